@@ -1,0 +1,1 @@
+"""Typed calls to models, with retries, on any back end."""

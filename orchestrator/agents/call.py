@@ -1,0 +1,78 @@
+"""One question to an agent, and what its caller lends it: a worktree, a meter and a record."""
+
+from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from orchestrator.core.settings import Role
+from orchestrator.core.usage import Usage
+from orchestrator.workspace.process import Finished
+
+
+@dataclass(frozen=True)
+class Call:
+    role: Role
+    shared: str
+    """The prompt's start. Sibling calls (the lenses, the skeptics) have it byte for byte, so it can be cached."""
+    own: str = ""
+    """The prompt's end, which is this call's alone."""
+    leaf: int | None = None
+    context: Mapping[str, Any] = field(default_factory=dict)
+    model: str | None = None
+    """Overrides the role's model."""
+
+    @property
+    def read_only(self) -> bool:
+        return self.role not in ("implement", "integrate", "fix", "resolve")
+
+
+class Site(Protocol):
+    """The worktree that an agent works in."""
+
+    @property
+    def path(self) -> Path:
+        """Its folder, which `reset` may change."""
+
+    async def run(self, command: str, timeout_s: float) -> Finished:
+        """Run a shell command there, contained."""
+
+    async def reset(self, snapshot: str | None = None) -> None:
+        """Put the files back as the call found them, or as a `snapshot` has them."""
+
+    async def snapshot(self) -> str:
+        """Keep the files as they are now, durably."""
+
+    async def trespass(self) -> list[str]:
+        """The files that were changed though the call is read-only."""
+
+
+class Tab(Protocol):
+    """The bill of one try."""
+
+    def add(self, usage: Usage) -> None:
+        """Record one response's usage at once. A request that was turned away unbilled is `Usage(cost_usd=0)`."""
+
+    async def extend(self) -> None:
+        """Reserve a further request. May wait for calls in flight; raises `Paused` at the budget."""
+
+    def ceiling_usd(self) -> float | None:
+        """The most that this try may spend, for a program that takes a ceiling."""
+
+
+class Meter(Protocol):
+    def open(self, backend: str, model: str | None) -> AbstractAsyncContextManager[Tab]:
+        """Count one try and reserve its likely cost. Raises `Paused` at the budget. An exception marks it failed."""
+
+
+class Record(Protocol):
+    """What outlives the process: a transcript for people, and a checkpoint to resume from."""
+
+    def log(self, kind: str, text: str) -> None:
+        """Append to the transcript: `try`, `text`, `tool`, `result`, `error` or `output`. It redacts."""
+
+    def save(self, checkpoint: Mapping[str, Any]) -> None:
+        """Keep this JSON in place of the last."""
+
+    def load(self) -> dict[str, Any] | None: ...

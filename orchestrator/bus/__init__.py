@@ -1,0 +1,1 @@
+"""The Gaia bus. It coordinates, and grants nothing."""

@@ -1,0 +1,1 @@
+"""Settings, errors, shared types and redaction. Imports nothing else of ours."""

@@ -1,0 +1,34 @@
+"""Errors that a person is meant to read. Each names the thing, the cause and the way out."""
+
+
+class OrchestratorError(Exception):
+    """The job ended with something not done."""
+
+    exit_code = 1
+
+    def __init__(self, message: str, hint: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+
+
+class UsageError(OrchestratorError):
+    """Bad usage, settings or epic. Nothing was changed."""
+
+    exit_code = 2
+
+
+class FailedClosed(OrchestratorError):
+    """Stored state is damaged or a lock is held, so going on could do harm."""
+
+    exit_code = 3
+
+
+class Paused(OrchestratorError):
+    """Budget, quota, credentials or an outage stop the run. No leaf is at fault, and all work is kept."""
+
+    exit_code = 4
+
+
+class StepFailed(OrchestratorError):
+    """One step could not be done. Its leaf fails and the run goes on."""

@@ -1,0 +1,81 @@
+"""Issues as every forge presents them."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+Size = Literal["small", "large"]
+IssueState = Literal["open", "closed", "not_planned"]
+
+_MARK = re.compile(r"^<!-- orchestrator:([\w:./-]+) -->\r?$", re.MULTILINE)
+
+
+def mark(key: str) -> str:
+    """The hidden line by which we know our own issue or comment again."""
+    return f"<!-- orchestrator:{key} -->"
+
+
+def marks(body: str) -> list[str]:
+    """The keys of all the marks in a body."""
+    return _MARK.findall(body)
+
+
+@dataclass(frozen=True)
+class Comment:
+    author: str
+    body: str
+
+
+@dataclass(frozen=True)
+class Issue:
+    """One issue with its native links. What its text says is read by `planning`."""
+
+    number: int
+    title: str
+    body: str = ""
+    state: IssueState = "open"
+    parent: int | None = None
+    children: tuple[int, ...] = ()
+    blocked_by: tuple[int, ...] = ()
+    foreign_blockers: tuple[str, ...] = ()
+    """Native blockers in other repositories that are not known to be completed, as `owner/repo#N`."""
+    foreign_children: tuple[str, ...] = ()
+    """Open native children in other repositories, as `owner/repo#N`."""
+    files: tuple[str, ...] = ()
+    size: Size | None = None
+    labels: tuple[str, ...] = ()
+    is_pull_request: bool = False
+    trusted: bool = True
+    """Whether its author may instruct an agent."""
+    url: str = ""
+
+    @property
+    def deferred(self) -> bool:
+        """Whether this is a follow-up that we filed, which is no leaf and keeps nothing from closing."""
+        return any(key.startswith("deferred:") for key in marks(self.body))
+
+
+@dataclass(frozen=True)
+class Brief:
+    """An issue as it stands just before work on it starts or lands."""
+
+    issue: Issue
+    comments: tuple[Comment, ...] = ()
+    """Only those of people who may instruct an agent."""
+    taken: str = ""
+    """Why it is someone else's work (an assignee, an open pull request), or nothing."""
+
+
+@dataclass(frozen=True)
+class Draft:
+    """An issue to file. Filing one `key` twice gives one issue."""
+
+    key: str
+    title: str
+    body: str
+    parent: int | None = None
+    blocked_by: tuple[int, ...] = ()
+    files: tuple[str, ...] = ()
+    size: Size | None = None
+    also: tuple[str, ...] = ()
+    """Further keys by which `Forge.filed` finds it."""

@@ -1,0 +1,99 @@
+"""Finds the repository and reads its TOML files, forgiving harmless variations and naming every mistake."""
+
+import hashlib
+import math
+import os
+import re
+import subprocess
+import tomllib
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
+
+import msgspec
+from msgspec import inspect
+
+from orchestrator.core.errors import UsageError
+from orchestrator.core.settings import Project, Settings
+
+T = TypeVar("T")
+
+
+def load_project(config: Path | None = None, folder: Path | None = None) -> Project:
+    """The project around `folder`. Without a settings file, every setting has its default."""
+    root, git_dir = _find_repository(folder or Path.cwd())
+    named = config or os.environ.get("ORCHESTRATOR_CONFIG")
+    file = Path(named).expanduser().resolve() if named else root / "orchestrator.toml"
+    settings = read_toml(file, Settings) if named or file.exists() else Settings()
+    if settings.state_dir:
+        state_dir = root / Path(settings.state_dir).expanduser()
+    else:
+        import platformdirs
+
+        digest = hashlib.sha256(os.fsencode(git_dir)).hexdigest()[:12]
+        state_dir = platformdirs.user_state_path("orchestrator") / f"{git_dir.parent.name}-{digest}"
+    return Project(root, settings, file, state_dir.resolve())
+
+
+def _find_repository(folder: Path) -> tuple[Path, Path]:
+    command = ["git", "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir"]
+    try:
+        found = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    except FileNotFoundError as error:
+        raise UsageError(f"cannot run git in {folder}: {error}", "Install git 2.38 or later.") from None
+    if found.returncode:
+        said = "" if "not a git repository" in found.stderr else f" ({found.stderr.strip()})"
+        raise UsageError(
+            f"{folder} is not in a git repository{said}",
+            "Run this inside your repository's checkout, or try `orchestrator demo`.",
+        )
+    root, git_dir = found.stdout.splitlines()
+    return Path(root).resolve(), Path(git_dir).resolve()
+
+
+def read_toml(file: Path, kind: type[T]) -> T:
+    """A TOML file as a `kind`. A BOM, CRLF, `"#12"` for 12 and one value for a list all read as meant."""
+    try:
+        data = tomllib.loads(file.read_text("utf-8-sig"))
+        return msgspec.convert(_tidy(data, inspect.type_info(kind), ""), kind)
+    except OSError as error:
+        raise UsageError(f"cannot read {file}: {error.strerror}", "`orchestrator init` writes settings.") from None
+    except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
+        raise UsageError(f"{file} is not valid TOML in UTF-8: {error}") from None
+    except ValueError as error:
+        raise UsageError(f"{file}: {error}".replace("`$.", "`"), "docs/settings.md lists every setting.") from None
+
+
+def _tidy(value: Any, kind: inspect.Type, path: str) -> Any:
+    """Walk a value beside its type, so that an error names the whole path of its key."""
+    match kind:
+        case inspect.Metadata():
+            is_number = isinstance(value, str) and re.fullmatch(r"\s*#?\d+\s*", value)
+            return _tidy(int(value.strip().lstrip("#")) if is_number else value, kind.type, path)
+        case inspect.UnionType():
+            options = [option for option in kind.types if not isinstance(option, inspect.NoneType)]
+            tables = [option for option in options if isinstance(option, inspect.StructType)]
+            return _tidy(value, tables[0] if tables and isinstance(value, dict) else options[0], path)
+        case inspect.StructType() if isinstance(value, dict):
+            fields = {field.name: field.type for field in kind.fields}
+            for key in value.keys() - fields.keys():
+                _unknown(f"unknown key `{path}{key}`", key, list(fields))
+            return {key: _tidy(item, fields[key], f"{path}{key}.") for key, item in value.items()}
+        case inspect.DictType() if isinstance(value, dict):
+            return {
+                _tidy(key, kind.key_type, path): _tidy(item, kind.value_type, f"{path}{key}.")
+                for key, item in value.items()
+            }
+        case inspect.VarTupleType():
+            return [_tidy(item, kind.item_type, path) for item in (value if isinstance(value, list) else [value])]
+        case inspect.LiteralType() if value not in kind.values:
+            known = [str(option) for option in kind.values]
+            _unknown(f"`{path[:-1]}` takes {', '.join(known)}, not `{value}`", str(value), known)
+        case inspect.FloatType() if isinstance(value, float) and not math.isfinite(value):
+            raise ValueError(f"`{path[:-1]}` must be a finite number")
+    return value
+
+
+def _unknown(problem: str, word: str, known: list[str]) -> NoReturn:
+    import difflib
+
+    raise ValueError(f"{problem}; the nearest known is `{difflib.get_close_matches(word, known, 1, 0)[0]}`")

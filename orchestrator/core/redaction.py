@@ -1,0 +1,43 @@
+"""Keeps secrets out of transcripts and posts, and terminal escapes out of what we print."""
+
+import os
+import re
+
+_SECRET_NAME = re.compile(r"(?:^|_)(?:TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|APIKEY|PAT)(?:_|$)|_KEY(?:_ID)?$", re.I)
+_SECRET_SHAPE = re.compile(
+    r"\b(?:gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|sk-[\w-]{20,}|AKIA[A-Z0-9]{16}|xox[abprs]-[\w-]{10,})"
+    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\S]{0,20000}?-----END [A-Z ]*PRIVATE KEY-----"
+    r"|(?<=://)[^/\s:@]+:[^/\s@]+(?=@)"
+)
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Shorter values, such as "true" or "1", would blank out ordinary words.
+_SHORTEST_SECRET = 8
+_learned: set[str] = set()
+
+
+def is_secret_name(name: str) -> bool:
+    """Whether an environment variable is named like a credential."""
+    return bool(_SECRET_NAME.search(name))
+
+
+def learn_secret(value: str) -> None:
+    """Redact this value from now on: for a secret that is not in the environment under a telling name."""
+    _learned.add(value)
+
+
+def redact(text: str) -> str:
+    """The text without any secret that we hold or can know by its shape."""
+    known = _learned | {value for name, value in os.environ.items() if is_secret_name(name)}
+    for value in sorted(known, key=len, reverse=True):
+        if len(value) >= _SHORTEST_SECRET:
+            text = text.replace(value, "[redacted]")
+    return _SECRET_SHAPE.sub("[redacted]", text)
+
+
+def printable(text: str) -> str:
+    """The text with no character that could steer a terminal. Line feeds and tabs stay."""
+    return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return printable(" ".join(text.split()))

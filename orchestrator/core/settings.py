@@ -1,0 +1,163 @@
+"""What `orchestrator.toml` can say. `schemas/settings.json` is generated from these types."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field, structs
+
+from orchestrator.core.issues import Size
+
+Role = Literal[
+    "scout", "plan", "implement", "integrate", "review", "skeptic", "fix", "resolve", "audit", "diagnose", "verify"
+]
+Count = Annotated[int, Meta(ge=1)]
+IssueNumber = Annotated[int, Meta(ge=1, title="issue number")]
+Positive = Annotated[float, Meta(gt=0)]
+Amount = Annotated[float, Meta(ge=0)]
+Command = Annotated[str, Meta(pattern=r"\S")]
+
+
+class Section(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class ForgeSettings(Section, frozen=True):
+    kind: Literal["github", "local"] | None = None
+    repo: Annotated[str, Meta(pattern=r"^[\w.-]+/[\w.-]+$")] | None = None
+    target: Literal["base", "epic-branch"] = "base"
+    api_url: str | None = None
+    issues: str = ".orchestrator/issues"
+    remote: str = "origin"
+    trusted: tuple[str, ...] = ()
+    merge_method: Literal["squash", "merge", "rebase"] | None = None
+    poll_s: Positive = 15
+    check_timeout_s: Positive = 3600
+    check_grace_s: Amount = 60
+    write_gap_s: Amount = 1
+    app_id: int | None = None
+    app_key_file: str | None = None
+
+
+class WorkspaceSettings(Section, frozen=True):
+    setup: tuple[Command, ...] = ()
+    network: bool = False
+    writable: tuple[str, ...] = ()
+    readable: tuple[str, ...] = ()
+    copy: tuple[str, ...] = ()
+    pass_env: tuple[str, ...] = ()
+
+
+class Gate(Section, frozen=True):
+    run: Command
+    when: Literal["always", "landing"] = "always"
+
+
+class AgentSettings(Section, frozen=True):
+    backend: str | None = None
+    model: str | None = None
+    base_url: str | None = None
+    command: tuple[str, ...] | None = None
+    api_key_env: str | None = None
+    api: Literal["responses", "chat"] | None = None
+    fallback_model: str | None = None
+    max_turns: Count | None = None
+    max_output_tokens: Count | None = None
+    context_tokens: Count | None = None
+
+
+class Price(Section, frozen=True):
+    """US dollars for a million tokens."""
+
+    input: Amount
+    output: Amount
+    cache_read: Amount | None = None
+    cache_write: Amount | None = None
+
+
+class Limits(Section, frozen=True):
+    lanes: int = 3
+    budget_usd: Amount | None = None
+    budget_tokens: Count | None = None
+    leaf_budget_usd: Amount | None = None
+    leaf_budget_tokens: Count | None = None
+    retry_wait_s: Amount = 20
+    agent_timeout_s: Positive = 1800
+    gate_timeout_s: Positive = 1800
+    gates_at_once: Count = 3
+    calls_at_once: Count = 15
+
+
+class LeafSettings(Section, frozen=True):
+    """Corrections to what one issue says."""
+
+    blocked_by: tuple[IssueNumber, ...] = ()
+    not_blocked_by: tuple[IssueNumber | str, ...] = ()
+    blocks: tuple[IssueNumber, ...] = ()
+    files: tuple[str, ...] | None = None
+    size: Size | None = None
+
+
+class ScanSettings(Section, frozen=True):
+    baseline: str = ".orchestrator/baseline.json"
+    exclude: tuple[str, ...] = ()
+    disable: tuple[str, ...] = ()
+    sarif: tuple[str, ...] = ()
+    max_file_lines: Count = 1000
+    max_function_lines: Count = 80
+
+
+class AuditSettings(Section, frozen=True):
+    exclude: tuple[str, ...] = ()
+    max_issues: Count = 20
+    publish_security: bool = False
+
+
+class Settings(Section, frozen=True):
+    base: str = "main"
+    state_dir: str | None = None
+    sandbox: Literal["auto", "required", "off"] = "auto"
+    unresolved_blocking: Literal["hold", "land"] = "hold"
+    protected_paths: tuple[str, ...] | None = None
+    lazy_skeptics: bool = False
+    forge: ForgeSettings = field(default_factory=ForgeSettings)
+    workspace: WorkspaceSettings = field(default_factory=WorkspaceSettings)
+    gates: dict[str, Command | Gate] = {}
+    agents: dict[Literal["default"] | Role, AgentSettings] = {}
+    prices: dict[str, Price] = {}
+    limits: Limits = field(default_factory=Limits)
+    leaves: dict[IssueNumber, LeafSettings] = {}
+    scan: ScanSettings = field(default_factory=ScanSettings)
+    audit: AuditSettings = field(default_factory=AuditSettings)
+
+    def agent(self, role: Role) -> AgentSettings:
+        """A role's settings over the default's. A role on another back end inherits nothing."""
+        default, own = self.agents.get("default", AgentSettings()), self.agents.get(role, AgentSettings())
+        if own.backend and default.backend and own.backend != default.backend:
+            return own
+        return structs.replace(default, **{k: v for k, v in structs.asdict(own).items() if v is not None})
+
+    def gate_commands(self, *, landing: bool) -> dict[str, str]:
+        """The gates to run, by name and in order."""
+        gates = {name: Gate(gate) if isinstance(gate, str) else gate for name, gate in self.gates.items()}
+        return {name: gate.run for name, gate in gates.items() if landing or gate.when == "always"}
+
+
+class Project(Struct, frozen=True):
+    """A repository, its settings and the folder of its state."""
+
+    root: Path
+    settings: Settings
+    settings_file: Path
+    state_dir: Path
+
+    def path(self, setting: str) -> Path:
+        """A path from the settings: `~` is the home folder, and a relative one starts at the repository's root."""
+        return self.root / Path(setting).expanduser()
+
+    @property
+    def protected_paths(self) -> tuple[str, ...]:
+        if self.settings.protected_paths is not None:
+            return self.settings.protected_paths
+        inside = self.settings_file.is_relative_to(self.root)
+        named = [self.settings_file.relative_to(self.root).as_posix()] if inside else []
+        return tuple(dict.fromkeys(["orchestrator.toml", *named, ".orchestrator/"]))

@@ -1,0 +1,1 @@
+"""The journal, leases, budget and executors. Knows no flow."""

@@ -1,0 +1,1 @@
+"""Where issues live and changes land: GitHub, or files and a local branch."""

@@ -1,0 +1,131 @@
+"""What flows need of a forge. Calls block, may come from any thread, and are all safe to repeat.
+
+Bad settings or credentials raise `UsageError`. An outage or a spent rate limit raises `Paused`.
+A write that the forge refuses for this one change raises `StepFailed`.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from orchestrator.core.issues import Brief, Draft, Issue
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """One leaf's change, offered for the target."""
+
+    leaf: int
+    branch: str
+    commit: str
+    title: str
+    body: str
+    message: str
+    """The message of the commit that lands, trailers included."""
+    draft: bool = False
+    """Not yet through review, or held: it must not look ready to merge."""
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What stands between a proposal and the target. When several apply, the first of these is given.
+
+    merged:    it is merged already, by a queue or a person
+    refused:   it cannot land without a person (closed, or a check timed out); `detail` says why
+    amended:   people added commits; `ref` is their head, already fetched
+    requested: a person asks for changes, not yet answered; `detail` is what they wrote, `ref` names the request
+    red:       a check failed, and again when run once more; `detail` is its log
+    approval:  it waits for a person
+    behind:    it conflicts with the target, or a rule wants it up to date
+    pending:   it waits for checks or a merge queue
+    clear:     nothing
+    """
+
+    kind: Literal["merged", "refused", "amended", "requested", "red", "approval", "behind", "pending", "clear"]
+    detail: str = ""
+    ref: str = ""
+
+
+@dataclass(frozen=True)
+class Check:
+    """One thing that `doctor` looked at."""
+
+    name: str
+    status: Literal["ok", "warning", "failed"]
+    detail: str
+    remedy: str = ""
+
+
+class Target(Protocol):
+    """The branch that an epic's leaves land on."""
+
+    name: str
+    poll_s: float
+    """The least time between two calls to `standings` when nothing is known to have changed."""
+
+    def head(self) -> str:
+        """Its commit, read afresh and present locally. An epic's branch that is not cut yet stands at the base."""
+
+    def prepare(self) -> None:
+        """Cut the branch if it is new. Raises `FailedClosed` if it could not be moved safely."""
+
+    def published(self, branch: str) -> str | None:
+        """The commit, fetched, of a leaf's branch on the forge, if it has one there."""
+
+    def propose(self, proposal: Proposal) -> str:
+        """Publish the commit and its text, never over a person's commits. Returns its address, if it has one."""
+
+    def standings(self, proposals: Sequence[Proposal]) -> dict[int, Standing]:
+        """Where each of these published proposals stands, by leaf."""
+
+    def answer(self, proposal: Proposal, request: str, text: str) -> None:
+        """Reply to the request for changes that `Standing.ref` named, which then counts as answered."""
+
+    def land(self, proposal: Proposal, head: str, merged: str) -> None:
+        """Try to land `merged`, the gated child of `head`, unless the target has left `head`.
+
+        It promises nothing: the caller reads from git whether it happened, and otherwise asks `standings` again.
+        """
+
+    def withdraw(self, branch: str) -> None:
+        """Tidy away a landed leaf's branch on the forge, unless people have added to it."""
+
+    def deliver(self, title: str, body: str) -> str:
+        """All leaves are in. Returns what a person must still do to bring them to the base, or nothing."""
+
+
+class Forge(Protocol):
+    repo: str | None
+    """`owner/name`, where it is known."""
+
+    def issues(self, numbers: Collection[int]) -> dict[int, Issue]:
+        """These issues with their native links, in as few requests as can be. One that does not exist is left out."""
+
+    def completed(self, references: Collection[str]) -> set[str]:
+        """Those of these `owner/repo#N` in other repositories that are known to be completed."""
+
+    def brief(self, number: int) -> Brief:
+        """One issue, read afresh."""
+
+    def file(self, draft: Draft) -> int:
+        """File an issue with its native links, or complete the links of the one that has its key."""
+
+    def filed(self, prefix: str) -> dict[str, Issue]:
+        """The issues that we filed, open or closed, by each of their keys that starts with `prefix`."""
+
+    def comment(self, number: int, key: str, text: str) -> None:
+        """Post a comment, or edit in place the one that has this key."""
+
+    def close(self, number: int) -> None:
+        """Close an issue as completed, unless it is closed."""
+
+    def reopen(self, number: int) -> None: ...
+
+    def is_public(self) -> bool:
+        """Whether strangers can read what we post."""
+
+    def target(self, epic: int | None) -> Target:
+        """Where this epic lands. With no epic: the base itself, to be read only."""
+
+    def checks(self) -> list[Check]:
+        """Token rights and branch rules, for `doctor`."""

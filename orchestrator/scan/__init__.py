@@ -1,0 +1,1 @@
+"""Deterministic debt rules, their baseline, and SARIF."""

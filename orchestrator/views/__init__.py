@@ -1,0 +1,1 @@
+"""What people read: terminal output, reports and the text that we post."""

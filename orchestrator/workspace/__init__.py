@@ -1,0 +1,1 @@
+"""Git, worktrees, child processes, the sandbox and the gates."""

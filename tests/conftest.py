@@ -1,0 +1,26 @@
+"""Every test runs in an environment of its own: a fresh HOME, no keys, and no address but loopback."""
+
+import os
+import socket
+
+import pytest
+
+from tests.support.environment import clean_environment
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path_factory, monkeypatch):
+    environment = clean_environment(tmp_path_factory.mktemp("home"))
+    for name in os.environ.keys() - environment.keys():
+        if not name.startswith("PYTEST_"):
+            monkeypatch.delenv(name)
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+
+    resolve = socket.getaddrinfo
+
+    def loopback_only(host, *args, **kwargs):
+        assert host in (None, "127.0.0.1", "localhost", "::1", b"127.0.0.1"), f"a test reached for {host}"
+        return resolve(host, *args, **kwargs)
+
+    monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
