@@ -1,1 +1,73 @@
 """The command line: one small module a command. Heavy imports are lazy."""
+
+import os
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from orchestrator.core.errors import OrchestratorError
+from orchestrator.core.redaction import printable, redact
+
+COMMANDS = {
+    "Start": ["demo", "init", "doctor"],
+    "Run an epic": ["plan", "wave", "merge"],
+    "Look": ["status", "logs", "report"],
+    "Steer": ["replay", "skip", "approve", "revert", "clean"],
+    "Find debt": ["scan", "audit", "verify"],
+    "Connect": ["bus", "worker"],
+}
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"orchestrator {version('orchestrator')}")
+        raise typer.Exit
+
+
+def _options(
+    config: Annotated[Path | None, typer.Option(help="Settings file, in place of orchestrator.toml.")] = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Have coding agents resolve the leaves of an epic in parallel, and land them one at a time."""
+    if config:
+        os.environ["ORCHESTRATOR_CONFIG"] = str(config.resolve())
+
+
+def build() -> typer.Typer:
+    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback()(_options)
+    for name in (name for names in COMMANDS.values() for name in names):
+        if not find_spec(f"{__name__}.{name}"):
+            continue
+        module = import_module(f"{__name__}.{name}")
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=name)
+        else:
+            app.command(name)(module.command)
+    return app
+
+
+def _config_first(args: list[str]) -> list[str]:
+    """Let `--config` stand after the command too."""
+    for at, arg in enumerate(args):
+        width = 2 if arg == "--config" else 1 if arg.startswith("--config=") else 0
+        if width and at + width <= len(args):
+            return args[at : at + width] + args[:at] + args[at + width :]
+    return args
+
+
+def main() -> None:
+    try:
+        build()(_config_first(sys.argv[1:]), prog_name="orchestrator")
+    except OrchestratorError as error:
+        text = "\n".join(filter(None, [error.message, error.hint])).replace("\n", "\n       ")
+        print(printable(redact(f"{'paused' if error.exit_code == 4 else 'error'}: {text}")), file=sys.stderr)
+        sys.exit(error.exit_code)
