@@ -1,0 +1,226 @@
+"""The forge without a server: issues are files in a folder, and the target is a local branch.
+
+Every write replaces a whole file at once, under a lock on the folder, so readers and kills never meet half of one.
+"""
+
+import fcntl
+import os
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import quote
+
+import yaml
+
+from orchestrator.core.errors import FailedClosed, StepFailed, UsageError
+from orchestrator.core.issues import Brief, Comment, Draft, Issue, mark, marks
+from orchestrator.core.settings import Project
+from orchestrator.forge.address import parse_remote
+from orchestrator.forge.issue_file import IssueFile
+from orchestrator.forge.protocol import Check, Proposal, Standing, Target
+from orchestrator.workspace.git import Git
+
+
+class LocalForge:
+    def __init__(self, project: Project, git: Git) -> None:
+        settings = project.settings.forge
+        self.repo = settings.repo or parse_remote(git.remote_url(settings.remote)).repo
+        self._project, self._git = project, git
+        self._folder = project.path(settings.issues)
+        self._parsed: dict[str, tuple[tuple[int, ...], Issue]] = {}
+        self._children: dict[int, list[int]] = {}
+        self._paths: dict[int, Path] = {}
+
+    def issues(self, numbers: Collection[int]) -> dict[int, Issue]:
+        if not self._folder.is_dir():
+            raise UsageError(
+                f"the issue folder {self._folder} does not exist",
+                'Put each issue there as N.md, name another folder in [forge] issues, or set [forge] kind = "github".',
+            )
+        found = self._scan()
+        return {number: self._with_children(found[number]) for number in numbers if number in found}
+
+    def completed(self, references: Collection[str]) -> set[str]:
+        return set()
+
+    def brief(self, number: int) -> Brief:
+        issue = self._with_children(self._open(number).issue(self.repo))
+        texts = [path.read_text("utf-8-sig", "replace") for path in sorted(self._comments(number).glob("*.md"))]
+        return Brief(issue, tuple(Comment("local", text) for text in texts if not marks(text)))
+
+    def file(self, draft: Draft) -> int:
+        with self._locked():
+            found = self._scan()
+            for issue in found.values():
+                if draft.key in marks(issue.body):
+                    return issue.number
+            number = max(found, default=0) + 1
+            fields = {"title": draft.title, "parent": draft.parent, "blocked_by": list(draft.blocked_by)}
+            fields |= {"files": list(draft.files), "size": draft.size, "state": "open"}
+            front = yaml.safe_dump({k: v for k, v in fields.items() if v}, sort_keys=False, allow_unicode=True)
+            keys = "\n".join(map(mark, (draft.key, *draft.also)))
+            _write(self._folder / f"{number}.md", f"---\n{front}---\n{draft.body.rstrip()}\n\n{keys}\n".encode())
+            return number
+
+    def filed(self, prefix: str) -> dict[str, Issue]:
+        issues = [self._with_children(issue) for issue in reversed(self._scan().values())]
+        return {key: issue for issue in issues for key in marks(issue.body) if key.startswith(prefix)}
+
+    def comment(self, number: int, key: str, text: str) -> None:
+        with self._locked():
+            self._comments(number).mkdir(exist_ok=True)
+            _write(self._comments(number) / f"{quote(key, safe='')}.md", f"{text}\n\n{mark(key)}\n".encode())
+
+    def close(self, number: int) -> None:
+        self._set_state(number, "closed")
+
+    def reopen(self, number: int) -> None:
+        self._set_state(number, "open")
+
+    def is_public(self) -> bool:
+        return False
+
+    def target(self, epic: int | None) -> Target:
+        return LocalTarget(self._project, self._git, epic)
+
+    def checks(self) -> list[Check]:
+        try:
+            count = len(self._scan())
+        except UsageError as error:
+            return [Check("issues", "failed", error.message, error.hint)]
+        if not count:
+            return [Check("issues", "warning", f"no issues in {self._folder}", "Put each issue there as N.md.")]
+        return [Check("issues", "ok", f"{count} in {self._folder}")]
+
+    def _scan(self) -> dict[int, Issue]:
+        """Every issue, by rising number. Any file may name a parent, so all are looked at; changed ones are parsed."""
+        found: dict[int, Issue] = {}
+        paths: dict[int, Path] = {}
+        children = defaultdict(list)
+        names = os.listdir(self._folder) if self._folder.is_dir() else []
+        for number, name in sorted((int(n[:-3]), n) for n in names if re.fullmatch(r"[0-9]+\.(?i:md)", n)):
+            path = self._folder / name
+            if number in paths:
+                raise UsageError(f"{paths[number]} and {path} are both issue {number}", "Rename or remove one.")
+            stamp = _stamp(path)
+            if name not in self._parsed or self._parsed[name][0] != stamp:
+                self._parsed[name] = stamp, IssueFile(path).issue(self.repo)
+            found[number], paths[number] = self._parsed[name][1], path
+            if parent := found[number].parent:
+                children[parent].append(number)
+        self._children, self._paths = children, paths
+        return found
+
+    def _with_children(self, issue: Issue) -> Issue:
+        return replace(issue, children=tuple(self._children.get(issue.number, ())))
+
+    def _open(self, number: int) -> IssueFile:
+        if number not in self._paths:
+            self._scan()
+        return IssueFile(self._paths.get(number, self._folder / f"{number}.md"))
+
+    def _comments(self, number: int) -> Path:
+        return self._folder / f"{number}.comments"
+
+    def _set_state(self, number: int, state: str) -> None:
+        with self._locked():
+            file = self._open(number)
+            if (file.issue(self.repo).state == "open") != (state == "open"):
+                _write(file.path.resolve(), file.with_state(state))
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            folder = os.open(self._folder, os.O_RDONLY)
+            try:
+                fcntl.flock(folder, fcntl.LOCK_EX)
+                yield
+            finally:
+                os.close(folder)
+        except OSError as error:
+            raise StepFailed(f"cannot write in {self._folder}: {error.strerror}", "Make it writable.") from None
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    try:
+        stat = path.stat()
+    except OSError:
+        return ()
+    return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+
+
+def _write(path: Path, data: bytes) -> None:
+    """Replace a file at once. The folder's lock makes the one temporary name safe."""
+    temporary = path.with_name(".orchestrator.tmp")
+    temporary.unlink(missing_ok=True)
+    with temporary.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+    if path.exists():
+        temporary.chmod(path.stat().st_mode)
+    temporary.replace(path)
+
+
+class LocalTarget:
+    """The branch `orchestrator/epic-N`. It moves only by compare-and-swap, and never while it is checked out."""
+
+    poll_s = 0.0
+
+    def __init__(self, project: Project, git: Git, epic: int | None) -> None:
+        self._git, self._base, self._remote = git, project.settings.base, project.settings.forge.remote
+        self.name = self._base if epic is None else f"orchestrator/epic-{epic}"
+        self._ref = f"refs/heads/{self.name}"
+        self._base_commit()
+
+    def head(self) -> str:
+        return self._git.resolve(self._ref) or self._base_commit()
+
+    def prepare(self) -> None:
+        self._refuse_if_checked_out()
+        if not self._git.resolve(self._ref):
+            self._git.move(self._ref, self._base_commit(), None)
+
+    def published(self, branch: str) -> str | None:
+        return None
+
+    def propose(self, proposal: Proposal) -> str:
+        return ""
+
+    def standings(self, proposals: Sequence[Proposal]) -> dict[int, Standing]:
+        return {proposal.leaf: Standing("clear") for proposal in proposals}
+
+    def answer(self, proposal: Proposal, request: str, text: str) -> None:
+        """Nobody can ask for changes here."""
+
+    def land(self, proposal: Proposal, head: str, merged: str) -> None:
+        self.prepare()
+        self._git.move(self._ref, merged, head)
+
+    def withdraw(self, branch: str) -> None:
+        """Nothing was published."""
+
+    def deliver(self, title: str, body: str) -> str:
+        if self._git.is_ancestor(self.head(), self._base_commit()):
+            return ""
+        return f"On {self._base}, run: git merge {self.name}"
+
+    def _base_commit(self) -> str:
+        for name in (f"refs/heads/{self._base}", f"refs/remotes/{self._remote}/{self._base}", self._base):
+            if commit := self._git.resolve(name):
+                return commit
+        raise UsageError(
+            f"the base `{self._base}` is no branch or commit of this repository",
+            "Set `base` in the settings to the branch that work starts from.",
+        )
+
+    def _refuse_if_checked_out(self) -> None:
+        if where := self._git.checked_out(self.name):
+            raise FailedClosed(
+                f"{self.name} is checked out in {where}, and moving it would change that checkout",
+                "Switch to another branch there, then run the command again.",
+            )

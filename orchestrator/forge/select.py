@@ -1,0 +1,21 @@
+"""Chooses the forge."""
+
+from orchestrator.core.settings import Project
+from orchestrator.forge.address import parse_remote
+from orchestrator.forge.protocol import Forge
+from orchestrator.workspace.git import Git
+
+
+def open_forge(project: Project, git: Git) -> Forge:
+    """The forge that the settings name, else GitHub when the remote is there. It writes and requests nothing."""
+    settings = project.settings.forge
+    kind = settings.kind
+    if kind is None:
+        kind = "github" if settings.api_url or parse_remote(git.remote_url(settings.remote)).on_github else "local"
+    if kind == "github":
+        from orchestrator.forge.github.forge import GitHubForge
+
+        return GitHubForge(project, git)
+    from orchestrator.forge.local import LocalForge
+
+    return LocalForge(project, git)

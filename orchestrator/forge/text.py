@@ -1,0 +1,37 @@
+"""Makes text from models and issues safe to post, or to put in a commit message."""
+
+import re
+
+from orchestrator.core.redaction import printable, redact
+
+# A zero-width space follows each match. Escapes would not do: they show in code and in commit messages, and we
+# cannot know whether the text will end up inside a code block.
+_LIVE = re.compile(
+    r"""
+      (?<![a-z0-9])@(?=[a-z0-9*_`\\])                          # a mention
+    | &(?=\#\w+;|[a-z]+;)                                      # an entity, which could spell any of these
+    | <(?=[a-z/!?])                                            # HTML, and so our marks
+    | !(?=\[)                                                  # an image, which a reader's browser would fetch
+    | orchestrator(?=-\w+\s*:)                                 # a trailer
+    | \[(?=(?:skip|no)[ -](?:ci|actions)\]|(?:ci|actions)[ -]skip\]) | skip(?=-checks\s*:)
+    | (?<![a-z])(?:cl(?=ose)|f(?=ix)|re(?=solve))             # a closing keyword before a reference
+      (?=[a-z]{2,6}[\W_]{0,200}?(?:\#\d|gh-\d|https?://|[\w.-]{1,100}/[\w.-]{1,100}\#\d))
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_CUT = "\n\n[… cut to fit …]\n\n"
+
+
+def inert(text: str) -> str:
+    """The text, redacted. It cannot mention, close an issue, skip CI, open HTML, or forge a mark or trailer."""
+    return _LIVE.sub("\\g<0>\u200b", printable(redact(text)))
+
+
+def fit(text: str, limit: int = 60000) -> str:
+    """At most `limit` characters: GitHub refuses a body over 65,536. The middle goes, so that trailers stay."""
+    if len(text) <= limit:
+        return text
+    room = limit - len(_CUT)
+    if room < 4 * len(_CUT) or "\n" not in text:
+        return text[: limit - 1] + "…"
+    return text[: room - room // 4] + _CUT + text[-(room // 4) :]
