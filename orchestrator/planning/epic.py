@@ -1,0 +1,137 @@
+"""An epic as work: its leaves, what each needs and touches, and the umbrellas that close with them."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from graphlib import TopologicalSorter
+
+from orchestrator.core.errors import UsageError
+from orchestrator.core.issues import Issue, IssueState, Size
+from orchestrator.core.settings import LeafSettings
+from orchestrator.planning.footprint import Footprint, Tree
+
+_EPIC = re.compile(
+    r"(?:epic-|#|(?P<repo>[\w.-]+/[\w.-]+)#)?(?P<number>[0-9]{1,9})"
+    r"|https?://[^/\s]+/(?P<url_repo>[\w.-]+/[\w.-]+)/issues/(?P<url_number>[0-9]{1,9})/?(?:[?#]\S*)?",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Leaf:
+    id: int
+    title: str
+    size: Size = "small"
+    size_declared: bool = False
+    state: IssueState = "open"
+    parent: int = 0
+    trusted: bool = True
+    blocked_by: tuple[int, ...] = ()
+    """Its own declared blockers in this repository, in or out of the epic."""
+    needs: frozenset[int] = frozenset()
+    """The leaves of this epic that must be done first, through umbrellas too."""
+    outside: tuple[str, ...] = ()
+    """Why it waits on things that no run of this epic can change."""
+    footprint: Footprint | None = None
+    """None if it names no file."""
+    sources: tuple[str, ...] = ()
+    """Where each edge and the footprint came from."""
+
+
+@dataclass(frozen=True)
+class Umbrella:
+    id: int
+    state: IssueState
+    parent: int | None
+    leaves: frozenset[int]
+    """All the leaves below it."""
+    open_elsewhere: tuple[str, ...] = ()
+    """Open issues below it that we cannot run. While there is one, it must not be closed."""
+
+
+@dataclass(frozen=True)
+class Epic:
+    number: int
+    title: str
+    leaves: dict[int, Leaf]
+    umbrellas: dict[int, Umbrella]
+    """The epic too. Children come before their parents."""
+    warnings: tuple[str, ...] = ()
+
+    @cached_property
+    def needs_first(self) -> tuple[int, ...]:
+        """The leaves, each after those that it needs."""
+        # A set of needs is a node of its own, so an edge between two umbrellas costs their sum, not their product.
+        sorter: TopologicalSorter[int | frozenset[int]] = TopologicalSorter()
+        for needs in {leaf.needs for leaf in self.leaves.values()}:
+            sorter.add(needs, *needs)
+        for leaf in self.leaves.values():
+            sorter.add(leaf.id, leaf.needs)
+        return tuple(node for node in sorter.static_order() if isinstance(node, int))
+
+
+def parse_epic(text: str, repo: str | None) -> int:
+    """The number in `epic-1662`, `1662`, `#1662`, `owner/repo#1662` or the issue's URL."""
+    found = _EPIC.fullmatch(text.strip())
+    number = int(found["number"] or found["url_number"]) if found else 0
+    if not found or not number:
+        raise UsageError(f"{text!r} names no epic", "Write epic-1662, 1662, #1662, owner/repo#1662 or the issue's URL.")
+    named = found["repo"] or found["url_repo"]
+    if named and not repo:
+        hint = f'Write epic-{number}, or set `repo = "{named}"` under [forge].'
+        raise UsageError(f"cannot tell whether {named} is this repository", hint)
+    if named and repo and named.lower() != repo.lower():
+        raise UsageError(f"epic {number} is in {named}, and this repository is {repo}", f"Run in a clone of {named}.")
+    return number
+
+
+def load_epic(
+    number: int,
+    *,
+    fetch: Callable[[Collection[int]], Mapping[int, Issue]],
+    completed: Callable[[Collection[str]], set[str]],
+    tree: Tree,
+    repo: str | None,
+    overrides: Mapping[int, LeafSettings],
+    include_deferred: bool = False,
+) -> Epic:
+    """Read an epic with one `fetch` a level, one more for outside blockers, and at most one call of `completed`.
+
+    Raises `UsageError` for an epic that is missing, empty, cyclic or past a limit.
+    """
+    # networkx and markdown-it take longer to import than `status` takes to run.
+    from orchestrator.planning.family import gather
+    from orchestrator.planning.graph import Graph
+    from orchestrator.planning.reading import footprint, size
+
+    family = gather(number, fetch, repo, include_deferred)
+    graph = Graph(family, overrides, fetch, completed)
+    warnings = [*family.warnings, *graph.warnings]
+    leaves = {}
+    for n in sorted(family.leaves[number]):
+        issue, settings = family.issues[n], overrides.get(n, LeafSettings())
+        files, source, doubts = footprint(issue, family.readings[n], settings, tree)
+        warnings += doubts
+        declared = size(issue, family.readings[n], settings)
+        leaves[n] = Leaf(
+            id=n,
+            title=issue.title,
+            size=declared or "small",
+            size_declared=declared is not None,
+            state=issue.state,
+            parent=family.parent(n),
+            trusted=issue.trusted,
+            blocked_by=graph.blocked_by(n),
+            needs=graph.needs(n),
+            outside=graph.outside(n) if issue.state == "open" else (),
+            footprint=files,
+            sources=(*graph.sources(n), *source),
+        )
+    umbrellas = {
+        n: Umbrella(
+            n, family.issues[n].state, None if n == number else family.parent(n), family.leaves[n], graph.elsewhere[n]
+        )
+        for n in family.umbrellas
+    }
+    return Epic(number, family.issues[number].title, leaves, umbrellas, tuple(dict.fromkeys(warnings)))

@@ -1,0 +1,137 @@
+"""Who belongs to an epic: children followed down to leaves, with one fetch a level.
+
+An issue may have several parents, but is never its own ancestor. An umbrella is closed without any work of its own,
+so where it is doubtful whether a list names children, the issue stays a leaf and a warning says so.
+"""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+
+import networkx as nx
+
+from orchestrator.core.errors import UsageError
+from orchestrator.core.issues import Issue
+from orchestrator.planning.reading import Child, Reading, read
+
+# Twice the largest epic that is measured, and ten times the largest that is run in the benchmarks.
+MAX_ISSUES = 2000
+# GitHub nests sub-issues eight levels deep.
+MAX_DEPTH = 16
+
+Fetch = Callable[[Collection[int]], Mapping[int, Issue]]
+
+
+@dataclass
+class Family:
+    epic: int
+    repo: str | None
+    issues: dict[int, Issue] = field(default_factory=dict)
+    """Every issue that was fetched, members or not."""
+    links: "nx.DiGraph[int]" = field(default_factory=nx.DiGraph)
+    """The members, with an edge from each parent to each child."""
+    readings: dict[int, Reading] = field(default_factory=dict)
+    foreign: dict[int, list[str]] = field(default_factory=dict)
+    """Children in other repositories, by parent."""
+    umbrellas: list[int] = field(default_factory=list)
+    """Children before parents."""
+    leaves: dict[int, frozenset[int]] = field(default_factory=dict)
+    """The leaves at or below each member."""
+    ancestors: dict[int, frozenset[int]] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+    def parent(self, number: int) -> int:
+        """Of several parents the native one, else the nearest."""
+        native = self.issues[number].parent
+        return max(self.links.predecessors(number), key=lambda n: (n == native, len(self.ancestors[n]), -n))
+
+
+def gather(number: int, fetch: Fetch, repo: str | None, include_deferred: bool) -> Family:
+    family = Family(number, repo, dict(fetch([number])))
+    if number not in family.issues:
+        raise UsageError(f"epic {number} does not exist" + (f" in {repo}" if repo else ""), "Check its number.")
+    if family.issues[number].is_pull_request:
+        raise UsageError(f"#{number} is a pull request, not an epic", "Name the issue that lists the work.")
+    family.links.add_node(number)
+    follow_ups = _descend(family, fetch, include_deferred)
+    for parent, child in follow_ups:
+        # A follow-up never makes an umbrella of a leaf, or of another follow-up: it goes beside it.
+        while parent != number and not (family.links.succ[parent] or family.foreign[parent]):
+            parent = min(family.links.predecessors(parent))
+        family.links.add_edge(parent, child)
+    _arrange(family)
+    if not family.leaves[number]:
+        hint = "Give it sub-issues, or list them in its body as `- [ ] #12`."
+        raise UsageError(f"epic {number} has no leaves", " ".join([hint, *(f"{w}." for w in family.warnings[:3])]))
+    return family
+
+
+def _descend(family: Family, fetch: Fetch, include_deferred: bool) -> list[tuple[int, int]]:
+    """Link each level to the next. Returns the deferred issues, each with its parent, which are not linked yet."""
+    follow_ups = []
+    level, asked, met = [family.epic], {family.epic}, {family.epic}
+    for _ in range(MAX_DEPTH + 1):
+        listed = [(parent, child) for parent in level for child in _children(family, parent)]
+        wanted = {child.ref for _, child in listed if isinstance(child.ref, int)} - asked
+        asked |= wanted
+        if len(asked) > MAX_ISSUES:
+            raise UsageError(f"epic {family.epic} has more than {MAX_ISSUES} issues", "Run its parts as epics.")
+        if wanted:
+            family.issues.update(fetch(sorted(wanted)))
+        level = []
+        for parent, child in listed:
+            if isinstance(child.ref, str):
+                family.foreign[parent].append(child.ref)
+            elif objection := _objection(family, parent, child.ref, child.certain):
+                family.warnings.append(f"#{parent} lists #{child.ref}, which {objection}")
+            elif include_deferred or not family.issues[child.ref].deferred:
+                if family.issues[child.ref].deferred:
+                    follow_ups.append((parent, child.ref))
+                else:
+                    family.links.add_edge(parent, child.ref)
+                if child.ref not in met:
+                    met.add(child.ref)
+                    level.append(child.ref)
+        if not level:
+            return follow_ups
+    raise UsageError(f"epic {family.epic} is nested more than {MAX_DEPTH} levels deep", "Run its parts as epics.")
+
+
+def _children(family: Family, number: int) -> list[Child]:
+    reading = family.readings[number] = read(family.issues[number], family.repo, is_epic=number == family.epic)
+    family.foreign[number] = []
+    family.warnings += reading.warnings
+    if family.issues[number].deferred and number != family.epic:
+        return []
+    return reading.children
+
+
+def _objection(family: Family, parent: int, number: int, certain: bool) -> str:
+    """Why an issue that `parent` lists is not its child, or nothing."""
+    issue = family.issues.get(number)
+    if issue is None:
+        return "does not exist"
+    if issue.is_pull_request:
+        return "is a pull request"
+    links = family.links
+    if number == family.issues[family.epic].parent or (number in links and nx.has_path(links, number, parent)):
+        return "is above it, so it is no child"
+    if not certain and parent != family.epic and issue.parent not in (None, parent):
+        return f"is a child of #{issue.parent} instead"
+    return ""
+
+
+def _arrange(family: Family) -> None:
+    links = family.links
+    downwards = list(nx.lexicographical_topological_sort(links))
+    for n in downwards:
+        family.ancestors[n] = frozenset(links.pred[n]).union(*(family.ancestors[p] for p in links.pred[n]))
+    for n in reversed(downwards):
+        if links.succ[n] or family.foreign[n] or n == family.epic:
+            family.umbrellas.append(n)
+            family.leaves[n] = frozenset[int]().union(*(family.leaves[child] for child in links.succ[n]))
+            if family.issues[n].state == "closed" and any(family.issues[c].state == "open" for c in family.leaves[n]):
+                family.warnings.append(f"#{n} is closed, but has open leaves, and they still run")
+        else:
+            family.leaves[n] = frozenset([n])
+        if len(parents := [p for p in links.pred[n] if not any(p in family.ancestors[q] for q in links.pred[n])]) > 1:
+            family.warnings.append(f"#{n} is under {' and '.join(f'#{p}' for p in sorted(parents))}; it runs once")

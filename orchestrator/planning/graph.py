@@ -1,0 +1,172 @@
+"""What waits for what: native links, issue text and settings added up, and checked for cycles.
+
+An edge to or from an umbrella applies to its leaves. A blocker that cannot be shown to be done makes a leaf wait.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
+
+import networkx as nx
+
+from orchestrator.core.errors import UsageError
+from orchestrator.core.settings import LeafSettings
+from orchestrator.planning.family import MAX_ISSUES, Family, Fetch
+from orchestrator.planning.references import Ref, name, parse
+
+
+class Graph:
+    def __init__(
+        self,
+        family: Family,
+        overrides: Mapping[int, LeafSettings],
+        fetch: Fetch,
+        completed: Callable[[Collection[str]], set[str]],
+    ) -> None:
+        self.family = family
+        self.warnings: list[str] = []
+        self._blockers: dict[int, dict[Ref, list[str]]] = defaultdict(dict)
+        """For each member, its blockers, and for each of those, who says so."""
+        self._dropped: dict[int, set[Ref]] = defaultdict(set)
+        self._needs: dict[frozenset[int], frozenset[int]] = {}
+        self._read_issues()
+        self._apply(overrides)
+        self._refuse_cycles()
+        self._look_outside(fetch, completed)
+
+    def blocked_by(self, leaf: int) -> tuple[int, ...]:
+        return tuple(sorted(ref for ref in self._blockers[leaf] if isinstance(ref, int)))
+
+    def needs(self, leaf: int) -> frozenset[int]:
+        leaves = self.family.leaves
+        members = frozenset(ref for _, ref in self._edges(leaf) if isinstance(ref, int) and ref in leaves)
+        if members not in self._needs:
+            self._needs[members] = frozenset[int]().union(*(leaves[n] for n in members))
+        return self._needs[members]
+
+    def outside(self, leaf: int) -> tuple[str, ...]:
+        given_up = [n for n in sorted(self.family.ancestors[leaf]) if self.family.issues[n].state == "not_planned"]
+        reasons = [f"is under #{n}, which is closed as not planned" for n in given_up]
+        reasons += [f"waits for {name(ref)}, which {why}" for _, ref in self._edges(leaf) if (why := self._unmet(ref))]
+        return tuple(dict.fromkeys(reasons))
+
+    def sources(self, leaf: int) -> list[str]:
+        return [
+            f"blocked by {name(ref)}{'' if n == leaf else f', through #{n}'}: {'; '.join(self._blockers[n][ref])}"
+            for n, ref in self._edges(leaf)
+        ] + sorted(f"not blocked by {name(ref)}: settings" for ref in self._dropped[leaf])
+
+    def _edges(self, leaf: int) -> list[tuple[int, Ref]]:
+        """Its own blockers and those of its umbrellas, each with the issue that has it."""
+        holders = (leaf, *sorted(self.family.ancestors[leaf]))
+        return [(n, ref) for n in holders for ref in self._blockers[n] if ref not in self._dropped[leaf]]
+
+    def _add(self, blocked: Ref, blocker: Ref, source: str) -> None:
+        family = self.family
+        if not isinstance(blocked, int) or blocked not in family.ancestors:
+            return
+        above = {blocked, *family.ancestors[blocked], family.issues[family.epic].parent}
+        if blocker in above or (isinstance(blocker, int) and blocked in family.ancestors.get(blocker, ())):
+            return  # Between a parent and its own child, an edge only repeats that they are related.
+        issue = family.issues.get(blocker) if isinstance(blocker, int) else None
+        if issue and issue.deferred and blocker not in family.ancestors and blocked in family.umbrellas:
+            return  # A follow-up keeps nothing from closing.
+        sources = self._blockers[blocked].setdefault(blocker, [])
+        if source not in sources:
+            sources.append(source)
+
+    def _read_issues(self) -> None:
+        ancestors = self.family.ancestors
+        for author, reading in self.family.readings.items():
+            for edge in reading.edges:
+                ends = (edge.blocked, edge.blocker)
+                if author in ends or any(isinstance(n, int) and author in ancestors.get(n, ()) for n in ends):
+                    self._add(edge.blocked, edge.blocker, edge.source)
+                else:
+                    said = f"#{author} says that {name(edge.blocked)} waits for {name(edge.blocker)}"
+                    self.warnings.append(f"{said}; neither is below it, so that is no edge")
+
+    def _apply(self, overrides: Mapping[int, LeafSettings]) -> None:
+        members = self.family.ancestors
+        for n, settings in overrides.items():
+            for text in settings.not_blocked_by if n in members else ():
+                ref = parse(text, self.family.repo)
+                if ref is None:
+                    hint = 'Write 12, "#12" or "owner/repo#12".'
+                    raise UsageError(f"not_blocked_by of #{n} in the settings has {text!r}, which is no issue", hint)
+                self._dropped[n].add(ref)
+                self._blockers[n].pop(ref, None)
+            for other in settings.blocks:
+                self._blockers[n].pop(other, None)
+        for n, settings in overrides.items():
+            for other in settings.blocked_by:
+                self._add(n, other, "settings")
+            for other in settings.blocks:
+                self._add(other, n, "settings")
+
+    def _refuse_cycles(self) -> None:
+        """Each member has a start (-n) and an end (n), and an edge leads from a moment to one that it waits for."""
+        family = self.family
+        moments: nx.DiGraph[int] = nx.DiGraph()
+        umbrellas = set(family.umbrellas)
+        for n in sorted(family.ancestors):
+            if n in umbrellas:
+                moments.add_edges_from((n, child) for child in family.links.succ[n])
+            else:
+                moments.add_edge(n, -n)
+                moments.add_edges_from((-n, ref) for _, ref in self._edges(n) if ref in family.leaves)  # type: ignore
+        for knot in [knot for knot in nx.strongly_connected_components(moments) if len(knot) > 1]:
+            for n in sorted(n for n in knot if n > 0 and n not in umbrellas and family.issues[n].state != "open"):
+                self.warnings.append(f"#{n} is in a dependency cycle, which does no harm because it is closed")
+                self._dropped[n].update(ref for ref in moments.succ[-n] if ref in knot)
+                moments.remove_edge(n, -n)
+            rest = moments.subgraph(knot)
+            if not nx.is_directed_acyclic_graph(rest):
+                path = [n for n, *_ in nx.find_cycle(rest, sorted(knot, key=abs)) if n > 0]
+                first = path.index(min(path))
+                arrows = " → ".join(f"#{n}" for n in (*path[first:], *path[: first + 1]))
+                raise UsageError(
+                    f"epic {family.epic} has a dependency cycle: {arrows}",
+                    f'Remove one of these "blocked by" links, then run `orchestrator plan epic-{family.epic}`.',
+                )
+
+    def _look_outside(self, fetch: Fetch, completed: Callable[[Collection[str]], set[str]]) -> None:
+        family = self.family
+        refs = {
+            ref for n in family.leaves[family.epic] if family.issues[n].state == "open" for _, ref in self._edges(n)
+        }
+        unknown = sorted(ref for ref in refs if isinstance(ref, int) and ref not in family.issues)
+        foreign = {ref for ref in refs if isinstance(ref, str)}.union(*family.foreign.values())
+        if len(unknown) + len(foreign) > MAX_ISSUES:
+            message = f"epic {family.epic} refers to more than {MAX_ISSUES} issues outside it"
+            raise UsageError(message, "Run its parts as epics.")
+        if unknown:
+            family.issues.update(fetch(unknown))
+        self._completed = {ref.lower() for ref in completed(sorted(foreign))} if foreign else set()
+        self.elsewhere: dict[int, tuple[str, ...]] = {}
+        """For each umbrella, the open issues below it that are in other repositories."""
+        for n in family.umbrellas:
+            own = [ref for ref in family.foreign[n] if ref.lower() not in self._completed]
+            self.warnings += [f"#{n} lists {ref}, which is in another repository and does not run here" for ref in own]
+            below = (ref for child in family.links.succ[n] for ref in self.elsewhere.get(child, ()))
+            self.elsewhere[n] = tuple(sorted({*own, *below}))
+        for n, blockers in sorted(self._blockers.items()):
+            for ref in (ref for ref in blockers if ref in refs and ref not in family.leaves):
+                if why := self._unmet(ref):
+                    self.warnings.append(f"#{n} waits for {name(ref)}, which {why}")
+
+    def _unmet(self, ref: Ref) -> str:
+        """Why a blocker will not be done even when all the leaves of this epic are, or nothing."""
+        if isinstance(ref, str):
+            return "" if ref.lower() in self._completed else "is in another repository and not known to be completed"
+        issue = self.family.issues.get(ref)
+        if issue is None:
+            return "does not exist"
+        if ref in self.family.leaves and ref not in self.elsewhere:
+            return ""
+        if issue.state == "not_planned":
+            return "was closed without being merged" if issue.is_pull_request else "is closed as not planned"
+        if issue.state == "closed":
+            return ""
+        if ref in self.elsewhere:
+            return f"has {', '.join(self.elsewhere[ref])} open in another repository" if self.elsewhere[ref] else ""
+        return "is an open pull request" if issue.is_pull_request else "is open and outside this epic"

@@ -1,0 +1,185 @@
+"""Which leaves start now, and why each other one waits. Pure, and cheap enough to ask after every event.
+
+No leaf starts before what it needs is done, or on files that are held. No lane stays free while a leaf could take it.
+So lanes are not drained for a leaf that runs alone, which would stall the epic behind one slow approval. It starts
+when nothing is held: at the latest when the others, each of which starts once, have run out.
+"""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from orchestrator.planning.epic import Epic
+from orchestrator.planning.footprint import Footprint, clashes
+
+_NO_FILES = Footprint()
+
+
+@dataclass(frozen=True)
+class Board:
+    """Where a run stands. Leaves that the epic shows as closed need not be repeated here."""
+
+    done: frozenset[int] = frozenset()
+    """Landed, completed, or skipped with their dependents released."""
+    stopped: Mapping[int, str] = field(default_factory=dict)
+    """Leaves that hold their dependents back: failed, held, skipped, reverted, or closed as not planned."""
+    active: frozenset[int] = frozenset()
+    """Running or ready, so not to be started."""
+    held: Mapping[int, Footprint] = field(default_factory=dict)
+    """Files held, by leaves of other epics too. A leaf that holds files and is not active was interrupted."""
+    footprints: Mapping[int, Footprint] = field(default_factory=dict)
+    """Scouted footprints. A leaf with none here or in the epic counts as touching nothing."""
+    free_lanes: int = 0
+    only: frozenset[int] | None = None
+
+
+@dataclass(frozen=True)
+class Wait:
+    reason: str
+    blocked: bool = False
+    """Whether a stopped leaf holds it back, directly or not."""
+    on: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Decision:
+    start: tuple[int, ...]
+    waits: dict[int, Wait]
+
+
+def schedule(epic: Epic, order: Sequence[int], board: Board) -> Decision:
+    """Start interrupted leaves first, then others by `order`. Each leaf that is still to start gets a reason."""
+    done, stopped = _settled(epic, board)
+    idle = [n for n in _complete(epic, order) if n not in done and n not in stopped and n not in board.active]
+    waits = _dependency_waits(epic, idle, done, stopped)
+    # An interrupted leaf that has since gained a blocker must not keep that blocker from its files.
+    held = {n: files for n, files in board.held.items() if n not in waits or not waits[n].on}
+    held |= {n: footprint_of(epic, board, n) for n in sorted(board.active) if n in epic.leaves and n not in held}
+    start: list[int] = []
+    for number in sorted((n for n in idle if n not in waits), key=lambda n: n not in board.held):
+        files = footprint_of(epic, board, number)
+        if board.only is not None and number not in board.only:
+            waits[number] = Wait("left out by --only")
+        elif number not in board.held and (wait := _file_wait(files, held)):
+            waits[number] = wait
+        elif len(start) >= board.free_lanes:
+            waits[number] = Wait("waits for a free lane")
+        else:
+            start.append(number)
+            held[number] = files
+    return Decision(tuple(start), waits)
+
+
+def waves(epic: Epic, order: Sequence[int], board: Board) -> list[list[int]]:
+    """The leaves that can run, each in the first group that follows what it needs and shares none of its files."""
+    leaves = runnable(epic, order, board)
+    groups: list[list[int]] = []
+    members: list[int] = []
+    wave_of: dict[int, int] = {}
+    earliest: dict[frozenset[int], int] = {}
+    for position, clash in enumerate(clashes([footprint_of(epic, board, n) for n in leaves])):
+        number = leaves[position]
+        needs = epic.leaves[number].needs
+        if needs not in earliest:
+            earliest[needs] = 1 + max((wave_of.get(n, -1) for n in needs), default=-1)
+        wave = next((w for w in range(earliest[needs], len(groups)) if not members[w] & clash), len(groups))
+        if wave == len(groups):
+            groups.append([])
+            members.append(0)
+        groups[wave].append(number)
+        members[wave] |= 1 << position
+        wave_of[number] = wave
+    return [sorted(group) for group in groups]
+
+
+def runnable(epic: Epic, order: Sequence[int], board: Board) -> list[int]:
+    """The leaves that will land if nothing more goes wrong: each after what it needs, and otherwise by `order`."""
+    done, stopped = _settled(epic, board)
+    begun_first = sorted(_complete(epic, order), key=lambda n: n not in board.active and n not in board.held)
+    # Leaves under one umbrella share one set of needs, so counting by set keeps this linear.
+    waiting = defaultdict(list)
+    for place, n in enumerate(begun_first):
+        wanted = not epic.leaves[n].outside and (board.only is None or n in board.only)
+        if n not in done and n not in stopped and (wanted or n in board.active):
+            waiting[epic.leaves[n].needs].append((place, n))
+    missing = {needs: len(needs - done) for needs in waiting}
+    needed_by = defaultdict(list)
+    for needs in waiting:
+        for n in needs:
+            needed_by[n].append(needs)
+
+    ready = sorted(entry for needs, count in missing.items() if not count for entry in waiting[needs])
+    result = []
+    while ready:
+        result.append(heapq.heappop(ready)[1])
+        for needs in needed_by[result[-1]]:
+            missing[needs] -= 1
+            for entry in () if missing[needs] else waiting[needs]:
+                heapq.heappush(ready, entry)
+    return result
+
+
+def footprint_of(epic: Epic, board: Board, number: int) -> Footprint:
+    """The best that is known: what the leaf holds, else what its issue names, else what a scout found."""
+    return board.held.get(number) or epic.leaves[number].footprint or board.footprints.get(number) or _NO_FILES
+
+
+def _complete(epic: Epic, order: Sequence[int]) -> list[int]:
+    return [n for n in dict.fromkeys((*order, *epic.leaves)) if n in epic.leaves]
+
+
+def _settled(epic: Epic, board: Board) -> tuple[set[int], dict[int, str]]:
+    done = set(board.done)
+    stopped = {n: why for n, why in board.stopped.items() if n not in done}
+    for n, leaf in epic.leaves.items():
+        if leaf.state == "open" or n in done or n in stopped or n in board.active:
+            continue
+        if leaf.state == "closed":
+            done.add(n)
+        else:
+            stopped[n] = "closed as not planned"
+    return done, stopped
+
+
+def _dependency_waits(epic: Epic, idle: list[int], done: set[int], stopped: Mapping[int, str]) -> dict[int, Wait]:
+    culprit = {n: n for n in stopped}
+    by_needs: dict[frozenset[int], tuple[Wait | None, int | None]] = {}
+    waits = {}
+    pending = set(idle)
+    for number in (n for n in epic.needs_first if n in pending):
+        leaf = epic.leaves[number]
+        if leaf.needs not in by_needs:
+            on = tuple(sorted(leaf.needs - done))
+            cause = next((culprit[n] for n in on if n in culprit), None)
+            if cause is not None:
+                verb = "" if stopped[cause] == "failed" else "is "
+                wait = Wait(f"blocked by #{cause}, which {verb}{stopped[cause]}", True, on)
+                by_needs[leaf.needs] = wait, cause
+            else:
+                by_needs[leaf.needs] = Wait(f"waits for {_some(on)}", False, on) if on else None, None
+        found, cause = by_needs[leaf.needs]
+        if cause is not None:
+            culprit[number] = cause
+        elif leaf.outside:
+            found = Wait("; ".join(leaf.outside), False, found.on if found else ())
+        if found:
+            waits[number] = found
+    return waits
+
+
+def _file_wait(files: Footprint, held: Mapping[int, Footprint]) -> Wait | None:
+    shared = {n: name for n, theirs in held.items() if (name := files.overlap(theirs))}
+    if not shared:
+        return None
+    on = tuple(sorted(shared))
+    if files.everything:
+        return Wait(f"its files are unknown, so it runs alone, after {_some(on)}", False, on)
+    if held[on[0]].everything:
+        return Wait(f"waits for #{on[0]}, which runs alone", False, on)
+    return Wait(f"shares {shared[on[0]]} with #{on[0]}", False, on)
+
+
+def _some(numbers: Iterable[int]) -> str:
+    names = [f"#{n}" for n in numbers]
+    return ", ".join(names) if len(names) <= 6 else f"{', '.join(names[:5])} and {len(names) - 5} more"
