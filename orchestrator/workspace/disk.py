@@ -1,0 +1,50 @@
+"""Files on disk: a full disk pauses the run, and nothing that a command left behind resists removal."""
+
+import errno
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from orchestrator.core.errors import Paused
+
+
+def says_full(output: str) -> bool:
+    """Whether a program's output blames a full disk."""
+    return any(words in output.lower() for words in ("no space left on device", "quota exceeded", "out of diskspace"))
+
+
+def disk_full(place: Path | str) -> Paused:
+    return Paused(f"the disk is full (while working in {place})", "Free some space, then run the same command again.")
+
+
+@contextmanager
+def pausing_when_full(place: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise disk_full(place) from error
+        raise
+
+
+def remove(path: Path) -> None:
+    """Remove a file, a link or a folder, if it is there. A link is never followed."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    try:
+        shutil.rmtree(path)
+    except PermissionError:
+        path.chmod(0o700)
+        for child in path.iterdir():
+            remove(child)
+        path.rmdir()
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """Write a file so that a reader, or a kill, finds the old content or the new."""
+    draft = path.with_name(f"{path.name}.new")
+    draft.write_bytes(data)
+    os.replace(draft, path)

@@ -1,0 +1,53 @@
+"""The environment of the programs that we start. No forge token is ever in it, under any name."""
+
+import os
+import re
+from pathlib import Path
+
+from orchestrator.core.redaction import is_secret_name, redact
+from orchestrator.core.settings import Project
+
+WORKTREE_MARK = "ORCHESTRATOR_WORKTREE"
+"""Names the worktree that a process was started in, so that a killed coordinator's orphans can be found."""
+
+REPOSITORY_VARIABLES = re.compile(
+    r"GIT_(DIR|WORK_TREE|IMPLICIT_WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|PREFIX"
+    r"|NAMESPACE|GRAFT_FILE|SHALLOW_FILE|QUARANTINE_PATH|CONFIG|DIFF_OPTS|EXTERNAL_DIFF|\w+_PATHSPECS)"
+)
+"""What a hook or an alias that starts us leaves set. Each would point git at the user's checkout, or change a diff."""
+
+_WAYS_TO_LOG_IN = re.compile(r"SSH_(AUTH_SOCK|AGENT_PID|ASKPASS)|GIT_ASKPASS|GIT_CONFIG_(COUNT|PARAMETERS|\w+_\d+)")
+_FORGE_NAME = re.compile(r"(?:^|_)(?:GH|GITHUB|ACTIONS)_", re.I)
+_FORGE_SHAPE = re.compile(r"\b(?:gh[pousr]_[A-Za-z0-9]{20}|github_pat_\w{20})")
+# A shorter value, such as "1" or "test", turns up in other variables by chance.
+_SHORTEST_TOKEN = 8
+
+
+def agent_env(project: Project, cwd: Path) -> dict[str, str]:
+    """For an agent program, which needs its model key."""
+    tokens = {name: value for name, value in os.environ.items() if _FORGE_NAME.search(name) and is_secret_name(name)}
+    values = [token.strip() for token in tokens.values() if len(token.strip()) >= _SHORTEST_TOKEN]
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        if not (name in tokens or _FORGE_SHAPE.search(value) or any(token in value for token in values))
+        and not REPOSITORY_VARIABLES.fullmatch(name)
+        and (name in project.settings.workspace.pass_env or not _WAYS_TO_LOG_IN.fullmatch(name))
+    }
+    # With the ceiling, a worktree that lost its `.git` does not lead git to a checkout around the state folder.
+    return env | {"PWD": str(cwd), WORKTREE_MARK: str(cwd), "GIT_CEILING_DIRECTORIES": str(cwd.parent)}
+
+
+def command_env(project: Project, cwd: Path) -> dict[str, str]:
+    """For gates, set-up and agents' commands, which get no credential but those in `[workspace] pass_env`."""
+    env = agent_env(project, cwd)
+    passed = {"PATH", "HOME", "PWD", "GIT_CEILING_DIRECTORIES", WORKTREE_MARK, *project.settings.workspace.pass_env}
+    keys = {agent.api_key_env for agent in project.settings.agents.values()}
+    key_values = [value for name, value in env.items() if name in keys and len(value) >= _SHORTEST_TOKEN]
+    harmless = redact("".join(f"\n{name}={value}\n" for name, value in env.items()))
+
+    def is_credential(name: str, value: str) -> bool:
+        by_name = name in keys or is_secret_name(name) or name == "PGPASSWORD"
+        return by_name or f"\n{name}={value}\n" not in harmless or any(key in value for key in key_values)
+
+    return {name: value for name, value in env.items() if name in passed or not is_credential(name, value)}

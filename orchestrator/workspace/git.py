@@ -1,0 +1,263 @@
+"""The repository's objects and refs. Blocking and thread-safe.
+
+Nothing here touches the user's files, index, HEAD or stash, and no command runs a hook, or a setting that an agent
+wrote (see `gitconfig`). Paths are relative, and commits and trees are full ids.
+"""
+
+import os
+import re
+import subprocess
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from orchestrator.core.errors import OrchestratorError, Paused, UsageError
+from orchestrator.core.redaction import redact
+from orchestrator.workspace.disk import disk_full, pausing_when_full, says_full
+from orchestrator.workspace.environment import REPOSITORY_VARIABLES, WORKTREE_MARK
+from orchestrator.workspace.gitconfig import Setting, TrustedConfig
+
+# `merge-tree --write-tree` came with this release.
+_OLDEST_GIT = (2, 38)
+# Git holds a ref's lock for milliseconds. One this old was left by a killed process.
+_STALE_LOCK_S = 2.0
+_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_ENV = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_NO_REPLACE_OBJECTS": "1"}
+_DIFF = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
+
+
+class GitError(OrchestratorError):
+    """A git command failed."""
+
+
+@dataclass(frozen=True)
+class Merge:
+    tree: str
+    """With conflicts, it holds the markers."""
+    conflicts: tuple[str, ...]
+
+
+def is_binary(content: bytes) -> bool:
+    """Judged by content alone, and not by one NUL, so that neither an attribute nor a stray byte hides code."""
+    text = content.decode(errors="replace")
+    # Source in a legacy encoding has some undecodable bytes. Compressed data has about half.
+    return "\0" in text and text.count("\0") + text.count("\ufffd") > max(1, len(text) // 10)
+
+
+class Git:
+    def __init__(self, root: Path) -> None:
+        try:
+            from git.cmd import Git as Command
+        except ImportError:
+            raise UsageError("cannot run git", "Install git 2.38 or later.") from None
+
+        self.root = root
+        self._command = Command(root)
+        version = self._execute(["version"]).decode().strip()
+        if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
+            raise UsageError(f"{version} is too old: it cannot merge without a checkout", "Install git 2.38 or later.")
+        folders = self._execute(["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"])
+        self.git_dir, self.common_dir = (Path(os.fsdecode(line)).resolve() for line in folders.splitlines())
+        listing = ["config", "--list", "--show-origin", "-z"]
+        self.config = TrustedConfig(lambda: os.fsdecode(self._execute(listing)), root, self.git_dir, self.common_dir)
+        # An id always names the same content. Sixteen listings cover the commits that eight lanes are working on.
+        self._remembered = lru_cache(maxsize=16)(self.run)
+        self._trees: dict[str, str] = {}
+
+    def run(self, *args: str, stdin: str | bytes | None = None, env: Mapping[str, str] | None = None) -> str:
+        """A command's output, without its last newline."""
+        return os.fsdecode(self._guarded(args, stdin, env)).removesuffix("\n")
+
+    def resolve(self, rev: str) -> str | None:
+        args = ["rev-parse", "--verify", "--quiet", "--end-of-options", f"{rev}^{{commit}}"]
+        return self._guarded(args, fine=(0, 1)).decode().strip() or None
+
+    def tree(self, commit: str) -> str:
+        tree = self._trees.get(commit) or self.run("rev-parse", "--verify", "--end-of-options", f"{commit}^{{tree}}")
+        if _ID.fullmatch(commit):
+            self._trees[commit] = tree
+        return tree
+
+    def files(self, commit: str) -> list[str]:
+        run = self._remembered if _ID.fullmatch(commit) else self.run
+        return run("ls-tree", "-r", "-z", "--name-only", "--end-of-options", commit).split("\0")[:-1]
+
+    def read(self, commit: str, path: str) -> bytes | None:
+        """A file's content, or a link's target. None for anything else."""
+        if "\0" in path or path.startswith(("./", "../")):
+            return None
+        header, _, content = self._guarded(["cat-file", "--batch", "-z"], f"{commit}:{path}\0").partition(b"\n")
+        return content[:-1] if re.fullmatch(rb"[0-9a-f]+ blob \d+", header) else None
+
+    def changed(self, old: str, new: str) -> list[str]:
+        """The paths that differ, with both names of a rename."""
+        return self.run(*_DIFF, "-z", "--name-only", "--end-of-options", old, new).split("\0")[:-1]
+
+    def diff(self, old: str, new: str) -> dict[str, str]:
+        """Each changed path's whole patch. A rename is a removal and an addition, so all new content shows."""
+        output = self._guarded([*_DIFF, "-z", "--raw", "--patch", "--text", "--end-of-options", old, new])
+        listing, _, body = output.partition(b"\0\0")
+        fields, patches = listing.split(b"\0"), iter(re.split(rb"(?:^|(?<=\n))(?=diff --git )", body)[1:])
+        diff = {}
+        for status, name in zip(fields[::2], fields[1::2], strict=False):
+            # A file that becomes a link has two patches.
+            patch = next(patches) + (next(patches) if status.endswith(b"T") else b"")
+            header, _, hunks = patch.partition(b"\n--- ")
+            if self._hides_nothing(hunks, new, path := os.fsdecode(name)):
+                patch = header + b"\nBinary files differ\n"
+            diff[path] = patch.decode(errors="replace").replace("\0", "␀")
+        return diff
+
+    def _hides_nothing(self, hunks: bytes, commit: str, path: str) -> bool:
+        """Whether a patch is noise: the file is binary, or it was and is gone."""
+        if b"\0" not in hunks:
+            return False
+        content = self.read(commit, path)
+        return is_binary(hunks if content is None else content)
+
+    def is_ancestor(self, a: str, b: str) -> bool:
+        return not self.run("rev-list", "-1", "--end-of-options", a, f"^{b}", "--")
+
+    def merge_base(self, a: str, b: str) -> str:
+        if base := self._guarded(["merge-base", "--end-of-options", a, b], fine=(0, 1)).decode().strip():
+            return base
+        raise GitError(f"{a} and {b} have no history in common", "In a shallow clone, run `git fetch --unshallow`.")
+
+    def merge(self, ours: str, theirs: str) -> Merge:
+        args = ["merge-tree", "--write-tree", "-z", "--name-only", "--end-of-options", ours, theirs]
+        listing, unclean, messages = os.fsdecode(self._guarded(args, fine=(0, 1))).partition("\0\0")
+        tree, *conflicts = listing.rstrip("\0").split("\0")
+        if not _ID.fullmatch(tree):
+            raise GitError(f"git cannot merge {theirs} into {ours}: one of them is not a commit here")
+        if unclean and not conflicts:
+            # A folder that one side split in two conflicts without any one file doing so.
+            conflicts = re.findall(r"([^\0]+)\0CONFLICT ?\([^\0]*\)\0", messages) or ["."]
+        return Merge(tree, tuple(dict.fromkeys(conflicts)))
+
+    def commit(self, tree: str, parents: Sequence[str], message: str) -> str:
+        """A commit on no branch, by the user, and signed if they sign theirs."""
+        env = {}
+        for role in ("author", "committer"):
+            for part, fallback in (("name", "orchestrator"), ("email", "orchestrator@localhost")):
+                variable = f"GIT_{role}_{part}".upper()
+                chosen = self.config.get(f"{role}.{part}") or self.config.get(f"user.{part}")
+                env[variable] = os.environ.get(variable) or chosen or fallback
+        signed = (self.config.get("commit.gpgsign") or "").lower() in ("true", "yes", "on", "1")
+        options = [*(["-S"] if signed else []), *(word for parent in parents for word in ("-p", parent))]
+        text = message.replace("\0", "").rstrip("\n") + "\n"
+        commit = self.run("commit-tree", *options, tree, stdin=text.encode(errors="replace"), env=env)
+        if _ID.fullmatch(tree):
+            self._trees[commit] = tree
+        return commit
+
+    def move(self, ref: str, new: str, old: str | None) -> bool:
+        """Move a ref if it is at `old`, or make it if `old` is None. False if it was elsewhere."""
+        try:
+            self._update([ref], f"update {ref}\0{new}\0{old or '0' * len(new)}\0")
+        except GitError:
+            if self.resolve(ref) == old:
+                raise
+            return False
+        return True
+
+    def set_ref(self, ref: str, commit: str) -> None:
+        self._update([ref], f"update {ref}\0{commit}\0\0")
+
+    def delete_refs(self, refs: Iterable[str]) -> None:
+        if names := sorted(set(refs)):
+            self._update(names, "".join(f"delete {ref}\0\0" for ref in names))
+
+    def refs(self, prefix: str) -> dict[str, str]:
+        """The commit of each ref whose full name starts with `prefix`."""
+        lines = self.run("for-each-ref", "--format=%(refname) %(objectname)", f"{prefix}*", f"{prefix}*/**")
+        return {ref: commit for ref, _, commit in (line.partition(" ") for line in lines.split("\n") if line)}
+
+    def checked_out(self, branch: str) -> Path | None:
+        """The worktree where a branch is checked out, or is being rebased or bisected."""
+        ref = f"refs/heads/{branch.removeprefix('refs/heads/')}"
+        for entry in self.run("worktree", "list", "--porcelain", "-z").split("\0\0")[:-1]:
+            first, *fields = entry.split("\0")
+            path = Path(first.removeprefix("worktree "))
+            if f"branch {ref}" in fields and not any(field.startswith("prunable") for field in fields):
+                return path
+            for name in ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"):
+                with suppress(OSError):
+                    named = os.fsdecode((git_dir_of(path) / name).read_bytes()).strip()
+                    if ref in (named, f"refs/heads/{named}"):
+                        return path
+        return None
+
+    def remote_url(self, name: str) -> str | None:
+        """As configured, before any `insteadOf`."""
+        return self.config.get(f"remote.{name}.url")
+
+    def _update(self, refs: Sequence[str], commands: str) -> None:
+        # Without --no-deref, a ref of ours that an agent made symbolic would move the user's branch.
+        args = ("update-ref", "--no-deref", "-z", "--stdin")
+        try:
+            self.run(*args, stdin=commands)
+        except GitError as error:
+            if ".lock" not in error.message:
+                raise
+            for lock in (self.common_dir / f"{ref}.lock" for ref in refs if "orchestrator/" in ref):
+                with suppress(FileNotFoundError):
+                    made = lock.stat().st_mtime
+                    time.sleep(min(_STALE_LOCK_S, max(0, made + _STALE_LOCK_S - time.time())))
+                    if lock.stat().st_mtime == made:
+                        lock.unlink()
+            self.run("-c", "core.packedRefsTimeout=2000", *args, stdin=commands)
+
+    def _guarded(
+        self,
+        args: Sequence[str],
+        stdin: str | bytes | None = None,
+        env: Mapping[str, str] | None = None,
+        fine: Sequence[int] = (0,),
+    ) -> bytes:
+        with pausing_when_full(self.common_dir):
+            settings = [*_settings_in(os.environ), *self.config.overrides(args), *_settings_in(env or {})]
+        env = {**(env or {}), "GIT_CONFIG_COUNT": str(len(settings))}
+        for number, (key, value) in enumerate(settings):
+            env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+        return self._execute(args, stdin, env, fine)
+
+    def _execute(
+        self,
+        args: Sequence[str],
+        stdin: str | bytes | None = None,
+        env: Mapping[str, str] | None = None,
+        fine: Sequence[int] = (0,),
+    ) -> bytes:
+        env = _ENV | dict(env or {})
+        # GitPython can add variables but not remove them.
+        unset = [f"-u{name}" for name in os.environ if REPOSITORY_VARIABLES.fullmatch(name) and name not in env]
+        argv = [*(["env", *unset] if unset else []), "git", *args]
+        # A worktree's git gets a session of its own, as its agents do, so that it can be ended as they are.
+        started = self._command.execute(  # type: ignore[call-overload]
+            argv, as_process=True, istream=subprocess.PIPE, env=env, start_new_session=WORKTREE_MARK in env
+        )
+        output: bytes
+        output, errors = started.proc.communicate(os.fsencode(stdin or b""))
+        code, said = started.proc.returncode, errors.decode(errors="replace").strip()
+        if code != 0 and says_full(said):
+            raise disk_full(env.get(WORKTREE_MARK, self.root))
+        if code < 0:
+            raise Paused(f"git was ended by signal {-code}", "Run the same command again.")
+        if code not in fine:
+            said = said or output.decode(errors="replace").strip()
+            raise GitError(redact(f"`git {' '.join(args)}` failed: {said}"))
+        return output
+
+
+def git_dir_of(worktree: Path) -> Path:
+    """The folder that holds a worktree's HEAD."""
+    link = worktree / ".git"
+    return link if link.is_dir() else worktree / os.fsdecode(link.read_bytes()).removeprefix("gitdir: ").rstrip("\n")
+
+
+def _settings_in(env: Mapping[str, str]) -> list[Setting]:
+    count = int(env.get("GIT_CONFIG_COUNT") or 0)
+    return [(env[f"GIT_CONFIG_KEY_{number}"], env[f"GIT_CONFIG_VALUE_{number}"]) for number in range(count)]
