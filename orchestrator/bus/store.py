@@ -1,0 +1,97 @@
+"""A bus in a folder. Commands are decided under the lock, on the state at the log's end, and synced before the reply."""
+
+import os
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TypeVar
+
+from orchestrator.bus import index, js, log
+from orchestrator.bus.errors import BusError, StorageError
+from orchestrator.bus.js import Json
+from orchestrator.bus.lock import lock_timeout_ms, locked
+from orchestrator.bus.state import State
+from orchestrator.bus.verbs import Decision, decide
+from orchestrator.bus.view import view
+
+T = TypeVar("T")
+
+
+class Batch:
+    """Commands that see each other's effects, and reach the log in one append or not at all."""
+
+    def __init__(self, state: State, at: str) -> None:
+        self.state = state
+        self.events: list[Json] = []
+        self._at = at
+
+    def do(self, verb: str, arguments: Json) -> Decision:
+        decision = decide(self.state, arguments | {"type": verb, "at": self._at})
+        for event in decision.events:
+            self.state.apply(event)
+        self.events += decision.events
+        return decision
+
+
+class Bus:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.log = folder / log.LOG_NAME
+        self.timeout_ms = lock_timeout_ms()
+        # The log as the last transaction left it.
+        self.stamp: list[int] = []
+
+    def call(self, verb: str, arguments: Json) -> Json:
+        """Gaia's reply to one verb: accepted, refused or failed closed."""
+
+        def work(batch: Batch) -> Json:
+            events, result, error = batch.do(verb, arguments)
+            reply = {"ok": error is None, "error": error, "result": result}
+            return reply | {"eventsAppended": [event["type"] for event in events], "state": view(batch.state, True)}
+
+        try:
+            return self.transact(work)
+        except BusError as error:
+            return error.payload() | {"result": None, "eventsAppended": [], "state": None}
+
+    def transact(self, work: Callable[[Batch], T]) -> T:
+        """Run `work` under the lock and append its events. It runs again if the index turns out to be unusable."""
+        at = js.timestamp(datetime.now(UTC))
+
+        def attempt() -> T:
+            with closing(index.Index(self.log)) as cache:
+                batch = Batch(cache.load(), at)
+                outcome = work(batch)
+                if payload := log.encode(batch.events):
+                    append(payload)
+                cache.save(payload)
+            self.stamp = index.stamp(self.log)
+            return outcome
+
+        with self._locked() as append:
+            try:
+                return attempt()
+            except index.UNUSABLE:
+                index.discard(self.log)
+                return attempt()
+
+    def read(self, look: Callable[[State], T]) -> T:
+        """Look at the state. A missing folder is an empty bus, and is not created."""
+        return self.transact(lambda batch: look(batch.state)) if os.path.lexists(self.folder) else look(State())
+
+    def raw(self) -> bytes:
+        """The log's bytes at a moment when no append is under way."""
+        if not os.path.lexists(self.folder):
+            return b""
+        with self._locked():
+            return self.log.read_bytes() if os.path.lexists(self.log) else b""
+
+    @contextmanager
+    def _locked(self) -> Iterator[Callable[[bytes], None]]:
+        try:
+            with locked(self.folder, self.timeout_ms) as append:
+                yield append
+        except (OSError, sqlite3.Error) as error:
+            raise StorageError(self.folder, error) from error
