@@ -1,0 +1,195 @@
+"""Budgets that hold across tries, resumes and processes.
+
+A call's row is its reservation. It is admitted, in one transaction, only if what has been spent, the likely cost of
+every call in flight and its own fit under every cap. A call that ends without usage is charged its likely cost.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import cache
+
+from orchestrator.core.errors import Paused
+from orchestrator.core.settings import Limits
+from orchestrator.core.usage import Usage
+from orchestrator.engine.journal import Journal, Step
+from orchestrator.engine.spending import CallRecord, calls
+
+# Enough calls to even out one odd leaf, few enough to follow a change of model.
+_HISTORY = 20
+# A history that grows by a tool result makes the next request a little dearer than the last.
+_GROWTH = 1.25
+_POLL_S = 0.2
+
+
+@dataclass(frozen=True)
+class Unit:
+    column: str
+    first: float
+    """Reserved for a call while no call has a known cost. It is high, so a small budget starts with one call."""
+    blind: float
+    """Charged for a call without usage while no call has a known cost, but a tenth of the cap at most."""
+    show: Callable[[float], str]
+
+
+USD = Unit("cost_usd", first=5.0, blind=0.25, show=lambda amount: f"${amount:,.{2 if amount >= 0.1 else 4}f}")
+TOKENS = Unit("tokens", first=2_000_000, blind=100_000, show=lambda amount: f"{amount:,.0f} tokens")
+
+
+class LeafOverBudget(Paused):
+    """One leaf has reached its own cap. The others may go on."""
+
+
+@dataclass(frozen=True)
+class Cap:
+    unit: Unit
+    amount: float
+    setting: str
+    per_leaf: bool = False
+
+
+@dataclass(frozen=True)
+class Account:
+    """How one cap stands for one call."""
+
+    cap: Cap
+    spent: float
+    """By calls that have ended, and so far by this one."""
+    reserved: float
+    """By other calls in flight."""
+    wanted: float
+    may_free: bool
+    """Whether a call in flight may yet come in under its reservation."""
+
+    @property
+    def fits(self) -> bool:
+        left = self.cap.amount - self.spent - self.reserved
+        return left > 0 and self.wanted <= left + 1e-9
+
+
+class StepMeter:
+    """The meter that one step lends to its agent."""
+
+    def __init__(self, journal: Journal, limits: Limits, step: Step, lens: str | None) -> None:
+        self.journal, self._step, self._lens = journal, step, lens
+        caps = [
+            (USD, limits.budget_usd, "--budget or [limits] budget_usd", False),
+            (TOKENS, limits.budget_tokens, "[limits] budget_tokens", False),
+            (USD, limits.leaf_budget_usd, "[limits] leaf_budget_usd", True),
+            (TOKENS, limits.leaf_budget_tokens, "[limits] leaf_budget_tokens", True),
+        ]
+        self._caps = [
+            Cap(unit, amount, setting, per_leaf)
+            for unit, amount, setting, per_leaf in caps
+            if amount is not None and not (per_leaf and step.leaf is None)
+        ]
+
+    @asynccontextmanager
+    async def open(self, backend: str, model: str | None) -> AsyncIterator["CallTab"]:
+        step, db = self._step, self.journal.db
+        call = await self.admit(
+            None,
+            lambda: db.value(
+                "INSERT INTO calls (step, run, leaf, role, lens, backend, model, status, owner, started)"
+                " VALUES (?, ?, ?, ?, ?, ?, ?, 'running', ?, ?) RETURNING id",
+                *(step.id, step.run, step.leaf, step.role, self._lens, backend, model, self.journal.owner, time.time()),
+            ),
+        )
+        status = "interrupted"
+        try:
+            yield CallTab(self, call)
+            status = "answered"
+        except Exception as error:
+            status = "paused" if isinstance(error, Paused) else "failed"
+            raise
+        finally:
+            db.rows("UPDATE calls SET status = ?, finished = ? WHERE id = ?", status, time.time(), call)
+
+    async def admit(self, call: int | None, reserve: Callable[[], int]) -> int:
+        """Run `reserve` as soon as every cap has room for a new call, or for this call's next request."""
+        while True:
+            with self.journal.db.transaction():
+                short = [account for account in self.accounts(call) if not account.fits]
+                if not short:
+                    return reserve()
+                self.journal.db.rows("UPDATE calls SET status = 'waiting' WHERE id = ?", call)
+            for account in short:
+                if not account.may_free:
+                    raise self._refusal(account)
+            await asyncio.sleep(_POLL_S)
+
+    def accounts(self, call: int | None) -> list[Account]:
+        return [self._account(cap, call) for cap in self._caps]
+
+    def _account(self, cap: Cap, call: int | None) -> Account:
+        column = cap.unit.column
+        scope, values = ("run = ? AND leaf = ?", 2) if cap.per_leaf else ("run = ?", 1)
+        within = (self._step.run, self._step.leaf)[:values]
+        exact = f"status IN ('answered', 'failed', 'paused') AND {column} IS NOT NULL"
+        spent = self.journal.db.value(f"SELECT total({column}) FROM calls WHERE {scope} AND {exact}", *within)
+        likely = cache(lambda role: self._likely(role, column))
+        reserved, may_free, wanted = 0.0, False, likely(self._step.role) or 0.0
+        for other in calls(self.journal, f"{scope} AND NOT ({exact})", *within):
+            so_far, ahead = getattr(other, column), getattr(other, f"next_{column}")
+            if other.id == call:
+                spent, wanted = spent + (so_far or 0), ahead
+            elif not self._in_flight(other):
+                blind = min(cap.unit.blind, cap.amount / 10)
+                spent += so_far + ahead if so_far else _known_or(likely(other.role), blind)
+            elif other.status == "waiting":
+                spent += so_far or 0
+            else:
+                reserved += max((so_far or 0) + ahead, _known_or(likely(other.role), cap.unit.first))
+                may_free = True
+        return Account(cap, spent, reserved, wanted, may_free)
+
+    def _in_flight(self, call: CallRecord) -> bool:
+        return call.finished is None and self.journal.alive(call.owner)
+
+    def _likely(self, role: str, column: str) -> float | None:
+        """The mean of this role's last answers in this repository, else the dearest of any role's."""
+        last = f"SELECT {column} AS n FROM calls WHERE status = 'answered' AND {column} IS NOT NULL"
+        recent = f"ORDER BY id DESC LIMIT {_HISTORY}"
+        mean: float | None = self.journal.db.value(f"SELECT avg(n) FROM ({last} AND role = ? {recent})", role)
+        return mean if mean is not None else self.journal.db.value(f"SELECT max(n) FROM ({last} {recent})")
+
+    def _refusal(self, account: Account) -> Paused:
+        cap, show = account.cap, account.cap.unit.show
+        whose = f"leaf #{self._step.leaf}" if cap.per_leaf else self._step.run
+        ahead = f", and the next call would take about {show(account.wanted)}" if account.wanted else ""
+        return (LeafOverBudget if cap.per_leaf else Paused)(
+            f"{whose} has reached its budget of {show(cap.amount)}: {show(account.spent)} charged{ahead}",
+            f"All work is kept. Raise {cap.setting}, and run the command again.",
+        )
+
+
+def _known_or(amount: float | None, otherwise: float) -> float:
+    return otherwise if amount is None else amount
+
+
+class CallTab:
+    """The bill of one try, written through to its row."""
+
+    def __init__(self, meter: StepMeter, call: int) -> None:
+        self._meter, self._call = meter, call
+        self._used = Usage(cost_usd=0.0)
+
+    def add(self, usage: Usage) -> None:
+        self._used = used = self._used + usage
+        self._meter.journal.db.rows(
+            "UPDATE calls SET input_tokens = ?, output_tokens = ?, cache_read_tokens = ?, cache_write_tokens = ?,"
+            " tokens = ?, cost_usd = ?, next_tokens = ?, next_cost_usd = ? WHERE id = ?",
+            *(used.input_tokens, used.output_tokens, used.cache_read_tokens, used.cache_write_tokens),
+            None if used.cost_usd != 0 and not used.tokens else used.tokens,
+            *(used.cost_usd, round(usage.tokens * _GROWTH), (usage.cost_usd or 0) * _GROWTH, self._call),
+        )
+
+    async def extend(self) -> None:
+        sql = "UPDATE calls SET status = 'running' WHERE id = ? RETURNING id"
+        await self._meter.admit(self._call, lambda: self._meter.journal.db.value(sql, self._call))
+
+    def ceiling_usd(self) -> float | None:
+        dollars = [account for account in self._meter.accounts(self._call) if account.cap.unit is USD]
+        return min((max(a.cap.amount - a.spent - a.reserved, 0.01) for a in dollars), default=None)

@@ -1,0 +1,38 @@
+"""The costly steps as data: a commit and small JSON in, a commit and small JSON out. An executor runs them."""
+
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from orchestrator.agents.call import Call, Meter, Record
+from orchestrator.workspace.gates import GateResult
+
+
+class AgentJob(Struct, frozen=True):
+    id: str
+    """The same whenever this step is resumed, and no other step's."""
+    commit: str
+    call: Call
+    message: str = ""
+    """The message of the commit that holds the agent's edits."""
+
+
+class Answer(Struct, frozen=True):
+    output: dict[str, Any]
+    commit: str
+    """The job's own commit if nothing was edited."""
+
+
+class GateJob(Struct, frozen=True):
+    id: str
+    commit: str
+    commands: dict[str, str]
+
+
+class Executor(Protocol):
+    async def ask(self, job: AgentJob, meter: Meter, record: Record) -> Answer:
+        """The answer's commit is in the coordinator's repository when this returns."""
+
+    async def gates(self, job: GateJob, record: Record) -> list[GateResult]: ...
+
+    async def close(self) -> None: ...

@@ -1,0 +1,65 @@
+"""A step's files in the state folder: its transcript, redacted, and the checkpoint that it resumes from."""
+
+import json
+import os
+import re
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from orchestrator.core.redaction import redact
+from orchestrator.engine.journal import Step
+
+
+class Transcript:
+    """One JSON object a line: `at`, `kind`, `text`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._checkpoint = path.with_suffix(".checkpoint")
+        self._read_bytes = 0
+
+    @classmethod
+    def of(cls, state_dir: Path, step: Step) -> "Transcript":
+        name = re.sub(r"[^\w-]+", "-", step.name)[:80]
+        return cls(state_dir / "transcripts" / step.run / str(step.leaf or "") / f"{step.id:05}-{name}.jsonl")
+
+    def log(self, kind: str, text: str) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with self.path.open("a", encoding="ascii") as file:
+            file.write(json.dumps({"at": time.time(), "kind": kind, "text": redact(text)}) + "\n")
+
+    def new_entries(self) -> Iterator[dict[str, Any]]:
+        """The entries not read yet. A line that a kill cut short is passed over."""
+        if not self.path.exists():
+            return
+        with self.path.open("rb") as file:
+            file.seek(self._read_bytes)
+            for line in file:
+                if not line.endswith(b"\n"):
+                    return
+                self._read_bytes += len(line)
+                try:
+                    yield json.loads(line[max(line.rfind(b'{"at": '), 0) :])
+                except ValueError:
+                    continue
+
+    def save(self, checkpoint: Mapping[str, Any]) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        draft = self._checkpoint.with_suffix(".new")
+        with draft.open("w", encoding="ascii") as file:
+            json.dump(checkpoint, file)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(self._checkpoint)
+
+    def load(self) -> dict[str, Any] | None:
+        try:
+            checkpoint: dict[str, Any] = json.loads(self._checkpoint.read_bytes())
+        except (FileNotFoundError, ValueError):
+            return None
+        return checkpoint
+
+    def forget_checkpoint(self) -> None:
+        self._checkpoint.unlink(missing_ok=True)

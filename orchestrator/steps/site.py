@@ -1,0 +1,61 @@
+"""The worktree that one agent call is lent."""
+
+import asyncio
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+from orchestrator.engine.executor import AgentJob
+from orchestrator.workspace.git import Git
+from orchestrator.workspace.process import Finished
+from orchestrator.workspace.worktrees import Worktree, Worktrees
+
+
+class JobSite:
+    """Readers of one commit share a checkout until one of them needs it reset. An editor has its own."""
+
+    _worktree: Worktree
+
+    def __init__(self, git: Git, worktrees: Worktrees, job: AgentJob, stack: AsyncExitStack) -> None:
+        self._git, self._worktrees, self._job, self._stack = git, worktrees, job, stack
+        self._shared = job.call.read_only
+        self.snapshot_ref = f"refs/orchestrator/snapshots/{job.id}"
+        self.snapshotted = False
+
+    async def enter(self) -> None:
+        commit = self._job.commit
+        lease = self._worktrees.share(commit) if self._shared else self._worktrees.borrow(commit, "edit")
+        self._worktree = await self._stack.enter_async_context(lease)
+
+    @property
+    def path(self) -> Path:
+        return self._worktree.path
+
+    async def run(self, command: str, timeout_s: float) -> Finished:
+        return await self._worktree.run(command, timeout_s)
+
+    async def reset(self, snapshot: str | None = None) -> None:
+        self.snapshotted |= snapshot is not None
+        if self._shared:
+            self._worktree = await self._stack.enter_async_context(self._worktrees.borrow(self._job.commit, "read"))
+            self._shared = False
+        else:
+            await self._worktree.reset(snapshot or self._job.commit)
+
+    async def commit(self, message: str) -> str:
+        """The files as they are now, as a child of the job's commit; that commit itself if nothing has changed."""
+        if self._job.call.read_only:
+            return self._job.commit
+        tree, parent = await self._worktree.capture(), self._job.commit
+        return await asyncio.to_thread(
+            lambda: parent if tree == self._git.tree(parent) else self._git.commit(tree, [parent], message)
+        )
+
+    async def snapshot(self) -> str:
+        commit = await self.commit("Unfinished work")
+        if commit != self._job.commit:
+            self.snapshotted = True
+            await asyncio.to_thread(self._git.set_ref, self.snapshot_ref, commit)
+        return commit
+
+    async def trespass(self) -> list[str]:
+        return await self._worktree.dirty() if self._job.call.read_only else []

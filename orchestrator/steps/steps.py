@@ -1,0 +1,133 @@
+"""The steps that flows are made of. Each goes through the journal, so asking twice pays once."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+from orchestrator.agents.call import Call
+from orchestrator.core.errors import StepFailed
+from orchestrator.core.redaction import redact
+from orchestrator.core.settings import Project, Role
+from orchestrator.engine.budget import StepMeter
+from orchestrator.engine.executor import AgentJob, Answer, Executor, GateJob
+from orchestrator.engine.journal import Journal, Place, Step, digest
+from orchestrator.engine.transcript import Transcript
+from orchestrator.steps.prompts import Prompts
+from orchestrator.workspace.gates import GateResult
+from orchestrator.workspace.git import Git
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Question:
+    role: Role
+    commit: str
+    values: Mapping[str, Any]
+    """For the template."""
+    inputs: object = None
+    """What else than place and commit makes it this question and no other."""
+    context: Mapping[str, Any] = field(default_factory=dict)
+    template: str | None = None
+    """The role's own by default."""
+    model: str | None = None
+    message: str = ""
+
+
+@dataclass(frozen=True)
+class Joined:
+    commit: str
+    conflicts: tuple[str, ...] = ()
+
+
+def keep_prefix(leaf: int | None) -> str:
+    """Every commit that a step makes has a ref under this until its leaf lands, so git never collects it."""
+    return f"refs/orchestrator/keep/{leaf or 0}/"
+
+
+def red(results: list[GateResult]) -> GateResult | None:
+    return next((result for result in results if not result.passed), None)
+
+
+class Steps:
+    def __init__(self, project: Project, git: Git, journal: Journal, executor: Executor, prompts: Prompts) -> None:
+        self._project, self._git, self._journal = project, git, journal
+        self._executor, self._prompts = executor, prompts
+
+    async def ask(self, at: Place, question: Question) -> Answer:
+        """One agent's valid answer, and its edits as a commit. Raises `StepFailed` when there is none."""
+
+        async def action(step: Step) -> Answer:
+            shared, own = self._prompts.render(question.template or question.role, dict(question.values))
+            call = Call(question.role, shared, own, at.leaf, question.context, question.model)
+            lens = question.context.get("lens") or question.context.get("domain")
+            meter = StepMeter(self._journal, self._project.settings.limits, step, lens)
+            transcript = Transcript.of(self._project.state_dir, step)
+            transcript.log("prompt", shared + own)
+            try:
+                job = AgentJob(_job_id(step), question.commit, call, question.message)
+                answer = await self._executor.ask(job, meter, transcript)
+            except StepFailed as error:
+                transcript.log("error", error.message)
+                raise
+            if answer.commit != question.commit:
+                await asyncio.to_thread(self.keep, at.leaf, answer.commit)
+            finished.append(transcript)
+            return answer
+
+        finished: list[Transcript] = []
+        answer = await self._journal.step(at, [question.commit, question.inputs], Answer, action, question.role)
+        for transcript in finished:
+            transcript.forget_checkpoint()
+        return answer
+
+    async def gates(self, at: Place, commit: str, *, landing: bool) -> list[GateResult]:
+        """The gates' verdict on a commit's tree. A tree that has passed these very gates is not tried again."""
+        settings = self._project.settings
+        commands = settings.gate_commands(landing=landing)
+        inputs = [await asyncio.to_thread(self._git.tree, commit), list(commands.items()), settings.workspace.setup]
+        green = f"green:{digest([inputs, settings.sandbox, settings.workspace])}"
+
+        async def action(step: Step) -> list[GateResult]:
+            if self._journal.fact(green, bool) or not commands:
+                return [GateResult(name, command, True, "", 0.0) for name, command in commands.items()]
+            transcript = Transcript.of(self._project.state_dir, step)
+            results = await self._executor.gates(GateJob(_job_id(step), commit, commands), transcript)
+            if not red(results):
+                self._journal.set_fact(green, True)
+            return [replace(result, output="" if result.passed else redact(result.output)) for result in results]
+
+        return await self._journal.step(at, inputs, list[GateResult], action)
+
+    async def observe_gates(self, at: Place, commit: str) -> GateResult | None:
+        """The red gate of a commit that is not ours to mend. Red is not remembered: its cause may be the machine."""
+        failure = red(await self.gates(at, commit, landing=True))
+        if failure:
+            self._journal.retire([step for step in self._journal.steps(at.run, at.leaf) if step.name == at.name])
+        return failure
+
+    async def join(self, at: Place, ours: str, theirs: str, message: str) -> Joined:
+        """A commit that holds both, with markers where they conflict."""
+
+        def merge() -> Joined:
+            if self._git.is_ancestor(theirs, ours):
+                return Joined(ours)
+            if self._git.is_ancestor(ours, theirs):
+                return Joined(theirs)
+            merged = self._git.merge(ours, theirs)
+            return Joined(self.keep(at.leaf, self._git.commit(merged.tree, [ours, theirs], message)), merged.conflicts)
+
+        return await self.once(at, [ours, theirs], Joined, merge)
+
+    async def once(self, at: Place, inputs: object, kind: type[T], action: Callable[[], T]) -> T:
+        """Do a blocking thing and remember how it came out."""
+        return await self._journal.step(at, inputs, kind, lambda _: asyncio.to_thread(action))
+
+    def keep(self, leaf: int | None, commit: str) -> str:
+        self._git.set_ref(keep_prefix(leaf) + commit, commit)
+        return commit
+
+
+def _job_id(step: Step) -> str:
+    return f"{step.id}-{digest([step.key, step.started])[:16]}"

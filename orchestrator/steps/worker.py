@@ -1,0 +1,48 @@
+"""Runs jobs on this machine: the embedded executor, and what a remote worker runs too."""
+
+import asyncio
+from contextlib import AsyncExitStack, suppress
+
+from orchestrator.agents.call import Meter, Record
+from orchestrator.agents.team import Team
+from orchestrator.core.errors import OrchestratorError, StepFailed
+from orchestrator.core.settings import Project
+from orchestrator.engine.executor import AgentJob, Answer, GateJob
+from orchestrator.steps.acceptance import objection
+from orchestrator.steps.site import JobSite
+from orchestrator.workspace.gates import GateResult, run_gates
+from orchestrator.workspace.git import Git
+from orchestrator.workspace.worktrees import Worktrees
+
+
+class Worker:
+    def __init__(self, project: Project, git: Git) -> None:
+        self._git = git
+        self._worktrees = Worktrees(project, git)
+        self._team = Team(project)
+
+    async def ask(self, job: AgentJob, meter: Meter, record: Record) -> Answer:
+        async with AsyncExitStack() as stack:
+            site = JobSite(self._git, self._worktrees, job, stack)
+            await site.enter()
+            try:
+                output = await self._team.ask(job.call, site, meter, record, lambda out: objection(job.call, out))
+            except StepFailed:
+                with suppress(OrchestratorError):
+                    if await site.snapshot() != job.commit:
+                        record.log("text", f"The files as the last try left them are kept at {site.snapshot_ref}")
+                raise
+            answer = Answer(output, await site.commit(job.message))
+        if site.snapshotted:
+            await asyncio.to_thread(self._git.delete_refs, [site.snapshot_ref])
+        return answer
+
+    async def gates(self, job: GateJob, record: Record) -> list[GateResult]:
+        results = await run_gates(self._worktrees, job.commit, job.commands)
+        for result in results:
+            verdict = "passed when run again" if result.flaky else "passed" if result.passed else "failed"
+            record.log("gate", f"{result.name} {verdict} in {result.seconds:.1f} s: {result.command}\n{result.output}")
+        return results
+
+    async def close(self) -> None:
+        await self._team.close()
