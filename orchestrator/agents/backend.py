@@ -1,0 +1,106 @@
+"""What a back end is, and the one try that it is given."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+from orchestrator.agents.call import Call, Record, Site, Tab
+from orchestrator.agents.failures import BUSY, Failure, Kind
+from orchestrator.agents.pause import Caller, Pause
+from orchestrator.agents.prices import price
+from orchestrator.core import resources
+from orchestrator.core.settings import AgentSettings, Project
+from orchestrator.core.usage import Usage
+
+
+class Backend(Protocol):
+    """Name one in the settings as `backend = "package.module:Class"`. It is made once, with no arguments."""
+
+    async def run(self, job: "Job") -> object:
+        """Do `job.prompt` in `job.site.path`, `job.bill` what that used, and return a value that fits `job.schema`.
+
+        Raise `Failure` to say how it went wrong. Retries, the time limit and validation are done for you.
+        """
+
+
+@dataclass
+class Job:
+    """One try at a call."""
+
+    project: Project
+    call: Call
+    agent: AgentSettings
+    """The role's settings."""
+    model: str | None
+    """The model to ask now: the role's, or its fallback."""
+    site: Site
+    tab: Tab
+    record: Record
+    complaint: str
+    """What was wrong with an earlier try's answer, worded for the model; else empty."""
+    kept: dict[str, Any]
+    """Lasts from one try of this call to the next."""
+    _pause: Pause
+    _caller: Caller
+    _clock: asyncio.Timeout
+    _begun: asyncio.Event
+    advanced: bool = field(default=False, init=False)
+    _requests: int = field(default=0, init=False)
+    _billed: bool = field(default=False, init=False)
+
+    @property
+    def prompt(self) -> str:
+        return self.call.shared + self.call.own + (f"\n\n{self.complaint}" if self.complaint else "")
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        return resources.schema(self.call.role)
+
+    def bill(self, usage: Usage) -> None:
+        """Record usage at once. Without a cost it is priced from the settings or the price list."""
+        if usage.cost_usd is None:
+            usage = replace(usage, cost_usd=price(self.project.settings, self.agent.backend or "", self.model, usage))
+        self._billed = True
+        self.tab.add(usage)
+
+    def begun(self) -> None:
+        """Say that a response has begun: the endpoint is up, and the prompt's start is in its cache."""
+        self._pause.answered(self._caller)
+        self._begun.set()
+
+    def advance(self) -> None:
+        """Say that a turn is finished, and that a further try would not repeat it."""
+        self.advanced = True
+        self._caller.refusals.clear()
+
+    @asynccontextmanager
+    async def request(self) -> AsyncIterator[None]:
+        """Surrounds each request. Waiting for the budget or the shared pause does not count as the agent's time."""
+        loop = asyncio.get_running_loop()
+        left = (self._clock.when() or 0) - loop.time()
+        self._clock.reschedule(None)
+        if self._requests:
+            await self.tab.extend()
+        self._requests += 1
+        self._billed = False
+        try:
+            await self._pause.admit(self._caller)
+        except asyncio.CancelledError:
+            self.tab.add(Usage(cost_usd=0))
+            raise
+        self._clock.reschedule(loop.time() + left)
+        try:
+            yield
+        except Failure as failure:
+            if failure.kind in BUSY:
+                self._pause.refused(self._caller, failure.retry_after_s)
+            if failure.kind in _TURNED_AWAY and not self._billed and not failure.after_work:
+                self.tab.add(Usage(cost_usd=0))
+            raise
+        finally:
+            self._pause.leave(self._caller)
+
+
+_TURNED_AWAY = BUSY | {Kind.QUOTA, Kind.AUTHENTICATION, Kind.MISCONFIGURED, Kind.OVERFLOW, Kind.REJECTED}

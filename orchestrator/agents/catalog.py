@@ -1,0 +1,117 @@
+"""The back ends by name, and what each needs before it can be called. Looking at a built-in one imports nothing."""
+
+import difflib
+import importlib.util
+import os
+import pkgutil
+import shutil
+from dataclasses import dataclass
+
+from orchestrator.agents.backend import Backend
+from orchestrator.agents.prices import price
+from orchestrator.core.errors import UsageError
+from orchestrator.core.redaction import learn_secret
+from orchestrator.core.settings import AgentSettings, Project, Role
+from orchestrator.core.usage import Usage
+
+
+@dataclass(frozen=True)
+class Entry:
+    factory: str
+    tool_loop: bool = False
+    caches: bool = True
+    """Whether siblings gain by following the first. Such a back end is billed by its model's price."""
+    key: str | None = None
+    program: tuple[str, ...] = ()
+
+
+_HERE = "orchestrator.agents"
+BACKENDS = {
+    "anthropic": Entry(f"{_HERE}.apis.messages:Messages", tool_loop=True, key="ANTHROPIC_API_KEY"),
+    "openai": Entry(f"{_HERE}.apis.openai:OpenAI", tool_loop=True, key="OPENAI_API_KEY"),
+    "litellm": Entry(f"{_HERE}.apis.litellm:LiteLLM", tool_loop=True),
+    "claude-code": Entry(f"{_HERE}.programs.claude_code:ClaudeCode", program=("claude",)),
+    "codex": Entry(f"{_HERE}.programs.codex:Codex", program=("codex",)),
+    "command": Entry(f"{_HERE}.programs.command:Command", caches=False),
+}
+
+
+def entry(backend: str) -> Entry:
+    if ":" in backend:
+        return Entry(backend, caches=False)
+    if backend not in BACKENDS:
+        nearest = difflib.get_close_matches(backend, BACKENDS, 1, 0)[0]
+        raise UsageError(
+            f"unknown back end `{backend}`; the nearest known is `{nearest}`",
+            f"Use one of {', '.join(BACKENDS)}, or `package.module:Class` for your own.",
+        )
+    return BACKENDS[backend]
+
+
+def load(backend: str) -> Backend:
+    """Import and make a back end. An SDK takes seconds to import, so call this in a thread."""
+    factory = entry(backend).factory
+    try:
+        made: Backend = pkgutil.resolve_name(factory)()
+        if not callable(getattr(made, "run", None)):
+            raise TypeError("it has no method `run`")
+    except Exception as error:
+        raise UsageError(f"cannot load the back end `{backend}`: {error}", "See docs/agents.md.") from error
+    return made
+
+
+def api_key(agent: AgentSettings) -> str | None:
+    """The key that `api_key_env` names, else the one in the back end's usual variable."""
+    key = os.environ.get(agent.api_key_env or entry(agent.backend or "").key or "", "").strip()
+    learn_secret(key)
+    return key or None
+
+
+def argv(project: Project, agent: AgentSettings) -> list[str]:
+    """The program to start. Its relative paths start at the user's checkout, which no agent can have edited."""
+    words = agent.command or entry(agent.backend or "").program
+    if not words:
+        raise UsageError("the `command` back end has no program", 'Set `command = ["my-agent"]` beside `backend`.')
+    program, *arguments = words
+    found = ("/" not in program and shutil.which(program)) or shutil.which(project.path(program))
+    if not found:
+        raise UsageError(
+            f"the agent program `{program}` was not found, or is not executable",
+            "Install it, or give its path as `command` under [agents.default].",
+        )
+    rooted = [str(project.root / word) if os.path.isfile(project.root / word) else word for word in arguments]
+    return [os.path.abspath(found), *rooted]
+
+
+def check(project: Project, role: Role, agent: AgentSettings) -> None:
+    """Raise `UsageError` for whatever would stop this role's first call, without making one."""
+    table = f"[agents.{role if role in project.settings.agents else 'default'}]"
+    if not agent.backend:
+        raise UsageError(
+            f"no agent back end is set for the role `{role}`",
+            f"Set `backend` under [agents.default] in {project.settings_file}: one of {', '.join(BACKENDS)}.",
+        )
+    known = entry(agent.backend)
+    if known.tool_loop and not agent.model:
+        raise UsageError(
+            f"the {agent.backend} back end has no model for the role `{role}`", f"Set `model` under {table}."
+        )
+    if not api_key(agent) and (variable := agent.api_key_env or (not agent.base_url and known.key)):
+        raise UsageError(f"{variable} is not set, and the role `{role}` needs it", f"Export {variable}.")
+    if agent.backend == "litellm" and not importlib.util.find_spec("litellm"):
+        raise UsageError("the litellm back end is not installed", "Install this package with its `litellm` extra.")
+    if agent.backend not in BACKENDS:
+        load(agent.backend)
+    elif not known.tool_loop:
+        argv(project, agent)
+    limits = project.settings.limits
+    if known.caches and (limits.budget_usd is not None or limits.leaf_budget_usd is not None):
+        if not agent.model:
+            raise UsageError(f"a dollar budget needs to know the model of `{role}`", f"Set `model` under {table}.")
+        for model in filter(None, [agent.model, agent.fallback_model]):
+            if price(project.settings, agent.backend, model, Usage(1, 1)) is None:
+                raise UsageError(
+                    f"the price of {model} is unknown, so a dollar budget cannot hold",
+                    "Use `budget_tokens`, or add its price in dollars for a million tokens:\n"
+                    f'[prices]\n"{model}" = {{ input = 3.0, output = 15.0 }}',
+                )

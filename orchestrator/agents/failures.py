@@ -1,0 +1,81 @@
+"""The ways in which a try fails, and what each means for the next one."""
+
+import re
+from enum import StrEnum
+
+
+class Kind(StrEnum):
+    OVERLOAD = "overloaded"
+    RATE_LIMIT = "rate limited"
+    UNREACHABLE = "unreachable"
+    QUOTA = "out of quota or credit"
+    AUTHENTICATION = "not authenticated"
+    MISCONFIGURED = "cannot be used as configured"
+    REFUSAL = "refused"
+    OVERFLOW = "context overflow"
+    REJECTED = "request rejected"
+    LIMIT = "limit reached"
+    CUT = "response cut short"
+    HANG = "timed out"
+    CRASH = "crashed"
+    INVALID = "invalid output"
+    TRESPASS = "changed files in a read-only call"
+
+
+BUSY = frozenset({Kind.OVERLOAD, Kind.RATE_LIMIT, Kind.UNREACHABLE})
+"""The endpoint's trouble: it opens the pause that all of its calls share."""
+NEEDS_PERSON = frozenset({Kind.QUOTA, Kind.AUTHENTICATION, Kind.MISCONFIGURED})
+"""Every call would meet it, so the run pauses and no leaf fails."""
+PERMANENT = frozenset({Kind.REFUSAL, Kind.OVERFLOW, Kind.REJECTED, Kind.LIMIT})
+"""Asking again would buy the same answer."""
+
+
+class Failure(Exception):
+    """One try failed. A back end raises it, and its kind decides what follows."""
+
+    def __init__(self, kind: Kind, detail: str, retry_after_s: float = 0, *, after_work: bool = False) -> None:
+        super().__init__(f"{kind}: {detail}")
+        self.kind = kind
+        self.detail = detail
+        self.retry_after_s = retry_after_s
+        self.after_work = after_work
+        """Tokens may have been used before it, so that no usage does not mean no cost."""
+
+
+# Vendors send these under 400 and 429, which otherwise mean something else, so the words come before the status.
+_QUOTA = re.compile(
+    r"insufficient_quota|credit.balance|spend.limit|usage.limit|billing_error|quota exceeded\. check"
+    r"|exceeded your current quota|hit your (\w+ )?limit",
+    re.I,
+)
+_OVERFLOW = re.compile(r"(prompt|input) is too long|context.?(length|window|size)|request_too_large", re.I)
+_STATUSES = {
+    401: Kind.AUTHENTICATION,
+    402: Kind.QUOTA,
+    403: Kind.AUTHENTICATION,
+    404: Kind.MISCONFIGURED,
+    408: Kind.CUT,
+    409: Kind.CUT,
+    413: Kind.OVERFLOW,
+    429: Kind.RATE_LIMIT,
+}
+_WORDS = {
+    Kind.RATE_LIMIT: r"rate.?limit",
+    Kind.OVERLOAD: r"overload|server_error|api_error|high demand|at capacity",
+    Kind.AUTHENTICATION: r"authentication|not logged in|invalid.api.key|sign in again",
+    Kind.UNREACHABLE: r"connection (error|refused|failed)|(unable to|cannot) connect|error sending request",
+    Kind.REFUSAL: r"content.?(filter|policy)|usage polic",
+}
+
+
+def classify(status: int | None, said: str, otherwise: Kind = Kind.CUT) -> Kind:
+    """The kind of an error from its HTTP status and its text. One inside a stream has only its text."""
+    if _QUOTA.search(said):
+        return Kind.QUOTA
+    if status in _STATUSES:
+        return _STATUSES[status]
+    if _OVERFLOW.search(said):
+        return Kind.OVERFLOW
+    if status and status >= 400:
+        return Kind.OVERLOAD if status >= 500 else Kind.REJECTED
+    return next((kind for kind, words in _WORDS.items() if re.search(words, said, re.I)), otherwise)

@@ -1,0 +1,1 @@
+"""Back ends that are programs of their own, started in the worktree."""

@@ -1,0 +1,27 @@
+"""Starts an agent program in its worktree. The try's time limit ends it, with its whole process tree."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from orchestrator.agents import catalog
+from orchestrator.agents.backend import Job
+from orchestrator.agents.failures import Failure, Kind
+from orchestrator.workspace import process
+
+# Far more than any answer, and little enough that a program which prints without end cannot fill the memory.
+_KEEP_CHARS = 8_000_000
+
+
+async def launch(
+    job: Job, arguments: Sequence[str], env: Mapping[str, str], stdin: str, on_line: Callable[[str], None] | None = None
+) -> process.Finished:
+    argv = [*catalog.argv(job.project, job.agent), *arguments]
+    backstop_s = job.project.settings.limits.agent_timeout_s + 60
+    try:
+        done = await process.run(
+            argv, cwd=job.site.path, env=env, timeout_s=backstop_s, stdin=stdin, keep_chars=_KEEP_CHARS, on_line=on_line
+        )
+    except OSError as error:
+        raise Failure(Kind.CRASH, f"cannot start {argv[0]}: {error}") from None
+    if done.stderr.strip():
+        job.record.log("result", done.stderr[-20_000:])
+    return done

@@ -1,0 +1,142 @@
+"""`try_agent`: a valid answer within three tries, else a failure that says whose it is."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from tenacity import AsyncRetrying, retry_if_exception_type
+
+from orchestrator.agents.answers import validated
+from orchestrator.agents.backend import Backend, Job
+from orchestrator.agents.call import Call, Meter, Record, Site
+from orchestrator.agents.failures import BUSY, NEEDS_PERSON, PERMANENT, Failure, Kind
+from orchestrator.agents.pause import LONGEST_WAIT_S, Caller, Pause, back_off
+from orchestrator.core.errors import OrchestratorError, Paused, StepFailed
+from orchestrator.core.redaction import one_line, redact
+from orchestrator.core.settings import AgentSettings, Project
+
+TRIES = 3
+_RESUME = "No leaf has failed and all work is kept: run the same command again to carry on."
+
+
+@dataclass
+class Question:
+    """A call with all that its tries need, and what they leave for each other."""
+
+    project: Project
+    call: Call
+    agent: AgentSettings
+    backend: Backend
+    resumes: bool
+    """The back end makes its own requests, and keeps its turns and files from one try to the next."""
+    site: Site
+    meter: Meter
+    record: Record
+    accept: Callable[[dict[str, Any]], str] | None
+    pause: Pause
+    caller: Caller
+    in_flight: asyncio.Semaphore
+    begun: asyncio.Event
+    failures: list[Failure] = field(default_factory=list)
+    """Those that count against its tries."""
+    kept: dict[str, Any] = field(default_factory=dict)
+    complaint: str = ""
+    tried: int = 0
+    fallen_back: bool = False
+
+
+async def try_agent(question: Question) -> dict[str, Any]:
+    """Raises `StepFailed` if this call is at fault, and `Paused` if every call would fare the same."""
+    first_wait_s = question.project.settings.limits.retry_wait_s
+    retrying = AsyncRetrying(
+        retry=retry_if_exception_type(Failure), wait=lambda _: back_off(first_wait_s, len(question.failures))
+    )
+    async for attempt in retrying:
+        with attempt:
+            try:
+                answer = await _try_once(question)
+            except Failure as failure:
+                question.begun.set()
+                question.record.log("error", str(failure))
+                await _give_up_if_due(question, failure)
+                raise
+    return answer
+
+
+async def _try_once(q: Question) -> dict[str, Any]:
+    await q.pause.rest(q.caller, last_try=len(q.failures) == TRIES - 1)
+    if q.tried and not q.resumes:
+        await q.site.reset()
+    q.fallen_back |= q.pause.troubled or bool(q.caller.refusals)
+    model = (q.fallen_back and q.agent.fallback_model) or q.agent.model
+    async with q.in_flight, q.meter.open(q.agent.backend or "", model) as tab:
+        q.tried += 1
+        q.record.log("try", f"{q.tried}: {q.agent.backend} {model or ''}".rstrip())
+        clock = asyncio.timeout(q.project.settings.limits.agent_timeout_s)
+        job = Job(
+            q.project, q.call, q.agent, model, q.site, tab, q.record, q.complaint, q.kept,
+            q.pause, q.caller, clock, q.begun,
+        )  # fmt: skip
+        try:
+            output = await _run(q, job, clock)
+        finally:
+            if job.advanced:  # A long call may meet many passing faults. Only those in a row use up its tries.
+                q.failures[:] = [old for old in q.failures if old.kind not in BUSY | {Kind.CUT}]
+        return await _checked(q, job, output)
+
+
+async def _run(q: Question, job: Job, clock: asyncio.Timeout) -> object:
+    try:
+        async with clock:
+            if q.resumes:
+                return await q.backend.run(job)
+            async with job.request():
+                output = await q.backend.run(job)
+                job.begun()
+                return output
+    except (Failure, OrchestratorError):
+        raise
+    except Exception as error:
+        if clock.expired():
+            limit = q.project.settings.limits.agent_timeout_s
+            raise Failure(Kind.HANG, f"no answer in {limit:g} s (`limits.agent_timeout_s`)") from None
+        raise Failure(Kind.CRASH, f"{type(error).__name__}: {error}") from error
+
+
+async def _checked(q: Question, job: Job, output: object) -> dict[str, Any]:
+    if q.call.read_only and (changed := await q.site.trespass()):
+        await q.site.reset()
+        q.kept.clear()
+        q.record.save({})
+        raise Failure(Kind.TRESPASS, ", ".join(changed[:10]))
+    answer = validated(output, job.schema)
+    if q.accept and (objection := q.accept(answer)):
+        raise Failure(Kind.INVALID, objection)
+    q.record.log("output", json.dumps(answer, ensure_ascii=False, indent=2))
+    return answer
+
+
+async def _give_up_if_due(q: Question, failure: Failure) -> None:
+    q.failures.append(failure)
+    if failure.kind in (Kind.INVALID, Kind.TRESPASS):
+        q.complaint = f"An earlier answer to this was not accepted ({failure}). Answer again without that fault."
+    said = one_line(redact(str(failure)))[:1000]
+    endpoint = " ".join(filter(None, [q.agent.backend, q.agent.model]))
+    if failure.kind in NEEDS_PERSON:
+        raise Paused(f"{endpoint}: {said}", f"Put that right; `orchestrator doctor` checks it. {_RESUME}")
+    if failure.retry_after_s > LONGEST_WAIT_S:
+        raise Paused(f"{endpoint} asks for a wait of {failure.retry_after_s / 3600:.1f} hours: {said}", _RESUME)
+    if failure.kind not in PERMANENT and len(q.failures) < TRIES:
+        return
+    if failure.kind in BUSY:
+        blamed = await q.pause.blame(q.caller, repeatedly=q.failures[-2].kind in BUSY)
+        if blamed == "outage":
+            raise Paused(f"{endpoint} turned away every agent for all of its tries: {said}", _RESUME)
+        if blamed == "storm":
+            q.failures[:] = [old for old in q.failures if old.kind not in BUSY]
+            return
+    q.record.save({})  # Whoever asks again must not resume a conversation that led nowhere.
+    how = "cannot go on" if failure.kind in PERMANENT else f"failed {TRIES} tries"
+    raise StepFailed(f"the {q.call.role} agent {how}: {said}")
