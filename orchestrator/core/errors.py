@@ -18,6 +18,10 @@ class UsageError(OrchestratorError):
     exit_code = 2
 
 
+class NoRepository(UsageError):
+    """The current folder is in no git repository."""
+
+
 class FailedClosed(OrchestratorError):
     """Stored state is damaged or a lock is held, so going on could do harm."""
 

@@ -12,7 +12,7 @@ from typing import Any, NoReturn, TypeVar
 import msgspec
 from msgspec import inspect
 
-from orchestrator.core.errors import UsageError
+from orchestrator.core.errors import NoRepository, UsageError
 from orchestrator.core.settings import Project, Settings
 
 T = TypeVar("T")
@@ -39,10 +39,10 @@ def _find_repository(folder: Path) -> tuple[Path, Path]:
     try:
         found = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     except FileNotFoundError as error:
-        raise UsageError(f"cannot run git in {folder}: {error}", "Install git 2.38 or later.") from None
+        raise NoRepository(f"cannot run git in {folder}: {error}", "Install git 2.38 or later.") from None
     if found.returncode:
         said = "" if "not a git repository" in found.stderr else f" ({found.stderr.strip()})"
-        raise UsageError(
+        raise NoRepository(
             f"{folder} is not in a git repository{said}",
             "Run this inside your repository's checkout, or try `orchestrator demo`.",
         )
