@@ -47,8 +47,11 @@ class Job:
     _clock: asyncio.Timeout
     _begun: asyncio.Event
     advanced: bool = field(default=False, init=False)
+    served: bool = field(default=False, init=False)
+    """Whether a whole response has come."""
     _requests: int = field(default=0, init=False)
-    _billed: bool = field(default=False, init=False)
+    billed: Usage | None = field(default=None, init=False)
+    """What the latest request used."""
 
     @property
     def prompt(self) -> str:
@@ -62,11 +65,16 @@ class Job:
         """Record usage at once. Without a cost it is priced from the settings or the price list."""
         if usage.cost_usd is None:
             usage = replace(usage, cost_usd=price(self.project.settings, self.agent.backend or "", self.model, usage))
-        self._billed = True
+        self.billed = usage
         self.tab.add(usage)
 
     def begun(self) -> None:
-        """Say that a response has begun: the endpoint is up, and the prompt's start is in its cache."""
+        """Say that a response has begun, so that the prompt's start is in the cache for this call's siblings."""
+        self._begun.set()
+
+    def answered(self) -> None:
+        """Say that a whole response has come, so that the endpoint is up. An overload can still end a begun one."""
+        self.served = True
         self._pause.answered(self._caller)
         self._begun.set()
 
@@ -84,7 +92,7 @@ class Job:
         if self._requests:
             await self.tab.extend()
         self._requests += 1
-        self._billed = False
+        before, self.billed = self.billed, None
         try:
             await self._pause.admit(self._caller)
         except asyncio.CancelledError:
@@ -96,11 +104,14 @@ class Job:
         except Failure as failure:
             if failure.kind in BUSY:
                 self._pause.refused(self._caller, failure.retry_after_s)
-            if failure.kind in _TURNED_AWAY and not self._billed and not failure.after_work:
-                self.tab.add(Usage(cost_usd=0))
+            if failure.kind in _TURNED_AWAY and not self.billed and not failure.after_work:
+                self.bill(Usage(cost_usd=0))
             raise
         finally:
             self._pause.leave(self._caller)
+            if before and not self.billed:  # Else the try's earlier figures would pass for its whole bill.
+                self.record.log("error", "No usage came back, so this request is charged as the one before.")
+                self.bill(before)
 
 
 _TURNED_AWAY = BUSY | {Kind.QUOTA, Kind.AUTHENTICATION, Kind.MISCONFIGURED, Kind.OVERFLOW, Kind.REJECTED}

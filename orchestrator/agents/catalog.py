@@ -5,6 +5,7 @@ import importlib.util
 import os
 import pkgutil
 import shutil
+import sys
 from dataclasses import dataclass
 
 from orchestrator.agents.backend import Backend
@@ -25,9 +26,11 @@ class Entry:
     program: tuple[str, ...] = ()
 
 
+# By its own name: ours may be another project's on the package index.
+_INSTALL_LITELLM = f"Install the `litellm` extra: {sys.executable} -m pip install 'litellm>=1.114'"
 _HERE = "orchestrator.agents"
 BACKENDS = {
-    "anthropic": Entry(f"{_HERE}.apis.messages:Messages", tool_loop=True, key="ANTHROPIC_API_KEY"),
+    "anthropic": Entry(f"{_HERE}.apis.messages:Anthropic", tool_loop=True, key="ANTHROPIC_API_KEY"),
     "openai": Entry(f"{_HERE}.apis.openai:OpenAI", tool_loop=True, key="OPENAI_API_KEY"),
     "litellm": Entry(f"{_HERE}.apis.litellm:LiteLLM", tool_loop=True),
     "claude-code": Entry(f"{_HERE}.programs.claude_code:ClaudeCode", program=("claude",)),
@@ -99,7 +102,7 @@ def check(project: Project, role: Role, agent: AgentSettings) -> None:
     if not api_key(agent) and (variable := agent.api_key_env or (not agent.base_url and known.key)):
         raise UsageError(f"{variable} is not set, and the role `{role}` needs it", f"Export {variable}.")
     if agent.backend == "litellm" and not importlib.util.find_spec("litellm"):
-        raise UsageError("the litellm back end is not installed", "Install this package with its `litellm` extra.")
+        raise UsageError("the litellm back end is not installed", _INSTALL_LITELLM)
     if agent.backend not in BACKENDS:
         load(agent.backend)
     elif not known.tool_loop:

@@ -102,7 +102,7 @@ class Pause:
         self._notify()
 
     def answered(self, caller: Caller) -> None:
-        """A response has begun. One to a request from before the last refusal does not end the spell."""
+        """A whole response has come. One to a request from before the last refusal does not end the spell."""
         self._answered_at = monotonic()
         self._answered_sent_at = max(self._answered_sent_at, caller.sent_at)
         if caller.sent_at > self._refused_at:

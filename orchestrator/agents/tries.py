@@ -94,7 +94,7 @@ async def _run(q: Question, job: Job, clock: asyncio.Timeout) -> object:
                 return await q.backend.run(job)
             async with job.request():
                 output = await q.backend.run(job)
-                job.begun()
+                job.answered()
                 return output
     except (Failure, OrchestratorError):
         raise

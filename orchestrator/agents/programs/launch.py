@@ -9,6 +9,8 @@ from orchestrator.workspace import process
 
 # Far more than any answer, and little enough that a program which prints without end cannot fill the memory.
 _KEEP_CHARS = 8_000_000
+# Of a program whose lines are read as they come, only the last words matter.
+_LAST_CHARS = 20_000
 
 
 async def launch(
@@ -16,12 +18,13 @@ async def launch(
 ) -> process.Finished:
     argv = [*catalog.argv(job.project, job.agent), *arguments]
     backstop_s = job.project.settings.limits.agent_timeout_s + 60
+    keep = _LAST_CHARS if on_line else _KEEP_CHARS
     try:
         done = await process.run(
-            argv, cwd=job.site.path, env=env, timeout_s=backstop_s, stdin=stdin, keep_chars=_KEEP_CHARS, on_line=on_line
+            argv, cwd=job.site.path, env=env, timeout_s=backstop_s, stdin=stdin, keep_chars=keep, on_line=on_line
         )
     except OSError as error:
         raise Failure(Kind.CRASH, f"cannot start {argv[0]}: {error}") from None
     if done.stderr.strip():
-        job.record.log("result", done.stderr[-20_000:])
+        job.record.log("result", done.stderr[-_LAST_CHARS:])
     return done

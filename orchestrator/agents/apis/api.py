@@ -1,0 +1,84 @@
+"""What the tool loop needs of a model's API, and what the SDKs' errors mean."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from time import time
+from typing import Any
+
+from orchestrator.agents.apis.conversation import Turn
+from orchestrator.agents.apis.tools import Tool
+from orchestrator.agents.backend import Job
+from orchestrator.agents.failures import Failure, Kind, classify
+from orchestrator.core.settings import AgentSettings
+
+# A model may think in silence for minutes. A stream that says nothing for ten is dead.
+SILENCE_S = 600.0
+# For a server that wants no key. Given none at all, an SDK refuses to start or looks for another credential.
+NO_KEY = "none"
+
+
+@dataclass(frozen=True)
+class Request:
+    shared: str
+    own: str
+    turns: Sequence[Turn]
+    tools: Sequence[Tool]
+    typed: bool
+    """Have the server hold the answer to the schema."""
+
+
+class Truncated(Failure):
+    def __init__(self) -> None:
+        super().__init__(Kind.CUT, "the response reached its limit (`max_output_tokens`)")
+
+
+class Api(ABC):
+    """One way of talking to a model."""
+
+    types_beside_tools = True
+    """False if a request with a schema may get no tool call, so that the typed answer needs a turn of its own."""
+
+    @abstractmethod
+    async def respond(self, job: Job, request: Request) -> Turn:
+        """Stream one whole response. Call `job.begun` at its first content, and `job.bill` whatever it used."""
+
+    @abstractmethod
+    async def reach(self, agent: AgentSettings) -> str:
+        """Prove as cheaply as possible that the model can be reached, and say how."""
+
+
+def failure_of(error: Exception) -> Failure:
+    """An error of any of the SDKs, or of the HTTP library beneath. They agree on attributes, not on classes."""
+    causes: list[BaseException] = [error]
+    while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
+        causes.append(cause)
+    names = " ".join(type(cause).__name__ for cause in causes)
+    said = f"{error} {getattr(error, 'code', None) or ''}".strip() or names
+    status = getattr(error, "status_code", None)
+    if "ConnectError" in names or "ConnectTimeout" in names or "ClientConnector" in names:
+        return Failure(Kind.UNREACHABLE, f"{said} ({causes[-1]})")
+    if "ReadTimeout" in names or "SocketTimeout" in names:
+        return Failure(Kind.HANG, f"nothing came for {SILENCE_S:g} s")
+    if any(name in names for name in ("ProtocolError", "ReadError", "PayloadError", "Disconnected")):
+        return Failure(Kind.CUT, f"the connection broke: {causes[-1]}")
+    if "APIConnectionError" in names and not status:
+        return Failure(Kind.UNREACHABLE, f"{said} ({causes[-1]})")
+    if not hasattr(error, "body"):
+        return Failure(Kind.CRASH, f"{type(error).__name__}: {error}")
+    headers = getattr(error, "litellm_response_headers", None) or getattr(
+        getattr(error, "response", None), "headers", {}
+    )
+    return Failure(classify(status, said), said, _retry_after_s(headers), after_work=status in (None, 200))
+
+
+def _retry_after_s(headers: Mapping[str, Any]) -> float:
+    with suppress(KeyError, ValueError):
+        return max(0, float(headers["retry-after-ms"]) / 1000)
+    with suppress(KeyError, ValueError):
+        return max(0, float(headers["retry-after"]))
+    with suppress(KeyError, ValueError):
+        return max(0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time())
+    return 0

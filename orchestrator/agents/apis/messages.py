@@ -1,0 +1,118 @@
+"""The `anthropic` back end: the Messages API."""
+
+import json
+from typing import Any
+
+import anthropic
+
+from orchestrator.agents import catalog
+from orchestrator.agents.apis.api import NO_KEY, SILENCE_S, Api, Request, Truncated
+from orchestrator.agents.apis.conversation import ToolCall, Turn
+from orchestrator.agents.apis.loop import ToolLoop
+from orchestrator.agents.backend import Job
+from orchestrator.agents.failures import Failure, Kind
+from orchestrator.core.settings import AgentSettings
+from orchestrator.core.usage import Usage
+
+# The API wants a figure, and every model since Claude 4 takes this one.
+_OUTPUT_TOKENS = 32_000
+_CACHED = {"cache_control": {"type": "ephemeral"}}
+
+
+class Anthropic(ToolLoop):
+    def __init__(self) -> None:
+        self._clients: dict[tuple[str | None, str], anthropic.AsyncAnthropic] = {}
+
+    def api(self, agent: AgentSettings) -> Api:
+        url, key = agent.base_url, catalog.api_key(agent) or NO_KEY
+        if (url, key) not in self._clients:
+            timeout = anthropic.Timeout(SILENCE_S, connect=30)
+            self._clients[url, key] = anthropic.AsyncAnthropic(
+                api_key=key, base_url=url, max_retries=0, timeout=timeout
+            )
+        return Messages(self._clients[url, key])
+
+    async def close(self) -> None:
+        for client in self._clients.values():
+            await client.close()
+
+
+class Messages(Api):
+    def __init__(self, client: anthropic.AsyncAnthropic) -> None:
+        self._client = client
+
+    async def respond(self, job: Job, request: Request) -> Turn:
+        body: dict[str, Any] = {
+            "model": job.model,
+            "max_tokens": job.agent.max_output_tokens or _OUTPUT_TOKENS,
+            "tools": [
+                {"name": t.name, "description": t.description, "input_schema": t.parameters} for t in request.tools
+            ],
+            "output_config": {"format": {"type": "json_schema", "schema": job.schema}},
+            "messages": _messages(request),
+        }
+        message = None
+        async with self._client.messages.stream(**body) as stream:
+            try:
+                async for event in stream:
+                    message = stream.current_message_snapshot
+                    if event.type == "content_block_start":
+                        job.begun()
+            finally:
+                if message:  # The prompt's tokens come first, so a response that breaks off is billed too.
+                    used = message.usage
+                    read, written = used.cache_read_input_tokens or 0, used.cache_creation_input_tokens or 0
+                    job.bill(Usage(used.input_tokens, used.output_tokens, read, written))
+        if not message:
+            raise Failure(Kind.CUT, "the stream was empty")
+        _check(message.stop_reason)
+        blocks = [block for block in message.content if block.type != "text" or block.text.strip()]
+        return Turn(
+            "".join(block.text for block in blocks if block.type == "text"),
+            [ToolCall(block.id, block.name, json.dumps(block.input)) for block in blocks if block.type == "tool_use"],
+            [block.model_dump(mode="json", exclude_none=True, exclude={"parsed_output"}) for block in blocks],
+        )
+
+    async def reach(self, agent: AgentSettings) -> str:
+        await self._client.messages.count_tokens(model=agent.model or "", messages=[{"role": "user", "content": "Hi"}])
+        return f"{agent.model} takes the key; nothing was billed"
+
+
+def _check(stop: str | None) -> None:
+    match stop:
+        case "end_turn" | "tool_use" | "stop_sequence":
+            return
+        case "max_tokens":
+            raise Truncated
+        case "refusal":
+            raise Failure(Kind.REFUSAL, "the model declined the task")
+        case "model_context_window_exceeded":
+            raise Failure(Kind.OVERFLOW, "the response filled the model's window")
+    raise Failure(Kind.CUT, f"it stopped with `{stop}`" if stop else "the stream ended early")
+
+
+def _messages(request: Request) -> list[dict[str, Any]]:
+    said = [_text(request.shared, _CACHED) + _text(request.own)]
+    messages = [{"role": "user", "content": said[0]}]
+    for turn in request.turns:
+        results = zip(turn.calls, turn.results, strict=True)
+        blocks = [{"type": "tool_result", "tool_use_id": call.id, "content": result} for call, result in results]
+        said.append(blocks + _text(turn.note))
+        messages += [
+            {"role": "assistant", "content": turn.native or _spoken(turn)},
+            {"role": "user", "content": said[-1]},
+        ]
+    # The last mark writes the cache. The one before finds the last request's entry, however many blocks lie between.
+    for content in said[-2:]:
+        content[-1] |= _CACHED
+    return messages
+
+
+def _spoken(turn: Turn) -> list[dict[str, Any]]:
+    calls = [{"type": "tool_use", "id": call.id, "name": call.name, "input": call.given()} for call in turn.calls]
+    return _text(turn.text) + calls or _text("(Nothing.)")
+
+
+def _text(text: str, extra: dict[str, Any] | None = None) -> list[dict[str, Any]]:
+    """The API refuses a blank block."""
+    return [{"type": "text", "text": text, **(extra or {})}] if text.strip() else []
