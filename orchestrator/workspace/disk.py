@@ -15,6 +15,11 @@ def says_full(output: str) -> bool:
     return any(words in output.lower() for words in ("no space left on device", "quota exceeded", "out of diskspace"))
 
 
+def is_nearly_full(place: Path) -> bool:
+    """A program that fails on a full disk often frees what it wrote, so some room may be back."""
+    return shutil.disk_usage(place).free < 2**29
+
+
 def disk_full(place: Path | str) -> Paused:
     return Paused(f"the disk is full (while working in {place})", "Free some space, then run the same command again.")
 

@@ -75,6 +75,9 @@ class Git:
         args = ["rev-parse", "--verify", "--quiet", "--end-of-options", f"{rev}^{{commit}}"]
         return self._guarded(args, fine=(0, 1)).decode().strip() or None
 
+    def full_id(self, rev: str) -> str:
+        return rev if _ID.fullmatch(rev) else self.run("rev-parse", "--verify", "--end-of-options", f"{rev}^{{commit}}")
+
     def tree(self, commit: str) -> str:
         tree = self._trees.get(commit) or self.run("rev-parse", "--verify", "--end-of-options", f"{commit}^{{tree}}")
         if _ID.fullmatch(commit):
@@ -82,8 +85,13 @@ class Git:
         return tree
 
     def files(self, commit: str) -> list[str]:
+        return list(self.entries(commit))
+
+    def entries(self, commit: str) -> dict[str, str]:
+        """Each path's mode, type and id."""
         run = self._remembered if _ID.fullmatch(commit) else self.run
-        return run("ls-tree", "-r", "-z", "--name-only", "--end-of-options", commit).split("\0")[:-1]
+        lines = run("ls-tree", "-r", "-z", "--end-of-options", commit).split("\0")[:-1]
+        return {path: entry for entry, _, path in (line.partition("\t") for line in lines)}
 
     def read(self, commit: str, path: str) -> bytes | None:
         """A file's content, or a link's target. None for anything else."""

@@ -1,6 +1,6 @@
 """Which git settings our own commands obey: those that were there when we started.
 
-An agent outside the sandbox can run `git config` from its worktree, which writes the user's own files. So the files
+An agent outside the sandbox can write the user's git settings, as with `git config --global`. So the files
 are checked (one `stat` each) before every command, and a setting that has changed and could start a program is
 overridden. It is also noted in the git folder, so that the next run does not take it for the user's.
 """

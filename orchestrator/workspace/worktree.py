@@ -1,0 +1,187 @@
+"""One lent worktree: it holds its commit's files, what set-up makes of them, and nothing else."""
+
+import asyncio
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from orchestrator.core.errors import StepFailed, UsageError
+from orchestrator.core.redaction import redact
+from orchestrator.core.settings import Project
+from orchestrator.workspace import process
+from orchestrator.workspace.checkout import Checkout
+from orchestrator.workspace.disk import disk_full, is_nearly_full, pausing_when_full, remove, says_full
+from orchestrator.workspace.environment import command_env
+from orchestrator.workspace.leftovers import Stamps, leftovers, sweep
+from orchestrator.workspace.process import Finished
+from orchestrator.workspace.sandbox import Sandbox
+from orchestrator.workspace.warmth import Reading, Warmth, key_of
+
+T = TypeVar("T")
+Use = Literal["edit", "gates", "read"]
+# The head and tail of a longer output say what went wrong, and fit in a prompt.
+_KEEP_CHARS = 60_000
+
+
+class SetupFailed(StepFailed):
+    """A command of `[workspace] setup` failed."""
+
+    def __init__(self, command: str, output: str, seconds: float, advice: str) -> None:
+        message = redact(f"the set-up command `{command}` failed:\n{output[-4000:].strip()}")
+        super().__init__(message, advice or "Check `[workspace] setup`.")
+        self.command, self.output, self.seconds, self.advice = command, output, seconds, advice
+
+
+class Worktree:
+    def __init__(self, project: Project, checkout: Checkout, use: Use, sandbox: Sandbox | None) -> None:
+        self.path = checkout.path
+        self.found_dirty = False
+        self._project, self._checkout, self._use, self._sandbox = project, checkout, use, sandbox
+        self._setup = () if use == "read" else project.settings.workspace.setup
+        self._warmth_file = checkout.notes / "warmth.json"
+        self._warmth = Warmth()
+
+    async def reset(self, commit: str, *, mending: bool = True) -> None:
+        """Put the files as a commit has them. An editor that is `mending` gets them even if set-up fails there."""
+        if await self._blocking(lambda: self._check_out(commit)):
+            return
+        with suppress(*([SetupFailed] if mending and self._use == "edit" else [])):
+            await self._set_up()
+
+    async def capture(self) -> str:
+        """The tree of the files as they are, without those that are ignored, copied in or made by set-up."""
+        return await self._blocking(lambda: self._checkout.capture(self._warmth.made))
+
+    async def dirty(self) -> list[str]:
+        changed = sorted(await self._blocking(lambda: self._checkout.changes(self._warmth.made)))
+        self.found_dirty |= bool(changed)
+        return changed
+
+    async def mark(self) -> Stamps:
+        """Put the tracked files back, and note the others for `rewind`."""
+        await self._blocking(self._checkout.restore)
+        return await self._blocking(lambda: leftovers(self.path, self._checkout.files))
+
+    async def rewind(self, mark: Stamps | None) -> bool:
+        """Go back to a mark, or to the last reset. False if a file from before it has changed, so that we cannot."""
+        spare = self._warmth.made if mark is None else mark
+        return await self._blocking(lambda: self._tidy(spare))
+
+    async def run(
+        self, command: str, timeout_s: float, on_line: Callable[[str], None] | None = None, *, setup: bool = False
+    ) -> Finished:
+        """Run a shell command, contained. Its stderr is merged into its stdout."""
+        argv, env = ["/bin/sh", "-c", command], command_env(self._project, self.path)
+        if sandbox := self._sandbox:
+            # An agent program runs git here outside our sandbox, so only set-up and gates may write `.git`.
+            writable = [] if self._use == "read" else [self.path]
+            read_only = [self.path / ".git"] if writable and not setup and self._use == "edit" else []
+            argv, env = await self._blocking(
+                lambda: sandbox.wrap(command, env, self.path, writable, read_only, self._checkout.notes, setup=setup)
+            )
+        try:
+            done = await process.run(
+                argv, cwd=self.path, env=env, timeout_s=timeout_s, merge=True, keep_chars=_KEEP_CHARS, on_line=on_line
+            )
+        except (OSError, ValueError) as error:
+            return Finished(126, f"cannot start the command: {error}", "", 0.0)
+        # Anything can print those words, so the disk is asked too.
+        if not done.ok and says_full(done.stdout) and is_nearly_full(self.path):
+            raise disk_full(self.path)
+        return done
+
+    def explain(self, command: str, done: Finished, *, setup: bool = False) -> tuple[str, str]:
+        """A command's output, which tells of a timeout, and advice if the sandbox seems to be why it failed."""
+        output = done.stdout
+        if done.code is None:
+            output += f"\n[ended after {self._project.settings.limits.gate_timeout_s:g} s: `[limits] gate_timeout_s`]"
+        return output, self._sandbox.advice(command, output, setup=setup) if self._sandbox and not done.ok else ""
+
+    def _check_out(self, commit: str) -> bool:
+        """Returns whether the last set-up still holds. If not, nothing of it is left."""
+        self._checkout.aim(commit)
+        self._warmth = warmth = Warmth.load(self._warmth_file)
+        fits = warmth.key == self._key(warmth.inputs) or not (self._setup or self._copies() or warmth.made)
+        if fits and self._tidy(warmth.made):
+            return True
+        self._warmth = Warmth()
+        remove(self._warmth_file)
+        remove(self.path / ".git")
+        self._tidy({})
+        return False
+
+    def _tidy(self, spare: Stamps) -> bool:
+        intact = sweep(self.path, self._checkout.files, spare)
+        self._checkout.restore()
+        self._checkout.renew_repository()
+        return intact
+
+    async def _set_up(self) -> None:
+        files = self._checkout.files
+        await self._blocking(self._copy_in)
+        reading = await self._blocking(lambda: Reading(self.path, files if self._setup else {}))
+        for command in self._setup:
+            done = await self.run(command, self._project.settings.limits.gate_timeout_s, setup=True)
+            if not done.ok:
+                await self._blocking(lambda: self._settle(None))
+                output, advice = self.explain(command, done, setup=True)
+                raise SetupFailed(command, output, done.seconds, advice)
+        await self._blocking(lambda: self._settle(reading.inputs()))
+
+    def _settle(self, inputs: list[str] | None) -> None:
+        """Undo what set-up did to tracked files, and note what it made."""
+        if self._setup:
+            self._checkout.refresh()
+            self._checkout.restore()
+            self._checkout.renew_repository()
+        # A copy is never committed, even if set-up has moved it away for now.
+        made = dict.fromkeys(self._copies(), "") | leftovers(self.path, self._checkout.files)
+        self._warmth = Warmth(made) if inputs is None else Warmth(made, inputs, self._key(inputs))
+        self._warmth.save(self._warmth_file)
+
+    def _key(self, inputs: list[str]) -> str:
+        copies = [(name, source.stat().st_ctime_ns) for name, source in self._copies().items()]
+        # What model-written code made inside the sandbox must never be run outside it.
+        conditions = [copies, self._sandbox and self._sandbox.program, self._project.settings.workspace]
+        return key_of(self._checkout.files, self._setup, inputs, conditions)
+
+    def _copies(self) -> dict[str, Path]:
+        """The user's file for each path that `[workspace] copy` names. The commit's own files win."""
+        root, sources = self._project.root, []
+        for entry in () if self._use == "read" else self._project.settings.workspace.copy:
+            source = self._project.path(entry)
+            if not source.is_relative_to(root) or {"..", ".git"} & {*source.relative_to(root).parts} or source == root:
+                raise UsageError(f"`[workspace] copy` names `{entry}`, which is not among the repository's files")
+            if not source.exists():
+                raise UsageError(f"`[workspace] copy` names `{entry}`, which does not exist", "Make it, or drop it.")
+            sources += [source, *sorted(source.rglob("*"))]
+        named = {source.relative_to(root).as_posix(): source for source in sources if source.is_file()}
+        return {name: source for name, source in named.items() if name not in self._checkout.files}
+
+    def _copy_in(self) -> None:
+        for name, source in self._copies().items():
+            target = self.path / name
+            ways = [target.parents[depth] for depth in range(name.count("/"))]
+            if target.is_dir() or any(way.is_symlink() or way.is_file() for way in ways):
+                raise StepFailed(
+                    f"`{name}` of `[workspace] copy` has no place: the commit has a file or link in the way"
+                )
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(source, target)
+
+    async def _blocking(self, action: Callable[[], T]) -> T:
+        with pausing_when_full(self.path):
+            return await to_the_end(action)
+
+
+async def to_the_end(action: Callable[[], T]) -> T:
+    """Run in a thread. A cancelled caller still waits for it, so no lock is freed while git is at work."""
+    work = asyncio.get_running_loop().run_in_executor(None, action)
+    try:
+        return await asyncio.shield(work)
+    except asyncio.CancelledError:
+        with suppress(Exception):
+            await work
+        raise

@@ -1,0 +1,122 @@
+"""The pool of worktrees under the state folder, which all processes of one repository share.
+
+Each use has slots of its own, so gates never run where an agent has been. A slot is held by a `flock`.
+"""
+
+import asyncio
+import itertools
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from orchestrator.core.locks import Lock
+from orchestrator.core.settings import Project
+from orchestrator.workspace.checkout import Checkout
+from orchestrator.workspace.disk import pausing_when_full, remove
+from orchestrator.workspace.environment import WORKTREE_MARK
+from orchestrator.workspace.git import Git
+from orchestrator.workspace.kept import Kept
+from orchestrator.workspace.process import end_processes
+from orchestrator.workspace.sandbox import Sandbox, find_sandbox
+from orchestrator.workspace.worktree import SetupFailed, Use, Worktree, to_the_end
+
+__all__ = ["SetupFailed", "Worktree", "Worktrees"]
+
+
+@dataclass
+class _Shared:
+    lease: AsyncExitStack = field(default_factory=AsyncExitStack)
+    opening: asyncio.Lock = field(default_factory=asyncio.Lock)
+    worktree: Worktree | None = None
+    readers: int = 0
+
+
+class Worktrees:
+    def __init__(self, project: Project, git: Git) -> None:
+        self.project, self._git = project, git
+        self._folder = project.state_dir.resolve() / "worktrees"
+        self._notes = self._folder / ".slots"
+        self._kept = Kept(git, self._folder / "kept")
+        self._shared: dict[str, _Shared] = {}
+        self._sandbox: Sandbox | None = None
+
+    @asynccontextmanager
+    async def borrow(
+        self, commit: str, use: Use, *, mending: bool = False, contained: bool = True
+    ) -> AsyncIterator[Worktree]:
+        """A clean worktree at a commit, for the caller alone. See `Worktree.reset` for `mending`."""
+        if contained and not self._sandbox:
+            self._sandbox = await asyncio.to_thread(find_sandbox, self.project, self._git.common_dir)
+        with pausing_when_full(self._folder):
+            lock = next(lock for number in itertools.count(1) if (lock := self._lock(f"{use}-{number}")).take())
+        try:
+            name = lock.path.stem
+            busy = self._notes / f"{name}.busy"
+            await self._end_orphans(name)
+            with pausing_when_full(self._folder):
+                busy.touch()
+            checkout = Checkout(self._git, self._folder / name, self._notes / name)
+            worktree = Worktree(self.project, checkout, use, self._sandbox if contained else None)
+            await worktree.reset(commit, mending=mending)
+            yield worktree
+            busy.unlink(missing_ok=True)
+        finally:
+            lock.release()
+
+    @asynccontextmanager
+    async def share(self, commit: str) -> AsyncIterator[Worktree]:
+        """One checkout for all who read a commit at the same time. Nobody joins one that was found changed."""
+        shared = self._shared.get(commit)
+        if not shared or (shared.worktree and shared.worktree.found_dirty):
+            shared = self._shared[commit] = _Shared()
+        shared.readers += 1
+        try:
+            async with shared.opening:
+                if not shared.worktree:
+                    shared.worktree = await shared.lease.enter_async_context(self.borrow(commit, "read"))
+            yield shared.worktree
+        finally:
+            shared.readers -= 1
+            if not shared.readers:
+                if self._shared.get(commit) is shared:
+                    del self._shared[commit]
+                await shared.lease.aclose()
+
+    async def keep(self, name: str, branch: str) -> Path:
+        """A worktree for a person, with the branch checked out."""
+        with pausing_when_full(self._folder):
+            return await to_the_end(lambda: self._kept.keep(name, branch))
+
+    async def drop(self, name: str, force: bool = False) -> bool:
+        """Remove a kept worktree. False, and nothing is removed, if it holds work that is on no branch."""
+        return await to_the_end(lambda: self._kept.drop(name, force))
+
+    def kept(self) -> dict[str, Path]:
+        return self._kept.all()
+
+    def idle(self) -> list[Path]:
+        """The slots that nobody holds."""
+        slots = [self._folder / lock.stem for lock in sorted(self._notes.glob("*.lock"))]
+        return [slot for slot in slots if slot.exists() and self._lock(slot.name).holder() is None]
+
+    async def remove_idle(self) -> None:
+        for slot in self.idle():
+            if (lock := self._lock(slot.name)).take():
+                try:
+                    await self._end_orphans(slot.name)
+                    await self._remove(self._notes / slot.name)
+                    await self._remove(slot)
+                finally:
+                    lock.release()
+
+    async def _remove(self, path: Path) -> None:
+        await to_the_end(lambda: remove(path))
+
+    async def _end_orphans(self, name: str) -> None:
+        """Reading every process's environment is slow, so it is skipped for a slot that was handed back in order."""
+        if (self._notes / f"{name}.busy").exists() or not (self._notes / name).exists():
+            await to_the_end(lambda: end_processes(WORKTREE_MARK, str(self._folder / name)))
+
+    def _lock(self, name: str) -> Lock:
+        return Lock(self._notes / f"{name}.lock")
