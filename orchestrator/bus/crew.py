@@ -16,6 +16,7 @@ from typing import TypeVar
 from orchestrator.bus import index, js, lanes
 from orchestrator.bus.errors import BusError, DamagedLog, LockTimeoutError
 from orchestrator.bus.js import Json
+from orchestrator.bus.state import State
 from orchestrator.bus.store import Batch, Bus
 from orchestrator.core.locks import Lock
 from orchestrator.core.redaction import redact
@@ -42,6 +43,11 @@ def bus_dir(project: Project | None) -> Path:
     if js.given(named := os.environ.get("GAIA_INTERAGENT_DATA_DIR")):
         return Path(os.path.abspath(named))
     return project.state_dir / "bus" if project else default_dir()
+
+
+def speaker(state: State) -> str:
+    """Whom a command speaks as when it is not told: Gaia's coordinator if this bus has one, else ours."""
+    return "gaia" if state.named("gaia") else COORDINATOR
 
 
 class Crew:
@@ -210,7 +216,7 @@ class Lane:
 
     def _actor(self, batch: Batch) -> str:
         label = ["experimental"] if self.number > lanes.SUPPORTED_LANES else []
-        return _actor(batch, f"lane-{self.number}", LANE, ["draft", "report", *label])
+        return _actor(batch, f"{LANE}-{self.number}", LANE, ["draft", "report", *label])
 
 
 def _coordinator(batch: Batch) -> str:

@@ -1,10 +1,19 @@
-"""The ways in which the bus fails closed. Gaia's clients look for these class names and codes."""
+"""The ways in which the bus refuses or fails closed. Gaia's clients look for these class names and codes."""
 
 import errno
 from pathlib import Path
 
 from orchestrator.bus.js import Json
-from orchestrator.core.errors import FailedClosed
+from orchestrator.core.errors import FailedClosed, OrchestratorError
+
+
+class Refused(OrchestratorError):
+    """The answer is no, and nothing is damaged."""
+
+    code: str | None = None
+
+    def payload(self) -> Json:
+        return {"ok": False, "error": self.message, "code": self.code}
 
 
 class BusError(FailedClosed):

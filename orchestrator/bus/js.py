@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any, NoReturn, TypeGuard
@@ -11,6 +12,7 @@ Json = dict[str, Any]
 
 _SPACE = "\t\n\v\f\r \xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(map(chr, range(0x2000, 0x200B)))
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_STEERING = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -39,13 +41,23 @@ def string(value: object) -> str:
         case None | bool():
             return json.dumps(value)
         case list():
-            return ",".join("" if item is None else string(item) for item in value)
+            return ",".join(_flattened(value))
         case int() | float() if math.isinf(value):
             return json.dumps(value)
         case int() | float():
             digits = Decimal(repr(value)).normalize()
             return format(digits, "f" if -7 < digits.adjusted() < 21 else "e") if value else "0"
     return "[object Object]"
+
+
+def _flattened(items: list[object]) -> Iterator[str]:
+    """Without recursion, since whatever depth was parsed must not raise here."""
+    waiting = items[::-1]
+    while waiting:
+        if isinstance(item := waiting.pop(), list) and item:
+            waiting += reversed(item)
+        else:
+            yield "" if item is None else string(item)
 
 
 def head(text: str, units: int) -> str:
@@ -80,10 +92,20 @@ def stringify(value: object, indent: int | None = None) -> str:
         text = json.dumps(value, ensure_ascii=False, allow_nan=False, indent=indent, separators=separators)
     except ValueError:  # 1e999 reads as infinity, which is written as null.
         return stringify(json.loads(json.dumps(value), parse_constant=lambda _: None), indent)
-    return text if text.isascii() else escape(_SURROGATE, text)
+    return text if text.isascii() else _escape(_SURROGATE, text)
 
 
-def escape(characters: re.Pattern[str], text: str) -> str:
+def harmless(value: object, indent: int | None = None) -> str:
+    """The same JSON, with no raw character that steers a terminal or that some readers take for a line's end."""
+    return _escape(_STEERING, stringify(value, indent))
+
+
+def well_formed(text: str) -> str:
+    """`toWellFormed`: the text with U+FFFD for each lone surrogate."""
+    return _SURROGATE.sub("\ufffd", text)
+
+
+def _escape(characters: re.Pattern[str], text: str) -> str:
     """JSON text with these characters as `\\uXXXX`."""
     return characters.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 

@@ -6,10 +6,12 @@ wedge the lock. The third, a probe with real Claude Code and Codex lanes at the 
 """
 
 import fcntl
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from orchestrator.bus.errors import StorageError
 from orchestrator.core.errors import UsageError
 from orchestrator.core.locks import Lock
 
@@ -52,10 +54,13 @@ def admit(folder: Path, limit: int) -> tuple[int, Lock] | None:
 
 def taken(folder: Path) -> list[int]:
     """The lanes that a living process holds."""
-    if not (folder / "lanes").is_dir():
+    if not os.path.isdir(folder / "lanes"):
         return []
-    with _census(folder) as held:
-        return held
+    try:
+        with _census(folder) as held:
+            return held
+    except OSError as error:
+        raise StorageError(folder, error) from error
 
 
 @contextmanager

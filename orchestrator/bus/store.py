@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -34,6 +34,16 @@ class Batch:
         self.events += decision.events
         return decision
 
+    def send_all(self, messages: Iterable[Json]) -> list[Json]:
+        """Send until one is refused, and say how each went."""
+        outcomes = []
+        for message in messages:
+            _, result, error = self.do("send", message)
+            outcomes.append({"ok": not error, "messageId": result and result["messageId"], "error": error})
+            if error:
+                break
+        return outcomes
+
 
 class Bus:
     def __init__(self, folder: Path) -> None:
@@ -53,8 +63,11 @@ class Bus:
 
         try:
             return self.transact(work)
+        except RecursionError:
+            failure = BusError("the command is nested too deeply to be stored", "Nothing was written.")
         except BusError as error:
-            return error.payload() | {"result": None, "eventsAppended": [], "state": None}
+            failure = error
+        return failure.payload() | {"result": None, "eventsAppended": [], "state": None}
 
     def transact(self, work: Callable[[Batch], T]) -> T:
         """Run `work` under the lock and append its events. It runs again if the index turns out to be unusable."""

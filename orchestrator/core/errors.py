@@ -36,3 +36,9 @@ class Paused(OrchestratorError):
 
 class StepFailed(OrchestratorError):
     """One step could not be done. Its leaf fails and the run goes on."""
+
+
+class Interrupted(OrchestratorError):
+    """Ctrl-C or a signal ended the run. The same command resumes it."""
+
+    exit_code = 130

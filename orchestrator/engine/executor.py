@@ -1,10 +1,12 @@
 """The costly steps as data: a commit and small JSON in, a commit and small JSON out. An executor runs them."""
 
+from collections.abc import Iterable
 from typing import Any, Protocol
 
 from msgspec import Struct
 
 from orchestrator.agents.call import Call, Meter, Record
+from orchestrator.core.settings import Role
 from orchestrator.workspace.gates import GateResult
 
 
@@ -30,6 +32,9 @@ class GateJob(Struct, frozen=True):
 
 
 class Executor(Protocol):
+    async def check(self, roles: Iterable[Role], model: str | None = None) -> list[str]:
+        """Raise `UsageError` if these roles could not be asked. Returns warnings. It calls no model."""
+
     async def ask(self, job: AgentJob, meter: Meter, record: Record) -> Answer:
         """The answer's commit is in the coordinator's repository when this returns."""
 

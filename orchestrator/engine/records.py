@@ -153,10 +153,14 @@ class EpicRecord(Stored, frozen=True):
     title: str
     target: str
     repo: str | None = None
-    lanes: int = 3
+    lanes: int = 0
+    """Of its last wave, if it has had one."""
     lanes_label: str = ""
     budget_usd: float | None = None
     budget_tokens: int | None = None
+    budget_flag_usd: float | None = None
+    """The last wave's `--budget`, which also binds `merge` and `replay`."""
+    with_deferred: bool = False
     closed: bool = False
     outlook: str = ""
     """What a person must still do, once every leaf is in."""

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ class Transcript:
         self.path = path
         self._checkpoint = path.with_suffix(".checkpoint")
         self._read_bytes = 0
+        self.on_error: Callable[[str], None] | None = None
 
     @classmethod
     def of(cls, state_dir: Path, step: Step) -> "Transcript":
@@ -29,6 +30,8 @@ class Transcript:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self.path.open("a", encoding="ascii") as file:
             file.write(json.dumps({"at": time.time(), "kind": kind, "text": redact(text)}) + "\n")
+        if kind == "error" and self.on_error:
+            self.on_error(text)
 
     def new_entries(self) -> Iterator[dict[str, Any]]:
         """The entries not read yet. A line that a kill cut short is passed over."""

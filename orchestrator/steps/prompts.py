@@ -15,6 +15,7 @@ import jinja2
 from orchestrator.core.errors import UsageError
 from orchestrator.core.redaction import redact
 from orchestrator.core.resources import BUNDLED, overridable
+from orchestrator.engine.records import Start
 from orchestrator.workspace.git import Git
 
 # Where a template's shared start ends and one call's own part begins.
@@ -78,6 +79,8 @@ def repository_rules(git: Git, commit: str) -> dict[str, str]:
     return rules
 
 
-def acceptance_criteria(body: str) -> str:
-    found = _CRITERIA.search(body)
-    return found[1].strip() if found else ""
+def issue_values(git: Git, leaf: int, start: Start) -> dict[str, Any]:
+    """What `issue.md` needs."""
+    found = _CRITERIA.search(start.body)
+    criteria = found[1].strip() if found else ""
+    return {"leaf": leaf, "issue": start, "criteria": criteria, "rules": repository_rules(git, start.base), "note": ""}

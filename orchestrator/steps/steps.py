@@ -51,9 +51,18 @@ def red(results: list[GateResult]) -> GateResult | None:
 
 
 class Steps:
-    def __init__(self, project: Project, git: Git, journal: Journal, executor: Executor, prompts: Prompts) -> None:
+    def __init__(
+        self,
+        project: Project,
+        git: Git,
+        journal: Journal,
+        executor: Executor,
+        prompts: Prompts,
+        on_error: Callable[[Place, str], None] = lambda at, text: None,
+    ) -> None:
+        """`on_error` hears of each try that fails."""
         self._project, self._git, self._journal = project, git, journal
-        self._executor, self._prompts = executor, prompts
+        self._executor, self._prompts, self._on_error = executor, prompts, on_error
 
     async def ask(self, at: Place, question: Question) -> Answer:
         """One agent's valid answer, and its edits as a commit. Raises `StepFailed` when there is none."""
@@ -64,12 +73,13 @@ class Steps:
             lens = question.context.get("lens") or question.context.get("domain")
             meter = StepMeter(self._journal, self._project.settings.limits, step, lens)
             transcript = Transcript.of(self._project.state_dir, step)
+            transcript.on_error = lambda text: self._on_error(at, text)
             transcript.log("prompt", shared + own)
             try:
                 job = AgentJob(_job_id(step), question.commit, call, question.message)
                 answer = await self._executor.ask(job, meter, transcript)
             except StepFailed as error:
-                transcript.log("error", error.message)
+                transcript.log("failed", error.message)
                 raise
             if answer.commit != question.commit:
                 await asyncio.to_thread(self.keep, at.leaf, answer.commit)

@@ -1,25 +1,35 @@
 """Runs jobs on this machine: the embedded executor, and what a remote worker runs too."""
 
 import asyncio
+from collections.abc import Iterable
 from contextlib import AsyncExitStack, suppress
 
 from orchestrator.agents.call import Meter, Record
 from orchestrator.agents.team import Team
 from orchestrator.core.errors import OrchestratorError, StepFailed
-from orchestrator.core.settings import Project
-from orchestrator.engine.executor import AgentJob, Answer, GateJob
+from orchestrator.core.settings import Project, Role
+from orchestrator.engine.executor import AgentJob, Answer, Executor, GateJob
 from orchestrator.steps.acceptance import objection
 from orchestrator.steps.site import JobSite
 from orchestrator.workspace.gates import GateResult, run_gates
 from orchestrator.workspace.git import Git
+from orchestrator.workspace.sandbox import sandbox_warning
 from orchestrator.workspace.worktrees import Worktrees
+
+
+def open_executor(project: Project, git: Git) -> Executor:
+    return Worker(project, git)
 
 
 class Worker:
     def __init__(self, project: Project, git: Git) -> None:
-        self._git = git
+        self._project, self._git = project, git
         self._worktrees = Worktrees(project, git)
         self._team = Team(project)
+
+    async def check(self, roles: Iterable[Role], model: str | None = None) -> list[str]:
+        self._team.check(roles, model)
+        return [warning] if (warning := sandbox_warning(self._project)) else []
 
     async def ask(self, job: AgentJob, meter: Meter, record: Record) -> Answer:
         async with AsyncExitStack() as stack:

@@ -130,6 +130,7 @@ def _amounts(value: object, place: str) -> dict[str, float]:
         return {place: value} if isinstance(value, int | float) else {f"{place}={value}": 1}
     amounts: dict[str, float] = {}
     for key, item in value.items() if isinstance(value, dict) else (("", item) for item in value):
-        for inner, amount in _amounts(item, f"{place}/{key}").items():
+        # Our own baseline keeps a sample of each file, to follow it when it moves.
+        for inner, amount in _amounts(0 if key == "sample" else item, f"{place}/{key}").items():
             amounts[inner] = amounts.get(inner, 0) + amount
     return amounts

@@ -1,12 +1,11 @@
 """Contains commands that run what a model wrote, with bubblewrap or else Anthropic's sandbox-runtime (`srt`)."""
 
-import json
 import os
 import pwd
 import re
 import shutil
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -14,6 +13,7 @@ from typing import Literal
 
 from orchestrator.core.errors import UsageError
 from orchestrator.core.settings import Project
+from orchestrator.workspace.srt import srt_argv
 from orchestrator.workspace.toolchains import toolchains
 
 Access = Literal["hidden", "read", "write"]
@@ -45,15 +45,15 @@ class Sandbox:
             *_object_stores(common_dir),
             Path("/etc/resolv.conf"),
         ]
-        self._writable = [project.path(entry) for entry in self._settings.writable]
-        for path in self._writable:
+        writable = [project.path(entry) for entry in self._settings.writable]
+        for path in writable:
             try:
                 if not path.exists():
                     path.mkdir(parents=True)
             except OSError as error:
                 raise UsageError(f"cannot make {path}, which `[workspace] writable` names: {error.strerror}") from None
         grants: dict[Path, Access] = dict.fromkeys([*needed, *map(project.path, self._settings.readable)], "read")
-        grants |= dict.fromkeys(self._writable, "write")
+        grants |= dict.fromkeys(writable, "write")
         # A path through a link is needed twice: where it really is, and under its name if the link is hidden.
         wanted = [(path.resolve(), access, True) for path, access in grants.items()]
         wanted += [(Path(os.path.normpath(path)), access, False) for path, access in grants.items()]
@@ -61,29 +61,18 @@ class Sandbox:
             if os.path.exists(path) and (self._access_to(path) == "hidden" or (is_real and access == "write")):
                 self._access[path] = access
 
-    def wrap(
-        self,
-        command: str,
-        env: Mapping[str, str],
-        worktree: Path,
-        writable: Sequence[Path],
-        read_only: Sequence[Path],
-        notes: Path,
-        *,
-        setup: bool,
-    ) -> tuple[list[str], dict[str, str]]:
-        """The command line and environment that run a command contained. `notes` is a folder that it cannot write."""
-        access = self._access | dict.fromkeys([worktree, *read_only], "read") | dict.fromkeys(writable, "write")
-        network = setup or self._settings.network
+    def argv(self, command: str, worktree: Path, own: Mapping[Path, Access], *, setup: bool) -> list[str]:
+        """The command line that runs a shell command contained. `own` says what it may do in its worktree."""
+        access, network = self._access | dict(own), setup or self._settings.network
         if Path(self.program).name == "srt":
-            return _srt(self.program, command, env, access, network, notes)
+            return srt_argv(self.program, command, access, network)
         argv = [self.program, *_BWRAP.split(), *(["--share-net"] if network else [])]
         for path in sorted(access, key=lambda path: len(path.parts)):
             if access[path] != "hidden":
                 argv += ["--bind-try" if access[path] == "write" else "--ro-bind-try", str(path.resolve()), str(path)]
             else:
                 argv += ["--ro-bind", os.devnull, str(path)] if path.is_file() else ["--tmpfs", str(path)]
-        return [*argv, "--chdir", str(worktree), "--", "/bin/sh", "-c", command], {**env, "TMPDIR": "/tmp"}
+        return [*argv, "--setenv", "TMPDIR", "/tmp", "--chdir", str(worktree), "--", "/bin/sh", "-c", command]
 
     def advice(self, command: str, output: str, *, setup: bool) -> str:
         """What to set if the sandbox is why a command failed, judged from its output alone."""
@@ -131,12 +120,11 @@ def sandbox_warning(project: Project) -> str:
 def _probe(search_path: str) -> tuple[str, str]:
     """The first sandbox program that works, or why none does. Containers often forbid what bubblewrap needs."""
     problems = []
-    for name, arguments in (("bwrap", [*_BWRAP.split(), "/bin/sh", "-c", ":"]), ("srt", ["-c", ":"])):
+    for name in ("bwrap", "srt"):
         if program := shutil.which(name, path=search_path):
             try:
-                done = subprocess.run(
-                    [program, *arguments], stdin=subprocess.DEVNULL, capture_output=True, timeout=30, cwd="/"
-                )
+                trial = [program, *_BWRAP.split(), "true"] if name == "bwrap" else srt_argv(program, ":", {}, False)
+                done = subprocess.run(trial, stdin=subprocess.DEVNULL, capture_output=True, timeout=30, cwd="/")
                 if done.returncode == 0:
                     return program, ""
                 problems.append(f"{name} does not work here: {done.stderr.decode(errors='replace').strip()[-300:]}")
@@ -153,18 +141,3 @@ def _object_stores(common_dir: Path) -> list[Path]:
             lines = (store / "info/alternates").read_text().splitlines()
             stores += {(store / line).resolve() for line in lines if line and line[0] != "#"} - {*stores}
     return stores
-
-
-def _srt(
-    program: str, command: str, env: Mapping[str, str], access: Mapping[Path, Access], network: bool, notes: Path
-) -> tuple[list[str], dict[str, str]]:
-    def paths(*kinds: Access) -> list[str]:
-        return [str(path) for path, kind in access.items() if kind in kinds]
-
-    files = {"denyRead": paths("hidden"), "allowRead": paths("read", "write"), "allowWrite": paths("write")}
-    settings = {
-        "network": {"allowedDomains": ["*"] if network else [], "deniedDomains": []},
-        "filesystem": files | {"denyWrite": []},
-    }
-    (file := notes / "srt.json").write_text(json.dumps(settings))
-    return [program, "--settings", str(file), "-c", command], dict(env)

@@ -16,7 +16,7 @@ from orchestrator.workspace.disk import disk_full, is_nearly_full, pausing_when_
 from orchestrator.workspace.environment import command_env
 from orchestrator.workspace.leftovers import Stamps, leftovers, sweep
 from orchestrator.workspace.process import Finished
-from orchestrator.workspace.sandbox import Sandbox
+from orchestrator.workspace.sandbox import Access, Sandbox
 from orchestrator.workspace.warmth import Reading, Warmth, key_of
 
 T = TypeVar("T")
@@ -74,13 +74,12 @@ class Worktree:
     ) -> Finished:
         """Run a shell command, contained. Its stderr is merged into its stdout."""
         argv, env = ["/bin/sh", "-c", command], command_env(self._project, self.path)
-        if sandbox := self._sandbox:
-            # An agent program runs git here outside our sandbox, so only set-up and gates may write `.git`.
-            writable = [] if self._use == "read" else [self.path]
-            read_only = [self.path / ".git"] if writable and not setup and self._use == "edit" else []
-            argv, env = await self._blocking(
-                lambda: sandbox.wrap(command, env, self.path, writable, read_only, self._checkout.notes, setup=setup)
-            )
+        if self._sandbox:
+            own: dict[Path, Access] = {self.path: "read" if self._use == "read" else "write"}
+            if self._use == "edit" and not setup:
+                # An agent program may run git here outside our sandbox, and would obey what a command wrote.
+                own[self.path / ".git"] = "read"
+            argv = self._sandbox.argv(command, self.path, own, setup=setup)
         try:
             done = await process.run(
                 argv, cwd=self.path, env=env, timeout_s=timeout_s, merge=True, keep_chars=_KEEP_CHARS, on_line=on_line

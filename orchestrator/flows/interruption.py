@@ -1,0 +1,48 @@
+"""Runs a flow to its end, or to Ctrl-C or SIGTERM, after which its agents and gates are ended and it can resume."""
+
+import asyncio
+import signal
+import threading
+from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from orchestrator.core.errors import Interrupted
+
+T = TypeVar("T")
+
+# Threads mostly wait for git or the forge: a few for each of eight lanes.
+_THREADS = 48
+# Time for the flow to end its processes, and then for a write in a thread to finish.
+_GRACE_S = 4.0
+
+
+def run_flow(flow: Coroutine[Any, Any, T]) -> T:
+    loop = asyncio.new_event_loop()
+    threads = ThreadPoolExecutor(_THREADS)
+    loop.set_default_executor(threads)
+    task = loop.create_task(flow)
+
+    def interrupt() -> None:
+        if not task.cancelling():
+            task.cancel()
+            loop.call_later(_GRACE_S, loop.stop)
+
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            # Under `nohup`, a closed terminal is no reason to stop.
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+                loop.add_signal_handler(number, interrupt)
+    try:
+        return loop.run_until_complete(task)
+    except (asyncio.CancelledError, Exception):
+        if not task.cancelling():
+            raise
+        raise Interrupted("stopped; all work is kept", "Run the same command again to resume.") from None
+    finally:
+        finishing = threading.Thread(target=threads.shutdown, kwargs={"cancel_futures": True}, daemon=True)
+        finishing.start()
+        finishing.join(1.0)
+        if task.done():
+            loop.run_until_complete(loop.shutdown_asyncgens())
+        loop.close()

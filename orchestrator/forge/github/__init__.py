@@ -1,0 +1,1 @@
+"""GitHub: issues with native links, and one pull request a leaf under the repository's rules."""

@@ -1,0 +1,261 @@
+"""Requests to GitHub: one at a time, inside its rate limits, and never a write sent twice unseen.
+
+PyGithub carries them. Its own retries are off, since they repeat a POST that may have been stored, and its lazy
+objects are not used, since they make requests that nobody asked for.
+"""
+
+import json
+import re
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import requests
+from github import Auth, Github, GithubException
+from github.Requester import Requester
+
+from orchestrator.core.errors import Paused, StepFailed, UsageError
+from orchestrator.core.redaction import learn_secret, one_line, redact
+from orchestrator.core.settings import Project
+from orchestrator.forge.github.access import Site, find_auth
+
+T = TypeVar("T")
+Json = dict[str, Any]
+
+# The version after this one drops fields of a pull request.
+_API_VERSION = "2022-11-28"
+_TRIES = 5
+# GitHub asks for a minute after a secondary limit. A longer wait is better spent with the run paused.
+_LONGEST_WAIT_S = 90
+RESUME = "All work is kept. Run the same command again."
+
+
+class Refused(StepFailed):
+    """GitHub understood a request and said no."""
+
+    def __init__(self, what: str, status: int, said: str) -> None:
+        super().__init__(f"GitHub refused {what}: {said}", "`orchestrator doctor` checks the token's rights.")
+        self.status, self.said = status, said
+
+
+class Unanswered(Paused):
+    """No answer came, or a server error. A write may have been stored all the same."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: Mapping[str, Any]
+    data: Any
+
+    @property
+    def errors(self) -> list[Any]:
+        return list(self.data.get("errors") or []) if isinstance(self.data, dict) else []
+
+    @property
+    def said(self) -> str:
+        parts = [self.data, *self.errors]
+        words = [part.get("message") or part.get("code") if isinstance(part, dict) else part for part in parts]
+        return one_line(redact("; ".join(dict.fromkeys(str(word) for word in words if word))))[:500]
+
+    @property
+    def limited_for_s(self) -> float | None:
+        """How long a rate limit wants us to wait, if this is one. GraphQL reports it with status 200."""
+        refused = self.status == 403 or (self.status == 200 and bool(self.errors))
+        after = str(self.headers.get("retry-after", ""))
+        if self.status != 429 and not (refused and (after or re.search("rate limit", self.said, re.I))):
+            return None
+        if after.isdigit():
+            return int(after)
+        if self.headers.get("x-ratelimit-remaining") == "0" and "x-ratelimit-reset" in self.headers:
+            return max(0, float(self.headers["x-ratelimit-reset"]) - time.time()) + 1
+        return 60
+
+
+@dataclass(frozen=True)
+class Paged:
+    """A GraphQL list on a node. In a query it stands for its first page, and `Client.whole` reads the rest."""
+
+    on: str
+    name: str
+    fields: str
+    arguments: str = ""
+
+    def __str__(self) -> str:
+        return f"id {self.page('')}"
+
+    def page(self, after: str) -> str:
+        arguments = f"first: 100 {self.arguments} {after}"
+        return f"{self.name}({arguments}) {{ pageInfo {{ hasNextPage endCursor }} nodes {{ {self.fields} }} }}"
+
+
+class Client:
+    def __init__(self, project: Project, site: Site) -> None:
+        self.site, self.settings = site, project.settings.forge
+        self.source = ""
+        """Where the credential came from, once it is in use."""
+        self.app_rights: Json | None = None
+        """What an App's installation may do, once it is in use."""
+        self._project = project
+        self._requester: Requester | None = None
+        # PyGithub keeps the pending request on a shared connection, and GitHub asks for serial requests anyway.
+        self._lock = threading.RLock()
+        self._next_write = 0.0
+
+    def token(self) -> str:
+        """For git. An App's token is renewed when it is about to expire."""
+        with self._lock:
+            auth = self._connect().auth
+            assert auth
+            try:
+                token = auth.token
+            except (requests.RequestException, GithubException) as error:
+                if isinstance(error, GithubException) and error.status in (401, 404, 422):
+                    raise UsageError(
+                        f"GitHub gives {self.source} no token", "Check its key and installation."
+                    ) from None
+                raise Unanswered(f"GitHub did not renew the token of {self.source}", RESUME) from None
+        learn_secret(token)
+        return token
+
+    def get(self, path: str) -> Reply:
+        """A route below the repository's own."""
+        return self.retrying(lambda: self._send("GET", f"/repos/{self.site.repo}{path}"))
+
+    def pages(self, path: str, key: str = "") -> Iterator[Json]:
+        """Every item of a list, which is the reply or its `key`."""
+        page = 1
+        while page:
+            reply = self.get(f"{path}{'&' if '?' in path else '?'}per_page=100&page={page}")
+            yield from reply.data[key] if key else reply.data
+            page = page + 1 if 'rel="next"' in reply.headers.get("link", "") else 0
+
+    def write(self, verb: str, path: str, body: Json | None = None) -> Any:
+        """Sent once. Call it inside `retrying`, after a look at whether it is still needed."""
+        return self._send(verb, f"/repos/{self.site.repo}{path}", body, writes=True).data
+
+    def mutate(self, name: str, **fields: str) -> None:
+        """Sent once, like `write`."""
+        kind = f"{name[0].upper()}{name[1:]}Input"
+        self._graphql(
+            f"mutation($input: {kind}!) {{ {name}(input: $input) {{ clientMutationId }} }}", {"input": fields}
+        )
+
+    def query(self, fields: str, lacking: Collection[str] = (), fragments: str = "") -> Json:
+        """Top-level fields. An error is raised unless `lacking` has its type, or the name of a field on its path."""
+        try:
+            return self.retrying(lambda: self._graphql(f"query {{ {fields} }} {fragments}", {}, lacking))
+        except Refused as error:
+            hint = "Give the token the rights that docs/github.md lists. A fine-grained token cannot read checks."
+            if "doesn't exist on type" in error.said:
+                hint = "This server is too old: it needs sub-issues and issue dependencies."
+            raise UsageError(f"cannot read {self.site.repo}: {error.said}", hint) from None
+
+    def repository(self, fields: str, lacking: Collection[str] = (), fragments: str = "") -> Json:
+        owner, name = map(literal, self.site.repo.split("/"))
+        asked = f"repository(owner: {owner}, name: {name}) {{ {fields} }}"
+        found: Json | None = self.query(asked, lacking, fragments)["repository"]
+        if found is None:
+            raise UsageError(
+                f"{self.site.repo} does not exist, or {self.source} cannot see it", "Check [forge] repo and the token."
+            )
+        return found
+
+    def whole(self, paged: Paged, node: Json) -> list[Json]:
+        """All of a list, given the node with its first page if it has one. Items hidden from us are left out."""
+        items, page = [], node.get(paged.name)
+        while True:
+            items += [item for item in page["nodes"] if item] if page else []
+            if page and not page["pageInfo"]["hasNextPage"]:
+                return items
+            more = paged.page(f"after: {literal(page['pageInfo']['endCursor'])}" if page else "")
+            page = self.query(f"node(id: {literal(node['id'])}) {{ ... on {paged.on} {{ {more} }} }}")["node"][
+                paged.name
+            ]
+
+    def retrying(self, attempt: Callable[[], T]) -> T:
+        """Repeat what got no answer. The growing pause also gives GitHub's lists time to show a stored write."""
+        for earlier in range(_TRIES - 1):
+            try:
+                return attempt()
+            except Unanswered:
+                time.sleep(self.settings.write_gap_s * 2**earlier)
+        return attempt()
+
+    def _graphql(self, query: str, variables: Json, lacking: Collection[str] = ()) -> Json:
+        writes = query.startswith("mutation")
+        reply = self._send("POST", self._connect().graphql_url, {"query": query, "variables": variables}, writes)
+        for error in reply.errors:
+            if error.get("type") in ("INTERNAL", "SERVICE_UNAVAILABLE") or "went wrong" in error.get("message", ""):
+                raise Unanswered(f"GitHub could not finish a query: {reply.said}", RESUME)
+            if not {error.get("type"), *error.get("path", ())} & {*lacking} and error.get("path") != ["repository"]:
+                where = ".".join(map(str, error.get("path", ())))
+                raise Refused(where or "a query", 200, f"{reply.said} ({where})" if where else reply.said)
+        if not isinstance(reply.data, dict) or not reply.data.get("data"):
+            raise UsageError(f"{self.site.api_url} does not answer as GitHub's API does", "Check [forge] api_url.")
+        data: Json = reply.data["data"]
+        return data
+
+    def _send(self, verb: str, url: str, body: Json | None = None, writes: bool = False) -> Reply:
+        with self._lock:
+            for earlier in range(_TRIES):
+                if writes:
+                    time.sleep(max(0, self._next_write - time.monotonic()))
+                    self._next_write = time.monotonic() + self.settings.write_gap_s
+                reply = self._exchange(verb, url, body)
+                if (wait_s := reply.limited_for_s) is None:
+                    break
+                if wait_s > _LONGEST_WAIT_S or earlier == _TRIES - 1:
+                    until = time.strftime("%H:%M", time.localtime(time.time() + wait_s))
+                    raise Paused(f"GitHub's rate limit is spent until {until}", RESUME)
+                time.sleep(wait_s)
+        if reply.status >= 500:
+            raise Unanswered(f"GitHub answers {verb} {url} with status {reply.status}", RESUME)
+        if reply.status == 401:
+            raise UsageError(f"GitHub does not accept {self.source}: {reply.said}", "Renew it, then run this again.")
+        if reply.status >= 400 or reply.status == 307:
+            raise Refused(f"{verb} {url}", reply.status, reply.said or f"status {reply.status}")
+        return reply
+
+    def _exchange(self, verb: str, url: str, body: Json | None) -> Reply:
+        self.token()
+        try:
+            status, headers, text = self._connect().requestJson(verb, url, input=body)
+            is_json = text and "json" in headers.get("content-type", "")
+            return Reply(status, headers, json.loads(text) if is_json else None)
+        except (requests.RequestException, GithubException, json.JSONDecodeError) as error:
+            raise Unanswered(f"cannot reach {self.site.api_url}: {type(error).__name__}", RESUME) from None
+        except RuntimeError as error:
+            raise UsageError(f"{self.site.api_url} redirects elsewhere: {error}", "Check [forge] api_url.") from None
+
+    def _connect(self) -> Requester:
+        with self._lock:
+            if not self._requester:
+                auth, self.source = find_auth(self._project, self.site)
+                self._requester = Github(
+                    auth=auth,
+                    base_url=self.site.api_url,
+                    api_version=_API_VERSION,
+                    timeout=30,
+                    retry=None,
+                    seconds_between_requests=None,
+                    seconds_between_writes=None,
+                ).requester
+                if isinstance(auth, Auth.AppAuth):
+                    as_app = self._requester
+                    try:
+                        installation = self.get("/installation").data
+                    except Refused:
+                        raise UsageError(f"{self.source} is not installed on {self.site.repo}", "Install it.") from None
+                    finally:
+                        self._requester = None
+                    self.app_rights = installation["permissions"]
+                    self._requester = as_app.withAuth(auth.get_installation_auth(installation["id"]))
+            return self._requester
+
+
+def literal(text: str) -> str:
+    """A string as GraphQL writes it."""
+    return json.dumps(text, ensure_ascii=False)

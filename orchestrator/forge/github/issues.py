@@ -1,0 +1,131 @@
+"""Reads issues with their native links, a hundred in one request."""
+
+import re
+from collections.abc import Collection
+
+from orchestrator.core.errors import StepFailed
+from orchestrator.core.issues import Brief, Comment, Issue, IssueState, marks
+from orchestrator.forge.github.client import Client, Json, Paged, literal
+from orchestrator.forge.github.people import AUTHOR, ROSTER, People, login
+from orchestrator.forge.github.pulls import is_ours
+
+_LINK = "number state stateReason repository { nameWithOwner }"
+# The children's authors come along, so that one look at people's rights serves two levels of an epic.
+_CHILDREN = Paged("Issue", "subIssues", f"{_LINK} {AUTHOR}")
+_BLOCKERS = Paged("Issue", "blockedBy", _LINK)
+_LABELS = Paged("Issue", "labels", "name")
+_ISSUE = f"number title body url state stateReason {AUTHOR} parent {{ {_LINK} }} {_CHILDREN} {_BLOCKERS} {_LABELS}"
+_EITHER = f"__typename ... on Issue {{ {_ISSUE} }} ... on PullRequest {{ number title url pullState: state }}"
+
+_PULL = f"number state headRefName isCrossRepository {AUTHOR}"
+_COMMENTS = Paged("Issue", "comments", f"body isMinimized {AUTHOR}")
+_ASSIGNEES = Paged("Issue", "assignees", "login isViewer")
+_LINKED = Paged("Issue", "closedByPullRequestsReferences", _PULL)
+_MENTIONS = Paged(
+    "Issue",
+    "timelineItems",
+    f"... on CrossReferencedEvent {{ isCrossRepository source {{ ... on PullRequest {{ body {_PULL} }} }} }}",
+    "itemTypes: [CROSS_REFERENCED_EVENT]",
+)
+# A hundred issues with their lists are 30,000 nodes, of the 500,000 that one query may ask for.
+_AT_ONCE = 100
+_LARGEST_NUMBER = 2**31 - 1
+_MAY_LACK = ("NOT_FOUND", "collaborators")
+
+
+class Issues:
+    def __init__(self, client: Client, people: People) -> None:
+        self._client, self._people = client, people
+
+    def read(self, numbers: Collection[int]) -> dict[int, Issue]:
+        wanted, issues = sorted({n for n in numbers if 0 < n <= _LARGEST_NUMBER}), {}
+        for start in range(0, len(wanted), _AT_ONCE):
+            some = wanted[start : start + _AT_ONCE]
+            fields = " ".join(f"i{n}: issueOrPullRequest(number: {n}) {{ ...Either }}" for n in some)
+            found = self._client.repository(
+                f"nameWithOwner {ROSTER} {fields}", _MAY_LACK, f"fragment Either on IssueOrPullRequest {{ {_EITHER} }}"
+            )
+            nodes = [found[f"i{n}"] for n in some if found[f"i{n}"]]
+            real = [node for node in nodes if node["__typename"] == "Issue"]
+            children = [child for node in real for child in node["subIssues"]["nodes"] if child]
+            self._people.learn([*real, *children], found)
+            issues |= {node["number"]: self._issue(node, found["nameWithOwner"]) for node in nodes}
+        return issues
+
+    def completed(self, references: Collection[str]) -> set[str]:
+        states = "... on Issue { state stateReason } ... on PullRequest { pullState: state }"
+        fields, done = [], set()
+        for reference in sorted(set(references)):
+            if (found := re.fullmatch(r"([\w.-]+)/([\w.-]+)#(\d{1,9})", reference)) is not None:
+                where = f"repository(owner: {literal(found[1])}, name: {literal(found[2])})"
+                fields.append(
+                    (reference, f"{where} {{ it: issueOrPullRequest(number: {int(found[3])}) {{ {states} }} }}")
+                )
+        for start in range(0, len(fields), _AT_ONCE):
+            some = dict(enumerate(fields[start : start + _AT_ONCE]))
+            reply = self._client.query(" ".join(f"r{n}: {f}" for n, (_, f) in some.items()), ("NOT_FOUND", "FORBIDDEN"))
+            for n, (reference, _) in some.items():
+                if (node := (reply[f"r{n}"] or {}).get("it")) and _state(node) == "closed":
+                    done.add(reference)
+        return done
+
+    def brief(self, number: int) -> Brief:
+        fields = f"__typename {_ISSUE} {_COMMENTS} {_ASSIGNEES} {_LINKED} {_MENTIONS}"
+        found = self._client.repository(f"nameWithOwner {ROSTER} issue(number: {number}) {{ {fields} }}", _MAY_LACK)
+        if not (node := found["issue"]):
+            raise StepFailed(f"#{number} is no longer an issue of {self._client.site.repo}", "It was moved or deleted.")
+        posts = [
+            post for post in self._client.whole(_COMMENTS, node) if not (post["isMinimized"] or marks(post["body"]))
+        ]
+        self._people.learn([node, *posts], found)
+        comments = tuple(Comment(login(post), post["body"]) for post in posts if self._people.trusts(post))
+        return Brief(self._issue(node, found["nameWithOwner"]), comments, self._taken(node))
+
+    def _taken(self, node: Json) -> str:
+        assignees = self._client.whole(_ASSIGNEES, node)
+        if assignees and not any(person["isViewer"] for person in assignees):
+            return f"it is assigned to {', '.join(person['login'] for person in assignees)}"
+        # GitHub links a pull request by its closing keyword only when its base is the default branch.
+        closes = re.compile(rf"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+#{node['number']}\b", re.IGNORECASE)
+        mentions = [event["source"] for event in self._client.whole(_MENTIONS, node) if not event["isCrossRepository"]]
+        for pull in [*self._client.whole(_LINKED, node), *(m for m in mentions if m and closes.search(m["body"]))]:
+            if pull["state"] == "OPEN" and not is_ours(pull):
+                return f"{login(pull)} has an open pull request for it, #{pull['number']}"
+        return ""
+
+    def _issue(self, node: Json, repo: str) -> Issue:
+        if node["__typename"] == "PullRequest":
+            return Issue(node["number"], node["title"], "", _state(node), is_pull_request=True, url=node["url"])
+
+        def here(links: list[Json]) -> tuple[int, ...]:
+            return tuple(link["number"] for link in links if link["repository"]["nameWithOwner"] == repo)
+
+        def elsewhere(links: list[Json], *states: IssueState) -> tuple[str, ...]:
+            named = [(link["repository"]["nameWithOwner"], link["number"]) for link in links if _state(link) in states]
+            return tuple(f"{where.lower()}#{number}" for where, number in named if where != repo)
+
+        children, blockers = self._client.whole(_CHILDREN, node), self._client.whole(_BLOCKERS, node)
+        # A blocker that this token may not see still blocks.
+        hidden = ("private/repository#0",) if None in node["blockedBy"]["nodes"] else ()
+        return Issue(
+            number=node["number"],
+            title=node["title"],
+            body=node["body"],
+            state=_state(node),
+            parent=next(iter(here([node["parent"]] if node["parent"] else [])), None),
+            children=here(children),
+            blocked_by=here(blockers),
+            foreign_blockers=elsewhere(blockers, "open", "not_planned") + hidden,
+            foreign_children=elsewhere(children, "open"),
+            labels=tuple(label["name"] for label in self._client.whole(_LABELS, node)),
+            trusted=self._people.trusts(node),
+            url=node["url"],
+        )
+
+
+def _state(node: Json) -> IssueState:
+    """A pull request that was closed unmerged, like a duplicate, did not do its work."""
+    if "OPEN" in (node.get("state"), node.get("pullState")):
+        return "open"
+    dropped = node.get("pullState") == "CLOSED" or node.get("stateReason") in ("NOT_PLANNED", "DUPLICATE")
+    return "not_planned" if dropped else "closed"

@@ -1,0 +1,125 @@
+"""Writes issues and comments. Each bears a mark and is looked for before every try, so none is written twice."""
+
+import threading
+
+from orchestrator.core.errors import StepFailed
+from orchestrator.core.issues import Draft, mark, marks
+from orchestrator.core.redaction import one_line
+from orchestrator.forge.github.client import Client, Json, Paged, Refused, literal
+from orchestrator.forge.github.people import AUTHOR, ROSTER, People, login
+from orchestrator.forge.text import fit, inert
+
+_COMMENT = "fullDatabaseId body viewerDidAuthor"
+_ISSUE_COMMENTS = Paged("Issue", "comments", _COMMENT)
+PULL_COMMENTS = Paged("PullRequest", "comments", _COMMENT)
+_NEWEST_FIRST = "orderBy: {field: CREATED_AT, direction: DESC}"
+# GitHub's own limits.
+_TITLE_CHARS = 256
+_MOST_CHILDREN = 100
+
+
+def safe_title(text: str) -> str:
+    return fit(inert(one_line(text)), _TITLE_CHARS)
+
+
+def safe_body(text: str, *ending: str) -> str:
+    """Text that is harmless and fits, followed by lines of our own that must stay as they are."""
+    tail = "\n".join(ending)
+    return f"{fit(inert(text).strip(), 60000 - len(tail))}\n\n{tail}".strip()
+
+
+class Posts:
+    def __init__(self, client: Client, people: People) -> None:
+        self._client, self._people = client, people
+        self._lock = threading.RLock()
+        self._keys: dict[str, int] = {}
+        self._newest = 0
+
+    def keys(self) -> dict[str, int]:
+        """The oldest issue with each key. Search lags behind writes, so all issues are listed, but each only once."""
+        with self._lock:
+            after, newest, found = "", self._newest, {}
+            while True:
+                listing = Paged("Repository", "issues", f"number body {AUTHOR}", _NEWEST_FIRST).page(after)
+                reply = self._client.repository(f"{ROSTER} {listing}", ["collaborators"])
+                nodes, page = reply["issues"]["nodes"], reply["issues"]["pageInfo"]
+                marked = [node for node in nodes if marks(node["body"])]
+                self._people.learn(marked, reply)
+                # A stranger's copy of a mark must not stop us from filing. A bot may be us, run by the nightly job.
+                for node in marked:
+                    if self._people.trusts(node) or login(node).endswith("[bot]"):
+                        found |= dict.fromkeys(marks(node["body"]), node["number"])
+                newest = max([newest, *(node["number"] for node in nodes)])
+                if not page["hasNextPage"] or nodes[-1]["number"] <= self._newest:
+                    self._keys, self._newest = found | self._keys, newest
+                    return dict(self._keys)
+                after = f"after: {literal(page['endCursor'])}"
+
+    def file(self, draft: Draft) -> int:
+        with self._lock:
+            number = self._client.retrying(lambda: self.keys().get(draft.key) or self._create(draft))
+            self._client.retrying(lambda: self._link(number, draft))
+            return number
+
+    def comment(self, number: int, key: str, text: str) -> None:
+        body = safe_body(text, mark(key))
+
+        def attempt() -> None:
+            node = self._node(number, f"... on Issue {{ {_ISSUE_COMMENTS} }} ... on PullRequest {{ {PULL_COMMENTS} }}")
+            posts = self._client.whole(_ISSUE_COMMENTS if node["__typename"] == "Issue" else PULL_COMMENTS, node)
+            ours = next((post for post in posts if post["viewerDidAuthor"] and key in marks(post["body"])), None)
+            if not ours:
+                self._client.write("POST", f"/issues/{number}/comments", {"body": body})
+            elif ours["body"] != body:
+                self._client.write("PATCH", f"/issues/comments/{ours['fullDatabaseId']}", {"body": body})
+
+        with self._lock:
+            self._client.retrying(attempt)
+
+    def set_state(self, number: int, state: str, reason: str) -> None:
+        def attempt() -> None:
+            if self._node(number, "... on Issue { state }").get("state", state).lower() != state:
+                self._client.write("PATCH", f"/issues/{number}", {"state": state, "state_reason": reason})
+
+        self._client.retrying(attempt)
+
+    def _create(self, draft: Draft) -> int:
+        # GitHub has no field for a footprint or a size, so they go where planning reads them.
+        files = ["## Files", "", *(f"- `{inert(one_line(path))}`" for path in draft.files), ""] if draft.files else []
+        body = safe_body(draft.body, *files, *map(mark, (draft.key, *draft.also)))
+        fields: Json = {"title": safe_title(draft.title), "body": body}
+        if draft.size:
+            fields["labels"] = ["size:L" if draft.size == "large" else "size:S"]
+        number: int = self._client.write("POST", "/issues", fields)["number"]
+        self._keys |= {key: self._keys.get(key, number) for key in (draft.key, *draft.also)}
+        return number
+
+    def _link(self, number: int, draft: Draft) -> None:
+        if not (draft.parent or draft.blocked_by):
+            return
+        blockers = "blockedBy(first: 100) { nodes { fullDatabaseId } }"
+        node = self._node(number, f"... on Issue {{ fullDatabaseId parent {{ number }} {blockers} }}")
+        if draft.parent and not node["parent"]:
+            parent = self._node(draft.parent, "... on Issue { subIssuesSummary { total } }")
+            if parent["subIssuesSummary"]["total"] < _MOST_CHILDREN:
+                self._add(f"/issues/{draft.parent}/sub_issues", {"sub_issue_id": int(node["fullDatabaseId"])})
+            else:
+                self.comment(number, "parent", f"Part of #{draft.parent}, which has no room for another sub-issue.")
+        linked = {blocker["fullDatabaseId"] for blocker in node["blockedBy"]["nodes"] if blocker}
+        for blocker in draft.blocked_by:
+            if (id_ := self._node(blocker, "... on Issue { fullDatabaseId }")["fullDatabaseId"]) not in linked:
+                self._add(f"/issues/{number}/dependencies/blocked_by", {"issue_id": int(id_)})
+
+    def _add(self, path: str, link: Json) -> None:
+        try:
+            self._client.write("POST", path, link)
+        except Refused as error:
+            if not any(words in error.said for words in ("already been taken", "duplicate sub-issues")):
+                raise
+
+    def _node(self, number: int, fields: str) -> Json:
+        asked = f"it: issueOrPullRequest(number: {number}) {{ __typename {fields} }}"
+        node: Json | None = self._client.repository(asked, ["NOT_FOUND"])["it"]
+        if not node:
+            raise StepFailed(f"#{number} is no longer an issue of {self._client.site.repo}", "It was moved or deleted.")
+        return node

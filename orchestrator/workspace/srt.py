@@ -1,0 +1,39 @@
+"""Runs a command under Anthropic's sandbox-runtime, through the library that its `srt` program is installed with.
+
+The program itself will not do: it cannot allow the whole network, and exits 0 when its command is ended by SIGTERM.
+"""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+_LAUNCHER = """
+const [library, settings, command] = process.argv.slice(1);
+const { SandboxManager } = await import(library);
+const { spawn } = await import("node:child_process");
+await SandboxManager.initialize(JSON.parse(settings));
+spawn(await SandboxManager.wrapWithSandbox(command), { shell: true, stdio: "inherit" }).on("exit", (code) => {
+    SandboxManager.cleanupAfterCommand();
+    process.exit(code ?? 1);
+});
+"""
+
+
+def srt_argv(program: str, command: str, access: Mapping[Path, str], network: bool) -> list[str]:
+    def paths(*kinds: str) -> list[str]:
+        return [str(path) for path, kind in access.items() if kind in kinds]
+
+    package = Path(program).resolve().parents[1]
+    writable = [path for path, kind in access.items() if kind == "write"]
+    settings = {
+        # Without a list of domains, the network is left open.
+        "network": {"deniedDomains": [], "allowLocalBinding": True, **({} if network else {"allowedDomains": []})},
+        "filesystem": {
+            "denyRead": paths("hidden"),
+            "allowRead": [*paths("read", "write"), str(package)],
+            "allowWrite": paths("write"),
+            "denyWrite": [path for path in paths("read") if Path(path).parent in writable],
+        },
+    }
+    library = (package / "dist/index.js").as_uri()
+    return ["node", "--input-type=module", "-e", _LAUNCHER, "--", library, json.dumps(settings), command]

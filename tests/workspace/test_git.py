@@ -1,0 +1,50 @@
+import os
+
+import pytest
+
+from orchestrator.core.errors import FailedClosed
+from tests.support.repos import git, write
+
+REF = "refs/heads/orchestrator/epic-1"
+
+
+def test_a_ref_moves_only_from_where_it_was_seen(bench):
+    old, new = bench.head, bench.commit({"a.txt": "2\n"})
+    assert bench.git.move(REF, old, None)
+    assert not bench.git.move(REF, new, None)
+    assert not bench.git.move(REF, old, new)
+    assert bench.git.move(REF, new, old)
+    assert bench.git.refs("refs/heads/orchestrator/") == {REF: new}
+
+
+def test_a_stale_lock_on_our_ref_is_removed(bench):
+    write(bench.root, {f".git/{REF}.lock": ""})
+    os.utime(bench.root / f".git/{REF}.lock", (0, 0))
+    assert bench.git.move(REF, bench.head, None)
+
+
+def test_a_symbolic_ref_does_not_lead_us_to_move_the_users_branch(bench):
+    old, new = bench.head, bench.commit({"a.txt": "2\n"})
+    git(bench.root, "symbolic-ref", REF, "refs/heads/main")
+    bench.git.set_ref(REF, old)
+    assert bench.head == new
+
+
+def test_neither_an_attribute_nor_a_nul_hides_code_from_the_diff(bench):
+    base = bench.head
+    (bench.root / "a.txt").unlink()
+    (bench.root / "a.txt").symlink_to("target")
+    git(bench.root, "add", "a.txt")
+    head = bench.commit({".gitattributes": "* -diff\n", "b c.py": "run(this)  # \0 and more text\n", "z": b"\0" * 99})
+    diff = bench.git.diff(base, head)
+    assert "+target" in diff["a.txt"] and "+run(this)" in diff["b c.py"] and "Binary files differ" in diff["z"]
+
+
+def test_a_push_is_refused_once_its_route_was_changed_also_in_the_next_run(bench, tmp_path):
+    git(tmp_path, "init", "--bare", "other")
+    git(bench.root, "config", "remote.origin.url", tmp_path / "other")
+    for _ in range(2):
+        with pytest.raises(FailedClosed, match=r"remote\.origin\.url"):
+            bench.git.run("push", "origin", "main")
+        bench.configure()
+    assert git(tmp_path / "other", "for-each-ref") == ""
