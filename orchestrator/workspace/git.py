@@ -13,10 +13,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import cast
 
 from orchestrator.core.errors import OrchestratorError, Paused, UsageError
 from orchestrator.core.redaction import redact
-from orchestrator.workspace.disk import disk_full, pausing_when_full, says_full
+from orchestrator.workspace.disk import disk_full, is_nearly_full, pausing_when_full, says_full
 from orchestrator.workspace.environment import REPOSITORY_VARIABLES, WORKTREE_MARK
 from orchestrator.workspace.gitconfig import Setting, TrustedConfig
 
@@ -244,14 +245,16 @@ class Git:
         unset = [f"-u{name}" for name in os.environ if REPOSITORY_VARIABLES.fullmatch(name) and name not in env]
         argv = [*(["env", *unset] if unset else []), "git", *args]
         # A worktree's git gets a session of its own, as its agents do, so that it can be ended as they are.
-        started = self._command.execute(  # type: ignore[call-overload]
+        started = self._command.execute(
             argv, as_process=True, istream=subprocess.PIPE, env=env, start_new_session=WORKTREE_MARK in env
         )
-        output: bytes
-        output, errors = started.proc.communicate(os.fsencode(stdin or b""))
-        code, said = started.proc.returncode, errors.decode(errors="replace").strip()
-        if code != 0 and says_full(said):
-            raise disk_full(env.get(WORKTREE_MARK, self.root))
+        child = cast("subprocess.Popen[bytes]", started.proc)
+        output, errors = child.communicate(os.fsencode(stdin or b""))
+        code, said = child.returncode, errors.decode(errors="replace").strip()
+        place = Path(env.get(WORKTREE_MARK, self.common_dir))
+        # A checkout that cannot write a file does not say why.
+        if code != 0 and (says_full(said) or ("unable to write" in said and is_nearly_full(place))):
+            raise disk_full(place)
         if code < 0:
             raise Paused(f"git was ended by signal {-code}", "Run the same command again.")
         if code not in fine:

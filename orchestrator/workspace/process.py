@@ -74,7 +74,7 @@ async def run(
             code, seconds = transport.get_returncode(), time.monotonic() - started
         finally:
             recent = time.monotonic() - started < _NO_ID_REUSE_S
-            end_processes(mark, "1", session=transport and transport.get_pid(), spare=older if recent else ())
+            end_processes(mark, "1", transport.get_pid() if transport else None, spare=older if recent else ())
         await _wait(child.drained, _DYING_S)
     finally:
         if transport:
