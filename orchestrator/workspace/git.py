@@ -251,7 +251,7 @@ class Git:
         child = cast("subprocess.Popen[bytes]", started.proc)
         output, errors = child.communicate(os.fsencode(stdin or b""))
         code, said = child.returncode, errors.decode(errors="replace").strip()
-        place = Path(env.get(WORKTREE_MARK, self.common_dir))
+        place = Path(env.get(WORKTREE_MARK, self.root))
         # A checkout that cannot write a file does not say why.
         if code != 0 and (says_full(said) or ("unable to write" in said and is_nearly_full(place))):
             raise disk_full(place)
