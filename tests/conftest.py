@@ -6,6 +6,7 @@ import socket
 import pytest
 
 from tests.support.environment import clean_environment
+from tests.support.world import World
 
 
 @pytest.fixture(autouse=True)
@@ -24,3 +25,10 @@ def isolated(tmp_path_factory, monkeypatch):
         return resolve(host, *args, **kwargs)
 
     monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
+
+
+@pytest.fixture
+def world(tmp_path, isolated):
+    made = World(tmp_path)
+    yield made
+    made.close()

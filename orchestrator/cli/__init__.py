@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.core.errors import OrchestratorError
+from orchestrator.core.errors import Interrupted, OrchestratorError
 from orchestrator.core.redaction import printable, redact
 
 COMMANDS = {
@@ -20,6 +20,7 @@ COMMANDS = {
     "Find debt": ["scan", "audit", "verify"],
     "Connect": ["bus", "worker"],
 }
+_OPENINGS = {4: "paused", 130: "interrupted"}
 
 
 def _show_version(asked: bool) -> None:
@@ -69,5 +70,10 @@ def main() -> None:
         build()(_config_first(sys.argv[1:]), prog_name="orchestrator")
     except OrchestratorError as error:
         text = "\n".join(filter(None, [error.message, error.hint])).replace("\n", "\n       ")
-        print(printable(redact(f"{'paused' if error.exit_code == 4 else 'error'}: {text}")), file=sys.stderr)
+        print(printable(redact(f"{_OPENINGS.get(error.exit_code, 'error')}: {text}")), file=sys.stderr)
+        if isinstance(error, Interrupted):
+            # A thread that still waits for the network would hold up an orderly exit.
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(error.exit_code)
         sys.exit(error.exit_code)

@@ -118,7 +118,7 @@ class Coordinator:
                 return
 
     async def read_mail(self) -> bool:
-        """Ack the bus's mail and answer requests for status. A handoff in it is only a reason to look at the journal."""
+        """Ack the mail and answer requests for status. A handoff in it is only a reason to look at the journal."""
         states = Counter(row.state for row in self._run.leaves.all().values() if row.member)
         status = ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
         return await asyncio.to_thread(self._run.crew.collect, lambda: status)

@@ -43,7 +43,9 @@ async def until_green(work: Work, name: str, commit: str) -> str:
             return commit
         if fixes == work.run.workflow.gate_fixes:
             moved = await asyncio.to_thread(work.run.target.head) != work.base
-            waits = any(row.state in ("running", "ready") for row in work.run.leaves.all().values() if row.id != work.leaf)
+            waits = any(
+                row.state in ("running", "ready") for row in work.run.leaves.all().values() if row.id != work.leaf
+            )
             advice = "--from implement" if name == "gates" and (moved or waits) else ""
             raise Stuck(f"after {fixes} fixes, {failure}", redo=name, advice=advice)
         fixes += 1

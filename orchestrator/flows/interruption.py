@@ -38,7 +38,7 @@ def run_flow(flow: Coroutine[Any, Any, T]) -> T:
     except (asyncio.CancelledError, Exception):
         if not task.cancelling():
             raise
-        raise Interrupted("stopped; all work is kept", "Run the same command again to resume.") from None
+        raise Interrupted("all work is kept", "Run the same command again to resume.") from None
     finally:
         finishing = threading.Thread(target=threads.shutdown, kwargs={"cancel_futures": True}, daemon=True)
         finishing.start()

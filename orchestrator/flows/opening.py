@@ -97,5 +97,3 @@ async def require_green_target(run: Run) -> None:
             "No agent was called. Mend that commit or the gate; `orchestrator doctor` tells more.",
         )
     await asyncio.to_thread(run.target.prepare)
-
-

@@ -36,7 +36,9 @@ async def repair(work: Work, change: Change, need: Repair) -> Change:
         await work.refuse_markers(answer.commit, conflicts, redo=name)
         commit, said = answer.commit, [*said, answer.output["summary"]]
     if need.kind in ("red", "requested"):
-        what = {"failure": need.text, "merged": commit != change.commit} if need.kind == "red" else {"request": need.text}
+        what = (
+            {"failure": need.text, "merged": commit != change.commit} if need.kind == "red" else {"request": need.text}
+        )
         answer = await work.fix(f"{name}/fix", commit, context, **what)
         commit, said = answer.commit, [*said, answer.output["summary"]]
 

@@ -74,7 +74,9 @@ async def examine(
 _FIELDS = ("severity", "title", "detail", "file", "line", "suggestion")
 
 
-async def _judge(work: Work, name: str, finding: Finding, parts: list[Part], commit: str, context: dict[str, Any]) -> None:
+async def _judge(
+    work: Work, name: str, finding: Finding, parts: list[Part], commit: str, context: dict[str, Any]
+) -> None:
     async def vote(number: int, stance: str) -> Vote:
         step, claim = f"{name}/validate/{finding.id}/skeptic-{number}", finding.claim
         own = context | {"finding": claim, "lens": finding.lenses[0], "skeptic": number}

@@ -26,7 +26,7 @@ _LOCK_POLL_S = 0.05
 
 
 class Kit:
-    """What a run needs before it has a journal. Making one checks the user's prompts and workflow, and writes nothing."""
+    """What a run needs before it has a journal. It checks the user's prompts and workflow, and writes nothing."""
 
     def __init__(self, survey: Survey) -> None:
         self.survey = survey

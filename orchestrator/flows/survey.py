@@ -4,6 +4,10 @@ from dataclasses import dataclass
 
 from orchestrator.core.errors import UsageError
 from orchestrator.core.settings import Project
+from orchestrator.engine.journal import Journal
+from orchestrator.engine.leaves import Leaves
+from orchestrator.engine.records import LeafRecord
+from orchestrator.flows import reconcile
 from orchestrator.forge.protocol import Forge, Target
 from orchestrator.forge.select import open_forge
 from orchestrator.planning.epic import Epic, load_epic, parse_epic
@@ -30,6 +34,15 @@ class Survey:
     def landings(self) -> dict[int, Landing]:
         """What is on the target now."""
         return self.history.landings(self.target.head())
+
+    def rows(self, journal: Journal) -> dict[int, LeafRecord]:
+        """The leaves as a run would find them, each waiting one with its reason."""
+        leaves = Leaves(journal, self.epic.number)
+        known = leaves.all()
+        rows = reconcile.reconcile(self.epic, known, self.landings(), known)
+        return {
+            n: row for n, row in reconcile.explained(self.epic, rows, leaves.leases_elsewhere()).items() if row.member
+        }
 
     def leaf(self, text: str | int) -> int:
         """The number of one of this epic's leaves."""

@@ -2,26 +2,25 @@
 
 import asyncio
 import dataclasses
-from collections.abc import AsyncIterator, Collection, Iterable
-from contextlib import asynccontextmanager
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 
-from msgspec.structs import replace
-
 from orchestrator.bus.lanes import lane_limit
-from orchestrator.core.errors import FailedClosed, OrchestratorError, UsageError
-from orchestrator.core.settings import Project, Role
-from orchestrator.engine.journal import Journal
+from orchestrator.core.errors import OrchestratorError
+from orchestrator.core.settings import Project
 from orchestrator.engine.records import LeafRecord
 from orchestrator.flows import reconcile
 from orchestrator.flows.coordinator import Coordinator, Duty
-from orchestrator.flows.gating import check_target
+from orchestrator.flows.leaf import refuse_untrusted
 from orchestrator.flows.opening import ROLES, as_last_run, open_run, require_gates, require_green_target, with_budget
-from orchestrator.flows.run import Kit, Listener, Run
+from orchestrator.flows.run import Listener, Run
+from orchestrator.flows.scouting import scout, unscouted
+from orchestrator.flows.stopping import Held, Withdrawn, read_issue
 from orchestrator.flows.survey import Survey, survey
+from orchestrator.flows.work import together
 from orchestrator.planning.ordering import rank
 from orchestrator.planning.scheduler import schedule
-
 
 
 @dataclass(frozen=True)
@@ -79,6 +78,23 @@ async def merge(project: Project, epic: str | int, listener: Listener, *, watch:
     async with open_run(surveyed, listener, ["resolve", "fix", "review", "skeptic"]) as run:
         rows, halt = await drive(run, Duty(lanes, develop=False, watch=watch, adopt=False))
         return Outcome(run.number, all(map(reconcile.finished, rows)), halt)
+
+
+async def scout_all(surveyed: Survey, listener: Listener) -> None:
+    """Estimate the footprints that no issue names, and keep them for `wave`."""
+    async with open_run(surveyed, listener, ["scout"], runner=True) as run:
+        lanes = asyncio.Semaphore(max(1, run.settings.limits.lanes))
+
+        async def one(row: LeafRecord) -> None:
+            async with lanes:
+                with suppress(Held, Withdrawn):
+                    brief = await read_issue(run, row.id)
+                    refuse_untrusted(brief.issue, row.approved)
+                    run.leaves.update(row.id, **await scout(run, brief))
+
+        idle = (row for row in run.leaves.all().values() if row.member and row.state in ("waiting", "blocked"))
+        await together(one(row) for row in idle if unscouted(run, row))
+        run.explain_waits()
 
 
 async def drive(run: Run, duty: Duty) -> tuple[list[LeafRecord], OrchestratorError | None]:

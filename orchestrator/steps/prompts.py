@@ -61,7 +61,9 @@ class Prompts:
         try:
             text = self._load(f"{template}.md").render(values, cut=_CUT)
         except jinja2.TemplateError as error:
-            raise UsageError(f"the prompt {template}.md cannot be filled in: {error}", "Mend your copy of it.") from None
+            raise UsageError(
+                f"the prompt {template}.md cannot be filled in: {error}", "Mend your copy of it."
+            ) from None
         shared, _, own = text.partition(_CUT)
         return f"{self._contract}\n{shared}", own
 

@@ -1,0 +1,36 @@
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli.arguments import Epic, IncludeDeferred, Json
+from orchestrator.core.errors import UsageError
+
+
+def command(
+    epic: Epic,
+    as_json: Json = False,
+    mermaid: Annotated[bool, typer.Option("--mermaid", help="Print the graph for Mermaid.")] = False,
+    scout: Annotated[bool, typer.Option("--scout", help="Ask a model for missing footprints, and keep them.")] = False,
+    include_deferred: IncludeDeferred = False,
+) -> None:
+    """Show what would run, in what order and why."""
+    import json
+
+    from orchestrator.core.loading import load_project
+    from orchestrator.flows.plan import plan
+    from orchestrator.flows.survey import survey
+    from orchestrator.views import plan as view
+
+    if as_json and mermaid:
+        raise UsageError("--json and --mermaid are two forms of one output", "Give one of them.")
+    surveyed = survey(load_project(), epic, include_deferred=include_deferred)
+    if scout:
+        from orchestrator.cli.running import print_event
+        from orchestrator.flows.interruption import run_flow
+        from orchestrator.flows.wave import scout_all
+
+        run_flow(scout_all(surveyed, lambda event: print_event(event, aside=True)))
+    found = plan(surveyed)
+    print(
+        json.dumps(view.document(found), indent=2) if as_json else view.mermaid(found) if mermaid else view.text(found)
+    )

@@ -1,0 +1,40 @@
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli.arguments import Budget, Epic, IncludeDeferred
+
+
+def command(
+    epic: Epic,
+    max_lanes: Annotated[int | None, typer.Option(metavar="N", help="Leaves at once: 3 by default, 4 at most.")] = None,
+    experimental_lanes: Annotated[bool, typer.Option("--experimental-lanes", help="Allow 5 to 8 lanes.")] = False,
+    budget: Budget = None,
+    only: Annotated[list[str] | None, typer.Option(metavar="LEAF", help="Run only this leaf. Repeatable.")] = None,
+    no_merge: Annotated[
+        bool, typer.Option("--no-merge", help="Hand off what can start now, and land nothing.")
+    ] = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Also wait for approvals.")] = False,
+    include_deferred: IncludeDeferred = False,
+) -> None:
+    """Develop and land a whole epic. Run it again to resume."""
+    from functools import partial
+
+    from orchestrator.cli.running import conclude, follow
+    from orchestrator.core.loading import load_project
+    from orchestrator.flows.wave import wave
+
+    project = load_project()
+    flow = partial(
+        wave,
+        project,
+        epic,
+        lanes=max_lanes,
+        experimental_lanes=experimental_lanes,
+        budget_usd=budget,
+        only=only or (),
+        merge=not no_merge,
+        watch=watch,
+        include_deferred=include_deferred,
+    )
+    conclude(follow(project, flow))
