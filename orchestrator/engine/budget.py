@@ -60,13 +60,20 @@ class Account:
     reserved: float
     """By other calls in flight."""
     wanted: float
-    may_free: bool
-    """Whether a call in flight may yet come in under its reservation."""
+    unspent: float
+    """The part of `reserved` that those calls may yet leave unused."""
 
     @property
     def fits(self) -> bool:
-        left = self.cap.amount - self.spent - self.reserved
-        return left > 0 and self.wanted <= left + 1e-9
+        return self._fits_beside(self.reserved)
+
+    @property
+    def may_fit_later(self) -> bool:
+        return self._fits_beside(self.reserved - self.unspent)
+
+    def _fits_beside(self, others: float) -> bool:
+        left = self.cap.amount - self.spent - others
+        return left > 1e-9 and self.wanted <= left + 1e-9
 
 
 class StepMeter:
@@ -116,7 +123,7 @@ class StepMeter:
                     return reserve()
                 self.journal.db.rows("UPDATE calls SET status = 'waiting' WHERE id = ?", call)
             for account in short:
-                if not account.may_free:
+                if not account.may_fit_later:
                     raise self._refusal(account)
             await asyncio.sleep(_POLL_S)
 
@@ -130,20 +137,20 @@ class StepMeter:
         exact = f"status IN ('answered', 'failed', 'paused') AND {column} IS NOT NULL"
         spent = self.journal.db.value(f"SELECT total({column}) FROM calls WHERE {scope} AND {exact}", *within)
         likely = cache(lambda role: self._likely(role, column))
-        reserved, may_free, wanted = 0.0, False, likely(self._step.role) or 0.0
+        reserved, unspent, wanted = 0.0, 0.0, likely(self._step.role) or 0.0
         for other in calls(self.journal, f"{scope} AND NOT ({exact})", *within):
             so_far, ahead = getattr(other, column), getattr(other, f"next_{column}")
             if other.id == call:
                 spent, wanted = spent + (so_far or 0), ahead
             elif not self._in_flight(other):
                 blind = min(cap.unit.blind, cap.amount / 10)
-                spent += so_far + ahead if so_far else _known_or(likely(other.role), blind)
+                spent += so_far + ahead if so_far is not None else _known_or(likely(other.role), blind)
             elif other.status == "waiting":
                 spent += so_far or 0
             else:
-                reserved += max((so_far or 0) + ahead, _known_or(likely(other.role), cap.unit.first))
-                may_free = True
-        return Account(cap, spent, reserved, wanted, may_free)
+                held = max((so_far or 0) + ahead, _known_or(likely(other.role), cap.unit.first))
+                reserved, unspent = reserved + held, unspent + held - (so_far or 0)
+        return Account(cap, spent, reserved, wanted, unspent)
 
     def _in_flight(self, call: CallRecord) -> bool:
         return call.finished is None and self.journal.alive(call.owner)
@@ -158,9 +165,10 @@ class StepMeter:
     def _refusal(self, account: Account) -> Paused:
         cap, show = account.cap, account.cap.unit.show
         whose = f"leaf #{self._step.leaf}" if cap.per_leaf else self._step.run
+        charged = account.spent + account.reserved - account.unspent
         ahead = f", and the next call would take about {show(account.wanted)}" if account.wanted else ""
         return (LeafOverBudget if cap.per_leaf else Paused)(
-            f"{whose} has reached its budget of {show(cap.amount)}: {show(account.spent)} charged{ahead}",
+            f"{whose} has reached its budget of {show(cap.amount)}: {show(charged)} charged{ahead}",
             f"All work is kept. Raise {cap.setting}, and run the command again.",
         )
 

@@ -94,7 +94,8 @@ class Checkout:
                 remove(child)
         else:
             remove(ours)
-        for folder in ("objects/info", "refs", "info"):
+        # sandbox-runtime cannot start unless `hooks` is there to be guarded.
+        for folder in ("objects/info", "refs", "info", "hooks"):
             (ours / folder).mkdir(parents=True)
         refs = self._git.run(
             "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes"

@@ -11,9 +11,16 @@ _LAUNCHER = """
 const [library, settings, command] = process.argv.slice(1);
 const { SandboxManager } = await import(library);
 const { spawn } = await import("node:child_process");
-await SandboxManager.initialize(JSON.parse(settings));
+const { mkdtempSync, realpathSync, rmSync } = await import("node:fs");
+const { tmpdir } = await import("node:os");
+const config = JSON.parse(settings);
+const scratch = (process.env.CLAUDE_CODE_TMPDIR = realpathSync(mkdtempSync(`${tmpdir()}/orchestrator-`)));
+config.filesystem.allowRead.push(scratch);
+config.filesystem.allowWrite.push(scratch);
+await SandboxManager.initialize(config);
 spawn(await SandboxManager.wrapWithSandbox(command), { shell: true, stdio: "inherit" }).on("exit", (code) => {
     SandboxManager.cleanupAfterCommand();
+    try { rmSync(scratch, { recursive: true, force: true }); } catch {}
     process.exit(code ?? 1);
 });
 """

@@ -9,4 +9,6 @@ from tests.support.models.agents import KEY
 def rig(tmp_path, monkeypatch, isolated):
     monkeypatch.setenv("MODEL_KEY", KEY)
     with ModelServer(key=KEY) as server:
+        for name, value in server.as_proxy.items():
+            monkeypatch.setenv(name, value)
         yield Rig(tmp_path, server)

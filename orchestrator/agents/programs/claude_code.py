@@ -1,5 +1,6 @@
 """The `claude-code` back end: `claude -p`, blind to the repository's and the user's settings, hooks and MCP servers."""
 
+import asyncio
 import json
 import os
 from dataclasses import astuple, replace
@@ -60,11 +61,15 @@ class ClaudeCode(VendorProgram):
             "--max-budget-usd": job.tab.ceiling_usd(),
         }
         arguments = [*_ALWAYS, *(word for name, value in options.items() if value for word in (name, str(value)))]
+        arguments += _READING if job.call.read_only else _EDITING
         run = _Run(job)
         try:
-            done = await launch(
-                job, arguments + (_READING if job.call.read_only else _EDITING), env, prompt, events(run.hear)
-            )
+            async with asyncio.TaskGroup() as tasks:
+                guard = tasks.create_task(run.keep_to_budget())
+                done = await launch(job, arguments, env, prompt, events(run.hear))
+                guard.cancel()
+        except ExceptionGroup as group:
+            raise group.exceptions[0] from None
         finally:
             run.settle()
         if not run.result:
@@ -100,18 +105,29 @@ class _Run:
         self._model = job.model
         self._unbilled: dict[str, Any] = {}
         self._billed = Usage()
+        self._goes_on = asyncio.Event()
+        self._answering = False
+
+    async def keep_to_budget(self) -> None:
+        """Raises `Paused` once a further request cannot fit. The program's own ceiling knows no tokens or other calls."""
+        while await self._goes_on.wait():
+            self._goes_on.clear()
+            await self._job.tab.extend()
 
     def hear(self, event: dict[str, Any]) -> None:
         match event:
             case {"type": "stream_event", "event": {"type": "message_start", "message": message}}:
                 self._bill_response()
                 self._model, self._unbilled = message.get("model"), message.get("usage") or {}
-            case {"type": "stream_event", "event": {"type": "content_block_start"}}:
+            case {"type": "stream_event", "event": {"type": "content_block_start", "content_block": block}}:
+                self._answering = block.get("name") == "StructuredOutput"
                 self._job.begun()
             case {"type": "stream_event", "event": {"type": "message_delta", "usage": dict(usage)}}:
                 self._unbilled |= {name: count for name, count in usage.items() if count}
                 self._bill_response()
                 self._job.answered()
+                if not self._answering:
+                    self._goes_on.set()
             case {"type": "assistant" | "user", "message": {"content": list(blocks)}}:
                 for block in blocks:
                     self._log(block)
@@ -133,10 +149,10 @@ class _Run:
         """With turns to lose it may retry by itself. Before that, it is stopped and joins the shared pause."""
         status, said = event.get("error_status"), f"{event.get('error_status') or 'no response'}: {event.get('error')}"
         kind = classify(status, said, Kind.CUT if self._unbilled else Kind.UNREACHABLE)
-        self._job.record.log("error", f"{kind}: {said}")
         # The first refusal of a login may only mean that its token is due for renewal.
         if event.get("attempt", 1) > 1 if kind is Kind.AUTHENTICATION else not self._job.served:
             raise Failure(kind, said, event.get("retry_delay_ms", 0) / 1000 if kind is Kind.RATE_LIMIT else 0)
+        self._job.record.log("error", f"{kind}: {said}")
 
     def settle(self) -> None:
         """Bill a response that broke off, and the requests that the program made unseen, such as to compact."""

@@ -135,9 +135,9 @@ class _Run:
     def _retrying(self, said: str) -> None:
         """It retries by itself if it has turns to lose, or if rate limited, since it keeps `retry-after` to itself."""
         failure = self._failure(said)
-        self._job.record.log("error", said)
         if not self._job.served and failure.kind is not Kind.RATE_LIMIT:
             raise failure
+        self._job.record.log("error", str(failure))
 
     def _failure(self, said: str) -> Failure:
         status = re.search(r"status:? (\d{3})\b", said)

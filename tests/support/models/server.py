@@ -21,6 +21,8 @@ class ModelServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script, self.key = script, key
         self.url = f"http://127.0.0.1:{self.server_port}"
+        self.as_proxy = {"HTTPS_PROXY": self.url, "NO_PROXY": "127.0.0.1"}
+        """With this environment, a client that reaches for a vendor fails the test."""
         self.requests, self.mistakes = [], []
         self.cache, self.lock, self.closing = Cache(), threading.Lock(), threading.Event()
         self.waiting = self.most_at_once = 0
@@ -49,6 +51,11 @@ class _Handler(BaseHTTPRequestHandler):
     def handle(self):
         with suppress(ConnectionError):  # Tests kill clients.
             super().handle()
+
+    def do_CONNECT(self):
+        """As a client's proxy, it lets nothing through."""
+        self.server.mistakes.append(f"a client reached for {self.path}")
+        self._refuse(NO_MODEL)
 
     def do_GET(self):
         if not self.path.startswith("/v1/models/"):
