@@ -25,7 +25,7 @@ def print_event(event: Event, *, aside: bool = False) -> None:
         print(line(event), file=sys.stderr if aside or event.kind == "warning" else sys.stdout, flush=True)
 
 
-def follow(project: Project, flow: Flow) -> Outcome:
+def follow(project: Project, flow: Flow, *, live: bool = True) -> Outcome:
     outcome = run_flow(flow(print_event))
     with suppress(OSError):
         print(summary(status(project, outcome.epic)), flush=True)

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.arguments import Budget, Epic, IncludeDeferred
+from orchestrator.cli.arguments import Budget, Epic, IncludeDeferred, Watch
 
 
 def command(
@@ -14,7 +14,7 @@ def command(
     no_merge: Annotated[
         bool, typer.Option("--no-merge", help="Hand off what can start now, and land nothing.")
     ] = False,
-    watch: Annotated[bool, typer.Option("--watch", help="Also wait for approvals.")] = False,
+    watch: Watch = False,
     include_deferred: IncludeDeferred = False,
 ) -> None:
     """Develop and land a whole epic. Run it again to resume."""

@@ -13,6 +13,10 @@ def run_name(epic: int) -> str:
     return f"epic-{epic}"
 
 
+def epics(journal: Journal) -> list[int]:
+    return [row[0] for row in journal.db.rows("SELECT DISTINCT epic FROM leaves ORDER BY epic")]
+
+
 class Leaves:
     def __init__(self, journal: Journal, epic: int) -> None:
         self._journal = journal

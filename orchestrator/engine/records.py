@@ -51,6 +51,7 @@ class Start(Stored, frozen=True):
     comments: tuple[Comment, ...] = ()
     implemented: bool = False
     carried: tuple[Finding, ...] = ()
+    trace: dict[str, Any] = {}
 
 
 class Restart(Stored, frozen=True):
@@ -59,6 +60,7 @@ class Restart(Stored, frozen=True):
     commit: str | None = None
     implemented: bool = False
     carried: tuple[Finding, ...] = ()
+    trace: dict[str, Any] = {}
 
 
 class Change(Stored, frozen=True):
@@ -134,13 +136,20 @@ class LeafRecord(Stored, frozen=True):
     """Skipped by `skip`, not just left to someone who has taken it."""
     released: bool = False
     restart: Restart | None = None
+    replayed: str = ""
+    """The digest of the last `replay`'s options. The same command carries on, and does not rewind again."""
     note: str = ""
     models: dict[str, str] = {}
     """By back end, the model that `replay` asked for."""
 
     @property
+    def reverting(self) -> bool:
+        """Whether its change is the one that undoes it."""
+        return self.change is not None and self.change.revert
+
+    @property
     def branch(self) -> str:
-        return f"orchestrator/{'revert' if self.change and self.change.revert else 'leaf'}-{self.id}"
+        return f"orchestrator/{'revert' if self.reverting else 'leaf'}-{self.id}"
 
     @property
     def remaining(self) -> tuple[Finding, ...]:

@@ -1,6 +1,8 @@
 """A leaf's branch, which people may add to. We move or delete it only while it holds nothing of theirs. Blocking."""
 
+from orchestrator.core.errors import UsageError
 from orchestrator.engine.records import LeafRecord
+from orchestrator.forge.protocol import Target
 from orchestrator.steps.steps import keep_prefix
 from orchestrator.workspace.git import Git
 
@@ -16,10 +18,21 @@ def is_foreign(git: Git, row: LeafRecord, commit: str, known: str) -> bool:
     return not git.is_ancestor(commit, known)
 
 
-def has_persons_work(git: Git, row: LeafRecord, commit: str, target: str) -> bool:
-    """Whether a person made anything in `commit` that has not landed, even if commits of ours lie on top."""
-    options = ["-1", "--invert-grep", "--basic-regexp", "--grep=^Orchestrator-Epic: "]
-    return is_foreign(git, row, commit, target) or bool(git.run("rev-list", *options, commit, f"^{target}", "--"))
+def persons_work(git: Git, target: Target, row: LeafRecord, *, ever: bool) -> str | None:
+    """The branch's head, here or on the forge, if a person has added to it: since we last did, or `ever`."""
+    landed = target.head()
+    not_ours = ["-1", "--invert-grep", "--basic-regexp", "--grep=^Orchestrator-Epic: "]
+
+    def is_theirs(commit: str) -> bool:
+        return is_foreign(git, row, commit, landed) or (
+            ever and bool(git.run("rev-list", *not_ours, commit, f"^{landed}"))
+        )
+
+    heads = [commit for commit in {head(git, row), target.published(row.branch)} if commit and is_theirs(commit)]
+    newest = [commit for commit in heads if all(git.is_ancestor(other, commit) for other in heads)]
+    if heads and not newest:
+        raise UsageError(f"people have added to {row.branch} both here and on the forge", "Merge one into the other.")
+    return next(iter(newest), None)
 
 
 def put(git: Git, row: LeafRecord, commit: str) -> str | None:

@@ -49,7 +49,8 @@ class Lanes:
         self._told = waits
         for row, lane in claims:
             self._start(row, lane)
-        others = {row.id for row in (*rows.values(), *elsewhere) if run.journal.alive(row.owner)}
+        theirs = (row for row in (*rows.values(), *elsewhere) if row.owner != run.journal.owner)
+        others = {row.id for row in theirs if run.journal.alive(row.owner)}
         held_up = any(others.intersection(wait.on) for wait in waits.values() if not wait.blocked)
         self.waits_on_others = held_up or len(claims) < len(decision.start) or (bool(waits) and not board.free_lanes)
 

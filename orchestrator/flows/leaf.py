@@ -1,6 +1,6 @@
 """The leaf pipeline: pin, implement, gates, review and fix, hand off. Running it again from the top resumes it."""
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from orchestrator.core.issues import Brief, Issue
 from orchestrator.engine.journal import Place
@@ -42,7 +42,7 @@ async def _develop(work: Work) -> Change:
     start = work.start
     work.commit = start.commit
     await work.enter("implement")
-    trace, commit = ({}, start.commit) if start.implemented else await implement(work)
+    trace, commit = (start.trace, start.commit) if start.implemented else await implement(work)
     commit = await until_green(work, "gates", commit)
     change = Change(start.base, commit, text_digest(Issue(work.leaf, start.title, start.body)), trace)
     draft = replace(work.row, change=change)
@@ -65,4 +65,4 @@ def _pin(work: Work, brief: Brief) -> Start:
     if not restart.implemented and base != head and not (merged := git.merge(restart.commit, head)).conflicts:
         joined = git.commit(merged.tree, [restart.commit, head], message(run.number, row.id, start.title))
         return replace(start, commit=run.steps.keep(row.id, joined))
-    return replace(start, base=base, commit=restart.commit, implemented=restart.implemented, carried=restart.carried)
+    return replace(start, base=base, **asdict(restart))

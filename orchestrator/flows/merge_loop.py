@@ -144,7 +144,7 @@ class MergeLoop:
 
     def _send_to_repair(self, row: LeafRecord, need: Repair) -> None:
         run, cause = self._run, need.text or "a person has added commits"
-        if row.change and row.change.revert:
+        if row.reverting:
             raise Stuck(cause, redo="land")
         if need.kind in ("conflict", "red") and row.repairs_used >= run.workflow.repairs:
             raise Stuck(f"after {row.repairs_used} repairs, merged with {run.target.name}: {cause}", redo="land")

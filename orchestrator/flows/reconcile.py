@@ -41,7 +41,7 @@ def observed(row: LeafRecord, landing: Landing | None) -> LeafRecord:
     """The row, given its newest landing or revert in the target's history."""
     if landing is None or landing.commit in (row.commit, row.reverted_by):
         return row
-    row = replace(row, **LET_GO, **UNSTOPPED, stage="", repair=None, restart=None, dropped=False)
+    row = replace(row, **LET_GO, **UNSTOPPED, stage="", repair=None, restart=None, dropped=False, released=False)
     if not landing.reverted:
         return replace(row, state="landed", commit=landing.commit, settled=False)
     again = f"orchestrator replay epic-{row.epic} {row.id}"
@@ -70,7 +70,7 @@ def _unlanded(row: LeafRecord) -> LeafRecord:
 
 
 def _with_issue(row: LeafRecord, leaf: Leaf) -> LeafRecord:
-    in_hand = row.state in ("landed", "running") or (row.change and row.change.revert and not row.settled)
+    in_hand = row.state in ("landed", "running") or (row.reverting and not row.settled)
     if in_hand:
         return row
     if leaf.state != "open":
@@ -82,7 +82,7 @@ def _with_issue(row: LeafRecord, leaf: Leaf) -> LeafRecord:
 def board(rows: Rows, elsewhere: Iterable[LeafRecord] = ()) -> Board:
     """What the scheduler needs to know. `elsewhere` are other epics' leaves that hold files."""
     ours = [row for row in rows.values() if row.member]
-    done = {row.id for row in ours if row.state == "landed" or (row.state in ("closed", "skipped") and row.released)}
+    done = {row.id for row in ours if row.state == "landed" or row.released}
     stopped = {
         row.id: "closed as not planned" if row.state == "closed" else row.state
         for row in ours
@@ -115,4 +115,4 @@ def explained(epic: Epic, rows: Rows, elsewhere: Iterable[LeafRecord] = ()) -> d
 
 def finished(row: LeafRecord) -> bool:
     """Whether nothing more is asked of this leaf."""
-    return row.state in ("landed", "closed") or (row.state == "skipped" and row.dropped)
+    return row.state in ("landed", "closed") or row.dropped

@@ -42,7 +42,7 @@ class Run:
         self.survey, self.workflow, self.journal = kit.survey, kit.workflow, journal
         self.project, self.git = self.survey.project, self.survey.git
         self.forge, self.target = self.survey.forge, self.survey.target
-        self.settings = self.project.settings
+        self.settings, self.executor = self.project.settings, kit.executor
         self.number = self.survey.epic.number
         self.name = run_name(self.number)
         self.leaves = Leaves(journal, self.number)

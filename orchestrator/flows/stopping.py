@@ -74,7 +74,7 @@ async def stop(run: Run, leaf: int, why: Exception, commit: str | None = None) -
     """Record why a leaf stops, with its work at `commit` on its branch and in a worktree."""
     with suppress(Steered):
         row = update_own(run, leaf)
-        if row.change and row.change.revert:
+        if row.reverting:
             row = replace(row, state="landed", change=None, settled=True, reason=f"not reverted: {_reason(why)}")
         elif isinstance(why, Withdrawn):
             row = _withdrawn(row, why.brief)

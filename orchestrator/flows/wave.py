@@ -99,8 +99,9 @@ async def scout_all(surveyed: Survey, listener: Listener) -> None:
 
 async def drive(run: Run, duty: Duty) -> tuple[list[LeafRecord], OrchestratorError | None]:
     """The rows of the leaves that this process answers for, and what stopped it early."""
-    rows = run.leaves.all().values()
-    if any(row.member and duty.covers(row.id) and row.state in ("waiting", "blocked", "ready") for row in rows):
+    # A revert may be what mends a red target.
+    rows = (row for row in run.leaves.all().values() if row.member and not row.reverting)
+    if any(duty.covers(row.id) and row.state in ("waiting", "blocked", "ready") for row in rows):
         await require_green_target(run)
     await asyncio.to_thread(run.crew.join)
     coordinator = Coordinator(run, duty)

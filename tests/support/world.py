@@ -1,4 +1,4 @@
-"""A world for end-to-end tests: a real repository, issue files, settings, a scripted agent, and the command line.
+"""A world for end-to-end tests: a real repository, issue files, settings, a scripted agent and the command line.
 
     def test_a_leaf_lands(world):                      # the fixture is in tests/conftest.py
         world.leaf(2, "a.txt")                         # an issue under epic 1, with its files

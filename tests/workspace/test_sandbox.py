@@ -144,7 +144,7 @@ def test_sandbox_runtime_contains_where_bubblewrap_is_not_usable(bench, bwrap, n
     write(Path.home(), {"secret": "private-words"})
     bench.configure("required", workspace={"setup": [server.fetch]})
     overstep = f"cat ~/secret; touch ~/x {bench.root}/x; {server.fetch}; touch .git/x && echo wrote-git"
-    done = bench.run(f"{overstep}; git log && mktemp && touch new && kill -TERM 0")
+    done = bench.run(f"{overstep}; git log && mktemp && touch new && kill -TERM $$")
     assert "private-words" not in done.stdout and "wrote-git" not in done.stdout
     assert not (done.ok or (Path.home() / "x").exists() or (bench.root / "x").exists())
     assert (server.hits, bench.git.changed(bench.head, bench.tree)) == (1, ["new"]), done.stdout
