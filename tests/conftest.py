@@ -32,3 +32,12 @@ def world(tmp_path, isolated):
     made = World(tmp_path)
     yield made
     made.close()
+
+
+@pytest.fixture
+def github(tmp_path, isolated):
+    from tests.support.github import GitHubWorld
+
+    made = GitHubWorld(tmp_path)
+    yield made
+    made.close()

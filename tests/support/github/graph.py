@@ -1,0 +1,279 @@
+"""GraphQL, executed on GitHub's own schema. A field that the stand-in does not keep is a mistake, never a null."""
+
+import graphql
+
+from tests.support.github import specs
+from tests.support.github.records import ACTIONS, Issue, No
+
+_HIDDEN = "Resource not accessible by personal access token"
+
+
+class Refusal(Exception):
+    def __init__(self, kind, message):
+        super().__init__(message)
+        self.kind = kind
+
+
+def _resolve(source, info, **arguments):
+    if info.field_name not in source:
+        raise specs.Mistake(f"the stand-in does not keep {info.parent_type}.{info.field_name}")
+    value = source[info.field_name]
+    # Without the schema's defaults. An argument that the stand-in does not know is then a mistake too.
+    given = [argument.name.value for argument in info.field_nodes[0].arguments or ()]
+    return value(**{name: arguments[name] for name in given}) if callable(value) else value
+
+
+class Graph:
+    """The answer to one query."""
+
+    def __init__(self, server, viewer):
+        self._server, self._hub, self._viewer = server, server.hub, viewer
+
+    def execute(self, query, variables):
+        self._hub.advance_queue()
+        root = {"repository": self._repository, "node": lambda id: self._server.nodes[id](self)}
+        root |= {"enqueuePullRequest": self._enqueue}
+        root |= {"markPullRequestReadyForReview": lambda input: self._set_draft(input, False)}
+        root |= {"convertPullRequestToDraft": lambda input: self._set_draft(input, True)}
+        result = graphql.execute_sync(
+            specs.schema(), specs.document(query), root, variable_values=variables, field_resolver=_resolve
+        )
+        errors = []
+        for error in result.errors or ():
+            if not isinstance(cause := error.original_error, Refusal | No):
+                raise specs.Mistake(f"{error.message} at {error.path}") from cause
+            errors.append({"type": getattr(cause, "kind", "UNPROCESSABLE"), "path": error.path, "message": str(cause)})
+        return {"data": result.data} | ({"errors": errors} if errors else {})
+
+    def _node(self, kind, key, again):
+        """`again` makes the node anew, for a later query that asks for it by id."""
+        self._server.nodes[f"{kind}_{key}"] = again
+        return {"__typename": kind, "id": f"{kind}_{key}"}
+
+    def _list(self, items, view=lambda item: item):
+        def connection(first=None, last=None, after=0, **filters):
+            if not 1 <= (first or last or 0) <= 100:
+                raise specs.Mistake("a connection needs `first` or `last`, from 1 to 100")
+            found, start = items(**filters), int(after)
+            end = start + min(first or 0, self._server.page_size)
+            page = list(map(view, found[-last:] if last else found[start:end]))
+            info = {"hasNextPage": not last and end < len(found), "endCursor": str(end)}
+            return {"nodes": page, "edges": page, "pageInfo": info, "totalCount": len(found)}
+
+        return connection
+
+    def _needs(self, right):
+        if right in self._server.denied:
+            raise Refusal("FORBIDDEN", _HIDDEN)
+
+    def _repository(self, owner, name):
+        hub, repo = self._hub, f"{owner}/{name}"
+        if any(reference.startswith(f"{repo}#") for reference in hub.elsewhere):
+            return {"issueOrPullRequest": lambda number: self._foreign(f"{repo}#{number}")}
+        if repo.lower() != hub.repo:
+            raise Refusal("NOT_FOUND", f"Could not resolve to a Repository with the name '{repo}'.")
+
+        def issues(orderBy):
+            return sorted(hub.issues, key=lambda issue: issue.number, reverse=orderBy["direction"] == "DESC")
+
+        def pulls(headRefName, baseRefName):
+            return [pull for pull in hub.pulls if (pull.head, pull.base) == (headRefName, baseRefName)]
+
+        def look(number):
+            hub.look_at_checks(self._numbered(number, hub.pulls)["headRefOid"])
+            return self._numbered(number, hub.pulls)
+
+        def people(login=None):
+            self._needs("collaborators")
+            known = [(name, right) for name, right in hub.people.items() if login in (None, name)]
+            return [{"permission": right.upper(), "node": {"login": name}} for name, right in known]
+
+        return self._node("Repository", 1, lambda graph: graph._repository(owner, name)) | {
+            "nameWithOwner": hub.repo,
+            "visibility": "PRIVATE" if hub.private else "PUBLIC",
+            "squashMergeAllowed": "squash" in hub.methods,
+            "mergeCommitAllowed": "merge" in hub.methods,
+            "rebaseMergeAllowed": "rebase" in hub.methods,
+            "squashMergeCommitMessage": hub.squash_message,
+            "collaborators": self._list(people),
+            "issues": self._list(issues, self._issue),
+            "pullRequests": self._list(pulls, self._pull),
+            "issue": lambda number: self._numbered(number, hub.issues),
+            "pullRequest": look,
+            "issueOrPullRequest": lambda number: self._numbered(number, hub.posts.values()),
+            "ref": self._ref,
+            "mergeQueue": self._queue,
+        }
+
+    def _numbered(self, number, among):
+        if (post := self._hub.posts.get(number)) not in among:
+            raise Refusal("NOT_FOUND", f"Could not resolve to an issue or pull request with the number of {number}.")
+        return self._issue(post) if isinstance(post, Issue) else self._pull(post)
+
+    def _ref(self, qualifiedName):
+        branch = qualifiedName.removeprefix("refs/heads/")
+        rules = [
+            {
+                "requiredApprovingReviewCount": rule.approvals,
+                "requiresCodeOwnerReviews": False,
+                "requiresLinearHistory": rule.linear,
+                "requiresSignatures": rule.signatures,
+            }
+            for rule in self._hub.rules(branch)
+            if rule.classic
+        ]
+        tip = self._hub.bare.tip(branch)
+        return tip and {"target": {"__typename": "Commit", "oid": tip}, "refUpdateRule": next(iter(rules), None)}
+
+    def _queue(self, branch):
+        if not (method := self._hub.queue_method(branch)):
+            return None
+        entries = self._list(lambda: self._hub.queue, lambda pull: {"pullRequest": self._pull(pull)})
+        return {"configuration": {"mergeMethod": method.upper()}, "entries": entries}
+
+    def _written(self, post):
+        login = post.author.removesuffix("[bot]")
+        return {
+            "fullDatabaseId": str(post.id),
+            "body": post.body,
+            "author": {"__typename": "User" if login == post.author else "Bot", "login": login},
+            "viewerDidAuthor": post.author == self._viewer,
+            # A member of the organisation need not be able to write.
+            "authorAssociation": "MEMBER" if post.author in self._hub.people else "NONE",
+        }
+
+    def _post(self, post, route):
+        return self._written(post) | {
+            "number": post.number,
+            "title": post.title,
+            "state": post.state.upper(),
+            "url": self._server.page(f"{route}/{post.number}"),
+            "repository": {"nameWithOwner": self._hub.repo},
+            "comments": self._list(lambda: post.comments, lambda c: self._written(c) | {"isMinimized": c.minimized}),
+        }
+
+    def _issue(self, issue):
+        hub = self._hub
+
+        def children():
+            return [child for child in hub.issues if child.parent == issue.number]
+
+        def blocker(name):
+            return name and (self._foreign(name) if isinstance(name, str) else self._issue(hub.posts[name]))
+
+        def linked():
+            return [p for p in hub.pulls if p.base == hub.default_branch and issue.number in hub.closes(p.body)]
+
+        def mention(pull):
+            return {"__typename": "CrossReferencedEvent", "isCrossRepository": False, "source": self._pull(pull)}
+
+        fields = {
+            "stateReason": issue.state_reason and issue.state_reason.upper(),
+            "parent": lambda: issue.parent and self._issue(hub.posts[issue.parent]),
+            "subIssues": self._list(children, self._issue),
+            "subIssuesSummary": lambda: {"total": len(children())},
+            "blockedBy": self._list(lambda: issue.blocked_by, blocker),
+            "labels": self._list(lambda: issue.labels, lambda name: {"name": name}),
+            "assignees": self._list(lambda: issue.assignees, lambda n: {"login": n, "isViewer": n == self._viewer}),
+            "closedByPullRequestsReferences": self._list(linked, self._pull),
+            "timelineItems": self._list(
+                lambda itemTypes: [p for p in hub.pulls if f"#{issue.number}" in p.body], mention
+            ),
+        }
+        return self._node("Issue", issue.id, lambda graph: graph._issue(issue)) | self._post(issue, "issues") | fields
+
+    def _foreign(self, reference):
+        if not (state := self._hub.elsewhere.get(reference)):
+            raise Refusal("NOT_FOUND", f"Could not resolve to {reference}.")
+        repo, number = reference.split("#")
+        found = {"__typename": "Issue", "number": int(number), "repository": {"nameWithOwner": repo}}
+        reason = {"open": None, "closed": "COMPLETED", "not_planned": "NOT_PLANNED"}[state]
+        return found | {"state": "CLOSED" if reason else "OPEN", "stateReason": reason, "fullDatabaseId": number}
+
+    def _pull(self, pull):
+        hub, pair = self._hub, (pull.tip, self._hub.bare.tip(pull.base))
+        known = pair in self._server.computed and pull.state == "open"
+
+        def mergeable():
+            self._server.computed.add(pair)
+            return "UNKNOWN" if not known else "CONFLICTING" if hub.conflicts(pull) else "MERGEABLE"
+
+        def state():
+            if not known or hub.conflicts(pull):
+                return "DIRTY" if known else "UNKNOWN"
+            return "BEHIND" if hub.is_behind(pull) else "BLOCKED" if hub.obstacle(pull) else "CLEAN"
+
+        def rollup():
+            return self._rollup(pull.tip) if hub.checks(pull.tip) else None
+
+        def event(reason):
+            return {"__typename": "RemovedFromMergeQueueEvent" if reason else "PullRequestCommit", "reason": reason}
+
+        fields = {
+            "isDraft": pull.draft,
+            "isCrossRepository": pull.from_fork,
+            "headRefName": pull.head,
+            "headRefOid": pull.tip,
+            "baseRefName": pull.base,
+            "mergeCommit": pull.merge_commit and {"oid": pull.merge_commit},
+            "mergeable": mergeable,
+            "mergeStateStatus": state,
+            "reviewDecision": hub.decision(pull),
+            "isInMergeQueue": pull in hub.queue,
+            "statusCheckRollup": rollup,
+            "latestOpinionatedReviews": self._list(lambda: pull.reviews, self._review),
+            "timelineItems": self._list(lambda itemTypes: [None, *pull.events], event),
+        }
+        return self._node("PullRequest", pull.id, lambda graph: graph._pull(pull)) | self._post(pull, "pull") | fields
+
+    def _review(self, review):
+        def remark(said):
+            return {"path": said[0], "line": said[1], "originalLine": said[1], "body": said[2]}
+
+        fields = {"state": review.state, "authorCanPushToRepository": self._hub.people.get(review.author) == "write"}
+        fields |= {"comments": self._list(lambda: review.remarks, remark)}
+        node = self._node("PullRequestReview", review.id, lambda graph: graph._review(review))
+        return node | self._written(review) | fields
+
+    def _rollup(self, commit):
+        node = self._node("StatusCheckRollup", commit, lambda graph: graph._rollup(commit))
+        return node | {"contexts": self._list(lambda: self._hub.checks(commit), self._check)}
+
+    def _check(self, run):
+        job, url, result = run.job, self._server.page(f"actions/runs/{run.id}"), (run.conclusion or "").upper()
+        if job.status:
+            status = {"__typename": "StatusContext", "id": f"StatusContext_{run.id}", "context": job.name}
+            return status | {"state": result or "PENDING", "description": job.log, "targetUrl": url}
+        if "checks" in self._server.denied:
+            return Refusal("FORBIDDEN", _HIDDEN)
+        progress = "COMPLETED" if result else "IN_PROGRESS"
+        workflow = {"url": url, "event": "pull_request", "runAttempt": run.attempt, "workflow": {"name": job.name}}
+        suite = {"status": progress, "createdAt": "2026-01-01T00:00:00Z", "app": {"databaseId": job.app}}
+        return {
+            "__typename": "CheckRun",
+            "id": f"CheckRun_{run.id}_{run.attempt}",
+            "name": job.name,
+            "status": progress,
+            "conclusion": result or None,
+            "summary": None if job.app == ACTIONS else job.log,
+            "detailsUrl": url,
+            "checkSuite": suite | {"workflowRun": workflow if job.app == ACTIONS else None},
+        }
+
+    def _meant(self, input):
+        return next(pull for pull in self._hub.pulls if input["pullRequestId"] == f"PullRequest_{pull.id}")
+
+    def _set_draft(self, input, draft):
+        if draft and not self._hub.has_drafts:
+            raise No(422, "Draft pull requests are not supported in this repository.")
+        self._meant(input).draft = draft
+        return {"clientMutationId": None}
+
+    def _enqueue(self, input):
+        hub, pull = self._hub, self._meant(input)
+        if pull in hub.queue or input.get("expectedHeadOid", pull.tip) != pull.tip or not hub.queue_method(pull.base):
+            raise No(422, "The pull request cannot be added to the queue.")
+        if obstacle := hub.obstacle(pull):
+            raise No(422, obstacle)
+        hub.queue.append(pull)
+        return {"clientMutationId": None}

@@ -1,0 +1,222 @@
+"""One repository as GitHub keeps it, and what people can do there. The API's routes use the same methods."""
+
+import functools
+import re
+import threading
+
+from tests.support.github.bare import Bare
+from tests.support.github.records import Comment, Issue, Job, No, Protection, Pull, Review, Run
+
+OPERATOR = "operator"
+"""Whose token the tool has."""
+_CLOSES = re.compile(r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+#(\d+)", re.IGNORECASE)
+_PASSING = ("success", "skipped", "neutral")
+_BODY_CHARS = 65536
+
+
+def _locked(method):
+    @functools.wraps(method)
+    def call(self, *args, **kwargs):
+        with self.lock:
+            return method(self, *args, **kwargs)
+
+    return call
+
+
+class Hub:
+    def __init__(self, folder):
+        self.repo, self.bare, self.lock = "acme/shop", Bare(folder), threading.RLock()
+        self.posts = {}
+        """Issues and pull requests, by number."""
+        self.elsewhere = {}
+        """The state of issues in other repositories, by `owner/repo#N`."""
+        self.people = {OPERATOR: "write", "colleague": "write", "reader": "read"}
+        self.default_branch, self.private, self.has_drafts = "main", True, True
+        self.methods, self.squash_message = ("merge", "squash", "rebase"), "COMMIT_MESSAGES"
+        self.protections, self.jobs, self.runs, self.queue = [], [], {}, []
+        self.mentioned = set()
+        """Everyone whom a post has notified."""
+
+    @property
+    def issues(self):
+        return [post for post in list(self.posts.values()) if isinstance(post, Issue)]
+
+    @property
+    def pulls(self):
+        return [post for post in list(self.posts.values()) if isinstance(post, Pull)]
+
+    def protect(self, branch="main", **rules):
+        self.protections.append(Protection(branch, **rules))
+
+    def rules(self, branch):
+        return [protection for protection in self.protections if protection.branch == branch]
+
+    def job(self, name, result=None, **how):
+        """Have CI run this on every pull request. By default it is red while a file holds the word CI_RED."""
+
+        def usual(commit, attempt):
+            return "failure" if self.bare.has_word(commit, "CI_RED") else "success"
+
+        self.jobs.append(Job(name, result or usual, **how))
+
+    def written(self, text):
+        if len(text) > _BODY_CHARS:
+            raise No(422, f"Body is too long (maximum is {_BODY_CHARS} characters)")
+        self.mentioned.update(re.findall(r"(?<!\w)@([a-zA-Z0-9][\w-]*)", text))
+        return text
+
+    def closes(self, text):
+        return set(map(int, _CLOSES.findall(text)))
+
+    def _add(self, kind, title, body, author, number=None, **fields):
+        if len(title) > 256:
+            raise No(422, "title is too long (maximum is 256 characters)")
+        # From 101 on, so that a test can still add small numbers of its own.
+        number = number or max([100, *self.posts]) + 1
+        self.posts[number] = kind(number, self.written(title), self.written(body), author, **fields)
+        return self.posts[number]
+
+    @_locked
+    def open_issue(self, title, body="", author="colleague", **fields):
+        return self._add(Issue, title, body, author, **fields)
+
+    @_locked
+    def comment(self, number, body, author="colleague", **fields):
+        self.posts[number].comments.append(comment := Comment(author, self.written(body), **fields))
+        return comment
+
+    @_locked
+    def close(self, number, reason="completed"):
+        self.posts[number].state, self.posts[number].state_reason = "closed", reason
+
+    @_locked
+    def push(self, branch, files, message="A person's commit"):
+        """Someone commits on a branch, whatever its rules. A new branch starts at the default one."""
+        commit = self.bare.commit(self.bare.tip(branch) or self.bare.tip(self.default_branch), files, message)
+        self.move(branch, commit)
+        return commit
+
+    @_locked
+    def move(self, branch, commit):
+        self.bare.git("update-ref", f"refs/heads/{branch}", commit)
+        self.follow_branches()
+
+    @_locked
+    def follow_branches(self):
+        for pull in self.pulls:
+            if pull.state == "open" and not pull.from_fork and (tip := self.bare.tip(pull.head)) != pull.tip:
+                pull.state, pull.tip = "open" if tip else "closed", tip or pull.tip
+                pull.events.append(None)
+                self.queue = [entry for entry in self.queue if entry is not pull]
+
+    @_locked
+    def open_pull(self, head, title, body="", author="colleague", base="main", draft=False, from_fork=False):
+        tip, onto = self.bare.tip(head), self.bare.tip(base)
+        if not tip or not onto or self.bare.contains(onto, tip):
+            raise No(422, f"No commits between {base} and {head}")
+        if any((p.head, p.base, p.state, p.from_fork) == (head, base, "open", from_fork) for p in self.pulls):
+            raise No(422, f"A pull request already exists for acme:{head}.")
+        if draft and not self.has_drafts:
+            raise No(422, "Draft pull requests are not supported in this repository.")
+        return self._add(Pull, title, body, author, head=head, base=base, draft=draft, from_fork=from_fork, tip=tip)
+
+    @_locked
+    def review(self, pull, state="APPROVED", body="", remarks=(), author="colleague"):
+        if author == pull.author:
+            raise No(422, "Can not approve your own pull request")
+        pull.reviews = [*(r for r in pull.reviews if r.author != author), Review(author, state, body, list(remarks))]
+
+    def decision(self, pull):
+        if not (needed := max((rule.approvals for rule in self.rules(pull.base)), default=0)):
+            return None
+        states = [review.state for review in pull.reviews if self.people.get(review.author) == "write"]
+        if "CHANGES_REQUESTED" in states:
+            return "CHANGES_REQUESTED"
+        return "APPROVED" if states.count("APPROVED") >= needed else "REVIEW_REQUIRED"
+
+    def look_at_checks(self, commit):
+        """CI gets one step further."""
+        if commit not in self.runs:
+            self.runs[commit] = [Run(job, commit) for job in self.jobs]
+        for run in self.runs[commit]:
+            run.looks += 1
+            if not run.conclusion and run.looks > run.job.appears + run.job.takes:
+                run.conclusion = run.job.result(commit, run.attempt)
+
+    def checks(self, commit):
+        return [run for run in self.runs.get(commit, ()) if run.visible]
+
+    def is_behind(self, pull):
+        strict = any(rule.strict and rule.checks for rule in self.rules(pull.base)) and not self.queue_method(pull.base)
+        return strict and not self.bare.contains(pull.tip, self.bare.tip(pull.base))
+
+    def conflicts(self, pull):
+        base = self.bare.tip(pull.base)
+        return not self.bare.contains(pull.tip, base) and not self.bare.merged_tree(base, pull.tip)
+
+    def queue_method(self, branch):
+        return next((rule.queue for rule in self.rules(branch) if rule.queue), "")
+
+    def obstacle(self, pull):
+        """Why it may not be merged, or nothing."""
+        if pull.state != "open" or pull.draft or self.conflicts(pull):
+            return "Pull Request is not mergeable"
+        if pull.open_conversation:
+            return "A conversation must be resolved before this pull request can be merged."
+        for rule in self.rules(pull.base):
+            for name in rule.checks:
+                runs = [
+                    run for run in self.checks(pull.tip) if run.job.name == name and rule.app in (None, run.job.app)
+                ]
+                if not runs or any(run.conclusion not in _PASSING for run in runs) or self.is_behind(pull):
+                    return f'Required status check "{name}" is expected.'
+        return "" if self.decision(pull) in (None, "APPROVED") else "At least 1 approving review is required."
+
+    @_locked
+    def merge(self, pull, method="squash", message=None):
+        rules = self.rules(pull.base)
+        if obstacle := self.obstacle(pull) or (self.queue_method(pull.base) and "Changes must go through the queue"):
+            raise No(405, obstacle)
+        if method not in self.methods or any(
+            method not in r.methods or (r.linear and method == "merge") for r in rules
+        ):
+            raise No(405, f"{method.title()} merges are not allowed on this repository.")
+        self._land(pull, self._combined(pull, method, message))
+
+    def advance_queue(self):
+        """The first entry's checks get one step further, on a commit that has it merged with its base."""
+        for pull in self.queue[:1]:
+            group = f"{pull.tip} on {self.bare.tip(pull.base)}, after {len(pull.events)}"
+            if group not in self.runs:
+                merged = self._combined(pull, self.queue_method(pull.base), None)
+                self.runs[group] = [Run(job, merged) for job in self.jobs or [Job("", lambda *_: "success")]]
+            runs = self.runs[merged := self.runs[group][0].commit] = self.runs[group]
+            self.look_at_checks(merged)
+            if all(run.conclusion in _PASSING for run in runs):
+                self._land(self.queue.pop(0), merged)
+            elif all(run.conclusion for run in runs):
+                self.dequeue(pull, "failed_checks")
+
+    @_locked
+    def dequeue(self, pull, reason="manual"):
+        self.queue.remove(pull)
+        pull.events.append(reason)
+
+    def _combined(self, pull, method, message):
+        base = self.bare.tip(pull.base)
+        if message is None and method == "squash":
+            commits = self.bare.git("log", "--reverse", "--no-merges", "--format=* %B", f"{base}..{pull.tip}")
+            details = {"COMMIT_MESSAGES": commits, "PR_BODY": pull.body, "BLANK": ""}[self.squash_message]
+            message = f"{pull.title} (#{pull.number})\n\n{details}"
+        message = message or f"Merge pull request #{pull.number} from acme/{pull.head}\n\n{pull.title}"
+        if not (commit := self.bare.combine(method, base, pull.tip, message)):
+            raise No(405, "This branch can't be rebased")
+        return commit
+
+    def _land(self, pull, commit):
+        said = self.bare.git("log", "--format=%B", f"{self.bare.tip(pull.base)}..{commit}")
+        pull.state, pull.merge_commit = "merged", commit
+        self.move(pull.base, commit)
+        if pull.base == self.default_branch:
+            for number in self.closes(f"{pull.body}\n{said}") & {issue.number for issue in self.issues}:
+                self.close(number)

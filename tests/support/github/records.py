@@ -1,0 +1,118 @@
+"""What the stand-in stores."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+ACTIONS = 15368
+"""The App id of GitHub Actions."""
+# Above 32 bits and unlike any issue number, so that a client that mixes them up fails.
+_IDS = itertools.count(5_000_000_000)
+
+
+class No(Exception):
+    """GitHub refuses."""
+
+    def __init__(self, status, message):
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(kw_only=True, eq=False)
+class Record:
+    id: int = field(default_factory=lambda: next(_IDS))
+
+
+@dataclass(eq=False)
+class Comment(Record):
+    author: str
+    body: str
+    minimized: bool = False
+
+
+@dataclass(eq=False)
+class Post(Record):
+    number: int
+    title: str
+    body: str
+    author: str
+    state: str = "open"
+    comments: list = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Issue(Post):
+    state_reason: str | None = None
+    parent: int | None = None
+    blocked_by: list = field(default_factory=list)
+    """Numbers, `owner/repo#N` for other repositories, and None for one that the token may not see."""
+    labels: list = field(default_factory=list)
+    assignees: list = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Pull(Post):
+    head: str = ""
+    base: str = ""
+    draft: bool = False
+    from_fork: bool = False
+    tip: str = ""
+    open_conversation: bool = False
+    merge_commit: str | None = None
+    reviews: list = field(default_factory=list)
+    events: list = field(default_factory=list)
+    """None for a push, and a reason for each removal from the merge queue."""
+
+
+@dataclass(eq=False)
+class Review(Record):
+    author: str
+    state: str
+    body: str
+    remarks: list
+    """Each a path, a line and a text."""
+
+
+@dataclass
+class Protection:
+    branch: str = "main"
+    checks: tuple = ()
+    app: int | None = None
+    """The App that must report the checks."""
+    strict: bool = False
+    approvals: int = 0
+    queue: str = ""
+    """The merge queue's method."""
+    methods: tuple = ("merge", "squash", "rebase")
+    linear: bool = False
+    signatures: bool = False
+    classic: bool = False
+    """Classic protection, and not a ruleset."""
+
+
+@dataclass
+class Job:
+    """Time passes in looks: one each time that a client asks for a pull request by its number."""
+
+    name: str
+    result: Callable
+    """From the commit and the attempt to a conclusion, such as "success" or "failure"."""
+    log: str = "AssertionError: the log of CI"
+    appears: int = 0
+    takes: int = 1
+    status: bool = False
+    """A commit status, and not a check run."""
+    app: int = ACTIONS
+
+
+@dataclass(eq=False)
+class Run(Record):
+    job: Job
+    commit: str
+    attempt: int = 1
+    looks: int = 0
+    conclusion: str | None = None
+
+    @property
+    def visible(self):
+        return self.attempt > 1 or self.looks > self.job.appears

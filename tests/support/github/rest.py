@@ -1,0 +1,183 @@
+"""The REST routes. Each method is named for its operation's id, and returns the status and the values that matter."""
+
+import time
+
+from tests.support.github.records import No
+
+
+class Rest:
+    """The answer to one request."""
+
+    def __init__(self, server, request):
+        self._server, self._hub, self._request, self._body = server, server.hub, request, request.body
+        self.headers = {}
+
+    def _needs(self, right):
+        if right in self._server.denied:
+            raise No(403, "Resource not accessible by personal access token")
+
+    def _page(self, items):
+        query = self._request.query
+        size, page = min(int(query.get("per_page", 30)), self._server.page_size), int(query.get("page", 1))
+        if page * size < len(items):
+            self.headers["Link"] = f'<{self._server.url}{self._request.path}?page={page + 1}>; rel="next"'
+        return items[(page - 1) * size : page * size]
+
+    def _numbered(self, number):
+        if int(number) not in self._hub.posts:
+            raise No(404, "Not Found")
+        return self._hub.posts[int(number)]
+
+    def _by_id(self, id_, among):
+        if not (found := [record for record in among if record.id == int(id_)]):
+            raise No(404, "Not Found")
+        return found[0]
+
+    def _shown(self, post, route="issues"):
+        shown = {"id": post.id, "number": post.number, "title": post.title, "body": post.body}
+        state = "open" if post.state == "open" else "closed"
+        return shown | {"state": state, "html_url": self._server.page(f"{route}/{post.number}")}
+
+    def repos_get(self):
+        hub, server = self._hub, self._server
+        if self._request.viewer in hub.people and server.scopes is not None:
+            self.headers["X-OAuth-Scopes"] = server.scopes
+        rights = {"admin": False, "pull": True, "push": hub.people.get(self._request.viewer) == "write"}
+        return 200, {"full_name": hub.repo, "private": hub.private, "has_issues": True, "permissions": rights}
+
+    def apps_get_repo_installation(self):
+        if not self._server.app_rights:
+            raise No(404, "Not Found")
+        return 200, {"id": 77, "permissions": self._server.app_rights}
+
+    def apps_create_installation_access_token(self, installation_id):
+        server = self._server
+        token = f"ghs_{len(server.tokens):036}"
+        server.tokens[token] = "lander[bot]"
+        expires = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + server.app_token_s))
+        return 201, {"token": token, "expires_at": expires}
+
+    def repos_get_collaborator_permission_level(self, username):
+        right = self._hub.people.get(username, "none")
+        return 200, {"permission": right, "role_name": right}
+
+    def issues_create(self):
+        body = self._body
+        issue = self._hub.open_issue(body["title"], body["body"], self._request.viewer, labels=body.get("labels", []))
+        return 201, self._shown(issue)
+
+    def issues_update(self, issue_number):
+        issue = self._numbered(issue_number)
+        if issue.state != self._body["state"]:
+            issue.state, issue.state_reason = self._body["state"], self._body.get("state_reason")
+        return 200, self._shown(issue)
+
+    def issues_create_comment(self, issue_number):
+        comment = self._hub.comment(self._numbered(issue_number).number, self._body["body"], self._request.viewer)
+        return 201, {"id": comment.id, "body": comment.body}
+
+    def issues_update_comment(self, comment_id):
+        comment = self._by_id(comment_id, [c for post in self._hub.posts.values() for c in post.comments])
+        comment.body = self._hub.written(self._body["body"])
+        return 200, {"id": comment.id, "body": comment.body}
+
+    def issues_add_sub_issue(self, issue_number):
+        parent, child = self._numbered(issue_number), self._by_id(self._body["sub_issue_id"], self._hub.issues)
+        if child.parent:
+            raise No(422, "Issue may not contain duplicate sub-issues and Sub issue may only have one parent")
+        if sum(issue.parent == parent.number for issue in self._hub.issues) >= 100:
+            raise No(422, "Parent cannot have more than 100 sub-issues")
+        child.parent = parent.number
+        return 201, self._shown(parent)
+
+    def issues_add_blocked_by_dependency(self, issue_number):
+        issue, blocker = self._numbered(issue_number), self._by_id(self._body["issue_id"], self._hub.issues)
+        if blocker.number in issue.blocked_by:
+            raise No(422, "Validation failed: Target issue has already been taken")
+        issue.blocked_by.append(blocker.number)
+        return 201, self._shown(issue)
+
+    def pulls_create(self):
+        return 201, self._shown(self._hub.open_pull(author=self._request.viewer, **self._body), "pull")
+
+    def pulls_update(self, pull_number):
+        pull = self._numbered(pull_number)
+        pull.title, pull.body = self._hub.written(self._body["title"]), self._hub.written(self._body["body"])
+        return 200, self._shown(pull, "pull")
+
+    def pulls_merge(self, pull_number):
+        pull, body = self._numbered(pull_number), self._body
+        if body.get("sha", pull.tip) != pull.tip:
+            raise No(409, "Head branch was modified. Review and try the merge again.")
+        self._hub.merge(pull, body["merge_method"], f"{body['commit_title']}\n\n{body['commit_message']}")
+        return 200, {"sha": pull.merge_commit, "merged": True, "message": "Pull Request successfully merged"}
+
+    def repos_get_branch_rules(self, branch):
+        self._needs("rules")
+        if "plan" in self._server.denied:
+            raise No(403, "Upgrade to GitHub Pro or make this repository public to enable this feature.")
+        return 200, self._page([r for rule in self._hub.rules(branch) if not rule.classic for r in _ruleset(rule)])
+
+    def repos_get_branch(self, branch):
+        if not self._hub.bare.tip(branch):
+            raise No(404, "Branch not found")
+        required = self._classic(branch)
+        shown = {key: required.get(key, []) for key in ("contexts", "checks")}
+        shown["enforcement_level"] = "everyone" if required else "off"
+        return 200, {"name": branch, "protection": {"enabled": bool(required), "required_status_checks": shown}}
+
+    def repos_get_branch_protection(self, branch):
+        self._needs("administration")
+        if not (required := self._classic(branch)):
+            raise No(404, "Branch not protected")
+        return 200, {"required_status_checks": required}
+
+    def _classic(self, branch):
+        for rule in self._hub.rules(branch):
+            if rule.classic:
+                checks = [{"context": name, "app_id": rule.app} for name in rule.checks]
+                return {"strict": rule.strict, "contexts": list(rule.checks), "checks": checks}
+        return {}
+
+    def checks_list_for_ref(self, ref):
+        self._needs("checks")
+        name = self._request.query.get("check_name")
+        runs = [run for run in self._hub.checks(ref) if not run.job.status and name in (None, run.job.name)]
+        shown = [{"id": run.id, "node_id": f"CheckRun_{run.id}_{run.attempt}", "name": run.job.name} for run in runs]
+        return 200, {"total_count": len(runs), "check_runs": self._page(shown)}
+
+    def _run(self, id_):
+        self._needs("actions")
+        return self._by_id(id_, [run for runs in self._hub.runs.values() for run in runs])
+
+    def actions_download_job_logs_for_workflow_run(self, job_id):
+        lines = [*self._run(job_id).job.log.splitlines(), "##[error]Process completed with exit code 1."]
+        self._server.logs[f"/logs/{job_id}"] = "".join(f"2026-01-01T00:00:00.0000000Z {line}\n" for line in lines)
+        self.headers["Location"] = f"{self._server.url}/logs/{job_id}"
+        return 302, None
+
+    def actions_re_run_workflow_failed_jobs(self, run_id):
+        if not (run := self._run(run_id)).conclusion:
+            raise No(403, "This workflow is already running")
+        run.attempt, run.looks, run.conclusion = run.attempt + 1, 0, None
+        return 201, {}
+
+
+def _ruleset(rule):
+    checks = [{"context": name} | ({"integration_id": rule.app} if rule.app else {}) for name in rule.checks]
+    switches = ("dismiss_stale_reviews_on_push", "require_code_owner_review", "require_last_push_approval")
+    reviews = dict.fromkeys([*switches, "required_review_thread_resolution"], False)
+    reviews |= {"required_approving_review_count": rule.approvals, "allowed_merge_methods": list(rule.methods)}
+    yield {"type": "pull_request", "parameters": reviews}
+    if checks:
+        required = {"required_status_checks": checks, "strict_required_status_checks_policy": rule.strict}
+        yield {"type": "required_status_checks", "parameters": required}
+    if rule.queue:
+        queue = dict.fromkeys(["max_entries_to_build", "max_entries_to_merge", "min_entries_to_merge"], 1)
+        queue |= {"check_response_timeout_minutes": 60, "min_entries_to_merge_wait_minutes": 0}
+        queue |= {"grouping_strategy": "ALLGREEN", "merge_method": rule.queue.upper()}
+        yield {"type": "merge_queue", "parameters": queue}
+    if rule.linear:
+        yield {"type": "required_linear_history"}
+    if rule.signatures:
+        yield {"type": "required_signatures"}
