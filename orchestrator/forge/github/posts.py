@@ -16,6 +16,8 @@ _NEWEST_FIRST = "orderBy: {field: CREATED_AT, direction: DESC}"
 # GitHub's own limits.
 _TITLE_CHARS = 256
 _MOST_CHILDREN = 100
+# Half of a body.
+_FOOTPRINT_CHARS = 30000
 
 
 def safe_title(text: str) -> str:
@@ -86,6 +88,8 @@ class Posts:
     def _create(self, draft: Draft) -> int:
         # GitHub has no field for a footprint or a size, so they go where planning reads them.
         files = ["## Files", "", *(f"- `{inert(one_line(path))}`" for path in draft.files), ""] if draft.files else []
+        # A part of a footprint would mislead. With none, the leaf is scouted.
+        files = files if len("\n".join(files)) <= _FOOTPRINT_CHARS else []
         body = safe_body(draft.body, *files, *map(mark, (draft.key, *draft.also)))
         fields: Json = {"title": safe_title(draft.title), "body": body}
         if draft.size:

@@ -48,7 +48,8 @@ class Remote:
         try:
             self._run(self.push_url, "push", *options, "--", self.push_url, f"{commit or ''}:{ref}")
         except GitError as error:
-            if re.search(r"stale info|cannot lock ref|failed to update ref", error.message):
+            # Git has the same words for a branch that has moved and for one that can never be written.
+            if self.tip(branch) != over:
                 return False
             said = one_line(error.message.partition(" failed: ")[2])
             scope = "A change to .github/workflows/ needs a token with the `workflow` scope or Workflows permission."
@@ -70,7 +71,9 @@ class Remote:
                     raise
                 said = one_line(error.message.partition(" failed: ")[2])
                 if _DENIED.search(said):
-                    raise UsageError(f"git may not {args[0]} at {url}: {said}", "Check the remote and token.") from None
+                    means = self._client.source if self._client.site.may_get_token(url) else "its own credentials"
+                    message = f"git may not {args[0]} at {url} with {means}: {said}"
+                    raise UsageError(message, "Check the remote and token.") from None
                 raise Unanswered(f"git cannot reach {url}: {said}", RESUME) from None
 
         return self._client.retrying(attempt)
