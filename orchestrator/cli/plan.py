@@ -15,8 +15,10 @@ def command(
 ) -> None:
     """Show what would run, in what order and why."""
     import json
+    from dataclasses import asdict
 
     from orchestrator.core.loading import load_project
+    from orchestrator.flows.forecast import forecast
     from orchestrator.flows.plan import plan
     from orchestrator.flows.survey import survey
     from orchestrator.views import plan as view
@@ -31,6 +33,11 @@ def command(
 
         run_flow(scout_all(surveyed, lambda event: print_event(event, aside=True)))
     found = plan(surveyed)
-    print(
-        json.dumps(view.document(found), indent=2) if as_json else view.mermaid(found) if mermaid else view.text(found)
-    )
+    if mermaid:
+        print(view.mermaid(found))
+        return
+    ahead = forecast(surveyed.project, found.rows, found.waves)
+    if as_json:
+        print(json.dumps(view.document(found) | {"forecast": asdict(ahead)}, indent=2))
+    else:
+        print(view.text(found), *([ahead] if found.waves else []), sep="\n\n")

@@ -1,5 +1,6 @@
 """Runs a flow on an epic in front of a person: its events as they come, then the summary, then the exit status."""
 
+import os
 import sys
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
@@ -26,7 +27,13 @@ def print_event(event: Event, *, aside: bool = False) -> None:
 
 
 def follow(project: Project, flow: Flow, *, live: bool = True) -> Outcome:
-    outcome = run_flow(flow(print_event))
+    if live and sys.stdout.isatty() and os.environ.get("TERM") != "dumb":
+        from orchestrator.cli.display import live_view
+
+        with live_view(project) as listener:
+            outcome = run_flow(flow(listener))
+    else:
+        outcome = run_flow(flow(print_event))
     with suppress(OSError):
         print(summary(status(project, outcome.epic)), flush=True)
     return outcome

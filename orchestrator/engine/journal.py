@@ -153,8 +153,9 @@ class Journal:
         sql = "INSERT INTO events (at, run, leaf, lane, kind, text) VALUES (?, ?, ?, ?, ?, ?) RETURNING *"
         return Event(**self.db.rows(sql, time.time(), run, leaf, lane, kind, printable(redact(text)))[0])
 
-    def events(self, run: str) -> list[Event]:
-        return [Event(**row) for row in self.db.rows("SELECT * FROM events WHERE run = ? ORDER BY id", run)]
+    def events(self, run: str, after: int = 0) -> list[Event]:
+        rows = self.db.rows("SELECT * FROM events WHERE run = ? AND id > ? ORDER BY id", run, after)
+        return [Event(**row) for row in rows]
 
     def fact(self, key: str, kind: type[T]) -> T | None:
         text = self.db.value("SELECT value FROM facts WHERE key = ?", key)

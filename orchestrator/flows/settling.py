@@ -2,12 +2,15 @@
 
 import asyncio
 
-from orchestrator.core.errors import UsageError
+from orchestrator.core.errors import OrchestratorError, UsageError
+from orchestrator.engine.journal import digest
 from orchestrator.engine.records import LeafRecord
 from orchestrator.flows import branches, reconcile
+from orchestrator.flows.looking import recorded
 from orchestrator.flows.run import Run
 from orchestrator.planning.epic import Epic
 from orchestrator.views import posts
+from orchestrator.views.report.retrospective import status_comment
 
 
 async def observe(run: Run) -> str:
@@ -45,6 +48,21 @@ async def settle(run: Run, row: LeafRecord) -> None:
         await asyncio.to_thread(run.target.withdraw, row.branch)
         await asyncio.to_thread(branches.tidy, run.git, row, row.change.commit)
     run.leaves.update(row.id, settled=True, tip=None)
+    await post_status(run)
+
+
+async def post_status(run: Run) -> None:
+    """Keep the epic's one status comment current, from its first pull request on. It is never worth a failure."""
+    status = recorded(run.journal, run.number)
+    if not status or not any(row.url for row in status.leaves):
+        return
+    text, key = status_comment(status), f"status:{run.name}"
+    if run.journal.fact(key, str) != digest(text):
+        try:
+            await asyncio.to_thread(run.forge.comment, run.number, key, text)
+            run.journal.set_fact(key, digest(text))
+        except OrchestratorError as error:
+            run.tell(None, "warning", f"the epic's status comment is out of date: {error.message}")
 
 
 class Closer:

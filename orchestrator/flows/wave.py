@@ -16,6 +16,7 @@ from orchestrator.flows.leaf import refuse_untrusted
 from orchestrator.flows.opening import ROLES, as_last_run, open_run, require_gates, require_green_target, with_budget
 from orchestrator.flows.run import Listener, Run
 from orchestrator.flows.scouting import scout, unscouted
+from orchestrator.flows.settling import post_status
 from orchestrator.flows.stopping import Held, Withdrawn, read_issue
 from orchestrator.flows.survey import Survey, survey
 from orchestrator.flows.work import together
@@ -108,7 +109,8 @@ async def drive(run: Run, duty: Duty) -> tuple[list[LeafRecord], OrchestratorErr
     halt = await coordinator.drive()
     await coordinator.read_mail()
     everything = duty.develop or duty.watch
-    ours = (row for row in run.explain_waits().values() if everything or row.id in coordinator.merge_loop.handled)
+    ours = [row for row in run.explain_waits().values() if everything or row.id in coordinator.merge_loop.handled]
+    await post_status(run)
     return [row for row in ours if duty.covers(row.id)], halt
 
 

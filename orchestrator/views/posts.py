@@ -7,7 +7,7 @@ from orchestrator.core.redaction import one_line
 from orchestrator.engine.records import Finding, LeafRecord
 from orchestrator.forge.text import fit, inert
 
-_TRACE = {
+TRACE = {
     "root_cause": "Root cause",
     "options": "Options",
     "correction": "Correction",
@@ -30,7 +30,7 @@ def pull_request(row: LeafRecord) -> str:
     if change.revert:
         return f"Undoes {row.commit}, which landed #{row.id} of epic #{row.epic}."
     summary = change.trace.get("summary", "This work was taken over from its branch, so it has no decision trace.")
-    trace = [f"**{label}:** {_line(_text(change.trace[key]))}" for key, label in _TRACE.items() if key in change.trace]
+    trace = [f"**{label}:** {_line(_text(change.trace[key]))}" for key, label in TRACE.items() if key in change.trace]
     sections = {"Look closely at": list(map(_line, change.cautions)), "Decision trace": trace}
     for fate, heading in _FATES.items():
         sections[f"Review: {heading.lower()}"] = [_headline(f) for f in row.findings if f.fate == fate]

@@ -88,6 +88,12 @@ def money(cost_usd: float | None) -> str:
     return "unknown" if cost_usd is None else f"${cost_usd:,.2f}" if not 0 < cost_usd < 0.01 else f"${cost_usd:.4f}"
 
 
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.1f} s" if 0 < seconds < 10 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
 def next_command(status: Status) -> str:
     """What a person should do now, if anything."""
     if stopped := next((row for row in status.leaves if row.next and row.state in ("failed", "held")), None):

@@ -1,0 +1,41 @@
+# Each target installs what it needs into .venv, at the versions in constraints.txt.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint wheel real chaos bench
+
+demo: .venv/has-core
+	@$(BIN)/python -m orchestrator demo
+
+test: .venv/has-test
+	for script in tests/setup/*.sh; do sh $$script || exit 1; done
+	$(BIN)/python -m pytest -n auto
+
+lint: .venv/has-test .venv/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+wheel: .venv/has-core
+	$(BIN)/python -m benchmarks.install
+
+real: .venv/has-test
+	$(BIN)/python -m benchmarks.real
+
+chaos: .venv/has-test
+	$(BIN)/python -m benchmarks.chaos
+
+bench: .venv/has-test .venv/has-bench
+	$(BIN)/python -m benchmarks
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=...")'
+	$(PYTHON) -m venv .venv
+
+EXTRAS_test := [test,litellm,temporal]
+EXTRAS_lint := [lint]
+EXTRAS_bench := [bench]
+.venv/has-%: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.$(EXTRAS_$*)'
+	@touch $@

@@ -1,0 +1,69 @@
+"""Lays out the demo: the bundled sample as a real repository, with its issues and settings."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from orchestrator.core.errors import UsageError
+from orchestrator.core.loading import load_project
+from orchestrator.core.resources import BUNDLED
+from orchestrator.core.settings import Project
+from orchestrator.workspace.environment import REPOSITORY_VARIABLES
+
+SAMPLE = BUNDLED / "sample"
+_KEPT_VARIABLES = ("PATH", "TERM", "COLORTERM", "NO_COLOR", "COLUMNS", "LINES", "LANG", "TZ")
+
+
+def lay_out(folder: Path, agent: dict[str, str], pace_s: float) -> Project:
+    """With no `agent` settings the answers are scripted, and this process forgets the user's home and keys."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UsageError(f"{folder} is not an empty folder", "Name a new one, or leave out --dir.")
+    if not shutil.which("git"):
+        raise UsageError("cannot run git", "Install git 2.38 or later.")
+    _own_environment(folder, scripted=not agent)
+    repo = folder / "shop"
+    shutil.copytree(SAMPLE / "repo", repo, ignore=shutil.ignore_patterns("__pycache__"))
+    scripted = {
+        "backend": "command",
+        "command": [sys.executable, "-I", str(SAMPLE / "agent.py"), str(folder), str(pace_s)],
+    }
+    gate = f"{shlex.quote(sys.executable)} -B -m unittest"
+    tables: dict[str, dict[str, object]] = {
+        "forge": {"kind": "local"},
+        "workspace": {"readable": sorted({sys.prefix, sys.base_prefix})},
+        "gates": {"test": gate},
+        "agents.default": dict(agent or scripted),
+        "limits": {} if agent else {"retry_wait_s": 0.5},
+    }
+    lines = ['state_dir = "../state"', f'sandbox = "{"auto" if agent else "off"}"']
+    for name, table in tables.items():
+        lines += [
+            "",
+            f"[{name}]",
+            *(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in table.items()),
+        ]
+    (repo / "orchestrator.toml").write_text("\n".join(lines) + "\n", "utf-8")
+    (repo / ".gitignore").write_text("__pycache__/\n/.orchestrator/issues/\n")
+    shutil.copytree(SAMPLE / "issues", repo / ".orchestrator" / "issues")
+    identity = [
+        "config user.name orchestrator",
+        "config user.email orchestrator@localhost",
+        "config commit.gpgsign false",
+    ]
+    for words in ("init -q -b main", *identity, "add .", "commit -q --no-verify -m 'Open the shop'"):
+        subprocess.run(["git", *shlex.split(words)], cwd=repo, check=True)
+    return load_project(folder=repo)
+
+
+def _own_environment(folder: Path, *, scripted: bool) -> None:
+    for name in list(os.environ):
+        ours = name in ("ORCHESTRATOR_CONFIG", "GAIA_INTERAGENT_DATA_DIR") or REPOSITORY_VARIABLES.fullmatch(name)
+        if ours or (scripted and name not in _KEPT_VARIABLES and not name.startswith(("LD_", "DYLD_", "LC_"))):
+            del os.environ[name]
+    if scripted:
+        (folder / "home").mkdir(parents=True)
+        os.environ.update(HOME=str(folder / "home"), GIT_CONFIG_NOSYSTEM="1")

@@ -1,0 +1,75 @@
+"""One frame of the live view. Every cell is `Text`, so no title is ever read as markup."""
+
+from collections.abc import Sequence
+
+from rich.console import Group
+from rich.table import Table
+from rich.text import Text
+
+from orchestrator.core.redaction import one_line
+from orchestrator.engine.journal import Event
+from orchestrator.engine.records import LeafRecord
+from orchestrator.engine.spending import total
+from orchestrator.engine.timeline import seconds_left
+from orchestrator.views.status import Status, duration, money
+
+COLOURS = {"landed": "green", "ready": "cyan", "running": "blue", "held": "yellow", "failed": "red", "blocked": "red"}
+_BAR = 24
+
+
+def frame(status: Status, events: list[Event], lenses: Sequence[str], now: float, height: int) -> Group:
+    rows = status.leaves
+    grid = Table.grid(padding=(0, 1))
+    for width in (7, 6, None):
+        grid.add_column(width=width, no_wrap=True, overflow="ellipsis", ratio=None if width else 1)
+    grid.expand = True
+    running = {row.lane: row for row in rows if row.state == "running"}
+    for lane in sorted({*range(1, status.epic.lanes + 1), *filter(None, running)}):
+        if row := running.get(lane):
+            grid.add_row(Text(f"lane {lane}", "blue"), f"#{row.id}", Text(one_line(row.title), "bold"))
+            grid.add_row("", "", _progress(row, [event for event in events if event.leaf == row.id], lenses, now))
+        else:
+            grid.add_row(Text(f"lane {lane}", "dim"), "", Text("free", "dim"))
+    queue = sorted((row for row in rows if row.state == "ready"), key=lambda row: row.ready_at)
+    others = [row for state in ("failed", "held", "waiting", "blocked") for row in rows if row.state == state]
+    listed, room = queue + others, max(2, height - grid.row_count - 6)
+    for row in listed[: room if len(listed) <= room else room - 1]:
+        label = Text("merge" if row.state == "ready" else row.state, COLOURS.get(row.state, "dim"))
+        grid.add_row(label, f"#{row.id}", Text(one_line(row.reason)))
+    if len(listed) > room:
+        grid.add_row("", "", Text(f"and {len(listed) - room + 1} more", "dim"))
+    title = Text(f"{status.name}: {one_line(status.epic.title)}", "bold", no_wrap=True, overflow="ellipsis")
+    label = [Text(status.epic.lanes_label, "yellow")] if status.epic.lanes_label else []
+    return Group("", title, _totals(status, events, now), *label, grid)
+
+
+def _totals(status: Status, events: list[Event], now: float) -> Text:
+    epic, spent = status.epic, total(status.calls)
+    landed, count = sum(row.state == "landed" for row in status.leaves), len(status.leaves)
+    filled = _BAR * landed // max(count, 1)
+    cost = money(spent.cost_usd) + ("" if epic.budget_usd is None else f" of {money(epic.budget_usd)}")
+    if epic.budget_tokens:
+        cost = f"{sum(call.tokens or 0 for call in status.calls):,} of {epic.budget_tokens:,} tokens"
+    left = seconds_left(status.leaves, events, epic.lanes, now)
+    facts = [f"{landed}/{count} landed", cost, "time left unknown" if left is None else f"about {duration(left)} left"]
+    return Text.assemble(("█" * filled, "green"), ("░" * (_BAR - filled), "dim"), " ", " · ".join(facts))
+
+
+def _progress(row: LeafRecord, events: list[Event], lenses: Sequence[str], now: float) -> Text:
+    begun = max((at for at, event in enumerate(events) if event.kind == "stage"), default=None)
+    if begun is None:
+        return Text("starting", "dim")
+    since = events[begun + 1 :]
+    text = Text(f"{one_line(events[begun].text)}, {duration(now - events[begun].at)}")
+    if row.stage == "review":
+        back = {event.text.partition(":")[0]: event.text for event in since if event.kind == "lens"}
+        # Five names and their marks fit in 80 columns only without the round's name.
+        text = Text(f"review {duration(now - events[begun].at)}")
+        for lens in lenses:
+            mark, style = (
+                ("·", "dim") if lens not in back else ("✓", "green") if ": no " in back[lens] else ("!", "yellow")
+            )
+            text.append(f" {mark}{one_line(lens)}", style)
+    elif since:
+        text.append(f"  {one_line(since[-1].text)}", "yellow" if since[-1].kind == "error" else "dim")
+    return text

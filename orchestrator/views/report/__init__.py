@@ -1,0 +1,1 @@
+"""A run in retrospect: as one HTML file, served or saved, and as Markdown."""

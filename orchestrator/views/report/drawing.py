@@ -1,0 +1,93 @@
+"""The geometry of the report's two pictures, in pixels. Pure."""
+
+import itertools
+from collections import defaultdict
+from dataclasses import dataclass
+
+import networkx as nx
+
+from orchestrator.engine.journal import Event
+from orchestrator.engine.records import LeafRecord
+from orchestrator.engine.timeline import Span, spans
+
+WIDTH = 1040
+NODE_WIDTH, NODE_HEIGHT, _GAP_X, _GAP_Y = 176, 26, 40, 8
+# A run that rested longer than this, overnight for one, is drawn as if it had rested this share of its working time.
+_REST_S, _REST_SHARE = 600, 0.03
+_LABELS = 64
+
+
+@dataclass(frozen=True)
+class Graph:
+    nodes: list[tuple[LeafRecord, int, int]]
+    edges: list[tuple[int, int, int, int]]
+    width: int
+    height: int
+
+
+@dataclass(frozen=True)
+class Timeline:
+    lanes: list[int]
+    bars: list[tuple[Span, float, float]]
+    """Each with its left edge and its width."""
+    names: list[tuple[Span, float]]
+    """The first span of each stay in a lane that is wide enough for the leaf's number."""
+    landings: list[tuple[Event, float]]
+    ticks: list[tuple[float, float]]
+    """Each with its place, and its time since the start."""
+
+
+def graph(rows: list[LeafRecord]) -> Graph:
+    """Leaves stand right of what they need, group below group, and unlinked ones in a grid. No edge is redundant."""
+    by_id = {row.id: row for row in rows}
+    edges: nx.DiGraph[int] = nx.DiGraph((need, row.id) for row in rows for need in row.needs if need in by_id)
+    edges = nx.transitive_reduction(edges)
+    cells: dict[int, tuple[int, int]] = {}
+    top = 0
+    for group in sorted(nx.weakly_connected_components(edges), key=lambda group: (-len(group), min(group))):
+        for column, layer in enumerate(nx.topological_generations(edges.subgraph(group))):
+            wishes = sorted((min((cells[need][1] for need in edges.predecessors(n)), default=top), n) for n in layer)
+            line = top - 1
+            for wish, n in wishes:
+                cells[n] = column, (line := max(wish, line + 1))
+        top = 1 + max(line for _, line in cells.values())
+    across = (WIDTH + _GAP_X) // (NODE_WIDTH + _GAP_X)
+    cells |= {n: (at % across, top + at // across) for at, n in enumerate(sorted(by_id.keys() - cells.keys()))}
+    at = {n: (x * (NODE_WIDTH + _GAP_X), y * (NODE_HEIGHT + _GAP_Y)) for n, (x, y) in cells.items()}
+    middle = NODE_HEIGHT // 2
+    return Graph(
+        [(by_id[n], x, y) for n, (x, y) in at.items()],
+        [(at[a][0] + NODE_WIDTH, at[a][1] + middle, at[b][0], at[b][1] + middle) for a, b in edges.edges],
+        max((x for x, _ in at.values()), default=0) + NODE_WIDTH,
+        max((y for _, y in at.values()), default=0) + NODE_HEIGHT,
+    )
+
+
+def timeline(events: list[Event]) -> Timeline | None:
+    if not (found := spans(events)):
+        return None
+    landings = [event for event in events if event.kind in ("landed", "reverted")]
+    steps = defaultdict[float, int](int, {event.at: 0 for event in landings})
+    for span in found:
+        steps[span.start] += 1
+        steps[span.end] -= 1
+    times = sorted(steps)
+    busy = itertools.accumulate(steps[time] for time in times)
+    gaps = [
+        (b - a, not lanes and b - a > _REST_S) for (a, b), lanes in zip(itertools.pairwise(times), busy, strict=False)
+    ]
+    worked = sum(gap for gap, rest in gaps if not rest)
+    clock = [0.0, *itertools.accumulate(worked * _REST_SHARE if rest else gap for gap, rest in gaps)]
+    x = {time: _LABELS + (WIDTH - _LABELS - 8) * at / (clock[-1] or 1) for time, at in zip(times, clock, strict=True)}
+
+    names = []
+    for _, in_lane in itertools.groupby(sorted(found, key=lambda s: (s.lane, s.start)), lambda s: (s.lane, s.leaf)):
+        stay = list(in_lane)
+        if x[stay[-1].end] - x[stay[0].start] > 8 * len(f"#{stay[0].leaf}"):
+            names.append((stay[0], x[stay[0].start]))
+    ticks: list[tuple[float, float]] = []
+    for time in times:
+        if not ticks or (x[time] - ticks[-1][0] > 130 and x[time] < WIDTH - 70):
+            ticks.append((x[time], time - times[0]))
+    bars = [(span, x[span.start], max(x[span.end] - x[span.start], 1)) for span in found]
+    return Timeline(sorted({span.lane for span in found}), bars, names, [(e, x[e.at]) for e in landings], ticks)
