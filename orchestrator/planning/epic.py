@@ -36,7 +36,8 @@ class Leaf:
     footprint: Footprint | None = None
     """None if it names no file."""
     sources: tuple[str, ...] = ()
-    """Where each edge and the footprint came from."""
+    """Where each edge came from."""
+    files_source: str = ""
 
 
 @dataclass(frozen=True)
@@ -111,9 +112,15 @@ def load_epic(
     leaves = {}
     for n in sorted(family.leaves[number]):
         issue, settings = family.issues[n], overrides.get(n, LeafSettings())
-        files, source, doubts = footprint(issue, family.readings[n], settings, tree)
-        warnings += doubts
-        declared = size(issue, family.readings[n], settings)
+        said = family.said_about(n)
+        try:
+            files, source, doubts = footprint(issue, said, settings, tree, repo)
+        except UsageError:
+            if issue.state == "open":
+                raise
+            files, source, doubts = None, "", []
+        warnings += doubts if issue.state == "open" else []
+        declared = size(issue, said, settings)
         leaves[n] = Leaf(
             id=n,
             title=issue.title,
@@ -126,7 +133,8 @@ def load_epic(
             needs=graph.needs(n),
             outside=graph.outside(n) if issue.state == "open" else (),
             footprint=files,
-            sources=(*graph.sources(n), *source),
+            sources=tuple(graph.sources(n)),
+            files_source=source,
         )
     umbrellas = {
         n: Umbrella(

@@ -11,7 +11,9 @@ import networkx as nx
 
 from orchestrator.core.errors import UsageError
 from orchestrator.core.issues import Issue
-from orchestrator.planning.reading import Child, Reading, read
+from orchestrator.planning.reading import Reading, read
+from orchestrator.planning.text.links import Child
+from orchestrator.planning.text.passages import Passage
 
 # Twice the largest epic that is measured, and ten times the largest that is run in the benchmarks.
 MAX_ISSUES = 2000
@@ -43,6 +45,11 @@ class Family:
         """Of several parents the native one, else the nearest."""
         native = self.issues[number].parent
         return max(self.links.predecessors(number), key=lambda n: (n == native, len(self.ancestors[n]), -n))
+
+    def said_about(self, number: int) -> list[Passage]:
+        """Its own passages, then the labelled ones that its umbrellas have for it, such as the cells of its row."""
+        above = (p for n in sorted(self.ancestors[number]) for p in self.readings[n].about.get(number, ()))
+        return [*self.readings[number].about.get(number, ()), *(p for p in above if p.topic in ("files", "size"))]
 
 
 def gather(number: int, fetch: Fetch, repo: str | None, include_deferred: bool) -> Family:
@@ -99,7 +106,6 @@ def _descend(family: Family, fetch: Fetch, include_deferred: bool) -> list[tuple
 def _children(family: Family, number: int) -> list[Child]:
     reading = family.readings[number] = read(family.issues[number], family.repo, is_epic=number == family.epic)
     family.foreign[number] = []
-    family.warnings += reading.warnings
     if family.issues[number].deferred and number != family.epic:
         return []
     return reading.children

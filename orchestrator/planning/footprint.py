@@ -101,6 +101,27 @@ class Tree:
                 index[segment].append(path)
         return dict(index)
 
+    @cached_property
+    def _folders(self) -> frozenset[str]:
+        parents = {path[: path.rfind("/") + 1] for path in self.files}
+        return frozenset(folder.rstrip("/") for parent in parents for folder in _folders(parent) if folder)
+
+    @cached_property
+    def _by_name(self) -> Mapping[str, list[str]]:
+        index = defaultdict(list)
+        for path in (*self.files, *self._folders):
+            index[path.rpartition("/")[2]].append(path)
+        return dict(index)
+
+    def has(self, path: str) -> bool:
+        """Whether it is a file or a folder."""
+        return path in self.files or path.removesuffix("/") in self._folders
+
+    def ending(self, tail: str) -> list[str]:
+        """The files and folders below the root whose last segments are these."""
+        tail = "/" + tail.removesuffix("/")
+        return sorted(path for path in self._by_name.get(tail.rpartition("/")[2], ()) if path.endswith(tail))
+
     def matching(self, glob: str) -> tuple[str, ...]:
         """The files that a glob matches. Only those that have its rarest fixed segment are tried."""
         if glob not in self._matched:
@@ -118,7 +139,7 @@ class Tree:
             inside = f"{name.rstrip('/')}/**".lstrip("/")
             if name in self.files:
                 paths.add(name)
-            elif not last or ("*" not in last and self.matching(inside)):
+            elif not last or ("*" not in last and (self.matching(inside) if "*" in name else self.has(name))):
                 patterns.add(inside)
             elif "*" in name:
                 patterns.add(name)

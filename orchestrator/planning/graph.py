@@ -32,6 +32,7 @@ class Graph:
         self._apply(overrides)
         self._refuse_cycles()
         self._look_outside(fetch, completed)
+        self._warn_of_unread()
 
     def blocked_by(self, leaf: int) -> tuple[int, ...]:
         return tuple(sorted(ref for ref in self._blockers[leaf] if isinstance(ref, int)))
@@ -84,6 +85,23 @@ class Graph:
                 else:
                     said = f"#{author} says that {name(edge.blocked)} waits for {name(edge.blocker)}"
                     self.warnings.append(f"{said}; neither is below it, so that is no edge")
+
+    def _warn_of_unread(self) -> None:
+        family = self.family
+        for n in sorted(n for n in family.ancestors if family.issues[n].state == "open"):
+            known = {*family.ancestors[n], *self._blockers[n], *self._dropped[n], family.issues[n].parent}
+            unplaced = [
+                name(ref)
+                for ref in family.readings[n].unplaced
+                if ref not in known
+                and not (
+                    isinstance(ref, int) and (n in family.ancestors.get(ref, ()) or n in self._blockers.get(ref, ()))
+                )
+            ]
+            if unplaced:
+                self.warnings.append(f"#{n} mentions {', '.join(unplaced)}: read as neither child nor blocker")
+            for box in family.readings[n].loose_boxes if n in family.umbrellas else ():
+                self.warnings.append(f'#{n} has a checkbox without an issue, which nothing will do: "{box[:80]}"')
 
     def _apply(self, overrides: Mapping[int, LeafSettings]) -> None:
         members = self.family.ancestors

@@ -1,49 +1,77 @@
-"""What one issue says."""
+"""What one issue says: its native links, with what its text adds to them."""
 
-from dataclasses import dataclass, field
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 
 from orchestrator.core.errors import UsageError
-from orchestrator.core.issues import Issue, Size
+from orchestrator.core.issues import Issue, Size, marks
 from orchestrator.core.settings import LeafSettings
 from orchestrator.planning.footprint import Footprint, Tree
 from orchestrator.planning.references import Ref
+from orchestrator.planning.text.links import Child, Edge, Links
+from orchestrator.planning.text.passages import Passage, passages
+from orchestrator.planning.text.paths import named_files
+from orchestrator.planning.text.sizes import size_in, size_labelled
+
+# Four times what GitHub accepts, which leaves a local epic room to list 2,000 issues with their titles.
+MAX_BODY_CHARS = 262_144
+
+_TRACKER = re.compile(r"\W*(?:type\W+|kind\W+)?(?:epic|umbrella|tracking(?: issue)?|meta)(?:$|\s?[:\]])", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Child:
-    ref: Ref
-    certain: bool
-
-
-@dataclass(frozen=True)
-class Edge:
-    blocked: Ref
-    blocker: Ref
-    source: str
-
-
-@dataclass
 class Reading:
-    children: list[Child] = field(default_factory=list)
-    edges: list[Edge] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    children: list[Child]
+    edges: list[Edge]
+    about: Mapping[Ref, list[Passage]]
+    """Its passages, by the issue that each is about."""
+    unplaced: list[Ref]
+    """References that are neither a child nor an end of an edge."""
+    loose_boxes: list[str]
 
 
 def read(issue: Issue, repo: str | None, is_epic: bool) -> Reading:
-    children: list[Ref] = [*issue.children, *map(str.lower, issue.foreign_children)]
+    with _naming(issue):
+        if len(issue.body) > MAX_BODY_CHARS:
+            raise UsageError(f"its body is longer than {MAX_BODY_CHARS} characters", "Move logs and data to a file.")
+        # In an issue that we filed, every quotation is a model's words, whatever it looks like.
+        by_people = not marks(issue.body)
+        native = [Child(ref, True) for ref in (*issue.children, *map(str.lower, issue.foreign_children))]
+        tracks = is_epic or bool(native) or any(map(_TRACKER.match, (issue.title, *issue.labels)))
+        links = Links(issue.number, passages(issue.body, alerts=by_people), repo, tracks=tracks, alone=not native)
+    children = {child.ref: child for child in native}
+    for child in links.children:
+        children.setdefault(child.ref, child)
     blockers: list[Ref] = [*issue.blocked_by, *map(str.lower, issue.foreign_blockers)]
-    return Reading([Child(ref, True) for ref in children], [Edge(issue.number, ref, "native link") for ref in blockers])
+    edges = [*(Edge(issue.number, ref, "native link") for ref in blockers), *links.edges]
+    unplaced = links.unplaced(quotations=by_people)
+    return Reading(list(children.values()), edges, links.about, unplaced, links.loose_boxes())
 
 
-def size(issue: Issue, reading: Reading, settings: LeafSettings) -> Size | None:
-    return settings.size or issue.size
+def size(issue: Issue, said: Sequence[Passage], settings: LeafSettings) -> Size | None:
+    """`said` is what its own text says about it, then what its umbrellas' texts do."""
+    written = size_in(passage.text for passage in said if passage.topic == "size")
+    return settings.size or issue.size or size_labelled(issue.labels) or written
 
 
 def footprint(
-    issue: Issue, reading: Reading, settings: LeafSettings, tree: Tree
-) -> tuple[Footprint | None, list[str], list[str]]:
-    entries = issue.files if settings.files is None else settings.files
+    issue: Issue, said: Sequence[Passage], settings: LeafSettings, tree: Tree, repo: str | None
+) -> tuple[Footprint | None, str, list[str]]:
+    """The footprint, where it came from, and warnings."""
+    with _naming(issue):
+        if settings.files is not None:
+            return (tree.footprint(settings.files), "the settings", []) if settings.files else (None, "", [])
+        named = named_files([*said, Passage(issue.title)], tree, repo, listed_only=bool(issue.files))
+        entries = dict.fromkeys(issue.files, "the front matter") | named.entries
+        doubts = [f"#{issue.number}: {doubt}" for doubt in named.doubts]
+        return tree.footprint(entries) if entries else None, " and ".join(dict.fromkeys(entries.values())), doubts
+
+
+@contextmanager
+def _naming(issue: Issue) -> Iterator[None]:
     try:
-        return (tree.footprint(entries), ["files: declared"], []) if entries else (None, [], [])
+        yield
     except UsageError as error:
         raise UsageError(f"#{issue.number}: {error.message}", error.hint) from None

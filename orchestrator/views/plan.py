@@ -35,7 +35,7 @@ def document(plan: Plan) -> dict[str, Any]:
             "files": plan.files[n],
             "state": plan.rows[n].state,
             "reason": plan.rows[n].reason,
-            "sources": _sources(plan, n),
+            "sources": [*leaf.sources, *([f"files from {source}"] if (source := _files_source(plan, n)) else [])],
         }
         for n, leaf in plan.epic.leaves.items()
     ]
@@ -73,12 +73,12 @@ def _leaf(plan: Plan, n: int) -> list[str]:
     details = [standing]
     if row.state not in ("landed", "closed"):
         named = files or plan.epic.leaves[n].footprint or (row.scouted and not row.scouted.everything)
-        details += [f"files: {(', '.join(files[:_SHOWN_FILES]) + more or 'new ones') if named else unknown}"]
-        details += _sources(plan, n)
+        shown = ", ".join(files[:_SHOWN_FILES]) + more or "new ones"
+        details += plan.epic.leaves[n].sources
+        details.append(f"files: {shown} (from {_files_source(plan, n)})" if named else f"files: {unknown}")
     wrapper = textwrap.TextWrapper(80, " " * 10, " " * 12, break_long_words=False, break_on_hyphens=False)
     return [f"  #{n:<6} {one_line(row.title)} ({row.size})", *(wrapper.fill(one_line(d)) for d in details if d)]
 
 
-def _sources(plan: Plan, n: int) -> list[str]:
-    leaf = plan.epic.leaves[n]
-    return [*leaf.sources, *(["files from the scout"] if not leaf.footprint and plan.rows[n].scouted else [])]
+def _files_source(plan: Plan, n: int) -> str:
+    return plan.epic.leaves[n].files_source or ("the scout" if plan.rows[n].scouted else "")

@@ -1,0 +1,189 @@
+"""The children and the edges that an issue's passages give, and the references that give neither."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from orchestrator.core.errors import UsageError
+from orchestrator.planning.references import Ref
+from orchestrator.planning.text.marked import REF, Marked, leading, listed, titled
+from orchestrator.planning.text.mermaid import read_chart
+from orchestrator.planning.text.passages import Passage
+from orchestrator.planning.text.statements import THIS, Statement, chain, opening, sentences, statements
+
+# Ten edges for each issue of the largest epic. Two ranges in one sentence multiply, so a short text could ask for more.
+MAX_LINKS = 20_000
+
+_ENTRIES = ("bullet", "checkbox", "row", "heading")
+_DISOWNED = re.compile(
+    r"[(—–:,-] ?(?:not (?:part of|in) this epic|no longer (?:in|part of)|out of scope|tracked (?:elsewhere|separately)"
+    r"|(?:dropped|cancell?ed|won't do)(?: ?$|[),]))",
+    re.IGNORECASE,
+)
+_NO_BLOCKER = re.compile(
+    r"\b(?:not (?:a |an |strictly )?(?:hard )?(?:block|requir|depend|needed)|no longer|non-?blocking|nice to have"
+    r"|is (?:only )?related|for (?:context|reference))|[(—–,-] ?(?:optional|related|soft)(?: only)?(?: ?$|[),])",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Child:
+    ref: Ref
+    certain: bool
+    """Whether it is called a child, and not merely listed."""
+
+
+@dataclass(frozen=True)
+class Edge:
+    blocked: Ref
+    blocker: Ref
+    source: str
+
+
+class Links:
+    def __init__(self, number: int, found: Sequence[Passage], repo: str | None, *, tracks: bool, alone: bool) -> None:
+        """`tracks`: the issue is known to be an epic or an umbrella. `alone`: it has no native children."""
+        self._number, self._repo, self._tracks = number, repo, tracks
+        self.children: list[Child] = []
+        self.edges: list[Edge] = []
+        self.about: dict[Ref, list[Passage]] = defaultdict(list)
+        """The passages about this issue, and those about each issue that it lists."""
+        self._marked = {
+            passage: Marked(passage.text, repo, bare_numbers=passage.topic in ("needs", "blocks", "children"))
+            for passage in found
+            if passage.kind != "mermaid"
+        }
+        self._charts = {passage: read_chart(passage.text, repo) for passage in found if passage.kind == "mermaid"}
+        self._placed: set[Ref] = {number}
+        self._own = {p: self._entry(p) for p in self._marked if p.kind in _ENTRIES}
+        self._listing: set[Passage] = set()
+        self._find_children(alone)
+        for passage in self._marked:
+            if passage.kind != "quotation":
+                self._read(passage)
+        for _, arrows in self._charts.values():
+            for blocked, blockers in arrows:
+                self._link(blocked, blockers, "Mermaid graph")
+        self._placed.update(child.ref for child in self.children)
+
+    def unplaced(self, *, quotations: bool) -> list[Ref]:
+        marked = (marked for passage, marked in self._marked.items() if quotations or passage.kind != "quotation")
+        refs = [ref for text in marked for ref in text.mentions()]
+        refs += [ref for issues, _ in self._charts.values() for ref in issues]
+        return [ref for ref in dict.fromkeys(refs) if ref not in self._placed]
+
+    def loose_boxes(self) -> list[str]:
+        """The tasks that have a checkbox and no issue."""
+        groups = {passage.parent for passage in self._listing}
+        boxes = (p for p, own in self._own.items() if p.kind == "checkbox" and not own and p not in groups)
+        return [box.text for box in boxes if box.topic in ("", "children", "work") and re.match(r"\W*\w", box.text)]
+
+    def _entry(self, passage: Passage) -> str:
+        """The references that a list item, a row or a heading stands for."""
+        text = self._marked[passage].text
+        return leading(text) or titled(text)
+
+    def _find_children(self, alone: bool) -> None:
+        """A leaf taken for an umbrella would be closed with its work undone, so a leaf needs plainer evidence."""
+        tasks = [p for p in self._own if p.kind != "heading" and p.topic in ("", "children", "work")]
+        mostly_issues = 2 * sum(bool(self._own[p]) for p in tasks) > len(tasks)
+        sure: dict[Passage, list[Ref]] = {}
+        possible: dict[Passage, list[Ref]] = {}
+        for passage, marked in self._marked.items():
+            if passage.topic not in ("", "children", "work", "order") or not (marks := self._named(passage)):
+                continue
+            if passage.kind == "checkbox" and passage.topic != "order":
+                is_sure = self._tracks or mostly_issues or bool(leading(marked.text))
+            elif passage.topic == "children":
+                is_sure = self._tracks or mostly_issues or passage.kind == "value"
+            else:
+                is_sure = self._tracks and passage.topic == "work"
+            if is_sure or self._tracks:
+                (sure if is_sure else possible)[passage] = marked.refs(marks)
+                self._refuse_past(len(sure) + len(possible))
+        for passage, (issues, _) in self._charts.items():
+            if passage.topic == "children":
+                sure[passage] = issues
+            elif self._tracks and passage.topic not in ("aside", "untouched"):
+                possible[passage] = issues
+        for passage, refs in (sure or (possible if alone else {})).items():
+            self._listing.add(passage)
+            self.children += [Child(ref, passage.topic == "children") for ref in refs if ref != self._number]
+            self._refuse_past(len(self.children))
+
+    def _named(self, passage: Passage) -> str:
+        """The references that a passage would list as children."""
+        text, parent = self._marked[passage].text, passage.parent
+        is_remark = parent and parent.kind != "heading" and self._own.get(parent) and passage.kind != "checkbox"
+        if passage.kind == "quotation" or _DISOWNED.search(text):
+            return ""
+        if is_remark and parent and (passage.kind, parent.kind) != ("bullet", "bullet"):
+            return ""
+        first = sentences(text)[0][0]
+        if passage.kind in _ENTRIES and (passage.topic != "order" or not chain(first)):
+            return self._own[passage]
+        if passage.topic and chain(first) and leading(first):
+            return "".join(re.findall(REF, first))
+        if passage.kind == "value" or (passage.topic in ("children", "work") and leading(first)):
+            return listed(opening(first), labelled=True)
+        told = (found for sentence, _ in sentences(text) for found in statements(sentence))
+        return "".join(found.objects for found in told if found.verb == "children" and not found.subject)
+
+    def _owners(self, passage: Passage) -> list[Ref]:
+        """Whom a passage is about: the issue of the item, row or heading that it is part of, else this one."""
+        at: Passage | None = passage
+        while at:
+            if self._own.get(at) and (at in self._listing or at.kind != "heading"):
+                # Under `Blocked by`, the item's issue is the object. In a leaf, `Undo this (#4)` is still its own task.
+                is_object = at is passage and at.topic in ("needs", "blocks")
+                if not is_object and (at in self._listing or at.kind == "row" or leading(self._marked[at].text)):
+                    return self._marked[at].refs(self._own[at])
+            elif at.kind == "row" or (at.kind == "checkbox" and self.children and at.topic != "needs"):
+                return []
+            at = at.parent
+        return [self._number]
+
+    def _read(self, passage: Passage) -> None:
+        marked, owners = self._marked[passage], self._owners(passage)
+        for owner in owners:
+            self.about[owner].append(passage)
+        if not re.search(REF, marked.text):
+            return
+        if passage.topic == "parent" and passage.kind == "value":
+            self._placed.update(marked.refs(leading(marked.text)))
+        for place, (sentence, about) in enumerate(sentences(marked.text)):
+            said = statements(sentence, "" if passage.kind in _ENTRIES and passage in self._listing else about)
+            if passage.topic in ("needs", "order", "children", "work") or not re.search(r"\w", sentence):
+                said += chain(sentence)
+            if place == 0 and passage.topic in ("needs", "blocks") and not _NO_BLOCKER.search(marked.text):
+                said += self._announced(passage, sentence, said)
+            for statement in said:
+                subjects = marked.refs(statement.subject) if statement.subject else owners
+                objects = [self._number] if statement.objects == THIS else marked.refs(statement.objects)
+                if statement.verb in ("needs", "blocks"):
+                    ends = (subjects, objects) if statement.verb == "needs" else (objects, subjects)
+                    self._link(*ends, f'"{statement.words}"')
+                elif statement.verb != "children":
+                    self._placed.update(objects)
+
+    def _announced(self, passage: Passage, sentence: str, said: list[Statement]) -> list[Statement]:
+        """What the label, heading or column says of the references that the sentence itself does not speak for."""
+        spoken_for = "".join(s.objects + (s.subject if s.objects == THIS or s.words == "→" else "") for s in said)
+        if passage.kind != "value" and not leading(sentence) and passage.kind not in _ENTRIES and said:
+            return []
+        if any(s.subject and s.verb != "blocks" for s in said) and passage.label.lower().startswith("depend"):
+            return []  # `Dependencies: #2 needs #1` describes a graph.
+        marks = [mark for mark in listed(opening(sentence), labelled=True) if mark not in spoken_for]
+        return [Statement("", "needs" if passage.topic == "needs" else "blocks", "".join(marks), passage.label)]
+
+    def _link(self, blocked: Sequence[Ref], blockers: Sequence[Ref], words: str) -> None:
+        self._refuse_past(len(self.edges) + len(blocked) * len(blockers))
+        self.edges += [Edge(a, b, f"{words} in #{self._number}") for a in blocked for b in blockers if a != b]
+        if blocked and blockers:
+            self._placed.update(blocked, blockers)
+
+    def _refuse_past(self, count: int) -> None:
+        if count > MAX_LINKS:
+            raise UsageError(f"its text gives more than {MAX_LINKS} links", "Put the issues under umbrellas.")

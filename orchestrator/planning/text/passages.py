@@ -1,0 +1,237 @@
+"""An issue's Markdown as a flat list of passages, each with the topic that it stands under.
+
+A heading, a label before a colon, a table's column and a key of the front matter all give a topic in the same way,
+so nothing after this module knows which of them an author chose. Comments and examples in code give no passage.
+"""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode as Node
+
+from orchestrator.planning.references import REFERENCE
+from orchestrator.planning.text.inline import BOLD, plain
+from orchestrator.planning.text.labels import MAX_LABEL_CHARS, Topic, topic_introduced, topic_of
+
+Kind = Literal["prose", "value", "heading", "bullet", "checkbox", "row", "mermaid", "quotation"]
+
+_MARKDOWN = MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"])
+_FRONT = re.compile(r"\s*---[ \t]*\n(?=[\w-]+ ?:|# )(.*?)\n(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
+_LABELLED = re.compile(rf"{BOLD}?([^:`#{BOLD}]{{1,{MAX_LABEL_CHARS}}})(?:{BOLD} ?:|:{BOLD}|:(?!//)|{BOLD})(.*)")
+_SEGMENT = re.compile(rf" [·•|] | (?={BOLD}[^{BOLD}]{{1,40}}(?::{BOLD}|{BOLD} ?:))")
+_WRAPPED = re.compile(r"\n(?=[a-z]+[ ,.](?![^:\n]{0,20}:))|(?:(?<=,)|(?<= and)|(?<= on)|(?<= by)|(?<= not))\n")
+_BOX = re.compile(r"\[[ xX~-]?\](?: |$)")
+_ALERT = re.compile(r"\[!(?:NOTE|TIP|IMPORTANT|WARNING|CAUTION)\]|\*\*(?:Note|Warning|Important):?\*\*", re.IGNORECASE)
+_ISSUE_COLUMN = re.compile(r"(?:sub-?|child |github )?(?:issue|ticket|incidencia|課題)s?(?: ?#| no\.?| number)?", re.I)
+_HIDDEN_HTML = re.compile(r"<!--.*?(?:-->|\Z)|<(pre|code|del|s|blockquote|script|style)\b.*?(?:</\1>|\Z)", re.S | re.I)
+
+
+@dataclass(frozen=True, eq=False)
+class Passage:
+    text: str = ""
+    kind: Kind = "prose"
+    """A `value` follows its label on one line, or fills a cell."""
+    topic: Topic = ""
+    label: str = ""
+    """The words that gave the topic."""
+    parent: "Passage | None" = None
+    """The heading, list item or table row that it belongs to."""
+
+
+def passages(body: str, *, alerts: bool) -> list[Passage]:
+    """With `alerts`, a `> [!NOTE]` counts as the author's own words, unlike other quotations."""
+    body = unicodedata.normalize("NFKC", re.sub(r"\r\n?", "\n", body)).lstrip("\ufeff").replace(BOLD, "")
+    walk = _Walk(alerts)
+    if front := _FRONT.match(body):
+        walk.front_matter(front[1])
+    walk.blocks(_parse(body[front.end() :] if front else body), Passage())
+    return walk.found
+
+
+def _parse(text: str) -> list[Node]:
+    return Node(_MARKDOWN.parse(text)).children
+
+
+def _text(node: Node) -> str:
+    token = node.children[0].token if node.children else None
+    return re.sub(r"[^\S\n]+", " ", plain(token.children or [])).strip() if token else ""
+
+
+def _under(scope: Passage, label: str, topic: Topic) -> Passage:
+    """Words that announce nothing keep the topic, and so does `Phase 1` under `Children` or `Out of scope`."""
+    keeps = not topic or (topic == "work" and scope.topic not in ("", "aside"))
+    return scope if keeps else replace(scope, topic=topic, label=label.strip(" :")[-MAX_LABEL_CHARS:])
+
+
+class _Walk:
+    """A scope is a passage without text: what each passage found in it inherits."""
+
+    def __init__(self, alerts: bool) -> None:
+        self.found: list[Passage] = []
+        self._alerts = alerts
+
+    def front_matter(self, text: str) -> None:
+        """Read by lines, because YAML takes `#12` for a comment and `*.py` for an alias."""
+        for key, value in re.findall(r"^([\w -]+):(.*(?:\n[ -].*)*)", text, re.MULTILINE):
+            if topic := topic_of(key):
+                lines = (re.sub(r"^ *- |(?:^| )# .*|[\"']", "", line).strip(" [],") for line in value.split("\n"))
+                self.found.append(Passage(", ".join(filter(None, lines)), "value", topic, key))
+
+    def blocks(self, nodes: Sequence[Node], outer: Passage, lead: Passage | None = None) -> None:
+        """`lead` is the scope that a line gives to the one block after it."""
+        headings = [(0, outer)]
+        section = scope = outer
+        for node in nodes:
+            here, introduced, lead = lead or scope, lead is not None, None
+            if node.type == "heading":
+                headings = [entry for entry in headings if entry[0] < int(node.tag[1])]
+                section = scope = self._heading(_text(node).replace(BOLD, "").replace("\n", " "), headings[-1][1])
+                headings.append((int(node.tag[1]), scope))
+            elif node.type == "paragraph":
+                text = _text(node)
+                if bold := re.match(rf"{BOLD}([^{BOLD}\n]+){BOLD}:?(?:\n|$)", text):
+                    # A bold line heads the lists that follow, and the first paragraph only.
+                    scope = self._heading(bold[1], section)
+                    lead = self._lines(text[bold.end() :], scope) or (None if text[bold.end() :] else scope)
+                else:
+                    lead = self._lines(text, here if introduced else section)
+            elif node.type == "html_block":
+                visible = _HIDDEN_HTML.sub("", node.content)
+                if summary := re.search(r"<summary>(.{0,200}?)</summary>", visible, re.DOTALL):
+                    here = scope = self._heading(re.sub(r"<[^<>]*>", "", summary[1]).strip(), section)
+                    visible = visible[summary.end() :]
+                shown = re.sub(r"<[^<>]*>|<", "", visible.replace("<li>", "\n- ")).strip()
+                self.blocks(_parse(re.sub(r"(?m)^ +(?=[^ -])", "", shown)), here)
+                scope, lead = (section, None) if "</details>" in visible else (scope, None if shown else here)
+            else:
+                self._block(node, here)
+
+    def _block(self, node: Node, scope: Passage) -> None:
+        if node.type.endswith("_list"):
+            for item in node.children:
+                self._item(item.children, scope)
+        elif node.type == "table":
+            self._table([[_text(cell) for cell in row.children] for part in node.children for row in part], scope)
+        elif node.type == "blockquote":
+            tokens = [token for token in node.to_tokens() if token.type == "inline"]
+            if self._alerts and tokens and _ALERT.match(tokens[0].content):
+                self.blocks(node.children, scope)
+            else:
+                self.found += [Passage(plain(token.children or []).replace(BOLD, ""), "quotation") for token in tokens]
+        elif node.type == "fence":
+            language = node.info.strip().lower()
+            if language in ("[tasklist]", "tasklist"):
+                self.blocks(_parse(node.content), _under(scope, "tasklist", "children" if not scope.topic else "work"))
+            elif language == "mermaid":
+                self.found.append(replace(scope, text=node.content, kind="mermaid"))
+            elif scope.topic == "files" and language in ("", "text", "txt"):
+                names = (re.fullmatch(r"[\s│├└─-]*(\S+)(?:\s+[#(—-].*)?", line) for line in node.content.splitlines())
+                self.found += [replace(scope, text=name[1], kind="bullet") for name in names if name]
+
+    def _heading(self, text: str, outer: Passage) -> Passage:
+        if not REFERENCE.search(text):
+            self.found.append(Passage(text, "heading", outer.topic, outer.label, outer.parent))
+            if (found := _LABELLED.fullmatch(text)) and topic_of(found[1]) in ("size", "files") and found[2]:
+                self._line(text, outer, "prose")
+                return outer
+            return _under(outer, text, topic_introduced(text) if text.endswith(":") else topic_of(text))
+        return replace(outer, parent=self._line(text, outer, "heading"))
+
+    def _item(self, nodes: Sequence[Node], scope: Passage) -> None:
+        if not nodes or nodes[0].type != "paragraph":
+            self.blocks(nodes, scope)
+            return
+        first, _, rest = _WRAPPED.sub(" ", _text(nodes[0])).partition("\n")
+        box = _BOX.match(first)
+        first = first[box.end() :] if box else first
+        inner = replace(scope, parent=self._line(first, scope, "checkbox" if box else "bullet"))
+        if inner.parent and (inner.parent.kind == "value" or REFERENCE.search(first)) and scope.topic != "children":
+            inner = inner if scope.topic in ("work", "aside", "untouched") else replace(inner, topic="", label="")
+        inner = _lead(first, inner) or inner
+        self.blocks(nodes[1:], inner, self._lines(rest, inner))
+
+    def _lines(self, text: str, scope: Passage) -> Passage | None:
+        """Returns the scope that the last line gives to the next block, if it gives one."""
+        lead = None
+        for line in _WRAPPED.sub(" ", text).split("\n") if text else ():
+            if lead := _lead(line, scope):
+                if not topic_of(line.replace(BOLD, "")) or REFERENCE.search(line):
+                    self._line(line, scope, "prose")
+                scope = lead
+            else:
+                self._line(line, scope, "prose")
+        return lead
+
+    def _line(self, line: str, scope: Passage, kind: Kind) -> Passage:
+        """One passage for each part of `Size: S · Depends on: #2`. Returns the first."""
+        start = len(self.found)
+        for part in _SEGMENT.split(line):
+            passage = replace(scope, text=part.replace(BOLD, "").strip(), kind=kind)
+            if (found := _LABELLED.fullmatch(part.strip())) and (topic := topic_of(found[1])):
+                # In `- [ ] Location: #12`, the first word is the task's name.
+                is_name = kind == "checkbox" and topic not in ("needs", "blocks") and REFERENCE.search(part)
+                if not is_name and not (topic == "aside" and ":" not in part):
+                    value = found[2].replace(BOLD, "").strip()
+                    passage = replace(_under(scope, found[1], topic), text=value, kind="value")
+            self.found.append(passage)
+            if kind != "prose":
+                scope, kind = replace(scope, parent=passage), "prose"
+        return self.found[start]
+
+    def _table(self, table: list[list[str]], scope: Passage) -> None:
+        head, *rows = [[cell.replace(BOLD, "").replace("\n", ", ") for cell in row] for row in table]
+        topics = [topic_of(name) for name in head]
+        if len(head) == 2 and any(topic_of(row[0]) in ("needs", "blocks", "size", "files") for row in rows):
+            for name, value in (head, *rows):
+                self._line(f"{name}: {value}", scope, "prose")
+            return
+        column = _issue_column(head, topics, rows)
+        if column is not None:
+            for row in rows:
+                row[column] = f"#{row[column]}" if row[column].isdecimal() else row[column]
+            if "needs" in topics or (not scope.topic and _ISSUE_COLUMN.fullmatch(head[column])):
+                scope = scope if scope.topic in ("children", "aside", "untouched") else replace(scope, topic="work")
+        # `Depends on: 1, 2` means the rows that the first column calls so.
+        keys = {row[0]: ref[0] for row in rows if column is not None and (ref := REFERENCE.search(row[column]))}
+        for row in rows:
+            parent = scope.parent
+            if column is not None:
+                self.found.append(parent := replace(scope, text=row[column], kind="row"))
+            if "files" in topics or (column is None and scope.topic == "files"):
+                # The other cells say what becomes of the file: `rename to b.py`, `do not touch`.
+                at = topics.index("files") if "files" in topics else 0
+                text = " — ".join([row[at], *(cell for place, cell in enumerate(row) if place != at)])
+                inner = scope if scope.topic == "untouched" else _under(scope, head[at], topics[at])
+                self.found.append(replace(inner, text=text, kind="value", parent=parent))
+            for place, (name, topic, cell) in enumerate(zip(head, topics, row, strict=True)):
+                if place != column and topic in ("needs", "blocks"):
+                    cell = re.sub(r"(?<![#\w/-])[\w.-]+(?![\w#/])", lambda word: keys.get(word[0], word[0]), cell)
+                    self.found.append(Passage(cell, "value", topic, name, parent))
+                elif place != column and topic != "files":
+                    aside: Topic = "untouched" if scope.topic == "untouched" else "aside"
+                    self.found.append(Passage(cell, "value", "size" if topic == "size" else aside, name, parent))
+
+
+def _lead(line: str, scope: Passage) -> Passage | None:
+    """The scope of what follows a line that is only a label, or ends in a colon."""
+    words = line.replace(BOLD, "").strip()
+    if words.endswith(":"):
+        return _under(scope, words, topic_introduced(words))
+    topic = "" if REFERENCE.search(words) or ":" in words else topic_of(words)
+    is_label = topic in ("needs", "blocks", "children", "files") or (topic and len(words.split()) <= 3)
+    return _under(scope, words, topic) if is_label and not re.search(r"[`.]", words) else None
+
+
+def _issue_column(head: list[str], topics: list[Topic], rows: list[list[str]]) -> int | None:
+    """The column that says which issue a row is about."""
+    candidates = []
+    for place, (name, topic) in enumerate(zip(head, topics, strict=True)):
+        is_named = bool(_ISSUE_COLUMN.fullmatch(name))
+        count = sum(bool(REFERENCE.search(row[place])) or (is_named and row[place].isdecimal()) for row in rows)
+        if count and (is_named or topic in ("", "children", "work")):
+            candidates.append((not is_named, -count, place))
+    return min(candidates)[2] if candidates else None

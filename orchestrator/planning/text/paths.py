@@ -1,0 +1,166 @@
+"""The files that an issue's passages name. A list of files is believed; without one, the prose is read."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from urllib.parse import unquote
+
+from orchestrator.core.errors import UsageError
+from orchestrator.planning.footprint import Tree
+from orchestrator.planning.text.passages import Passage
+
+# A name such as `__init__.py` that fits more files than this says nothing about the work.
+MAX_NAMESAKES = 8
+
+_LETTER = r"A-Za-z0-9À-ɏ_"
+_WORD = re.compile(rf"`([^`]*)`|https?://[^\s<>)]+|(?:[{_LETTER}./\\*@~+#\[\]-]|:(?=[\w:/\\])|\{{[^\s{{}}]*\}})++")
+_POSITION = re.compile(r"(?<=[\w}]{2})(?:::?[\w\[].*|#L\d.*|\(\d+(?:,\d+)?\))$")
+_PERMALINK = re.compile(r"https?://[^/]+/([^/]+/[^/]+)/(?:blob|tree|blame)/([^?#]+)")
+_EXTENSION = re.compile(
+    r"\.(?:pyi?|[cm]?[jt]sx?|go|rs|rb|java|kt|swift|c|h|cc|cpp|hpp|cs|php|sh|sql|md|mdx|rst|txt|html|s?css|vue|json"
+    r"|ya?ml|toml|ini|cfg|xml|proto|tf|lock|csv|svg)$|^\.\w*(?:ignore|rc|config)$|^[A-Z]\w+file$|^[A-Z]{6,}$"
+)
+_CLAUSE_END = re.compile(r"(?<!\be\.g)(?<!\bcf)[.!?;](?: |$)|。|\b(?:but|mais|pero|aber|instead(?! of)|only)\b")
+_JOINED = re.compile(r"(?:^|[,;&+、→]|->|=>|\b(?:and|or|to|into|as|et|y|und)|[と和]) ?$")
+_BECOMES = re.compile(r"(?:→|->|=>|\b(?:to|into)) ?$")
+_EDIT = r"(?:touch|edit|chang|modif|alter|updat|rewrit|delet|remov|renam)"
+_FORBIDS = re.compile(
+    rf"(?:\bnot|n['’]t|\bnever|\bwithout|\bavoid|\bno)(?: need)?(?: to| be)? {_EDIT}|\b(?:except|excluding|other than)\b"
+    r"|\b(?:instead of|rather than|leave|out of scope)\b|\bnot(?: in)? ?$|\bne (?:pas|\w+ pas)\b|\bsans (?:touch|modif)"
+    r"|\b(?:no|sin) (?:to[cq]|modifi|edit|cambi)|不要|请勿|不得|不修改",
+    re.IGNORECASE,
+)
+_POINTS = re.compile(
+    r"\b(?:see|cf\.?|like|as in|similar to|same as|mirror(?:s|ing)?|model+ed on|follow(?:ing)?|read|compare|refer to"
+    r"|(?:pattern|example|approach|style|done|described|documented|explained) (?:\w+ )?(?:in|of|from)|voir|siehe)"
+    r"(?: (?:the|in|with|also|how))* ?$",
+    re.IGNORECASE,
+)
+_SPARED = re.compile(
+    r"[ (—–:,-]*(?:(?:which|that|it) )?(?:(?:is|are|must|should|will|does|do|needs?|stays?|remains?|can) ){0,2}"
+    rf"(?:(?:not|never|no|\w+n['’]t)(?: need)?(?: to)?(?: be)? {_EDIT}|unchanged|untouched|as[ -](?:it )?is|as they are"
+    r"|read[ -]only|out of scope|off[ -]limits|(?:for )?reference(?: only|\)|$)|(?:fine|correct|right)\b"
+    r"|(?:as|for) (?:an? |the )?(?:model|example|reference|template)|nicht |ne pas |no tocar|[はを](?:変更|編集|触ら)し?ない)",
+    re.IGNORECASE,
+)
+_CREATES = re.compile(
+    r"\b(?:creat|add|new|renam|mov|extract|split|introduc|writ|put|cré|crea|erstell)|作成|追加|新[建增]", re.I
+)
+
+
+@dataclass
+class Named:
+    entries: dict[str, str] = field(default_factory=dict)
+    """Paths, folders and globs from the repository's root, each with where it was said."""
+    doubts: list[str] = field(default_factory=list)
+
+
+def named_files(found: Sequence[Passage], tree: Tree, repo: str | None, *, listed_only: bool) -> Named:
+    """With `listed_only`, prose is not read. Raises `UsageError` for a listed file that cannot be a footprint."""
+    listed, told, spared = Named(), Named(), set[str]()
+    for passage in filter(_is_list, found):
+        _Reader(tree, repo, listed, spared).read(passage.text, f'"{passage.label}"', is_list=True)
+    for passage in found:
+        is_wanted = re.search(r"(?i)\balso\b", passage.text) if listed.entries else not listed_only
+        is_related = passage.topic == "aside" and re.match(r"(?i)\W*(?:relate|see also|prior|future)", passage.label)
+        if is_wanted and not (_is_list(passage) or passage.topic == "untouched" or is_related):
+            _Reader(tree, repo, told, spared).read(passage.text, "the text", is_list=False)
+    spared.update(listed.entries)
+    kept = {entry: source for entry, source in told.entries.items() if entry not in spared}
+    return Named(listed.entries | kept, listed.doubts + told.doubts)
+
+
+def _is_list(passage: Passage) -> bool:
+    opens_with_name = re.match(r"`|\S*[./]\S|\S+$", passage.text)
+    return passage.topic == "files" and (passage.kind not in ("prose", "heading") or bool(opens_with_name))
+
+
+@dataclass
+class _Reader:
+    tree: Tree
+    repo: str | None
+    named: Named
+    spared: set[str]
+
+    def read(self, text: str, source: str, *, is_list: bool) -> None:
+        """In a list, a file counts if it comes first or is joined to the one before: the rest is description."""
+        previous, end, forbidden, pointed = "", 0, False, False
+        for word, is_code, start, stop in _words(text):
+            if not (is_code or re.search(r"[./\\*]", word) or _EXTENSION.search(word) or word == text):
+                continue
+            gap = text[max(end, start - 200) : start]
+            between = re.sub(r"\([^()]*\)", "", gap).strip()
+            joined = bool(previous and _JOINED.search(between))
+            in_list = is_list and (joined or not previous)
+            try:
+                entries = self._resolve(word, in_list, is_code, gap, previous)
+            except UsageError as error:
+                # Elsewhere, `/api/pay` or `../x` is more likely to be a route or an import than a file to change.
+                if in_list and between in ("", ",", "and", ", and"):
+                    raise
+                self.named.doubts += [error.message] if "{" in word and "/" in word[1:] else []
+                continue
+            if not entries:
+                continue
+            clause = _CLAUSE_END.split(gap)[-1]
+            forbidden = bool(_FORBIDS.search(clause)) or (forbidden and joined and len(between) < 8 and clause == gap)
+            pointed = bool(_POINTS.search(clause)) or (pointed and joined and len(between) < 8)
+            previous, end = entries[0], stop
+            if forbidden or _SPARED.match(re.sub(r"^(?: (?:and|or) \S+)+", "", text[stop : stop + 200])):
+                self.spared.update(entries)
+            elif not pointed and (in_list or not is_list):
+                self.named.entries |= {entry: source for entry in entries if entry not in self.named.entries}
+
+    def _resolve(self, word: str, in_list: bool, is_code: bool, gap: str, previous: str) -> list[str]:
+        if link := _PERMALINK.match(word):
+            parts = unquote(link[2]).strip("/").split("/")
+            # A branch's name may hold slashes, so the path may start after any of them.
+            paths = ("/".join(parts[cut:]) for cut in range(1, min(len(parts), 8)))
+            is_ours = not self.repo or link[1].lower() == self.repo.lower()
+            return [path for path in paths if is_ours and self.tree.has(path)][:1]
+        word = word if word in self.tree.files else _POSITION.sub("", word).replace(", ", ",")
+        if self.tree.has(word.removeprefix("/")) and (in_list or "/" in word or word in self.tree.files):
+            return [word.removeprefix("/")]
+        if re.search(r"://|[\s=<>$|\"'#]|^@|\(\)", word) or not re.search(r"\w", word):
+            return []
+        renamed = previous if previous in self.tree.files and _BECOMES.search(gap) else ""
+        is_new = in_list or bool(renamed) or bool(_CREATES.search(gap))
+        return [entry for name in self.tree.expand(word) for entry in self._place(name, is_new, is_code, renamed)]
+
+    def _place(self, name: str, is_new: bool, is_code: bool, renamed: str) -> list[str]:
+        """Where in the tree a name belongs, if anywhere."""
+        tree, (folder, _, last) = self.tree, name.rpartition("/")
+        if "*" in name:
+            found = [glob for glob in (name, f"**/{name}") if tree.matching(glob)][:1]
+            return (found or ([name] if is_new and folder else [])) if folder or "." in last else []
+        if not folder and "." not in name and not _EXTENSION.search(name):
+            return []
+        found = [name] if tree.has(name) else tree.ending(name)
+        if not found and not folder and is_code and name.count(".") > 0 and not _EXTENSION.search(name):
+            found = tree.ending(name.replace(".", "/") + ".py")
+        if len(found) > 1:
+            verdict = "so it holds them all" if len(found) <= MAX_NAMESAKES else "so it is left out"
+            self.named.doubts.append(f"{name} fits {len(found)} paths, {verdict}")
+        if found:
+            return found if len(found) <= MAX_NAMESAKES else []
+        is_file = bool(_EXTENSION.search(last)) or bool(folder and re.search(r"\w\.[A-Za-z]\w{0,9}$", last))
+        if not folder:
+            if is_file and is_new and (is_code or not re.fullmatch(r"[A-Z]\w+\.js|[A-Z]+", name)):
+                return [f"{renamed.rpartition('/')[0]}/{name}".lstrip("/")]
+            return []
+        homes = [folder] if tree.has(folder) else tree.ending(folder)
+        if len(homes) == 1 and (is_file or (is_new and (is_code or not last))):
+            return [f"{homes[0]}/{last}"]
+        return [name] if is_new and (is_file or not last) else []
+
+
+def _words(text: str) -> Iterator[tuple[str, bool, int, int]]:
+    """Each word that could be a path, whether it is code, and where it starts and ends."""
+    for found in _WORD.finditer(text):
+        word = found[1] if found[1] is not None else found[0].rstrip(".,:")
+        yield (
+            word,
+            found[1] is not None,
+            found.start(),
+            found.end() if found[1] is not None else found.start() + len(word),
+        )
