@@ -180,3 +180,21 @@ def test_a_leaf_that_a_person_takes_out_of_the_queue_is_not_put_back(desk, githu
     desk.land(leaf)
     hub.dequeue(github.pull(2))
     assert desk.standing(leaf).kind == "refused"
+
+
+@pytest.mark.parametrize("method", ["squash", "rebase"])
+def test_the_merge_queues_own_commit_names_the_leaf(desk, github, hub, method):
+    hub.protect(queue=method)
+    desk.settled(leaf := desk.propose())
+    desk.land(leaf)
+    assert desk.settled(leaf).kind == "merged" and github.landed() == [2]
+
+
+def test_green_checks_of_an_older_push_count_for_nothing(desk, github, hub, server):
+    desk.settled(old := desk.propose())
+    shown = github.pull(2).tip
+    new = desk.propose(onto=old.commit, files={"2.txt": "fixed\n"})
+    github.pull(2).tip = shown
+    assert "does not show the last push yet" in desk.standing(new).detail
+    desk.land(new)
+    assert not server.writes("pulls/merge")

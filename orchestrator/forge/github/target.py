@@ -86,7 +86,8 @@ class GitHubTarget:
             as_one = self._method() == "rebase"
             shaped = not as_one or self._git.run("rev-list", tip, f"^{head}", "--") == tip
             if kind == "clear" and shaped and self._git.merge(head, tip).tree == tree:
-                return self._merge(proposal, pull, head)
+                self._merge(proposal, pull, head)
+                return
             if as_one and self._branches.is_amended(proposal.branch, tip, head, head):
                 raise StepFailed(
                     f"{pull['url']} has people's commits, and {self.name} is merged by rebase, which needs one commit",
@@ -94,7 +95,6 @@ class GitHubTarget:
                 )
             updated = self._git.commit(tree, [head] if as_one else [tip, head], proposal.message)
             self._branches.push(proposal.branch, updated, tip, head)
-            return None
 
     def withdraw(self, branch: str) -> None:
         with self._lock, suppress(StepFailed):

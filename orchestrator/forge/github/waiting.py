@@ -20,7 +20,8 @@ _REMARKS = Paged("PullRequestReview", "comments", "path line originalLine body")
 FIELDS = (
     "number url title state isDraft baseRefName headRefOid mergeCommit { oid } mergeable mergeStateStatus"
     f" reviewDecision isInMergeQueue statusCheckRollup {{ {CONTEXTS} }} {_REVIEWS} {PULL_COMMENTS}"
-    " timelineItems(last: 2 itemTypes: [PULL_REQUEST_COMMIT HEAD_REF_FORCE_PUSHED_EVENT REMOVED_FROM_MERGE_QUEUE_EVENT])"
+    " timelineItems(last: 2"
+    " itemTypes: [PULL_REQUEST_COMMIT HEAD_REF_FORCE_PUSHED_EVENT REMOVED_FROM_MERGE_QUEUE_EVENT])"
     " { nodes { __typename ... on RemovedFromMergeQueueEvent { reason } } }"
 )
 

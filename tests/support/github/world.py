@@ -79,7 +79,7 @@ class GitHubWorld(World):
         return {"issues": len(self.hub.issues), "pulls": len(self.hub.pulls), "comments": comments}
 
     def duplicates(self):
-        """The issues and comments that share a key, and the pull requests that share a branch."""
+        """The issues and comments that share a key, and the pull requests that share a branch (as a revert's does)."""
         posts = list(self.hub.posts.values())
         seen = [f"issue {key}" for issue in self.hub.issues for key in marks(issue.body)]
         seen += [

@@ -1,0 +1,62 @@
+"""Against real GitHub, only when asked for. It writes to the repository: see docs/github.md."""
+
+import os
+import socket
+import uuid
+
+import pytest
+
+from orchestrator.core.issues import Draft
+from orchestrator.core.loading import load_project
+from orchestrator.forge.github.access import find_site
+from orchestrator.forge.github.client import Client
+from orchestrator.forge.github.remote import Remote
+from orchestrator.forge.select import open_forge
+from orchestrator.steps.history import History
+from orchestrator.workspace.git import Git
+from tests.support.github import TOKEN
+from tests.support.world import finding
+
+REPO, LIVE_TOKEN = os.environ.get("ORCHESTRATOR_LIVE_REPO"), os.environ.get("ORCHESTRATOR_LIVE_TOKEN")
+# As it is before each test is confined to loopback.
+RESOLVE = socket.getaddrinfo
+
+
+def land_an_epic(world, base):
+    """Through the forge's own calls only, on a new base branch, so that the default one stays as it is."""
+    world.configure(base=base)
+    project, git = load_project(folder=world.repo), Git(world.repo)
+    forge = open_forge(project, git)
+    remote = Remote(Client(project, find_site(project, git.remote_url("origin"))), git)
+    assert remote.push(base, git.resolve("main"), None)
+    world.epic = forge.file(Draft(f"{base}:epic", f"Test epic {base}", "Made by a test."))
+    first = forge.file(Draft(f"{base}:a", "First leaf", "Do it.", world.epic, files=("a.txt",)))
+    second = forge.file(Draft(f"{base}:b", "Second leaf", "Do it.", world.epic, (first,), ("b.txt",)))
+    world.script(role="review", leaf=first, lens="tests", output={"findings": [finding()]})
+    world.script(role="verify", output={"holds": False})
+
+    world.wave()
+
+    assert list(History(git).landings(remote.tip(base))) == [first, second]
+    assert {issue.state for issue in forge.issues([world.epic, first, second]).values()} == {"closed"}
+    [deferred] = forge.filed(f"deferred:{first}:").values()
+    assert (deferred.parent, deferred.blocked_by) == (world.epic, (first,))
+    calls = len(world.calls())
+    world.wave()
+    assert len(world.calls()) == calls
+    forge.close(deferred.number)
+    assert remote.push(base, None, remote.tip(base))
+
+
+def test_the_live_test_passes_on_the_stand_in(github, monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
+    land_an_epic(github, "live-test")
+
+
+@pytest.mark.skipif(not (REPO and LIVE_TOKEN), reason="needs ORCHESTRATOR_LIVE_REPO and ORCHESTRATOR_LIVE_TOKEN")
+def test_an_epic_lands_on_real_github(world, monkeypatch):
+    monkeypatch.setattr(socket, "getaddrinfo", RESOLVE)
+    monkeypatch.setenv("GITHUB_TOKEN", LIVE_TOKEN)
+    world.git("remote", "add", "origin", f"https://github.com/{REPO}.git")
+    world.configure(forge={"kind": "github", "poll_s": 5, "check_grace_s": 10})
+    land_an_epic(world, f"live-test-{uuid.uuid4().hex[:8]}")
