@@ -42,6 +42,9 @@ class IssueFile:
         except UnicodeDecodeError as error:
             line = data.count(b"\n", 0, error.start) + 1
             self._refuse(f"line {line} is not UTF-8", "Save the file as UTF-8.")
+        # Read as an issue, it would have no parent, and its epic could close without it.
+        if not self._text.removeprefix("\ufeff").strip():
+            self._refuse("the file is empty", "Write the issue in it, or remove it.")
         self._ours: dict[str, yaml.Node] = {}
         self._front: yaml.MappingNode | None = None
         self._start = self._end = 0

@@ -73,6 +73,7 @@ def test_any_front_matter_or_none_can_be_closed_and_reopened(file, text):
 @pytest.mark.parametrize(
     ("content", "said"),
     [
+        ("", "is empty"),
         ("---\ntitle: T\n", "never closed"),
         ("---\nsize: small\ntitle: Fix: it\n---\n", "not YAML at line 3"),
         ("---\n- a\n---\n", "not a list of `key: value`"),

@@ -1,6 +1,7 @@
 #!/bin/sh
 # Fetches GitHub's official API descriptions, against which the stand-in checks every request and reply.
 set -eu
+cd "$(dirname "$0")/../.."
 
 openapi=24.0.0
 graphql=16.0.0
