@@ -122,7 +122,7 @@ class Settings(Section, frozen=True):
     forge: ForgeSettings = field(default_factory=ForgeSettings)
     workspace: WorkspaceSettings = field(default_factory=WorkspaceSettings)
     gates: dict[str, Command | Gate] = {}
-    agents: dict[Literal["default"] | Role, AgentSettings] = {}
+    agents: dict[Literal["default", Role], AgentSettings] = {}
     prices: dict[str, Price] = {}
     limits: Limits = field(default_factory=Limits)
     leaves: dict[IssueNumber, LeafSettings] = {}

@@ -22,9 +22,12 @@ def run_flow(flow: Coroutine[Any, Any, T]) -> T:
     threads = ThreadPoolExecutor(_THREADS)
     loop.set_default_executor(threads)
     task = loop.create_task(flow)
+    # The task's own count of cancellations will not do: every timeout inside it raises that for a moment.
+    interrupted = asyncio.Event()
 
     def interrupt() -> None:
-        if not task.cancelling():
+        if not interrupted.is_set():
+            interrupted.set()
             task.cancel()
             loop.call_later(_GRACE_S, loop.stop)
 
@@ -36,7 +39,7 @@ def run_flow(flow: Coroutine[Any, Any, T]) -> T:
     try:
         return loop.run_until_complete(task)
     except (asyncio.CancelledError, Exception):
-        if not task.cancelling():
+        if not interrupted.is_set():
             raise
         raise Interrupted("all work is kept", "Run the same command again to resume.") from None
     finally:
