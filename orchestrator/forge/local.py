@@ -58,8 +58,8 @@ class LocalForge:
                 if draft.key in marks(issue.body):
                     return issue.number
             number = max(found, default=0) + 1
-            fields = {"title": draft.title, "parent": draft.parent, "blocked_by": list(draft.blocked_by)}
-            fields |= {"files": list(draft.files), "size": draft.size, "state": "open"}
+            fields: dict[str, object] = {"title": draft.title, "parent": draft.parent}
+            fields |= {"blocked_by": [*draft.blocked_by], "files": [*draft.files], "size": draft.size, "state": "open"}
             front = yaml.safe_dump({k: v for k, v in fields.items() if v}, sort_keys=False, allow_unicode=True)
             keys = "\n".join(map(mark, (draft.key, *draft.also)))
             _write(self._folder / f"{number}.md", f"---\n{front}---\n{draft.body.rstrip()}\n\n{keys}\n".encode())

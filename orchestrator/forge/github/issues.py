@@ -38,7 +38,8 @@ class Issues:
         self._client, self._people = client, people
 
     def read(self, numbers: Collection[int]) -> dict[int, Issue]:
-        wanted, issues = sorted({n for n in numbers if 0 < n <= _LARGEST_NUMBER}), {}
+        wanted = sorted({n for n in numbers if 0 < n <= _LARGEST_NUMBER})
+        issues: dict[int, Issue] = {}
         for start in range(0, len(wanted), _AT_ONCE):
             some = wanted[start : start + _AT_ONCE]
             fields = " ".join(f"i{n}: issueOrPullRequest(number: {n}) {{ ...Either }}" for n in some)

@@ -40,7 +40,8 @@ class Posts:
     def keys(self) -> dict[str, int]:
         """The oldest issue with each key. Search lags behind writes, so all issues are listed, but each only once."""
         with self._lock:
-            after, newest, found = "", self._newest, {}
+            after, newest = "", self._newest
+            found: dict[str, int] = {}
             while True:
                 listing = Paged("Repository", "issues", f"number body {AUTHOR}", _NEWEST_FIRST).page(after)
                 reply = self._client.repository(f"{ROSTER} {listing}", ["collaborators"])

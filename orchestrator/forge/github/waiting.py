@@ -74,8 +74,9 @@ class Waiting:
             return Standing("pending", f"on {url}, checks may still appear")
         if pull["mergeStateStatus"] == "BLOCKED" and not rules.queue:
             # GitHub's verdict lags a little behind the last check.
-            kind = "pending" if self._waited_s(tip, "blocked") < settings.check_grace_s else "approval"
-            return Standing(kind, f"{url} is blocked by a rule, such as an open conversation or an unsigned commit")
+            may_lag = self._waited_s(tip, "blocked") < settings.check_grace_s
+            why = f"{url} is blocked by a rule, such as an open conversation or an unsigned commit"
+            return Standing("pending" if may_lag else "approval", why)
         return Standing("clear")
 
     def _waited_s(self, tip: str, what: str) -> float:
