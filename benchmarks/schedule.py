@@ -1,8 +1,8 @@
 """How soon the scheduler finishes an epic on a simulated clock, beside simpler policies and a solver.
 
-    python benchmarks/schedule.py [--epics 100] [--seed 0] [--solver-seconds 2]
+    python -m benchmarks.schedule [--epics 100] [--seed 0] [--solver-seconds 0.2]
 
-The scheduler sees sizes only. The solver (OR-Tools CP-SAT, `pip install ortools`) knows every true length, and may
+The scheduler sees sizes only. The solver (OR-Tools CP-SAT, in the extra `bench`) knows every true length, and may
 keep a lane idle on purpose. Without it, the ratios are to a lower bound, and so are higher than the true ones.
 """
 
@@ -55,7 +55,13 @@ def real_case() -> Case:
         for row in rows
     ]
     epic = load(data["epic"], leaves)
-    return Case(epic, {row["id"]: row["agent_minutes"] for row in rows}, waves(epic, sorted(epic.leaves), Board()))
+    # The waves that the epic was really run in, each split where its leaves share a file or need each other.
+    groups, done = [], frozenset[int]()
+    for wave in sorted({row["original_wave"] for row in rows}):
+        members = frozenset(row["id"] for row in rows if row["original_wave"] == wave)
+        groups += waves(epic, sorted(members), Board(done=done, only=members))
+        done |= members
+    return Case(epic, {row["id"]: row["agent_minutes"] for row in rows}, groups)
 
 
 def random_case(seed: int) -> Case:
@@ -124,8 +130,9 @@ def solve(case: Case, horizon: int, seconds: float) -> tuple[float, float]:
     model.minimize(end)
     solver = cp_model.CpSolver()
     solver.parameters.num_workers = 1
-    # Counted in work, not by the clock, so that a busy machine does not weaken the baseline.
+    # Counted in work, not by the clock, so that a busy machine does not weaken the baseline. The clock is a backstop.
     solver.parameters.max_deterministic_time = seconds
+    solver.parameters.max_time_in_seconds = 100 * seconds
     found = solver.solve(model) in (cp_model.OPTIMAL, cp_model.FEASIBLE)
     return solver.objective_value if found else horizon, max(solver.best_objective_bound, lower_bound(case))
 

@@ -131,7 +131,7 @@ class Graph:
                 moments.add_edges_from((n, child) for child in family.links.succ[n])
             else:
                 moments.add_edge(n, -n)
-                moments.add_edges_from((-n, ref) for _, ref in self._edges(n) if ref in family.leaves)  # type: ignore
+                moments.add_edges_from((-n, ref) for _, ref in self._edges(n) if ref in family.leaves)
         for knot in [knot for knot in nx.strongly_connected_components(moments) if len(knot) > 1]:
             for n in sorted(n for n in knot if n > 0 and n not in umbrellas and family.issues[n].state != "open"):
                 self.warnings.append(f"#{n} is in a dependency cycle, which does no harm because it is closed")

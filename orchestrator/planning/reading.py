@@ -38,10 +38,10 @@ def read(issue: Issue, repo: str | None, is_epic: bool) -> Reading:
             raise UsageError(f"its body is longer than {MAX_BODY_CHARS} characters", "Move logs and data to a file.")
         # In an issue that we filed, every quotation is a model's words, whatever it looks like.
         by_people = not marks(issue.body)
-        native = [Child(ref, True) for ref in (*issue.children, *map(str.lower, issue.foreign_children))]
+        native: list[Ref] = [*issue.children, *map(str.lower, issue.foreign_children)]
         tracks = is_epic or bool(native) or any(map(_TRACKER.match, (issue.title, *issue.labels)))
         links = Links(issue.number, passages(issue.body, alerts=by_people), repo, tracks=tracks, alone=not native)
-    children = {child.ref: child for child in native}
+    children = {ref: Child(ref, True) for ref in native}
     for child in links.children:
         children.setdefault(child.ref, child)
     blockers: list[Ref] = [*issue.blocked_by, *map(str.lower, issue.foreign_blockers)]

@@ -39,6 +39,7 @@ FILES = {
         "Fix `card.py`, then run `pytest tests/test_card.py`. The tests and docs are fine.",
         "Fix `card.py`.\n\n> It is in wallet.py\n\n<!-- README.md -->\n```\nretry.py\n```",
         "Fix `card.py`; it reads /etc/hosts and ../x.py.",
+        "Run pytest tests/test_card.py and fix card.py; `money.py` is unaffected.",
         "Corriger `card.py`. Ne pas modifier `wallet.py`.",
         f"## Archivos afectados\n- {CARD}\n## No tocar\n- {WALLET}",
         f"Betroffene Dateien: {CARD}",
@@ -65,6 +66,7 @@ FILES = {
         "All `*.html`",
     ],
     ("docs/payments.md", "docs/setup.md"): ["Proofread docs/", "## Files\n- docs", "Files: docs/*.md, docs/*.rst"],
+    ("go.mod", "scripts/deploy", ".env.example"): ["## Files\n- go.mod\n- `scripts/deploy`\n- `.env.example`"],
     ("Makefile", ".gitignore"): ["Add a target to the Makefile and a line to .gitignore."],
     ("CHANGELOG.md", "tools/new/check.sh"): ["## New files\n- CHANGELOG.md\n- tools/new/check.sh"],
     (): [

@@ -43,27 +43,35 @@ _WHOLE: dict[Topic, str] = {
     rf"(?: (?:likely |expected )?(?:{_CHANGED}|in scope|to (?:be )?\w+(?:(?: or | and |/)\w+)?)){{0,2}}"
     r"|touches|modifies|footprint|locations?|where|affected (?:code|areas)"
     r"|fichiers?(?: (?:concern|modifi|touch|impact)[ée]s?| [àa] \w+)?"
-    r"|(?:archivos?|ficheros?)(?: (?:afectad|modificad)os?| a \w+)?|(?:betroffene |geänderte |zu ändernde )?datei(?:en)?"
-    r"|(?:変更|対象|修正|影響|関連){0,2}(?:する)?ファイル|(?:涉及|修改|相关|影响|受影响|需要修改|变更)?的?(?:文件|檔案)",
-    "size": r"(?:t-shirt |estimated )?(?:size|effort)|estimate|complexity|taille|tamaño|größe|aufwand|サイズ|規模|规模|大小",
+    r"|(?:archivos?|ficheros?)(?: (?:afectad|modificad)os?| a \w+)?|(?:betroffene |geänderte |zu ändernde )?"
+    r"datei(?:en)?|(?:変更|対象|修正|影響|関連){0,2}(?:する)?ファイル"
+    r"|(?:涉及|修改|相关|影响|受影响|需要修改|变更)?的?(?:文件|檔案)",
+    "size": r"(?:t-shirt |estimated )?(?:size|effort)|estimate|complexity|taille|tamaño|größe|aufwand"
+    r"|サイズ|規模|规模|大小",
     "parent": PARENT,
 }
+# `Background reading` is an aside, and `Background jobs` is a part of the product.
+_ALONE = (
+    r"(?:$|[^\w ]| \W| (?:and|to|for|from|with|but|only|issues?|tickets?|epics?|prs?|work|reading|links?|criteria|tests"
+    r"|files?|code|docs?|discussions?|bugs|ideas|improvements|enhancements|items|tasks|information|material)\b)"
+)
 _OPENING: dict[Topic, str] = {
-    "untouched": r"out[ -]of[ -]scope|non[ -]?goals?|not (?:in scope|included|part of|planned|doing)|exclu|won'?t "
+    "untouched": r"out[ -]of[ -]scope|non[ -]?goals?|not (?:in scope|included|part of|planned|doing)|won'?t "
     r"|(?:files? )?(?:do not|don'?t|must not|not to|to not|never) (?:be )?(?:touch|edit|chang|modif)|off[ -]limits"
-    r"|(?:files? to )?(?:leave alone|avoid|read\b)|read[ -]only|unchanged|untouched|(?:for )?references?\b"
-    r"|hors (?:p[ée]rim|scope|champ)|ne pas (?:touch|modif)|fuera del? alcance|no (?:tocar|modificar)"
-    r"|nicht (?:im umfang|[äa]ndern|anfassen|enthalten|teil)|außerhalb|対象外|スコープ外|変更しない|変更禁止|不在范围|范围外"
-    r"|不要修改|参考",
-    "aside": r"relate[ds]|see also|background|context|motivation|history|prior (?:art|work)|previous|further reading"
-    r"|acceptance|definition of done|done when|(?:success|exit) criteria|notes?\b|links?\b|resources|follow[ -]?ups?"
-    r"|future|later\b|supersede|duplicate|dropped|cancel|deferred|risks?\b|(?:open )?questions|prs?\b|pull requests?"
-    r"|(?:soft|optional) dep|conflicts|tracked (?:elsewhere|separately)|other epics|not blocked|non-?blocking"
-    r"|li[ée]e?s?\b|voir aussi|contexte|crit[èe]res|relacionad|v[ée]ase|criterios|verwandt|siehe|hintergrund"
-    r"|akzeptanz|関連|背景|受け入れ|完了条件|相关|验收",
-    "work": r"(?:phase|wave|stage|step|milestone|sprint|track|batch|tier|part|[ée]tape|fase|etapa|フェーズ|阶段) ?\w{1,3}\b"
-    r"|(?:implementation |work |task )?(?:plan|breakdown)\b|scope\b|in scope|roadmap|to[ -]?do\b|checklist|work\b"
-    r"|deliverables|phases|steps$|progress|tracking|backlog|done$|completed$|in progress|remaining",
+    rf"|(?:(?:files? to )?(?:leave alone|avoid|read)|read[ -]only|unchanged|untouched|exclu(?:ded|sions)){_ALONE}"
+    rf"|(?:for )?references?{_ALONE}|hors (?:p[ée]rim|scope|champ)|ne pas (?:touch|modif)|fuera del? alcance"
+    r"|no (?:tocar|modificar)|nicht (?:im umfang|[äa]ndern|anfassen|enthalten|teil)|außerhalb"
+    r"|対象外|スコープ外|変更しない|変更禁止|不在范围|范围外|不要修改|参考",
+    "aside": r"(?:relate[ds]|background|context|motivation|history|previous(?:ly)?|acceptance|notes?|links?|resources"
+    rf"|future|later|duplicates?|dropped|cancell?ed|deferred|risks?|(?:open )?questions|prs?|conflicts){_ALONE}"
+    r"|see also|prior (?:art|work)|further reading|definition of done|done when|(?:success|exit) criteria"
+    r"|follow[ -]?ups?|supersede|pull requests?|(?:soft|optional) dep|tracked (?:elsewhere|separately)|other epics"
+    r"|not blocked|non-?blocking|li[ée]e?s?\b|voir aussi|contexte|crit[èe]res|relacionad|v[ée]ase|criterios"
+    r"|verwandt|siehe|hintergrund|akzeptanz|関連|背景|受け入れ|完了条件|相关|验收",
+    "work": r"(?:phase|wave|stage|step|milestone|sprint|track|batch|tier|part|[ée]tape|fase|etapa|フェーズ|阶段)"
+    r" ?(?:\d\w{0,2}|[a-z]|[ivx]+|one|two|three)\b|(?:implementation |work |task )?(?:plan|breakdown)\b|scope\b"
+    r"|in scope|roadmap|to[ -]?do\b|checklist|work\b|deliverables|phases|steps$|progress|tracking|backlog|done$"
+    r"|completed$|in progress|remaining",
 }
 _WHOLES = {topic: re.compile(words) for topic, words in _WHOLE.items()}
 _OPENINGS = {topic: re.compile(words) for topic, words in _OPENING.items()}

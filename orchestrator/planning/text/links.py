@@ -59,6 +59,8 @@ class Links:
         self._placed: set[Ref] = {number}
         self._own = {p: self._entry(p) for p in self._marked if p.kind in _ENTRIES}
         self._listing: set[Passage] = set()
+        self._headed: dict[Passage | None, list[Ref]] = defaultdict(list)
+        """The children that are listed under each heading or item."""
         self._find_children(alone)
         for passage in self._marked:
             if passage.kind != "quotation":
@@ -76,8 +78,7 @@ class Links:
 
     def loose_boxes(self) -> list[str]:
         """The tasks that have a checkbox and no issue."""
-        groups = {passage.parent for passage in self._listing}
-        boxes = (p for p, own in self._own.items() if p.kind == "checkbox" and not own and p not in groups)
+        boxes = (p for p, own in self._own.items() if p.kind == "checkbox" and not own and p not in self._headed)
         return [box.text for box in boxes if box.topic in ("", "children", "work") and re.match(r"\W*\w", box.text)]
 
     def _entry(self, passage: Passage) -> str:
@@ -110,6 +111,7 @@ class Links:
                 possible[passage] = issues
         for passage, refs in (sure or (possible if alone else {})).items():
             self._listing.add(passage)
+            self._headed[passage.parent] += refs
             self.children += [Child(ref, passage.topic == "children") for ref in refs if ref != self._number]
             self._refuse_past(len(self.children))
 
@@ -133,6 +135,8 @@ class Links:
 
     def _owners(self, passage: Passage) -> list[Ref]:
         """Whom a passage is about: the issue of the item, row or heading that it is part of, else this one."""
+        if passage.kind == "heading" and not self._own[passage] and passage in self._headed:
+            return self._headed[passage]  # `Phase 2 (after #1)` speaks for its list.
         at: Passage | None = passage
         while at:
             if self._own.get(at) and (at in self._listing or at.kind != "heading"):
@@ -154,7 +158,9 @@ class Links:
         if passage.topic == "parent" and passage.kind == "value":
             self._placed.update(marked.refs(leading(marked.text)))
         for place, (sentence, about) in enumerate(sentences(marked.text)):
-            said = statements(sentence, "" if passage.kind in _ENTRIES and passage in self._listing else about)
+            if passage.topic == "parent" or (passage.kind in _ENTRIES and passage in self._listing):
+                about = ""
+            said = statements(sentence, about, is_value=passage.kind == "value")
             if passage.topic in ("needs", "order", "children", "work") or not re.search(r"\w", sentence):
                 said += chain(sentence)
             if place == 0 and passage.topic in ("needs", "blocks") and not _NO_BLOCKER.search(marked.text):
@@ -163,8 +169,8 @@ class Links:
                 subjects = marked.refs(statement.subject) if statement.subject else owners
                 objects = [self._number] if statement.objects == THIS else marked.refs(statement.objects)
                 if statement.verb in ("needs", "blocks"):
-                    ends = (subjects, objects) if statement.verb == "needs" else (objects, subjects)
-                    self._link(*ends, f'"{statement.words}"')
+                    blocked, blockers = (subjects, objects) if statement.verb == "needs" else (objects, subjects)
+                    self._link(blocked, blockers, f'"{statement.words}"')
                 elif statement.verb != "children":
                     self._placed.update(objects)
 

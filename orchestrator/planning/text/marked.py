@@ -13,7 +13,7 @@ _FIRST = 0xF0000
 REF = "[\U000f0000-\U0010ffff]"
 """Matches the private-use character that stands for a reference."""
 AND = r"(?:[,;&+/、]|\b(?:and|or|plus|as well as|et|ou|y|e|o|und|oder|sowie)\b|および|及び|以及|[とや和与及])"
-RUN = rf"{REF}(?:(?: ?{AND}){{0,2}} ?{REF}){{0,200}}+"
+RUN = rf"(?<!{REF})(?<!{REF}[ ,])(?<!{REF}, ){REF}(?:(?: ?{AND}){{0,2}} ?{REF}){{0,200}}+"
 """Matches references with nothing but commas and `and` between them."""
 DONE = (
     r"(?:(?:is|are|has|have|gets?|be|to|being)(?: been| be)? )?(?:(?:merge|close|complete|resolve)[sd]?|done|ready"
@@ -21,7 +21,8 @@ DONE = (
 )
 
 _RANGE_END = re.compile(
-    r"(?:[-–—~〜]|\.\.\.?)#?(\d{1,9})\b(?![-.]\d)|(?P<loose> ?(?:[-–—~〜]|\.\.\.?|to|through|thru|à|bis|al?) ?)#(\d{1,9})\b"
+    r"(?:[-–—~〜]|\.\.\.?)#?(\d{1,9})\b(?![-.]\d)"
+    r"|(?P<loose> ?(?:[-–—~〜](?= ?#\d++(?! (?!and )\w))|\.\.\.?|to|through|thru|à|bis|al?) ?)#(\d{1,9})\b"
 )
 _WORDED = re.compile(r"\b(issue|ticket) (?=[1-9]\d{0,8}\b)", re.IGNORECASE)
 _NUMBERS = re.compile(rf"\[?#?\d{{1,9}}(?:(?: ?{AND})* ?(?<!\d)#?\d{{1,9}})*+\]?\.?")

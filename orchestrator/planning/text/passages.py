@@ -19,7 +19,7 @@ from orchestrator.planning.text.labels import MAX_LABEL_CHARS, Topic, topic_intr
 
 Kind = Literal["prose", "value", "heading", "bullet", "checkbox", "row", "mermaid", "quotation"]
 
-_MARKDOWN = MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"])
+_MARKDOWN = MarkdownIt("commonmark", {"maxNesting": 40}).enable(["table", "strikethrough"])
 _FRONT = re.compile(r"\s*---[ \t]*\n(?=[\w-]+ ?:|# )(.*?)\n(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
 _LABELLED = re.compile(rf"{BOLD}?([^:`#{BOLD}]{{1,{MAX_LABEL_CHARS}}})(?:{BOLD} ?:|:{BOLD}|:(?!//)|{BOLD})(.*)")
 _SEGMENT = re.compile(rf" [·•|] | (?={BOLD}[^{BOLD}]{{1,40}}(?::{BOLD}|{BOLD} ?:))")
@@ -115,7 +115,9 @@ class _Walk:
             for item in node.children:
                 self._item(item.children, scope)
         elif node.type == "table":
-            self._table([[_text(cell) for cell in row.children] for part in node.children for row in part], scope)
+            self._table(
+                [[_text(cell) for cell in row.children] for part in node.children for row in part.children], scope
+            )
         elif node.type == "blockquote":
             tokens = [token for token in node.to_tokens() if token.type == "inline"]
             if self._alerts and tokens and _ALERT.match(tokens[0].content):
@@ -139,7 +141,7 @@ class _Walk:
                 self._line(text, outer, "prose")
                 return outer
             return _under(outer, text, topic_introduced(text) if text.endswith(":") else topic_of(text))
-        return replace(outer, parent=self._line(text, outer, "heading"))
+        return replace(_under(outer, text, topic_of(text)), parent=self._line(text, outer, "heading"))
 
     def _item(self, nodes: Sequence[Node], scope: Passage) -> None:
         if not nodes or nodes[0].type != "paragraph":

@@ -25,22 +25,24 @@ _JOINED = re.compile(r"(?:^|[,;&+、→]|->|=>|\b(?:and|or|to|into|as|et|y|und)|
 _BECOMES = re.compile(r"(?:→|->|=>|\b(?:to|into)) ?$")
 _EDIT = r"(?:touch|edit|chang|modif|alter|updat|rewrit|delet|remov|renam)"
 _FORBIDS = re.compile(
-    rf"(?:\bnot|n['’]t|\bnever|\bwithout|\bavoid|\bno)(?: need)?(?: to| be)? {_EDIT}|\b(?:except|excluding|other than)\b"
-    r"|\b(?:instead of|rather than|leave|out of scope)\b|\bnot(?: in)? ?$|\bne (?:pas|\w+ pas)\b|\bsans (?:touch|modif)"
-    r"|\b(?:no|sin) (?:to[cq]|modifi|edit|cambi)|不要|请勿|不得|不修改",
+    rf"(?:\bnot|n['’]t|\bnever|\bwithout|\bavoid|\bno)(?: need)?(?: to| be)? {_EDIT}|\b(?:except|excluding)\b"
+    r"|\b(?:other than|instead of|rather than|leave|out of scope)\b|\bnot(?: in)? ?$|\bne (?:pas|\w+ pas)\b"
+    r"|\bsans (?:touch|modif)|\b(?:no|sin) (?:to[cq]|modifi|edit|cambi)|不要|请勿|不得|不修改",
     re.IGNORECASE,
 )
 _POINTS = re.compile(
     r"\b(?:see|cf\.?|like|as in|similar to|same as|mirror(?:s|ing)?|model+ed on|follow(?:ing)?|read|compare|refer to"
-    r"|(?:pattern|example|approach|style|done|described|documented|explained) (?:\w+ )?(?:in|of|from)|voir|siehe)"
+    r"|(?:pattern|example|approach|style|done|described|documented|explained) (?:\w+ )?(?:in|of|from)|voir|siehe"
+    r"|run(?:ning)?(?: \w+)?)"
     r"(?: (?:the|in|with|also|how))* ?$",
     re.IGNORECASE,
 )
 _SPARED = re.compile(
     r"[ (—–:,-]*(?:(?:which|that|it) )?(?:(?:is|are|must|should|will|does|do|needs?|stays?|remains?|can) ){0,2}"
-    rf"(?:(?:not|never|no|\w+n['’]t)(?: need)?(?: to)?(?: be)? {_EDIT}|unchanged|untouched|as[ -](?:it )?is|as they are"
-    r"|read[ -]only|out of scope|off[ -]limits|(?:for )?reference(?: only|\)|$)|(?:fine|correct|right)\b"
-    r"|(?:as|for) (?:an? |the )?(?:model|example|reference|template)|nicht |ne pas |no tocar|[はを](?:変更|編集|触ら)し?ない)",
+    rf"(?:(?:not|never|no|\w+n['’]t)(?: need)?(?: to)?(?: be)? {_EDIT}|un(?:chang|touch|affect)ed|as[ -](?:it )?is"
+    r"|as they are|read[ -]only|out of scope|off[ -]limits|(?:for )?reference(?: only|\)|$)|(?:fine|correct|right)\b"
+    r"|(?:as|for) (?:an? |the )?(?:model|example|reference|template)|nicht |ne pas |no tocar"
+    r"|[はを](?:変更|編集|触ら)し?ない)",
     re.IGNORECASE,
 )
 _CREATES = re.compile(
@@ -125,7 +127,11 @@ class _Reader:
             return []
         renamed = previous if previous in self.tree.files and _BECOMES.search(gap) else ""
         is_new = in_list or bool(renamed) or bool(_CREATES.search(gap))
-        return [entry for name in self.tree.expand(word) for entry in self._place(name, is_new, is_code, renamed)]
+        names = self.tree.expand(word)
+        placed = [entry for name in names for entry in self._place(name, is_new, is_code, renamed)]
+        # What opens an entry of a list is a file, even with an unusual name such as `go.mod` or `scripts/deploy`.
+        opens = in_list and not (previous or gap) and re.search(r"\w\w[./]\w\w", word)
+        return placed or (names if opens and not self.tree.ending(word) else [])
 
     def _place(self, name: str, is_new: bool, is_code: bool, renamed: str) -> list[str]:
         """Where in the tree a name belongs, if anywhere."""

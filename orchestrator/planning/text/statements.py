@@ -28,15 +28,17 @@ def _pattern(text: str) -> re.Pattern[str]:
 
 
 _CUE = _pattern(
-    rf"(?<![a-zà-ÿ-])(?:(?P<needs>{NEEDS}|(?:dependenc(?:y|ies)|deps?|depends|blockers?|prereq(?:uisite)?s?|依存|前提|前置)(?= ?:))"
+    rf"(?<![a-zà-ÿ-])(?:(?P<needs>{NEEDS}|(?:dependenc(?:y|ies)|deps?|depends|blockers?|prereq(?:uisite)?s?"
+    r"|依存|前提|前置)(?= ?:))"
     rf"|(?P<blocks>{BLOCKS})|(?P<parent>{PARENT})"
     r"|(?P<after>after|once|when|as soon as|apr[èe]s|une fois(?: que)?|despu[ée]s de(?: que)?|tras|nach(?:dem)?|sobald)"
     r"|(?P<until>until|till|without)|(?P<before>before|prior to|ahead of|avant|antes de)"
-    r"|(?P<children>(?:split|broken down|divided) into|consists of|(?:children|sub-?issues|sub-?tasks)(?: are|(?= ?:)))"
+    r"|(?P<children>(?:split|broken down|divided) into|consists of|tracks"
+    r"|(?:children|child issues|sub-?issues|sub-?tasks)(?: are|(?= ?:)))"
     r"|(?P<aside>relate[ds](?: to)?|see also|supersedes|duplicates?|conflicts with|independent of|parallel (?:with|to))"
     r")(?![a-zà-ÿ])"
 )
-# Where the reference comes first, the sentence is turned round before it is read.
+# Where the reference comes first, or an insert hides a `not`, the sentence is reworded before it is read.
 _TURNED = {
     _pattern(
         rf"({RUN}) ?(?:に|には)(?:依存|ブロックされ)(?:しない|しません|していない|していません|ていない)"
@@ -44,14 +46,17 @@ _TURNED = {
     _pattern(rf"({RUN}) ?を ?ブロック"): r" blocks \1;",
     _pattern(rf"被 ?({RUN}) ?(?:阻塞|阻挡)"): r" blocked by \1;",
     _pattern(
-        rf"({RUN}) ?(?:に依存|に(?:よって)?ブロックされ|[のが]?(?:完了|マージ)(?:後|待ち|してから)|の後|が前提|(?:完成|合并)之?后|之后)"
+        rf"({RUN}) ?(?:に依存|に(?:よって)?ブロックされ|[のが]?(?:完了|マージ)(?:後|待ち|してから)"
+        r"|の後|が前提|(?:完成|合并)之?后|之后)"
     ): (r" depends on \1;"),
     _pattern(
-        rf"({RUN}) (?:(?:must|should|ha(?:s|ve) to|needs? to) (?:{DONE}|go in|come) (?:first|before(?! {REF})(?: this)?)"
+        rf"({RUN}) (?:(?:must|should|ha(?:s|ve) to|needs? to) (?:{DONE}|go in|come) "
+        rf"(?:first|before(?! {REF})(?: this)?)"
         rf"|(?:is|are) (?:an? |the )?(?:hard )?(?:prerequisite|blocker|dependenc(?:y|ie))s?\b(?! (?:for|of|to) {REF})"
         r"|(?:is|are) (?:required|needed) first|muss (?:zuerst|vorher))"
     ): r" depends on \1;",
     _pattern(rf"\b(?:land|merge|finish|complete|do) ({RUN}) (?:first|before this)\b"): r" depends on \1;",
+    _pattern(r"\bnot, \w+(?: \w+)?,"): "not",
     _pattern(rf"\bsetzt ({RUN}) voraus"): r" depends on \1;",
 }
 _SENTENCE_END = _pattern(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bcf)[.!?](?: |$)|。")
@@ -67,7 +72,7 @@ _DOUBT = _pattern(
 _EXAMPLE = _pattern(r"\b(?:e\.g|for example|such as|says?|writes?|reads?|prints?|shows?)\W*$")
 _PAST = _pattern(
     r"\b(?:was|were|had|did|ago|since|broke|broken|began|became|appeared|started (?!only|after|once|until|before)"
-    r"|introduced|noticed|found|happen\w*|regress\w*|wrong|fail\w*|crash\w*|no longer|stopped|left)\b"
+    r"|introduced|noticed|found|saw|seen|happen\w*|regress\w*|wrong|fail\w*|crash\w*|no longer|stopped|left)\b"
 )
 _PLANS = _pattern(
     r"\b(?:start|begin|do|done|land|merge|ship|only|must|should|schedule|come|go|goe|pick|work|implement|tackle|wait"
@@ -78,6 +83,8 @@ _SUBJECT = _pattern(
     rf"({RUN})(?P<which>,? (?:which|that))?(?: (?:is|are|an?|also|both|all|still|now|only|must|should|will|can|cannot"
     r"|can't|does|do|not|has to|needs to|be|land|merged?|start|comes?|goes|go|done)){0,4} ?$"
 )
+# In `Part of #9 (blocked by #4)`, it is not #9 that waits.
+_NO_SUBJECT = _pattern(r"\b(?:of|from|to|epic|parent|closes|fixes|resolves):? $")
 _ITSELF = _pattern(r"(?:^|\b(?:this|it|issue|task|work|one|we|is|also|and|but|which|hard|currently)|[,;:—–-])\W*$")
 _THIS = _pattern(r" this(?: (?:issue|one|task|work|ticket))?(?: ?$|[,;]| being\b| to\b| can\b)")
 _ARROW = re.compile(r"→|⟶|⇒|➜|-{1,2}>|=>|(?<=[ ,])then(?= )")
@@ -86,7 +93,10 @@ _ARROW = re.compile(r"→|⟶|⇒|➜|-{1,2}>|=>|(?<=[ ,])then(?= )")
 def sentences(text: str) -> list[tuple[str, str]]:
     """Each sentence without its remarks in brackets, then those, each with the reference that it follows."""
     text = _QUOTED.sub(lambda quoted: "quote" if _CUE.search(quoted[0]) else quoted[0], text)
-    remarks = [(found[2], found[1] or "") for found in _BRACKETS.finditer(text)]
+    remarks = [
+        (found[2], "" if _NO_SUBJECT.search(text, max(0, found.start() - 12), found.start()) else found[1] or "")
+        for found in _BRACKETS.finditer(text)
+    ]
     pieces = [(_BRACKETS.sub(lambda found: found[1] or "", text), ""), *remarks]
     return [(" ".join(part.split()), about.strip()) for piece, about in pieces for part in _SENTENCE_END.split(piece)]
 
@@ -99,7 +109,8 @@ def opening(sentence: str) -> str:
     return sentence
 
 
-def statements(sentence: str, about: str = "") -> list[Statement]:
+def statements(sentence: str, about: str = "", *, is_value: bool = False) -> list[Statement]:
+    """`about` is the subject where the sentence gives none. What opens a value belongs to its label."""
     for pattern, turned in _TURNED.items():
         sentence = pattern.sub(turned, sentence)
     cues = list(_CUE.finditer(sentence))
@@ -107,7 +118,7 @@ def statements(sentence: str, about: str = "") -> list[Statement]:
         return []
     gaps = [sentence[: cues[0].start()], *(sentence[a.end() : b.start()] for a, b in pairwise(cues))]
     gaps.append(sentence[cues[-1].end() :])
-    subjects = [about or leading(gaps[0])]
+    subjects = [about or ("" if is_value else leading(gaps[0]))]
     for place in range(len(cues)):
         subject = ""
         if not gaps[place + 1].lstrip().startswith(":"):
@@ -139,7 +150,7 @@ def _subject(gap: str, *, shared: bool) -> tuple[str, str]:
     if not found:
         return "", gap
     if not shared:
-        return found[1], gap
+        return "" if _NO_SUBJECT.search(gap, start, found.start()) else found[1], gap
     if found["which"]:
         return found[1][-1], gap
     if re.search(REF, gap[: found.start()]):
