@@ -21,6 +21,8 @@ Flow = Callable[[Listener], Coroutine[Any, Any, Outcome]]
 
 
 def print_event(event: Event, *, aside: bool = False) -> None:
+    if event.kind == "lens" and event.text.endswith("no findings"):
+        return
     # A closed pipe or a full log is no reason to drop work that is paid for.
     with suppress(OSError):
         print(line(event), file=sys.stderr if aside or event.kind == "warning" else sys.stdout, flush=True)

@@ -75,4 +75,4 @@ def _expected_files(work: Work) -> list[str]:
     matched = {glob: survey.tree.matching(glob) for glob in footprint.patterns}
     shown = [name for glob, files in matched.items() for name in (files if 0 < len(files) <= _LISTED_FILES else [glob])]
     # A name without a dot stands for a new file and for a new folder. Once is enough.
-    return sorted(footprint.paths.union(name for name in shown if name.removesuffix("/**") not in footprint.paths))
+    return sorted(footprint.paths.union(name for name in shown if name.removesuffix("/**/*") not in footprint.paths))

@@ -44,7 +44,8 @@ async def settle(run: Run, row: LeafRecord) -> None:
             run.tell(row.id, "deferred", f"filed #{number}: {'; '.join(finding.title for finding in row.remaining)}")
         await asyncio.to_thread(run.forge.close, row.id)
     if row.change:
-        await run.worktrees.drop(f"leaf-{row.id}")
+        if f"leaf-{row.id}" in run.worktrees.kept():
+            await run.worktrees.drop(f"leaf-{row.id}")
         await asyncio.to_thread(run.target.withdraw, row.branch)
         await asyncio.to_thread(branches.tidy, run.git, row, row.change.commit)
     run.leaves.update(row.id, settled=True, tip=None)

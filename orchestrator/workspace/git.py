@@ -64,8 +64,8 @@ class Git:
         self.git_dir, self.common_dir = (Path(os.fsdecode(line)).resolve() for line in folders.splitlines())
         listing = ["config", "--list", "--show-origin", "-z"]
         self.config = TrustedConfig(lambda: os.fsdecode(self._execute(listing)), root, self.git_dir, self.common_dir)
-        # An id always names the same content. Sixteen listings cover the commits that eight lanes are working on.
-        self._remembered = lru_cache(maxsize=16)(self.run)
+        # An id always names the same content. This many answers cover the commits that the lanes are working on.
+        self._remembered = lru_cache(maxsize=64)(self._guarded)
         self._trees: dict[str, str] = {}
 
     def run(self, *args: str, stdin: str | bytes | None = None, env: Mapping[str, str] | None = None) -> str:
@@ -90,8 +90,7 @@ class Git:
 
     def entries(self, commit: str) -> dict[str, str]:
         """Each path's mode, type and id."""
-        run = self._remembered if _ID.fullmatch(commit) else self.run
-        lines = run("ls-tree", "-r", "-z", "--end-of-options", commit).split("\0")[:-1]
+        lines = os.fsdecode(self._about(["ls-tree", "-r", "-z"], commit)).split("\0")[:-1]
         return {path: entry for entry, _, path in (line.partition("\t") for line in lines)}
 
     def read(self, commit: str, path: str) -> bytes | None:
@@ -103,11 +102,11 @@ class Git:
 
     def changed(self, old: str, new: str) -> list[str]:
         """The paths that differ, with both names of a rename."""
-        return self.run(*_DIFF, "-z", "--name-only", "--end-of-options", old, new).split("\0")[:-1]
+        return os.fsdecode(self._about([*_DIFF, "-z", "--name-only"], old, new)).split("\0")[:-1]
 
     def diff(self, old: str, new: str) -> dict[str, str]:
         """Each changed path's whole patch. A rename is a removal and an addition, so all new content shows."""
-        output = self._guarded([*_DIFF, "-z", "--raw", "--patch", "--text", "--end-of-options", old, new])
+        output = self._about([*_DIFF, "-z", "--raw", "--patch", "--text"], old, new)
         listing, _, body = output.partition(b"\0\0")
         fields, patches = listing.split(b"\0"), iter(re.split(rb"(?:^|(?<=\n))(?=diff --git )", body)[1:])
         diff = {}
@@ -202,6 +201,10 @@ class Git:
     def remote_url(self, name: str) -> str | None:
         """As configured, before any `insteadOf`."""
         return self.config.get(f"remote.{name}.url")
+
+    def _about(self, args: Sequence[str], *commits: str) -> bytes:
+        ask = self._remembered if all(map(_ID.fullmatch, commits)) else self._guarded
+        return ask((*args, "--end-of-options", *commits))
 
     def _update(self, refs: Sequence[str], commands: str) -> None:
         # Without --no-deref, a ref of ours that an agent made symbolic would move the user's branch.

@@ -67,21 +67,30 @@ def cautions(project: Project, git: Git, base: str, commit: str) -> list[str]:
 
 
 def broken_workflows(git: Git, base: str, commit: str) -> list[str]:
-    """A workflow that does not parse starts no check, so nothing would turn red."""
+    """A workflow that no longer parses starts no check, so nothing would turn red."""
     found = []
     for path in git.changed(base, commit):
         if _CI.fullmatch(path) and path.endswith((".yml", ".yaml")) and (text := git.read(commit, path)) is not None:
-            try:
-                # Nodes, not values: GitLab's own tags are no error, and `on` stays a word.
-                documents = list(yaml.compose_all(text, yaml.SafeLoader))
-            except (yaml.YAMLError, RecursionError) as error:
-                found.append(f"The CI file `{path}` is not valid YAML: {error}.")
-                continue
-            is_table = len(documents) == 1 and isinstance(documents[0], yaml.MappingNode)
-            keys = [key.value for key, _ in documents[0].value] if is_table else []
-            if _WORKFLOW.fullmatch(path) and (keys.count("on"), keys.count("jobs")) != (1, 1):
+            before, after = _top_keys(git.read(base, path) or b""), _top_keys(text)
+            if isinstance(after, Exception):
+                found.append(f"The CI file `{path}` is not valid YAML: {after}.")
+            elif _WORKFLOW.fullmatch(path) and _is_workflow(before) and not _is_workflow(after):
                 found.append(f"The workflow `{path}` needs one `on` and one `jobs`.")
     return [one_line(sentence) for sentence in found]
+
+
+def _top_keys(text: bytes) -> list[str] | Exception:
+    try:
+        # Nodes, not values: GitLab's own tags are no error, and `on` stays a word.
+        documents = list(yaml.compose_all(text, yaml.SafeLoader))
+    except (yaml.YAMLError, RecursionError) as error:
+        return error
+    is_table = len(documents) == 1 and isinstance(documents[0], yaml.MappingNode)
+    return [key.value for key, _ in documents[0].value] if is_table else []
+
+
+def _is_workflow(keys: list[str] | Exception) -> bool:
+    return isinstance(keys, list) and (keys.count("on"), keys.count("jobs")) == (1, 1)
 
 
 def needs_person(project: Project, git: Git, ours: str, theirs: str, conflicts: Iterable[str]) -> list[str]:

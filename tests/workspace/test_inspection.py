@@ -54,7 +54,8 @@ def test_moved_tests_and_a_shrunk_baseline_raise_no_caution(bench):
 
 
 def test_only_changed_workflows_that_do_not_parse_are_broken(bench):
-    base = bench.commit({".github/workflows/old.yml": "{", ".github/workflows/gone.yml": WORKFLOW})
+    before = {"old.yml": "{", "gone.yml": WORKFLOW, "empty.yaml": WORKFLOW}
+    base = bench.commit({f".github/workflows/{name}": text for name, text in before.items()})
     files = {"gone.yml": None, "good.yml": WORKFLOW, "bad.yml": "on: [push\n", "empty.yaml": ""}
     head = bench.commit({f".github/workflows/{name}": text for name, text in files.items()})
     found = inspection.broken_workflows(bench.git, base, head)
