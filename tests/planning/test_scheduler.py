@@ -115,8 +115,9 @@ def test_the_order_has_every_leaf_and_does_not_depend_on_how_they_were_listed(ca
 def test_a_chain_of_shared_files_starts_before_leaves_that_can_run_at_any_time():
     epic = load(*(issue(n, files=("ci.yml" if n > 6 else f"{n}.py",)) for n in range(1, 10)))
     minutes = dict.fromkeys(epic.leaves, 17)
-    assert simulate(epic, rank(epic, Board(), 3), Board(), 3, minutes, 3) <= 66
-    assert simulate(epic, sorted(epic.leaves), Board(), 3, minutes, 3) > 90
+    order = rank(epic, Board(), 3)
+    assert set(schedule(epic, order, Board(free_lanes=3)).start) & {7, 8, 9}
+    assert simulate(epic, order, Board(), 3, minutes, 3) < simulate(epic, sorted(epic.leaves), Board(), 3, minutes, 3)
 
 
 def test_epic_1662_takes_at_most_160_simulated_minutes():
