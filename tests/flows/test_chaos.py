@@ -1,0 +1,22 @@
+"""A short sample of `make chaos`."""
+
+import pytest
+
+from tests.support import chaos
+
+POINTS = {
+    "local": [
+        "after moving refs/heads/orchestrator/epic-1 2",
+        "after writing 5.md 1",
+        "before recording 2 implement 1",
+    ],
+    "github": ["after pulls/create 1", "after pulls/merge 1"],
+}
+
+
+@pytest.mark.parametrize("forge", chaos.FORGES)
+def test_a_kill_changes_nothing_about_the_end(tmp_path, forge):
+    _, tree = chaos.undisturbed(tmp_path / "calm", forge)
+    for number, point in enumerate(POINTS[forge]):
+        assert chaos.kill_at(tmp_path / str(number), forge, point, tree), f"{point} was never reached"
+    assert chaos.kill_at_random(tmp_path / "random", forge, 0, tree, longest_s=2)

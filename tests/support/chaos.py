@@ -1,0 +1,117 @@
+"""Trials that kill the coordinator of a small epic, resume it, and compare the end with that of an undisturbed run."""
+
+import random
+import signal
+import sqlite3
+import subprocess
+from collections import Counter
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from tests.support.github import GitHubWorld
+from tests.support.repos import write
+from tests.support.world import World, finding
+
+FORGES = {"local": World, "github": GitHubWorld}
+FUSE = str(Path(__file__).with_name("fuse.py"))
+# Five lenses and two rounds would only repeat the same kinds of step.
+WORKFLOW = 'rounds = 1\nskeptics = ["One.", "Two."]\n[lenses]\ncorrectness = "Right?"\ntests = "Tested?"\n'
+
+
+@contextmanager
+def small_epic(folder, forge):
+    """A scout, a large leaf, a dependency, a fix, a deferral, and a conflict whose end is one tree in either order."""
+    world = FORGES[forge](folder)
+    write(world.repo, {".orchestrator/workflows/leaf.toml": WORKFLOW})
+    world.leaf(2, "two.txt")
+    world.leaf(3, "left.txt", "right.txt", size="large")
+    world.leaf(4, blocked_by=[2])
+    groups = [{"title": side, "detail": side, "files": [f"{side}.txt"]} for side in ("left", "right")]
+    world.script(role="plan", output={"groups": groups})
+    world.script(role="implement", leaf=2, shell="echo 2 >> two.txt; echo two >> a.txt; sort -o a.txt a.txt")
+    world.script(role="integrate", shell="echo three >> a.txt; sort -o a.txt a.txt")
+    world.script(role="resolve", shell="grep -v '^[<=>]' a.txt | sort -o a.txt")
+    world.script(role="review", leaf=2, lens="tests", round=1, output={"findings": [finding()]})
+    world.script(role="verify", output={"holds": False})
+    try:
+        yield world
+    finally:
+        world.close()
+
+
+def wave_with_fuse(world, fatal=""):
+    """The points that a wave passed, and whether it was killed at the fatal one."""
+    log, served = world.folder / "points", Counter()
+
+    def hook(when, request):
+        served[name := f"{when} {request.name}"] += 1
+        with log.open("a") as file:
+            file.write(f"{name} {served[name]}\n")
+        if f"{name} {served[name]}" == fatal:
+            wave.kill()
+            wave.wait()
+
+    hooks = world.server.hooks if isinstance(world, GitHubWorld) else []
+    hooks.append(hook)
+    wave = world.start("wave", 1, program=(FUSE, log, fatal))
+    code = world.finish(wave, code=None).returncode
+    hooks.remove(hook)
+    assert code in (0, -signal.SIGKILL), world.finish(wave)
+    return log.read_text().splitlines(), code != 0
+
+
+def unfinished(world):
+    """The agents' steps that a kill cut short, by leaf and role. Only these may be asked again."""
+    if not (path := world.state / "journal.sqlite").exists():
+        return Counter()
+    with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as journal:
+        return Counter(journal.execute("SELECT leaf, role FROM steps WHERE status = 'running' AND role IS NOT NULL"))
+
+
+def outcome(world, cut_short):
+    """The final tree, once all else is as it should be."""
+    assert sorted(world.landed()) == [2, 3, 4], f"landed: {world.landed()}"
+    assert all(map(world.is_closed, (1, 2, 3, 4))), "an issue is open"
+    asked = Counter((call["leaf"], call["role"], repr(call["context"])) for call in world.calls())
+    again = Counter(question[:2] for question, count in asked.items() for _ in range(count - 1))
+    assert again <= cut_short, f"finished steps were paid for again: {again - cut_short}"
+    assert len(world.rows()[2]["deferred"]) == 1
+    if isinstance(world, GitHubWorld):
+        assert not world.duplicates() and (world.counts()["issues"], world.counts()["pulls"]) == (5, 3), world.counts()
+        return world.hub.bare.git("rev-parse", f"{world.target}^{{tree}}")
+    assert len(list(world.issues.glob("*.md"))) == 5, "an issue was filed twice"
+    return world.git("rev-parse", f"{world.target}^{{tree}}")
+
+
+def undisturbed(folder, forge):
+    """The points to kill at, and the tree to end with."""
+    with small_epic(folder, forge) as world:
+        points, _ = wave_with_fuse(world)
+        return points, outcome(world, Counter())
+
+
+def kill_at(folder, forge, point, tree):
+    """Whether the point was reached. One that depends on which leaf was quicker may not be."""
+    with small_epic(folder, forge) as world:
+        _, killed = wave_with_fuse(world, point)
+        cut_short = unfinished(world)
+        world.wave()
+        assert outcome(world, cut_short) == tree, "the final tree differs"
+        return killed
+
+
+def kill_at_random(folder, forge, seed, tree, longest_s):
+    """Kill wave after wave, each at a random time, until one ends. Returns the number of kills."""
+    chance, kills, cut_short = random.Random(seed), 0, Counter()
+    with small_epic(folder, forge) as world:
+        while True:
+            wave = world.start("wave", 1)
+            with suppress(subprocess.TimeoutExpired):
+                wave.wait(chance.uniform(0.1, 1) * longest_s * (1 + kills / 10))
+            wave.kill()
+            if wave.wait() != -signal.SIGKILL:
+                break
+            kills, cut_short = kills + 1, cut_short + unfinished(world)
+        world.finish(wave)
+        assert outcome(world, cut_short) == tree, "the final tree differs"
+        return kills
