@@ -55,13 +55,7 @@ def real_case() -> Case:
         for row in rows
     ]
     epic = load(data["epic"], leaves)
-    # The waves that the epic was really run in, each split where its leaves share a file or need each other.
-    groups, done = [], frozenset[int]()
-    for wave in sorted({row["original_wave"] for row in rows}):
-        members = frozenset(row["id"] for row in rows if row["original_wave"] == wave)
-        groups += waves(epic, sorted(members), Board(done=done, only=members))
-        done |= members
-    return Case(epic, {row["id"]: row["agent_minutes"] for row in rows}, groups)
+    return Case(epic, {row["id"]: row["agent_minutes"] for row in rows}, waves(epic, sorted(epic.leaves), Board()))
 
 
 def random_case(seed: int) -> Case:

@@ -33,6 +33,8 @@ def matches(glob: str, path: str) -> bool:
 @lru_cache(maxsize=8192)
 def intersect(ours: str, theirs: str) -> bool:
     """Whether some path, existing or not, matches both."""
+    if not _names_intersect(ours.rpartition("/")[2], theirs.rpartition("/")[2]):
+        return False
     left, right = [*ours.split("/"), ""], [*theirs.split("/"), ""]
     todo, seen = [(0, 0)], set()
     while todo:

@@ -7,13 +7,15 @@ when nothing is held: at the latest when the others, each of which starts once, 
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from orchestrator.planning.epic import Epic
 from orchestrator.planning.footprint import Footprint, clashes
 
 _NO_FILES = Footprint()
+# A run holds few footprints, so each is tried. `plan` asks with a lane for every leaf, and there an index pays.
+_FEW_LANES = 8
 
 
 @dataclass(frozen=True)
@@ -57,11 +59,15 @@ def schedule(epic: Epic, order: Sequence[int], board: Board) -> Decision:
     held = {n: files for n, files in board.held.items() if n not in waits or not waits[n].on}
     held |= {n: footprint_of(epic, board, n) for n in sorted(board.active) if n in epic.leaves and n not in held}
     start: list[int] = []
-    for number in sorted((n for n in idle if n not in waits), key=lambda n: n not in board.held):
-        files = footprint_of(epic, board, number)
+    candidates = sorted((n for n in idle if n not in waits), key=lambda n: n not in board.held)
+    footprints = {n: footprint_of(epic, board, n) for n in candidates}
+    rivals = _rivals(footprints | held) if board.free_lanes > _FEW_LANES else None
+    for number in candidates:
+        files = footprints[number]
+        near = held if rivals is None else {n: held[n] for n in rivals(number, held)}
         if board.only is not None and number not in board.only:
             waits[number] = Wait("left out by --only")
-        elif number not in board.held and (wait := _file_wait(files, held)):
+        elif number not in board.held and (wait := _file_wait(files, near)):
             waits[number] = wait
         elif len(start) >= board.free_lanes:
             waits[number] = Wait("waits for a free lane")
@@ -166,6 +172,13 @@ def _dependency_waits(epic: Epic, idle: list[int], done: set[int], stopped: Mapp
         if found:
             waits[number] = found
     return waits
+
+
+def _rivals(footprints: Mapping[int, Footprint]) -> Callable[[int, Iterable[int]], list[int]]:
+    """A function that tells which of some leaves share a file with one leaf."""
+    bit = {n: 1 << position for position, n in enumerate(footprints)}
+    masks = dict(zip(footprints, clashes(list(footprints.values())), strict=True))
+    return lambda number, others: [n for n in others if masks[number] & bit[n]] if masks[number] else []
 
 
 def _file_wait(files: Footprint, held: Mapping[int, Footprint]) -> Wait | None:

@@ -17,7 +17,7 @@ from tests.planning.epics import issue, load
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=120)
 # Each entry with the files that it stands for, so that overlap is judged here without the code under test.
 ENTRIES = {"a.py": {"a"}, "b.py": {"b"}, "d/x.py": {"x"}, "d/y.md": {"y"}, "d/": {"x", "y"}, "d/*.py": {"x"}}
-LANES = st.integers(1, 4)
+LANES = st.sampled_from([1, 2, 3, 4, 20])
 
 
 @st.composite

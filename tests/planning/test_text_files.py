@@ -91,6 +91,10 @@ def test_a_name_that_fits_several_files_holds_them_all_and_warns():
     assert epic.warnings == (f"#{LEAF}: models.py fits 2 paths, so it holds them all",)
 
 
+def test_a_package_relative_glob_holds_only_its_own_folder():
+    assert load(issue(LEAF, "Files: `pay/*.py`")).leaves[LEAF].footprint.patterns == ("src/shop/pay/*.py",)
+
+
 def test_a_name_that_fits_too_many_files_is_left_to_the_scout():
     epic = load(issue(LEAF, "Fix `mod.rs`."), tree=[f"src/{n}/mod.rs" for n in range(20)])
     assert epic.leaves[LEAF].footprint is None

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from urllib.parse import unquote
 
 from orchestrator.core.errors import UsageError
+from orchestrator.planning import globs
 from orchestrator.planning.footprint import Tree
 from orchestrator.planning.text.passages import Passage
 
@@ -137,7 +138,10 @@ class _Reader:
         """Where in the tree a name belongs, if anywhere."""
         tree, (folder, _, last) = self.tree, name.rpartition("/")
         if "*" in name:
-            found = [glob for glob in (name, f"**/{name}") if tree.matching(glob)][:1]
+            root = globs.root(name)
+            homes = tree.ending(root) if root and not tree.has(root) else []
+            below = f"{homes[0]}/{name.removeprefix(root)}" if len(homes) == 1 else f"**/{name}"
+            found = [glob for glob in (name, below) if tree.matching(glob)][:1]
             return (found or ([name] if is_new and folder else [])) if folder or "." in last else []
         if not folder and "." not in name and not _EXTENSION.search(name):
             return []
