@@ -91,7 +91,7 @@ class Crew:
             if not admitted:
                 return None
             self._lanes.add(admitted[0])
-            return Lane(self, *admitted, limit > lanes.SUPPORTED_LANES)
+            return Lane(self, admitted[0], admitted[1], limit > lanes.SUPPORTED_LANES)
 
     def report(self, kind: str, leaf: int, text: str) -> None:
         """Put news of a leaf on the log for anyone to read."""

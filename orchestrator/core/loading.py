@@ -18,9 +18,15 @@ from orchestrator.core.settings import Project, Settings
 T = TypeVar("T")
 
 
-def load_project(config: Path | None = None, folder: Path | None = None) -> Project:
-    """The project around `folder`. Without a settings file, every setting has its default."""
-    root, git_dir = _find_repository(folder or Path.cwd())
+def load_project(config: Path | None = None, folder: Path | None = None, *, anywhere: bool = False) -> Project:
+    """The project around `folder`, which with `anywhere` need be in no repository. The settings file is optional."""
+    folder = (folder or Path.cwd()).resolve()
+    try:
+        root, git_dir = _find_repository(folder)
+    except NoRepository:
+        if not anywhere:
+            raise
+        root, git_dir = folder, folder / ".git"
     named = config or os.environ.get("ORCHESTRATOR_CONFIG")
     file = Path(named).expanduser().resolve() if named else root / "orchestrator.toml"
     settings = read_toml(file, Settings) if named or file.exists() else Settings()

@@ -112,6 +112,22 @@ class AuditSettings(Section, frozen=True):
     publish_security: bool = False
 
 
+class EngineSettings(Section, frozen=True):
+    kind: Literal["embedded", "temporal"] = "embedded"
+    address: str = "localhost:7233"
+    namespace: str = "default"
+    task_queue: str = "orchestrator"
+    remote: str | None = None
+    api_key_env: str | None = None
+    tls: bool | None = None
+    tls_ca_file: str | None = None
+    tls_cert_file: str | None = None
+    tls_key_file: str | None = None
+    steps_at_once: Count = 5
+    takeover_s: Annotated[float, Meta(ge=2)] = 30
+    wait_s: Amount = 60
+
+
 class Settings(Section, frozen=True):
     base: str = "main"
     state_dir: str | None = None
@@ -125,6 +141,7 @@ class Settings(Section, frozen=True):
     agents: dict[Literal["default", Role], AgentSettings] = {}
     prices: dict[str, Price] = {}
     limits: Limits = field(default_factory=Limits)
+    engine: EngineSettings = field(default_factory=EngineSettings)
     leaves: dict[IssueNumber, LeafSettings] = {}
     scan: ScanSettings = field(default_factory=ScanSettings)
     audit: AuditSettings = field(default_factory=AuditSettings)

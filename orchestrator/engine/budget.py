@@ -181,7 +181,7 @@ class CallTab:
     """The bill of one try, written through to its row."""
 
     def __init__(self, meter: StepMeter, call: int) -> None:
-        self._meter, self._call = meter, call
+        self._meter, self.call = meter, call
         self._used = Usage(cost_usd=0.0)
 
     def add(self, usage: Usage) -> None:
@@ -191,13 +191,13 @@ class CallTab:
             " tokens = ?, cost_usd = ?, next_tokens = ?, next_cost_usd = ? WHERE id = ?",
             *(used.input_tokens, used.output_tokens, used.cache_read_tokens, used.cache_write_tokens),
             None if used.cost_usd != 0 and not used.tokens else used.tokens,
-            *(used.cost_usd, round(usage.tokens * _GROWTH), (usage.cost_usd or 0) * _GROWTH, self._call),
+            *(used.cost_usd, round(usage.tokens * _GROWTH), (usage.cost_usd or 0) * _GROWTH, self.call),
         )
 
     async def extend(self) -> None:
         sql = "UPDATE calls SET status = 'running' WHERE id = ? RETURNING id"
-        await self._meter.admit(self._call, lambda: self._meter.journal.db.value(sql, self._call))
+        await self._meter.admit(self.call, lambda: self._meter.journal.db.value(sql, self.call))
 
     def ceiling_usd(self) -> float | None:
-        dollars = [account for account in self._meter.accounts(self._call) if account.cap.unit is USD]
+        dollars = [account for account in self._meter.accounts(self.call) if account.cap.unit is USD]
         return min((max(a.cap.amount - a.spent - a.reserved, 0.01) for a in dollars), default=None)

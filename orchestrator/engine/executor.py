@@ -5,8 +5,9 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
-from orchestrator.agents.call import Call, Meter, Record
+from orchestrator.agents.call import Call, Record
 from orchestrator.core.settings import Role
+from orchestrator.engine.budget import StepMeter
 from orchestrator.workspace.gates import GateResult
 
 
@@ -29,15 +30,19 @@ class GateJob(Struct, frozen=True):
     id: str
     commit: str
     commands: dict[str, str]
+    leaf: int | None = None
 
 
 class Executor(Protocol):
     async def check(self, roles: Iterable[Role], model: str | None = None) -> list[str]:
         """Raise `UsageError` if these roles could not be asked. Returns warnings. It calls no model."""
 
-    async def ask(self, job: AgentJob, meter: Meter, record: Record) -> Answer:
+    async def ask(self, job: AgentJob, meter: StepMeter, record: Record) -> Answer:
         """The answer's commit is in the coordinator's repository when this returns."""
 
     async def gates(self, job: GateJob, record: Record) -> list[GateResult]: ...
+
+    async def tidy(self, leaf: int) -> None:
+        """Remove what was kept for a leaf that has now landed."""
 
     async def close(self) -> None: ...

@@ -71,7 +71,7 @@ async def _confirm_wanted(run: Run, row: LeafRecord, change: Change, head: str) 
     """Whatever has happened to the issue, the branch and the settings since the review must not be overridden."""
     now = text_digest((await read_issue(run, row.id)).issue)
     tip = await asyncio.to_thread(branches.head, run.git, row)
-    if tip and await asyncio.to_thread(lambda: branches.is_foreign(run.git, row, tip, change.commit)):
+    if tip is not None and await asyncio.to_thread(branches.is_foreign, run.git, row, tip, change.commit):
         raise NeedsRepair(Repair("amended", head, ref=tip))
     reasons = await asyncio.to_thread(holds, run, row)
     if now != change.issue and f"edited:{now}" not in row.approved:

@@ -76,7 +76,7 @@ class MergeLoop:
             standing = standings[row.id]
             async with self._isolating(row.id):
                 assert row.change
-                kind = standing.kind
+                kind, change = standing.kind, row.change
                 if kind not in ("pending", "merged", "clear"):
                     row = update_own(run, row.id, stage="land")
                 if kind in ("refused", "amended", "requested", "red"):
@@ -93,9 +93,9 @@ class MergeLoop:
                     await observe(run)
                     self._no_progress(row, "its pull request is merged, but no commit on the target names it")
                 elif kind == "behind":
-                    if not await bring_up_to_date(run, row, row.change):
+                    if not await bring_up_to_date(run, row, change):
                         self._no_progress(row, "the forge says that it is behind the target, which it holds")
-                elif await land(run, row, row.change):
+                elif await land(run, row, change):
                     self._seen = None
                     return
                 else:

@@ -47,6 +47,7 @@ async def settle(run: Run, row: LeafRecord) -> None:
         if f"leaf-{row.id}" in run.worktrees.kept():
             await run.worktrees.drop(f"leaf-{row.id}")
         await asyncio.to_thread(run.target.withdraw, row.branch)
+        await run.executor.tidy(row.id)
         await asyncio.to_thread(branches.tidy, run.git, row, row.change.commit)
     run.leaves.update(row.id, settled=True, tip=None)
     await post_status(run)

@@ -10,6 +10,10 @@ from orchestrator.workspace.process import Finished
 from orchestrator.workspace.worktrees import Worktree, Worktrees
 
 
+def snapshot_ref(job: AgentJob) -> str:
+    return f"refs/orchestrator/snapshots/{job.id}"
+
+
 class JobSite:
     """Readers of one commit share a checkout until one of them needs it reset. An editor has its own."""
 
@@ -18,7 +22,7 @@ class JobSite:
     def __init__(self, git: Git, worktrees: Worktrees, job: AgentJob, stack: AsyncExitStack) -> None:
         self._git, self._worktrees, self._job, self._stack = git, worktrees, job, stack
         self._shared = job.call.read_only
-        self.snapshot_ref = f"refs/orchestrator/snapshots/{job.id}"
+        self.snapshot_ref = snapshot_ref(job)
         self.snapshotted = False
 
     async def enter(self) -> None:

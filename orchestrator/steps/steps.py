@@ -103,7 +103,7 @@ class Steps:
             if self._journal.fact(green, bool) or not commands:
                 return [GateResult(name, command, True, "", 0.0) for name, command in commands.items()]
             transcript = Transcript.of(self._project.state_dir, step)
-            results = await self._executor.gates(GateJob(_job_id(step), commit, commands), transcript)
+            results = await self._executor.gates(GateJob(_job_id(step), commit, commands, at.leaf), transcript)
             if not red(results):
                 self._journal.set_fact(green, True)
             return [replace(result, output="" if result.passed else redact(result.output)) for result in results]

@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, suppress
 from orchestrator.agents.call import Meter, Record
 from orchestrator.agents.team import Team
 from orchestrator.core.errors import OrchestratorError, StepFailed
+from orchestrator.core.extras import require_extra
 from orchestrator.core.settings import Project, Role
 from orchestrator.engine.executor import AgentJob, Answer, Executor, GateJob
 from orchestrator.steps.acceptance import objection
@@ -18,7 +19,12 @@ from orchestrator.workspace.worktrees import Worktrees
 
 
 def open_executor(project: Project, git: Git) -> Executor:
-    return Worker(project, git)
+    if project.settings.engine.kind == "embedded":
+        return Worker(project, git)
+    require_extra("temporal", "temporalio")
+    from orchestrator.engine.temporal.executor import TemporalExecutor
+
+    return TemporalExecutor(project, git)
 
 
 class Worker:
@@ -53,6 +59,9 @@ class Worker:
             verdict = "passed when run again" if result.flaky else "passed" if result.passed else "failed"
             record.log("gate", f"{result.name} {verdict} in {result.seconds:.1f} s: {result.command}\n{result.output}")
         return results
+
+    async def tidy(self, leaf: int) -> None:
+        """Nothing left this machine."""
 
     async def close(self) -> None:
         await self._team.close()

@@ -39,8 +39,8 @@ def frame(status: Status, events: list[Event], lenses: Sequence[str], now: float
     if len(listed) > room:
         grid.add_row("", "", Text(f"and {len(listed) - room + 1} more", "dim"))
     title = Text(f"{status.name}: {one_line(status.epic.title)}", "bold", no_wrap=True, overflow="ellipsis")
-    label = [Text(status.epic.lanes_label, "yellow")] if status.epic.lanes_label else []
-    return Group("", title, _totals(status, events, now), *label, grid)
+    warning = [Text(status.epic.lanes_label, "yellow")] if status.epic.lanes_label else []
+    return Group("", title, _totals(status, events, now), *warning, grid)
 
 
 def _totals(status: Status, events: list[Event], now: float) -> Text:

@@ -1,0 +1,94 @@
+"""What travels between a coordinator and a worker. No secret does, and nothing that is too large for a payload."""
+
+import zlib
+from importlib.metadata import version
+from typing import Any, Literal, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from orchestrator.core.redaction import redact
+from orchestrator.core.settings import Role, Settings
+from orchestrator.core.usage import Usage
+from orchestrator.engine.executor import AgentJob, Answer, GateJob
+from orchestrator.engine.journal import encode
+from orchestrator.workspace.gates import GateResult
+
+T = TypeVar("T")
+
+VERSION = version("orchestrator")
+# Temporal refuses a payload over 2 MB, and for a result only after the step has run.
+MAX_BYTES = 1_500_000
+
+
+class Order(Struct, frozen=True):
+    """An agent's job, a gate job, or with neither a check of `roles`."""
+
+    remote: str
+    settings: Settings
+    agent: AgentJob | None = None
+    gates: GateJob | None = None
+    roles: tuple[Role, ...] = ()
+    model: str | None = None
+    ceilings: dict[str, float] = {}
+    """By the name of a field of `Usage`."""
+    checkpoint: dict[str, Any] | None = None
+    snapshot: str | None = None
+
+
+class Try(Struct):
+    backend: str
+    model: str | None
+    started: float
+    finished: float
+    status: str = "interrupted"
+    usage: Usage | None = None
+
+
+class Pulse(Struct):
+    """A heartbeat. The worker that takes a step over reads its last one, so no try goes unbilled."""
+
+    tries: list[Try] = []
+    busy_s: float = 0
+    """How much longer the model's endpoint should be left alone."""
+
+
+class Receipt(Struct):
+    worker: str
+    kind: Literal["done", "failed", "paused", "refused", "ceiling", "missing", "cancelled"] = "done"
+    message: str = ""
+    hint: str = ""
+    answer: Answer | None = None
+    gates: list[GateResult] = []
+    warnings: list[str] = []
+    pulse: Pulse = msgspec.field(default_factory=Pulse)
+    transcript: list[tuple[str, str]] = []
+    checkpoint: dict[str, Any] | None = None
+    snapshot: str | None = None
+
+
+def pack(message: object) -> bytes:
+    return zlib.compress(encode(without_secrets(msgspec.to_builtins(message))).encode())
+
+
+def unpack(data: bytes, kind: type[T]) -> T:
+    return msgspec.json.decode(zlib.decompress(data), type=kind)
+
+
+def pack_receipt(receipt: Receipt) -> bytes:
+    """The answer and the bill always come back. A huge transcript loses its middle, and then the checkpoint goes."""
+    while len(data := pack(receipt)) > MAX_BYTES and (receipt.transcript or receipt.checkpoint):
+        if kept := len(receipt.transcript) // 4:
+            gap = ("text", "[… the middle of this transcript was too large to send …]")
+            receipt.transcript = [*receipt.transcript[:kept], gap, *receipt.transcript[-kept:]]
+        else:
+            receipt.transcript, receipt.checkpoint = [], None if not receipt.transcript else receipt.checkpoint
+    return data
+
+
+def without_secrets(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: without_secrets(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(map(without_secrets, value))
+    return redact(value) if isinstance(value, str) else value
