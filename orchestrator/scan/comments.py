@@ -93,15 +93,15 @@ def _tokenized(text: str, last_line: int) -> Iterator[tuple[int, str]]:
 
 def _lexed(lexer: str, text: str, last_line: int) -> dict[int, str]:
     from pygments.lexers import get_lexer_by_name
-    from pygments.token import Comment, Name
+    from pygments.token import Comment, Name, is_token_subtype
 
     found: defaultdict[int, str] = defaultdict(str)
     pragmas: defaultdict[int, str] = defaultdict(str)
     line = 1
     for kind, value in get_lexer_by_name(lexer, stripnl=False).get_tokens(text):
-        if kind in Comment.Preproc or kind in Comment.PreprocFile or kind in Name.Decorator:
+        if any(is_token_subtype(kind, code) for code in (Comment.Preproc, Comment.PreprocFile, Name.Decorator)):
             pragmas[line] += value
-        elif kind in Comment:
+        elif is_token_subtype(kind, Comment):
             for number, part in enumerate(value.removesuffix("\n").split("\n"), line):
                 found[number] += part
         line += value.count("\n")

@@ -4,12 +4,13 @@ It follows no link, enters no submodule, runs no hook or filter, and writes noth
 Of a file over `MAX_BYTES` it keeps only the start.
 """
 
+import io
 import os
 import stat
 import subprocess
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -97,6 +98,21 @@ def read_commit(root: Path, rev: str) -> Iterator[File]:
                     yield file
                     continue
             raise FailedClosed(f"git cannot read {path} ({blob}) in {rev}", "Fetch it, or run `git fsck`.")
+
+
+def read_blobs(root: Path, blobs: Mapping[str, str]) -> dict[str, bytes]:
+    """The whole content of a few files, given their object ids by path."""
+    if not blobs:
+        return {}
+    asked = "".join(f"{blob}\n" for blob in blobs.values()).encode()
+    done = subprocess.run([*_GIT, "cat-file", "--batch"], cwd=root, input=asked, capture_output=True, check=False)
+    stream, found = io.BytesIO(done.stdout), {}
+    for path, blob in blobs.items():
+        header = stream.readline().split()
+        if done.returncode or header[1:2] != [b"blob"]:
+            raise FailedClosed(f"git cannot read {path} ({blob})", "Fetch it, or run `git fsck`.")
+        found[path] = stream.read(int(header[2]) + len("\n"))[:-1]
+    return found
 
 
 def _read(stream: IO[bytes], path: str, size: int, attributes: dict[str, bool], blob: str = "") -> File:
