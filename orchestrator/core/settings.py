@@ -22,7 +22,7 @@ class Section(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class ForgeSettings(Section, frozen=True):
-    kind: Literal["github", "local"] | None = None
+    kind: str | None = None
     repo: Annotated[str, Meta(pattern=r"^[\w.-]+/[\w.-]+$")] | None = None
     target: Literal["base", "epic-branch"] = "base"
     api_url: str | None = None

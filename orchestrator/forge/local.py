@@ -25,8 +25,8 @@ from orchestrator.workspace.git import Git
 
 
 class LocalForge:
-    def __init__(self, project: Project, git: Git) -> None:
-        settings = project.settings.forge
+    def __init__(self, project: Project, git: Git | None = None) -> None:
+        settings, git = project.settings.forge, git or Git(project.root)
         self.repo = settings.repo or parse_remote(git.remote_url(settings.remote)).repo
         self._project, self._git = project, git
         self._folder = project.path(settings.issues)

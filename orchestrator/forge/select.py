@@ -1,5 +1,9 @@
 """Chooses the forge."""
 
+import pkgutil
+from collections.abc import Callable
+
+from orchestrator.core.errors import UsageError
 from orchestrator.core.settings import Project
 from orchestrator.forge.address import parse_remote
 from orchestrator.forge.protocol import Forge
@@ -16,6 +20,13 @@ def open_forge(project: Project, git: Git) -> Forge:
         from orchestrator.forge.github.forge import GitHubForge
 
         return GitHubForge(project, git)
-    from orchestrator.forge.local import LocalForge
+    if kind == "local":
+        from orchestrator.forge.local import LocalForge
 
-    return LocalForge(project, git)
+        return LocalForge(project, git)
+    try:
+        made: Callable[[Project], Forge] = pkgutil.resolve_name(kind if ":" in kind else "")
+    except (ImportError, AttributeError, ValueError) as error:
+        cause = f": {error}" if ":" in kind else ""
+        raise UsageError(f"`forge.kind` takes github, local or `package.module:Class`, not `{kind}`{cause}") from None
+    return made(project)

@@ -53,7 +53,7 @@ def wave_with_fuse(world, fatal=""):
 
     hooks = world.server.hooks if isinstance(world, GitHubWorld) else []
     hooks.append(hook)
-    wave = world.start("wave", 1, program=(FUSE, log, fatal))
+    wave = world.start("wave", 1, program=("-P", FUSE, log, fatal))
     code = world.finish(wave, code=None).returncode
     hooks.remove(hook)
     assert code in (0, -signal.SIGKILL), world.finish(wave)

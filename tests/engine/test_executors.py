@@ -1,0 +1,201 @@
+"""One contract for both executors, and what only many machines can meet."""
+
+import asyncio
+import json
+import os
+import shutil
+import signal
+import sys
+import time
+import zlib
+from collections import Counter
+
+import psutil
+import pytest
+from temporalio.client import Client
+
+from tests.support import chaos
+from tests.support.environment import ROOT
+from tests.support.models import ModelServer, answer, use
+from tests.support.repos import commit
+from tests.support.temporal import PROGRAM, Fleet, Server
+from tests.support.world import wait_until
+
+IN_CI = os.environ.get("CI") == "true"
+SAMPLE = ROOT / "sample"
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    if not PROGRAM.exists():
+        (pytest.fail if IN_CI else pytest.skip)("needs the Temporal server: tests/setup/temporal.sh")
+    started = Server(tmp_path_factory.mktemp("temporal"))
+    yield started
+    started.kill()
+
+
+@pytest.fixture
+def fleet(world, server):
+    made = Fleet(world, server)
+    yield made
+    made.close()
+
+
+@pytest.fixture(params=["embedded", "temporal"])
+def either(request, world):
+    if request.param == "temporal":
+        request.getfixturevalue("fleet").hire()
+    world.leaf(2, "a.txt")
+    return world
+
+
+def test_edits_gates_retries_failures_transcripts_and_usage_come_back(either):
+    either.leaf(3, "b.txt")
+    either.script(role="implement", leaf=2, write={"a.txt": "BROKEN"})
+    either.script(role="implement", leaf=2, times=1, raw="nonsense")
+    either.script(role="fix", write={"a.txt": "whole"})
+    either.script(role="implement", leaf=3, exit=1)
+    either.wave(code=1)
+    rows = either.rows()
+    assert either.read("a.txt") == "whole" and "failed 3 tries" in rows[3]["reason"]
+    assert (rows[2]["agent_calls"], rows[3]["agent_calls"], rows[2]["cost_usd"]) == (8, 3, pytest.approx(0.07))
+    logs = either.run("logs", 1, 2).stdout
+    assert all(part in logs for part in ("nonsense", "a.txt:BROKEN", "Your role: implementer", "2 tries"))
+
+
+def test_the_budget_holds_and_nothing_is_paid_twice(either):
+    either.wave("--budget", 0.03, code=4)
+    assert either.status()["cost_usd"] == pytest.approx(0.03)
+    either.wave("--budget", 1)
+    assert len(either.calls()) == either.status()["agent_calls"] == 6
+
+
+def test_cancelling_a_run_ends_its_agents(either):
+    either.script(role="implement", times=1, wait_for="never")
+    wave = either.start("wave", 1)
+    [call] = wait_until(either.calls)
+    wave.send_signal(signal.SIGINT)
+    either.finish(wave, code=130)
+    wait_until(lambda: not psutil.pid_exists(call["pid"]), 20)
+    either.wave()
+    assert len(either.calls()) == either.status()["agent_calls"] == 7
+
+
+def test_an_agent_that_cannot_be_called_is_refused_first(either):
+    either.configure(agents={"review": {"backend": "anthropic", "model": "m"}})
+    assert "ANTHROPIC_API_KEY" in either.wave(code=2).stderr and not either.calls()
+
+
+def test_the_user_is_told_of_no_worker_no_server_and_another_version(world, fleet):
+    world.leaf(2, "a.txt")
+    world.configure(engine={"wait_s": 0})
+    assert "no worker" in world.wave(code=4).stderr
+    older = "from orchestrator.engine.temporal import messages as m; m.VERSION = '0.0.1'; import orchestrator.__main__"
+    fleet.hire(program=("-c", older))
+    world.configure(engine={"wait_s": 60})
+    assert "runs orchestrator 0.0.1" in world.wave(code=2).stderr
+    world.configure(engine={"address": "127.0.0.1:9"})
+    assert "cannot reach the Temporal server at 127.0.0.1:9" in world.wave(code=4).stderr and not world.calls()
+
+
+def payloads(fleet):
+    async def read():
+        client = await Client.connect(fleet.server.address)
+        async for listed in client.list_workflows(f"TaskQueue = '{fleet.engine['task_queue']}'"):
+            for event in (await client.get_workflow_handle(listed.id).fetch_history()).events:
+                started, ended = (
+                    event.workflow_execution_started_event_attributes,
+                    event.workflow_execution_completed_event_attributes,
+                )
+                found.extend(p.data for p in (*started.input.payloads, *ended.result.payloads) if p.data[:1] == b"x")
+
+    found = []
+    asyncio.run(read())
+    return "".join(zlib.decompress(data).decode() for data in found)
+
+
+def test_no_secret_goes_into_a_payload(world, fleet):
+    fleet.hire(env={"MODEL_API_KEY": "the-workers-secret"})
+    world.leaf(2, "a.txt", body="Pasted by mistake: the-coordinators-secret")
+    world.script(role="implement", output={"summary": "I saw the-workers-secret"})
+    env = {"GITHUB_TOKEN": "the-coordinators-secret"}
+    world.wave(env=env)
+    sent = payloads(fleet)
+    assert "Pasted by mistake" in sent and "I saw" in sent and "s-secret" not in sent
+    world.configure(gates={"test": "check --token the-coordinators-secret"})
+    assert "holds a password or key" in world.wave(code=2, env=env).stderr
+
+
+def test_overload_on_a_worker_holds_back_new_steps(world, fleet):
+    fleet.hire(2, steps=1)
+    world.configure(limits={"retry_wait_s": 6})
+    world.leaf(2, "a.txt")
+    world.leaf(3, "b.txt")
+    world.script(role="implement", leaf=2, times=1, exit=75)
+    world.script(role="implement", leaf=3, wait_for="go")
+    wave = world.start("wave", 1)
+    refused = wait_until(lambda: [call for call in world.calls(leaf=2) if call["ended"]])[0]
+    time.sleep(2.5)
+    world.release("go")
+    world.finish(wave)
+    assert world.calls(role="review", leaf=3)[0]["started"] > refused["ended"] + 6
+
+
+def test_a_tool_loop_goes_on_from_its_ceiling_with_its_turns_and_files(world, fleet):
+    trace = dict.fromkeys(["summary", "root_cause", "level", "input_trust", "evidence"], "x")
+
+    def script(request):
+        turn = len(model.requests)
+        done = answer(**trace, options=["x"], correction="patch")
+        return use("write", path=f"{turn}.txt", content="x\n") if turn < 7 else done
+
+    with ModelServer(script) as model:
+        fleet.hire(2)
+        author = {"backend": "anthropic", "model": "m", "base_url": model.url}
+        world.configure(agents={"implement": author}, limits={"budget_tokens": 40_000})
+        world.leaf(2, "a.txt")
+        world.wave()
+    assert len(model.requests) == 7 and len(world.git("diff", "--name-only", "main", world.target).split()) == 6
+    assert any("ceiling" in worker.log.read_text() for worker in fleet.workers)
+
+
+def test_two_workers_land_the_demo_epic_while_a_worker_the_coordinator_and_the_server_are_killed(world, fleet):
+    repo = SAMPLE / "repo"
+    commit(
+        world.repo, {str(p.relative_to(repo)): p.read_text() for p in repo.rglob("*.*") if p.suffix in (".py", ".md")}
+    )
+    shutil.copytree(SAMPLE / "issues", world.issues, dirs_exist_ok=True)
+    log = world.folder / "asked"
+    agent = f"tee -a {log} | {sys.executable} -I {SAMPLE}/agent.py {world.folder} 0.3"
+    world.configure(agents={"default": {"command": ["sh", "-c", agent]}}, gates={"test": "python -B -m unittest"})
+    fleet.hire(2)
+
+    def asked():
+        questions = [json.loads(line) for line in log.read_text().split("\n")[:-1]] if log.exists() else []
+        return Counter((q["leaf"], q["role"], repr(q["context"])) for q in questions)
+
+    allowed = outlive_three_kills(world, fleet, ["wave", 1], lambda: asked().total(), [8, 25, 45])
+    again = Counter(question[:2] for question, count in asked().items() for _ in range(count - 1))
+    assert again <= allowed + Counter({(2, "implement"): 1})
+    assert sorted(world.landed()) == list(range(2, 10)) and world.is_closed(1) and not fleet.refs()
+    assert all("review done" in worker.log.read_text() for worker in fleet.workers[1:])
+
+
+def outlive_three_kills(world, fleet, command, progress, marks):
+    """Returns the steps that a dying worker or server cut short. The coordinator's death may cost none."""
+    running = world.start(*command)
+    wait_until(lambda: progress() >= marks[0])
+    fleet.workers[0].kill()
+    cut_short = chaos.unfinished(world)
+    fleet.hire()
+    wait_until(lambda: progress() >= marks[1])
+    running.kill()
+    assert running.wait() == -signal.SIGKILL
+    running = world.start(*command)
+    wait_until(lambda: progress() >= marks[2])
+    fleet.server.kill()
+    assert running.poll() is None
+    cut_short += chaos.unfinished(world)
+    fleet.server.start()
+    world.finish(running)
+    return cut_short

@@ -1,0 +1,69 @@
+"""A real Temporal development server on loopback, and workers for a `World`."""
+
+import socket
+import subprocess
+import sys
+import uuid
+from pathlib import Path
+
+from tests.support.environment import CACHE, clean_environment
+from tests.support.repos import git
+from tests.support.world import wait_until
+
+PROGRAM = CACHE / "temporal/bin/temporal"
+
+
+class Server:
+    def __init__(self, folder):
+        self.folder, self.env = folder, clean_environment(folder / "home")
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
+        self.address = f"127.0.0.1:{self.port}"
+        self.start()
+
+    def start(self):
+        options = ["--headless", "--ip", "127.0.0.1", "--port", str(self.port), "--db-filename", self.folder / "db"]
+        with (self.folder / "log").open("w") as log:
+            argv = [PROGRAM, "server", "start-dev", *options]
+            self.process = subprocess.Popen(argv, env=self.env, stdout=log, stderr=log)
+        wait_until(lambda: self.process.poll() is not None or self.address in (self.folder / "log").read_text())
+        assert self.process.poll() is None, (self.folder / "log").read_text()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+
+class Fleet:
+    """Turns a world to Temporal. Each worker has a folder and a home of its own, in no repository."""
+
+    def __init__(self, world, server, **engine):
+        self.world, self.server, self.workers = world, server, []
+        self.remote = world.folder / "remote.git"
+        git(world.folder, "init", "--quiet", "--bare", self.remote)
+        world.git("remote", "add", "origin", self.remote)
+        self.engine = {"address": server.address, "task_queue": uuid.uuid4().hex}
+        world.configure(engine={"kind": "temporal", "takeover_s": 6} | self.engine | engine)
+
+    def hire(self, count=1, steps=5, env=None, program=("-m", "orchestrator")):
+        for _ in range(count):
+            folder = self.world.folder / f"worker-{len(self.workers)}"
+            environment = clean_environment(folder / "home") | (env or {})
+            lines = ['sandbox = "off"', "[engine]", *(f'{key} = "{value}"' for key, value in self.engine.items())]
+            (folder / "orchestrator.toml").write_text("\n".join(lines))
+            with (folder / "log").open("w") as log:
+                argv = [sys.executable, *program, "worker", "--steps", str(steps)]
+                worker = subprocess.Popen(argv, cwd=folder, env=environment, stdout=log, stderr=log)
+            worker.log = Path(log.name)
+            self.workers.append(worker)
+        for worker in self.workers[-count:]:
+            wait_until(lambda w=worker: w.poll() is not None or "serves" in w.log.read_text())
+            assert worker.poll() is None, worker.log.read_text()
+
+    def refs(self):
+        return git(self.remote, "for-each-ref", "--format=%(refname)").split()
+
+    def close(self):
+        for worker in self.workers:
+            worker.kill()
+            worker.wait()
