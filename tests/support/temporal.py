@@ -26,7 +26,7 @@ class Server:
         with (self.folder / "log").open("w") as log:
             argv = [PROGRAM, "server", "start-dev", *options]
             self.process = subprocess.Popen(argv, env=self.env, stdout=log, stderr=log)
-        wait_until(lambda: self.process.poll() is not None or self.address in (self.folder / "log").read_text())
+        wait_until(lambda: self.process.poll() is not None or f":{self.port}" in (self.folder / "log").read_text())
         assert self.process.poll() is None, (self.folder / "log").read_text()
 
     def kill(self):

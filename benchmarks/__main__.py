@@ -1,0 +1,8 @@
+"""`make bench`. Each benchmark has a process of its own, so that none warms or weighs on another."""
+
+import subprocess
+import sys
+
+for name in ("schedule", "planning", "speed", "bus", "caching", "audit", "workers", "github_requests"):
+    print(f"\n== python -m benchmarks.{name}", flush=True)
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

@@ -1,0 +1,35 @@
+"""What a released version stored opens whole, and resumes."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from orchestrator.engine import database
+from orchestrator.engine.journal import Journal
+from tests.support import chaos
+from tests.support.frozen import RUNS, thaw
+
+
+@pytest.mark.parametrize("version", range(1, len(database.MIGRATIONS) + 1))
+def test_an_interrupted_run_of_each_format_resumes_with_no_step_repeated(tmp_path, version):
+    with chaos.small_epic(tmp_path, "local") as world:
+        thaw(RUNS / f"format-{version}", world)
+        with closing(sqlite3.connect(world.state / "journal.sqlite")) as journal:
+            paid = journal.execute("SELECT leaf, name FROM steps WHERE role NOT NULL AND status = 'done'").fetchall()
+            [(last,)] = journal.execute("SELECT max(id) FROM steps")
+            world.wave()
+            begun = journal.execute("SELECT leaf, name FROM steps WHERE id > ?", [last]).fetchall()
+        assert len(paid) > 20 and not set(paid) & set(begun)
+        assert {call["role"] for call in world.calls()} <= {"review"}
+        chaos.outcome(world, chaos.unfinished(world))
+        assert world.read("a.txt") == "a\nthree\ntwo"
+
+
+def test_an_older_journal_is_migrated_forward_with_its_rows(tmp_path, monkeypatch):
+    with Journal(tmp_path, write=True) as journal:
+        journal.set_fact("kept", 7)
+    monkeypatch.setattr(database, "MIGRATIONS", [*database.MIGRATIONS, ["ALTER TABLE facts ADD COLUMN since REAL"]])
+    with Journal(tmp_path, write=False) as journal:
+        assert journal.fact("kept", int) == 7 and journal.db.rows("SELECT since FROM facts")
+        assert journal.db.value("PRAGMA user_version") == len(database.MIGRATIONS)
