@@ -1,4 +1,4 @@
-"""The demo's agent, for the `command` back end: `agent.py FOLDER SECONDS`. It gives the answers in `answers.toml`.
+"""The demo's agent, for the `command` back end: `agent.py FOLDER SECONDS SCRIPT...`. It answers from the scripts.
 
 The first answer whose role, leaf and `when` fit the question is given. FOLDER remembers who was overloaded once.
 """
@@ -32,9 +32,10 @@ def edit(file: str, new: str, old: str = "") -> None:
     path.write_text(text.replace(old, new) if old else text + new)
 
 
-def main(folder: Path, seconds: float) -> None:
+def main(folder: Path, seconds: float, scripts: list[str]) -> None:
     question = json.load(sys.stdin)
-    answers = tomllib.loads(Path(__file__).with_name("answers.toml").read_text("utf-8"))["answer"]
+    texts = (Path(__file__).with_name(script).read_text("utf-8") for script in scripts)
+    answers = (answer for text in texts for answer in tomllib.loads(text)["answer"])
     answer = next((answer for answer in answers if fits(answer, question)), None)
     if answer is None:
         sys.exit(f"the script has no answer for the role {question['role']} here")
@@ -45,8 +46,11 @@ def main(folder: Path, seconds: float) -> None:
         sys.exit(OVERLOADED)
     for change in answer.get("edit", []):
         edit(**change)
+    for cause in answer["output"].get("causes", []):
+        titles = cause.pop("finding_titles")
+        cause["finding_ids"] = [found["id"] for found in question["context"]["findings"] if found["title"] in titles]
     print(json.dumps({"output": answer["output"], "usage": {"cost_usd": 0}}))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), float(sys.argv[2]))
+    main(Path(sys.argv[1]), float(sys.argv[2]), sys.argv[3:])

@@ -1,11 +1,14 @@
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from orchestrator.cli.arguments import Budget
 from orchestrator.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from orchestrator.core.settings import Project
 
 _SCRIPTED = """\
 A sample shop with eight real bugs, and an epic to mend them. The agents'
@@ -14,6 +17,11 @@ Watch for a retried overload (#2), a shared file (#2, #3), a refuted finding
 (#4), a dependency and a fixed finding (#5), a large leaf (#6), a deferred
 finding (#7) and a scout (#8).
 """
+_SCRIPTED_AUDIT = """\
+A sample shop with real bugs, and no issue about them. The agents' answers are
+scripted: no model is called. Scanner, git, gates, journal and bus are real.
+Of the auditors' findings one is dropped for a false quote, two are merged,
+and one is refuted. The rest of the grave ones become an epic, which lands."""
 _CLOSING = """
 Look around:
   cd {repo}
@@ -34,11 +42,13 @@ def command(
     base_url: Annotated[str | None, typer.Option(metavar="URL", help="Its server, with --backend.")] = None,
     budget: Budget = None,
     folder: Annotated[Path | None, typer.Option("--dir", help="A new folder for it. Default: a temporary one.")] = None,
+    audit: Annotated[bool, typer.Option("--audit", help="The whole loop: scan, audit, epic, wave, verify.")] = False,
 ) -> None:
     """Land an epic on a bundled sample, with no key and no network."""
     import tempfile
 
     from orchestrator.cli.running import conclude, follow
+    from orchestrator.cli.verify import verified
     from orchestrator.flows.report import gather
     from orchestrator.flows.sample import lay_out
     from orchestrator.flows.wave import wave
@@ -48,11 +58,45 @@ def command(
     if agent and not backend:
         raise UsageError("--model and --base-url need --backend", "Such as: --backend anthropic")
     folder = (folder or Path(tempfile.mkdtemp(prefix="orchestrator-demo-"))).resolve()
-    project = lay_out(folder, agent, pace_s=1.2 if sys.stdout.isatty() else 0)
-    print(f"A sample shop with eight real bugs, to be mended on {backend}.\n" if agent else _SCRIPTED, flush=True)
-    outcome = follow(project, lambda listener: wave(project, 1, listener, budget_usd=budget))
+    project = lay_out(folder, agent, pace_s=1.2 if sys.stdout.isatty() else 0, to_audit=audit)
+    scripted = _SCRIPTED_AUDIT if audit else _SCRIPTED
+    print(f"A sample shop with real bugs, to be mended on {backend}.\n" if agent else scripted, flush=True)
+    epic = 1
+    if audit:
+        epic, budget = _find_epic(project, budget, folder / "audit")
+        _announce(f"wave epic-{epic} --verify")
+    outcome = follow(project, lambda listener: wave(project, epic, listener, budget_usd=budget))
+    holds = not audit or outcome.halt or verified(project, epic, budget)
     report = gather(project, outcome.epic)
     (folder / "report.html").write_text(html(report), "utf-8", "replace")
     places = {"repo": project.root, "target": report.status.epic.target, "report": folder / "report.html"}
     print(_CLOSING.format(epic=outcome.epic, leaf=report.status.leaves[0].id, **places))
+    if not holds:
+        raise typer.Exit(1)
     conclude(outcome)
+
+
+def _find_epic(project: "Project", budget: float | None, out: Path) -> tuple[int, float | None]:
+    """Scan and audit the sample. Returns the epic, and what is left of the budget."""
+    from contextlib import chdir, suppress
+
+    from orchestrator.cli import scan
+    from orchestrator.cli.running import print_event
+    from orchestrator.flows.audit.flow import audit
+    from orchestrator.flows.interruption import run_flow
+    from orchestrator.flows.opening import with_budget
+    from orchestrator.views.audit.terminal import summary
+
+    _announce("scan")
+    with chdir(project.root), suppress(typer.Exit):
+        scan.command()
+    _announce("audit --file-epic")
+    result = run_flow(audit(with_budget(project, budget), print_event, out=out, file_epic=True))
+    print(summary(result), flush=True)
+    if result.halt or not result.epic:
+        raise result.halt or typer.Exit(0 if result.complete else 1)
+    return result.epic, budget and max(budget - sum(call.cost_usd or 0 for call in result.calls), 0)
+
+
+def _announce(words: str) -> None:
+    print(f"\n$ orchestrator {words}", flush=True)

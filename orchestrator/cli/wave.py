@@ -3,6 +3,7 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli.arguments import Budget, Epic, IncludeDeferred, Watch
+from orchestrator.core.errors import UsageError
 
 
 def command(
@@ -16,14 +17,18 @@ def command(
     ] = False,
     watch: Watch = False,
     include_deferred: IncludeDeferred = False,
+    verify: Annotated[bool, typer.Option("--verify", help="Then check on the target that the fixes hold.")] = False,
 ) -> None:
     """Develop and land a whole epic. Run it again to resume."""
     from functools import partial
 
     from orchestrator.cli.running import conclude, follow
+    from orchestrator.cli.verify import verified
     from orchestrator.core.loading import load_project
     from orchestrator.flows.wave import wave
 
+    if verify and no_merge:
+        raise UsageError("--no-merge lands nothing that --verify could check", "Run `orchestrator verify` later.")
     project = load_project()
     flow = partial(
         wave,
@@ -37,4 +42,7 @@ def command(
         watch=watch,
         include_deferred=include_deferred,
     )
-    conclude(follow(project, flow))
+    outcome = follow(project, flow)
+    if verify and not outcome.halt and not verified(project, outcome.epic, budget):
+        raise typer.Exit(1)
+    conclude(outcome)

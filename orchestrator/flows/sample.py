@@ -18,8 +18,11 @@ SAMPLE = BUNDLED / "sample"
 _KEPT_VARIABLES = ("PATH", "TERM", "COLORTERM", "NO_COLOR", "COLUMNS", "LINES", "LANG", "TZ")
 
 
-def lay_out(folder: Path, agent: dict[str, str], pace_s: float) -> Project:
-    """With no `agent` settings the answers are scripted, and this process forgets the user's home and keys."""
+def lay_out(folder: Path, agent: dict[str, str], pace_s: float, *, to_audit: bool = False) -> Project:
+    """With no `agent` settings the answers are scripted, and this process forgets the user's home and keys.
+
+    A sample `to_audit` has one more file, and no issues yet.
+    """
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UsageError(f"{folder} is not an empty folder", "Name a new one, or leave out --dir.")
     if not shutil.which("git"):
@@ -27,9 +30,10 @@ def lay_out(folder: Path, agent: dict[str, str], pace_s: float) -> Project:
     _own_environment(folder, scripted=not agent)
     repo = folder / "shop"
     shutil.copytree(SAMPLE / "repo", repo, ignore=shutil.ignore_patterns("__pycache__"))
+    scripts = ["audit.toml", "answers.toml"] if to_audit else ["answers.toml"]
     scripted = {
         "backend": "command",
-        "command": [sys.executable, "-I", str(SAMPLE / "agent.py"), str(folder), str(pace_s)],
+        "command": [sys.executable, "-I", str(SAMPLE / "agent.py"), str(folder), str(pace_s), *scripts],
     }
     gate = f"{shlex.quote(sys.executable)} -B -m unittest"
     tables: dict[str, dict[str, object]] = {
@@ -48,7 +52,10 @@ def lay_out(folder: Path, agent: dict[str, str], pace_s: float) -> Project:
         ]
     (repo / "orchestrator.toml").write_text("\n".join(lines) + "\n", "utf-8")
     (repo / ".gitignore").write_text("__pycache__/\n/.orchestrator/issues/\n")
-    shutil.copytree(SAMPLE / "issues", repo / ".orchestrator" / "issues")
+    if to_audit:
+        shutil.copy(SAMPLE / "receipts.py", repo / "shop")
+    else:
+        shutil.copytree(SAMPLE / "issues", repo / ".orchestrator" / "issues")
     identity = [
         "config user.name orchestrator",
         "config user.email orchestrator@localhost",

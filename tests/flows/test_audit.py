@@ -116,7 +116,7 @@ def test_a_failed_partition_is_named_and_only_it_is_read_again(shop):
     done = shop.run("audit", code=1)
 
     assert "Not covered: smells/part-1 (app/jobs.py)" in done.stdout
-    assert "0 gone, 0 still there, 1 in files that were not" in done.stdout
+    assert "0 gone, 0 still there, 1 in files that were not covered" in " ".join(done.stdout.split())
     assert "app/jobs.py" in (shop.state / "audits/audit-2/summary.md").read_text().split("## Not covered")[1]
     calls = len(shop.calls())
     assert audit(shop)["trend"] == {"since": "audit-2", "new": [], "gone": []}

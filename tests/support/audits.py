@@ -2,6 +2,7 @@
 
 import json
 
+from orchestrator.flows.audit.findings import located
 from tests.support.repos import commit, write
 from tests.support.world import toml
 
@@ -46,3 +47,13 @@ def with_code(world):
 
 def audit(world, *args, code=0):
     return json.loads(world.run("audit", "--json", *args, code=code).stdout)
+
+
+def leaf(title, *files, detail="Do it.", size="small"):
+    return {"title": title, "detail": detail, "files": files, "size": size}
+
+
+def cause(findings, chosen, *leaves):
+    """A root cause of the findings at the `chosen` places of a list. They must quote `APP`."""
+    ids = [located(raw, raw["file"], APP[raw["file"]], "", "").id for raw in (findings[n] for n in chosen)]
+    return {"title": "A habit", "detail": "It recurs.", "finding_ids": ids, "leaves": leaves}

@@ -1,0 +1,64 @@
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from orchestrator.cli.arguments import Budget, Epic, Json
+from orchestrator.core.redaction import printable
+
+if TYPE_CHECKING:
+    from orchestrator.core.settings import Project
+
+
+def command(
+    epic: Epic,
+    check: Annotated[bool, typer.Option("--check", help="Only say whether the record is current. No model.")] = False,
+    record: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: in the state folder.")] = None,
+    budget: Budget = None,
+    as_json: Json = False,
+) -> None:
+    """Check on the target that each fix landed as claimed. Exit 1 if one does not hold."""
+    from orchestrator.core.loading import load_project
+
+    project = load_project()
+    fine = _check(project, epic, record, as_json) if check else verified(project, epic, budget, record, as_json)
+    raise typer.Exit(0 if fine else 1)
+
+
+def verified(
+    project: "Project", epic: str | int, budget: float | None, file: Path | None = None, as_json: bool = False
+) -> bool:
+    """Verify an epic in front of a person, and say whether all of it holds."""
+    from orchestrator.cli.running import print_event
+    from orchestrator.flows.interruption import run_flow
+    from orchestrator.flows.opening import with_budget
+    from orchestrator.flows.survey import survey
+    from orchestrator.flows.verify import verify
+    from orchestrator.flows.verify_record import record_file, save_record
+    from orchestrator.views.audit.verdict import verdict
+
+    surveyed = survey(with_budget(project, budget), epic)
+    record = run_flow(verify(surveyed, partial(print_event, aside=as_json)))
+    save_record(file := file or record_file(surveyed), record)
+    print(file.read_text() if as_json else f"\n{verdict(record)}\nRecord: {file}\n", end="", flush=True)
+    return record.holds
+
+
+def _check(project: "Project", epic: str, file: Path | None, as_json: bool) -> bool:
+    import json
+
+    from orchestrator.flows.survey import survey
+    from orchestrator.flows.verify_record import changes_since, load_record, record_file
+    from orchestrator.views.audit.verdict import verdict
+
+    surveyed = survey(project, epic)
+    record = load_record(file or record_file(surveyed), surveyed.epic.number)
+    changes = changes_since(record, surveyed)
+    if as_json:
+        print(json.dumps({"current": not changes, "holds": record.holds, "changes": changes}, indent=2))
+    elif changes:
+        print(printable("\n  ".join([f"The record of {record.date} is out of date:", *changes])))
+    else:
+        print(f"The record of {record.date} is current.\n{verdict(record)}")
+    return record.holds and not changes
