@@ -3,7 +3,7 @@
 set -eu
 cd "$(dirname "$0")/../.."
 
-packages="actionlint=1.7.12 shellcheck"
+packages="actionlint=1.7.12 shellcheck=0.11.0"
 folder=.cache/actionlint
 [ "$(cat "$folder/installed" 2>/dev/null)" = "$packages" ] && exit 0
 
