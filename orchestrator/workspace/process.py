@@ -57,7 +57,7 @@ async def run(
     transport = None
     try:
         try:
-            transport, _ = await asyncio.get_running_loop().subprocess_exec(
+            spawn = asyncio.get_running_loop().subprocess_exec(
                 lambda: child,
                 *argv,
                 cwd=cwd,
@@ -67,6 +67,12 @@ async def run(
                 stderr=STDOUT if merge else PIPE,
                 start_new_session=True,
             )
+            # Cancelled in mid-start, asyncio would kill the child alone and wait for pipes that its children hold.
+            starting = asyncio.create_task(spawn)
+            try:
+                await asyncio.shield(starting)
+            finally:
+                transport, _ = await starting
             if isinstance(pipe := transport.get_pipe_transport(0), asyncio.WriteTransport):
                 pipe.write(stdin.encode(errors="replace"))
                 pipe.close()
