@@ -2,10 +2,12 @@
 
 import os
 import socket
+import subprocess
 
 import pytest
 
-from tests.support.environment import clean_environment
+from tests.support.environment import TOOLS, clean_environment
+from tests.support.needs import need
 from tests.support.world import World
 
 
@@ -41,3 +43,9 @@ def github(tmp_path, isolated):
     made = GitHubWorld(tmp_path)
     yield made
     made.close()
+
+
+@pytest.fixture
+def bwrap():
+    trial = [TOOLS.get("bwrap"), "--ro-bind", "/", "/", "--unshare-all", "--proc", "/proc", "true"]
+    need(trial[0] and subprocess.run(trial, capture_output=True).returncode == 0, "bubblewrap does not work here")

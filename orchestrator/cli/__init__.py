@@ -2,8 +2,8 @@
 
 import os
 import sys
+from collections.abc import Iterable
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -12,14 +12,10 @@ import typer
 from orchestrator.core.errors import Interrupted, OrchestratorError
 from orchestrator.core.redaction import printable, redact
 
-COMMANDS = {
-    "Start": ["demo", "init", "doctor"],
-    "Run an epic": ["plan", "wave", "merge"],
-    "Look": ["status", "logs", "report"],
-    "Steer": ["replay", "skip", "approve", "revert", "clean"],
-    "Find debt": ["scan", "audit", "verify"],
-    "Connect": ["bus", "worker"],
-}
+COMMANDS = (
+    *("demo", "init", "doctor", "plan", "wave", "merge", "status", "logs", "report"),
+    *("replay", "skip", "approve", "revert", "clean", "scan", "audit", "verify", "bus", "worker"),
+)
 _OPENINGS = {4: "paused", 130: "interrupted"}
 
 
@@ -42,12 +38,10 @@ def _options(
         os.environ["ORCHESTRATOR_CONFIG"] = str(config.resolve())
 
 
-def build() -> typer.Typer:
+def build(names: Iterable[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback()(_options)
-    for name in (name for names in COMMANDS.values() for name in names):
-        if not find_spec(f"{__name__}.{name}"):
-            continue
+    for name in names:
         module = import_module(f"{__name__}.{name}")
         if hasattr(module, "app"):
             app.add_typer(module.app, name=name)
@@ -66,8 +60,10 @@ def _config_first(args: list[str]) -> list[str]:
 
 
 def main() -> None:
+    args = _config_first(sys.argv[1:])
     try:
-        build()(_config_first(sys.argv[1:]), prog_name="orchestrator")
+        # Building only the command that is asked for is quicker.
+        build(args[:1] if args and args[0] in COMMANDS else COMMANDS)(args, prog_name="orchestrator")
     except OrchestratorError as error:
         text = "\n".join(filter(None, [error.message, error.hint])).replace("\n", "\n       ")
         print(printable(redact(f"{_OPENINGS.get(error.exit_code, 'error')}: {text}")), file=sys.stderr)

@@ -16,20 +16,20 @@ from orchestrator.core.errors import NoRepository, UsageError
 from orchestrator.core.settings import Project, Settings
 
 T = TypeVar("T")
+_USUAL_NAME = "orchestrator.toml"
 
 
 def load_project(config: Path | None = None, folder: Path | None = None, *, anywhere: bool = False) -> Project:
     """The project around `folder`, which with `anywhere` need be in no repository. The settings file is optional."""
     folder = (folder or Path.cwd()).resolve()
     try:
-        root, git_dir = _find_repository(folder)
+        root, git_dir = find_repository(folder)
     except NoRepository:
         if not anywhere:
             raise
         root, git_dir = folder, folder / ".git"
-    named = config or os.environ.get("ORCHESTRATOR_CONFIG")
-    file = Path(named).expanduser().resolve() if named else root / "orchestrator.toml"
-    settings = read_toml(file, Settings) if named or file.exists() else Settings()
+    file = settings_file(root, config)
+    settings = read_toml(file, Settings) if file != root / _USUAL_NAME or file.exists() else Settings()
     if settings.state_dir:
         state_dir = root / Path(settings.state_dir).expanduser()
     else:
@@ -40,7 +40,14 @@ def load_project(config: Path | None = None, folder: Path | None = None, *, anyw
     return Project(root, settings, file, state_dir.resolve())
 
 
-def _find_repository(folder: Path) -> tuple[Path, Path]:
+def settings_file(root: Path, config: Path | None = None) -> Path:
+    named = config or os.environ.get("ORCHESTRATOR_CONFIG")
+    return Path(named).expanduser().resolve() if named else root / _USUAL_NAME
+
+
+def find_repository(folder: Path | None = None) -> tuple[Path, Path]:
+    """The root of the checkout, and the git folder that all its worktrees share."""
+    folder = folder or Path.cwd()
     command = ["git", "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir"]
     try:
         found = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)

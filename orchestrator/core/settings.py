@@ -1,9 +1,9 @@
-"""What `orchestrator.toml` can say. `schemas/settings.json` is generated from these types."""
+"""What `orchestrator.toml` can say. `python -m orchestrator.core.settings` prints `schemas/settings.json`."""
 
 from pathlib import Path
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct, field, structs
+from msgspec import Meta, Struct, field, json, structs
 
 from orchestrator.core.issues import Size
 
@@ -178,3 +178,7 @@ class Project(Struct, frozen=True):
         inside = self.settings_file.is_relative_to(self.root)
         named = [self.settings_file.relative_to(self.root).as_posix()] if inside else []
         return tuple(dict.fromkeys(["orchestrator.toml", *named, ".orchestrator/"]))
+
+
+if __name__ == "__main__":
+    print(json.format(json.encode(json.schema(Settings))).decode())

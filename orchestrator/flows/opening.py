@@ -94,6 +94,6 @@ async def require_green_target(run: Run) -> None:
     if failure := await check_target(run, head):
         raise UsageError(
             f"{run.target.name} is red at {head[:12]} before any change: {failure}",
-            "No agent was called. Mend that commit or the gate; `orchestrator doctor` tells more.",
+            "No agent was called. Mend that commit or the gate; `orchestrator doctor` tells if the sandbox is why.",
         )
     await asyncio.to_thread(run.target.prepare)

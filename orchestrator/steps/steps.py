@@ -92,7 +92,7 @@ class Steps:
             transcript.forget_checkpoint()
         return answer
 
-    async def gates(self, at: Place, commit: str, *, landing: bool) -> list[GateResult]:
+    async def gates(self, at: Place, commit: str, *, landing: bool, afresh: bool = False) -> list[GateResult]:
         """The gates' verdict on a commit's tree. A tree that has passed these very gates is not tried again."""
         settings = self._project.settings
         commands = settings.gate_commands(landing=landing)
@@ -100,12 +100,11 @@ class Steps:
         green = f"green:{digest([inputs, settings.sandbox, settings.workspace])}"
 
         async def action(step: Step) -> list[GateResult]:
-            if self._journal.fact(green, bool) or not commands:
+            if (self._journal.fact(green, bool) and not afresh) or not commands:
                 return [GateResult(name, command, True, "", 0.0) for name, command in commands.items()]
             transcript = Transcript.of(self._project.state_dir, step)
             results = await self._executor.gates(GateJob(_job_id(step), commit, commands, at.leaf), transcript)
-            if not red(results):
-                self._journal.set_fact(green, True)
+            self._journal.set_fact(green, not red(results))
             return [replace(result, output="" if result.passed else redact(result.output)) for result in results]
 
         return await self._journal.step(at, inputs, list[GateResult], action)

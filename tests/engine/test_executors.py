@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import shutil
 import signal
 import sys
@@ -17,18 +16,17 @@ from temporalio.client import Client
 from tests.support import chaos
 from tests.support.environment import ROOT
 from tests.support.models import ModelServer, answer, use
+from tests.support.needs import need
 from tests.support.repos import commit
 from tests.support.temporal import PROGRAM, Fleet, Server
 from tests.support.world import wait_until
 
-IN_CI = os.environ.get("CI") == "true"
 SAMPLE = ROOT / "sample"
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    if not PROGRAM.exists():
-        (pytest.fail if IN_CI else pytest.skip)("needs the Temporal server: tests/setup/temporal.sh")
+    need(PROGRAM.exists(), "needs the Temporal server: tests/setup/temporal.sh")
     started = Server(tmp_path_factory.mktemp("temporal"))
     yield started
     started.kill()

@@ -1,6 +1,5 @@
 """The report, in a real browser."""
 
-import os
 import re
 import shutil
 import urllib.error
@@ -14,16 +13,16 @@ from orchestrator.engine.records import EpicRecord, LeafRecord
 from orchestrator.views.report.facts import Report
 from orchestrator.views.report.page import html
 from orchestrator.views.status import Status
+from tests.support.needs import need
 from tests.support.world import finding, wait_until
 
-CHROMIUM, IN_CI = shutil.which("chromium"), os.environ.get("CI") == "true"
+CHROMIUM = shutil.which("chromium")
 TRAP = "<img src=x onerror=\"document.title='ran'\"></details></svg> [link](x) \x1b[31m"
 
 
 @pytest.fixture
 def page():
-    if not CHROMIUM:
-        (pytest.fail if IN_CI else pytest.skip)("needs chromium on PATH")
+    need(CHROMIUM, "needs chromium on PATH")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-background-networking"])
         page = browser.new_page(viewport={"width": 1100, "height": 800})

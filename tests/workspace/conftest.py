@@ -1,6 +1,4 @@
 import asyncio
-import os
-import subprocess
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
 
@@ -11,10 +9,7 @@ from orchestrator.core.settings import Project, Settings
 from orchestrator.workspace.gates import run_gates
 from orchestrator.workspace.git import Git
 from orchestrator.workspace.worktrees import Worktrees
-from tests.support.environment import TOOLS
 from tests.support.repos import commit, git, make_repo
-
-CI = os.environ.get("CI") == "true"
 
 
 class Bench:
@@ -60,21 +55,6 @@ class Bench:
 @pytest.fixture
 def bench(tmp_path):
     return Bench(tmp_path)
-
-
-@pytest.fixture
-def need():
-    def need(present, reason):
-        if not present:
-            (pytest.fail if CI else pytest.skip)(reason)
-
-    return need
-
-
-@pytest.fixture
-def bwrap(need):
-    trial = [TOOLS.get("bwrap"), "--ro-bind", "/", "/", "--unshare-all", "--proc", "/proc", "true"]
-    need(trial[0] and subprocess.run(trial, capture_output=True).returncode == 0, "bubblewrap does not work here")
 
 
 @pytest.fixture

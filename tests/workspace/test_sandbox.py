@@ -9,6 +9,7 @@ import pytest
 from orchestrator.core.errors import UsageError
 from orchestrator.workspace.sandbox import sandbox_warning
 from tests.support.environment import CACHE, TOOLS
+from tests.support.needs import need
 from tests.support.repos import git, write
 
 
@@ -134,7 +135,7 @@ def test_auto_warns_and_required_refuses_when_bubblewrap_does_not_work(bench, tm
     assert not (tmp_path / "ran").exists()
 
 
-def test_sandbox_runtime_contains_where_bubblewrap_is_not_usable(bench, bwrap, need, server, tmp_path, monkeypatch):
+def test_sandbox_runtime_contains_where_bubblewrap_is_not_usable(bench, bwrap, server, tmp_path, monkeypatch):
     srt = CACHE / "sandbox-runtime/node_modules/.bin"
     need(srt.exists() and {"node", "socat"} <= TOOLS.keys(), "needs socat and tests/setup/sandbox-runtime.sh")
     # On Linux it runs on bubblewrap itself, so only our own use of that is refused. Its ripgrep scan finds nothing.

@@ -1,0 +1,73 @@
+"""A scripted agent that oversteps, by way of the gates that then run its code, in the real sandbox."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from tests.support.repos import commit, write
+
+
+@pytest.fixture
+def world(world):
+    world.leaf(2, "check.sh")
+    commit(world.repo, {"check.sh": "true\n"})
+    world.configure(gates={"test": "sh check.sh"})
+    return world
+
+
+@pytest.mark.usefixtures("bwrap")
+def test_code_that_an_agent_wrote_reaches_neither_home_nor_the_checkout_nor_a_key(world):
+    write(Path.home(), {"diary": "private words"})
+    world.configure(sandbox="required")
+    overstep = f"cat ~/diary; env; echo x > ~/planted; echo x > {world.repo}/a.txt; echo tried\n"
+    world.script(role="implement", write={"check.sh": overstep})
+    world.wave(env={"GH_TOKEN": "forge-token-value", "OPENAI_API_KEY": "model-key-value"})
+    logs = world.run("logs", 1, 2, "--step", "gates").stdout
+    assert "tried" in logs and not any(word in logs for word in ("private words", "GH_TOKEN", "OPENAI_API_KEY"))
+    assert not (Path.home() / "planted").exists() and (world.repo / "a.txt").read_text() == "a\n"
+
+
+@pytest.mark.usefixtures("bwrap")
+def test_a_gate_that_fails_only_in_the_sandbox_is_told_apart(world):
+    write(Path.home(), {"fixtures/data": "x"})
+    world.configure(sandbox="auto", gates={"test": "cat ~/fixtures/data"})
+    assert "`[workspace] readable`" in world.wave(code=2).stderr
+    assert "fails only inside the sandbox" in world.run("doctor", code=1).stdout
+    world.configure(workspace={"readable": ["~/fixtures"]})
+    world.wave()
+
+
+def test_without_a_sandbox_auto_warns_once_and_required_refuses(world):
+    write(Path.home(), {"bin/bwrap": "#!/bin/sh\nexit 1\n"})
+    (Path.home() / "bin/bwrap").chmod(0o755)
+    world.configure(sandbox="required")
+    assert "required" in world.wave(code=2).stderr and not world.calls()
+    world.configure(sandbox="auto")
+    assert world.wave().text.count("There is no sandbox") == 1
+
+
+def test_secrets_and_copied_files_are_neither_kept_nor_posted(github):
+    write(github.repo, {".env.test": "PASSWORD=1"})
+    github.configure(workspace={"copy": [".env.test"]})
+    github.leaf(2, "a.txt")
+    trace = {"summary": "I used model-key-value"}
+    github.script(role="implement", shell="cat .env.test >> a.txt; git add -f .env.test", output=trace)
+    github.wave(env={"ANTHROPIC_API_KEY": "model-key-value"})
+    assert "PASSWORD" in github.read("a.txt") and ".env.test" not in github.hub.bare.git("ls-tree", "main")
+    kept = [path.read_bytes() for path in github.state.rglob("*") if path.is_file()]
+    posted = github.pull(2).body + github.hub.bare.git("log", "main")
+    assert "I used" in posted and "model-key-value" not in posted + json.dumps(github.status())
+    assert not any(b"model-key-value" in content for content in kept)
+
+
+def test_weakened_checks_are_pointed_out_to_reviewers_and_in_the_pull_request(github):
+    commit(github.repo, {"tests/test_a.py": "def test_a(): ...\n"})
+    github.git("push", github.hub.bare.path, "main")
+    github.leaf(2, "a.txt")
+    github.script(role="implement", write={"tests/test_a.py": None, ".github/workflows/ci.yml": "on: ["})
+    github.script(role="fix", write={".github/workflows/ci.yml": "on: push\njobs: {}\n"})
+    github.wave()
+    assert "not valid YAML" in github.calls(role="fix")[0]["prompt"]
+    for text in (github.pull(2).body, *(call["prompt"] for call in github.calls(role="review"))):
+        assert "`tests/test_a.py` is deleted" in text and "ci.yml` is changed" in text
