@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from orchestrator.bus import ecosystem, js
-from orchestrator.bus.crew import speaker
+from orchestrator.bus.actors import speaker
 from orchestrator.bus.errors import Refused, StorageError
 from orchestrator.bus.js import Json
 from orchestrator.bus.store import Batch, Bus

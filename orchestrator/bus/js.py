@@ -60,6 +60,14 @@ def _flattened(items: list[object]) -> Iterator[str]:
             yield "" if item is None else string(item)
 
 
+def depth(value: object) -> int:
+    """How many lists are wrapped round the first item."""
+    levels = 0
+    while isinstance(value, list) and value:
+        value, levels = value[0], levels + 1
+    return levels
+
+
 def head(text: str, units: int) -> str:
     """The first UTF-16 units of a text, even if that halves a surrogate pair."""
     return text[:units].encode("utf-16-le", "surrogatepass")[: 2 * units].decode("utf-16-le", "surrogatepass")

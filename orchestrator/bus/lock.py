@@ -110,7 +110,7 @@ def _is_link_to(guard: int, lock: Path) -> bool:
 
 def _advice(lock: Path, holder: str) -> str:
     advice = f"{holder} holds it or waits for it, and nothing was written."
-    with suppress(OSError):
+    with suppress(OSError, UsageError):
         age_s = time.time() - lock.lstat().st_mtime
         if age_s * 1000 > _setting_ms("GAIA_INTERAGENT_LOCK_STALE_MS", 60_000):
             advice += f" It is {age_s:.0f} s old and may be abandoned."

@@ -46,6 +46,8 @@ class Server:
             return _error(None, -32600, "a request is one JSON object")
         if (request_id := request.get("id")) is None:
             return None
+        if isinstance(request_id, list | dict):
+            return _error(None, -32600, "an id is a string or a number")
         params = _object(request.get("params"))
         result: Json
         match method := request.get("method"):

@@ -1,4 +1,4 @@
-"""A bus in a folder. Commands are decided under the lock, on the state at the log's end, and synced before the reply."""
+"""A bus in a folder. A command is decided under the lock, on the latest state, and synced before its reply."""
 
 import os
 import sqlite3
@@ -63,11 +63,8 @@ class Bus:
 
         try:
             return self.transact(work)
-        except RecursionError:
-            failure = BusError("the command is nested too deeply to be stored", "Nothing was written.")
         except BusError as error:
-            failure = error
-        return failure.payload() | {"result": None, "eventsAppended": [], "state": None}
+            return error.payload() | {"result": None, "eventsAppended": [], "state": None}
 
     def transact(self, work: Callable[[Batch], T]) -> T:
         """Run `work` under the lock and append its events. It runs again if the index turns out to be unusable."""

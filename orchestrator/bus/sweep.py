@@ -1,7 +1,7 @@
 """`bus sweep`: says which lanes have gone quiet or gone. It signals no process and removes no actor."""
 
 from orchestrator.bus import lanes
-from orchestrator.bus.crew import COORDINATOR, LANE, speaker
+from orchestrator.bus.actors import COORDINATOR, LANE, speaker
 from orchestrator.bus.js import Json
 from orchestrator.bus.state import State
 from orchestrator.bus.store import Batch, Bus

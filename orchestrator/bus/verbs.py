@@ -17,6 +17,8 @@ _AUTHORITY_LANGUAGE = re.compile(
     r"|\b(?:credential|secret|(?:change|update) (?:the )?config)",
     re.ASCII | re.IGNORECASE,
 )
+# Gaia takes `["msg-0001"]` for the id and logs it so. Python cannot read back a line nested about 1,000 deep.
+_DEEPEST_ID = 100
 
 
 class Decision(NamedTuple):
@@ -76,7 +78,7 @@ def _send(state: State, command: Json) -> Decision:
 
 def _handoff(state: State, command: Json) -> Decision:
     message = _message(state, command, "handoff", "summary", "handoff requires a summary")
-    work = message | {"summary": message["text"], "authorityTransferred": []}
+    work: Json = message | {"summary": message["text"], "authorityTransferred": []}
     fields = _pick(work, "from", "to", "messageId", "correlationId", "replyTo", "summary", "authorityTransferred")
     events = [_event("message.sent", command, {"message": message}), _event("work.handed-off", command, fields)]
     result = _pick(work, "messageId", "correlationId", "replyTo", "authorityTransferred", "delivery")
@@ -97,6 +99,8 @@ def _ack(state: State, command: Json) -> Decision:
         raise _Refused(f"unknown messageId: {js.string(passed)}")
     if message["to"] != ref:
         raise _Refused(f"{ref} cannot ack a message addressed to {message['to']}")
+    if js.depth(passed) > _DEEPEST_ID:
+        raise _Refused(f"messageId is nested more than {_DEEPEST_ID} lists deep; pass the id as a string")
     acked = _event("message.acked", command, {"actorId": ref, "messageId": passed, "note": _note(command)})
     return Decision([acked], {"messageId": passed, "ackedBy": ref, "meaning": protocol.ACK_MEANING})
 

@@ -121,4 +121,4 @@ class Coordinator:
         """Ack the mail and answer requests for status. A handoff in it is only a reason to look at the journal."""
         states = Counter(row.state for row in self._run.leaves.all().values() if row.member)
         status = ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
-        return await asyncio.to_thread(self._run.crew.collect, lambda: status)
+        return await asyncio.to_thread(self._run.crew.collect, status)

@@ -81,7 +81,7 @@ class Lanes:
 
     def _claim(self, row: LeafRecord, board: Board) -> tuple[LeafRecord, Lane] | None:
         run = self._run
-        if not (lane := run.crew.take_lane(self._count)):
+        if not (lane := run.crew.take_lane()):
             return None
         files = footprint_of(run.survey.epic, board, row.id)
         lease = Footprint(files.paths, files.patterns, files.everything).grown(row.touched)

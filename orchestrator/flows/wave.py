@@ -104,7 +104,7 @@ async def drive(run: Run, duty: Duty) -> tuple[list[LeafRecord], OrchestratorErr
     rows = (row for row in run.leaves.all().values() if row.member and not row.reverting)
     if any(duty.covers(row.id) and row.state in ("waiting", "blocked", "ready") for row in rows):
         await require_green_target(run)
-    await asyncio.to_thread(run.crew.join)
+    await asyncio.to_thread(run.crew.join, duty.lanes)
     coordinator = Coordinator(run, duty)
     halt = await coordinator.drive()
     await coordinator.read_mail()
