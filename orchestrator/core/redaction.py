@@ -2,6 +2,7 @@
 
 import os
 import re
+from typing import Any
 
 _SECRET_NAME = re.compile(r"(?:^|_)(?:TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|APIKEY|PAT)(?:_|$)|_KEY(?:_ID)?$", re.I)
 _SECRET_SHAPE = re.compile(
@@ -32,6 +33,15 @@ def redact(text: str) -> str:
         if len(value) >= _SHORTEST_SECRET:
             text = text.replace(value, "[redacted]")
     return _SECRET_SHAPE.sub("[redacted]", text)
+
+
+def without_secrets(value: Any) -> Any:
+    """A JSON value with every string in it redacted."""
+    if isinstance(value, dict):
+        return {key: without_secrets(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(map(without_secrets, value))
+    return redact(value) if isinstance(value, str) else value
 
 
 def printable(text: str) -> str:

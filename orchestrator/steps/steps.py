@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from orchestrator.agents.call import Call
 from orchestrator.core.errors import StepFailed
-from orchestrator.core.redaction import redact
+from orchestrator.core.redaction import redact, without_secrets
 from orchestrator.core.settings import Project, Role
 from orchestrator.engine.budget import StepMeter
 from orchestrator.engine.executor import AgentJob, Answer, Executor, GateJob
@@ -84,7 +84,7 @@ class Steps:
             if answer.commit != question.commit:
                 await asyncio.to_thread(self.keep, at.leaf, answer.commit)
             finished.append(transcript)
-            return answer
+            return Answer(without_secrets(answer.output), answer.commit)
 
         finished: list[Transcript] = []
         answer = await self._journal.step(at, [question.commit, question.inputs], Answer, action, question.role)

@@ -41,8 +41,8 @@ def test_a_mistake_is_named(load, text, said):
 
 
 def test_a_role_inherits_only_on_the_same_back_end(load):
-    text = '[agents.default]\nbackend = "openai"\nbase_url = "u"\n[agents.fix]\nmodel = "m"\n[agents.skeptic]\nbackend = "codex"'
-    settings = load(text).settings
+    text = '[agents.default]\nbackend = "openai"\nbase_url = "u"\n[agents.fix]\nmodel = "m"\n'
+    settings = load(text + '[agents.skeptic]\nbackend = "codex"').settings
     assert (settings.agent("fix").base_url, settings.agent("skeptic").base_url) == ("u", None)
 
 

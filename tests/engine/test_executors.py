@@ -14,11 +14,13 @@ import pytest
 from temporalio.client import Client
 
 from tests.support import chaos
+from tests.support.audits import fault
 from tests.support.environment import ROOT
 from tests.support.models import ModelServer, answer, use
 from tests.support.needs import need
 from tests.support.repos import commit
-from tests.support.temporal import PROGRAM, Fleet, Server
+from tests.support.temporal import KEY_LINE, PROGRAM, Fleet, Server, auditable
+from tests.support.tls import behind_tls
 from tests.support.world import wait_until
 
 SAMPLE = ROOT / "sample"
@@ -177,6 +179,27 @@ def test_two_workers_land_the_demo_epic_while_a_worker_the_coordinator_and_the_s
     assert again <= allowed + Counter({(2, "implement"): 1})
     assert sorted(world.landed()) == list(range(2, 10)) and world.is_closed(1) and not fleet.refs()
     assert all("review done" in worker.log.read_text() for worker in fleet.workers[1:])
+
+
+def test_two_workers_run_an_audit_through_the_same_three_kills(world, fleet):
+    auditable(world, files=30, seconds=1)
+    world.script(role="audit", files=["src/7.py"], output={"findings": [fault("A key", "src/7.py", KEY_LINE, "P2")]})
+    fleet.hire(2, steps=2)
+    allowed = outlive_three_kills(world, fleet, ["audit", "--out", "out"], lambda: len(world.calls()), [5, 13, 22])
+    read = Counter(file for call in world.calls() for file in call["context"]["files"])
+    assert len(read) == 30 and read.total() - 30 <= allowed.total() and not fleet.refs()
+    summary = (world.repo / "out/findings.sarif").read_text()
+    assert "A key" in summary and "sk-" not in summary
+
+
+def test_a_client_certificate_opens_a_server_behind_tls(world, fleet):
+    world.leaf(2, "a.txt")
+    fleet.hire()
+    with behind_tls(fleet.server, world.folder) as (address, cert, key):
+        world.configure(engine={"address": address, "tls_ca_file": cert, "wait_s": 0})
+        assert "cannot reach" in world.wave(code=4).stderr
+        world.configure(engine={"tls_cert_file": cert, "tls_key_file": key, "wait_s": 60})
+        world.wave()
 
 
 def outlive_three_kills(world, fleet, command, progress, marks):

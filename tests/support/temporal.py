@@ -7,10 +7,20 @@ import uuid
 from pathlib import Path
 
 from tests.support.environment import CACHE, clean_environment
-from tests.support.repos import git
+from tests.support.repos import commit, git, write
 from tests.support.world import wait_until
 
 PROGRAM = CACHE / "temporal/bin/temporal"
+KEY_LINE = f'KEY = "sk-{"x" * 24}"'
+
+
+def auditable(world, files, seconds):
+    """One audit call a file, each taking so long."""
+    commit(world.repo, {f"src/{n}.py": f"N = {n}\n{KEY_LINE}\n" for n in range(files)})
+    workflow = 'partition_files = 1\nskeptics = ["Doubt."]\n[domains.security]\nfocus = "Look."\n'
+    write(world.repo, {".orchestrator/workflows/audit.toml": workflow})
+    world.configure(audit={"exclude": ["*.txt", "*.md"]})
+    world.script(role="audit", sleep=seconds)
 
 
 class Server:

@@ -12,12 +12,13 @@ from msgspec.structs import replace
 
 from orchestrator.agents.call import Record
 from orchestrator.core.errors import Paused, StepFailed, UsageError
+from orchestrator.core.redaction import without_secrets
 from orchestrator.core.settings import Project, Role, Settings
 from orchestrator.engine.budget import StepMeter
 from orchestrator.engine.executor import AgentJob, Answer, GateJob
 from orchestrator.engine.temporal import billing
 from orchestrator.engine.temporal.dispatch import Dispatcher, Lost
-from orchestrator.engine.temporal.messages import Order, Pulse, Receipt, Try, without_secrets
+from orchestrator.engine.temporal.messages import Order, Pulse, Receipt, Try
 from orchestrator.engine.temporal.transit import Transit, remote_url, without_login
 from orchestrator.workspace.gates import GateResult
 from orchestrator.workspace.git import Git

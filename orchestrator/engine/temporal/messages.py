@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 import msgspec
 from msgspec import Struct
 
-from orchestrator.core.redaction import redact
+from orchestrator.core.redaction import without_secrets
 from orchestrator.core.settings import Role, Settings
 from orchestrator.core.usage import Usage
 from orchestrator.engine.executor import AgentJob, Answer, GateJob
@@ -84,11 +84,3 @@ def pack_receipt(receipt: Receipt) -> bytes:
         else:
             receipt.transcript, receipt.checkpoint = [], None if not receipt.transcript else receipt.checkpoint
     return data
-
-
-def without_secrets(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: without_secrets(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return type(value)(map(without_secrets, value))
-    return redact(value) if isinstance(value, str) else value

@@ -18,6 +18,8 @@ _SHARED_WORDS = 0.5
 
 def located(raw: Mapping[str, Any], path: str, text: str, blob: str, domain: str) -> Finding | None:
     """The finding at the place of its quote, whatever the spacing. None if the file does not hold the quote."""
+    if "[redacted]" in raw["quote"]:  # An answer that quotes a secret comes back without it.
+        text = redact(text)
     words, lines = raw["quote"].split(), text.split("\n")
     claimed = sum(len(line) + 1 for line in lines[: max((raw["line"] or 1) - 1, 0)])
     matches = re.finditer(r"\s+".join(map(re.escape, words)), text) if words else iter(())
