@@ -24,13 +24,17 @@ REVIEW = Call("review", "Review a.txt.", " Your lens: tests.")
 
 
 class Ledger:
-    """A meter that keeps each try's usages, and pauses after so many requests."""
+    """A meter that keeps each try's usages, and pauses after so many requests or tries."""
 
     def __init__(self):
-        self.tries, self.requests_left, self.ceiling = [], 10**6, None
+        self.tries, self.ceiling = [], None
+        self.requests_left = self.tries_left = 10**6
 
     @asynccontextmanager
     async def open(self, backend, model):
+        if not self.tries_left:
+            raise Paused("at the budget")
+        self.tries_left -= 1
         tab = _Tab(self)
         await tab.extend()
         self.tries.append(tab.usages)
@@ -66,7 +70,9 @@ class Rig:
         self.name = name
         default = (agent_settings(name, self.server.url) if name else {}) | (agent or {})
         data = {"agents": {"default": default}, "limits": {"retry_wait_s": 0.01, **(limits or {})}, **settings}
-        self.project = Project(self.root, msgspec.convert(data, Settings), self.root / "orchestrator.toml", self.folder / "state")
+        self.project = Project(
+            self.root, msgspec.convert(data, Settings), self.root / "orchestrator.toml", self.folder / "state"
+        )
         return self
 
     def script(self, *steps):

@@ -68,22 +68,27 @@ def test_an_overload_costs_one_try_one_request_and_no_money(rig, backend):
 
 def test_a_hung_agent_is_ended_with_all_that_it_started(rig, backend):
     seconds = f"600.{abs(hash(str(rig.folder)))}"
-    rig.on(backend, limits={"agent_timeout_s": 3 if backend in PROGRAMS else 0.7})
-    rig.ledger.requests_left = 1
     started = []
+
+    def sleepers():
+        return [p for p in psutil.process_iter(["cmdline"]) if p.info["cmdline"] == ["sleep", seconds]]
 
     async def ask_and_watch():
         asking = asyncio.create_task(asyncio.to_thread(rig.ask, rig.shell(f"setsid sleep {seconds} & sleep {seconds}")))
         while len(started) < 2 and not asking.done():
-            started[:] = [p for p in psutil.process_iter(["cmdline"]) if p.info["cmdline"] == ["sleep", seconds]]
+            started[:] = sleepers()
             await asyncio.sleep(0.1)
         await asking
 
-    with pytest.raises(Paused, match="at the budget"):
-        asyncio.run(ask_and_watch())
-    assert rig.logged("error")[0].startswith("timed out")
+    # On a busy machine a short limit strikes before the command has started.
+    for limit_s in (3, 10, 40) if backend in PROGRAMS else (0.7, 3, 20):
+        if len(started) < 2:
+            rig.on(backend, limits={"agent_timeout_s": limit_s}).ledger.tries_left = 1
+            with pytest.raises(Paused, match="at the budget"):
+                asyncio.run(ask_and_watch())
+    assert rig.logged("error")[-1].startswith("timed out")
     assert len(started) == 2
-    assert not [p for p in psutil.process_iter(["cmdline"]) if p.info["cmdline"] == ["sleep", seconds]]
+    assert not sleepers()
 
 
 def test_a_probe_proves_the_agent_without_a_call(rig, backend):

@@ -98,8 +98,9 @@ class _Heard:
 def _messages(request: Request, *, marked: bool) -> list[dict[str, Any]]:
     """Claude, through litellm or a proxy, caches only what is `marked`. Other servers may refuse the marks."""
     mark = {"cache_control": {"type": "ephemeral"}}
-    parts = [{"type": "text", "text": request.shared, **mark}, {"type": "text", "text": request.own}]
-    opening = [part for part in parts if str(part["text"]).strip()] if marked else request.shared + request.own
+    texts = [(request.shared, mark), (request.own, {})]
+    parts = [{"type": "text", "text": text, **extra} for text, extra in texts if text.strip()]
+    opening = parts if marked else request.shared + request.own
     messages: list[dict[str, Any]] = [{"role": "user", "content": opening}]
     for turn in request.turns:
         # Servers parse the arguments of earlier calls, and refuse the whole request if a model once broke them.

@@ -106,6 +106,8 @@ def _nearest(text: str, old: str) -> str:
     found = difflib.get_close_matches(telling.strip()[:200], set(bare), 1)
     if not found:
         return ""
-    start = max(bare.index(found[0]) - wanted.index(telling), 0)
+    offset, alike = wanted.index(telling), {line.strip()[:200] for line in wanted}
+    starts = (max(number - offset, 0) for number, row in enumerate(bare) if row == found[0])
+    start = max(starts, key=lambda at: len(alike.intersection(bare[at : at + len(wanted)])))
     shown = enumerate(rows[start : start + min(len(wanted), 30)], start + 1)
     return " The nearest lines are:\n" + "\n".join(f"{number}\t{row[:_LINE_CHARS]}" for number, row in shown)

@@ -80,8 +80,9 @@ def _failure(code: str | None, message: str) -> Failure:
 
 def _items(request: Request, model: str) -> list[dict[str, Any]]:
     mark = {"prompt_cache_breakpoint": {"mode": "explicit"}} if _TAKES_BREAKPOINTS.match(model) else {}
-    parts = [{"type": "input_text", "text": request.shared, **mark}, {"type": "input_text", "text": request.own}]
-    items: list[dict[str, Any]] = [{"role": "user", "content": [part for part in parts if part["text"]]}]
+    texts = [(request.shared, mark), (request.own, {})]
+    parts = [{"type": "input_text", "text": text, **extra} for text, extra in texts if text]
+    items: list[dict[str, Any]] = [{"role": "user", "content": parts}]
     for turn in request.turns:
         items += turn.native or _spoken(turn)
         for call, result in zip(turn.calls, turn.results, strict=True):

@@ -109,7 +109,7 @@ class _Run:
         self._answering = False
 
     async def keep_to_budget(self) -> None:
-        """Raises `Paused` once a further request cannot fit. The program's own ceiling knows no tokens or other calls."""
+        """Raises `Paused` once a further request cannot fit. The program's ceiling knows no tokens or other calls."""
         while await self._goes_on.wait():
             self._goes_on.clear()
             await self._job.tab.extend()
