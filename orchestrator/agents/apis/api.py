@@ -64,6 +64,8 @@ def failure_of(error: Exception) -> Failure:
         return Failure(Kind.HANG, f"nothing came for {SILENCE_S:g} s")
     if any(name in names for name in ("ProtocolError", "ReadError", "PayloadError", "Disconnected")):
         return Failure(Kind.CUT, f"the connection broke: {causes[-1]}")
+    if "Stream ended before" in said:  # litellm's words, under the status of an overload.
+        return Failure(Kind.CUT, "the stream ended early")
     if "APIConnectionError" in names and not status:
         return Failure(Kind.UNREACHABLE, f"{said} ({causes[-1]})")
     if not hasattr(error, "body"):
@@ -71,7 +73,8 @@ def failure_of(error: Exception) -> Failure:
     headers = getattr(error, "litellm_response_headers", None) or getattr(
         getattr(error, "response", None), "headers", {}
     )
-    return Failure(classify(status, said), said, _retry_after_s(headers), after_work=status in (None, 200))
+    in_stream = status in (None, 200) or "MidStream" in names
+    return Failure(classify(status, said), said, _retry_after_s(headers), after_work=in_stream)
 
 
 def _retry_after_s(headers: Mapping[str, Any]) -> float:
