@@ -26,7 +26,9 @@ def read(batch: Batch, epic: int, after_event: int | None, status: str) -> Readi
     recent = [] if after_event is None else list(batch.state.messages(after_event))
     # The runner and the merge loop of one epic may be two processes. One answer is enough.
     answered = {message["text"].partition(":")[0] for message in recent if message.get("from") == me}
-    mail = {m["messageId"]: m for m in batch.state.pending(me) + recent if m["to"] == me and _is_for(epic, m)}
+    recent_ids = {message["messageId"] for message in recent}
+    older = [message for message in batch.state.pending(me) if message["messageId"] not in recent_ids]
+    mail = {m["messageId"]: m for m in older + recent if m["to"] == me and _is_for(epic, m)}
     for message_id, message in mail.items():
         if _asks_status(message) and (title := f"epic-{epic}, in answer to {message_id}") not in answered:
             route = {"from": me, "to": message.get("replyTo"), "correlationId": message.get("correlationId")}
