@@ -11,6 +11,7 @@ import typer
 
 from orchestrator.core.errors import Interrupted, OrchestratorError
 from orchestrator.core.redaction import printable, redact
+from orchestrator.workspace.disk import pausing_when_full
 
 COMMANDS = (
     *("demo", "init", "doctor", "plan", "wave", "merge", "status", "logs", "report"),
@@ -63,7 +64,9 @@ def main() -> None:
     args = _config_first(sys.argv[1:])
     try:
         # Building only the command that is asked for is quicker.
-        build(args[:1] if args and args[0] in COMMANDS else COMMANDS)(args, prog_name="orchestrator")
+        app = build(args[:1] if args and args[0] in COMMANDS else COMMANDS)
+        with pausing_when_full("a folder of this run"):
+            app(args, prog_name="orchestrator")
     except OrchestratorError as error:
         text = "\n".join(filter(None, [error.message, error.hint])).replace("\n", "\n       ")
         print(printable(redact(f"{_OPENINGS.get(error.exit_code, 'error')}: {text}")), file=sys.stderr)

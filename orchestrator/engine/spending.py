@@ -57,7 +57,8 @@ def total(records: Iterable[CallRecord]) -> Total:
     records = list(records)
     known = [call.cost_usd for call in records if call.cost_usd is not None]
     unpriced = [call for call in records if call.cost_usd is None]
-    unknown = any(call.status == "answered" or call.tokens for call in unpriced) or (unpriced and not any(known))
+    nothing_known = not any(known) and all(call.status != "answered" for call in records)
+    unknown = any(call.status == "answered" or call.tokens or nothing_known for call in unpriced)
     return Total(
         agent_calls=len(records),
         cost_usd=None if unknown else round(sum(known, 0.0), 8),

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from orchestrator.core.errors import OrchestratorError
 from orchestrator.engine.journal import Place
 from orchestrator.flows.run import Run
 from orchestrator.flows.stopping import Stuck
@@ -9,6 +10,16 @@ from orchestrator.flows.work import Work
 from orchestrator.steps.steps import red
 from orchestrator.workspace.gates import GateResult
 from orchestrator.workspace.inspection import broken_workflows
+
+
+class TargetRed(OrchestratorError):
+    """The target itself fails the gates, so nothing more may start from it or land on it."""
+
+    def __init__(self, run: Run, commit: str, failure: str) -> None:
+        super().__init__(
+            f"landing stopped: {run.target.name} is red at {commit[:12]}, where {failure}",
+            f"Mend the target, then run `{run.command('wave')}`. All work is kept.",
+        )
 
 
 def describe(failure: GateResult) -> str:
@@ -27,6 +38,14 @@ async def check_target(run: Run, commit: str, leaf: int | None = None) -> str:
     """What is red about a commit of the target, or nothing. A tree that has passed is not tried again."""
     failure = await run.steps.observe_gates(Place(run.name, leaf, "land", "land/target"), commit)
     return describe(failure) if failure else ""
+
+
+async def green_head(run: Run, leaf: int) -> str:
+    """The commit for a leaf to start from. If someone has pushed a red one, no agent is paid to puzzle over it."""
+    head = await asyncio.to_thread(run.target.head)
+    if failure := await run.steps.observe_gates(Place(run.name, leaf, "implement", "base"), head, landing=False):
+        raise TargetRed(run, head, describe(failure))
+    return head
 
 
 async def until_green(work: Work, name: str, commit: str) -> str:

@@ -4,26 +4,15 @@ import asyncio
 
 from msgspec.structs import replace
 
-from orchestrator.core.errors import OrchestratorError
 from orchestrator.engine.journal import Place
 from orchestrator.engine.records import Change, LeafRecord, Repair
 from orchestrator.flows import branches
-from orchestrator.flows.gating import check, check_target
+from orchestrator.flows.gating import TargetRed, check, check_target
 from orchestrator.flows.handoff import holds, proposal, propose
 from orchestrator.flows.run import Run
 from orchestrator.flows.settling import observe
 from orchestrator.flows.stopping import Held, Stuck, read_issue, text_digest, update_own
 from orchestrator.steps.history import message
-
-
-class TargetRed(OrchestratorError):
-    """The target itself fails the gates, so nothing more may land on it."""
-
-    def __init__(self, run: Run, commit: str, failure: str) -> None:
-        super().__init__(
-            f"landing stopped: {run.target.name} is red at {commit[:12]}, where {failure}",
-            f"Mend the target, then run `{run.command('wave')}`. All work is kept.",
-        )
 
 
 class NeedsRepair(Exception):

@@ -12,6 +12,7 @@ from orchestrator.core.errors import FailedClosed, OrchestratorError, Paused, Us
 from orchestrator.engine.budget import LeafOverBudget
 from orchestrator.engine.records import LeafRecord
 from orchestrator.flows import reconcile
+from orchestrator.flows.gating import TargetRed
 from orchestrator.flows.leaf import take_up
 from orchestrator.flows.run import Run
 from orchestrator.flows.stopping import Steered, stop, update_own
@@ -93,7 +94,7 @@ class Lanes:
 
     def _start(self, row: LeafRecord, lane: Lane) -> None:
         task = self.tasks[row.id] = asyncio.create_task(self._work(Work(self._run, row, lane)))
-        task.add_done_callback(lambda _: lane.release())
+        task.add_done_callback(lambda _: lane.release())  # For a task that is cancelled before it begins.
         task.add_done_callback(lambda _: self._run.wake.set())
 
     async def _work(self, work: Work) -> None:
@@ -104,7 +105,7 @@ class Lanes:
             await take_up(work, merging=self._merging)
         except Steered:
             pass
-        except (Paused, FailedClosed, UsageError) as error:
+        except (Paused, FailedClosed, UsageError, TargetRed) as error:
             lease = None if isinstance(error, LeafOverBudget) else work.row.lease
             with suppress(Steered, OrchestratorError):
                 reason = f"paused at {work.stage}: {error.message}"
@@ -116,3 +117,5 @@ class Lanes:
                 raise disk_full(run.project.state_dir) from error
             await asyncio.sleep(_SIGNAL_LAG_S)
             await stop(run, work.leaf, error, work.commit)
+        finally:
+            work.lane.release()

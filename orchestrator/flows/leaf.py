@@ -1,12 +1,14 @@
 """The leaf pipeline: pin, implement, gates, review and fix, hand off. Running it again from the top resumes it."""
 
+import asyncio
+
 from msgspec.structs import asdict, replace
 
 from orchestrator.core.issues import Brief, Issue
-from orchestrator.engine.journal import Place
+from orchestrator.engine.journal import Place, Step
 from orchestrator.engine.records import Change, Restart, Start
 from orchestrator.flows import branches
-from orchestrator.flows.gating import until_green
+from orchestrator.flows.gating import green_head, until_green
 from orchestrator.flows.handoff import hand_off, propose
 from orchestrator.flows.implement import implement
 from orchestrator.flows.repair import repair
@@ -27,8 +29,11 @@ async def take_up(work: Work, *, merging: bool) -> None:
         await work.enter("scout")
         work.update(**await scout(run, brief), state="waiting", stage="", owner=None, lane=None, lease=None)
         return
-    at = Place(run.name, row.id, "implement", "start")
-    await work.begin(await run.steps.once(at, None, Start, lambda: _pin(work, brief)))
+
+    async def pin(_: Step) -> Start:
+        return await asyncio.to_thread(_pin, work, brief, await green_head(run, row.id))
+
+    await work.begin(await run.journal.step(Place(run.name, row.id, "implement", "start"), None, Start, pin))
     change = await (repair(work, row.change, row.repair) if row.change and row.repair else _develop(work))
     await hand_off(work, change, merging=merging)
 
@@ -51,10 +56,9 @@ async def _develop(work: Work) -> Change:
     return replace(change, commit=await review_and_fix(work, commit))
 
 
-def _pin(work: Work, brief: Brief) -> Start:
+def _pin(work: Work, brief: Brief, head: str) -> Start:
     """The base and the issue's text. Work that is already on the leaf's branch is taken over, not done again."""
     run, git, row = work.run, work.run.git, work.row
-    head = run.target.head()
     start = Start(head, head, brief.issue.title, brief.issue.body, row.size, brief.comments)
     restart = row.restart or Restart(branches.head(git, row) or run.target.published(row.branch), implemented=True)
     if not restart.commit:

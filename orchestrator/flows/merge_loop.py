@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from orchestrator.core.errors import StepFailed
 from orchestrator.engine.records import LeafRecord, Repair
-from orchestrator.flows.gating import check_target
+from orchestrator.flows.gating import TargetRed, check_target
 from orchestrator.flows.handoff import proposal
-from orchestrator.flows.landing import NeedsRepair, TargetRed, bring_up_to_date, land, publish
+from orchestrator.flows.landing import NeedsRepair, bring_up_to_date, land, publish
 from orchestrator.flows.reconcile import Rows
 from orchestrator.flows.run import Run
 from orchestrator.flows.settling import Closer, observe, settle, unsettled

@@ -21,6 +21,7 @@ from orchestrator.core.settings import Project
 from orchestrator.forge.address import parse_remote
 from orchestrator.forge.issue_file import IssueFile
 from orchestrator.forge.protocol import Check, Proposal, Standing, Target
+from orchestrator.workspace.disk import pausing_when_full
 from orchestrator.workspace.git import Git
 
 
@@ -138,7 +139,8 @@ class LocalForge:
             folder = os.open(self._folder, os.O_RDONLY)
             try:
                 fcntl.flock(folder, fcntl.LOCK_EX)
-                yield
+                with pausing_when_full(self._folder):
+                    yield
             finally:
                 os.close(folder)
         except OSError as error:

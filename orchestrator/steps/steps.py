@@ -95,23 +95,29 @@ class Steps:
     async def gates(self, at: Place, commit: str, *, landing: bool, afresh: bool = False) -> list[GateResult]:
         """The gates' verdict on a commit's tree. A tree that has passed these very gates is not tried again."""
         settings = self._project.settings
-        commands = settings.gate_commands(landing=landing)
-        inputs = [await asyncio.to_thread(self._git.tree, commit), list(commands.items()), settings.workspace.setup]
-        green = f"green:{digest([inputs, settings.sandbox, settings.workspace])}"
+        commands, every_gate = settings.gate_commands(landing=landing), settings.gate_commands(landing=True)
+        tree = await asyncio.to_thread(self._git.tree, commit)
+
+        def inputs(gates: dict[str, str]) -> object:
+            return [tree, list(gates.items()), settings.workspace.setup]
+
+        def green(gates: dict[str, str]) -> str:
+            return f"green:{digest([inputs(gates), settings.sandbox, settings.workspace])}"
 
         async def action(step: Step) -> list[GateResult]:
-            if (self._journal.fact(green, bool) and not afresh) or not commands:
+            verdicts = (self._journal.fact(green(gates), bool) for gates in (commands, every_gate))
+            if (any(verdicts) and not afresh) or not commands:
                 return [GateResult(name, command, True, "", 0.0) for name, command in commands.items()]
             transcript = Transcript.of(self._project.state_dir, step)
             results = await self._executor.gates(GateJob(_job_id(step), commit, commands, at.leaf), transcript)
-            self._journal.set_fact(green, not red(results))
+            self._journal.set_fact(green(commands), not red(results))
             return [replace(result, output="" if result.passed else redact(result.output)) for result in results]
 
-        return await self._journal.step(at, inputs, list[GateResult], action)
+        return await self._journal.step(at, inputs(commands), list[GateResult], action)
 
-    async def observe_gates(self, at: Place, commit: str) -> GateResult | None:
+    async def observe_gates(self, at: Place, commit: str, *, landing: bool = True) -> GateResult | None:
         """The red gate of a commit that is not ours to mend. Red is not remembered: its cause may be the machine."""
-        failure = red(await self.gates(at, commit, landing=True))
+        failure = red(await self.gates(at, commit, landing=landing))
         if failure:
             self._journal.retire([step for step in self._journal.steps(at.run, at.leaf) if step.name == at.name])
         return failure

@@ -47,7 +47,7 @@ def _totals(status: Status, events: list[Event], now: float) -> Text:
     epic, spent = status.epic, total(status.calls)
     landed, count = sum(row.state == "landed" for row in status.leaves), len(status.leaves)
     filled = _BAR * landed // max(count, 1)
-    cost = money(spent.cost_usd) + ("" if epic.budget_usd is None else f" of {money(epic.budget_usd)}")
+    cost = f"cost {money(spent.cost_usd)}" + ("" if epic.budget_usd is None else f" of {money(epic.budget_usd)}")
     if epic.budget_tokens:
         cost = f"{sum(call.tokens or 0 for call in status.calls):,} of {epic.budget_tokens:,} tokens"
     left = seconds_left(status.leaves, events, epic.lanes, now)

@@ -25,7 +25,7 @@ def disk_full(place: Path | str) -> Paused:
 
 
 @contextmanager
-def pausing_when_full(place: Path) -> Iterator[None]:
+def pausing_when_full(place: Path | str) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -166,7 +166,7 @@ def test_two_workers_land_the_demo_epic_while_a_worker_the_coordinator_and_the_s
     )
     shutil.copytree(SAMPLE / "issues", world.issues, dirs_exist_ok=True)
     log = world.folder / "asked"
-    agent = f"tee -a {log} | {sys.executable} -I {SAMPLE}/agent.py {world.folder} 0.3"
+    agent = f"tee -a {log} | {sys.executable} -I {SAMPLE}/agent.py {world.folder} 0.3 answers.toml"
     world.configure(agents={"default": {"command": ["sh", "-c", agent]}}, gates={"test": "python -B -m unittest"})
     fleet.hire(2)
 
@@ -204,16 +204,21 @@ def test_a_client_certificate_opens_a_server_behind_tls(world, fleet):
 
 def outlive_three_kills(world, fleet, command, progress, marks):
     """Returns the steps that a dying worker or server cut short. The coordinator's death may cost none."""
+
+    def reach(mark):
+        wait_until(lambda: progress() >= mark or running.poll() is not None)
+        assert running.poll() is None, world.finish(running, code=None).text
+
     running = world.start(*command)
-    wait_until(lambda: progress() >= marks[0])
+    reach(marks[0])
     fleet.workers[0].kill()
     cut_short = chaos.unfinished(world)
     fleet.hire()
-    wait_until(lambda: progress() >= marks[1])
+    reach(marks[1])
     running.kill()
     assert running.wait() == -signal.SIGKILL
     running = world.start(*command)
-    wait_until(lambda: progress() >= marks[2])
+    reach(marks[2])
     fleet.server.kill()
     assert running.poll() is None
     cut_short += chaos.unfinished(world)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.repos import commit
 from tests.support.world import finding, wait_until
 
 NOT_BOTH = "! (test -e two && test -e three && ! test -e peace)"
@@ -107,3 +108,16 @@ def test_an_issue_that_is_closed_or_edited_meanwhile_does_not_land(world):
     world.leaf(3, "three", body="Do something else.")
     world.wave(code=1)
     assert world.states() == {2: "closed", 3: "held"} and not world.landed()
+
+
+def test_no_leaf_starts_from_a_red_push_and_none_fails_for_it(world):
+    world.leaf(3, "three", blocked_by=[2])
+    world.git("switch", "-c", "theirs")
+    red = commit(world.repo, {"b.txt": "BROKEN"})
+    world.git("switch", "main")
+    world.script(role="scout", shell=f"git -C {world.repo} branch -f {world.target} {red}")
+    world.leaf(2)
+    assert "is red" in world.wave(code=1).stderr
+    assert [call["role"] for call in world.calls()] == ["scout"] and world.states() == {2: "waiting", 3: "waiting"}
+    world.git("branch", "-f", world.target, "main")
+    world.wave()

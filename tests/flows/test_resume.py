@@ -4,6 +4,8 @@ import os
 import shutil
 import signal
 import sqlite3
+import subprocess
+import sys
 import time
 from contextlib import closing
 from pathlib import Path
@@ -119,6 +121,20 @@ def test_the_budget_pauses_the_run_with_its_work_kept(world):
     world.wave("--budget", 0.08, code=4)
     world.wave("--budget", 1)
     assert len(world.calls()) == 12
+
+
+@pytest.mark.usefixtures("bwrap")
+@pytest.mark.parametrize("filler", [{"role": "implement"}, {"role": "review", "lens": "rules"}])
+def test_a_full_disk_pauses_the_run_and_fails_no_leaf(world, filler):
+    """The state folder is a small file system in a mount namespace, which lasts for both waves."""
+    world.state.mkdir()
+    world.script(**filler, leaf=3, times=1, shell=f"cat /dev/zero > {world.state}/filler")
+    wave = f"{sys.executable} -m orchestrator wave 1"
+    script = f"{wave}; echo exit $?; rm {world.state}/filler; {wave}"
+    small = ["bwrap", "--dev-bind", "/", "/", "--size", str(2**24), "--tmpfs", world.state]
+    done = subprocess.run([*small, "sh", "-c", script], cwd=world.repo, capture_output=True, text=True)
+    assert "exit 4" in done.stdout and "Traceback" not in done.stderr and done.returncode == 0, done
+    assert world.landed() == [2, 3] and len(world.calls(leaf=2)) == 6
 
 
 def newer(path):

@@ -18,6 +18,7 @@ def auditable(world, files, seconds):
     """One audit call a file, each taking so long."""
     commit(world.repo, {f"src/{n}.py": f"N = {n}\n{KEY_LINE}\n" for n in range(files)})
     workflow = 'partition_files = 1\nskeptics = ["Doubt."]\n[domains.security]\nfocus = "Look."\n'
+    workflow += '[specialists.drift]\nfocus = "Look."\n'
     write(world.repo, {".orchestrator/workflows/audit.toml": workflow})
     world.configure(audit={"exclude": ["*.txt", "*.md"]})
     world.script(role="audit", sleep=seconds)

@@ -19,7 +19,7 @@ def test_the_live_view_shows_lanes_lenses_waits_and_spend_within_80_columns(worl
     world.script(role="review", leaf=3, lens="tests", output={"findings": [finding("minor")]})
     world.script(role="review", leaf=3, lens="rules", wait_for="go")
     terminal = Terminal(["wave", 1, "--budget", 5], world.repo, env)
-    frame = r"1/3 landed · \$0.11 of \$5.00 · about .* left\nlane 1  #3     \[red\]Mend\[/\] .*…\n"
+    frame = r"1/3 landed · cost \$0.11 of \$5.00 · about .* left\nlane 1  #3     \[red\]Mend\[/\] .*…\n"
     frame += r" +review .* ✓correctness ✓architecture ✓security !tests ·rules\n.*free\n.*free\nwaiting #4 +waits for #3"
     try:
         wait_until(lambda: re.search(frame, terminal.text), 60)
