@@ -30,6 +30,7 @@ class Lanes:
     def __init__(self, run: Run, count: int, wanted: Callable[[LeafRecord], bool], *, merging: bool) -> None:
         self._run, self._count, self._wanted, self._merging = run, count, wanted, merging
         self._order = rank(run.survey.epic, reconcile.board(run.leaves.all()), count)
+        self._freed: set[int] = set()
         self._told: dict[int, Wait] = {}
         self.tasks: dict[int, asyncio.Task[None]] = {}
         self.over_budget: dict[int, LeafOverBudget] = {}
@@ -59,11 +60,12 @@ class Lanes:
         """Forget finished lanes, and end those whose leaf was skipped. Returns what must stop the run, if anything."""
         halt = None
         for leaf, task in list(self.tasks.items()):
-            if not task.done():
+            if leaf not in self._freed:
                 if rows[leaf].state == "skipped" and rows[leaf].dropped and not task.cancelling():
                     task.cancel()
                 continue
             del self.tasks[leaf]
+            self._freed.remove(leaf)
             error = None if task.cancelled() else task.exception()
             if isinstance(error, LeafOverBudget):
                 self.over_budget[leaf] = error
@@ -93,9 +95,13 @@ class Lanes:
         return row, lane
 
     def _start(self, row: LeafRecord, lane: Lane) -> None:
-        task = self.tasks[row.id] = asyncio.create_task(self._work(Work(self._run, row, lane)))
-        task.add_done_callback(lambda _: lane.release())  # For a task that is cancelled before it begins.
-        task.add_done_callback(lambda _: self._run.wake.set())
+        def free(_: object) -> None:
+            lane.release()
+            self._freed.add(row.id)
+            self._run.wake.set()
+
+        self.tasks[row.id] = asyncio.create_task(self._work(Work(self._run, row, lane)))
+        self.tasks[row.id].add_done_callback(free)
 
     async def _work(self, work: Work) -> None:
         run = self._run
@@ -117,5 +123,3 @@ class Lanes:
                 raise disk_full(run.project.state_dir) from error
             await asyncio.sleep(_SIGNAL_LAG_S)
             await stop(run, work.leaf, error, work.commit)
-        finally:
-            work.lane.release()
