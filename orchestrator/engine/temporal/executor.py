@@ -43,7 +43,7 @@ class TemporalExecutor:
         self._dispatcher, self._transit = Dispatcher(project), Transit(git, url)
         self._in_flight = asyncio.Semaphore(ours.limits.calls_at_once)
         self._busy_until: dict[object, float] = {}
-        self._sent_without_leaf = False
+        self._used = False
 
     async def check(self, roles: Iterable[Role], model: str | None = None) -> list[str]:
         order = replace(self._order, roles=tuple(roles), model=model)
@@ -85,13 +85,14 @@ class TemporalExecutor:
         await self._transit.tidy(leaf)
 
     async def close(self) -> None:
-        if self._sent_without_leaf:
+        """Refs of no leaf go now, a killed coordinator's too. A step that then misses one has it sent again."""
+        if self._used:
             with suppress(Paused):
                 await self._transit.tidy(None)
 
     async def _prepare(self, job: str, leaf: int | None, commit: str, record: Record) -> tuple[str, dict[str, Any]]:
         kept = record.load() or {}
-        self._sent_without_leaf |= leaf is None
+        self._used = True
         await self._transit.send(leaf, commit, again=bool(kept.get("missed")))
         return f"step-{job}-{kept.get('dispatch', 0)}", kept
 
