@@ -1,5 +1,6 @@
 """`scan`: deterministic rules against a committed baseline."""
 
+import gc
 import sys
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -50,7 +51,12 @@ def command(
 
     imported = read_sarif([*map(project.path, settings.sarif), *(sarif or [])], project.root)
     files = read_working_tree(project.root) if commit is None else read_commit(project.root, commit)
-    found = scan(files, settings, datetime.now(UTC).date(), imported)
+    # Syntax trees hold no cycles, and searching them for some takes a fifth of a scan's time.
+    gc.disable()
+    try:
+        found = scan(files, settings, datetime.now(UTC).date(), imported)
+    finally:
+        gc.enable()
     verdict = compare(found, known or {})
     notes = [f"warning: {warning}" for warning in found.warnings]
     if update:
