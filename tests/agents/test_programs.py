@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 
 import pytest
 
@@ -56,9 +57,11 @@ def test_their_own_sandbox_keeps_commands_to_the_worktree_and_off_the_network(ri
     allowed.mkdir()
     connect = f"import socket; socket.create_connection(('127.0.0.1', {rig.server.server_port}), 5)"
     command = f'touch inside {allowed}/file; touch {outside}; python -c "{connect}" && touch connected'
+    write(Path.home(), {".netrc": "a-dummy-login"})
 
     rig.on(backend, sandbox=sandbox, workspace={"writable": [str(allowed)]})
-    answered = rig.ask(rig.shell(command), DONE)
+    answered = rig.ask(rig.shell(f"{command}; cat ~/.netrc"), DONE)
+    assert ("a-dummy-login" in rig.requests[-1].results[0]) == (sandbox == "off" or backend == "codex")
     assert (allowed / "file").exists()
     assert outside.exists() == (sandbox == "off")
     assert rig.changed(answered) == (["connected", "inside"] if sandbox == "off" else ["inside"])

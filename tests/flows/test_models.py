@@ -98,23 +98,18 @@ def test_a_killed_run_resumes_after_the_last_finished_turn(world, server):
     assert len(server.requests) == 3 + 5
 
 
-def test_a_dollar_budget_refuses_an_unknown_price_until_the_two_lines_are_added(world, server):
-    world.configure(agents={"default": {"model": "house-model"}})
+def test_without_a_price_a_token_budget_holds_and_a_dollar_budget_shows_the_two_lines(world, server):
+    world.configure(agents={"default": {"model": "house-model"}}, limits={"budget_tokens": 2000})
+    assert "budget_tokens" in world.wave(code=4).stderr
+    assert len(server.requests) == 1  # Between the implementer's two turns.
+    assert world.status()["cost_usd"] is None
+
+    world.configure(limits={"budget_tokens": None})
     said = world.wave("--budget", 5, code=2).stderr
-    assert not server.requests
+    assert len(server.requests) == 1
 
     with (world.repo / "orchestrator.toml").open("a") as settings:
         settings.write(said[said.index("[prices]") :])
     world.wave("--budget", 5)
-    assert world.status()["cost_usd"] > 0
-
-
-def test_a_token_budget_needs_no_price_and_stops_a_call_between_its_turns(world, server):
-    world.configure(agents={"default": {"model": "house-model"}}, limits={"budget_tokens": 2000})
-    assert "budget_tokens" in world.wave(code=4).stderr
-    assert len(server.requests) == 1
-
-    world.configure(limits={"budget_tokens": 1_000_000})
-    world.wave()
     assert len(server.requests) == 2 + 5
-    assert world.status()["cost_usd"] is None
+    assert world.status()["roles"]["review"]["cost_usd"] > 0

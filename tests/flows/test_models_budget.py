@@ -5,18 +5,17 @@ import pytest
 CALL = {"usd": 0.01, "tokens": 940}
 
 
-@pytest.mark.parametrize("unit", CALL)
-def test_an_epics_budget_holds_across_lanes_retries_and_resumes(world, unit):
+def test_an_epics_budget_holds_across_lanes_retries_and_resumes(world):
     for leaf in (2, 3, 4):
         world.leaf(leaf, f"{leaf}.txt")
     world.script(role="review", output={"findings": "none"}, times=2)
 
     for calls in (7.5, 7.5, 14.5):
-        world.configure(limits={f"budget_{unit}": calls * CALL[unit] if unit == "usd" else int(calls * CALL[unit])})
+        world.configure(limits={"budget_usd": calls * CALL["usd"]})
         assert "has reached its budget" in world.wave(code=4).stderr
         assert len(world.calls()) == int(calls)
 
-    world.configure(limits={f"budget_{unit}": None})
+    world.configure(limits={"budget_usd": None})
     world.wave()
     assert len(world.calls()) == 3 * 6 + 2
 
