@@ -20,7 +20,7 @@ from orchestrator.planning.epic import Epic, load_epic
 from orchestrator.planning.footprint import Tree
 from orchestrator.planning.ordering import rank
 from orchestrator.planning.scheduler import Board, waves
-from orchestrator.planning.simulation import simulate
+from tests.support.simulation import simulate
 
 LANES = 3
 LANDING = 3

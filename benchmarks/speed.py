@@ -14,9 +14,9 @@ from orchestrator.core.loading import load_project
 from orchestrator.flows.survey import survey
 from orchestrator.planning.ordering import rank
 from orchestrator.planning.scheduler import Board
-from orchestrator.planning.simulation import simulate
 from tests.support.github import GitHubWorld
 from tests.support.repos import git
+from tests.support.simulation import simulate
 from tests.support.world import AGENT, EPIC_1662, World, wait_until
 
 LENSES = 5

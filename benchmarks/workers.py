@@ -26,7 +26,7 @@ def audit_on(folder, server, workers):
 
 
 def main():
-    subprocess.run(["sh", "tests/setup/temporal.sh"], cwd=ROOT, check=True)
+    subprocess.run(["sh", "tests/setup/conda-programs.sh"], cwd=ROOT, check=True)
     print(f"{CALLS} calls of {SECONDS_A_CALL} s, {STEPS_A_WORKER} steps a worker (target: 3.2x on four)")
     with scratch() as folder:
         server, seconds = Server(folder / "server"), {}

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated
@@ -60,13 +61,22 @@ def _config_first(args: list[str]) -> list[str]:
     return args
 
 
+def _run(args: list[str]) -> None:
+    match args:
+        # People poll this, and typer's checking of arguments takes longer to load than the answer takes.
+        case ["status", epic, *flags] if flags in ([], ["--json"]) and not epic.startswith("-"):
+            with suppress(BrokenPipeError):
+                import_module(f"{__name__}.status").command(epic, bool(flags))
+        case [name, *_] if name in COMMANDS:
+            build([name])(args, prog_name="orchestrator")
+        case _:
+            build()(args, prog_name="orchestrator")
+
+
 def main() -> None:
-    args = _config_first(sys.argv[1:])
     try:
-        # Building only the command that is asked for is quicker.
-        app = build(args[:1] if args and args[0] in COMMANDS else COMMANDS)
         with pausing_when_full("a folder of this run"):
-            app(args, prog_name="orchestrator")
+            _run(_config_first(sys.argv[1:]))
     except OrchestratorError as error:
         text = "\n".join(filter(None, [error.message, error.hint])).replace("\n", "\n       ")
         print(printable(redact(f"{_OPENINGS.get(error.exit_code, 'error')}: {text}")), file=sys.stderr)

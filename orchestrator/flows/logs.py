@@ -1,4 +1,4 @@
-"""`logs`: a leaf's transcripts, step by step. When following, steps that run at once take turns under their headings."""
+"""`logs`: a leaf's transcripts, step by step. When following, steps that run at once take turns."""
 
 import time
 from collections.abc import Iterator
@@ -45,4 +45,6 @@ def logs(project: Project, epic: str | int, leaf: str, *, follow: bool, prompts:
             if not live:
                 break
             time.sleep(_POLL_S)
+    if known.epic.lanes_label:
+        yield f"\n{known.epic.lanes_label}"
     yield f"\n#{row.id} is {row.state}{'' if shown else ', and has no such steps' if only else ', and has no steps'}."

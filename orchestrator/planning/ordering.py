@@ -38,7 +38,7 @@ def rank(epic: Epic, board: Board, lanes: int) -> tuple[int, ...]:
 
 @dataclass(frozen=True)
 class Model:
-    """`simulation.simulate` on bit masks, without the reasons, and so fast enough to search with.
+    """The scheduler on a simulated clock and bit masks, without its reasons, and so fast enough to search with.
 
     Leaves are positions in a list that has each after those that it needs.
     """

@@ -28,7 +28,7 @@ SAMPLE = ROOT / "sample"
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    need(PROGRAM.exists(), "needs the Temporal server: tests/setup/temporal.sh")
+    need(PROGRAM.exists(), "needs the Temporal server: tests/setup/conda-programs.sh")
     started = Server(tmp_path_factory.mktemp("temporal"))
     yield started
     started.kill()

@@ -6,21 +6,15 @@ import re
 import shutil
 import subprocess
 
-import pytest
 import yaml
 
 from orchestrator.core.resources import BUNDLED
 from tests.support.audits import fault, with_code
 from tests.support.environment import CACHE
+from tests.support.needs import need
 from tests.support.repos import git, write
 
 WORKFLOW = BUNDLED / "workflows" / "nightly-audit.yml"
-IN_CI = os.environ.get("CI") == "true"
-
-
-def require(present, reason):
-    if not present:
-        (pytest.fail if IN_CI else pytest.skip)(reason)
 
 
 def test_the_demo_goes_from_scan_to_a_verified_epic(world):
@@ -36,15 +30,15 @@ def test_the_demo_goes_from_scan_to_a_verified_epic(world):
 
 
 def test_the_nightly_workflow_passes_actionlint():
-    tools = CACHE / "actionlint" / "bin"
-    require((tools / "actionlint").exists(), "run tests/setup/actionlint.sh")
+    tools = CACHE / "conda/bin"
+    need((tools / "actionlint").exists(), "run tests/setup/conda-programs.sh")
     command = [tools / "actionlint", "-shellcheck", tools / "shellcheck", WORKFLOW]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_the_nightly_scripts_carry_the_state_to_a_new_machine_unreadable_without_the_key(github):
-    require(shutil.which("jq") and shutil.which("openssl"), "install jq and openssl")
+    need(shutil.which("jq") and shutil.which("openssl"), "install jq and openssl")
     with_code(github).hub.private = False
     github.script(role="audit", domain="smells", output={"findings": [fault("Lost", "app/jobs.py", "drain()")]})
     steps = {step.get("id"): step for step in yaml.safe_load(WORKFLOW.read_text())["jobs"]["audit"]["steps"]}

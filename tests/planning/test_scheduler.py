@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from orchestrator.planning.footprint import Footprint
 from orchestrator.planning.ordering import LANDING_MINUTES, Model, rank
 from orchestrator.planning.scheduler import Board, footprint_of, runnable, schedule, waves
-from orchestrator.planning.simulation import simulate
 from tests.planning.epics import issue, load
+from tests.support.simulation import simulate
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=120)
 # Each entry with the files that it stands for, so that overlap is judged here without the code under test.

@@ -10,7 +10,7 @@ from tests.support.environment import CACHE, clean_environment
 from tests.support.repos import commit, git, write
 from tests.support.world import wait_until
 
-PROGRAM = CACHE / "temporal/bin/temporal"
+PROGRAM = CACHE / "conda/bin/temporal"
 KEY_LINE = f'KEY = "sk-{"x" * 24}"'
 
 

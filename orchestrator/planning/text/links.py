@@ -45,7 +45,7 @@ class Edge:
 class Links:
     def __init__(self, number: int, found: Sequence[Passage], repo: str | None, *, tracks: bool, alone: bool) -> None:
         """`tracks`: the issue is known to be an epic or an umbrella. `alone`: it has no native children."""
-        self._number, self._repo, self._tracks = number, repo, tracks
+        self._number, self._tracks = number, tracks
         self.children: list[Child] = []
         self.edges: list[Edge] = []
         self.about: dict[Ref, list[Passage]] = defaultdict(list)

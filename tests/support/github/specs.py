@@ -1,18 +1,16 @@
 """GitHub's official OpenAPI and GraphQL descriptions, which tests/setup/github-specs.sh fetches."""
 
 import json
-import os
 import re
 from functools import cache, lru_cache
 
 import graphql
-import pytest
 from jsonschema import Draft4Validator
 
 from tests.support.environment import CACHE
+from tests.support.needs import need
 
 FOLDER = CACHE / "github-specs"
-_IN_CI = os.environ.get("CI") == "true"
 # Any route can answer these, though few list them.
 _ANYWHERE = (401, 403, 404, 429, 502)
 _MOST_NODES = 500_000
@@ -23,8 +21,7 @@ class Mistake(Exception):
 
 
 def require():
-    if not (FOLDER / "versions").exists():
-        (pytest.fail if _IN_CI else pytest.skip)("GitHub's API descriptions are missing: tests/setup/github-specs.sh")
+    need((FOLDER / "versions").exists(), "GitHub's API descriptions are missing: tests/setup/github-specs.sh")
 
 
 @cache

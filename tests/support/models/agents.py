@@ -1,18 +1,15 @@
 """Settings that point each back end at the scripted server, and at nothing else."""
 
-import os
 import sys
 from pathlib import Path
 
-import pytest
-
 from tests.support.environment import CACHE, TOOLS
+from tests.support.needs import need
 
 KEY = "dummy-key-for-tests"
 CLAUDE, GPT = "claude-sonnet-5-5", "gpt-6.2-sol"
 APIS = ["anthropic", "openai", "openai-chat", "litellm"]
 PROGRAMS = ["claude-code", "codex"]
-_IN_CI = os.environ.get("CI") == "true"
 
 
 def agent_settings(name, url):
@@ -34,6 +31,5 @@ def agent_settings(name, url):
 
 def _program(name):
     path = CACHE / "agent-programs/node_modules/.bin" / name
-    if not (path.exists() and "node" in TOOLS):
-        (pytest.fail if _IN_CI else pytest.skip)(f"{name} needs Node and tests/setup/agent-programs.sh")
+    need(path.exists() and "node" in TOOLS, f"{name} needs Node and tests/setup/agent-programs.sh")
     return str(path)
