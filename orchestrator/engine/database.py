@@ -84,6 +84,16 @@ class Database:
         except sqlite3.DatabaseError as error:
             raise self._explain(error) from None
 
+    def jot(self, sql: str, *values: object) -> list[sqlite3.Row]:
+        """A write that need not wait for the disk. Only a power cut before the next full write can lose it."""
+        if self._connection.in_transaction:
+            return self.rows(sql, *values)
+        self.rows("PRAGMA synchronous = NORMAL")
+        try:
+            return self.rows(sql, *values)
+        finally:
+            self.rows("PRAGMA synchronous = FULL")
+
     def value(self, sql: str, *values: object) -> Any:
         """The first column of the first row, if there is one."""
         rows = self.rows(sql, *values)
