@@ -81,7 +81,7 @@ def _forget(journal: Journal, leaf: int, dry_run: bool) -> bool:
 def _without_work(row: LeafRecord) -> LeafRecord:
     if row.state in ("landed", "reverted"):
         return replace(row, tip=None)
-    if row.reverting:
+    if row.reverting and not row.settled:
         return replace(row, **reconcile.LET_GO, state="landed", change=None, settled=True, stage="", reason="")
     row = replace(row, **reconcile.LET_GO, tip=None, change=None, repair=None, restart=None, proposed=None)
     row = replace(row, findings=(), touched=(), worktree="", redo="", holds=(), approved=(), repairs_used=0)

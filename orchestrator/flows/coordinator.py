@@ -36,7 +36,7 @@ class Duty:
         return self.only is None or leaf in self.only
 
     def needs_lane(self, row: LeafRecord) -> bool:
-        return self.covers(row.id) and (self.develop or row.repair is not None)
+        return row.member and self.covers(row.id) and (self.develop or row.repair is not None)
 
 
 class Coordinator:

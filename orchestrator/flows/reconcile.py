@@ -30,7 +30,7 @@ def reconcile(epic: Epic, rows: Rows, landings: Mapping[int, Landing], before: R
         row = replace(row, title=leaf.title, needs=tuple(sorted(leaf.needs)), member=True)
         row = replace(row, size=leaf.size if leaf.size_declared else row.scouted_size or leaf.size)
         row = observed(row, landings.get(number))
-        result[number] = _with_issue(row, leaf)
+        result[number] = _with_issue(row, leaf, landings.get(number))
     return {
         number: row if row.member or row.state == "running" else replace(row, **LET_GO)
         for number, row in result.items()
@@ -44,9 +44,13 @@ def observed(row: LeafRecord, landing: Landing | None) -> LeafRecord:
     row = replace(row, **LET_GO, **UNSTOPPED, stage="", repair=None, restart=None, dropped=False, released=False)
     if not landing.reverted:
         return replace(row, state="landed", commit=landing.commit, settled=False)
-    again = f"orchestrator replay epic-{row.epic} {row.id}"
-    row = replace(row, state="reverted", reverted_by=landing.commit, settled=row.change is None, next=again)
-    return replace(row, reason=f"reverted by {landing.commit[:12]}")
+    # A revert from before this journal has had its issue reopened already.
+    return replace(_reverted(row, landing.commit), settled=row.change is None and row.commit is None)
+
+
+def _reverted(row: LeafRecord, commit: str) -> LeafRecord:
+    row = replace(row, state="reverted", reverted_by=commit, reason=f"reverted by {commit[:12]}", released=False)
+    return replace(row, next=f"orchestrator replay epic-{row.epic} {row.id}")
 
 
 def closed(row: LeafRecord, state: IssueState) -> LeafRecord:
@@ -69,12 +73,14 @@ def _unlanded(row: LeafRecord) -> LeafRecord:
     return replace(row, state="waiting", commit=None, change=None, proposed=None, settled=False)
 
 
-def _with_issue(row: LeafRecord, leaf: Leaf) -> LeafRecord:
-    in_hand = row.state in ("landed", "running") or (row.reverting and not row.settled)
-    if in_hand:
+def _with_issue(row: LeafRecord, leaf: Leaf, landing: Landing | None) -> LeafRecord:
+    undoing = (row.reverting or row.state == "reverted") and not row.settled
+    if undoing or row.state in ("landed", "running"):
         return row
     if leaf.state != "open":
         return closed(row, leaf.state)
+    if row.state == "closed" and landing and landing.reverted:
+        return _reverted(row, landing.commit)
     taken = row.state == "skipped" and not row.dropped
     return resumed(row) if taken or row.state == "closed" else row
 
@@ -110,7 +116,8 @@ def explained(epic: Epic, rows: Rows, elsewhere: Iterable[LeafRecord] = ()) -> d
     result = dict(rows) | {number: waiting(rows[number], wait) for number, wait in decision.waits.items()}
     for row in (rows[number] for number in decision.start):
         result[row.id] = replace(row, state="waiting", reason=row.reason if row.stage and row.reason else "can start")
-    return result
+    # Another process may have read the epic since, and found a leaf taken out of it.
+    return {number: row if row.member else rows[number] for number, row in result.items()}
 
 
 def finished(row: LeafRecord) -> bool:

@@ -49,6 +49,8 @@ async def repair(work: Work, change: Change, need: Repair) -> Change:
         await examine(work, name, plain.commit, commit, context, subject)
     elif plain.conflicts:
         await examine(work, name, work.base, commit, context, subject, only=plain.conflicts)
+        # Where the leaf deleted a file that the target edited, leaving things be takes the deletion back.
+        await examine(work, f"{name}/undone", change.commit, commit, context, subject, only=plain.conflicts)
     if faults := [finding for finding in work.findings[len(work.row.findings) :] if finding.fate == "confirmed"]:
         listed = "; ".join(f"{fault.title} ({fault.file})" for fault in faults)
         # A person's commits get the same verdict until they change.

@@ -107,7 +107,9 @@ async def _rewound(run: Run, row: LeafRecord, stage: str | None, steps: list[Ste
         return replace(row, repair=None, repairs_used=0), lambda step: step.name.startswith(("land/", unfinished))
 
     redo, unreviewed = row.redo, _unreviewed(row)
-    if theirs := await asyncio.to_thread(branches.persons_work, run.git, run.target, row, ever=reviewing):
+    # Rewinding drops the repairs, and one of them may have taken in a person's commits.
+    ever = reviewing or bool(row.change and row.change.repairs)
+    if theirs := await asyncio.to_thread(branches.persons_work, run.git, run.target, row, ever=ever):
         restart = Restart(theirs, True, row.remaining, _trace(run, row, steps))
         return replace(unreviewed, restart=restart), lambda step: step.stage != "scout"
 

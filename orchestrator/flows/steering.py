@@ -79,11 +79,12 @@ async def revert(project: Project, epic: str | int, leaf: str | int, listener: L
 
 async def _queue_revert(run: Run, row: LeafRecord) -> None:
     """The undoing is a child of the landed commit, so that merging it takes away that commit's change and no other."""
-    git, landed = run.git, row.commit or ""
+    git, head = run.git, await asyncio.to_thread(run.target.head)
+    before, landed = await asyncio.to_thread(run.survey.history.span, head, row.id, row.commit or "", row.branch)
 
     def undo() -> tuple[str, list[str]]:
         text = message(run.number, row.id, f"Revert: {row.title}", revert=True)
-        commit = run.steps.keep(row.id, git.commit(git.tree(f"{landed}^"), [landed], text))
+        commit = run.steps.keep(row.id, git.commit(git.tree(before), [landed], text))
         return commit, git.changed(landed, commit)
 
     commit, touched = await asyncio.to_thread(undo)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from orchestrator.core.errors import UsageError
 from orchestrator.core.redaction import one_line
 from orchestrator.forge.text import inert
 from orchestrator.workspace.git import Git
@@ -44,3 +45,26 @@ class History:
                 found[int(leaf)] = Landing(entry.split("\n", 1)[0], kind == "Revert")
         self._known = head, found
         return found
+
+    def span(self, head: str, leaf: int, landed: str, branch: str) -> tuple[str, str]:
+        """The commits before and after a leaf's whole change. A person or a queue may have merged it as several."""
+        git = self._git
+        if others := self._named(landed) - {leaf}:
+            named = ", ".join(f"#{number}" for number in sorted(others))
+            raise UsageError(f"{landed[:12]} holds {named} as well as #{leaf}", "Undo its part by hand.")
+        line = git.run("rev-list", "--first-parent", "--reverse", head, f"^{landed}").split()
+        above = set(git.run("rev-list", "--ancestry-path", head, f"^{landed}").split())
+        merge = next((commit for commit in line if commit in above), None)
+        if merge and not git.is_ancestor(landed, f"{merge}^"):
+            brought = git.run("rev-list", f"{merge}^@", f"^{merge}^").split()
+            of_branch = re.search(rf"{re.escape(branch)}\b", git.run("log", "-1", "--format=%s", merge))
+            if of_branch or all(self._named(commit) == {leaf} for commit in brought):
+                return git.full_id(f"{merge}^"), merge
+        before = git.full_id(f"{landed}^")
+        while self._named(before) == {leaf}:
+            before = git.full_id(f"{before}^")
+        return before, landed
+
+    def _named(self, commit: str) -> set[int]:
+        text = self._git.run("log", "-1", "--no-show-signature", "--format=%B", commit)
+        return {int(leaf) for kind, leaf in _TRAILER.findall(text) if kind == "Leaf"}

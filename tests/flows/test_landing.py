@@ -121,3 +121,13 @@ def test_no_leaf_starts_from_a_red_push_and_none_fails_for_it(world):
     assert [call["role"] for call in world.calls()] == ["scout"] and world.states() == {2: "waiting", 3: "waiting"}
     world.git("branch", "-f", world.target, "main")
     world.wave()
+
+
+def test_a_deletion_that_a_conflict_takes_back_is_reviewed(world):
+    world.script(role="implement", leaf=2, write={"a.txt": "edited\n"})
+    world.script(role="implement", leaf=3, write={"a.txt": None, "three": "moved\n"})
+    world.script(role="resolve", write={})
+    hand_off_both(world)
+    world.run("merge", 1)
+    reviews = world.calls(role="review", repair=1)
+    assert len(reviews) == 5 and all("+edited" in call["prompt"] for call in reviews)

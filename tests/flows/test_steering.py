@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.github import GitHubWorld
 from tests.support.repos import commit, write
 from tests.support.world import finding, wait_until
 
@@ -214,3 +215,84 @@ def test_logs_follow_a_live_leaf_whose_work_clean_leaves_alone(world):
     world.finish(wave)
     said = world.finish(logs).stdout
     assert said.count('"findings": []') >= 5 and said.endswith("#2 is landed.\n")
+
+
+def test_a_persons_commit_that_a_repair_took_in_survives_a_replay(world, held):
+    commit(Path(held["worktree"]), {"mine.txt": "by a person\n"})
+    world.run("replay", 1, 2, "--from", "land", code=1)
+    world.run("replay", 1, 2)
+    assert world.read("mine.txt") == "by a person"
+
+
+def test_a_running_wave_lets_go_of_a_leaf_that_steering_finds_taken_out_of_the_epic(world):
+    world.leaf(4, "c.txt", blocked_by=[2])
+    world.script(role="implement", leaf=2, wait_for="go")
+    wave = world.start("wave", 1)
+    wait_until(lambda: world.calls(leaf=2))
+    world.issue(3, "No longer in the epic")
+    world.run("skip", 1, 4)
+    world.release("go")
+    wait_until(lambda: wave.poll() is not None or world.calls(leaf=3))
+    assert not world.calls(leaf=3)
+    world.finish(wave)
+
+
+def test_a_reverted_leaf_whose_issue_is_closed_and_reopened_is_still_reverted(world):
+    world.wave("--only", 2)
+    world.run("revert", 1, 2)
+    world.leaf(2, "a.txt", state="closed")
+    world.wave("--only", 2)
+    world.leaf(2, "a.txt")
+    world.wave(code=1)
+    assert world.states() == {2: "reverted", 3: "blocked"}
+
+
+@pytest.fixture
+def hosted(tmp_path_factory):
+    """Leaf 2 on GitHub, which takes two commits: the author's and a fix."""
+    made = GitHubWorld(tmp_path_factory.mktemp("hosted"))
+    made.leaf(2, "a.txt")
+    made.script(role="review", leaf=2, lens="tests", round=1, output={"findings": [finding()]})
+    yield made
+    made.close()
+
+
+@pytest.mark.parametrize("method", ["merge", "rebase"])
+def test_revert_undoes_all_of_a_leaf_that_a_person_merged_and_nothing_else(hosted, method):
+    hosted.wave("--no-merge")
+    hosted.hub.push("main", {"b.txt": "before\n"})
+    hosted.hub.merge(hosted.pull(2), method)
+    hosted.hub.push("main", {"README.md": "after\n"})
+    hosted.run("revert", 1, 2)
+    assert [hosted.read(name) for name in ("a.txt", "b.txt", "README.md")] == ["a", "before", "after"]
+    assert "leaf_2.txt" not in hosted.hub.bare.git("ls-tree", "main")
+
+
+def test_revert_undoes_all_of_a_leaf_that_a_queue_merged(hosted):
+    hosted.hub.protect(queue="merge")
+    hosted.wave()
+    hosted.run("revert", 1, 2)
+    assert hosted.read("a.txt") == "a"
+
+
+def test_a_failed_revert_that_a_person_merges_reopens_the_issue(hosted):
+    hosted.wave()
+    hosted.hub.job("test", lambda *_: "failure")
+    hosted.run("revert", 1, 2, code=1)
+    hosted.hub.merge(hosted.hub.pulls[-1])
+    hosted.wave(code=1)
+    assert hosted.states() == {2: "reverted"} and not hosted.is_closed(2)
+
+
+def test_revert_takes_one_leaf_out_of_a_merged_epic_and_refuses_a_squashed_one(world):
+    world.wave()
+    both = world.git("log", "--format=%B", f"main..{world.target}")
+    merged, squashed = (
+        world.git("commit-tree", f"{world.target}^{{tree}}", "-p", "main", *rest)
+        for rest in (["-p", world.target, "-m", "Merge the epic"], ["-m", both])
+    )
+    world.git("branch", "--force", world.target, merged)
+    world.run("revert", 1, 2)
+    assert (world.read("a.txt"), world.read("b.txt")) == ("a", "b\n# leaf 3")
+    world.git("branch", "--force", world.target, squashed)
+    assert "#3 as well" in world.run("revert", 1, 2, code=2).stderr
