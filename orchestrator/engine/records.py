@@ -116,6 +116,8 @@ class LeafRecord(Stored, frozen=True):
     proposed: str | None = None
     """The commit that the forge has as ready to merge."""
     url: str = ""
+    awaits_approval: bool = False
+    """On the forge. Without `--watch`, no other process waits for it."""
     repair: Repair | None = None
     repairs_used: int = 0
 

@@ -38,6 +38,10 @@ class Duty:
     def needs_lane(self, row: LeafRecord) -> bool:
         return row.member and self.covers(row.id) and (self.develop or row.repair is not None)
 
+    def waits_for(self, row: LeafRecord) -> bool:
+        """Whether a leaf in another process's hands is worth waiting for."""
+        return self.watch or not (row.state == "ready" and row.awaits_approval)
+
 
 class Coordinator:
     def __init__(self, run: Run, duty: Duty) -> None:
@@ -68,7 +72,7 @@ class Coordinator:
         halts = [self._halt, self._lanes.reap(rows), self._reap_turn()]
         self._halt = next(filter(None, halts), None)
         if not self._halt:
-            self._lanes.fill()
+            self._lanes.fill(self._duty.waits_for)
         if self._merging and not self._turn and self.merge_loop.due(rows):
             self._turn = asyncio.create_task(self.merge_loop.turn())
             self._turn.add_done_callback(lambda _: run.wake.set())
@@ -94,7 +98,7 @@ class Coordinator:
         run, duty = self._run, self._duty
         if not duty.merge:
             return False
-        covered = [row for row in rows.values() if row.member and duty.covers(row.id)]
+        covered = [row for row in rows.values() if row.member and duty.covers(row.id) and duty.waits_for(row)]
         if any(row.owner != run.journal.owner and run.journal.alive(row.owner) for row in covered):
             return True
         if duty.develop:

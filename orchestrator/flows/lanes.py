@@ -37,7 +37,7 @@ class Lanes:
         self.waits_on_others = False
         """Whether a leaf waits for a lane, a leaf or files that another living process has."""
 
-    def fill(self) -> None:
+    def fill(self, worth_a_wait: Callable[[LeafRecord], bool]) -> None:
         run = self._run
         with run.journal.db.transaction():
             rows, elsewhere = run.leaves.all(), run.leaves.leases_elsewhere()
@@ -52,7 +52,7 @@ class Lanes:
         for row, lane in claims:
             self._start(row, lane)
         theirs = (row for row in (*rows.values(), *elsewhere) if row.owner != run.journal.owner)
-        others = {row.id for row in theirs if run.journal.alive(row.owner)}
+        others = {row.id for row in theirs if worth_a_wait(row) and run.journal.alive(row.owner)}
         held_up = any(others.intersection(wait.on) for wait in waits.values() if not wait.blocked)
         self.waits_on_others = held_up or len(claims) < len(decision.start) or (bool(waits) and not board.free_lanes)
 

@@ -77,6 +77,8 @@ class MergeLoop:
             async with self._isolating(row.id):
                 assert row.change
                 kind, change = standing.kind, row.change
+                if row.awaits_approval != (kind == "approval"):
+                    row = update_own(run, row.id, awaits_approval=kind == "approval")
                 if kind not in ("pending", "merged", "clear"):
                     row = update_own(run, row.id, stage="land")
                 if kind in ("refused", "amended", "requested", "red"):

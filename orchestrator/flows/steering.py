@@ -88,6 +88,7 @@ async def _queue_revert(run: Run, row: LeafRecord) -> None:
         return commit, git.changed(landed, commit)
 
     commit, touched = await asyncio.to_thread(undo)
+    await asyncio.to_thread(run.target.prepare)
     forget_red(run, row.id)
     row = replace(row, change=Change(landed, commit, revert=True), touched=tuple(touched), settled=False, url="")
     row = replace(row, state="ready", stage="land", reason="", ready_at=time.time(), lease=Footprint().grown(touched))

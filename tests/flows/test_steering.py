@@ -296,3 +296,27 @@ def test_revert_takes_one_leaf_out_of_a_merged_epic_and_refuses_a_squashed_one(w
     assert (world.read("a.txt"), world.read("b.txt")) == ("a", "b\n# leaf 3")
     world.git("branch", "--force", world.target, squashed)
     assert "#3 as well" in world.run("revert", 1, 2, code=2).stderr
+
+
+def test_revert_cuts_a_merged_and_deleted_epic_branch_anew(hosted):
+    hosted.configure(forge={"target": "epic-branch"})
+    hosted.wave()
+    hosted.hub.merge(hosted.hub.pulls[-1], "merge")
+    hosted.hub.bare.git("update-ref", "-d", f"refs/heads/{hosted.target}")
+    hosted.run("revert", 1, 2)
+    assert hosted.read("a.txt") == "a"
+
+
+def test_a_wave_without_watch_does_not_wait_for_another_processs_approval(hosted):
+    hosted.leaf(3, "b.txt")
+    hosted.hub.protect(approvals=1)
+    hosted.wave("--no-merge", "--only", 2)
+    merge = hosted.start("merge", 1, "--watch")
+    wait_until(lambda: "approval" in hosted.rows()[2]["reason"])
+    wave = hosted.start("wave", 1)
+    wait_until(lambda: "approval" in hosted.rows()[3]["reason"])
+    assert wave.wait(15) == 1
+    for leaf in (2, 3):
+        hosted.hub.review(hosted.pull(leaf))
+    hosted.finish(merge)
+    assert sorted(hosted.landed()) == [2, 3]
