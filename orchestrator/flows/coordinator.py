@@ -62,7 +62,7 @@ class Coordinator:
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
-        return self._halt or next(iter(self._lanes.over_budget.values()), None)
+        return self._halt or next(iter([*self._lanes.over_budget.values(), *self.merge_loop.refused.values()]), None)
 
     def _step(self) -> bool:
         """Start whatever can start. False once nothing runs and nothing is worth waiting for."""

@@ -30,6 +30,8 @@ class MergeLoop:
         self._poll_at: float | None = None
         self._fruitless: Counter[int] = Counter()
         self.handled: set[int] = set()
+        self.refused: dict[int, StepFailed] = {}
+        """Landed leaves whose issue work the forge refused. The next run tries again."""
 
     @property
     def waiting(self) -> bool:
@@ -42,7 +44,7 @@ class MergeLoop:
 
     def due(self, rows: Rows) -> bool:
         """Whether a turn could get anywhere."""
-        chores = any(map(unsettled, rows.values())) or self._closer.due(rows)
+        chores = bool(self._unsettled(rows)) or self._closer.due(rows)
         return chores or self.poll_due or _signature(self._queue(rows)) != self._seen
 
     async def turn(self) -> None:
@@ -155,15 +157,21 @@ class MergeLoop:
         run.tell(row.id, "repair", reason)
         run.wake.set()
 
+    def _unsettled(self, rows: Rows) -> list[int]:
+        return [row.id for row in rows.values() if unsettled(row) and row.id not in self.refused]
+
     async def _settle(self) -> None:
         run = self._run
-        for leaf in [row.id for row in run.leaves.all().values() if unsettled(row)]:
+        for leaf in self._unsettled(run.leaves.all()):
             async with run.locked_target():
                 if unsettled(row := run.leaves.get(leaf)):
                     commit = row.reverted_by if row.state == "reverted" else row.commit
                     # The verdict is known already, unless the forge merged it onto a target that had moved.
                     failure = await check_target(run, commit, leaf) if commit and row.change else ""
-                    await settle(run, row)
+                    try:
+                        await settle(run, row)
+                    except StepFailed as error:
+                        self.refused[leaf] = StepFailed(f"#{leaf} is {row.state}, but {error.message}", error.hint)
                     if failure and (failure := await check_target(run, head := await observe(run))):
                         raise TargetRed(run, head, failure)
         await self._closer.close()

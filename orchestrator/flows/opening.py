@@ -93,7 +93,7 @@ async def require_green_target(run: Run) -> None:
     head = await asyncio.to_thread(run.target.head)
     if failure := await check_target(run, head):
         raise UsageError(
-            f"{run.target.name} is red at {head[:12]} before any change: {failure}",
+            f"{run.target.name} is red as it stands, at {head[:12]}: {failure}",
             "No agent was called. Mend that commit or the gate; `orchestrator doctor` tells if the sandbox is why.",
         )
     await asyncio.to_thread(run.target.prepare)
