@@ -28,7 +28,7 @@ _POLL_S = 0.2
 class Unit:
     column: str
     first: float
-    """Reserved for a call while no call has a known cost. It is high, so a small budget starts with one call."""
+    """The least reserved for a call while no cost is known. It is high, so a small budget starts with one call."""
     blind: float
     """Charged for a call without usage while no call has a known cost, but a tenth of the cap at most."""
     show: Callable[[float], str]
@@ -62,25 +62,27 @@ class Account:
     wanted: float
     unspent: float
     """The part of `reserved` that those calls may yet leave unused."""
+    guess: float
+    """Stands in for `wanted` while no cost is known. It makes a call wait for the others, and never refuses one."""
 
     @property
     def fits(self) -> bool:
-        return self._fits_beside(self.reserved)
+        return self._fits_beside(self.reserved, max(self.wanted, self.guess))
 
     @property
     def may_fit_later(self) -> bool:
-        return self._fits_beside(self.reserved - self.unspent)
+        return self._fits_beside(self.reserved - self.unspent, self.wanted)
 
-    def _fits_beside(self, others: float) -> bool:
+    def _fits_beside(self, others: float, wanted: float) -> bool:
         left = self.cap.amount - self.spent - others
-        return left > 1e-9 and self.wanted <= left + 1e-9
+        return left > 1e-9 and wanted <= left + 1e-9
 
 
 class StepMeter:
     """The meter that one step lends to its agent."""
 
     def __init__(self, journal: Journal, limits: Limits, step: Step, lens: str | None) -> None:
-        self.journal, self._step, self._lens = journal, step, lens
+        self.journal, self._step, self._lens, self._lanes = journal, step, lens, limits.lanes
         caps = [
             (USD, limits.budget_usd, "--budget or [limits] budget_usd", False),
             (TOKENS, limits.budget_tokens, "[limits] budget_tokens", False),
@@ -137,6 +139,7 @@ class StepMeter:
         exact = f"status IN ('answered', 'failed', 'paused') AND {column} IS NOT NULL"
         spent = self.journal.db.value(f"SELECT total({column}) FROM calls WHERE {scope} AND {exact}", *within)
         likely = cache(lambda role: self._likely(role, column))
+        first = cache(lambda: self._first(cap))
         reserved, unspent, wanted = 0.0, 0.0, likely(self._step.role) or 0.0
         for other in calls(self.journal, f"{scope} AND NOT ({exact})", *within):
             so_far, ahead = getattr(other, column), getattr(other, f"next_{column}")
@@ -148,9 +151,15 @@ class StepMeter:
             elif other.status == "waiting":
                 spent += so_far or 0
             else:
-                held = max((so_far or 0) + ahead, _known_or(likely(other.role), cap.unit.first))
+                held = max((so_far or 0) + ahead, _known_or(likely(other.role), first()))
                 reserved, unspent = reserved + held, unspent + held - (so_far or 0)
-        return Account(cap, spent, reserved, wanted, unspent)
+        guess = first() if call is None and reserved and likely(self._step.role) is None else 0.0
+        return Account(cap, spent, reserved, wanted, unspent, guess)
+
+    def _first(self, cap: Cap) -> float:
+        """Until the repository's first answer, a share of the cap that still lets every lane start."""
+        answered = self.journal.db.value("SELECT EXISTS (SELECT 1 FROM calls WHERE status = 'answered')")
+        return cap.unit.first if answered else max(cap.unit.first, cap.amount / (self._lanes + 1))
 
     def _in_flight(self, call: CallRecord) -> bool:
         return call.finished is None and self.journal.alive(call.owner)

@@ -87,6 +87,23 @@ def test_without_history_a_small_budget_starts_with_one_call(journal):
     assert spent(journal).agent_calls == 1
 
 
+@pytest.mark.parametrize(("cap", "cost"), [(6, 4), (12, 5), (50, 12), (200, 45)])
+def test_a_repositorys_first_calls_do_not_pass_the_cap(journal, cap, cost):
+    until_paused(journal, Limits(budget_usd=cap), lambda: costing(cost, seconds=0.05))
+    assert spent(journal).agent_calls == cap // cost
+
+
+def test_without_history_every_lane_starts_at_once(journal):
+    together = asyncio.Barrier(3)
+
+    async def lanes():
+        started = (call(journal, Limits(budget_usd=15), lambda tab: together.wait(), leaf) for leaf in (2, 3, 4))
+        await asyncio.wait_for(asyncio.gather(*started), 10)
+
+    asyncio.run(lanes())
+    assert spent(journal).agent_calls == 3
+
+
 def test_a_try_without_usage_is_charged_what_was_reserved(journal):
     limits = Limits(budget_usd=3)
     asyncio.run(call(journal, limits, costing(1)))
