@@ -104,6 +104,13 @@ class Git:
         """The paths that differ, with both names of a rename."""
         return os.fsdecode(self._about([*_DIFF, "-z", "--name-only"], old, new)).split("\0")[:-1]
 
+    def renames(self, old: str, new: str) -> dict[str, str]:
+        """The new path of each file that was moved with at least half of its content."""
+        fields = os.fsdecode(self._about([*_DIFF, "-M", "--diff-filter=R", "-z", "--name-status"], old, new)).split(
+            "\0"
+        )
+        return dict(zip(fields[1::3], fields[2::3], strict=True))
+
     def diff(self, old: str, new: str) -> dict[str, str]:
         """Each changed path's whole patch. A rename is a removal and an addition, so all new content shows."""
         output = self._about([*_DIFF, "-z", "--raw", "--patch", "--text"], old, new)

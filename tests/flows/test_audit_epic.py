@@ -98,6 +98,19 @@ def test_a_finding_is_filed_once_whatever_its_wording_line_or_machine(shop):
     assert audit(shop, "--file-epic")["epic"] is None and sorted(issue_texts(shop)) == [1, *range(100, 106)]
 
 
+def test_a_finding_follows_its_renamed_file_and_the_same_line_elsewhere_is_new(shop):
+    diagnosed(shop, [INJECTION], ([0], leaf("Bind values")))
+    audit(shop, "--file-epic")
+    shutil.rmtree(shop.state)
+    other = "def count(db, name):\n" + "    db.connect()\n" * 9 + APP["app/db.py"].partition("\n")[2]
+    publish(shop, {"app/db.py": None, "app/store.py": "import os\n" + APP["app/db.py"], "app/other.py": other})
+    diagnosed(shop, [fault(file="app/store.py"), fault(file="app/other.py")])
+
+    manifest = audit(shop, "--file-epic")
+
+    assert {f["file"]: f["issue"] for f in manifest["findings"]} == {"app/store.py": 102, "app/other.py": 104}
+
+
 def test_the_cap_holds_for_the_whole_night_and_what_waits_costs_nothing_more(world):
     with_code(world).configure(audit={"max_issues": 3})
     causes = ([0], leaf("Bind values")), ([1], leaf("Keep jobs")), ([2], leaf("Check pages"))

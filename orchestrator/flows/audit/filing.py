@@ -2,16 +2,19 @@
 
 import asyncio
 import dataclasses
+from collections import defaultdict
 from collections.abc import Mapping
 
 from orchestrator.core.errors import UsageError
 from orchestrator.core.issues import Draft, Issue
 from orchestrator.core.settings import Project
 from orchestrator.engine.journal import digest
+from orchestrator.flows.audit.findings import anchors_under
 from orchestrator.flows.audit.memory import Memory
 from orchestrator.flows.panel import Panel
 from orchestrator.forge.protocol import Forge
 from orchestrator.planning.footprint import Tree, clashes
+from orchestrator.scan.kinds import decode
 from orchestrator.steps.audit_records import Cause, Task
 from orchestrator.views.audit import issues
 from orchestrator.views.audit.facts import Audit, EpicDraft
@@ -33,11 +36,31 @@ def mark_known(panel: Panel, audit: Audit, filed: Mapping[str, Issue], *, discre
     # Another domain's words about the same lines would give the place away.
     live = [finding for finding in audit.findings if finding.fate != "refuted"]
     secret = {anchor for finding in live if sensitive.intersection(finding.domains) for anchor in finding.anchors}
+    former = _former_paths(panel, filed)
     for finding in live:
-        if known := [filed[key] for anchor in finding.anchors if (key := f"audit:at:{anchor}") in filed]:
+        anchors = list(finding.anchors)
+        for path in sorted(former[finding.file]):
+            text = decode(finding.file, panel.git.read(panel.commit, finding.file) or b"")
+            anchors += anchors_under(path, finding, text)
+        if known := [filed[key] for anchor in anchors if (key := f"audit:at:{anchor}") in filed]:
             audit.filed[finding.id] = known[0]
         elif secret.intersection(finding.anchors):
             audit.withheld.add(finding.id)
+
+
+def _former_paths(panel: Panel, filed: Mapping[str, Issue]) -> defaultdict[str, set[str]]:
+    """The paths under which issues know each file that git finds renamed since their audit."""
+    git, gone, former = panel.git, defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
+    present = git.entries(panel.commit)
+    for body in {issue.body for issue in filed.values()}:
+        if commit := issues.audited_commit(body):
+            gone[commit] |= {finding.file for finding in issues.findings_in(body) if finding.file not in present}
+    for commit, paths in gone.items():
+        if paths and (then := git.resolve(commit)):
+            renames = git.renames(then, panel.commit)
+            for path in paths & renames.keys():
+                former[renames[path]].add(path)
+    return former
 
 
 def draft_epic(audit: Audit, tree: Tree, filed: Mapping[str, Issue], cap: int) -> None:

@@ -44,6 +44,12 @@ def located(raw: Mapping[str, Any], path: str, text: str, blob: str, domain: str
     )
 
 
+def anchors_under(path: str, finding: Finding, text: str) -> tuple[str, ...]:
+    """The anchors that a finding would have if its file, which holds `text`, had another path."""
+    first = finding.line - 1
+    return _anchors(path, text.split("\n"), first, first + finding.quote.count("\n"))
+
+
 def _anchors(path: str, lines: list[str], first: int, last: int) -> tuple[str, ...]:
     """Issues hold these, so they must stay as they are. Equal lines are told apart by their order in the file."""
     seen: Counter[str] = Counter()

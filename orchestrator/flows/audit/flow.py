@@ -79,12 +79,13 @@ async def _to_epic(panel: Panel, result: Audit, forge: Forge, *, discreet: bool,
         if file_epic and (unfinished := Memory(panel.journal).get("filing", EpicDraft)):
             result.epic = await filing.file_epic(panel, forge, unfinished)
         filed = await asyncio.to_thread(forge.filed, "audit:")
-        filing.mark_known(panel, result, filed, discreet=discreet)
+        await asyncio.to_thread(filing.mark_known, panel, result, filed, discreet=discreet)
         await diagnose(panel, result, tree, filed)
         filing.draft_epic(result, tree, filed, panel.project.settings.audit.max_issues)
         if file_epic and result.draft:
             result.epic = await filing.file_epic(panel, forge, result.draft)
-            filing.mark_known(panel, result, await asyncio.to_thread(forge.filed, "audit:"), discreet=discreet)
+            filed = await asyncio.to_thread(forge.filed, "audit:")
+            await asyncio.to_thread(filing.mark_known, panel, result, filed, discreet=discreet)
     except StepFailed as error:
         result.problems.append(f"the epic is not wholly filed: {error.message}")
 

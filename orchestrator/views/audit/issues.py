@@ -46,6 +46,12 @@ def findings_in(body: str) -> list[Finding]:
     return found
 
 
+def audited_commit(body: str) -> str | None:
+    """The commit at which a leaf's findings have their places."""
+    found = re.search(r"(?m)^From the audit of commit ([0-9a-f]+)\.", body)
+    return found[1] if found else None
+
+
 def epic(key: str, sitting: Sitting, causes: Sequence[Cause]) -> Draft:
     parts = [f"An audit of commit {sitting.commit} found these root causes behind findings that skeptics confirmed."]
     for number, cause in enumerate(causes, 1):
