@@ -39,7 +39,7 @@ def settings_text(root: Path, *, unattended: bool) -> str:
         f"writable = {_toml([cache for stack in stacks for cache in stack.writable])}  # outside the worktree",
         f"network = {_toml(any(stack.network for stack in stacks))}  # for gates and agents' commands",
         "\n[gates]  # all must pass, in this order, on every tree that lands",
-        *(_gates(stacks) or ['# test = "make test"']),
+        *(_gates(stacks) or ["# None was found, and a wave needs one. For example:", '# test = "make test"']),
         "\n[agents.default]",
         f'backend = "{backend}"',
         f'model = "{model}"',

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 import tomllib
 from collections.abc import Iterator
@@ -35,7 +36,10 @@ def detect(root: Path) -> list[Stack]:
 
 def _python(root: Path) -> Iterator[Stack]:
     requirements = sorted(path.name for path in root.glob("requirements*.txt") if "doc" not in path.name)
-    if not (requirements or any((root / name).exists() for name in ("pyproject.toml", "setup.py", "pytest.ini"))):
+    signs = ["pyproject.toml", "setup.py", "pytest.ini"]
+    if not any(root.glob("*[Mm]akefile")):
+        signs += ["test_*.py", "test*/test_*.py"]
+    if not (requirements or any(any(root.glob(sign)) for sign in signs)):
         return
     config = _parsed(root / "pyproject.toml")
     project, tools = config.get("project", {}), config.get("tool", {})
@@ -45,10 +49,12 @@ def _python(root: Path) -> Iterator[Stack]:
     gates["test"] = "pytest -q"
     programs = [command.split()[0] for command in gates.values()]
     extras = [name for name in ("dev", "test", "tests") if name in project.get("optional-dependencies", {})]
-    needs_more = requirements or project.get("dependencies") or extras or (root / "setup.py").exists()
+    groups = [name for name in ("dev", "test", "tests") if name in config.get("dependency-groups", {})]
+    grouped = [shlex.quote(item) for name in groups for item in config["dependency-groups"][name] if type(item) is str]
+    needs_more = requirements or project.get("dependencies") or extras or grouped or (root / "setup.py").exists()
     if (root / "uv.lock").exists():
         setup, cache = [" --extra ".join(["uv sync --frozen", *extras])], "~/.cache/uv"
-    elif (root / "poetry.lock").exists():
+    elif (root / "poetry.lock").exists() or "poetry" in tools:
         setup, cache = ["POETRY_VIRTUALENVS_IN_PROJECT=true poetry install"], "~/.cache/pypoetry"
     elif not needs_more and all(map(shutil.which, programs)):
         yield Stack("python", [], gates | {"test": "PYTHONPATH=src:. pytest -q"})
@@ -57,7 +63,7 @@ def _python(root: Path) -> Iterator[Stack]:
         wanted = [f"-r {name}" for name in requirements]
         if project or (root / "setup.py").exists():
             wanted.append(f"-e '.[{','.join(extras)}]'" if extras else "-e .")
-        setup = ["python3 -m venv .venv", f".venv/bin/pip install -q {' '.join([*wanted, *programs])}"]
+        setup = ["python3 -m venv .venv", f".venv/bin/pip install -q {' '.join([*wanted, *grouped, *programs])}"]
         cache = "~/.cache/pip"
     yield Stack("python", setup, {name: f".venv/bin/python -m {gate}" for name, gate in gates.items()}, [cache])
 
@@ -68,12 +74,12 @@ def _node(root: Path) -> Iterator[Stack]:
     managers = {
         "pnpm-lock.yaml": ("pnpm install --frozen-lockfile", "~/.local/share/pnpm"),
         "yarn.lock": ("yarn install --frozen-lockfile", "~/.cache/yarn"),
-        "bun.lock": ("bun install --frozen-lockfile", "~/.bun/install"),
+        "bun.lock*": ("bun install --frozen-lockfile", "~/.bun/install"),
         "package-lock.json": ("npm ci", "~/.npm"),
         "package.json": ("npm install --no-package-lock", "~/.npm"),
     }
-    install, cache = next(manager for lock, manager in managers.items() if (root / lock).exists())
-    scripts, program = _parsed(root / "package.json").get("scripts", {}), install.split()[0]
+    install, cache = next(manager for lock, manager in managers.items() if any(root.glob(lock)))
+    scripts, program = _parsed(root / "package.json").get("scripts") or {}, install.split()[0]
     names = [
         n for n in ("lint", "typecheck", "build", "test") if n in scripts and "no test specified" not in scripts[n]
     ]
@@ -86,7 +92,8 @@ def _node(root: Path) -> Iterator[Stack]:
 def _make(root: Path) -> Iterator[Stack]:
     for path in (path for name in ("GNUmakefile", "Makefile") if (path := root / name).is_file()):
         text = path.read_text("utf-8", "replace")
-        gates = {name: f"make {name}" for name in ("lint", "check", "test") if re.search(rf"(?m)^{name} *:(?!=)", text)}
+        targets = " ".join(re.findall(r"(?m)^(\w[\w ./-]*):(?!:?=)", text)).split()
+        gates: dict[str, str] = {name: f"make {name}" for name in ("lint", "check", "test") if name in targets}
         yield Stack("make", [], gates, network=bool(re.search(r"\b(pip3? install|npm (ci|i\w*)|curl|wget)\b", text)))
         return
 

@@ -34,6 +34,10 @@ STACKS = {
         ["go vet ./...", "go test ./...", "cargo test --offline"],
     ),
     "make": ({"Makefile": "lint := x\ntest: build\n\ttrue\n"}, "", ["make test"]),
+    "one rule, two targets": ({"Makefile": "lint test:\n\ttrue\n"}, "", ["make lint", "make test"]),
+    "groups": ({"pyproject.toml": '[dependency-groups]\ndev = ["six>=1"]'}, "install -q 'six>=1' pytest", [PYTEST]),
+    "poetry without a lock": ({"pyproject.toml": "[tool.poetry]"}, "poetry install", [PYTEST]),
+    "bun": ({"package.json": '{"scripts": null}', "bun.lockb": ""}, "bun install", []),
     "nothing": ({"README": ""}, "", []),
 }
 
@@ -48,6 +52,11 @@ def test_init_detects_set_up_gates_and_caches_and_names_a_priced_model(tmp_path,
     assert bool(settings.workspace.writable) == bool(setup)
     agent = settings.agent("implement")
     assert price(settings, agent.backend, agent.model, Usage(1000, 1000)) > 0
+
+
+def test_init_finds_python_tests_that_have_no_project_file(tmp_path):
+    repo = make_repo(tmp_path / "repo", {"tests/test_a.py": ""})
+    assert tomllib.loads(settings_text(repo, unattended=False))["gates"]["test"].endswith("pytest -q")
 
 
 def test_init_detects_remote_base_and_key(tmp_path, monkeypatch):
