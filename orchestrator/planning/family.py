@@ -67,7 +67,7 @@ def gather(number: int, fetch: Fetch, repo: str | None, include_deferred: bool) 
         family.links.add_edge(parent, child)
     _arrange(family)
     if not family.leaves[number]:
-        hint = "Give it sub-issues, or list them in its body as `- [ ] #12`."
+        hint = "Give it sub-issues, or list them in its body as `- [ ] #12` under a heading `## Tasks`."
         raise UsageError(f"epic {number} has no leaves", " ".join([hint, *(f"{w}." for w in family.warnings[:3])]))
     return family
 

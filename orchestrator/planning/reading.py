@@ -40,7 +40,8 @@ def read(issue: Issue, repo: str | None, is_epic: bool) -> Reading:
         by_people = not marks(issue.body)
         native: list[Ref] = [*issue.children, *map(str.lower, issue.foreign_children)]
         tracks = is_epic or bool(native) or any(map(_TRACKER.match, (issue.title, *issue.labels)))
-        links = Links(issue.number, passages(issue.body, alerts=by_people), repo, tracks=tracks, alone=not native)
+        found = passages(issue.body, issue.title, alerts=by_people, tracks=tracks)
+        links = Links(issue.number, found, repo, tracks=tracks, alone=not native)
     children = {ref: Child(ref, True) for ref in native}
     for child in links.children:
         children.setdefault(child.ref, child)

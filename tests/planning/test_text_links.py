@@ -50,6 +50,10 @@ CHILDREN = {
     "- [ ] #1\n## Dependency graph\n```mermaid\ngraph TD\n a[#9 platform] --> b[#1]\n```": {1},
     "## Children\n### Background jobs\n- #1\n### Context menu\n- [ ] #2\n### Future work\n- #9": {1, 2},
     "- [ ] Require 2FA (#1)\n- [ ] Block bots #2": {1, 2},
+    "# Epic\n- [ ] #1\n## Parent\n- [ ] #9": {1},
+    "## 🎯 Epic: Checkout\n- [ ] #1\n### Phase 2\n- [ ] #2": {1, 2},
+    "## Context\nIt is slow.\n\n- [ ] #1\n- [ ] Tell support\n\nBefore:\n- #9": {1},
+    "## Context\n- [x] #9\n## Tasks\n- #1": {1},
     "Tracks #1 and #2.": {1, 2},
     "## Subtareas\n- #1\n## Fuera de alcance\n- [ ] #9": {1},
     "## Teilaufgaben\n- #1\n## Siehe auch\n- [ ] #9": {1},
@@ -265,6 +269,11 @@ def test_a_model_quoted_in_our_own_issue_gives_nothing(opening):
     said = "> Depends on #7. Blocks #2.\n> - [ ] #8\n>\n> Files: `README.md`\n> ```mermaid\n> graph TD\n> a[#2]-->b[#1]"
     epic = load(issue(1, f"{opening}{said}\n\n{mark('audit:1')}"), issue(2))
     assert (set(epic.leaves), edges(epic), epic.leaves[1].footprint, epic.warnings) == ({1, 2}, set(), None, ())
+
+
+def test_a_title_that_opens_with_a_label_announces_nothing():
+    title = "Dependencies: upgrade them"
+    assert not edges(load(issue(1, f"# {title}\nAs we did in #2.", title=title), issue(2)))
 
 
 def test_each_edge_says_where_it_came_from():

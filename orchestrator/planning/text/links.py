@@ -16,6 +16,8 @@ from orchestrator.planning.text.statements import THIS, Statement, chain, openin
 MAX_LINKS = 20_000
 
 _ENTRIES = ("bullet", "checkbox", "row", "heading")
+# A task list often follows the opening paragraphs with no heading of its own.
+_PREFACE = re.compile(r"\W*(?:background|context|motivation)\W*$", re.IGNORECASE)
 _DISOWNED = re.compile(
     r"[(—–:,-] ?(?:not (?:part of|in) this epic|no longer (?:in|part of)|out of scope|tracked (?:elsewhere|separately)"
     r"|(?:dropped|cancell?ed|won't do)(?: ?$|[),]))",
@@ -93,6 +95,8 @@ class Links:
         sure: dict[Passage, list[Ref]] = {}
         possible: dict[Passage, list[Ref]] = {}
         for passage, marked in self._marked.items():
+            if self._tracks and passage.kind == "checkbox" and _PREFACE.match(passage.label):
+                possible[passage] = marked.refs(self._named(passage))
             if passage.topic not in ("", "children", "work", "order") or not (marks := self._named(passage)):
                 continue
             if passage.kind == "checkbox" and passage.topic != "order":

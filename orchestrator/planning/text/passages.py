@@ -42,10 +42,10 @@ class Passage:
     """The heading, list item or table row that it belongs to."""
 
 
-def passages(body: str, *, alerts: bool) -> list[Passage]:
-    """With `alerts`, a `> [!NOTE]` counts as the author's own words, unlike other quotations."""
+def passages(body: str, title: str, *, alerts: bool, tracks: bool) -> list[Passage]:
+    """With `alerts`, a `> [!NOTE]` counts as the author's own words. `tracks`: the issue is an epic or an umbrella."""
     body = unicodedata.normalize("NFKC", re.sub(r"\r\n?", "\n", body)).lstrip("\ufeff").replace(BOLD, "")
-    walk = _Walk(alerts)
+    walk = _Walk(title, alerts, tracks)
     if front := _FRONT.match(body):
         walk.front_matter(front[1])
     walk.blocks(_parse(body[front.end() :] if front else body), Passage())
@@ -70,9 +70,9 @@ def _under(scope: Passage, label: str, topic: Topic) -> Passage:
 class _Walk:
     """A scope is a passage without text: what each passage found in it inherits."""
 
-    def __init__(self, alerts: bool) -> None:
+    def __init__(self, title: str, alerts: bool, tracks: bool) -> None:
         self.found: list[Passage] = []
-        self._alerts = alerts
+        self._title, self._alerts, self._tracks = title, alerts, tracks
 
     def front_matter(self, text: str) -> None:
         """Read by lines, because YAML takes `#12` for a comment and `*.py` for an alias."""
@@ -140,8 +140,16 @@ class _Walk:
             if (found := _LABELLED.fullmatch(text)) and topic_of(found[1]) in ("size", "files") and found[2]:
                 self._line(text, outer, "prose")
                 return outer
+            if self._is_title(text):
+                return outer
             return _under(outer, text, topic_introduced(text) if text.endswith(":") else topic_of(text))
         return replace(_under(outer, text, topic_of(text)), parent=self._line(text, outer, "heading"))
+
+    def _is_title(self, heading: str) -> bool:
+        """`Dependencies: upgrade them` as the issue's title announces nothing, and nor does `Epic` in an epic."""
+        if self._tracks and topic_of(heading) == "parent":
+            return bool(re.match(r"(?i)\W*(?:epic|umbrella)", heading))
+        return heading == self._title and bool(re.search(r"\w(?::| [—–-]) \w", heading))
 
     def _item(self, nodes: Sequence[Node], scope: Passage) -> None:
         if not nodes or nodes[0].type != "paragraph":
