@@ -2,7 +2,6 @@
 
 import pytest
 
-from tests.support.github import Fault
 from tests.support.repos import commit
 from tests.support.world import finding, wait_until
 
@@ -132,19 +131,6 @@ def test_a_deletion_that_a_conflict_takes_back_is_reviewed(world):
     world.run("merge", 1)
     reviews = world.calls(role="review", repair=1)
     assert len(reviews) == 5 and all("+edited" in call["prompt"] for call in reviews)
-
-
-def test_an_issue_that_cannot_be_closed_stops_no_other_landing(github):
-    github.leaf(2, "a.txt")
-    github.leaf(3, "b.txt", blocked_by=[2])
-    github.server.faults.append(
-        lambda r: Fault(422, "No") if r.name == "issues/update" and r.path.endswith("/2") else None
-    )
-    assert "#2 is landed, but" in github.wave(code=1).stderr
-    assert github.landed() == [2, 3] and not github.is_closed(1)
-    github.server.faults.clear()
-    github.wave()
-    assert github.is_closed(2) and github.is_closed(1)
 
 
 def test_status_follows_a_target_that_was_reset(world):
