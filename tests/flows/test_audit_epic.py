@@ -111,6 +111,11 @@ def test_a_finding_follows_its_renamed_file_and_the_same_line_elsewhere_is_new(s
     assert {f["file"]: f["issue"] for f in manifest["findings"]} == {"app/store.py": 102, "app/other.py": 104}
 
 
+def test_a_finding_may_name_its_file_by_the_full_path_in_the_worktree(world):
+    diagnosed(with_code(world), [fault(file="/some/worktree/app/db.py", priority="P2", line=2.0)])
+    assert [(f["file"], f["line"]) for f in audit(world)["findings"]] == [("app/db.py", 2)]
+
+
 def test_the_cap_holds_for_the_whole_night_and_what_waits_costs_nothing_more(world):
     with_code(world).configure(audit={"max_issues": 3})
     causes = ([0], leaf("Bind values")), ([1], leaf("Keep jobs")), ([2], leaf("Check pages"))

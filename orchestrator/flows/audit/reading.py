@@ -54,7 +54,7 @@ async def read_partitions(panel: Panel, audit: Audit, scope: Scope, before: Read
             part.problem = error.message.removeprefix(f"{part.name}: ")
             panel.tell("failed", error.message)
             return
-        named = [posixpath.normpath(raw["file"]) for raw in raised]
+        named = [_from_root(raw["file"], scope) for raw in raised]
         given |= await texts({path for path in named if path in scope.blobs and path not in given})
         found = defaultdict(list)
         for raw, path in zip(raised, named, strict=True):
@@ -73,6 +73,13 @@ async def read_partitions(panel: Panel, audit: Audit, scope: Scope, before: Read
 
     # Domains that are given the same files go together, since they share the start of their prompts.
     await panel.each(sorted(partitions, key=lambda part: part.files), read)
+
+
+def _from_root(name: str, scope: Scope) -> str:
+    """An agent may give a file's full path in its worktree. The longest ending that names a file is the one."""
+    path = posixpath.normpath(name)
+    endings = (path[at + 1 :] for at, char in enumerate(path) if char == "/" and posixpath.isabs(path))
+    return next((ending for ending in endings if ending in scope.blobs), path)
 
 
 def _leads(project: Project, commit: str, paths: set[str], today: str) -> dict[str, list[str]]:
