@@ -85,7 +85,7 @@ def require_gates(project: Project) -> None:
     if not project.settings.gates:
         raise UsageError(
             f"no gates are configured in {project.settings_file}, so nothing could show that a tree is green",
-            'Add one under [gates], such as test = "pytest -q", or run `orchestrator init`.',
+            'Add one under [gates], such as test = "pytest -q". `orchestrator init` writes a first settings file.',
         )
 
 
