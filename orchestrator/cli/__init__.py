@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.core.errors import Interrupted, OrchestratorError
+from orchestrator.core.errors import Interrupted, OrchestratorError, UsageError
 from orchestrator.core.redaction import printable, redact
 from orchestrator.workspace.disk import pausing_when_full
 
@@ -75,6 +75,8 @@ def _run(args: list[str]) -> None:
 
 def main() -> None:
     try:
+        if os.name == "nt":
+            raise UsageError("orchestrator does not run on native Windows", "Run it under WSL.")
         with pausing_when_full("a folder of this run"):
             _run(_config_first(sys.argv[1:]))
     except OrchestratorError as error:

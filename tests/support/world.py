@@ -114,13 +114,13 @@ class World:
                 found.append(call)
         return found
 
-    def start(self, *args, env=None, program=("-m", "orchestrator")):
+    def start(self, *args, env=None, cwd=None, program=("-m", "orchestrator")):
         """A command in the background. `finish` waits for it."""
         log = self.folder / f"output-{len(self.started)}"
         with open(f"{log}.out", "w") as out, open(f"{log}.err", "w") as err:
             process = subprocess.Popen(
                 [sys.executable, *program, *map(str, args)],
-                cwd=self.repo,
+                cwd=cwd or self.repo,
                 env=dict(self.env or os.environ) | (env or {}),
                 stdin=subprocess.DEVNULL,
                 stdout=out,
