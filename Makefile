@@ -9,7 +9,7 @@ demo: .venv/has-core
 
 test: .venv/has-test
 	for script in tests/setup/*.sh; do sh $$script || exit 1; done
-	$(BIN)/python -m pytest -n auto
+	$(BIN)/python -m pytest -n auto --dist worksteal
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check .

@@ -10,6 +10,8 @@ from tests.support.environment import TOOLS, clean_environment
 from tests.support.needs import need
 from tests.support.world import World
 
+World.warm = True
+
 
 @pytest.fixture(autouse=True)
 def isolated(tmp_path_factory, monkeypatch):

@@ -35,4 +35,4 @@ def test_errors_are_raised_with_their_exit_status(world):
 def test_a_repositorys_own_modules_do_not_hide_our_libraries(world):
     write(world.repo, {"yaml.py": "raise SystemExit(9)", "typer/__init__.py": "raise SystemExit(9)"})
     world.leaf(2, "a.txt")
-    assert "#2" in world.run("plan", 1).stdout
+    assert "#2" in world.run("plan", 1, program=("-m", "orchestrator")).stdout

@@ -16,9 +16,11 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from tests.support.repos import git, make_repo
+from tests.support.warm import WarmProcess
 
 AGENT = [sys.executable, "-I", "-S", str(Path(__file__).with_name("agent.py"))]
 EPIC_1662 = json.loads((Path(__file__).parents[1] / "data" / "epic-1662.json").read_text())
@@ -48,6 +50,9 @@ def merged(old, new):
 
 
 class World:
+    warm = False
+    """Tests turn it on: see `warm.py`."""
+
     def __init__(self, folder, files=None, env=None):
         self.folder, self.epic, self.env = folder, 1, env
         self.repo = make_repo(folder / "repo", files or {"README.md": "A project.\n", "a.txt": "a\n", "b.txt": "b\n"})
@@ -114,19 +119,17 @@ class World:
                 found.append(call)
         return found
 
-    def start(self, *args, env=None, cwd=None, program=("-m", "orchestrator")):
-        """A command in the background. `finish` waits for it."""
+    def start(self, *args, env=None, cwd=None, program=None):
+        """A command in the background. `finish` waits for it. `program` gives a new interpreter's own arguments."""
         log = self.folder / f"output-{len(self.started)}"
+        words, cwd, env = list(map(str, args)), cwd or self.repo, dict(self.env or os.environ) | (env or {})
         with open(f"{log}.out", "w") as out, open(f"{log}.err", "w") as err:
-            process = subprocess.Popen(
-                [sys.executable, *program, *map(str, args)],
-                cwd=cwd or self.repo,
-                env=dict(self.env or os.environ) | (env or {}),
-                stdin=subprocess.DEVNULL,
-                stdout=out,
-                stderr=err,
-                start_new_session=True,
-            )
+            if self.warm and not program and "PYTHONPATH" not in env:
+                process = WarmProcess(words, cwd, env, out.name, err.name)
+            else:
+                argv = [sys.executable, *(program or ("-m", "orchestrator")), *words]
+                streams = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err}
+                process = subprocess.Popen(argv, cwd=cwd, env=env, start_new_session=True, **streams)
         process.log = log
         self.started.append(process)
         return process
@@ -150,7 +153,9 @@ class World:
     def close(self):
         for process in self.started:
             if process.poll() is None:
-                os.killpg(process.pid, signal.SIGKILL)
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                process.kill()
                 process.wait()
         for rule in self.rules:
             if "wait_for" in rule:
