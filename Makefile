@@ -1,6 +1,8 @@
 # Each target installs what it needs into .venv, at the versions in constraints.txt.
 PYTHON ?= python3
 BIN := .venv/bin
+# Many tests wait, so one more than the cores keeps them busy.
+WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 
 .PHONY: demo test lint wheel real chaos bench
 
@@ -9,7 +11,7 @@ demo: .venv/has-core
 
 test: .venv/has-test
 	for script in tests/setup/*.sh; do sh $$script || exit 1; done
-	$(BIN)/python -m pytest -n auto --dist worksteal
+	$(BIN)/python -m pytest -n $(WORKERS) --maxprocesses 8 --dist worksteal
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check .
