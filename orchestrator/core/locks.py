@@ -29,6 +29,8 @@ class Lock:
 
     def release(self) -> None:
         if self._fd is not None:
+            # Closing is not enough while another thread's child, not yet past `exec`, has a copy of the descriptor.
+            fcntl.flock(self._fd, fcntl.LOCK_UN)
             os.close(self._fd)
             self._fd = None
 
@@ -40,6 +42,7 @@ class Lock:
                     fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
                 except BlockingIOError:
                     return int(file.read().strip() or 0)
+                fcntl.flock(file, fcntl.LOCK_UN)
         except FileNotFoundError:
             pass
         return None
