@@ -5,7 +5,8 @@ from typing import Any
 import networkx as nx
 
 from orchestrator.engine.executor import Answer
-from orchestrator.flows.work import Work, together
+from orchestrator.flows.together import together
+from orchestrator.flows.work import Work
 from orchestrator.planning.footprint import Tree
 from orchestrator.steps.acceptance import MAX_GROUPS
 

@@ -11,7 +11,7 @@ from orchestrator.engine.executor import Executor
 from orchestrator.engine.journal import Journal, Place
 from orchestrator.engine.records import Vote
 from orchestrator.flows.run import Listener
-from orchestrator.flows.work import together
+from orchestrator.flows.together import poll, together
 from orchestrator.steps.audit_workflow import audit_workflow
 from orchestrator.steps.prompts import Prompts, repository_rules
 from orchestrator.steps.steps import Question, Steps
@@ -72,12 +72,7 @@ class Panel:
             output = await self.ask(name, "skeptic", "audit-skeptic", context, values, leaf=leaf)
             return Vote(output["real"], output["reason"])
 
-        skeptics = list(enumerate(self.workflow.skeptics, 1))
-        votes: list[Vote] = []
-        for batch in [[skeptic] for skeptic in skeptics] if self.project.settings.lazy_skeptics else [skeptics]:
-            if not any(cast.real for cast in votes):
-                votes += await together(vote(*skeptic) for skeptic in batch)
-        return tuple(votes)
+        return await poll(self.workflow.skeptics, vote, lazy=self.project.settings.lazy_skeptics)
 
     async def each(self, items: Iterable[T], do: Callable[[T], Awaitable[None]]) -> None:
         """Keep `calls_at_once` of them going. After an error none starts, and those in flight finish."""

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from orchestrator.engine.records import Finding, Vote
 from orchestrator.flows.findings import merged
 from orchestrator.flows.gating import until_green
-from orchestrator.flows.work import Work, together
+from orchestrator.flows.together import poll, together
+from orchestrator.flows.work import Work
 from orchestrator.steps.diffs import Part, about, split
 from orchestrator.workspace.inspection import cautions
 
@@ -84,13 +85,9 @@ async def _judge(
         output = (await work.ask(step, "skeptic", commit, own, claim, **values)).output
         return Vote(output["real"], output["reason"])
 
-    skeptics = list(enumerate(work.run.workflow.skeptics, 1))
-    votes: list[Vote] = []
-    for batch in [[skeptic] for skeptic in skeptics] if work.run.settings.lazy_skeptics else [skeptics]:
-        if not any(cast.real for cast in votes):
-            votes += await together(vote(*skeptic) for skeptic in batch)
+    votes = await poll(work.run.workflow.skeptics, vote, lazy=work.run.settings.lazy_skeptics)
     real = any(cast.real for cast in votes)
-    _note(work, replace(finding, votes=tuple(votes), fate="confirmed" if real else "refuted"))
+    _note(work, replace(finding, votes=votes, fate="confirmed" if real else "refuted"))
 
 
 async def _verify(work: Work, name: str, old: str, new: str, context: dict[str, Any]) -> None:

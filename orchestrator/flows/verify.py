@@ -18,8 +18,8 @@ from orchestrator.engine.spending import calls_of
 from orchestrator.flows.panel import Panel, open_panel, quotable
 from orchestrator.flows.run import Listener
 from orchestrator.flows.survey import Survey
+from orchestrator.flows.together import together
 from orchestrator.flows.verify_record import contents, done_leaves, fingerprints, not_landed
-from orchestrator.flows.work import together
 from orchestrator.scan.kinds import decode
 from orchestrator.steps.audit_records import RECORD_VERSION, Check, Finding, Verification, VerifiedLeaf
 from orchestrator.steps.prompts import issue_values

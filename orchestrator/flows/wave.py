@@ -19,7 +19,7 @@ from orchestrator.flows.scouting import scout, unscouted
 from orchestrator.flows.settling import post_status
 from orchestrator.flows.stopping import Held, Withdrawn, read_issue
 from orchestrator.flows.survey import Survey, survey
-from orchestrator.flows.work import together
+from orchestrator.flows.together import together
 from orchestrator.planning.ordering import rank
 from orchestrator.planning.scheduler import schedule
 

@@ -1,8 +1,8 @@
 """One leaf in one lane: what its stages share."""
 
 import asyncio
-from collections.abc import Awaitable, Iterable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from orchestrator.bus.crew import Lane
 from orchestrator.core.settings import Role
@@ -17,8 +17,6 @@ from orchestrator.steps.history import message
 from orchestrator.steps.prompts import issue_values
 from orchestrator.steps.steps import Joined, Question
 from orchestrator.workspace.inspection import markers_left
-
-T = TypeVar("T")
 
 
 class Work:
@@ -89,13 +87,3 @@ class Work:
 
     def _message(self, step: str) -> str:
         return message(self.run.number, self.leaf, self.start.title, f"Step: {step}")
-
-
-async def together(calls: Iterable[Awaitable[T]]) -> list[T]:
-    """Run these at once. If one fails the others still finish, since they are being paid for."""
-    results = await asyncio.gather(*calls, return_exceptions=True)
-    errors = [result for result in results if isinstance(result, BaseException)]
-    if errors:
-        # What stops the whole run outranks what stops this leaf.
-        raise max(errors, key=lambda error: getattr(error, "exit_code", 1))
-    return [result for result in results if not isinstance(result, BaseException)]
