@@ -4,14 +4,16 @@ BIN := .venv/bin
 # Many tests wait, so one more than the cores keeps them busy.
 WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 
-.PHONY: demo test lint wheel real chaos bench
+.PHONY: demo test test-long lint wheel real chaos bench
 
 demo: .venv/has-core
 	@$(BIN)/python -m orchestrator demo
 
-test: .venv/has-test
+test: MARKS := not long
+test-long: MARKS := long
+test test-long: .venv/has-test
 	for script in tests/setup/*.sh; do sh $$script || exit 1; done
-	$(BIN)/python -m pytest -n $(WORKERS) --maxprocesses 8 --dist worksteal
+	$(BIN)/python -m pytest -n $(WORKERS) --maxprocesses 8 --dist worksteal -m '$(MARKS)'
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check .

@@ -41,7 +41,7 @@ def fleet(world, server):
     made.close()
 
 
-@pytest.fixture(params=["embedded", "temporal"])
+@pytest.fixture(params=["embedded", pytest.param("temporal", marks=pytest.mark.long)])
 def either(request, world):
     if request.param == "temporal":
         request.getfixturevalue("fleet").hire()
@@ -86,6 +86,7 @@ def test_an_agent_that_cannot_be_called_is_refused_first(either):
     assert "ANTHROPIC_API_KEY" in either.wave(code=2).stderr and not either.calls()
 
 
+@pytest.mark.long
 def test_the_user_is_told_of_no_worker_no_server_and_another_version(world, fleet):
     world.leaf(2, "a.txt")
     world.configure(engine={"wait_s": 0})
@@ -114,6 +115,7 @@ def payloads(fleet):
     return "".join(zlib.decompress(data).decode() for data in found)
 
 
+@pytest.mark.long
 def test_no_secret_goes_into_a_payload(world, fleet):
     fleet.hire(env={"MODEL_API_KEY": "the-workers-secret"})
     world.leaf(2, "a.txt", body="Pasted by mistake: the-coordinators-secret")
@@ -126,6 +128,7 @@ def test_no_secret_goes_into_a_payload(world, fleet):
     assert "holds a password or key" in world.wave(code=2, env=env).stderr
 
 
+@pytest.mark.long
 def test_overload_on_a_worker_holds_back_new_steps(world, fleet):
     fleet.hire(2, steps=1)
     world.configure(limits={"retry_wait_s": 6})
@@ -141,6 +144,7 @@ def test_overload_on_a_worker_holds_back_new_steps(world, fleet):
     assert world.calls(role="review", leaf=3)[0]["started"] > refused["ended"] + 6
 
 
+@pytest.mark.long
 def test_a_tool_loop_goes_on_from_its_ceiling_with_its_turns_and_files(world, fleet):
     trace = dict.fromkeys(["summary", "root_cause", "level", "input_trust", "evidence"], "x")
 
@@ -159,6 +163,7 @@ def test_a_tool_loop_goes_on_from_its_ceiling_with_its_turns_and_files(world, fl
     assert any("ceiling" in worker.log.read_text() for worker in fleet.workers)
 
 
+@pytest.mark.long
 def test_two_workers_land_the_demo_epic_while_a_worker_the_coordinator_and_the_server_are_killed(world, fleet):
     repo = SAMPLE / "repo"
     commit(
@@ -181,6 +186,7 @@ def test_two_workers_land_the_demo_epic_while_a_worker_the_coordinator_and_the_s
     assert all("review done" in worker.log.read_text() for worker in fleet.workers[1:])
 
 
+@pytest.mark.long
 def test_two_workers_run_an_audit_through_the_same_three_kills(world, fleet):
     auditable(world, files=30, seconds=1)
     world.script(role="audit", files=["src/7.py"], output={"findings": [fault("A key", "src/7.py", KEY_LINE, "P2")]})
@@ -192,6 +198,7 @@ def test_two_workers_run_an_audit_through_the_same_three_kills(world, fleet):
     assert "A key" in summary and "sk-" not in summary
 
 
+@pytest.mark.long
 def test_a_client_certificate_opens_a_server_behind_tls(world, fleet):
     world.leaf(2, "a.txt")
     fleet.hire()

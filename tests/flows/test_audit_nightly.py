@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 
+import pytest
 import yaml
 
 from orchestrator.core.resources import BUNDLED
@@ -37,6 +38,7 @@ def test_the_nightly_workflow_passes_actionlint():
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+@pytest.mark.long
 def test_the_nightly_scripts_carry_the_state_to_a_new_machine_unreadable_without_the_key(github):
     need(shutil.which("jq") and shutil.which("openssl"), "install jq and openssl")
     with_code(github).hub.private = False

@@ -15,6 +15,7 @@ POINTS = {
 
 
 @pytest.mark.parametrize("forge", chaos.FORGES)
+@pytest.mark.long
 def test_a_kill_changes_nothing_about_the_end(tmp_path, forge):
     _, tree = chaos.undisturbed(tmp_path / "calm", forge)
     for number, point in enumerate(POINTS[forge]):

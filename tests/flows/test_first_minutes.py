@@ -109,6 +109,7 @@ def test_wave_reuses_doctors_verdict_on_the_same_tree_and_doctor_does_not(world)
     assert runs.read_text() == "base\nbase\n"
 
 
+@pytest.mark.long
 def test_the_playbook_takes_a_new_user_to_a_closed_epic_on_github(github):
     github.epic = 1662
     github.issue(1662, "An epic", "- [ ] #1636\n- [ ] #1637")

@@ -44,6 +44,7 @@ def test_roles_mix_vendors_and_every_token_is_accounted_for(world, server):
     assert not [path for path in world.state.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
 
 
+@pytest.mark.long
 def test_the_demo_runs_on_a_model_and_its_lenses_share_the_cache(world, server):
     server.script = caching.script()
     options = ["--backend", "anthropic", "--model", CLAUDE, "--base-url", server.url, "--budget", 50]
@@ -66,6 +67,7 @@ def test_a_storm_of_529s_at_start_up_loses_no_leaf(world, server):
     assert world.status()["agent_calls"] == 8 + 3 * 6
 
 
+@pytest.mark.long
 def test_a_bad_key_a_spent_quota_and_an_outage_pause_the_run_and_fail_no_leaf(world, server):
     world.leaf(3, "leaf_3.py")
     play = crew()
