@@ -1,16 +1,15 @@
 """The back ends by name, and what each needs before it can be called. Looking at a built-in one imports nothing."""
 
 import difflib
-import importlib.util
 import os
 import pkgutil
 import shutil
-import sys
 from dataclasses import dataclass
 
 from orchestrator.agents.backend import Backend
 from orchestrator.agents.prices import price
 from orchestrator.core.errors import UsageError
+from orchestrator.core.extras import require_extra
 from orchestrator.core.redaction import learn_secret
 from orchestrator.core.settings import AgentSettings, Project, Role
 from orchestrator.core.usage import Usage
@@ -26,8 +25,6 @@ class Entry:
     program: tuple[str, ...] = ()
 
 
-# By its own name: ours may be another project's on the package index.
-_INSTALL_LITELLM = f"Install the `litellm` extra: {sys.executable} -m pip install 'litellm>=1.114'"
 _HERE = "orchestrator.agents"
 BACKENDS = {
     "anthropic": Entry(f"{_HERE}.apis.messages:Anthropic", tool_loop=True, key="ANTHROPIC_API_KEY"),
@@ -101,8 +98,8 @@ def check(project: Project, role: Role, agent: AgentSettings) -> None:
         )
     if not api_key(agent) and (variable := agent.api_key_env or (not agent.base_url and known.key)):
         raise UsageError(f"{variable} is not set, and the role `{role}` needs it", f"Export {variable}.")
-    if agent.backend == "litellm" and not importlib.util.find_spec("litellm"):
-        raise UsageError("the litellm back end is not installed", _INSTALL_LITELLM)
+    if agent.backend == "litellm":
+        require_extra("litellm", "litellm")
     if agent.backend not in BACKENDS:
         load(agent.backend)
     elif not known.tool_loop:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 from collections.abc import Collection
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from orchestrator.core.errors import FailedClosed, OrchestratorError, UsageError
 from orchestrator.flows.survey import Survey
 from orchestrator.scan.files import read_blobs
 from orchestrator.steps.audit_records import RECORD_VERSION, Verification
+from orchestrator.workspace.disk import write_whole
 from orchestrator.workspace.git import Git
 
 
@@ -62,11 +62,8 @@ def record_file(surveyed: Survey) -> Path:
 
 
 def save_record(file: Path, record: Verification) -> None:
-    draft = file.with_name(f".{file.name}.{os.getpid()}")
     try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(json.dumps(msgspec.to_builtins(record), indent=2) + "\n")
-        draft.replace(file)
+        write_whole(file, (json.dumps(msgspec.to_builtins(record), indent=2) + "\n").encode())
     except OSError as error:
         raise UsageError(f"cannot write {file}: {error.strerror}", "The answers are kept. Use --record.") from None
 

@@ -4,7 +4,6 @@ A file that is damaged or newer than we know is refused, never guessed at or wri
 """
 
 import json
-import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,6 +13,7 @@ from msgspec import Meta, Struct
 from orchestrator.core.errors import FailedClosed, UsageError
 from orchestrator.core.settings import Count
 from orchestrator.scan.samples import SAMPLE_PATTERN
+from orchestrator.workspace.disk import write_whole
 
 VERSION = 1
 
@@ -77,13 +77,7 @@ def save_baseline(file: Path, baseline: Baseline) -> None:
         for path, allowance in sorted(baseline.items())
     }
     file = file.resolve()
-    draft = file.with_name(f".{file.name}.{os.getpid()}")
     try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.write_text(json.dumps({"version": VERSION, "files": files}, indent=2) + "\n")
-            draft.replace(file)
-        finally:
-            draft.unlink(missing_ok=True)
+        write_whole(file, (json.dumps({"version": VERSION, "files": files}, indent=2) + "\n").encode())
     except OSError as error:
         raise UsageError(f"cannot write the baseline {file}: {error.strerror}") from None

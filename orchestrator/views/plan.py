@@ -9,6 +9,7 @@ from typing import Any
 from orchestrator.core.redaction import one_line
 from orchestrator.engine.records import LeafRecord
 from orchestrator.planning.epic import Epic
+from orchestrator.views.status import leaf_count
 
 _SHOWN_FILES = 6
 
@@ -46,7 +47,7 @@ def document(plan: Plan) -> dict[str, Any]:
 def text(plan: Plan) -> str:
     epic = plan.epic
     lines = [f"epic-{epic.number}: {one_line(epic.title)}"]
-    lines.append(f"{len(epic.leaves)} leaves, {plan.lanes} lanes, landing on {plan.target}")
+    lines.append(f"{leaf_count(len(epic.leaves))}, {plan.lanes} lanes, landing on {plan.target}")
     groups = {f"Wave {number}": wave for number, wave in enumerate(plan.waves, 1)}
     groups["Will not run"] = sorted(epic.leaves.keys() - {n for wave in plan.waves for n in wave})
     for heading, leaves in groups.items():

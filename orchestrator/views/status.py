@@ -88,6 +88,10 @@ def money(cost_usd: float | None) -> str:
     return "unknown" if cost_usd is None else f"${cost_usd:,.2f}" if not 0 < cost_usd < 0.01 else f"${cost_usd:.4f}"
 
 
+def leaf_count(count: int) -> str:
+    return f"{count} {'leaf' if count == 1 else 'leaves'}"
+
+
 def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.1f} s" if 0 < seconds < 10 else f"{seconds:.0f} s"
@@ -132,7 +136,7 @@ def _closing(status: Status) -> list[str]:
     tokens = sum(call.tokens or 0 for call in status.calls)
     allowed = "" if epic.budget_tokens is None else f" of {epic.budget_tokens:,}"
     lines = [
-        f"{len(status.leaves)} leaves: {counts}",
+        f"{leaf_count(len(status.leaves))}: {counts}",
         f"{spent.agent_calls} agent calls, {tokens:,}{allowed} tokens, cost {money(spent.cost_usd)}{budget}",
         epic.lanes_label,
         f"Next: {one_line(command)}" if (command := next_command(status)) else "",

@@ -50,6 +50,10 @@ def remove(path: Path) -> None:
 
 def write_whole(path: Path, data: bytes) -> None:
     """Write a file so that a reader, or a kill, finds the old content or the new."""
-    draft = path.with_name(f"{path.name}.new")
-    draft.write_bytes(data)
-    os.replace(draft, path)
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        draft.write_bytes(data)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

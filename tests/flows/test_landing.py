@@ -77,9 +77,11 @@ def test_others_land_while_one_is_repaired(world):
     world.script(role="fix", wait_for="go", write={"peace": ""})
     hand_off_both(world)
     wave = world.start("wave", 1)
-    wait_until(lambda: world.landed() == [2, 4])
+    wait_until(lambda: world.landed() == [2, 4] and world.calls(role="fix"))
+    assert world.calls(role="fix")[0]["ended"] is None
     world.release("go")
     world.finish(wave)
+    assert world.landed() == [2, 4, 3]
 
 
 def test_every_tree_that_landed_is_one_that_the_landing_gates_saw(world):

@@ -190,6 +190,7 @@ def test_a_revert_can_mend_a_red_target(world):
     world.wave()
     world.configure(gates={"test": "! grep leaf b.txt"})
     world.run("revert", 1, 3)
+    assert world.read("b.txt") == "b" and world.states()[3] == "reverted"
 
 
 def test_clean_removes_unlanded_work_only_by_force(world, failed):

@@ -45,9 +45,11 @@ def test_a_lane_is_refilled_while_another_is_slow(world):
         world.leaf(n, f"{n}.txt")
     world.script(role="implement", leaf=2, wait_for="go")
     wave = world.start("wave", 1, "--max-lanes", 2)
-    wait_until(lambda: sorted(world.landed()) == [3, 4, 5])
+    wait_until(lambda: sorted(world.landed()) == [3, 4, 5] and world.calls(leaf=2))
+    assert world.calls(leaf=2)[0]["ended"] is None
     world.release("go")
     world.finish(wave)
+    assert world.landed()[-1] == 2
 
 
 def test_a_leaf_on_a_held_file_starts_from_the_target_with_the_first_landed(world):
