@@ -11,9 +11,9 @@ import psutil
 
 from benchmarks.rig import scratch
 from orchestrator.core.loading import load_project
-from orchestrator.flows.survey import survey
 from orchestrator.planning.ordering import rank
 from orchestrator.planning.scheduler import Board
+from orchestrator.runs.survey import survey
 from tests.support.github import GitHubWorld
 from tests.support.repos import git
 from tests.support.simulation import simulate

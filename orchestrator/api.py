@@ -5,15 +5,15 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from orchestrator.commands import plan as planning
+from orchestrator.commands import status as looking
+from orchestrator.commands.forecast import forecast
+from orchestrator.commands.interruption import run_flow
+from orchestrator.commands.wave import wave
 from orchestrator.core.loading import load_project
 from orchestrator.core.settings import Project
 from orchestrator.engine.journal import Event
-from orchestrator.flows import looking
-from orchestrator.flows import plan as planning
-from orchestrator.flows.forecast import forecast
-from orchestrator.flows.interruption import run_flow
-from orchestrator.flows.survey import survey
-from orchestrator.flows.wave import wave
+from orchestrator.runs.survey import survey
 from orchestrator.views import plan as plan_view
 from orchestrator.views import status as status_view
 

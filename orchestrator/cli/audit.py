@@ -20,13 +20,13 @@ def command(
     """Have agents read the code, and turn what skeptics confirm into an epic. Exit 1 if a part was not covered."""
     import json
 
+    from orchestrator.audit.flow import audit
+    from orchestrator.audit.preview import preview
+    from orchestrator.audit.views import documents, terminal
     from orchestrator.cli.running import print_event
+    from orchestrator.commands.interruption import run_flow
     from orchestrator.core.loading import load_project
-    from orchestrator.flows.audit.flow import audit
-    from orchestrator.flows.audit.preview import preview
-    from orchestrator.flows.interruption import run_flow
-    from orchestrator.flows.opening import with_budget
-    from orchestrator.views.audit import documents, terminal
+    from orchestrator.runs.opening import with_budget
 
     project = with_budget(load_project(), budget)
     if dry_run:

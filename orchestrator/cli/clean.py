@@ -8,10 +8,10 @@ def command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would go.")] = False,
 ) -> None:
     """Remove idle worktrees, and show the unlanded work that --force would remove."""
+    from orchestrator.commands.clean import clean
+    from orchestrator.commands.interruption import run_flow
     from orchestrator.core.loading import load_project
     from orchestrator.core.redaction import printable
-    from orchestrator.flows.clean import clean
-    from orchestrator.flows.interruption import run_flow
 
     async def tell() -> None:
         found = False

@@ -49,9 +49,9 @@ def command(
 
     from orchestrator.cli.running import conclude, follow
     from orchestrator.cli.verify import verified
-    from orchestrator.flows.report import gather
-    from orchestrator.flows.sample import lay_out
-    from orchestrator.flows.wave import wave
+    from orchestrator.commands.report import gather
+    from orchestrator.commands.sample import lay_out
+    from orchestrator.commands.wave import wave
     from orchestrator.views.report.page import html
 
     agent = {key: value for key, value in {"backend": backend, "model": model, "base_url": base_url}.items() if value}
@@ -80,12 +80,12 @@ def _find_epic(project: "Project", budget: float | None, out: Path) -> tuple[int
     """Scan and audit the sample. Returns the epic, and what is left of the budget."""
     from contextlib import chdir, suppress
 
+    from orchestrator.audit.flow import audit
+    from orchestrator.audit.views.terminal import summary
     from orchestrator.cli import scan
     from orchestrator.cli.running import print_event
-    from orchestrator.flows.audit.flow import audit
-    from orchestrator.flows.interruption import run_flow
-    from orchestrator.flows.opening import with_budget
-    from orchestrator.views.audit.terminal import summary
+    from orchestrator.commands.interruption import run_flow
+    from orchestrator.runs.opening import with_budget
 
     _announce("scan")
     with chdir(project.root), suppress(typer.Exit):

@@ -13,8 +13,8 @@ from rich.text import Text
 from orchestrator.core.errors import OrchestratorError
 from orchestrator.core.settings import Project
 from orchestrator.engine.journal import Event, Journal
-from orchestrator.flows.looking import recorded
-from orchestrator.flows.run import Listener
+from orchestrator.runs.context import Listener
+from orchestrator.runs.recorded import recorded
 from orchestrator.steps.workflow import leaf_workflow
 from orchestrator.views.lines import line
 from orchestrator.views.live import COLOURS, frame

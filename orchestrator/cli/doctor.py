@@ -8,10 +8,10 @@ def command(as_json: Json = False) -> None:
     import json
     from dataclasses import asdict
 
+    from orchestrator.commands.doctor import doctor
+    from orchestrator.commands.interruption import run_flow
     from orchestrator.core.loading import load_project
     from orchestrator.core.redaction import printable, redact
-    from orchestrator.flows.doctor import doctor
-    from orchestrator.flows.interruption import run_flow
 
     async def examine() -> list[dict[str, str]]:
         checks = []

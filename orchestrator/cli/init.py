@@ -9,8 +9,8 @@ def command(
     force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
 ) -> None:
     """Write a settings file for this repository."""
+    from orchestrator.commands.init import NIGHTLY, nightly_text, settings_text, write_new
     from orchestrator.core.loading import find_repository, settings_file
-    from orchestrator.flows.init import NIGHTLY, nightly_text, settings_text, write_new
 
     root, _ = find_repository()
     file = settings_file(root)

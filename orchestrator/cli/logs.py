@@ -13,8 +13,8 @@ def command(
     step: Annotated[str, typer.Option(metavar="NAME", help="Only the steps whose names start so.")] = "",
 ) -> None:
     """Show each step of a leaf: prompt, tool calls, output, gate output and cost."""
+    from orchestrator.commands.logs import logs
     from orchestrator.core.loading import load_project
-    from orchestrator.flows.logs import logs
 
     for text in logs(load_project(), epic, leaf, follow=follow, prompts=not no_prompts, only=step):
         print(text, flush=True)

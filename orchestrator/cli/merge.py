@@ -11,8 +11,8 @@ def command(
 ) -> None:
     """Land the leaves that have been handed off."""
     from orchestrator.cli.running import conclude, follow
+    from orchestrator.commands.wave import merge
     from orchestrator.core.loading import load_project
-    from orchestrator.flows.wave import merge
 
     project = load_project()
     conclude(follow(project, lambda listener: merge(project, epic, listener, watch=watch)))

@@ -17,10 +17,10 @@ def command(
     import json
     from dataclasses import asdict
 
+    from orchestrator.commands.forecast import forecast
+    from orchestrator.commands.plan import plan
     from orchestrator.core.loading import load_project
-    from orchestrator.flows.forecast import forecast
-    from orchestrator.flows.plan import plan
-    from orchestrator.flows.survey import survey
+    from orchestrator.runs.survey import survey
     from orchestrator.views import plan as view
 
     if as_json and mermaid:
@@ -28,8 +28,8 @@ def command(
     surveyed = survey(load_project(), epic, include_deferred=include_deferred)
     if scout:
         from orchestrator.cli.running import print_event
-        from orchestrator.flows.interruption import run_flow
-        from orchestrator.flows.wave import scout_all
+        from orchestrator.commands.interruption import run_flow
+        from orchestrator.commands.wave import scout_all
 
         run_flow(scout_all(surveyed, lambda event: print_event(event, aside=True)))
     found = plan(surveyed)

@@ -20,8 +20,8 @@ def command(
     from functools import partial
 
     from orchestrator.cli.running import conclude, follow
+    from orchestrator.commands.replay import replay
     from orchestrator.core.loading import load_project
-    from orchestrator.flows.replay import replay
 
     project = load_project()
     flow = partial(replay, project, epic, leaf, stage=stage, model=model, note=note, budget_usd=budget, watch=watch)

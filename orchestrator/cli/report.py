@@ -15,9 +15,9 @@ def command(
     port: Annotated[int, typer.Option(min=0, max=65535, help="For --serve. Default: a free one.")] = 0,
 ) -> None:
     """Write one HTML file about a run: graph, timeline, findings and cost."""
+    from orchestrator.commands.report import gather
     from orchestrator.core.loading import load_project
     from orchestrator.engine.journal import make_state_dir
-    from orchestrator.flows.report import gather
     from orchestrator.views.report.page import html
     from orchestrator.views.report.retrospective import retrospective
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import typer
 
+from orchestrator.commands.interruption import run_flow
+from orchestrator.commands.status import status
+from orchestrator.commands.wave import Outcome
 from orchestrator.core.settings import Project
 from orchestrator.engine.journal import Event
-from orchestrator.flows.interruption import run_flow
-from orchestrator.flows.looking import status
-from orchestrator.flows.run import Listener
-from orchestrator.flows.wave import Outcome
+from orchestrator.runs.context import Listener
 from orchestrator.views.lines import line
 from orchestrator.views.status import summary
 

@@ -12,8 +12,8 @@ def command(
 ) -> None:
     """Drop a leaf. Its work is kept, and `replay` takes it up again."""
     from orchestrator.cli.running import conclude, follow
+    from orchestrator.commands.steering import skip
     from orchestrator.core.loading import load_project
-    from orchestrator.flows.steering import skip
 
     project = load_project()
     conclude(follow(project, lambda listener: skip(project, epic, leaf, listener, release=release), live=False))

@@ -30,13 +30,13 @@ def verified(
     project: "Project", epic: str | int, budget: float | None, file: Path | None = None, as_json: bool = False
 ) -> bool:
     """Verify an epic in front of a person, and say whether all of it holds."""
+    from orchestrator.audit.verify import verify
+    from orchestrator.audit.verify_record import record_file, save_record
+    from orchestrator.audit.views.verdict import verdict
     from orchestrator.cli.running import print_event
-    from orchestrator.flows.interruption import run_flow
-    from orchestrator.flows.opening import with_budget
-    from orchestrator.flows.survey import survey
-    from orchestrator.flows.verify import verify
-    from orchestrator.flows.verify_record import record_file, save_record
-    from orchestrator.views.audit.verdict import verdict
+    from orchestrator.commands.interruption import run_flow
+    from orchestrator.runs.opening import with_budget
+    from orchestrator.runs.survey import survey
 
     surveyed = survey(with_budget(project, budget), epic)
     record = run_flow(verify(surveyed, partial(print_event, aside=as_json)))
@@ -48,9 +48,9 @@ def verified(
 def _check(project: "Project", epic: str, file: Path | None, as_json: bool) -> bool:
     import json
 
-    from orchestrator.flows.survey import survey
-    from orchestrator.flows.verify_record import changes_since, load_record, record_file
-    from orchestrator.views.audit.verdict import verdict
+    from orchestrator.audit.verify_record import changes_since, load_record, record_file
+    from orchestrator.audit.views.verdict import verdict
+    from orchestrator.runs.survey import survey
 
     surveyed = survey(project, epic)
     record = load_record(file or record_file(surveyed), surveyed.epic.number)

@@ -24,8 +24,8 @@ def command(
 
     from orchestrator.cli.running import conclude, follow
     from orchestrator.cli.verify import verified
+    from orchestrator.commands.wave import wave
     from orchestrator.core.loading import load_project
-    from orchestrator.flows.wave import wave
 
     if verify and no_merge:
         raise UsageError("--no-merge lands nothing that --verify could check", "Run `orchestrator verify` later.")

@@ -14,10 +14,10 @@ def command(
 
     from msgspec.structs import replace
 
+    from orchestrator.commands.interruption import run_flow
     from orchestrator.core.extras import require_extra
     from orchestrator.core.loading import load_project
     from orchestrator.core.redaction import one_line, redact
-    from orchestrator.flows.interruption import run_flow
 
     require_extra("temporal", "temporalio")
     from orchestrator.steps.serving import serve

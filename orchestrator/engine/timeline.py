@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from graphlib import TopologicalSorter
 
 from orchestrator.engine.journal import Event
-from orchestrator.engine.records import LeafRecord
+from orchestrator.leaf.record import LeafRecord
 
 _LEAVES_LANE = ("ready", "scouted", "failed", "held", "paused", "skipped", "closed")
 

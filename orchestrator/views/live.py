@@ -8,9 +8,9 @@ from rich.text import Text
 
 from orchestrator.core.redaction import one_line
 from orchestrator.engine.journal import Event
-from orchestrator.engine.records import LeafRecord
 from orchestrator.engine.spending import total
 from orchestrator.engine.timeline import seconds_left
+from orchestrator.leaf.record import LeafRecord
 from orchestrator.views.status import Status, duration, money
 
 COLOURS = {"landed": "green", "ready": "cyan", "running": "blue", "held": "yellow", "failed": "red", "blocked": "red"}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from orchestrator.core.redaction import one_line
-from orchestrator.engine.records import LeafRecord
+from orchestrator.leaf.record import LeafRecord
 from orchestrator.planning.epic import Epic
 from orchestrator.views.status import leaf_count
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from orchestrator.core.issues import Draft
 from orchestrator.core.redaction import one_line
-from orchestrator.engine.records import Finding, LeafRecord
 from orchestrator.forge.text import fit, inert
+from orchestrator.leaf.record import Finding, LeafRecord
 
 TRACE = {
     "root_cause": "Root cause",

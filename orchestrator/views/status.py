@@ -8,8 +8,8 @@ from typing import Any
 from msgspec import structs
 
 from orchestrator.core.redaction import one_line, printable
-from orchestrator.engine.records import EpicRecord, LeafRecord
 from orchestrator.engine.spending import CallRecord, total
+from orchestrator.leaf.record import EpicRecord, LeafRecord
 
 _WIDTH = 80
 _REASON_LINES = 12

@@ -3,10 +3,10 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.flows.audit.findings import located, merged
-from orchestrator.flows.audit.partitions import partition
-from orchestrator.steps.audit_records import Cause, Sitting, Task
-from orchestrator.views.audit import issues
+from orchestrator.audit.findings import located, merged
+from orchestrator.audit.partitions import partition
+from orchestrator.audit.records import Cause, Sitting, Task
+from orchestrator.audit.views import issues
 from tests.support.audits import fault
 
 PATHS = st.lists(st.sampled_from("abc"), min_size=1, max_size=4).map(lambda parts: "/".join(parts) + ".py")

@@ -8,9 +8,9 @@ import tomllib
 import pytest
 
 from orchestrator.agents.prices import price
+from orchestrator.commands.init import settings_text
 from orchestrator.core.loading import load_project
 from orchestrator.core.usage import Usage
-from orchestrator.flows.init import settings_text
 from tests.support.environment import ROOT
 from tests.support.models import ModelServer, say
 from tests.support.repos import commit, git, make_repo

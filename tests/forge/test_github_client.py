@@ -7,7 +7,7 @@ import pytest
 from orchestrator.core.errors import Paused, StepFailed, UsageError
 from orchestrator.core.issues import Draft
 from orchestrator.core.loading import load_project
-from orchestrator.flows.survey import survey
+from orchestrator.runs.survey import survey
 from tests.support.github import DROPPED, LIMITS, LOST_502, STORED_502, STORED_DROPPED, limit
 
 

@@ -2,7 +2,7 @@
 
 import json
 
-from orchestrator.flows.audit.findings import located
+from orchestrator.audit.findings import located
 from tests.support.repos import commit, write
 from tests.support.world import toml
 

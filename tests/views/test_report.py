@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from orchestrator.engine.records import EpicRecord, LeafRecord
+from orchestrator.leaf.record import EpicRecord, LeafRecord
 from orchestrator.views.report.facts import Report
 from orchestrator.views.report.page import html
 from orchestrator.views.status import Status

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import networkx as nx
 
 from orchestrator.engine.journal import Event
-from orchestrator.engine.records import LeafRecord
 from orchestrator.engine.timeline import Span, spans
+from orchestrator.leaf.record import LeafRecord
 
 WIDTH = 1040
 NODE_WIDTH, NODE_HEIGHT, _GAP_X, _GAP_Y = 176, 26, 40, 8

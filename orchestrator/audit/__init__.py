@@ -1,0 +1,1 @@
+"""`audit` and `verify`, with their records and views."""

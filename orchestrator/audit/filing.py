@@ -1,0 +1,107 @@
+"""Drafts the epic and files it. What is filed is read from the forge, so no state is needed to avoid a duplicate."""
+
+import asyncio
+import dataclasses
+from collections import defaultdict
+from collections.abc import Mapping
+
+from orchestrator.audit.findings import anchors_under
+from orchestrator.audit.memory import Memory
+from orchestrator.audit.panel import Panel
+from orchestrator.audit.records import Cause, Task
+from orchestrator.audit.views import issues
+from orchestrator.audit.views.facts import Audit, EpicDraft
+from orchestrator.core.errors import UsageError
+from orchestrator.core.issues import Draft, Issue
+from orchestrator.core.settings import Project
+from orchestrator.engine.journal import digest
+from orchestrator.forge.protocol import Forge
+from orchestrator.planning.footprint import Tree, clashes
+from orchestrator.scan.kinds import decode
+
+# All of a night's leaves may share one file, and GitHub lets an issue have 50 blockers.
+_MOST_ISSUES = 50
+# A later quote of the same fault is likely to hold one of its three longest lines.
+_MARKED_LINES = 3
+
+
+def check_cap(project: Project) -> None:
+    if not 2 <= (cap := project.settings.audit.max_issues) <= _MOST_ISSUES:
+        raise UsageError(f"[audit] max_issues is {cap}", f"It counts the epic too: choose 2 to {_MOST_ISSUES}.")
+
+
+def mark_known(panel: Panel, audit: Audit, filed: Mapping[str, Issue], *, discreet: bool) -> None:
+    """Note which findings have an issue, open or closed, and which must not get one."""
+    sensitive = {name for name, domain in panel.workflow.domains.items() if domain.sensitive and discreet}
+    # Another domain's words about the same lines would give the place away.
+    live = [finding for finding in audit.findings if finding.fate != "refuted"]
+    secret = {anchor for finding in live if sensitive.intersection(finding.domains) for anchor in finding.anchors}
+    former = _former_paths(panel, filed)
+    for finding in live:
+        anchors = list(finding.anchors)
+        for path in sorted(former[finding.file]):
+            text = decode(finding.file, panel.git.read(panel.commit, finding.file) or b"")
+            anchors += anchors_under(path, finding, text)
+        if known := [filed[key] for anchor in anchors if (key := f"audit:at:{anchor}") in filed]:
+            audit.filed[finding.id] = known[0]
+        elif secret.intersection(finding.anchors):
+            audit.withheld.add(finding.id)
+
+
+def _former_paths(panel: Panel, filed: Mapping[str, Issue]) -> defaultdict[str, set[str]]:
+    """The paths under which issues know each file that git finds renamed since their audit."""
+    git, gone, former = panel.git, defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
+    present = git.entries(panel.commit)
+    for body in {issue.body for issue in filed.values()}:
+        if commit := issues.audited_commit(body):
+            gone[commit] |= {finding.file for finding in issues.findings_in(body) if finding.file not in present}
+    for commit, paths in gone.items():
+        if paths and (then := git.resolve(commit)):
+            renames = git.renames(then, panel.commit)
+            for path in paths & renames.keys():
+                former[renames[path]].add(path)
+    return former
+
+
+def draft_epic(audit: Audit, tree: Tree, filed: Mapping[str, Issue], cap: int) -> None:
+    """Set `audit.draft` to the gravest causes that fit under tonight's cap. Only the first may be split."""
+    night = f"audit:night:{audit.sitting.date}:"
+    room = cap - sum(key.startswith(night) for key in filed) - 1
+    chosen: list[tuple[Cause, Task]] = []
+    for cause in audit.causes:
+        todo = [(cause, task) for task in cause.tasks if task.key not in filed]
+        taken = todo[: max(room, 0)] if not chosen or len(chosen) + len(todo) <= room else []
+        chosen += taken
+        audit.waiting += len(todo) - len(taken)
+    if not chosen:
+        return
+
+    def dated(draft: Draft) -> Draft:
+        return dataclasses.replace(draft, also=(*draft.also, night + digest(draft.key)[:8]))
+
+    findings = {finding.id: finding for finding in audit.findings}
+    shared = clashes([tree.footprint(task.files) for _, task in chosen])
+    leaves = []
+    for n, (cause, task) in enumerate(chosen):
+        own = [findings[id_] for id_ in task.findings]
+        marks = dict.fromkeys(f"audit:at:{anchor}" for finding in own for anchor in finding.anchors[:_MARKED_LINES])
+        blockers = tuple(earlier for earlier in range(n) if shared[n] >> earlier & 1)
+        leaf = issues.leaf(audit.sitting, cause, task, own)
+        leaves.append(dated(dataclasses.replace(leaf, blocked_by=blockers, also=tuple(marks))))
+    key = f"audit:epic:{digest([leaf.key for leaf in leaves])[:16]}"
+    epic = issues.epic(key, audit.sitting, list(dict.fromkeys(cause for cause, _ in chosen)))
+    audit.draft = EpicDraft(dated(epic), tuple(leaves))
+
+
+async def file_epic(panel: Panel, forge: Forge, draft: EpicDraft) -> int:
+    """The draft stays in the journal until its last link is made, so that a kill leaves no half of an epic."""
+    memory = Memory(panel.journal)
+    memory.set("filing", draft)
+    epic = await asyncio.to_thread(forge.file, draft.epic)
+    numbers: list[int] = []
+    for leaf in draft.leaves:
+        linked = dataclasses.replace(leaf, parent=epic, blocked_by=tuple(numbers[n] for n in leaf.blocked_by))
+        numbers.append(await asyncio.to_thread(forge.file, linked))
+        panel.tell("filed", leaf.title, numbers[-1])
+    memory.forget("filing")
+    return epic

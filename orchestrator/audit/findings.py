@@ -1,0 +1,88 @@
+"""Holds findings against the code that they quote, and merges duplicates. Pure."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from orchestrator.audit.records import JUDGED, Finding
+from orchestrator.core.redaction import one_line, printable, redact
+from orchestrator.scan.violations import digest
+
+# A shorter line, such as `else:` or `}`, says little about where it is.
+_TELLING_CHARS = 10
+_SHARED_WORDS = 0.5
+
+
+def located(raw: Mapping[str, Any], path: str, text: str, blob: str, domain: str) -> Finding | None:
+    """The finding at the place of its quote, whatever the spacing. None if the file does not hold the quote."""
+    if "[redacted]" in raw["quote"]:  # An answer that quotes a secret comes back without it.
+        text = redact(text)
+    words, lines = raw["quote"].split(), text.split("\n")
+    claimed = sum(len(line) + 1 for line in lines[: max((raw["line"] or 1) - 1, 0)])
+    matches = re.finditer(r"\s+".join(map(re.escape, words)), text) if words else iter(())
+    match = min(matches, key=lambda found: abs(text.rfind("\n", 0, found.start()) + 1 - claimed), default=None)
+    if not match:
+        return None
+    first, last = text.count("\n", 0, match.start()), text.count("\n", 0, match.end())
+    anchors = _anchors(path, lines, first, last)
+    indentation = re.sub(r"\S.*", "", lines[first])
+    return Finding(
+        id=f"F{digest(*anchors)[:10]}",
+        priority=raw["priority"],
+        title=one_line(redact(raw["title"])) or "A fault with no title",
+        detail=printable(redact(raw["detail"])),
+        file=path,
+        line=first + 1,
+        quote=printable(redact(indentation + match[0])),
+        suggestion=printable(redact(raw["suggestion"])),
+        anchors=anchors,
+        blob=blob,
+        domains=(domain,),
+    )
+
+
+def anchors_under(path: str, finding: Finding, text: str) -> tuple[str, ...]:
+    """The anchors that a finding would have if its file, which holds `text`, had another path."""
+    first = finding.line - 1
+    return _anchors(path, text.split("\n"), first, first + finding.quote.count("\n"))
+
+
+def _anchors(path: str, lines: list[str], first: int, last: int) -> tuple[str, ...]:
+    """Issues hold these, so they must stay as they are. Equal lines are told apart by their order in the file."""
+    seen: Counter[str] = Counter()
+    found = []
+    for number, line in enumerate(lines[: last + 1]):
+        plain = "".join(line.split())
+        seen[plain] += 1
+        if number >= first and plain:
+            found.append((len(plain), digest(path, plain, str(seen[plain]))))
+    found.sort(reverse=True)
+    return tuple(anchor for length, anchor in found if length >= min(_TELLING_CHARS, found[0][0]))
+
+
+def merged(findings: Iterable[Finding]) -> list[Finding]:
+    """One finding a place, the gravest first. Another claim about the very same lines joins the detail."""
+    by_file: dict[str, list[Finding]] = defaultdict(list)
+    for new in sorted(findings, key=lambda f: (f.priority, f.domains, f.line, f.title, f.detail)):
+        known = by_file[new.file]
+        at = next((n for n, old in enumerate(known) if _twins(old, new)), None)
+        if at is None:
+            known.append(replace(new, fate="unjudged" if new.priority in JUDGED else "noted"))
+            continue
+        old = known[at]
+        is_news = not _alike(old, new) and new.title not in old.detail
+        detail = f"{old.detail}\n\nAlso here: {new.title}. {new.detail}" if is_news else old.detail
+        known[at] = replace(old, detail=detail, domains=tuple(dict.fromkeys(old.domains + new.domains)))
+    return sorted((f for known in by_file.values() for f in known), key=lambda f: (f.priority, f.file, f.line))
+
+
+def _twins(a: Finding, b: Finding) -> bool:
+    return a.id == b.id or (not set(a.anchors).isdisjoint(b.anchors) and _alike(a, b))
+
+
+def _alike(a: Finding, b: Finding) -> bool:
+    ours, theirs = (set(re.findall(r"\w+", finding.title.casefold())) for finding in (a, b))
+    return len(ours & theirs) >= _SHARED_WORDS * len(ours | theirs)

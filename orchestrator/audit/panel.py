@@ -1,0 +1,120 @@
+"""Many agents that read one commit and write nothing: what `audit` and `verify` share."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from contextlib import asynccontextmanager
+from typing import Any, TypeVar
+
+from orchestrator.audit.workflow import audit_workflow
+from orchestrator.core.concurrency import gather_all
+from orchestrator.core.errors import FailedClosed
+from orchestrator.core.settings import Project, Role
+from orchestrator.engine.executor import Executor
+from orchestrator.engine.journal import Journal, Place
+from orchestrator.leaf.record import Vote
+from orchestrator.runs.context import Listener
+from orchestrator.steps.prompts import Prompts, repository_rules
+from orchestrator.steps.skeptics import poll
+from orchestrator.steps.steps import Question, Steps
+from orchestrator.steps.worker import open_executor
+from orchestrator.workspace.git import Git
+
+T = TypeVar("T")
+
+
+class Panel:
+    """Use it from one event loop, after `sit`."""
+
+    name: str
+    commit: str
+
+    def __init__(self, project: Project, git: Git, journal: Journal, executor: Executor, listener: Listener) -> None:
+        self.project, self.git, self.journal, self._listener = project, git, journal, listener
+        self.workflow = audit_workflow(project.root)
+        self.warnings: list[str] = []
+        self._steps = Steps(project, git, journal, executor, Prompts(project.root), self._tell_retry)
+        self._rules: dict[str, str] = {}
+
+    async def sit(self, name: str, commit: str) -> None:
+        """Begin or resume a run. What failed before is asked again."""
+        self.name, self.commit = name, commit
+        self._rules = await asyncio.to_thread(repository_rules, self.git, commit)
+        self.journal.retire([step for step in self.journal.steps(name) if step.status == "failed"])
+        for warning in self.warnings:
+            self.tell("warning", warning)
+
+    def tell(self, kind: str, text: str, leaf: int | None = None) -> None:
+        self._listener(self.journal.record(self.name, leaf, None, kind, text))
+
+    def _tell_retry(self, at: Place, text: str) -> None:
+        self.tell("error", f"{at.name}: {text}", at.leaf)
+
+    async def ask(
+        self,
+        name: str,
+        role: Role,
+        template: str,
+        context: Mapping[str, Any],
+        values: Mapping[str, Any],
+        *,
+        inputs: object = None,
+        leaf: int | None = None,
+    ) -> dict[str, Any]:
+        """A step that is known by its name, its context and its `inputs`."""
+        question = Question(role, self.commit, {"rules": self._rules, **values}, [context, inputs], context, template)
+        return (await self._steps.ask(Place(self.name, leaf, role, name), question)).output
+
+    async def judge(self, claim: Mapping[str, Any], domain: str, leaf: int | None = None) -> tuple[Vote, ...]:
+        """The skeptics' votes. The claim stands if any of them confirms it."""
+
+        async def vote(number: int, stance: str) -> Vote:
+            name, values = f"{claim['id']}/skeptic-{number}", {"finding": claim, "stance": stance}
+            context = {"finding": claim, "domain": domain, "skeptic": number}
+            output = await self.ask(name, "skeptic", "audit-skeptic", context, values, leaf=leaf)
+            return Vote(output["real"], output["reason"])
+
+        return await poll(self.workflow.skeptics, vote, lazy=self.project.settings.lazy_skeptics)
+
+    async def each(self, items: Iterable[T], do: Callable[[T], Awaitable[None]]) -> None:
+        """Keep `calls_at_once` of them going. After an error none starts, and those in flight finish."""
+        waiting = list(items)[::-1]
+
+        async def work() -> None:
+            try:
+                while waiting:
+                    await do(waiting.pop())
+            finally:
+                waiting.clear()
+
+        await gather_all(work() for _ in range(min(len(waiting), self.project.settings.limits.calls_at_once)))
+
+
+@asynccontextmanager
+async def open_panel(
+    project: Project, git: Git, listener: Listener, roles: Iterable[Role], job: str
+) -> AsyncIterator[Panel]:
+    """Only one process at a time does a `job`. Nothing is written until `roles` are known to be callable."""
+    executor = open_executor(project, git)
+    try:
+        warnings = await executor.check(roles)
+        with Journal(project.state_dir, write=True) as journal:
+            lock = journal.lock(job)
+            if not lock.take():
+                raise FailedClosed(f"{job} is already being run by process {lock.holder()}", "Wait for it, or end it.")
+            try:
+                panel = Panel(project, git, journal, executor, listener)
+                panel.warnings += warnings
+                yield panel
+            finally:
+                lock.release()
+    finally:
+        await executor.close()
+
+
+def quotable(texts: Mapping[str, str], limit: int) -> dict[str, Any]:
+    """What `files.md` needs: the files that fit in a prompt, and the names of those that the agent must open."""
+    files = {}
+    for path, text in texts.items():
+        if len(text) <= limit:
+            files[path], limit = text, limit - len(text)
+    return {"files": files, "unquoted": [path for path in texts if path not in files]}

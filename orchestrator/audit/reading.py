@@ -1,0 +1,123 @@
+"""The `audit` and `skeptic` calls. A partition or a finding without a valid answer is named, and the rest goes on."""
+
+import asyncio
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import date
+
+from msgspec.structs import replace
+
+from orchestrator.audit.findings import located, merged
+from orchestrator.audit.memory import Memory, Readings
+from orchestrator.audit.panel import Panel, quotable
+from orchestrator.audit.records import Finding, Reading
+from orchestrator.audit.scope import Scope
+from orchestrator.audit.views.facts import Audit, Dropped, Partition
+from orchestrator.core.errors import StepFailed
+from orchestrator.core.redaction import one_line, printable, redact
+from orchestrator.core.settings import Project
+from orchestrator.engine.journal import digest
+from orchestrator.leaf.record import Vote
+from orchestrator.scan.files import read_blobs, read_commit
+from orchestrator.scan.imported import read_sarif
+from orchestrator.scan.kinds import decode
+from orchestrator.scan.scanner import scan
+
+# Enough to show what is wrong with a file. One with hundreds of suppressions must not crowd out the code.
+_LEADS_A_FILE = 10
+
+
+async def read_partitions(panel: Panel, audit: Audit, scope: Scope, before: Readings) -> None:
+    """Add a reading of each file to `scope.known`, and to the journal."""
+    memory, partitions = Memory(panel.journal), scope.coverage.partitions
+    unread = {path for part in partitions for path in part.files}
+    leads = await asyncio.to_thread(_leads, panel.project, panel.commit, unread, audit.sitting.date) if unread else {}
+
+    async def texts(paths: Iterable[str]) -> dict[str, str]:
+        data = await asyncio.to_thread(read_blobs, panel.project.root, {path: scope.blobs[path] for path in paths})
+        return {path: decode(path, content) for path, content in data.items()}
+
+    async def read(part: Partition) -> None:
+        given, old = await texts(part.files), before[part.domain]
+        earlier = [finding for path in part.files if path in old for finding in old[path].findings]
+        values = quotable(given, panel.workflow.partition_bytes) | {
+            "domain": part.domain,
+            "focus": panel.workflow.domains[part.domain].focus,
+            "leads": [lead for path in part.files for lead in leads.get(path, [])[:_LEADS_A_FILE]],
+            "earlier": [{"title": f.title, "file": f.file, "quote": f.quote} for f in earlier],
+        }
+        context = {"domain": part.domain, "files": list(part.files)}
+        try:
+            raised = (await panel.ask(part.name, "audit", "audit", context, values))["findings"]
+        except StepFailed as error:
+            part.problem = error.message.removeprefix(f"{part.name}: ")
+            panel.tell("failed", error.message)
+            return
+        named = [_from_root(raw["file"], scope) for raw in raised]
+        given |= await texts({path for path in named if path in scope.blobs and path not in given})
+        found = defaultdict(list)
+        for raw, path in zip(raised, named, strict=True):
+            if path in given and (finding := located(raw, path, given[path], scope.blobs[path], part.domain)):
+                # One about a file of another partition is kept with the first file of this one.
+                found[path if path in part.files else part.files[0]].append(finding)
+            else:
+                why = "its quote is not in that file" if path in given else "the audit has no such file"
+                audit.dropped.append(Dropped(part.domain, one_line(redact(raw["title"])), one_line(redact(path)), why))
+        readings = {path: Reading(scope.blobs[path], audit.sitting.number, tuple(found[path])) for path in part.files}
+        memory.keep(part.domain, readings)
+        scope.known[part.domain] |= readings
+        part.problem = ""
+        done = sum(not other.problem for other in partitions)
+        panel.tell("read", f"{part.name}: {len(part.files)} files, {len(raised)} raised ({done} of {len(partitions)})")
+
+    # Domains that are given the same files go together, since they share the start of their prompts.
+    await panel.each(sorted(partitions, key=lambda part: part.files), read)
+
+
+def _from_root(name: str, scope: Scope) -> str:
+    """An agent may give a file's full path in its worktree. The longest ending that names a file is the one."""
+    path = posixpath.normpath(name)
+    endings = (path[at + 1 :] for at, char in enumerate(path) if char == "/" and posixpath.isabs(path))
+    return next((ending for ending in endings if ending in scope.blobs), path)
+
+
+def _leads(project: Project, commit: str, paths: set[str], today: str) -> dict[str, list[str]]:
+    settings = project.settings.scan
+    logs = [log for log in map(project.path, settings.sarif) if log.exists()]
+    files = (file for file in read_commit(project.root, commit) if file.path in paths)
+    leads = defaultdict(list)
+    for found in scan(files, settings, date.fromisoformat(today), read_sarif(logs, project.root)).violations:
+        leads[found.path].append(one_line(f"{found.path}:{found.line}: {found.rule}: {found.message}"))
+    return leads
+
+
+def standing(scope: Scope) -> list[Finding]:
+    """The findings of all readings, old and new, that are about the files as they are."""
+    readings = (reading for domain in scope.known.values() for reading in domain.values())
+    return merged(f for reading in readings for f in reading.findings if scope.blobs.get(f.file) == f.blob)
+
+
+async def judge_findings(panel: Panel, audit: Audit) -> None:
+    """Votes are kept for as long as the claim and its file stay the same."""
+    memory = Memory(panel.journal)
+    grave = {n: finding for n, finding in enumerate(audit.findings) if finding.fate == "unjudged"}
+    keys = {n: digest([finding.claim, finding.blob, audit.sitting.since])[:24] for n, finding in grave.items()}
+
+    async def judge(n: int) -> None:
+        finding, votes = grave[n], memory.get(f"votes:{keys[n]}", tuple[Vote, ...])
+        is_new = not votes
+        try:
+            votes = votes or await panel.judge(finding.claim, finding.domains[0])
+        except StepFailed as error:
+            audit.problems.append(f"{finding.id} was not judged: {error.message}")
+            return
+        votes = tuple(Vote(vote.real, printable(redact(vote.reason))) for vote in votes)
+        audit.findings[n] = replace(finding, votes=votes, fate="confirmed" if any(v.real for v in votes) else "refuted")
+        if is_new:
+            memory.set(f"votes:{keys[n]}", votes)
+            # No title and no place: this line may end up in a public log.
+            panel.tell("finding", f"{audit.findings[n].fate}: {finding.id} ({finding.priority})")
+
+    await panel.each(grave, judge)
+    memory.forget_others("votes", keys.values())

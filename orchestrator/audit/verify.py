@@ -1,0 +1,132 @@
+"""`verify`: specialists read the target's files, and say of each leaf and finding whether it landed as claimed."""
+
+import asyncio
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from msgspec.structs import replace
+
+from orchestrator.audit.panel import Panel, open_panel, quotable
+from orchestrator.audit.records import RECORD_VERSION, Check, Finding, Verification, VerifiedLeaf
+from orchestrator.audit.verify_record import contents, done_leaves, fingerprints, not_landed
+from orchestrator.audit.views.issues import findings_in, follow_up
+from orchestrator.core.concurrency import gather_all
+from orchestrator.core.errors import OrchestratorError, StepFailed
+from orchestrator.core.issues import Issue
+from orchestrator.core.redaction import one_line, printable, redact
+from orchestrator.core.settings import Project
+from orchestrator.engine.journal import Journal
+from orchestrator.engine.spending import calls_of
+from orchestrator.leaf.record import Start, Vote
+from orchestrator.runs.context import Listener
+from orchestrator.runs.store import run_name
+from orchestrator.runs.survey import Survey
+from orchestrator.scan.kinds import decode
+from orchestrator.steps.prompts import issue_values
+
+_NO_CLAIM = "Nothing: a person closed this issue as completed, and no commit names it."
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A leaf that is said to be done."""
+
+    issue: Issue
+    landing: str | None
+    findings: list[Finding]
+    files: list[str]
+    values: dict[str, Any]
+
+
+async def verify(surveyed: Survey, listener: Listener) -> Verification:
+    epic, git, forge = surveyed.epic, surveyed.git, surveyed.forge
+    head = await asyncio.to_thread(surveyed.target.head)
+    done = await asyncio.to_thread(done_leaves, surveyed, head)
+    if not done:
+        raise OrchestratorError(f"no leaf of epic {epic.number} has landed", f"Run `orchestrator wave {epic.number}`.")
+    project, name = _with_rest_of_budget(surveyed.project, epic.number), f"verify-{run_name(epic.number)}"
+    discreet = not project.settings.audit.publish_security and await asyncio.to_thread(forge.is_public)
+    issues = await asyncio.to_thread(forge.issues, list(done))
+    async with open_panel(project, git, listener, ["verify", "skeptic"], name) as panel:
+        await panel.sit(name, head)
+        limit = panel.workflow.partition_bytes
+        subjects = await asyncio.to_thread(lambda: [_subject(surveyed, head, issues[n], done[n], limit) for n in done])
+        checks: dict[tuple[int, Finding | None], Check] = {}
+
+        async def check(question: tuple[Subject, Finding | None]) -> None:
+            subject, finding = question
+            checks[subject.issue.number, finding] = found = await _check(panel, subject, finding)
+            panel.tell(found.verdict, found.error or found.title, subject.issue.number)
+
+        await panel.each([(subject, finding) for subject in subjects for finding in (None, *subject.findings)], check)
+        secret = [name for name, specialist in panel.workflow.specialists.items() if specialist.sensitive and discreet]
+        leaves = []
+        for subject in subjects:
+            number = subject.issue.number
+            own = tuple(checks[number, finding] for finding in (None, *subject.findings))
+            leaf = VerifiedLeaf(number, one_line(subject.issue.title), subject.landing, own)
+            if draft := follow_up(leaf, epic.leaves[number].parent, head, subject.files, secret):
+                leaf = replace(leaf, follow_up=await asyncio.to_thread(forge.file, draft))
+            leaves.append(leaf)
+    files = await asyncio.to_thread(fingerprints, git, head, {path for s in subjects for path in s.files})
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+    missing = not_landed(surveyed, done)
+    return Verification(RECORD_VERSION, epic.number, now, surveyed.target.name, head, files, tuple(leaves), missing)
+
+
+def _subject(surveyed: Survey, head: str, issue: Issue, landing: str | None, limit: int) -> Subject:
+    """The claim is read from the commit and the findings from the issue, so no journal is needed."""
+    git, leaf = surveyed.git, surveyed.epic.leaves[issue.number]
+    findings = findings_in(issue.body)
+    declared = leaf.footprint.files if leaf.footprint else []
+    touched = git.changed(git.full_id(f"{landing}^"), landing) if landing else declared
+    named = {*touched, *(finding.file for finding in findings), *(leaf.footprint.paths if leaf.footprint else ())}
+    found = contents(git, head, named)
+    texts = {path: "(Not text.)" if b"\0" in data[:8000] else decode(path, data) for path, data in found.items()}
+    texts |= dict.fromkeys(sorted(named - found.keys()), "(There is no such file now.)")
+    claim = git.run("show", "--no-patch", "--no-show-signature", "--format=%B", landing) if landing else _NO_CLAIM
+    values = issue_values(git, issue.number, Start(head, head, issue.title, issue.body, leaf.size))
+    return Subject(issue, landing, findings, sorted(named), values | quotable(texts, limit) | {"claim": claim})
+
+
+async def _check(panel: Panel, subject: Subject, finding: Finding | None) -> Check:
+    """It holds if no specialist doubts it, or if the skeptics refute the doubt. Without an answer it is unknown."""
+    number, id_ = subject.issue.number, finding.id if finding else None
+    title = one_line(finding.title if finding else subject.issue.title)
+    claim = finding.claim if finding else None
+
+    async def ask(name: str) -> dict[str, Any]:
+        context = {"domain": name, "files": subject.files} | ({"finding": claim} if claim else {})
+        values = subject.values | {"finding": claim, "specialist": name, "focus": specialists[name].focus}
+        step, inputs = f"{id_ or 'leaf'}/{name}", [subject.issue.title, subject.issue.body]
+        return await panel.ask(step, "verify", "verify-landed", context, values, inputs=inputs, leaf=number)
+
+    specialists = panel.workflow.specialists
+    try:
+        answers = dict(zip(specialists, await gather_all(map(ask, specialists)), strict=True))
+        reasons = {name: printable(redact(answer["reason"])) for name, answer in answers.items()}
+        doubters = tuple(name for name, answer in answers.items() if not answer["holds"])
+        votes: tuple[Vote, ...] = ()
+        if doubters:
+            doubt = (claim or {"id": f"L{number}", "file": next(iter(subject.files), ""), "line": None}) | {
+                "title": f"Not fixed, though its issue is closed: {title}",
+                "detail": "\n\n".join(f"{name}: {reasons[name]}" for name in doubters),
+                "promised": finding.detail if finding else subject.issue.body,
+            }
+            cast = await panel.judge(doubt, doubters[0], number)
+            votes = tuple(Vote(vote.real, printable(redact(vote.reason))) for vote in cast)
+    except StepFailed as error:
+        return Check(id_, title, "unknown", {}, error=error.message)
+    return Check(id_, title, "fails" if any(vote.real for vote in votes) else "holds", reasons, doubters, votes)
+
+
+def _with_rest_of_budget(project: Project, epic: int) -> Project:
+    """A verification may spend what the epic's runs have left."""
+    with Journal(project.state_dir, write=False) as journal:
+        calls, limits = calls_of(journal, run_name(epic)), project.settings.limits
+    if limits.budget_usd is not None:
+        limits = replace(limits, budget_usd=max(limits.budget_usd - sum(call.cost_usd or 0 for call in calls), 0))
+    if limits.budget_tokens is not None:
+        limits = replace(limits, budget_tokens=max(limits.budget_tokens - sum(call.tokens or 0 for call in calls), 0))
+    return replace(project, settings=replace(project.settings, limits=limits))

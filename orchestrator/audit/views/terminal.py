@@ -1,0 +1,93 @@
+"""An audit in a few sentences. Of findings it gives only what would be filed, since a CI log may be public."""
+
+import textwrap
+from collections.abc import Iterable
+
+from orchestrator.audit.views.facts import Audit, Coverage, Partition, Preview
+from orchestrator.core.issues import Draft
+from orchestrator.core.redaction import printable
+from orchestrator.views.status import money
+
+# The manifest has them all.
+_NAMED_PARTITIONS = 10
+
+
+def files(coverage: Coverage) -> str:
+    left_out = ", ".join(f"{count:,} {kind}" for kind, count in coverage.left_out.items())
+    return f"Files in scope: {coverage.files:,}. Left out: {left_out or 'none'}."
+
+
+def findings(audit: Audit) -> str:
+    counts = ", ".join(f"{count} {name}" for name, count in audit.counts().items())
+    unjudged = sum(finding.fate == "unjudged" for finding in audit.findings)
+    text = f"Findings: {counts}; {len(audit.dropped)} dropped for a false quote or file."
+    return text + (f" Not yet judged by the skeptics: {unjudged}." if unjudged else "")
+
+
+def trend(audit: Audit) -> str:
+    if not audit.past:
+        return "There is no earlier audit to compare with."
+    past, change = audit.past.sitting, audit.trend
+    text = f"Since {past.name} ({past.date}): {len(change.new)} new, {len(change.gone)} gone"
+    unseen = f", {len(change.unseen)} in files that were not covered" if change.unseen else ""
+    return f"{text}, {len(audit.live) - len(change.new)} still there{unseen}."
+
+
+def filing(audit: Audit) -> list[str]:
+    withheld = sum(finding.fate == "confirmed" and finding.id in audit.withheld for finding in audit.findings)
+    facts = {
+        f"Filed as epic #{audit.epic}.": audit.epic,
+        f"Findings that have an issue: {len(audit.filed)}.": audit.filed,
+        f"Leaves that wait for another night ([audit] max_issues): {audit.waiting}.": audit.waiting,
+        f"Security findings withheld from this public repository ([audit] publish_security): {withheld}.": withheld,
+    }
+    return [text for text, applies in facts.items() if applies]
+
+
+def about_leaf(leaf: Draft) -> str:
+    after = f"; after leaf {', '.join(str(n + 1) for n in leaf.blocked_by)}" if leaf.blocked_by else ""
+    return f"{leaf.size}; {', '.join(leaf.files)}{after}"
+
+
+def span(part: Partition) -> str:
+    return part.files[0] + (f" … {part.files[-1]}" if part.files[1:] else "")
+
+
+def summary(audit: Audit) -> str:
+    spent, uncovered = audit.spent(), audit.uncovered
+    lines = [
+        "",
+        f"{audit.sitting.name} of {audit.sitting.commit[:12]}: {spent.agent_calls} agent calls, "
+        f"cost {money(spent.cost_usd)}",
+        *_wrapped([files(audit.coverage), findings(audit), trend(audit), *filing(audit)]),
+        *(f"Not covered: {part.name} ({span(part)}): {part.problem}" for part in uncovered[:_NAMED_PARTITIONS]),
+        *([f"Not covered: {len(uncovered) - _NAMED_PARTITIONS} more."] if uncovered[_NAMED_PARTITIONS:] else []),
+        *(f"Failed: {problem}" for problem in audit.problems),
+    ]
+    if audit.draft and not audit.epic:
+        lines += ["", f"Draft: {audit.draft.epic.title}"]
+        for number, leaf in enumerate(audit.draft.leaves, 1):
+            lines += [f"{number:>3}. {leaf.title}", f"     {about_leaf(leaf)}"]
+        lines.append("")
+    lines.append(f"Report: {audit.out / 'report.html'}")
+    if audit.epic or audit.draft:
+        lines.append(f"Next: orchestrator {f'wave epic-{audit.epic} --verify' if audit.epic else 'audit --file-epic'}")
+    return printable("\n".join(lines))
+
+
+def preview(ahead: Preview) -> str:
+    coverage = ahead.coverage
+    lines = [f"{p.name:<26}{len(p.files):>4} files {p.bytes / 1000:>5.0f} kB  {span(p)}" for p in coverage.partitions]
+    lines += ["", f"{'Domain':<18}{'Files':>9}{'Unchanged':>11}{'Partitions':>12}{'To read':>12}"]
+    for name, count in coverage.in_scope.items():
+        parts = coverage.of(name)
+        size = sum(part.bytes for part in parts) / 1000
+        lines.append(f"{name:<18}{count:>9,}{coverage.unchanged(name):>11,}{len(parts):>12,}{size:>9,.0f} kB")
+    cost = "an unknown cost (no price is known)" if ahead.cost_usd is None else money(ahead.cost_usd)
+    forecast = f"Forecast: {len(coverage.partitions):,} audit calls, {ahead.input_tokens:,} input tokens, {cost}."
+    texts = [f"Commit {ahead.commit[:12]}. {files(coverage)}", f"{forecast} It rests on {ahead.basis}."]
+    return printable("\n".join([*lines, "", *_wrapped(texts)]).lstrip("\n"))
+
+
+def _wrapped(texts: Iterable[str]) -> list[str]:
+    return [textwrap.fill(text, 80) for text in texts]

@@ -1,0 +1,121 @@
+"""`doctor`: tries all that a wave needs, and gives a remedy for each fault. One fault hides no other."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable
+from typing import get_args
+
+from orchestrator.agents.team import Team
+from orchestrator.bus.lanes import lane_limit
+from orchestrator.core.errors import OrchestratorError
+from orchestrator.core.settings import AgentSettings, Project, Role
+from orchestrator.engine.journal import Journal, Place
+from orchestrator.forge.protocol import Check
+from orchestrator.forge.select import open_forge
+from orchestrator.runs.gating import describe
+from orchestrator.runs.opening import require_gates
+from orchestrator.steps.prompts import Prompts
+from orchestrator.steps.steps import Steps, red
+from orchestrator.steps.worker import open_executor
+from orchestrator.steps.workflow import leaf_workflow
+from orchestrator.workspace.gates import run_gates
+from orchestrator.workspace.git import Git
+from orchestrator.workspace.sandbox import sandbox_warning
+from orchestrator.workspace.worktrees import Worktrees
+
+Examination = Callable[[Project, Git], AsyncIterator[Check]]
+_ROLES: tuple[Role, ...] = get_args(Role)
+
+
+async def doctor(project: Project) -> AsyncIterator[Check]:
+    git = Git(project.root)
+    examinations: dict[str, Examination] = {"settings": _settings, "forge": _forge}
+    examinations |= {"agents": _agents, "sandbox": _sandbox} if _embedded(project) else {"workers": _workers}
+    for name, examine in (examinations | {"gates": _gates}).items():
+        try:
+            async for check in examine(project, git):
+                yield check
+        except OrchestratorError as error:
+            yield Check(name, "failed", error.message, error.hint)
+
+
+async def _settings(project: Project, git: Git) -> AsyncIterator[Check]:
+    leaf_workflow(project.root)
+    Prompts(project.root)
+    label = lane_limit(project.settings.limits.lanes, experimental=True)
+    if not project.settings_file.exists():
+        yield Check("settings", "failed", f"there is no {project.settings_file}", "Run `orchestrator init`.")
+    else:
+        yield Check("settings", "warning" if label else "ok", label or str(project.settings_file))
+    limits = project.settings.limits
+    if limits.budget_usd is None and limits.budget_tokens is None:
+        yield Check("budget", "warning", "none is set", "Set `[limits] budget_usd`, or give `wave --budget`.")
+
+
+async def _forge(project: Project, git: Git) -> AsyncIterator[Check]:
+    for check in await asyncio.to_thread(lambda: open_forge(project, git).checks()):
+        yield check
+
+
+async def _agents(project: Project, git: Git) -> AsyncIterator[Check]:
+    alike: dict[AgentSettings, list[Role]] = defaultdict(list)
+    for role in _ROLES:
+        alike[project.settings.agent(role)].append(role)
+    team = Team(project)
+    try:
+        for roles in alike.values():
+            name = "agents" if len(roles) > len(_ROLES) // 2 else f"agents ({', '.join(roles)})"
+            try:
+                yield Check(name, "ok", await team.probe(roles[0]))
+            except OrchestratorError as error:
+                yield Check(name, "failed", error.message, error.hint)
+    finally:
+        await team.close()
+
+
+async def _sandbox(project: Project, git: Git) -> AsyncIterator[Check]:
+    if project.settings.sandbox == "off":
+        yield Check("sandbox", "warning", "it is off, so what models write runs with your files and your network")
+    else:
+        warning = await asyncio.to_thread(sandbox_warning, project)
+        yield Check("sandbox", "warning" if warning else "ok", warning or "commands and gates are contained")
+
+
+async def _workers(project: Project, git: Git) -> AsyncIterator[Check]:
+    warnings = await open_executor(project, git).check(_ROLES)
+    yield Check("workers", "warning" if warnings else "ok", " ".join(warnings) or "one answered, and has its agents")
+
+
+async def _gates(project: Project, git: Git) -> AsyncIterator[Check]:
+    """They run afresh. A green verdict is kept for `wave`."""
+    require_gates(project)
+    settings = project.settings
+    try:
+        base = await asyncio.to_thread(lambda: open_forge(project, git).target(None).head())
+    except OrchestratorError:
+        if not (base := git.resolve(settings.base) or ""):
+            raise
+    executor = open_executor(project, git)
+    with Journal(project.state_dir, write=True) as journal:
+        steps = Steps(project, git, journal, executor, Prompts(project.root))
+        journal.retire(journal.steps("doctor"))
+        try:
+            results = await steps.gates(Place("doctor", None, "doctor", "base"), base, landing=True, afresh=True)
+        finally:
+            await executor.close()
+    for result in (result for result in results if result.passed):
+        said = f"green on {settings.base} in {result.seconds:.1f} s" + " when run again, so it is flaky" * result.flaky
+        yield Check(f"gate {result.name}", "warning" if result.flaky else "ok", said)
+    if failure := red(results):
+        remedy = f"Mend {settings.base}, or [gates] and [workspace] setup. They see only committed files."
+        if _embedded(project) and settings.sandbox == "auto" and not sandbox_warning(project):
+            commands = settings.gate_commands(landing=True)
+            if not red(await run_gates(Worktrees(project, git), base, commands, contained=False)):
+                remedy = (
+                    "It fails only inside the sandbox. Look at `network`, `writable` and `readable` in [workspace]."
+                )
+        yield Check(f"gate {failure.name}", "failed", describe(failure)[-3000:], remedy)
+
+
+def _embedded(project: Project) -> bool:
+    return project.settings.engine.kind == "embedded"

@@ -1,0 +1,101 @@
+"""What the rest of an epic may take, as ranges: from this repository's landed leaves, else from stated assumptions."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from orchestrator.agents.prices import price
+from orchestrator.core.issues import Size
+from orchestrator.core.settings import Project, Role
+from orchestrator.core.usage import Usage
+from orchestrator.engine.journal import Journal
+from orchestrator.engine.spending import calls_of, total
+from orchestrator.engine.timeline import lane_seconds, shortest_run
+from orchestrator.leaf.record import LeafRecord
+from orchestrator.planning.ordering import MINUTES
+from orchestrator.runs.store import Leaves, epics, run_name
+from orchestrator.steps.workflow import leaf_workflow
+from orchestrator.views.forecast import Forecast
+
+# Fewer leaves than this show no spread.
+_ENOUGH = 3
+# Assumed, not measured: one turn of an agent with a warm cache, and the fewest and most turns of a call.
+_TURN = Usage(input_tokens=500, output_tokens=600, cache_read_tokens=30_000, cache_write_tokens=3_000)
+_EDITING_TURNS, _JUDGING_TURNS = (10, 60), (2, 12)
+_FINDINGS_A_ROUND = 3
+
+
+class Effort(NamedTuple):
+    """Of one leaf."""
+
+    calls: float
+    cost_usd: float | None
+    seconds: float
+
+
+def forecast(project: Project, rows: Mapping[int, LeafRecord], waves: list[list[int]]) -> Forecast:
+    with Journal(project.state_dir, write=False) as journal:
+        past, lanes = _past(journal), max(1, project.settings.limits.lanes)
+    everyone = [effort for efforts in past.values() for effort in efforts]
+    sizes: tuple[Size, ...] = ("small", "large")
+    if len(everyone) >= _ENOUGH:
+        ranges = {size: _spread(past[size] if len(past[size]) >= _ENOUGH else everyone) for size in sizes}
+        basis = f"the 10th to 90th percentile of {len(everyone)} leaves that landed in this repository"
+    else:
+        ranges = {size: (_assumed(project, size, 0), _assumed(project, size, 1)) for size in sizes}
+        basis = (
+            f"assumptions, for want of past runs: from no finding to {_FINDINGS_A_ROUND} in every round, "
+            "{} to {} turns an editing call and {} to {} a judging one, ".format(*_EDITING_TURNS, *_JUDGING_TURNS)
+            + f"at list prices, and half to twice {MINUTES['small']:g} minutes a small leaf"
+        )
+    todo = [leaf for wave in waves for leaf in wave if not rows[leaf].change]
+    low, high = ({leaf: ranges[rows[leaf].size][end] for leaf in todo} for end in (0, 1))
+    costs = [[effort.cost_usd for effort in end.values()] for end in (low, high)]
+    known = None not in costs[0] + costs[1]
+    soonest = shortest_run({n: rows[n].needs for n in todo}, {n: effort.seconds for n, effort in low.items()}, lanes)
+    by_wave = [[high[leaf].seconds for leaf in wave if leaf in high] or [0.0] for wave in waves]
+    return Forecast(
+        calls=(round(sum(e.calls for e in low.values())), round(sum(e.calls for e in high.values()))),
+        cost_usd=(round(sum(filter(None, costs[0])), 2), round(sum(filter(None, costs[1])), 2)) if known else None,
+        seconds=(round(soonest), round(sum(max(*wave, sum(wave) / lanes) for wave in by_wave))),
+        basis=basis,
+    )
+
+
+def _past(journal: Journal) -> dict[Size, list[Effort]]:
+    found: dict[Size, list[Effort]] = defaultdict(list)
+    for epic in epics(journal):
+        seconds, calls = lane_seconds(journal.events(run_name(epic))), defaultdict(list)
+        for call in calls_of(journal, run_name(epic)):
+            calls[call.leaf].append(call)
+        for row in Leaves(journal, epic).all().values():
+            if row.state == "landed" and calls[row.id]:
+                found[row.size].append(Effort(len(calls[row.id]), total(calls[row.id]).cost_usd, seconds[row.id]))
+    return found
+
+
+def _spread(efforts: list[Effort]) -> tuple[Effort, Effort]:
+    def ends(values: list[float]) -> list[float]:
+        return statistics.quantiles(values, n=10, method="inclusive")[::8]
+
+    priced = [effort.cost_usd for effort in efforts if effort.cost_usd is not None]
+    costs = ends(priced) if len(priced) >= _ENOUGH else [None, None]
+    low, high = map(Effort, ends([e.calls for e in efforts]), costs, ends([e.seconds for e in efforts]))
+    return low, high
+
+
+def _assumed(project: Project, size: Size, high: int) -> Effort:
+    flow, settings = leaf_workflow(project.root), project.settings
+    rounds, findings = flow.rounds * high, flow.rounds * _FINDINGS_A_ROUND * high
+    calls: dict[Role, int] = {"implement": 1, "review": len(flow.lenses) * (1 + rounds), "fix": rounds}
+    calls |= {"skeptic": findings * len(flow.skeptics), "verify": findings, "scout": high}
+    if size == "large":
+        calls |= {"plan": 1, "implement": 1 + 2 * high, "integrate": high}
+    cost = 0.0
+    for role, count in calls.items():
+        agent = settings.agent(role)
+        if (turn := price(settings, agent.backend or "", agent.model, _TURN)) is None:
+            return Effort(sum(calls.values()), None, MINUTES[size] * (120 if high else 30))
+        cost += turn * count * (_EDITING_TURNS if role in ("implement", "integrate", "fix") else _JUDGING_TURNS)[high]
+    return Effort(sum(calls.values()), cost, MINUTES[size] * (120 if high else 30))

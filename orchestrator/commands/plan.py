@@ -1,0 +1,24 @@
+"""`plan`: what a wave would do from here. It writes nothing and calls no model."""
+
+from orchestrator.bus.lanes import lane_limit
+from orchestrator.engine.journal import Journal
+from orchestrator.planning.ordering import rank
+from orchestrator.planning.scheduler import waves
+from orchestrator.runs import reconcile
+from orchestrator.runs.survey import Survey
+from orchestrator.views.plan import Plan
+
+
+def plan(surveyed: Survey) -> Plan:
+    epic, lanes = surveyed.epic, surveyed.project.settings.limits.lanes
+    label = lane_limit(lanes, experimental=True)
+    with Journal(surveyed.project.state_dir, write=False) as journal:
+        rows = surveyed.rows(journal)
+    board = reconcile.board(rows)
+    files = {}
+    for n, leaf in epic.leaves.items():
+        scouted = rows[n].scouted
+        footprint = leaf.footprint or (scouted and surveyed.tree.footprint([*scouted.paths, *scouted.patterns]))
+        files[n] = footprint.files if footprint else []
+    groups = waves(epic, rank(epic, board, lanes), board)
+    return Plan(epic, surveyed.target.name, lanes, groups, rows, files, (*filter(None, [label]), *epic.warnings))

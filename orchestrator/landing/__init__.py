@@ -1,0 +1,1 @@
+"""The merge loop: it lands leaves one at a time, and closes their issues."""

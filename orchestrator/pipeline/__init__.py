@@ -1,0 +1,1 @@
+"""What happens to a leaf in its lane: one file a stage."""

@@ -1,0 +1,79 @@
+"""The `implement` stage: one agent for a small leaf; a plan, parallel groups and an integrator for a large one."""
+
+from typing import Any
+
+import networkx as nx
+
+from orchestrator.core.concurrency import gather_all
+from orchestrator.engine.executor import Answer
+from orchestrator.pipeline.work import Work
+from orchestrator.planning.footprint import Tree
+from orchestrator.steps.acceptance import MAX_GROUPS
+
+Group = dict[str, Any]
+
+# A footprint that matches more files than this is shown to an agent by its globs.
+_LISTED_FILES = 200
+
+
+async def implement(work: Work) -> tuple[dict[str, Any], str]:
+    """The decision trace, and the commit."""
+    files = _expected_files(work)
+    groups: list[Group] = []
+    if work.start.size == "large":
+        plan = await work.ask("implement/plan", "plan", work.start.commit, {}, files=files, max_groups=MAX_GROUPS)
+        groups = disjoint(plan.output["groups"], work.run.survey.tree)
+        work.tell("plan", "; ".join(group["title"] for group in groups))
+    if len(groups) > 1:
+        answer = await _in_groups(work, groups)
+    else:
+        answer = await _one(work, "implement", groups[0] if groups else None, groups, files)
+    return answer.output, answer.commit
+
+
+def disjoint(groups: list[Group], tree: Tree) -> list[Group]:
+    """The plan, with groups that could touch one file joined into one."""
+    footprints = [tree.footprint(group["files"]) for group in groups]
+    overlaps: nx.Graph[int] = nx.empty_graph(len(groups))
+    overlaps.add_edges_from((a, b) for a in overlaps for b in range(a) if footprints[a].overlap(footprints[b]))
+    return [
+        {
+            "title": " + ".join(groups[n]["title"] for n in members),
+            "detail": "\n\n".join(groups[n]["detail"] for n in members),
+            "files": list(dict.fromkeys(file for n in members for file in groups[n]["files"])),
+        }
+        for members in sorted(map(sorted, nx.connected_components(overlaps)))
+    ]
+
+
+async def _one(work: Work, name: str, group: Group | None, groups: list[Group], files: list[str]) -> Answer:
+    start = work.start
+    context = {"files": group["files"] if group else files}
+    values = {"group": group, "groups": groups, "files": files, "earlier": start.commit != start.base}
+    return await work.ask(name, "implement", start.commit, context, group, **values)
+
+
+async def _in_groups(work: Work, groups: list[Group]) -> Answer:
+    numbered = list(enumerate(groups, 1))
+    parts = await gather_all(_one(work, f"implement/group-{n}", group, groups, []) for n, group in numbered)
+    commit, conflicts = work.start.commit, set[str]()
+    for n, part in enumerate(parts, 1):
+        joined = await work.join(f"implement/join-{n}", commit, part.commit)
+        commit, conflicts = joined.commit, conflicts.union(joined.conflicts)
+    changed = await work.advance(commit)
+    accounts = [group | {"account": part.output} for group, part in zip(groups, parts, strict=True)]
+    values: dict[str, Any] = {"parts": accounts, "conflicts": sorted(conflicts)}
+    answer = await work.ask("implement/integrate", "integrate", commit, {"files": changed}, **values)
+    await work.refuse_markers(answer.commit, conflicts, redo="implement/integrate")
+    return answer
+
+
+def _expected_files(work: Work) -> list[str]:
+    survey = work.run.survey
+    footprint = survey.epic.leaves[work.leaf].footprint or work.row.scouted
+    if not footprint:
+        return []
+    matched = {glob: survey.tree.matching(glob) for glob in footprint.patterns}
+    shown = [name for glob, files in matched.items() for name in (files if 0 < len(files) <= _LISTED_FILES else [glob])]
+    # A name without a dot stands for a new file and for a new folder. Once is enough.
+    return sorted(footprint.paths.union(name for name in shown if name.removesuffix("/**/*") not in footprint.paths))

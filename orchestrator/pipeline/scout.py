@@ -1,0 +1,37 @@
+"""Estimates the footprint of a leaf whose issue names no file."""
+
+import asyncio
+from typing import Any
+
+from orchestrator.core.errors import StepFailed
+from orchestrator.core.issues import Brief
+from orchestrator.engine.journal import Place
+from orchestrator.leaf.record import LeafRecord, Start
+from orchestrator.planning.footprint import Footprint
+from orchestrator.runs.context import RunContext
+from orchestrator.runs.stopping import text_digest
+from orchestrator.steps.prompts import issue_values
+from orchestrator.steps.steps import Question
+
+
+def unscouted(run: RunContext, row: LeafRecord) -> bool:
+    return run.survey.epic.leaves[row.id].footprint is None and row.scouted is None and row.change is None
+
+
+async def scout(run: RunContext, brief: Brief) -> dict[str, Any]:
+    """The changes to the leaf's row. A scout that finds nothing, or fails, leaves it to run alone."""
+    issue, head = brief.issue, await asyncio.to_thread(run.target.head)
+    start = Start(head, head, issue.title, issue.body, "small", brief.comments)
+    values = await asyncio.to_thread(issue_values, run.git, issue.number, start)
+    at = Place(run.name, issue.number, "scout", "scout")
+    try:
+        output = (await run.steps.ask(at, Question("scout", head, values, text_digest(issue)))).output
+    except StepFailed as error:
+        run.tell(issue.number, "warning", error.message)
+        output = {"files": [], "size": None}
+    found = run.survey.tree.footprint(output["files"])
+    scouted = Footprint(found.paths, found.patterns, everything=not (found.paths or found.patterns))
+    run.tell(issue.number, "scouted", ", ".join(output["files"]) or "no files found, so it runs alone")
+    leaf = run.survey.epic.leaves[issue.number]
+    size = leaf.size if leaf.size_declared else output["size"] or leaf.size
+    return {"scouted": scouted, "scouted_size": output["size"], "size": size}

@@ -1,0 +1,128 @@
+"""Runs the lanes beside the merge loop until nothing more can move. It sleeps between events, and calls no model."""
+
+import asyncio
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+
+from orchestrator.core.errors import OrchestratorError
+from orchestrator.landing.closing import Closer
+from orchestrator.landing.merge_loop import MergeLoop
+from orchestrator.leaf.record import LeafRecord
+from orchestrator.runs.context import RunContext
+from orchestrator.runs.reconcile import Rows
+from orchestrator.wave.lanes import Lanes
+
+# How often the journal and the bus are asked whether another process has written. Each look is one cheap call.
+_POLL_S = 0.1
+# The death of another process writes nothing, so it is looked for this often.
+_LOOK_S = 2.0
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """What one process is to do for the epic."""
+
+    lanes: int
+    develop: bool = True
+    """Without this, lanes are only for repairs."""
+    merge: bool = True
+    only: frozenset[int] | None = None
+    watch: bool = False
+    adopt: bool = True
+
+    def covers(self, leaf: int) -> bool:
+        return self.only is None or leaf in self.only
+
+    def needs_lane(self, row: LeafRecord) -> bool:
+        return row.member and self.covers(row.id) and (self.develop or row.repair is not None)
+
+    def waits_for(self, row: LeafRecord) -> bool:
+        """Whether a leaf in another process's hands is worth waiting for."""
+        return self.watch or not (row.state == "ready" and row.awaits_approval)
+
+
+class Coordinator:
+    def __init__(self, run: RunContext, options: RunOptions) -> None:
+        self._run, self._options = run, options
+        self._lanes = Lanes(run, options.lanes, options.needs_lane, merging=options.merge)
+        self.merge_loop = MergeLoop(run, options.covers, Closer(run, adopt=options.adopt), watch=options.watch)
+        self._merging = options.merge
+        self._turn: asyncio.Task[None] | None = None
+        self._halt: OrchestratorError | None = None
+
+    async def drive(self) -> OrchestratorError | None:
+        """Returns what stopped the run early. Work in flight has then been let finish, since it is paid for."""
+        try:
+            while self._step():
+                await self._sleep()
+        finally:
+            tasks = [*self._lanes.tasks.values(), *([self._turn] if self._turn else [])]
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+        return self._halt or next(iter([*self._lanes.over_budget.values(), *self.merge_loop.refused.values()]), None)
+
+    def _step(self) -> bool:
+        """Start whatever can start. False once nothing runs and nothing is worth waiting for."""
+        run = self._run
+        run.wake.clear()
+        rows = run.leaves.all()
+        halts = [self._halt, self._lanes.reap(rows), self._reap_turn()]
+        self._halt = next(filter(None, halts), None)
+        if not self._halt:
+            self._lanes.fill(self._options.waits_for)
+        if self._merging and not self._turn and self.merge_loop.due(rows):
+            self._turn = asyncio.create_task(self.merge_loop.turn())
+            self._turn.add_done_callback(lambda _: run.wake.set())
+        if self._lanes.tasks or self._turn:
+            return True
+        if self._halt:
+            return False
+        return (self._merging and self.merge_loop.waiting) or self._lanes.waits_on_others or self._expects_more(rows)
+
+    def _reap_turn(self) -> OrchestratorError | None:
+        if not self._turn or not self._turn.done():
+            return None
+        turn, self._turn = self._turn, None
+        try:
+            turn.result()
+        except OrchestratorError as error:
+            self._merging = False
+            return error
+        return None
+
+    def _expects_more(self, rows: Rows) -> bool:
+        """Whether other processes are still to hand off, or to land, what this one is asked to see landed."""
+        run, options = self._run, self._options
+        if not options.merge:
+            return False
+        covered = [row for row in rows.values() if row.member and options.covers(row.id) and options.waits_for(row)]
+        if any(row.owner != run.journal.owner and run.journal.alive(row.owner) for row in covered):
+            return True
+        if options.develop:
+            return False
+        if options.watch:
+            return any(row.state == "waiting" for row in run.explain_waits().values())
+        # The runner may have handed off and gone since the rows were read.
+        return run.journal.lock(run.name).holder() is not None or run.leaves.all() != rows
+
+    async def _sleep(self) -> None:
+        run, until = self._run, time.monotonic() + _LOOK_S
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_POLL_S):
+                    await run.wake.wait()
+            if run.wake.is_set() or run.journal.changed() or time.monotonic() > until:
+                return
+            if self._merging and not self._turn and self.merge_loop.poll_due:
+                return
+            if run.crew.changed() and await self.read_mail():
+                return
+
+    async def read_mail(self) -> bool:
+        """Ack the mail and answer requests for status. A handoff in it is only a reason to look at the journal."""
+        states = Counter(row.state for row in self._run.leaves.all().values() if row.member)
+        status = ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
+        return await asyncio.to_thread(self._run.crew.collect, status)
