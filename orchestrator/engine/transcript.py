@@ -1,7 +1,6 @@
 """A step's files in the state folder: its transcript, redacted, and the checkpoint that it resumes from."""
 
 import json
-import os
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -10,6 +9,7 @@ from typing import Any
 
 from orchestrator.core.redaction import redact
 from orchestrator.engine.journal import Step
+from orchestrator.workspace.disk import write_whole
 
 
 class Transcript:
@@ -49,13 +49,7 @@ class Transcript:
                     continue
 
     def save(self, checkpoint: Mapping[str, Any]) -> None:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        draft = self._checkpoint.with_suffix(".new")
-        with draft.open("w", encoding="ascii") as file:
-            json.dump(checkpoint, file)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self._checkpoint)
+        write_whole(self._checkpoint, json.dumps(checkpoint).encode(), draft_name=f"{self.path.stem}.new")
 
     def load(self) -> dict[str, Any] | None:
         try:

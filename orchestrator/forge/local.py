@@ -21,7 +21,7 @@ from orchestrator.core.settings import Project
 from orchestrator.forge.address import parse_remote
 from orchestrator.forge.issue_file import IssueFile
 from orchestrator.forge.protocol import Check, Proposal, Standing, Target
-from orchestrator.workspace.disk import pausing_when_full
+from orchestrator.workspace.disk import pausing_when_full, write_whole
 from orchestrator.workspace.git import Git
 
 
@@ -157,15 +157,7 @@ def _stamp(path: Path) -> tuple[int, ...]:
 
 def _write(path: Path, data: bytes) -> None:
     """Replace a file at once. The folder's lock makes the one temporary name safe."""
-    temporary = path.with_name(".orchestrator.tmp")
-    temporary.unlink(missing_ok=True)
-    with temporary.open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    if path.exists():
-        temporary.chmod(path.stat().st_mode)
-    temporary.replace(path)
+    write_whole(path, data, draft_name=".orchestrator.tmp")
 
 
 class LocalTarget:

@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -48,12 +49,21 @@ def remove(path: Path) -> None:
         path.rmdir()
 
 
-def write_whole(path: Path, data: bytes) -> None:
-    """Write a file so that a reader, or a kill, finds the old content or the new."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
+def write_whole(path: Path, data: bytes, *, draft_name: str | None = None) -> None:
+    """Replace a file so that a reader, a kill or a power cut finds the old content or the new. Its mode is kept.
+
+    A caller that is the only writer may name the temporary file, so that its next write removes what a kill left.
+    """
+    draft = path.with_name(draft_name or f".{uuid.uuid4().hex}")
     path.parent.mkdir(parents=True, exist_ok=True)
+    draft.unlink(missing_ok=True)
     try:
-        draft.write_bytes(data)
+        with draft.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

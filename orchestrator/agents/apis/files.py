@@ -1,9 +1,9 @@
 """The file tools. They run in our process, outside the sandbox, so they keep to the worktree by themselves."""
 
 import difflib
-import shutil
-import uuid
 from pathlib import Path
+
+from orchestrator.workspace.disk import write_whole
 
 # No source file comes near it, and a file is read whole into memory.
 _LARGEST_BYTES = 20_000_000
@@ -58,7 +58,6 @@ def write(root: Path, path: str, content: str) -> str:
     file = _inside(root, path)
     if file.is_dir():
         raise ToolError(f"{path} is a folder.")
-    file.parent.mkdir(parents=True, exist_ok=True)
     _replace(file, content)
     return f"Wrote {path}."
 
@@ -86,15 +85,7 @@ def _text(file: Path, path: str) -> str:
 
 def _replace(file: Path, text: str) -> None:
     """By a new file, since the old one may be a hard link into a package manager's cache."""
-    content = text.encode(errors="surrogateescape")
-    draft = file.with_name(f".{uuid.uuid4().hex}")
-    try:
-        draft.write_bytes(content)
-        if file.exists():
-            shutil.copymode(file, draft)
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_whole(file, text.encode(errors="surrogateescape"))
 
 
 def _nearest(text: str, old: str) -> str:
