@@ -7,7 +7,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from orchestrator.audit.records import JUDGED, Finding
+from orchestrator.audit.quotes import find_quote
+from orchestrator.audit.records import JUDGED, Finding, Unchecked
 from orchestrator.core.redaction import one_line, printable, redact
 from orchestrator.scan.violations import digest
 
@@ -17,16 +18,14 @@ _SHARED_WORDS = 0.5
 
 
 def located(raw: Mapping[str, Any], path: str, text: str, blob: str, domain: str) -> Finding | None:
-    """The finding at the place of its quote, whatever the spacing. None if the file does not hold the quote."""
+    """The finding at the place of its quote. None if the file does not hold the quote."""
     if "[redacted]" in raw["quote"]:  # An answer that quotes a secret comes back without it.
         text = redact(text)
-    words, lines = raw["quote"].split(), text.split("\n")
-    claimed = sum(len(line) + 1 for line in lines[: max((raw["line"] or 1) - 1, 0)])
-    matches = re.finditer(r"\s+".join(map(re.escape, words)), text) if words else iter(())
-    match = min(matches, key=lambda found: abs(text.rfind("\n", 0, found.start()) + 1 - claimed), default=None)
-    if not match:
+    span = find_quote(raw["quote"], text, raw["line"] or 1)
+    if not span:
         return None
-    first, last = text.count("\n", 0, match.start()), text.count("\n", 0, match.end())
+    lines = text.split("\n")
+    first, last = text.count("\n", 0, span.start), text.count("\n", 0, span.end)
     anchors = _anchors(path, lines, first, last)
     indentation = re.sub(r"\S.*", "", lines[first])
     return Finding(
@@ -36,7 +35,7 @@ def located(raw: Mapping[str, Any], path: str, text: str, blob: str, domain: str
         detail=printable(redact(raw["detail"])),
         file=path,
         line=first + 1,
-        quote=printable(redact(indentation + match[0])),
+        quote=printable(redact(indentation + text[span.start : span.end])),
         suggestion=printable(redact(raw["suggestion"])),
         anchors=anchors,
         blob=blob,
@@ -61,6 +60,20 @@ def _anchors(path: str, lines: list[str], first: int, last: int) -> tuple[str, .
             found.append((len(plain), digest(path, plain, str(seen[plain]))))
     found.sort(reverse=True)
     return tuple(anchor for length, anchor in found if length >= min(_TELLING_CHARS, found[0][0]))
+
+
+def still_unchecked(claim: Unchecked, blobs: Mapping[str, str]) -> Unchecked | None:
+    """The claim under its file's present name. None once the content that it was made about has changed."""
+    file = claim.file
+    for path, blob in claim.blobs.items():
+        if blobs.get(path) == blob:
+            continue
+        moved_to = next((other for other in blobs if blobs[other] == blob), None)
+        if path in blobs or not moved_to:
+            return None
+        if path == claim.file:
+            file = moved_to
+    return replace(claim, file=file)
 
 
 def merged(findings: Iterable[Finding]) -> list[Finding]:

@@ -10,10 +10,11 @@ from orchestrator.audit import filing
 from orchestrator.audit.diagnosis import diagnose
 from orchestrator.audit.memory import Memory
 from orchestrator.audit.panel import Panel, open_panel
-from orchestrator.audit.reading import judge_findings, read_partitions, standing
+from orchestrator.audit.reading import judge_findings, read_partitions, standing, standing_unchecked
 from orchestrator.audit.scope import find_scope
 from orchestrator.audit.views.documents import documents
 from orchestrator.audit.views.facts import Audit, EpicDraft, Past
+from orchestrator.audit.views.terminal import NOTHING_IN_SCOPE
 from orchestrator.core.errors import Paused, StepFailed, UsageError
 from orchestrator.core.settings import Project
 from orchestrator.engine.spending import calls_of
@@ -53,12 +54,19 @@ async def audit(
         for domain, known in scope.known.items():
             memory.keep(domain, {path: kept for path, kept in known.items() if before[domain].get(path) != kept})
         result = Audit(sitting, scope.coverage, out, memory.get("past", Past))
+        result.secret_domains = {
+            name for name, domain in panel.workflow.domains.items() if domain.sensitive and discreet
+        }
         panel.tell("start", f"{sitting.name} of {commit[:12]}: {len(scope.coverage.partitions)} partitions to read")
+        if not scope.coverage.files:
+            panel.tell("warning", NOTHING_IN_SCOPE)
         try:
             try:
                 await read_partitions(panel, result, scope, before)
             finally:
                 result.findings = standing(scope)
+                unchecked = standing_unchecked(memory, scope, result.findings)
+                result.unchecked = sorted(unchecked.values(), key=lambda claim: (claim.priority, claim.file))
             await judge_findings(panel, result)
             await _to_epic(panel, result, forge, discreet=discreet, file_epic=file_epic)
         except Paused as error:
@@ -68,6 +76,7 @@ async def audit(
         if not result.halt:
             with panel.journal.db.transaction():
                 memory.forget_others("read", [f"{name}:{path}" for name in scope.known for path in scope.blobs])
+                memory.forget_others("unchecked", unchecked)
                 memory.set("past", result.as_past())
                 memory.set("sitting", replace(sitting, finished=True))
         return result

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import TypeVar
 
-from orchestrator.audit.records import Reading, Sitting
-from orchestrator.engine.journal import Journal, encode
+from orchestrator.audit.records import Reading, Sitting, Unchecked
+from orchestrator.engine.journal import Journal, digest, encode
 
 T = TypeVar("T")
 Readings = dict[str, dict[str, Reading]]
@@ -46,6 +46,15 @@ class Memory:
         with self._journal.db.transaction():
             for path, reading in readings.items():
                 self.set(f"read:{domain}:{path}", reading)
+
+    def unchecked(self) -> dict[str, Unchecked]:
+        """By the name that `forget_others` takes."""
+        rows = self._journal.db.rows("SELECT key, value FROM facts WHERE key GLOB 'audit:unchecked:*'")
+        return {key.removeprefix("audit:unchecked:"): self._journal.decode(value, Unchecked) for key, value in rows}
+
+    def keep_unchecked(self, claim: Unchecked) -> None:
+        name = digest([claim.domain, claim.file, claim.title, claim.blobs])[:24]
+        self.set(f"unchecked:{name}", claim)
 
     def forget_others(self, kind: str, kept: Collection[str]) -> None:
         """Drop the facts of a kind but these, so that the journal does not grow with every file there ever was."""

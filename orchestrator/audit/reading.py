@@ -8,10 +8,10 @@ from datetime import date
 
 from msgspec.structs import replace
 
-from orchestrator.audit.findings import located, merged
+from orchestrator.audit.findings import located, merged, still_unchecked
 from orchestrator.audit.memory import Memory, Readings
 from orchestrator.audit.panel import Panel, quotable
-from orchestrator.audit.records import Finding, Reading
+from orchestrator.audit.records import JUDGED, Finding, Reading, Unchecked
 from orchestrator.audit.scope import Scope
 from orchestrator.audit.views.facts import Audit, Dropped, Partition
 from orchestrator.core.errors import StepFailed
@@ -61,9 +61,14 @@ async def read_partitions(panel: Panel, audit: Audit, scope: Scope, before: Read
             if path in given and (finding := located(raw, path, given[path], scope.blobs[path], part.domain)):
                 # One about a file of another partition is kept with the first file of this one.
                 found[path if path in part.files else part.files[0]].append(finding)
-            else:
-                why = "its quote is not in that file" if path in given else "the audit has no such file"
-                audit.dropped.append(Dropped(part.domain, one_line(redact(raw["title"])), one_line(redact(path)), why))
+                continue
+            why = "its quote is not in that file" if path in given else "the audit has no such file"
+            title, file = one_line(redact(raw["title"])), one_line(redact(path))
+            audit.dropped.append(Dropped(part.domain, title, file, why))
+            if raw["priority"] in JUDGED:
+                blobs = {about: scope.blobs[about] for about in ([path] if path in given else part.files)}
+                detail = printable(redact(raw["detail"]))
+                memory.keep_unchecked(Unchecked(part.domain, raw["priority"], title, detail, file, why, blobs))
         readings = {path: Reading(scope.blobs[path], audit.sitting.number, tuple(found[path])) for path in part.files}
         memory.keep(part.domain, readings)
         scope.known[part.domain] |= readings
@@ -96,6 +101,17 @@ def standing(scope: Scope) -> list[Finding]:
     """The findings of all readings, old and new, that are about the files as they are."""
     readings = (reading for domain in scope.known.values() for reading in domain.values())
     return merged(f for reading in readings for f in reading.findings if scope.blobs.get(f.file) == f.blob)
+
+
+def standing_unchecked(memory: Memory, scope: Scope, findings: Iterable[Finding]) -> dict[str, Unchecked]:
+    """The unchecked findings whose files are unchanged, and that no auditor has since raised with a true quote."""
+    matched = {(finding.file, finding.title) for finding in findings}
+    kept = {}
+    for name, stored in memory.unchecked().items():
+        claim = still_unchecked(stored, scope.blobs)
+        if claim and (claim.file, claim.title) not in matched:
+            kept[name] = claim
+    return kept
 
 
 async def judge_findings(panel: Panel, audit: Audit) -> None:

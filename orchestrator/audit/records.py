@@ -40,6 +40,19 @@ class Finding(Struct, frozen=True):
         return f"{self.file}:{self.line}"
 
 
+class Unchecked(Struct, frozen=True):
+    """A P0 or P1 finding whose quote or file matches nothing, so that no skeptic could judge it."""
+
+    domain: str
+    priority: str
+    title: str
+    detail: str
+    file: str
+    why: str
+    blobs: dict[str, str]
+    """It stands until one of these changes: its file or, if there is no such file, those that the auditor was given."""
+
+
 class Reading(Struct, frozen=True, omit_defaults=True):
     """What one domain found in one file."""
 

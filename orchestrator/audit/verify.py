@@ -12,7 +12,7 @@ from orchestrator.audit.records import RECORD_VERSION, Check, Finding, Verificat
 from orchestrator.audit.verify_record import contents, done_leaves, fingerprints, not_landed
 from orchestrator.audit.views.issues import findings_in, follow_up
 from orchestrator.core.concurrency import gather_all
-from orchestrator.core.errors import OrchestratorError, StepFailed
+from orchestrator.core.errors import OrchestratorError, StepFailed, UsageError
 from orchestrator.core.issues import Issue
 from orchestrator.core.redaction import one_line, printable, redact
 from orchestrator.core.settings import Project
@@ -76,18 +76,31 @@ async def verify(surveyed: Survey, listener: Listener) -> Verification:
 
 
 def _subject(surveyed: Survey, head: str, issue: Issue, landing: str | None, limit: int) -> Subject:
-    """The claim is read from the commit and the findings from the issue, so no journal is needed."""
+    """The claim is read from the commits and the findings from the issue, so no journal is needed."""
     git, leaf = surveyed.git, surveyed.epic.leaves[issue.number]
     findings = findings_in(issue.body)
-    declared = leaf.footprint.files if leaf.footprint else []
-    touched = git.changed(git.full_id(f"{landing}^"), landing) if landing else declared
+    if landing:
+        before, after = _whole_change(surveyed, head, issue.number, landing)
+        touched = git.changed(before, after)
+        claim = git.run("log", "--reverse", "--no-show-signature", "--format=%B", after, f"^{before}", "--")
+    else:
+        touched = list(leaf.footprint.files) if leaf.footprint else []
+        claim = _NO_CLAIM
     named = {*touched, *(finding.file for finding in findings), *(leaf.footprint.paths if leaf.footprint else ())}
     found = contents(git, head, named)
     texts = {path: "(Not text.)" if b"\0" in data[:8000] else decode(path, data) for path, data in found.items()}
     texts |= dict.fromkeys(sorted(named - found.keys()), "(There is no such file now.)")
-    claim = git.run("show", "--no-patch", "--no-show-signature", "--format=%B", landing) if landing else _NO_CLAIM
     values = issue_values(git, issue.number, Start(head, head, issue.title, issue.body, leaf.size))
     return Subject(issue, landing, findings, sorted(named), values | quotable(texts, limit) | {"claim": claim})
+
+
+def _whole_change(surveyed: Survey, head: str, leaf: int, landing: str) -> tuple[str, str]:
+    """The commits before and after all of a leaf's work."""
+    try:
+        return surveyed.history.span(head, leaf, landing, f"orchestrator/leaf-{leaf}")
+    except UsageError:
+        # Several leaves were squashed into this commit. Any of its files may be this leaf's.
+        return surveyed.git.full_id(f"{landing}^"), landing
 
 
 async def _check(panel: Panel, subject: Subject, finding: Finding | None) -> Check:

@@ -15,6 +15,9 @@ from msgspec import Struct
 from orchestrator.core.errors import UsageError
 from orchestrator.scan.violations import Violation, digest
 
+# Some tools report a file that they cannot parse as a result, under one of these rules.
+_SYNTAX_RULES = ("invalid-syntax", "syntax-error", "E999")
+
 
 class _Node(Struct, frozen=True, rename="camel"):
     """The little of SARIF that we read. The rest is ignored."""
@@ -77,8 +80,16 @@ class _Tool(_Node, frozen=True):
     driver: _Driver
 
 
+class _Notification(_Node, frozen=True):
+    message: _Message = _Message()
+    level: str = "warning"
+    locations: tuple[_Location, ...] = ()
+
+
 class _Invocation(_Node, frozen=True):
     execution_successful: bool = True
+    tool_execution_notifications: tuple[_Notification, ...] = ()
+    tool_configuration_notifications: tuple[_Notification, ...] = ()
 
 
 class _Run(_Node, frozen=True):
@@ -95,16 +106,32 @@ class _Log(_Node, frozen=True):
 
 
 @dataclass(frozen=True)
+class Gap:
+    """Something that a tool says it could not check, such as a file that does not parse."""
+
+    tool: str
+    path: str
+    """Empty if the tool gives no location. Its message may still name a file."""
+    message: str
+
+    def hides(self, tool: str, path: str) -> bool:
+        is_about_path = path == self.path if self.path else path in self.message
+        return tool == self.tool and is_about_path
+
+
+@dataclass(frozen=True)
 class Imported:
     tools: frozenset[str] = frozenset()
     """Every tool that ran, even if it found nothing."""
     violations: tuple[Violation, ...] = ()
     """Each with the digest of its message, which stands until its line of code is read."""
+    gaps: tuple[Gap, ...] = ()
 
 
 def read_sarif(files: Iterable[Path], root: Path) -> Imported:
     """The open results in these logs. One that two runs both report counts once."""
     tools = set()
+    gaps: list[Gap] = []
     found: Counter[Violation] = Counter()
     for file in files:
         try:
@@ -114,11 +141,12 @@ def read_sarif(files: Iterable[Path], root: Path) -> Imported:
                     raise UsageError(f"{file} says that {tool} did not finish", "Mend that, and run it again.")
                 tools.add(tool)
                 found |= Counter(_violations(tool, run, root))
+                gaps += _gaps(tool, run, root)
         except OSError as error:
             raise UsageError(f"cannot read {file}: {error.strerror}", "Run the tool that writes it first.") from None
         except (ValueError, RecursionError) as error:
             raise UsageError(f"{file} is not SARIF 2.1.0: {error}", "Ask the tool for SARIF output.") from None
-    return Imported(frozenset(tools), tuple(found.elements()))
+    return Imported(frozenset(tools), tuple(found.elements()), tuple(dict.fromkeys(gaps)))
 
 
 def _violations(tool: str, run: _Run, root: Path) -> Iterator[Violation]:
@@ -137,6 +165,17 @@ def _violations(tool: str, run: _Run, root: Path) -> Iterator[Violation]:
             digest(re.sub(r"\d+", "", result.message.text)),
             "note" if result.level == "none" else result.level,
         )
+
+
+def _gaps(tool: str, run: _Run, root: Path) -> Iterator[Gap]:
+    reports: list[_Notification | _Result] = [result for result in run.results or () if result.rule_id in _SYNTAX_RULES]
+    for call in run.invocations:
+        notifications = call.tool_execution_notifications + call.tool_configuration_notifications
+        reports += [notification for notification in notifications if notification.level in ("warning", "error")]
+    for report in reports:
+        for location in report.locations or (_Location(),):
+            path = _path(location.physical_location.artifact_location, run, root)
+            yield Gap(tool, path, report.message.text or "no reason given")
 
 
 def _path(address: _Address, run: _Run, root: Path) -> str:

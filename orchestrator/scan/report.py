@@ -22,6 +22,8 @@ def as_text(scan: Scan, verdict: Verdict) -> str:
         f"{len(verdict.new)} new, {len(verdict.grandfathered)} grandfathered, {verdict.fixed} fixed. "
         f"Files: {kinds or 'none'}."
     )
+    if tools := sorted({gap.tool for gap in scan.gaps}):
+        lines.append(f"Not everything was checked by {', '.join(tools)}: see the warnings.")
     return redact("\n".join(map(one_line, lines)))
 
 

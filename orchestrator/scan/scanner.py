@@ -7,10 +7,11 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 
 from orchestrator.core.errors import UsageError
+from orchestrator.core.redaction import one_line, redact
 from orchestrator.core.settings import ScanSettings
 from orchestrator.scan.comments import is_program, language
 from orchestrator.scan.files import File, excluder
-from orchestrator.scan.imported import Imported
+from orchestrator.scan.imported import Gap, Imported
 from orchestrator.scan.kinds import MAX_BYTES
 from orchestrator.scan.python_rules import SYNTAX_RULES
 from orchestrator.scan.rules import check, oversized
@@ -28,6 +29,8 @@ class Scan:
     hashes: dict[str, Sequence[int]] = field(default_factory=dict)
     """The `line_hashes` of each file that was read as text."""
     unparsed: set[str] = field(default_factory=set)
+    gaps: list[Gap] = field(default_factory=list)
+    """What other tools could not check."""
     warnings: list[str] = field(default_factory=list)
 
     @property
@@ -41,7 +44,8 @@ class Scan:
         if rule in self.disabled or kind in ("excluded", "unreadable"):
             return False
         if rule not in RULES:
-            return rule.partition("/")[0] in self.tools
+            tool = rule.partition("/")[0]
+            return tool in self.tools and not any(gap.hides(tool, path) for gap in self.gaps)
         return kind != "huge" and not (path in self.unparsed and rule in SYNTAX_RULES)
 
 
@@ -57,6 +61,11 @@ def scan(files: Iterable[File], settings: ScanSettings, today: date, imported: I
         if not excluded(violation.path):
             theirs[violation.path].append(violation)
     result = Scan(imported.tools, settings.disable)
+    result.gaps = [gap for gap in imported.gaps if not excluded(gap.path)]
+    for gap in result.gaps:
+        result.warnings.append(
+            one_line(redact(f"{gap.tool} could not check {gap.path or 'everything'}: {gap.message}"))
+        )
     for file in files:
         result.kinds[file.path] = "excluded" if excluded(file.path) else file.kind
         if result.kinds[file.path] != "excluded":

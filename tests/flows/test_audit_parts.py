@@ -1,5 +1,6 @@
 """The audit's pure parts: partitions, the place of a quote, and findings in issues."""
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -54,3 +55,23 @@ def test_the_largest_leaf_fits_in_an_issue_with_all_its_findings():
     marks = 3 * len(found) * len("<!-- orchestrator:audit:at:0123456789ab -->\n")
     assert len(body) + marks < 60_000
     assert [(f.id, f.line, f.quote) for f in issues.findings_in(body)] == [(f.id, f.line, f.quote) for f in found]
+
+
+@pytest.mark.parametrize("dots", ["...", "…", "[...]", "\n    # ...\n"])
+def test_a_shortened_quote_is_the_same_finding_as_the_whole_one(dots):
+    whole = at(TWICE, "def b():\n    return eval(text)\n    run(the_rest)")
+    assert at(TWICE, f"def b(): {dots} run(the_rest)") == whole
+
+
+def test_a_shortened_quote_takes_the_tightest_place():
+    assert at(TWICE, "return eval( ... run(the_rest)").line == 5
+
+
+@pytest.mark.parametrize("quote", ["...", "def ... :", "run(the_rest) ... def b():", "def b(): ... exec(text)"])
+def test_a_shortened_quote_needs_telling_parts_that_are_all_there_in_order(quote):
+    assert at(TWICE, quote) is None
+
+
+def test_parts_that_lie_far_apart_do_not_claim_the_lines_between():
+    text = "def start():\n" + "    other_code()\n" * 100 + "    return eval(text)\n"
+    assert at(text, "def start(): ... return eval(text)").quote == "    return eval(text)"

@@ -126,3 +126,33 @@ def test_the_security_specialist_s_doubt_is_not_posted_in_public(github):
     github.configure(audit={"publish_security": True})
     github.run("verify", 1, code=1)
     assert "The way in." in github.hub.issues[-1].body and github.hub.issues[-1].parent == 1
+
+
+def test_the_record_binds_every_commit_of_a_leaf_that_a_person_merged(world):
+    world.leaf(2, "a.txt")
+    world.git("switch", "--quiet", "-c", "orchestrator/leaf-2")
+    for name in ("work.txt", "later.txt"):
+        commit(world.repo, {name: "text\n"})
+        world.git("commit", "--quiet", "--amend", "-m", f"Add {name}\n\nOrchestrator-Leaf: #2")
+    world.git("switch", "--quiet", "-c", world.target, "main")
+    world.git("merge", "--quiet", "--no-ff", "--no-edit", "orchestrator/leaf-2")
+    world.git("switch", "--quiet", "main")
+
+    assert {"work.txt", "later.txt"} <= verify(world)["files"].keys()
+    assert "Add work.txt" in world.calls(role="verify")[0]["prompt"]
+    change_target(world, {"work.txt": None})
+    assert verify(world, "--check", code=1)["changes"] == ["work.txt has changed"]
+
+
+def test_leaves_that_were_squashed_into_one_commit_are_each_verified(world):
+    world.leaf(2, "a.txt")
+    world.leaf(3, "b.txt")
+    world.git("switch", "--quiet", "-c", world.target)
+    commit(world.repo, {"work.txt": "text\n"})
+    world.git("commit", "--quiet", "--amend", "-m", "Both\n\nOrchestrator-Leaf: #2\nOrchestrator-Leaf: #3")
+    world.git("switch", "--quiet", "main")
+
+    record = verify(world)
+
+    assert [leaf["id"] for leaf in record["leaves"]] == [2, 3]
+    assert "work.txt" in record["files"]

@@ -137,6 +137,40 @@ def test_suppressed_results_pass_and_a_failed_tool_is_never_read_as_clean(world,
             scan("--sarif", log)
 
 
+@pytest.mark.parametrize("kind", ["toolExecutionNotifications", "toolConfigurationNotifications"])
+@pytest.mark.parametrize("located", [True, False])
+def test_a_file_that_a_tool_could_not_parse_is_named_and_not_taken_for_fixed(world, scan, kind, located):
+    place = {"physicalLocation": {"artifactLocation": {"uri": "a.txt"}}}
+    log = world.folder / "log.sarif"
+    log.write_text(sarif(results=[{"ruleId": "eval", "message": {"text": "No."}, "locations": [place]}]))
+    scan("--sarif", log, "--update-baseline")
+    notice = {"message": {"text": "Syntax error at line a.txt:1"}}
+    if located:
+        notice = {"level": "error", "message": {"text": "Syntax error"}, "locations": [place]}
+    log.write_text(sarif(results=[], invocations=[{"executionSuccessful": True, kind: [notice]}]))
+
+    done = scan("--sarif", log)
+
+    assert " 0 fixed" in done.stdout
+    assert "Not everything was checked by semgrep-oss" in done.stdout
+    assert "a.txt" in done.stderr
+    log.write_text(sarif(results=[], invocations=[{kind: [notice | {"level": "note"}]}]))
+    assert " 1 fixed" in scan("--sarif", log).stdout
+
+
+def test_a_file_that_ruff_cannot_parse_keeps_its_entries(world, scan):
+    pytest.importorskip("ruff")
+    log = world.folder / "ruff.sarif"
+    options = ["--isolated", "--no-cache", "--select=F401", "--exit-zero", "--output-format=sarif", "-o", log]
+    for text, code in (("import json\n", 0), ("import json\ndef (\n", 1)):
+        write(world.repo, {"app.py": text})
+        subprocess.run([sys.executable, "-m", "ruff", "check", *options], cwd=world.repo, check=True)
+        done = scan("--sarif", log, "--update-baseline", code=code)
+
+    assert "ruff could not check app.py" in done.stderr
+    assert " 0 fixed" in done.stdout
+
+
 def test_our_sarif_says_what_is_new(world, scan):
     scan("--update-baseline")
     write(world.repo, {"new file.py": "\n# TODO: x\n"})

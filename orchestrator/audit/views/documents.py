@@ -77,6 +77,7 @@ def manifest(audit: Audit) -> dict[str, Any]:
         "problems": audit.problems,
         "findings": findings,
         "dropped": [asdict(dropped) for dropped in audit.dropped],
+        "unchecked": msgspec.to_builtins(audit.unchecked),
         "causes": msgspec.to_builtins(audit.causes),
         **_coverage(audit.coverage),
     }
@@ -88,7 +89,12 @@ def _sarif(audit: Audit) -> dict[str, Any]:
         for f in audit.live
     ]
     log = to_sarif("orchestrator audit", results, {})
-    log["runs"][0]["invocations"] = [{"executionSuccessful": audit.complete}]
+    gaps = [f"Unchecked: {terminal.unchecked(claim)}" for claim in audit.unchecked]
+    if not audit.coverage.files:
+        gaps.append(terminal.NOTHING_IN_SCOPE)
+    notifications = [{"level": "warning", "message": {"text": gap}} for gap in gaps]
+    invocation = {"executionSuccessful": audit.complete, "toolExecutionNotifications": notifications}
+    log["runs"][0]["invocations"] = [invocation]
     return log
 
 
@@ -109,6 +115,7 @@ def _summary(audit: Audit) -> str:
         " ".join([terminal.findings(audit), *terminal.filing(audit)]),
         "\n".join(rows),
         _not_covered(audit.uncovered),
+        _listed("## Unchecked", map(terminal.unchecked, audit.unchecked)),
         _listed("## Other failures", audit.problems),
         f"## Trend\n\n{terminal.trend(audit)}",
         _listed("### New", map(_headline, trend.new if audit.past else ())),
@@ -129,7 +136,12 @@ def _domain(audit: Audit, domain: str) -> str:
         for number, vote in enumerate(finding.votes, 1):
             parts += [f"Skeptic {number} {'confirms' if vote.real else 'refutes'} it:", quoted(vote.reason)]
     dropped = (f"{d.title} ({d.file}): {d.why}" for d in audit.dropped if d.domain == domain)
-    return _join(*parts, "" if audit.of(domain) else "No findings.", _listed("## Dropped", dropped))
+    unchecked = [terminal.unchecked(claim) for claim in audit.unchecked if claim.domain == domain]
+    if not coverage.in_scope[domain]:
+        parts.append("No file is in this domain's scope.")
+    elif not audit.of(domain) and not unchecked:
+        parts.append("No findings.")
+    return _join(*parts, _listed("## Unchecked", unchecked), _listed("## Dropped", dropped))
 
 
 def _draft(draft: EpicDraft | None) -> str:

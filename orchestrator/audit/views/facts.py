@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from orchestrator.audit.records import PRIORITIES, Cause, Finding, Sitting
+from orchestrator.audit.records import PRIORITIES, Cause, Finding, Sitting, Unchecked
 from orchestrator.core.errors import Paused
 from orchestrator.core.issues import Draft, Issue
 from orchestrator.engine.spending import CallRecord, Total, total
@@ -90,6 +90,9 @@ class Audit:
     past: Past | None
     findings: list[Finding] = field(default_factory=list)
     dropped: list[Dropped] = field(default_factory=list)
+    unchecked: list[Unchecked] = field(default_factory=list)
+    secret_domains: set[str] = field(default_factory=set)
+    """The domains whose findings must stay out of a log."""
     problems: list[str] = field(default_factory=list)
     """What failed, other than partitions."""
     filed: dict[str, Issue] = field(default_factory=dict)
@@ -120,10 +123,13 @@ class Audit:
         before, live = self.past.findings if self.past else (), self.live
         then, now = ({anchor for finding in side for anchor in finding.anchors} for side in (before, live))
         blind = {(part.domain, path) for part in self.uncovered for path in part.files}
+        blind |= {(claim.domain, claim.file) for claim in self.unchecked}
         trend = Trend([finding for finding in live if then.isdisjoint(finding.anchors)], [], [])
         for finding in before:
             if now.isdisjoint(finding.anchors):
-                is_unseen = any((domain, finding.file) in blind for domain in finding.domains)
+                is_unseen = not self.coverage.files or any(
+                    (domain, finding.file) in blind for domain in finding.domains
+                )
                 (trend.unseen if is_unseen else trend.gone).append(finding)
         return trend
 

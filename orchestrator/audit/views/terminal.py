@@ -1,8 +1,9 @@
-"""An audit in a few sentences. Of findings it gives only what would be filed, since a CI log may be public."""
+"""An audit in a few sentences. It names no finding that is withheld, since a CI log may be public."""
 
 import textwrap
 from collections.abc import Iterable
 
+from orchestrator.audit.records import Unchecked
 from orchestrator.audit.views.facts import Audit, Coverage, Partition, Preview
 from orchestrator.core.issues import Draft
 from orchestrator.core.redaction import printable
@@ -10,18 +11,26 @@ from orchestrator.views.status import money
 
 # The manifest has them all.
 _NAMED_PARTITIONS = 10
+NOTHING_IN_SCOPE = "No file is in scope, so nothing was audited. Check [audit] exclude and each domain's `include`."
 
 
 def files(coverage: Coverage) -> str:
     left_out = ", ".join(f"{count:,} {kind}" for kind, count in coverage.left_out.items())
-    return f"Files in scope: {coverage.files:,}. Left out: {left_out or 'none'}."
+    text = f"Files in scope: {coverage.files:,}. Left out: {left_out or 'none'}."
+    return text if coverage.files else f"{NOTHING_IN_SCOPE} {text}"
 
 
 def findings(audit: Audit) -> str:
     counts = ", ".join(f"{count} {name}" for name, count in audit.counts().items())
     unjudged = sum(finding.fate == "unjudged" for finding in audit.findings)
     text = f"Findings: {counts}; {len(audit.dropped)} dropped for a false quote or file."
+    if audit.unchecked:
+        text += f" P0 or P1 findings that are unchecked until their files change: {len(audit.unchecked)}."
     return text + (f" Not yet judged by the skeptics: {unjudged}." if unjudged else "")
+
+
+def unchecked(claim: Unchecked) -> str:
+    return f"{claim.priority} {claim.title} ({claim.file}): {claim.why}"
 
 
 def trend(audit: Audit) -> str:
@@ -62,6 +71,7 @@ def summary(audit: Audit) -> str:
         *_wrapped([files(audit.coverage), findings(audit), trend(audit), *filing(audit)]),
         *(f"Not covered: {part.name} ({span(part)}): {part.problem}" for part in uncovered[:_NAMED_PARTITIONS]),
         *([f"Not covered: {len(uncovered) - _NAMED_PARTITIONS} more."] if uncovered[_NAMED_PARTITIONS:] else []),
+        *(f"Unchecked: {unchecked(claim)}" for claim in audit.unchecked if claim.domain not in audit.secret_domains),
         *(f"Failed: {problem}" for problem in audit.problems),
     ]
     if audit.draft and not audit.epic:
