@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from orchestrator.core.settings import Role
+from orchestrator.core.roles import ROLE_TABLE, Role
 from orchestrator.core.usage import Usage
 from orchestrator.workspace.process import Finished
 
@@ -25,7 +25,7 @@ class Call:
 
     @property
     def read_only(self) -> bool:
-        return self.role not in ("implement", "integrate", "fix", "resolve")
+        return not ROLE_TABLE[self.role].edits
 
 
 class Site(Protocol):

@@ -12,7 +12,8 @@ from orchestrator.agents.backend import Backend
 from orchestrator.agents.call import Call, Meter, Record, Site
 from orchestrator.agents.pause import Pause
 from orchestrator.agents.tries import Question, try_agent
-from orchestrator.core.settings import AgentSettings, Project, Role
+from orchestrator.core.roles import Role
+from orchestrator.core.settings import AgentSettings, Project
 
 
 class Team:

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 from orchestrator.audit.workflow import audit_workflow
 from orchestrator.core.concurrency import gather_all
 from orchestrator.core.errors import FailedClosed
-from orchestrator.core.settings import Project, Role
+from orchestrator.core.roles import Role
+from orchestrator.core.settings import Project
 from orchestrator.engine.executor import Executor
 from orchestrator.engine.journal import Journal, Place
 from orchestrator.leaf.record import Vote

@@ -3,12 +3,12 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
-from typing import get_args
 
 from orchestrator.agents.team import Team
 from orchestrator.bus.lanes import lane_limit
 from orchestrator.core.errors import OrchestratorError
-from orchestrator.core.settings import AgentSettings, Project, Role
+from orchestrator.core.roles import ALL_ROLES, Role
+from orchestrator.core.settings import AgentSettings, Project
 from orchestrator.engine.journal import Journal, Place
 from orchestrator.forge.protocol import Check
 from orchestrator.forge.select import open_forge
@@ -24,7 +24,6 @@ from orchestrator.workspace.sandbox import sandbox_warning
 from orchestrator.workspace.worktrees import Worktrees
 
 Examination = Callable[[Project, Git], AsyncIterator[Check]]
-_ROLES: tuple[Role, ...] = get_args(Role)
 
 
 async def doctor(project: Project) -> AsyncIterator[Check]:
@@ -59,12 +58,12 @@ async def _forge(project: Project, git: Git) -> AsyncIterator[Check]:
 
 async def _agents(project: Project, git: Git) -> AsyncIterator[Check]:
     alike: dict[AgentSettings, list[Role]] = defaultdict(list)
-    for role in _ROLES:
+    for role in ALL_ROLES:
         alike[project.settings.agent(role)].append(role)
     team = Team(project)
     try:
         for roles in alike.values():
-            name = "agents" if len(roles) > len(_ROLES) // 2 else f"agents ({', '.join(roles)})"
+            name = "agents" if len(roles) > len(ALL_ROLES) // 2 else f"agents ({', '.join(roles)})"
             try:
                 yield Check(name, "ok", await team.probe(roles[0]))
             except OrchestratorError as error:
@@ -82,7 +81,7 @@ async def _sandbox(project: Project, git: Git) -> AsyncIterator[Check]:
 
 
 async def _workers(project: Project, git: Git) -> AsyncIterator[Check]:
-    warnings = await open_executor(project, git).check(_ROLES)
+    warnings = await open_executor(project, git).check(ALL_ROLES)
     yield Check("workers", "warning" if warnings else "ok", " ".join(warnings) or "one answered, and has its agents")
 
 

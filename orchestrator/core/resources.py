@@ -5,6 +5,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from orchestrator.core.roles import ROLE_TABLE, Role
+
 _PACKAGE = Path(__file__).parent.parent
 # A wheel holds the data inside the package; a checkout holds it beside the package.
 BUNDLED = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent
@@ -17,8 +19,8 @@ def overridable(root: Path, name: str) -> Path:
 
 
 @cache
-def schema(role: str) -> dict[str, Any]:
+def schema(role: Role) -> dict[str, Any]:
     """The JSON Schema of a role's output."""
-    name = {"integrate": "implement", "resolve": "fix"}.get(role, role)
+    name = ROLE_TABLE[role].schema
     loaded: dict[str, Any] = json.loads((BUNDLED / "schemas" / f"{name}.json").read_text("utf-8"))
     return loaded

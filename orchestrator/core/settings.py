@@ -6,10 +6,8 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field, json, structs
 
 from orchestrator.core.issues import Size
+from orchestrator.core.roles import Role as Role
 
-Role = Literal[
-    "scout", "plan", "implement", "integrate", "review", "skeptic", "fix", "resolve", "audit", "diagnose", "verify"
-]
 Count = Annotated[int, Meta(ge=1)]
 IssueNumber = Annotated[int, Meta(ge=1, title="issue number")]
 Positive = Annotated[float, Meta(gt=0)]

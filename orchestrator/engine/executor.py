@@ -6,7 +6,7 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from orchestrator.agents.call import Call, Record
-from orchestrator.core.settings import Role
+from orchestrator.core.roles import Role
 from orchestrator.engine.budget import StepMeter
 from orchestrator.workspace.gates import GateResult
 

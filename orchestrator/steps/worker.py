@@ -8,7 +8,8 @@ from orchestrator.agents.call import Meter, Record
 from orchestrator.agents.team import Team
 from orchestrator.core.errors import OrchestratorError, StepFailed
 from orchestrator.core.extras import require_extra
-from orchestrator.core.settings import Project, Role
+from orchestrator.core.roles import Role
+from orchestrator.core.settings import Project
 from orchestrator.engine.executor import AgentJob, Answer, Executor, GateJob
 from orchestrator.steps.acceptance import objection
 from orchestrator.steps.site import JobSite

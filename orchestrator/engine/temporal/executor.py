@@ -13,7 +13,8 @@ from msgspec.structs import replace
 from orchestrator.agents.call import Record
 from orchestrator.core.errors import Paused, StepFailed, UsageError
 from orchestrator.core.redaction import without_secrets
-from orchestrator.core.settings import Project, Role, Settings
+from orchestrator.core.roles import Role
+from orchestrator.core.settings import Project, Settings
 from orchestrator.engine.budget import StepMeter
 from orchestrator.engine.executor import AgentJob, Answer, GateJob
 from orchestrator.engine.temporal import billing

@@ -8,7 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from orchestrator.core.redaction import without_secrets
-from orchestrator.core.settings import Role, Settings
+from orchestrator.core.roles import Role
+from orchestrator.core.settings import Settings
 from orchestrator.core.usage import Usage
 from orchestrator.engine.executor import AgentJob, Answer, GateJob
 from orchestrator.engine.journal import encode
