@@ -44,7 +44,7 @@ class Site(Protocol):
     async def snapshot(self) -> str:
         """Keep the files as they are now, durably."""
 
-    async def trespass(self) -> list[str]:
+    async def illegal_edits(self) -> list[str]:
         """The files that were changed though the call is read-only."""
 
 

@@ -106,7 +106,7 @@ async def _run(q: Question, job: Job, clock: asyncio.Timeout) -> object:
 
 
 async def _checked(q: Question, job: Job, output: object) -> dict[str, Any]:
-    if q.call.read_only and (changed := await q.site.trespass()):
+    if q.call.read_only and (changed := await q.site.illegal_edits()):
         await q.site.reset()
         q.kept.clear()
         q.record.save({})

@@ -65,7 +65,7 @@ def _former_paths(panel: Panel, filed: Mapping[str, Issue]) -> defaultdict[str, 
 
 def draft_epic(audit: Audit, tree: Tree, filed: Mapping[str, Issue], cap: int) -> None:
     """Set `audit.draft` to the gravest causes that fit under tonight's cap. Only the first may be split."""
-    night = f"audit:night:{audit.sitting.date}:"
+    night = f"audit:night:{audit.run.date}:"
     room = cap - sum(key.startswith(night) for key in filed) - 1
     chosen: list[tuple[Cause, Task]] = []
     for cause in audit.causes:
@@ -86,10 +86,10 @@ def draft_epic(audit: Audit, tree: Tree, filed: Mapping[str, Issue], cap: int) -
         own = [findings[id_] for id_ in task.findings]
         marks = dict.fromkeys(f"audit:at:{anchor}" for finding in own for anchor in finding.anchors[:_MARKED_LINES])
         blockers = tuple(earlier for earlier in range(n) if shared[n] >> earlier & 1)
-        leaf = issues.leaf(audit.sitting, cause, task, own)
+        leaf = issues.leaf(audit.run, cause, task, own)
         leaves.append(dated(dataclasses.replace(leaf, blocked_by=blockers, also=tuple(marks))))
     key = f"audit:epic:{digest([leaf.key for leaf in leaves])[:16]}"
-    epic = issues.epic(key, audit.sitting, list(dict.fromkeys(cause for cause, _ in chosen)))
+    epic = issues.epic(key, audit.run, list(dict.fromkeys(cause for cause, _ in chosen)))
     audit.draft = EpicDraft(dated(epic), tuple(leaves))
 
 

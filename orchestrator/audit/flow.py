@@ -42,22 +42,22 @@ async def audit(
     discreet = not project.settings.audit.publish_security and await asyncio.to_thread(forge.is_public)
     async with open_panel(project, git, listener, ["audit", "skeptic", "diagnose"], "audit") as panel:
         memory = Memory(panel.journal)
-        sitting = memory.sitting(commit, today(), full=full)
-        out = out or project.state_dir / "audits" / sitting.name
+        run = memory.current_run(commit, today(), full=full)
+        out = out or project.state_dir / "audits" / run.name
         _write(out, {})
-        memory.set("sitting", sitting)
-        await panel.sit(sitting.name, commit)
+        memory.set("sitting", run)
+        await panel.begin(run.name, commit)
 
-        # Its own readings are left out, so that a resumed audit has the same partitions, and so the same steps.
-        before, valid = memory.readings(), range(sitting.since, sitting.number)
+        # Its own results are left out, so that a resumed audit has the same partitions, and so the same steps.
+        before, valid = memory.results(), range(run.since, run.number)
         scope = await asyncio.to_thread(find_scope, project, panel.workflow, commit, before, valid)
         for domain, known in scope.known.items():
             memory.keep(domain, {path: kept for path, kept in known.items() if before[domain].get(path) != kept})
-        result = Audit(sitting, scope.coverage, out, memory.get("past", Past))
+        result = Audit(run, scope.coverage, out, memory.get("past", Past))
         result.secret_domains = {
             name for name, domain in panel.workflow.domains.items() if domain.sensitive and discreet
         }
-        panel.tell("start", f"{sitting.name} of {commit[:12]}: {len(scope.coverage.partitions)} partitions to read")
+        panel.tell("start", f"{run.name} of {commit[:12]}: {len(scope.coverage.partitions)} partitions to read")
         if not scope.coverage.files:
             panel.tell("warning", NOTHING_IN_SCOPE)
         try:
@@ -71,14 +71,14 @@ async def audit(
             await _to_epic(panel, result, forge, discreet=discreet, file_epic=file_epic)
         except Paused as error:
             result.halt = error
-        result.calls = calls_of(panel.journal, sitting.name)
+        result.calls = calls_of(panel.journal, run.name)
         _write(out, documents(result))
         if not result.halt:
             with panel.journal.db.transaction():
                 memory.forget_others("read", [f"{name}:{path}" for name in scope.known for path in scope.blobs])
                 memory.forget_others("unchecked", unchecked)
                 memory.set("past", result.as_past())
-                memory.set("sitting", replace(sitting, finished=True))
+                memory.set("sitting", replace(run, finished=True))
         return result
 
 

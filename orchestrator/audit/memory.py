@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import TypeVar
 
-from orchestrator.audit.records import Reading, Sitting, Unchecked
+from orchestrator.audit.records import AuditRun, FileResult, Unchecked
 from orchestrator.engine.journal import Journal, digest, encode
 
 T = TypeVar("T")
-Readings = dict[str, dict[str, Reading]]
+FileResults = dict[str, dict[str, FileResult]]
 """By domain and path."""
 
 
@@ -25,27 +25,27 @@ class Memory:
     def forget(self, name: str) -> None:
         self._journal.db.rows("DELETE FROM facts WHERE key = ?", f"audit:{name}")
 
-    def sitting(self, commit: str, date: str, *, full: bool) -> Sitting:
+    def current_run(self, commit: str, date: str, *, full: bool) -> AuditRun:
         """The audit that was cut short today on this commit, else the next. An unfinished full reading goes on."""
-        last = self.get("sitting", Sitting) or Sitting(0, "", "", 0, finished=True)
+        last = self.get("sitting", AuditRun) or AuditRun(0, "", "", 0, finished=True)
         unfinished_full = last.full and not last.finished
         if not last.finished and (last.commit, last.date) == (commit, date) and (last.full or not full):
             return last
         number = last.number + 1
         since = number if not last.since or (full and not unfinished_full) else last.since
-        return Sitting(number, commit, date, since, full=since == number or unfinished_full)
+        return AuditRun(number, commit, date, since, full=since == number or unfinished_full)
 
-    def readings(self) -> Readings:
-        found: Readings = defaultdict(dict)
+    def results(self) -> FileResults:
+        found: FileResults = defaultdict(dict)
         for key, value in self._journal.db.rows("SELECT key, value FROM facts WHERE key GLOB 'audit:read:*'"):
             domain, path = key.removeprefix("audit:read:").split(":", 1)
-            found[domain][path] = self._journal.decode(value, Reading)
+            found[domain][path] = self._journal.decode(value, FileResult)
         return found
 
-    def keep(self, domain: str, readings: Mapping[str, Reading]) -> None:
+    def keep(self, domain: str, results: Mapping[str, FileResult]) -> None:
         with self._journal.db.transaction():
-            for path, reading in readings.items():
-                self.set(f"read:{domain}:{path}", reading)
+            for path, result in results.items():
+                self.set(f"read:{domain}:{path}", result)
 
     def unchecked(self) -> dict[str, Unchecked]:
         """By the name that `forget_others` takes."""

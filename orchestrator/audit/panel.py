@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 
 class Panel:
-    """Use it from one event loop, after `sit`."""
+    """Use it from one event loop, after `begin`."""
 
     name: str
     commit: str
@@ -36,7 +36,7 @@ class Panel:
         self._steps = Steps(project, git, journal, executor, Prompts(project.root), self._tell_retry)
         self._rules: dict[str, str] = {}
 
-    async def sit(self, name: str, commit: str) -> None:
+    async def begin(self, name: str, commit: str) -> None:
         """Begin or resume a run. What failed before is asked again."""
         self.name, self.commit = name, commit
         self._rules = await asyncio.to_thread(repository_rules, self.git, commit)

@@ -26,8 +26,8 @@ def preview(project: Project, *, rev: str | None = None, full: bool = False) -> 
     commit = commit_to_audit(git, open_forge(project, git), rev)
     with Journal(project.state_dir, write=False) as journal:
         memory = Memory(journal)
-        sitting, readings = memory.sitting(commit, today(), full=full), memory.readings()
-    coverage = find_scope(project, workflow, commit, readings, range(sitting.since, sitting.number + 1)).coverage
+        run, results = memory.current_run(commit, today(), full=full), memory.results()
+    coverage = find_scope(project, workflow, commit, results, range(run.since, run.number + 1)).coverage
 
     prompts = Prompts(project.root)
     values = quotable({}, 0) | {"rules": repository_rules(git, commit), "leads": [], "earlier": []}

@@ -9,9 +9,9 @@ from datetime import date
 from msgspec.structs import replace
 
 from orchestrator.audit.findings import located, merged, still_unchecked
-from orchestrator.audit.memory import Memory, Readings
+from orchestrator.audit.memory import FileResults, Memory
 from orchestrator.audit.panel import Panel, quotable
-from orchestrator.audit.records import JUDGED, Finding, Reading, Unchecked
+from orchestrator.audit.records import JUDGED, FileResult, Finding, Unchecked
 from orchestrator.audit.scope import Scope
 from orchestrator.audit.views.facts import Audit, Dropped, Partition
 from orchestrator.core.errors import StepFailed
@@ -28,11 +28,11 @@ from orchestrator.scan.scanner import scan
 _LEADS_A_FILE = 10
 
 
-async def read_partitions(panel: Panel, audit: Audit, scope: Scope, before: Readings) -> None:
-    """Add a reading of each file to `scope.known`, and to the journal."""
+async def read_partitions(panel: Panel, audit: Audit, scope: Scope, before: FileResults) -> None:
+    """Add a result of each file to `scope.known`, and to the journal."""
     memory, partitions = Memory(panel.journal), scope.coverage.partitions
     unread = {path for part in partitions for path in part.files}
-    leads = await asyncio.to_thread(_leads, panel.project, panel.commit, unread, audit.sitting.date) if unread else {}
+    leads = await asyncio.to_thread(_leads, panel.project, panel.commit, unread, audit.run.date) if unread else {}
 
     async def texts(paths: Iterable[str]) -> dict[str, str]:
         data = await asyncio.to_thread(read_blobs, panel.project.root, {path: scope.blobs[path] for path in paths})
@@ -69,9 +69,9 @@ async def read_partitions(panel: Panel, audit: Audit, scope: Scope, before: Read
                 blobs = {about: scope.blobs[about] for about in ([path] if path in given else part.files)}
                 detail = printable(redact(raw["detail"]))
                 memory.keep_unchecked(Unchecked(part.domain, raw["priority"], title, detail, file, why, blobs))
-        readings = {path: Reading(scope.blobs[path], audit.sitting.number, tuple(found[path])) for path in part.files}
-        memory.keep(part.domain, readings)
-        scope.known[part.domain] |= readings
+        results = {path: FileResult(scope.blobs[path], audit.run.number, tuple(found[path])) for path in part.files}
+        memory.keep(part.domain, results)
+        scope.known[part.domain] |= results
         part.problem = ""
         done = sum(not other.problem for other in partitions)
         panel.tell("read", f"{part.name}: {len(part.files)} files, {len(raised)} raised ({done} of {len(partitions)})")
@@ -98,9 +98,9 @@ def _leads(project: Project, commit: str, paths: set[str], today: str) -> dict[s
 
 
 def standing(scope: Scope) -> list[Finding]:
-    """The findings of all readings, old and new, that are about the files as they are."""
-    readings = (reading for domain in scope.known.values() for reading in domain.values())
-    return merged(f for reading in readings for f in reading.findings if scope.blobs.get(f.file) == f.blob)
+    """The findings of all results, old and new, that are about the files as they are."""
+    results = (result for domain in scope.known.values() for result in domain.values())
+    return merged(f for result in results for f in result.findings if scope.blobs.get(f.file) == f.blob)
 
 
 def standing_unchecked(memory: Memory, scope: Scope, findings: Iterable[Finding]) -> dict[str, Unchecked]:
@@ -118,7 +118,7 @@ async def judge_findings(panel: Panel, audit: Audit) -> None:
     """Votes are kept for as long as the claim and its file stay the same."""
     memory = Memory(panel.journal)
     grave = {n: finding for n, finding in enumerate(audit.findings) if finding.fate == "unjudged"}
-    keys = {n: digest([finding.claim, finding.blob, audit.sitting.since])[:24] for n, finding in grave.items()}
+    keys = {n: digest([finding.claim, finding.blob, audit.run.since])[:24] for n, finding in grave.items()}
 
     async def judge(n: int) -> None:
         finding, votes = grave[n], memory.get(f"votes:{keys[n]}", tuple[Vote, ...])

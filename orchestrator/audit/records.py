@@ -53,7 +53,7 @@ class Unchecked(Struct, frozen=True):
     """It stands until one of these changes: its file or, if there is no such file, those that the auditor was given."""
 
 
-class Reading(Struct, frozen=True, omit_defaults=True):
+class FileResult(Struct, frozen=True, omit_defaults=True):
     """What one domain found in one file."""
 
     blob: str
@@ -61,14 +61,14 @@ class Reading(Struct, frozen=True, omit_defaults=True):
     findings: tuple[Finding, ...] = ()
 
 
-class Sitting(Struct, frozen=True):
+class AuditRun(Struct, frozen=True):
     """Which audit this is."""
 
     number: int
     commit: str
     date: str
     since: int
-    """The last audit that set out to read everything. Older readings no longer count."""
+    """The last audit that set out to read everything. Older results no longer count."""
     full: bool = False
     finished: bool = False
 

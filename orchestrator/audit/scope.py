@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from orchestrator.audit.memory import Readings
+from orchestrator.audit.memory import FileResults
 from orchestrator.audit.partitions import partition
-from orchestrator.audit.records import Reading
+from orchestrator.audit.records import FileResult
 from orchestrator.audit.views.facts import Coverage, Partition
 from orchestrator.audit.workflow import AuditWorkflow
 from orchestrator.core.redaction import printable
@@ -18,13 +18,13 @@ from orchestrator.scan.files import excluder, read_commit
 class Scope:
     blobs: dict[str, str]
     """Each text file that people wrote and that is not excluded."""
-    known: Readings
-    """The readings that still count."""
+    known: FileResults
+    """The results that still count."""
     coverage: Coverage
 
 
-def find_scope(project: Project, workflow: AuditWorkflow, commit: str, readings: Readings, valid: range) -> Scope:
-    """`valid` holds the numbers of the audits whose readings count."""
+def find_scope(project: Project, workflow: AuditWorkflow, commit: str, results: FileResults, valid: range) -> Scope:
+    """`valid` holds the numbers of the audits whose results count."""
     excluded = excluder([".orchestrator", *project.settings.audit.exclude])
     blobs, sizes, kinds = {}, {}, dict[str, str]()
     for file in read_commit(project.root, commit):
@@ -36,11 +36,11 @@ def find_scope(project: Project, workflow: AuditWorkflow, commit: str, readings:
             blobs[file.path], sizes[file.path] = file.blob, file.size
     groups = {name: set(filter(excluder(globs), blobs)) for name, globs in workflow.groups.items()}
 
-    known: Readings = {}
+    known: FileResults = {}
     in_scope, partitions, wanted = {}, [], set[str]()
     for name, domain in workflow.domains.items():
         paths = set(filter(excluder(domain.include), blobs)).difference(*(groups[group] for group in domain.skip))
-        kept = {path: reading for path, reading in readings[name].items() if reading.audit in valid}
+        kept = {path: result for path, result in results[name].items() if result.audit in valid}
         known[name], in_scope[name] = _unchanged(kept, {path: blobs[path] for path in sorted(paths)}), len(paths)
         wanted |= paths
         unread = {path: sizes[path] for path in paths if path not in known[name]}
@@ -51,10 +51,10 @@ def find_scope(project: Project, workflow: AuditWorkflow, commit: str, readings:
     return Scope(blobs, known, Coverage(len(wanted), left_out, in_scope, partitions))
 
 
-def _unchanged(kept: Mapping[str, Reading], blobs: Mapping[str, str]) -> dict[str, Reading]:
-    """Readings by content. A file that was only moved keeps its reading, unless that has findings at the old path."""
-    moved = {reading.blob: reading for path, reading in kept.items() if path not in blobs}
-    moved = {blob: reading for blob, reading in moved.items() if not reading.findings}
+def _unchanged(kept: Mapping[str, FileResult], blobs: Mapping[str, str]) -> dict[str, FileResult]:
+    """Results by content. A file that was only moved keeps its result, unless that has findings at the old path."""
+    moved = {result.blob: result for path, result in kept.items() if path not in blobs}
+    moved = {blob: result for blob, result in moved.items() if not result.findings}
     found = {}
     for path, blob in blobs.items():
         if path in kept and kept[path].blob == blob:

@@ -49,7 +49,7 @@ async def verify(surveyed: Survey, listener: Listener) -> Verification:
     discreet = not project.settings.audit.publish_security and await asyncio.to_thread(forge.is_public)
     issues = await asyncio.to_thread(forge.issues, list(done))
     async with open_panel(project, git, listener, ["verify", "skeptic"], name) as panel:
-        await panel.sit(name, head)
+        await panel.begin(name, head)
         limit = panel.workflow.partition_bytes
         subjects = await asyncio.to_thread(lambda: [_subject(surveyed, head, issues[n], done[n], limit) for n in done])
         checks: dict[tuple[int, Finding | None], Check] = {}

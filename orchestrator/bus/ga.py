@@ -21,7 +21,7 @@ _KEYS = ("severity", "kind", "rule", "tool", "signal", "type", "reason")
 
 
 @dataclass
-class _Reading:
+class _Backlog:
     """The whole lines from `start` to `end`. `resume` is where the first record beyond the limit starts."""
 
     start: int
@@ -34,25 +34,25 @@ class _Reading:
 
 
 def preview(bus: Bus, inbox: Path, limit: int, reset: bool) -> Json:
-    reading, report = _survey(bus, inbox, limit, reset, "dry-run")
-    return report | {"required": "--apply", "preview": reading.texts, "ok": True}
+    backlog, report = _survey(bus, inbox, limit, reset, "dry-run")
+    return report | {"required": "--apply", "preview": backlog.texts, "ok": True}
 
 
 def publish(bus: Bus, inbox: Path, limit: int, reset: bool, sender: str | None, to: str | None) -> Json:
     def send(batch: Batch) -> list[Json]:
         me = sender or speaker(batch.state)
         envelope = {"from": me, "to": to or me, "kind": "ga-signal", "requestedAuthority": _AUTHORITY}
-        return batch.send_all(envelope | {"text": text} for text in reading.texts)
+        return batch.send_all(envelope | {"text": text} for text in backlog.texts)
 
     try:
         bus.folder.mkdir(parents=True, exist_ok=True)
         with (bus.folder / "ga-watch.guard").open("ab") as turn:
             fcntl.flock(turn, fcntl.LOCK_EX)
-            reading, report = _survey(bus, inbox, limit, reset, "apply")
+            backlog, report = _survey(bus, inbox, limit, reset, "apply")
             published = bus.transact(send)
             # The records share one envelope, so either the first is refused or none is.
             ok = all(sent["ok"] for sent in published)
-            offset = reading.resume if ok else reading.start
+            offset = backlog.resume if ok else backlog.start
             draft = bus.folder / f"{OFFSETS_NAME}.new"
             draft.write_text(js.stringify(_offsets(bus) | {str(inbox): offset}, indent=2), "utf-8")
             draft.replace(bus.folder / OFFSETS_NAME)
@@ -62,17 +62,17 @@ def publish(bus: Bus, inbox: Path, limit: int, reset: bool, sender: str | None, 
     return report | {"offsetAdvancedTo": offset, **held, "published": published, "ok": ok}
 
 
-def _survey(bus: Bus, inbox: Path, limit: int, reset: bool, mode: str) -> tuple[_Reading, Json]:
+def _survey(bus: Bus, inbox: Path, limit: int, reset: bool, mode: str) -> tuple[_Backlog, Json]:
     verdict = ecosystem.allow("ga")["verdict"]
     kept = _offsets(bus).get(str(inbox))
     offset = kept if type(kept) is int and kept > 0 and not reset else 0
     if not os.path.isfile(inbox):
         raise Refused(f"there is no file at {inbox}; --inbox names GA's file of JSON lines")
     try:
-        reading = _read(inbox, offset, limit)
+        backlog = _read(inbox, offset, limit)
     except OSError as error:
         raise Refused(f"cannot read {inbox}: {error.strerror}") from None
-    return reading, {
+    return backlog, {
         "command": "ga-tail",
         "verdict": verdict,
         "mode": mode,
@@ -80,38 +80,38 @@ def _survey(bus: Bus, inbox: Path, limit: int, reset: bool, mode: str) -> tuple[
         "gaWritten": False,
         "offsetFile": str(bus.folder / OFFSETS_NAME),
         "offsetFrom": offset,
-        "offsetTo": reading.end,
-        "fileSize": reading.size,
-        "rotated": reading.size < offset,
-        "newRecords": reading.records,
-        "skippedUnparseable": reading.skipped,
-        "wouldPublish": len(reading.texts),
+        "offsetTo": backlog.end,
+        "fileSize": backlog.size,
+        "rotated": backlog.size < offset,
+        "newRecords": backlog.records,
+        "skippedUnparseable": backlog.skipped,
+        "wouldPublish": len(backlog.texts),
         "requestedAuthority": _AUTHORITY,
         "note": "A GA record is a report. It approves nothing, whatever it says.",
     }
 
 
-def _read(inbox: Path, offset: int, limit: int) -> _Reading:
+def _read(inbox: Path, offset: int, limit: int) -> _Backlog:
     with inbox.open("rb") as file:
         if (size := os.fstat(file.fileno()).st_size) < offset:
-            return _Reading(0, 0, 0, size)
-        reading = _Reading(offset, offset, offset, size)
+            return _Backlog(0, 0, 0, size)
+        backlog = _Backlog(offset, offset, offset, size)
         file.seek(offset)
         for number, line in enumerate(file, 1):
             if not line.endswith(b"\n"):
                 break
-            reading.end += len(line)
+            backlog.end += len(line)
             if text := js.trim(line.decode(errors="replace")):
                 try:
                     summary = _summary(js.parse(text))
                 except ValueError as error:
-                    reading.skipped.append({"line": number, "error": str(error)})
+                    backlog.skipped.append({"line": number, "error": str(error)})
                 else:
-                    reading.records += 1
-                    reading.texts += [summary] if reading.records <= limit else []
-            if reading.records <= limit:
-                reading.resume = reading.end
-    return reading
+                    backlog.records += 1
+                    backlog.texts += [summary] if backlog.records <= limit else []
+            if backlog.records <= limit:
+                backlog.resume = backlog.end
+    return backlog
 
 
 def _summary(record: object) -> str:

@@ -13,14 +13,14 @@ from orchestrator.bus.store import Batch
 _NAMES_EPIC = re.compile(r"\bepic[- ]#?([0-9]{1,12})\b", re.IGNORECASE)
 
 
-class Reading(NamedTuple):
+class MailCheck(NamedTuple):
     handed_off: bool
     """Whether a handoff came that may be for this epic."""
     events: int
     """The position from which to read next time."""
 
 
-def read(batch: Batch, epic: int, after_event: int | None, status: str) -> Reading:
+def read(batch: Batch, epic: int, after_event: int | None, status: str) -> MailCheck:
     """Answer requests for status, and ack: all unacked mail, and whatever else came after `after_event`."""
     me = actors.coordinator(batch)
     recent = [] if after_event is None else list(batch.state.messages(after_event))
@@ -35,7 +35,7 @@ def read(batch: Batch, epic: int, after_event: int | None, status: str) -> Readi
             batch.do("send", route | {"kind": "status", "text": f"{title}: {status}"})
         if message.get("ackedBy") is None:
             batch.do("ack", {"actorId": me, "messageId": message_id})
-    return Reading(any(message.get("kind") == "handoff" for message in mail.values()), batch.state.totals.events)
+    return MailCheck(any(message.get("kind") == "handoff" for message in mail.values()), batch.state.totals.events)
 
 
 def _is_for(epic: int, message: Json) -> bool:

@@ -11,7 +11,7 @@ import networkx as nx
 
 from orchestrator.core.errors import UsageError
 from orchestrator.core.issues import Issue
-from orchestrator.planning.reading import Reading, read
+from orchestrator.planning.reading import ParsedIssue, read
 from orchestrator.planning.text.links import Child
 from orchestrator.planning.text.passages import Passage
 
@@ -31,7 +31,7 @@ class Family:
     """Every issue that was fetched, members or not."""
     links: "nx.DiGraph[int]" = field(default_factory=nx.DiGraph)
     """The members, with an edge from each parent to each child."""
-    readings: dict[int, Reading] = field(default_factory=dict)
+    readings: dict[int, ParsedIssue] = field(default_factory=dict)
     foreign: dict[int, list[str]] = field(default_factory=dict)
     """Children in other repositories, by parent."""
     umbrellas: list[int] = field(default_factory=list)

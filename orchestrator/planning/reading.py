@@ -22,7 +22,7 @@ _TRACKER = re.compile(r"\W*(?:type\W+|kind\W+)?(?:epic|umbrella|tracking(?: issu
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedIssue:
     children: list[Child]
     edges: list[Edge]
     about: Mapping[Ref, list[Passage]]
@@ -32,7 +32,7 @@ class Reading:
     loose_boxes: list[str]
 
 
-def read(issue: Issue, repo: str | None, is_epic: bool) -> Reading:
+def read(issue: Issue, repo: str | None, is_epic: bool) -> ParsedIssue:
     with _naming(issue):
         if len(issue.body) > MAX_BODY_CHARS:
             raise UsageError(f"its body is longer than {MAX_BODY_CHARS} characters", "Move logs and data to a file.")
@@ -48,7 +48,7 @@ def read(issue: Issue, repo: str | None, is_epic: bool) -> Reading:
     blockers: list[Ref] = [*issue.blocked_by, *map(str.lower, issue.foreign_blockers)]
     edges = [*(Edge(issue.number, ref, "native link") for ref in blockers), *links.edges]
     unplaced = links.unplaced(quotations=by_people)
-    return Reading(list(children.values()), edges, links.about, unplaced, links.loose_boxes())
+    return ParsedIssue(list(children.values()), edges, links.about, unplaced, links.loose_boxes())
 
 
 def size(issue: Issue, said: Sequence[Passage], settings: LeafSettings) -> Size | None:

@@ -46,7 +46,7 @@ class Notes:
         return self._receipt.checkpoint
 
 
-class Station:
+class TemporalWorker:
     def __init__(self, project: Project, tell: Callable[[str], None]) -> None:
         self._project, self._tell = project, tell
         self.name = f"worker {os.getpid()} at {socket.gethostname()}"
@@ -136,13 +136,13 @@ async def serve(project: Project, steps_at_once: int, tell: Callable[[str], None
     engine, warning = project.settings.engine, sandbox_warning(project)
     client = await connect(project)
     make_state_dir(project.state_dir)
-    station = Station(project, tell)
+    worker = TemporalWorker(project, tell)
     poller = Poller(
         client,
         task_queue=engine.task_queue,
         workflows=[StepWorkflow, PingWorkflow],
-        activities=[station.step],
-        identity=station.name,
+        activities=[worker.step],
+        identity=worker.name,
         max_concurrent_activities=steps_at_once,
         # Nothing may wait for one worker in particular.
         max_cached_workflows=0,
@@ -153,7 +153,7 @@ async def serve(project: Project, steps_at_once: int, tell: Callable[[str], None
         tell(f"warning: {warning}")
     try:
         async with poller:
-            tell(f"{station.name} serves `{engine.task_queue}` at {engine.address}, {steps_at_once} steps at once")
+            tell(f"{worker.name} serves `{engine.task_queue}` at {engine.address}, {steps_at_once} steps at once")
             await asyncio.Event().wait()
     except RuntimeError as error:
         raise UsageError(f"the Temporal server refuses this worker: {error}", "Check [engine] and its key.") from None

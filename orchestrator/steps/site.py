@@ -61,5 +61,5 @@ class JobSite:
             await asyncio.to_thread(self._git.set_ref, self.snapshot_ref, commit)
         return commit
 
-    async def trespass(self) -> list[str]:
+    async def illegal_edits(self) -> list[str]:
         return await self._worktree.dirty() if self._job.call.read_only else []

@@ -17,7 +17,7 @@ from orchestrator.workspace.environment import command_env
 from orchestrator.workspace.leftovers import Stamps, leftovers, sweep
 from orchestrator.workspace.process import Finished
 from orchestrator.workspace.sandbox import Access, Sandbox
-from orchestrator.workspace.warmth import Reading, Warmth, key_of
+from orchestrator.workspace.setup_cache import AccessWatch, SetupCache, key_of
 
 T = TypeVar("T")
 Use = Literal["edit", "gates", "read"]
@@ -40,8 +40,8 @@ class Worktree:
         self.found_dirty = False
         self._project, self._checkout, self._use, self._sandbox = project, checkout, use, sandbox
         self._setup = () if use == "read" else project.settings.workspace.setup
-        self._warmth_file = checkout.notes / "warmth.json"
-        self._warmth = Warmth()
+        self._cache_file = checkout.notes / "warmth.json"
+        self._cache = SetupCache()
 
     async def reset(self, commit: str, *, mending: bool = True) -> None:
         """Put the files as a commit has them. An editor that is `mending` gets them even if set-up fails there."""
@@ -52,10 +52,10 @@ class Worktree:
 
     async def capture(self) -> str:
         """The tree of the files as they are, without those that are ignored, copied in or made by set-up."""
-        return await self._blocking(lambda: self._checkout.capture(self._warmth.made))
+        return await self._blocking(lambda: self._checkout.capture(self._cache.made))
 
     async def dirty(self) -> list[str]:
-        changed = sorted(await self._blocking(lambda: self._checkout.changes(self._warmth.made)))
+        changed = sorted(await self._blocking(lambda: self._checkout.changes(self._cache.made)))
         self.found_dirty |= bool(changed)
         return changed
 
@@ -66,7 +66,7 @@ class Worktree:
 
     async def rewind(self, mark: Stamps | None) -> bool:
         """Go back to a mark, or to the last reset. False if a file from before it has changed, so that we cannot."""
-        spare = self._warmth.made if mark is None else mark
+        spare = self._cache.made if mark is None else mark
         return await self._blocking(lambda: self._tidy(spare))
 
     async def run(
@@ -101,12 +101,12 @@ class Worktree:
     def _check_out(self, commit: str) -> bool:
         """Returns whether the last set-up still holds. If not, nothing of it is left."""
         self._checkout.aim(commit)
-        self._warmth = warmth = Warmth.load(self._warmth_file)
-        fits = warmth.key == self._key(warmth.inputs) or not (self._setup or self._copies() or warmth.made)
-        if fits and self._tidy(warmth.made):
+        self._cache = cache = SetupCache.load(self._cache_file)
+        fits = cache.key == self._key(cache.inputs) or not (self._setup or self._copies() or cache.made)
+        if fits and self._tidy(cache.made):
             return True
-        self._warmth = Warmth()
-        remove(self._warmth_file)
+        self._cache = SetupCache()
+        remove(self._cache_file)
         remove(self.path / ".git")
         self._tidy({})
         return False
@@ -120,14 +120,14 @@ class Worktree:
     async def _set_up(self) -> None:
         files = self._checkout.files
         await self._blocking(self._copy_in)
-        reading = await self._blocking(lambda: Reading(self.path, files if self._setup else {}))
+        watch = await self._blocking(lambda: AccessWatch(self.path, files if self._setup else {}))
         for command in self._setup:
             done = await self.run(command, self._project.settings.limits.gate_timeout_s, setup=True)
             if not done.ok:
                 await self._blocking(lambda: self._settle(None))
                 output, advice = self.explain(command, done, setup=True)
                 raise SetupFailed(command, output, done.seconds, advice)
-        await self._blocking(lambda: self._settle(reading.inputs()))
+        await self._blocking(lambda: self._settle(watch.inputs()))
 
     def _settle(self, inputs: list[str] | None) -> None:
         """Undo what set-up did to tracked files, and note what it made."""
@@ -137,8 +137,8 @@ class Worktree:
             self._checkout.renew_repository()
         # A copy is never committed, even if set-up has moved it away for now.
         made = dict.fromkeys(self._copies(), "") | leftovers(self.path, self._checkout.files)
-        self._warmth = Warmth(made) if inputs is None else Warmth(made, inputs, self._key(inputs))
-        self._warmth.save(self._warmth_file)
+        self._cache = SetupCache(made) if inputs is None else SetupCache(made, inputs, self._key(inputs))
+        self._cache.save(self._cache_file)
 
     def _key(self, inputs: list[str]) -> str:
         copies = [(name, source.stat().st_ctime_ns) for name, source in self._copies().items()]

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from orchestrator.audit.findings import located, merged
 from orchestrator.audit.partitions import partition
-from orchestrator.audit.records import Cause, Sitting, Task
+from orchestrator.audit.records import AuditRun, Cause, Task
 from orchestrator.audit.views import issues
 from tests.support.audits import fault
 
@@ -50,7 +50,7 @@ def test_the_largest_leaf_fits_in_an_issue_with_all_its_findings():
     found = [located(fault(quote=f"call_number({n})", **wordy), "a.py", text, "", "") for n in range(100)]
     task = Task("key", "Title", "x\n" * 50_000, ("a.py",), "small", ())
 
-    body = issues.leaf(Sitting(1, "c", "d", 1), Cause("Cause", "y\n" * 50_000, (), (task,)), task, found).body
+    body = issues.leaf(AuditRun(1, "c", "d", 1), Cause("Cause", "y\n" * 50_000, (), (task,)), task, found).body
 
     marks = 3 * len(found) * len("<!-- orchestrator:audit:at:0123456789ab -->\n")
     assert len(body) + marks < 60_000

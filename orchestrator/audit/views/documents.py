@@ -51,7 +51,7 @@ def _coverage(coverage: Coverage) -> dict[str, Any]:
 
 
 def manifest(audit: Audit) -> dict[str, Any]:
-    sitting, trend, spent = audit.sitting, audit.trend, audit.spent()
+    run, trend, spent = audit.run, audit.trend, audit.spent()
     findings = [
         finding.claim
         | {"domains": finding.domains, "fate": finding.fate, "votes": msgspec.to_builtins(finding.votes)}
@@ -62,17 +62,17 @@ def manifest(audit: Audit) -> dict[str, Any]:
     changes = {"new": [f.id for f in trend.new], "gone": [f.id for f in trend.gone]}
     return {
         "version": MANIFEST_VERSION,
-        "audit": sitting.name,
-        "date": sitting.date,
-        "commit": sitting.commit,
-        "full": sitting.full,
+        "audit": run.name,
+        "date": run.date,
+        "commit": run.commit,
+        "full": run.full,
         "complete": audit.complete,
         "epic": audit.epic,
         "leaves_waiting": audit.waiting,
         "agent_calls": spent.agent_calls,
         "cost_usd": spent.cost_usd,
         "counts": audit.counts(),
-        "trend": {"since": audit.past.sitting.name, **changes} if audit.past else None,
+        "trend": {"since": audit.past.run.name, **changes} if audit.past else None,
         "not_covered": [{"name": p.name, "why": p.problem, "files": p.files} for p in audit.uncovered],
         "problems": audit.problems,
         "findings": findings,
@@ -99,7 +99,7 @@ def _sarif(audit: Audit) -> dict[str, Any]:
 
 
 def _summary(audit: Audit) -> str:
-    sitting, coverage, trend = audit.sitting, audit.coverage, audit.trend
+    run, coverage, trend = audit.run, audit.coverage, audit.trend
     rows = [f"| Domain | Files | Unchanged | {' | '.join(audit.counts())} | Cost |", "|---" + "|---:" * 8 + "|"]
     for name, files in coverage.in_scope.items():
         cells = [
@@ -110,8 +110,8 @@ def _summary(audit: Audit) -> str:
         ]
         rows.append(f"| [{name}](domains/{name}.md) | {' | '.join(map(str, cells))} |")
     return _join(
-        f"# Audit of {sitting.date}",
-        f"{sitting.name}, on commit {sitting.commit}. {terminal.files(coverage)}",
+        f"# Audit of {run.date}",
+        f"{run.name}, on commit {run.commit}. {terminal.files(coverage)}",
         " ".join([terminal.findings(audit), *terminal.filing(audit)]),
         "\n".join(rows),
         _not_covered(audit.uncovered),

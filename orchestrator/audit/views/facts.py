@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from msgspec import Struct
+import msgspec
 
-from orchestrator.audit.records import PRIORITIES, Cause, Finding, Sitting, Unchecked
+from orchestrator.audit.records import PRIORITIES, AuditRun, Cause, Finding, Unchecked
 from orchestrator.core.errors import Paused
 from orchestrator.core.issues import Draft, Issue
 from orchestrator.engine.spending import CallRecord, Total, total
@@ -34,7 +34,7 @@ class Coverage:
     in_scope: dict[str, int]
     """By domain."""
     partitions: list[Partition]
-    """Of the files that have no reading yet."""
+    """Of the files that have no result yet."""
 
     def of(self, domain: str) -> list[Partition]:
         return [part for part in self.partitions if part.domain == domain]
@@ -61,16 +61,16 @@ class Dropped:
     why: str
 
 
-class EpicDraft(Struct, frozen=True):
+class EpicDraft(msgspec.Struct, frozen=True):
     epic: Draft
     leaves: tuple[Draft, ...]
     """Their `blocked_by` are positions in this list."""
 
 
-class Past(Struct, frozen=True):
+class Past(msgspec.Struct, frozen=True):
     """The last finished audit, for the trend."""
 
-    sitting: Sitting
+    run: AuditRun = msgspec.field(name="sitting")  # The name under which it is stored.
     findings: tuple[Finding, ...]
 
 
@@ -84,7 +84,7 @@ class Trend:
 
 @dataclass
 class Audit:
-    sitting: Sitting
+    run: AuditRun
     coverage: Coverage
     out: Path
     past: Past | None
@@ -134,7 +134,7 @@ class Audit:
         return trend
 
     def as_past(self) -> Past:
-        return Past(self.sitting, (*self.live, *self.trend.unseen))
+        return Past(self.run, (*self.live, *self.trend.unseen))
 
     def of(self, domain: str) -> list[Finding]:
         return [finding for finding in self.findings if domain in finding.domains]

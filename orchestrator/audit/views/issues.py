@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections.abc import Collection, Sequence
 
-from orchestrator.audit.records import Cause, Check, Finding, Sitting, Task, VerifiedLeaf
+from orchestrator.audit.records import AuditRun, Cause, Check, Finding, Task, VerifiedLeaf
 from orchestrator.core.issues import Draft
 from orchestrator.core.redaction import one_line
 from orchestrator.forge.text import fit, inert
@@ -52,17 +52,17 @@ def audited_commit(body: str) -> str | None:
     return found[1] if found else None
 
 
-def epic(key: str, sitting: Sitting, causes: Sequence[Cause]) -> Draft:
-    parts = [f"An audit of commit {sitting.commit} found these root causes behind findings that skeptics confirmed."]
+def epic(key: str, run: AuditRun, causes: Sequence[Cause]) -> Draft:
+    parts = [f"An audit of commit {run.commit} found these root causes behind findings that skeptics confirmed."]
     for number, cause in enumerate(causes, 1):
         parts += [f"### Cause {number}", quoted(f"{cause.title}\n\n{cause.detail}", _SHARED_CHARS // len(causes))]
     parts.append("A leaf that you close as not planned is left alone, and its findings are not filed again.")
     name = causes[0].title if len(causes) == 1 else f"{len(causes)} root causes"
-    return Draft(key, title(f"Audit of {sitting.date}: {name}"), "\n\n".join(parts))
+    return Draft(key, title(f"Audit of {run.date}: {name}"), "\n\n".join(parts))
 
 
-def leaf(sitting: Sitting, cause: Cause, task: Task, findings: Sequence[Finding]) -> Draft:
-    parts = [f"From the audit of commit {sitting.commit}.", "### The task", quoted(task.detail)]
+def leaf(run: AuditRun, cause: Cause, task: Task, findings: Sequence[Finding]) -> Draft:
+    parts = [f"From the audit of commit {run.commit}.", "### The task", quoted(task.detail)]
     parts += ["### The root cause", quoted(f"{cause.title}\n\n{cause.detail}", _OWN_CHARS // 2)]
     for finding in findings:
         parts += [f"### Finding {finding.id}", finding_text(finding, min(_SHARED_CHARS // len(findings), _OWN_CHARS))]

@@ -36,7 +36,7 @@ def unchecked(claim: Unchecked) -> str:
 def trend(audit: Audit) -> str:
     if not audit.past:
         return "There is no earlier audit to compare with."
-    past, change = audit.past.sitting, audit.trend
+    past, change = audit.past.run, audit.trend
     text = f"Since {past.name} ({past.date}): {len(change.new)} new, {len(change.gone)} gone"
     unseen = f", {len(change.unseen)} in files that were not covered" if change.unseen else ""
     return f"{text}, {len(audit.live) - len(change.new)} still there{unseen}."
@@ -66,8 +66,7 @@ def summary(audit: Audit) -> str:
     spent, uncovered = audit.spent(), audit.uncovered
     lines = [
         "",
-        f"{audit.sitting.name} of {audit.sitting.commit[:12]}: {spent.agent_calls} agent calls, "
-        f"cost {money(spent.cost_usd)}",
+        f"{audit.run.name} of {audit.run.commit[:12]}: {spent.agent_calls} agent calls, cost {money(spent.cost_usd)}",
         *_wrapped([files(audit.coverage), findings(audit), trend(audit), *filing(audit)]),
         *(f"Not covered: {part.name} ({span(part)}): {part.problem}" for part in uncovered[:_NAMED_PARTITIONS]),
         *([f"Not covered: {len(uncovered) - _NAMED_PARTITIONS} more."] if uncovered[_NAMED_PARTITIONS:] else []),

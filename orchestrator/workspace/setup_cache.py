@@ -25,7 +25,7 @@ _MANIFEST = re.compile(
 
 
 @dataclass(frozen=True)
-class Warmth:
+class SetupCache:
     made: Stamps = field(default_factory=dict)
     inputs: list[str] = field(default_factory=list)
     """Files that set-up read, and folders (with a last slash) that it listed."""
@@ -33,11 +33,11 @@ class Warmth:
     """Empty if set-up did not finish."""
 
     @staticmethod
-    def load(file: Path) -> "Warmth":
+    def load(file: Path) -> "SetupCache":
         try:
-            return Warmth(**json.loads(file.read_bytes()))
+            return SetupCache(**json.loads(file.read_bytes()))
         except (OSError, ValueError, TypeError):
-            return Warmth()
+            return SetupCache()
 
     def save(self, file: Path) -> None:
         write_whole(file, json.dumps(vars(self)).encode())
@@ -56,7 +56,7 @@ def key_of(files: Mapping[str, str], commands: Sequence[str], inputs: Sequence[s
     return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
 
-class Reading:
+class AccessWatch:
     """Sees which tracked files and folders are read from now on."""
 
     def __init__(self, root: Path, files: Mapping[str, str]) -> None:
