@@ -1,4 +1,4 @@
-"""The command line: one small module a command. Heavy imports are lazy."""
+"""The command line: one module a job. Heavy imports are lazy."""
 
 import os
 import sys
@@ -14,10 +14,28 @@ from orchestrator.core.errors import Interrupted, OrchestratorError, UsageError
 from orchestrator.core.redaction import printable, redact
 from orchestrator.workspace.disk import pausing_when_full
 
-COMMANDS = (
-    *("demo", "init", "doctor", "plan", "wave", "merge", "status", "logs", "report"),
-    *("replay", "skip", "approve", "revert", "clean", "scan", "audit", "verify", "bus", "worker"),
-)
+# The module of each command, in the order of `--help`. It holds the function `NAME_command`, or a Typer `app`.
+COMMANDS = {
+    "demo": "demo",
+    "init": "setup",
+    "doctor": "setup",
+    "plan": "run",
+    "wave": "run",
+    "merge": "run",
+    "status": "inspection",
+    "logs": "inspection",
+    "report": "inspection",
+    "replay": "steer",
+    "skip": "steer",
+    "approve": "steer",
+    "revert": "steer",
+    "clean": "steer",
+    "scan": "scan",
+    "audit": "audit",
+    "verify": "audit",
+    "bus": "bus",
+    "worker": "setup",
+}
 _OPENINGS = {4: "paused", 130: "interrupted"}
 
 
@@ -44,11 +62,11 @@ def build(names: Iterable[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
     app.callback()(_options)
     for name in names:
-        module = import_module(f"{__name__}.{name}")
+        module = import_module(f"{__name__}.{COMMANDS[name]}")
         if hasattr(module, "app"):
             app.add_typer(module.app, name=name)
         else:
-            app.command(name)(module.command)
+            app.command(name)(getattr(module, f"{name}_command"))
     return app
 
 
@@ -65,8 +83,10 @@ def _run(args: list[str]) -> None:
     match args:
         # People poll this, and typer's checking of arguments takes longer to load than the answer takes.
         case ["status", epic, *flags] if flags in ([], ["--json"]) and not epic.startswith("-"):
+            from orchestrator.cli.inspection import status_command
+
             with suppress(BrokenPipeError):
-                import_module(f"{__name__}.status").command(epic, bool(flags))
+                status_command(epic, bool(flags))
         case [name, *_] if name in COMMANDS:
             build([name])(args, prog_name="orchestrator")
         case _:

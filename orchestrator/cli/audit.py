@@ -1,14 +1,20 @@
+"""Having agents read the code: `audit` and `verify`."""
+
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from orchestrator.cli.arguments import Json
+from orchestrator.cli.arguments import Budget, Epic, Json
 from orchestrator.core.errors import UsageError
+from orchestrator.core.redaction import printable
+
+if TYPE_CHECKING:
+    from orchestrator.core.settings import Project
 
 
-def command(
+def audit_command(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: in the state folder.")] = None,
     file_epic: Annotated[bool, typer.Option("--file-epic", help="File the epic, not only show its draft.")] = False,
     full: Annotated[bool, typer.Option("--full", help="Read every file, not only those that changed.")] = False,
@@ -23,7 +29,7 @@ def command(
     from orchestrator.audit.flow import audit
     from orchestrator.audit.preview import preview
     from orchestrator.audit.views import documents, terminal
-    from orchestrator.cli.running import print_event
+    from orchestrator.cli.progress import print_event
     from orchestrator.commands.interruption import run_flow
     from orchestrator.core.loading import load_project
     from orchestrator.runs.opening import with_budget
@@ -39,3 +45,56 @@ def command(
     result = run_flow(audit(project, listener, rev=commit, out=out, full=full, file_epic=file_epic))
     print(json.dumps(documents.manifest(result), indent=2) if as_json else terminal.summary(result), flush=True)
     raise result.halt or typer.Exit(0 if result.complete else 1)
+
+
+def verify_command(
+    epic: Epic,
+    check: Annotated[bool, typer.Option("--check", help="Only say whether the record is current. No model.")] = False,
+    record: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: in the state folder.")] = None,
+    budget: Budget = None,
+    as_json: Json = False,
+) -> None:
+    """Check on the target that each fix landed as claimed. Exit 1 if one does not hold."""
+    from orchestrator.core.loading import load_project
+
+    project = load_project()
+    fine = _check(project, epic, record, as_json) if check else verified(project, epic, budget, record, as_json)
+    raise typer.Exit(0 if fine else 1)
+
+
+def verified(
+    project: "Project", epic: str | int, budget: float | None, file: Path | None = None, as_json: bool = False
+) -> bool:
+    """Verify an epic in front of a person, and say whether all of it holds."""
+    from orchestrator.audit.verify import verify
+    from orchestrator.audit.verify_record import record_file, save_record
+    from orchestrator.audit.views.verdict import verdict
+    from orchestrator.cli.progress import print_event
+    from orchestrator.commands.interruption import run_flow
+    from orchestrator.runs.opening import with_budget
+    from orchestrator.runs.survey import survey
+
+    surveyed = survey(with_budget(project, budget), epic)
+    record = run_flow(verify(surveyed, partial(print_event, aside=as_json)))
+    save_record(file := file or record_file(surveyed), record)
+    print(file.read_text() if as_json else f"\n{verdict(record)}\nRecord: {file}\n", end="", flush=True)
+    return record.holds
+
+
+def _check(project: "Project", epic: str, file: Path | None, as_json: bool) -> bool:
+    import json
+
+    from orchestrator.audit.verify_record import changes_since, load_record, record_file
+    from orchestrator.audit.views.verdict import verdict
+    from orchestrator.runs.survey import survey
+
+    surveyed = survey(project, epic)
+    record = load_record(file or record_file(surveyed), surveyed.epic.number)
+    changes = changes_since(record, surveyed)
+    if as_json:
+        print(json.dumps({"current": not changes, "holds": record.holds, "changes": changes}, indent=2))
+    elif changes:
+        print(printable("\n  ".join([f"The record of {record.date} is out of date:", *changes])))
+    else:
+        print(f"The record of {record.date} is current.\n{verdict(record)}")
+    return record.holds and not changes

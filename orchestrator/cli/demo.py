@@ -36,7 +36,7 @@ On your own repository:
   orchestrator wave epic-N --budget 50"""
 
 
-def command(
+def demo_command(
     backend: Annotated[str | None, typer.Option(metavar="B", help="Use a real model, which costs money.")] = None,
     model: Annotated[str | None, typer.Option(metavar="M", help="The model, with --backend.")] = None,
     base_url: Annotated[str | None, typer.Option(metavar="URL", help="Its server, with --backend.")] = None,
@@ -47,8 +47,8 @@ def command(
     """Land an epic on a bundled sample, with no key and no network."""
     import tempfile
 
-    from orchestrator.cli.running import conclude, follow
-    from orchestrator.cli.verify import verified
+    from orchestrator.cli.audit import verified
+    from orchestrator.cli.progress import conclude, follow
     from orchestrator.commands.report import gather
     from orchestrator.commands.sample import lay_out
     from orchestrator.commands.wave import wave
@@ -82,14 +82,14 @@ def _find_epic(project: "Project", budget: float | None, out: Path) -> tuple[int
 
     from orchestrator.audit.flow import audit
     from orchestrator.audit.views.terminal import summary
-    from orchestrator.cli import scan
-    from orchestrator.cli.running import print_event
+    from orchestrator.cli.progress import print_event
+    from orchestrator.cli.scan import scan_command
     from orchestrator.commands.interruption import run_flow
     from orchestrator.runs.opening import with_budget
 
     _announce("scan")
     with chdir(project.root), suppress(typer.Exit):
-        scan.command()
+        scan_command()
     _announce("audit --file-epic")
     result = run_flow(audit(with_budget(project, budget), print_event, out=out, file_epic=True))
     print(summary(result), flush=True)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _ISSUE_KEY = "scan:burn-down"
 
 
-def command(
+def scan_command(
     as_json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
     form: Annotated[Literal["text", "json", "sarif"] | None, typer.Option("--format", help="Default: text.")] = None,
     sarif: Annotated[list[Path] | None, typer.Option(help="Take in another tool's results. Repeatable.")] = None,

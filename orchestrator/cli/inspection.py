@@ -1,13 +1,42 @@
+"""Looking at a run: `status`, `logs` and `report`."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from orchestrator.cli.arguments import Epic
+from orchestrator.cli.arguments import Epic, Json, Leaf
 from orchestrator.core.errors import UsageError
 
 
-def command(
+def status_command(epic: Epic, as_json: Json = False) -> None:
+    """Show where each leaf stands, and the cost so far."""
+    import json
+
+    from orchestrator.commands.status import status
+    from orchestrator.core.loading import load_project
+    from orchestrator.views.status import document, table
+
+    found = status(load_project(), epic)
+    print(json.dumps(document(found), indent=2) if as_json else table(found))
+
+
+def logs_command(
+    epic: Epic,
+    leaf: Leaf,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the leaf lands or stops.")] = False,
+    no_prompts: Annotated[bool, typer.Option("--no-prompts", help="Leave out the prompts.")] = False,
+    step: Annotated[str, typer.Option(metavar="NAME", help="Only the steps whose names start so.")] = "",
+) -> None:
+    """Show each step of a leaf: prompt, tool calls, output, gate output and cost."""
+    from orchestrator.commands.logs import logs
+    from orchestrator.core.loading import load_project
+
+    for text in logs(load_project(), epic, leaf, follow=follow, prompts=not no_prompts, only=step):
+        print(text, flush=True)
+
+
+def report_command(
     epic: Epic,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: in the state folder.")] = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="The retrospective as text.")] = False,

@@ -1,0 +1,85 @@
+"""Stepping in: `replay`, `skip`, `approve`, `revert` and `clean`."""
+
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli.arguments import Budget, Epic, Leaf, Watch
+
+
+def replay_command(
+    epic: Epic,
+    leaf: Leaf,
+    stage: Annotated[
+        str | None, typer.Option("--from", metavar="STAGE", help="scout, implement, review, validate, fix or land.")
+    ] = None,
+    model: Annotated[str | None, typer.Option(metavar="M", help="Ask this model from here on.")] = None,
+    note: Annotated[str | None, typer.Option(metavar="TEXT", help="Add this guidance to its prompts.")] = None,
+    budget: Budget = None,
+    watch: Watch = False,
+) -> None:
+    """Run a leaf again, from where it failed, and land it."""
+    from functools import partial
+
+    from orchestrator.cli.progress import conclude, follow
+    from orchestrator.commands.replay import replay
+    from orchestrator.core.loading import load_project
+
+    project = load_project()
+    flow = partial(replay, project, epic, leaf, stage=stage, model=model, note=note, budget_usd=budget, watch=watch)
+    conclude(follow(project, flow))
+
+
+def skip_command(
+    epic: Epic,
+    leaf: Leaf,
+    release: Annotated[bool, typer.Option("--release", help="Let its dependents go on without it.")] = False,
+) -> None:
+    """Drop a leaf. Its work is kept, and `replay` takes it up again."""
+    from orchestrator.cli.progress import conclude, follow
+    from orchestrator.commands.steering import skip
+    from orchestrator.core.loading import load_project
+
+    project = load_project()
+    conclude(follow(project, lambda listener: skip(project, epic, leaf, listener, release=release), live=False))
+
+
+def approve_command(epic: Epic, leaf: Leaf) -> None:
+    """Release a held leaf, for a running or the next wave to land."""
+    from orchestrator.cli.progress import conclude, follow
+    from orchestrator.commands.steering import approve
+    from orchestrator.core.loading import load_project
+
+    project = load_project()
+    conclude(follow(project, lambda listener: approve(project, epic, leaf, listener), live=False))
+
+
+def revert_command(epic: Epic, leaf: Leaf, watch: Watch = False) -> None:
+    """Undo a landed leaf, through the gates, and reopen its issue."""
+    from orchestrator.cli.progress import conclude, follow
+    from orchestrator.commands.steering import revert
+    from orchestrator.core.loading import load_project
+
+    project = load_project()
+    conclude(follow(project, lambda listener: revert(project, epic, leaf, listener, watch=watch)))
+
+
+def clean_command(
+    force: Annotated[bool, typer.Option("--force", help="Also remove work that has not landed.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would go.")] = False,
+) -> None:
+    """Remove idle worktrees, and show the unlanded work that --force would remove."""
+    from orchestrator.commands.clean import clean
+    from orchestrator.commands.interruption import run_flow
+    from orchestrator.core.loading import load_project
+    from orchestrator.core.redaction import printable
+
+    async def tell() -> None:
+        found = False
+        async for leftover in clean(load_project(), force=force, dry_run=dry_run):
+            found, verb = True, "keeping" if leftover.spared else "would remove" if dry_run else "removing"
+            print(printable(f"{verb} {leftover.what}" + (f" ({leftover.spared})" if leftover.spared else "")))
+        if not found:
+            print("There is nothing to remove.")
+
+    run_flow(tell())
