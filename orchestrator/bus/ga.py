@@ -14,6 +14,7 @@ from orchestrator.bus.actors import speaker
 from orchestrator.bus.errors import Refused, StorageError
 from orchestrator.bus.js import Json
 from orchestrator.bus.store import Batch, Bus
+from orchestrator.workspace.disk import write_whole
 
 OFFSETS_NAME = "ga-watch-offsets.json"
 _AUTHORITY = ["report"]
@@ -53,9 +54,8 @@ def publish(bus: Bus, inbox: Path, limit: int, reset: bool, sender: str | None, 
             # The records share one envelope, so either the first is refused or none is.
             ok = all(sent["ok"] for sent in published)
             offset = backlog.resume if ok else backlog.start
-            draft = bus.folder / f"{OFFSETS_NAME}.new"
-            draft.write_text(js.stringify(_offsets(bus) | {str(inbox): offset}, indent=2), "utf-8")
-            draft.replace(bus.folder / OFFSETS_NAME)
+            offsets = js.stringify(_offsets(bus) | {str(inbox): offset}, indent=2)
+            write_whole(bus.folder / OFFSETS_NAME, offsets.encode(), draft_name=f"{OFFSETS_NAME}.new")
     except OSError as error:
         raise StorageError(bus.folder, error) from error
     held = {} if ok else {"offsetHeld": True}

@@ -4,7 +4,6 @@ import json
 import os
 import shlex
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from orchestrator.core.loading import load_project
 from orchestrator.core.resources import BUNDLED
 from orchestrator.core.settings import Project
 from orchestrator.workspace.environment import REPOSITORY_VARIABLES
+from orchestrator.workspace.git_direct import init_repository
 
 SAMPLE = BUNDLED / "sample"
 _KEPT_VARIABLES = ("PATH", "TERM", "COLORTERM", "NO_COLOR", "COLUMNS", "LINES", "LANG", "TZ")
@@ -56,13 +56,12 @@ def lay_out(folder: Path, agent: dict[str, str], pace_s: float, *, to_audit: boo
         shutil.copy(SAMPLE / "receipts.py", repo / "shop")
     else:
         shutil.copytree(SAMPLE / "issues", repo / ".orchestrator" / "issues")
-    identity = [
-        "config user.name orchestrator",
-        "config user.email orchestrator@localhost",
-        "config commit.gpgsign false",
-    ]
-    for words in ("init -q -b main", *identity, "add .", "commit -q --no-verify -m 'Open the shop'"):
-        subprocess.run(["git", *shlex.split(words)], cwd=repo, check=True)
+    git = init_repository(repo, "--initial-branch=main")
+    git.run("config", "user.name", "orchestrator")
+    git.run("config", "user.email", "orchestrator@localhost")
+    git.run("config", "commit.gpgsign", "false")
+    git.run("add", ".")
+    git.run("commit", "--quiet", "-m", "Open the shop")
     return load_project(folder=repo)
 
 

@@ -4,24 +4,22 @@ It follows no link, enters no submodule, runs no hook or filter, and writes noth
 Of a file over `MAX_BYTES` it keeps only the start.
 """
 
-import io
 import os
 import stat
-import subprocess
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import IO
 
 from wcmatch import glob
 
 from orchestrator.core.errors import FailedClosed, UsageError
 from orchestrator.scan.kinds import ATTRIBUTES, HEAD_BYTES, MAX_BYTES, Kind, classify, decode
+from orchestrator.workspace.git import Git, GitError
+from orchestrator.workspace.git_direct import BlobReader, blob_reader
 
-_GIT = ("git", "-c", "core.fsmonitor=false", "-c", "core.splitIndex=false", "-c", "core.hooksPath=/dev/null")
 _SPECIAL_MODES: dict[str, Kind] = {"120000": "link", "160000": "submodule"}
 
 
@@ -48,9 +46,10 @@ def excluder(patterns: Iterable[str]) -> Callable[[str], bool]:
 
 def read_working_tree(root: Path) -> Iterator[File]:
     """Tracked files, and new ones that git does not ignore, as they are on disk."""
-    listed = _git(root, "ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard")
+    git = Git(root)
+    listed = _fields(git, "ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard")
     tags = {entry[2:].rstrip("/"): entry[0] for entry in listed}
-    attributes = _attributes(root, tags)
+    attributes = _attributes(git, tags)
     is_real = cache(lambda folder: (root / folder).resolve() == root.resolve() / folder)
     for path in sorted(tags):
         try:
@@ -59,8 +58,8 @@ def read_working_tree(root: Path) -> Iterator[File]:
                 yield File(path, "link")
             elif stat.S_ISREG(found.st_mode):
                 with (root / path).open("rb") as stream:
-                    file = _read(stream, path, found.st_size, attributes[path])
-                yield file
+                    data = stream.read(_bytes_kept(found.st_size))
+                yield File(path, classify(path, data, found.st_size, attributes[path]), found.st_size, data)
             else:
                 yield File(path, "submodule" if stat.S_ISDIR(found.st_mode) else "unreadable")
         except (FileNotFoundError, NotADirectoryError):
@@ -72,65 +71,51 @@ def read_working_tree(root: Path) -> Iterator[File]:
 
 def read_commit(root: Path, rev: str) -> Iterator[File]:
     """Every file of a commit, through one `git cat-file --batch`, classified by that commit's attributes."""
+    git = Git(root)
     try:
-        (tree,) = _git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{rev}^{{tree}}")
-    except FailedClosed:
+        tree = git.tree(rev)
+    except GitError:
         raise UsageError(f"`{rev}` names no commit in {root}", "Give a branch, a tag or a commit id.") from None
-    listed = (entry.partition("\t") for entry in _git(root, "ls-tree", "-r", "-z", "--full-tree", tree.strip()))
+    listed = (entry.partition("\t") for entry in _fields(git, "ls-tree", "-r", "-z", "--long", "--full-tree", tree))
     entries = {path: about.split() for about, _, path in listed}
     # Before git 2.40, attributes of a commit can only be read through an index.
     with tempfile.TemporaryDirectory() as folder:
-        _git(root, "read-tree", tree.strip(), index=f"{folder}/index")
-        attributes = _attributes(root, entries, index=f"{folder}/index")
-    command = [*_GIT, "cat-file", "--batch"]
-    with subprocess.Popen(command, cwd=root, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as batch:
-        assert batch.stdin and batch.stdout
-        for path, (mode, _, blob) in sorted(entries.items()):
+        _fields(git, "read-tree", tree, index=f"{folder}/index")
+        attributes = _attributes(git, entries, index=f"{folder}/index")
+    with blob_reader(root) as reader:
+        for path, (mode, _, blob, listed_size) in sorted(entries.items()):
             if mode in _SPECIAL_MODES:
                 yield File(path, _SPECIAL_MODES[mode], blob=blob)
                 continue
-            batch.stdin.write(f"{blob}\n".encode())
-            batch.stdin.flush()
-            header = batch.stdout.readline().split()
-            if header[1:2] == [b"blob"]:
-                file = _read(batch.stdout, path, int(header[2]), attributes[path], blob)
-                if _skip(batch.stdout, file.size - len(file.data) + len("\n")):
-                    yield file
-                    continue
-            raise FailedClosed(f"git cannot read {path} ({blob}) in {rev}", "Fetch it, or run `git fsck`.")
+            # A missing blob is listed with a word for its size. Reading it gives the error.
+            size = int(listed_size) if listed_size.isdigit() else 0
+            data = _read_blob(reader, path, blob, _bytes_kept(size))
+            yield File(path, classify(path, data, size, attributes[path]), size, data, blob)
 
 
 def read_blobs(root: Path, blobs: Mapping[str, str]) -> dict[str, bytes]:
     """The whole content of a few files, given their object ids by path."""
     if not blobs:
         return {}
-    asked = "".join(f"{blob}\n" for blob in blobs.values()).encode()
-    done = subprocess.run([*_GIT, "cat-file", "--batch"], cwd=root, input=asked, capture_output=True, check=False)
-    stream, found = io.BytesIO(done.stdout), {}
-    for path, blob in blobs.items():
-        header = stream.readline().split()
-        if done.returncode or header[1:2] != [b"blob"]:
-            raise FailedClosed(f"git cannot read {path} ({blob})", "Fetch it, or run `git fsck`.")
-        found[path] = stream.read(int(header[2]) + len("\n"))[:-1]
-    return found
+    with blob_reader(root) as reader:
+        return {path: _read_blob(reader, path, blob) for path, blob in blobs.items()}
 
 
-def _read(stream: IO[bytes], path: str, size: int, attributes: dict[str, bool], blob: str = "") -> File:
-    data = stream.read(size if size <= MAX_BYTES else HEAD_BYTES)
-    return File(path, classify(path, data, size, attributes), size, data, blob)
+def _read_blob(reader: BlobReader, path: str, blob: str, most_bytes: int | None = None) -> bytes:
+    data = reader.read(blob, most_bytes)
+    if data is None:
+        raise FailedClosed(f"git cannot read {path} ({blob})", "Fetch it, or run `git fsck`.")
+    return data
 
 
-def _skip(stream: IO[bytes], count: int) -> bool:
-    """Read past this many bytes. False if the stream ends first."""
-    while count and (piece := stream.read(min(count, MAX_BYTES))):
-        count -= len(piece)
-    return not count
+def _bytes_kept(size: int) -> int:
+    return size if size <= MAX_BYTES else HEAD_BYTES
 
 
-def _attributes(root: Path, paths: Iterable[str], index: str = "") -> defaultdict[str, dict[str, bool]]:
+def _attributes(git: Git, paths: Iterable[str], index: str = "") -> defaultdict[str, dict[str, bool]]:
     options = ["--cached"] if index else []
     asked = "".join(f"{path}\0" for path in paths)
-    fields = iter(_git(root, "check-attr", *options, "-z", "--stdin", *ATTRIBUTES, stdin=asked, index=index))
+    fields = iter(_fields(git, "check-attr", *options, "-z", "--stdin", *ATTRIBUTES, stdin=asked, index=index))
     found: defaultdict[str, dict[str, bool]] = defaultdict(dict)
     for path, name, value in zip(fields, fields, fields, strict=True):
         if value != "unspecified":
@@ -138,10 +123,10 @@ def _attributes(root: Path, paths: Iterable[str], index: str = "") -> defaultdic
     return found
 
 
-def _git(root: Path, *args: str, stdin: str = "", index: str = "") -> list[str]:
+def _fields(git: Git, *args: str, stdin: str = "", index: str = "") -> list[str]:
     """The NUL-separated fields that a git command prints."""
-    env = os.environ | ({"GIT_INDEX_FILE": index} if index else {})
-    done = subprocess.run([*_GIT, *args], cwd=root, env=env, input=os.fsencode(stdin), capture_output=True, check=False)
-    if done.returncode:
-        raise FailedClosed(f"`git {args[0]}` failed in {root}: {os.fsdecode(done.stderr).strip()}")
-    return os.fsdecode(done.stdout).removesuffix("\0").split("\0") if done.stdout else []
+    try:
+        output = git.run(*args, stdin=stdin, env={"GIT_INDEX_FILE": index} if index else None)
+    except GitError as error:
+        raise FailedClosed(error.message) from None
+    return output.split("\0")[:-1]

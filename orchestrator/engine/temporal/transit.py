@@ -2,13 +2,13 @@
 
 import asyncio
 import re
-import subprocess
 from collections import defaultdict
 from pathlib import Path
 
-from orchestrator.core.errors import Paused, UsageError
+from orchestrator.core.errors import Paused
 from orchestrator.core.settings import Project
 from orchestrator.workspace.git import Git, GitError
+from orchestrator.workspace.git_direct import init_repository
 
 
 def remote_url(project: Project, git: Git | None) -> str | None:
@@ -73,12 +73,7 @@ class Transit:
 
 def own_clone(folder: Path) -> Git:
     """A worker's repository, which holds only what steps have needed."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        subprocess.run(["git", "init", "--quiet", "--template="], cwd=folder, check=True, capture_output=True)
-    except (OSError, subprocess.CalledProcessError) as error:
-        raise UsageError(f"cannot make a repository in {folder}: {error}") from None
-    return Git(folder)
+    return init_repository(folder, "--template=")
 
 
 def _prefix(leaf: int | None) -> str:
