@@ -19,6 +19,7 @@ from orchestrator.core.settings import Project
 from orchestrator.engine.journal import Journal
 from orchestrator.engine.spending import calls_of
 from orchestrator.leaf.record import Start, Vote
+from orchestrator.runs.budget_flag import binding_flag, remember_flag, with_budget
 from orchestrator.runs.context import Listener
 from orchestrator.runs.store import run_name
 from orchestrator.runs.survey import Survey
@@ -39,16 +40,19 @@ class Subject:
     values: dict[str, Any]
 
 
-async def verify(surveyed: Survey, listener: Listener) -> Verification:
+async def verify(surveyed: Survey, listener: Listener, budget_usd: float | None = None) -> Verification:
     epic, git, forge = surveyed.epic, surveyed.git, surveyed.forge
     head = await asyncio.to_thread(surveyed.target.head)
     done = await asyncio.to_thread(done_leaves, surveyed, head)
     if not done:
         raise OrchestratorError(f"no leaf of epic {epic.number} has landed", f"Run `orchestrator wave {epic.number}`.")
-    project, name = _with_rest_of_budget(surveyed.project, epic.number), f"verify-{run_name(epic.number)}"
+    flag = binding_flag(surveyed.project, epic.number, budget_usd)
+    project = _with_rest_of_budget(with_budget(surveyed.project, flag.usd), epic.number)
+    name = f"verify-{run_name(epic.number)}"
     discreet = not project.settings.audit.publish_security and await asyncio.to_thread(forge.is_public)
     issues = await asyncio.to_thread(forge.issues, list(done))
     async with open_panel(project, git, listener, ["verify", "skeptic"], name) as panel:
+        remember_flag(panel.journal, epic.number, flag)
         await panel.begin(name, head)
         limit = panel.workflow.partition_bytes
         subjects = await asyncio.to_thread(lambda: [_subject(surveyed, head, issues[n], done[n], limit) for n in done])

@@ -17,7 +17,7 @@ from orchestrator.workspace.git import Git
 
 def done_leaves(surveyed: Survey, head: str) -> dict[int, str | None]:
     """The commit of each leaf that has landed, and None for one that a person closed as completed."""
-    landings, done = surveyed.history.landings(head), dict[int, str | None]()
+    landings, done = surveyed.landings(head), dict[int, str | None]()
     for number, leaf in surveyed.epic.leaves.items():
         if number in landings and not landings[number].reverted:
             done[number] = landings[number].commit

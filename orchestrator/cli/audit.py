@@ -32,7 +32,7 @@ def audit_command(
     from orchestrator.cli.progress import print_event
     from orchestrator.commands.interruption import run_flow
     from orchestrator.core.loading import load_project
-    from orchestrator.runs.opening import with_budget
+    from orchestrator.runs.budget_flag import with_budget
 
     project = with_budget(load_project(), budget)
     if dry_run:
@@ -71,11 +71,10 @@ def verified(
     from orchestrator.audit.views.verdict import verdict
     from orchestrator.cli.progress import print_event
     from orchestrator.commands.interruption import run_flow
-    from orchestrator.runs.opening import with_budget
     from orchestrator.runs.survey import survey
 
-    surveyed = survey(with_budget(project, budget), epic)
-    record = run_flow(verify(surveyed, partial(print_event, aside=as_json)))
+    surveyed = survey(project, epic)
+    record = run_flow(verify(surveyed, partial(print_event, aside=as_json), budget))
     save_record(file := file or record_file(surveyed), record)
     print(file.read_text() if as_json else f"\n{verdict(record)}\nRecord: {file}\n", end="", flush=True)
     return record.holds

@@ -85,7 +85,7 @@ def _find_epic(project: "Project", budget: float | None, out: Path) -> tuple[int
     from orchestrator.cli.progress import print_event
     from orchestrator.cli.scan import scan_command
     from orchestrator.commands.interruption import run_flow
-    from orchestrator.runs.opening import with_budget
+    from orchestrator.runs.budget_flag import with_budget
 
     _announce("scan")
     with chdir(project.root), suppress(typer.Exit):

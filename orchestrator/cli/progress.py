@@ -14,14 +14,14 @@ from orchestrator.commands.wave import Outcome
 from orchestrator.core.settings import Project
 from orchestrator.engine.journal import Event
 from orchestrator.runs.context import Listener
-from orchestrator.views.lines import line
+from orchestrator.views.lines import is_clean_lens, line
 from orchestrator.views.status import summary
 
 Flow = Callable[[Listener], Coroutine[Any, Any, Outcome]]
 
 
 def print_event(event: Event, *, aside: bool = False) -> None:
-    if event.kind == "lens" and event.text.endswith("no findings"):
+    if is_clean_lens(event):
         return
     # A closed pipe or a full log is no reason to drop work that is paid for.
     with suppress(OSError):

@@ -5,14 +5,13 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli.arguments import Budget, Epic, Leaf, Watch
+from orchestrator.leaf.stages import Stage
 
 
 def replay_command(
     epic: Epic,
     leaf: Leaf,
-    stage: Annotated[
-        str | None, typer.Option("--from", metavar="STAGE", help="scout, implement, review, validate, fix or land.")
-    ] = None,
+    stage: Annotated[str | None, typer.Option("--from", metavar="STAGE", help=f"One of {', '.join(Stage)}.")] = None,
     model: Annotated[str | None, typer.Option(metavar="M", help="Ask this model from here on.")] = None,
     note: Annotated[str | None, typer.Option(metavar="TEXT", help="Add this guidance to its prompts.")] = None,
     budget: Budget = None,

@@ -4,13 +4,11 @@ import re
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
-from msgspec.structs import replace
-
 from orchestrator.core.settings import Project
 from orchestrator.engine.journal import Journal
-from orchestrator.leaf.record import LeafRecord
-from orchestrator.runs import reconcile
-from orchestrator.runs.store import Leaves, epics, run_name
+from orchestrator.leaf.events import WorkRemoved
+from orchestrator.leaf.stages import Stage
+from orchestrator.runs.store import Store, epics, run_name
 from orchestrator.workspace.git import Git
 from orchestrator.workspace.worktrees import Worktrees
 
@@ -66,26 +64,13 @@ def _refs_by_leaf(git: Git, journal: Journal, kept: list[str]) -> dict[int, list
 
 def _forget(journal: Journal, leaf: int, dry_run: bool) -> bool:
     """Have the journal stop counting on a leaf's commits. False if a process is at work on it, or may soon be."""
-    rows = [row for epic in epics(journal) if (row := Leaves(journal, epic).all().get(leaf))]
-    for row in rows:
-        running = journal.lock(run_name(row.epic)).holder() is not None
-        if journal.alive(row.owner) or (running and row.state in ("waiting", "ready")):
+    records = [record for epic in epics(journal) if (record := Store(journal, epic).all().get(leaf))]
+    for record in records:
+        running = journal.lock(run_name(record.epic)).holder() is not None
+        if journal.alive(record.owner) or (running and record.state in ("waiting", "ready")):
             return False
-    for row in () if dry_run else rows:
+    for record in () if dry_run else records:
         with journal.db.transaction():
-            journal.retire([step for step in journal.steps(run_name(row.epic), leaf) if step.stage != "scout"])
-            Leaves(journal, row.epic).save([_without_work(row)])
+            journal.retire([step for step in journal.steps(run_name(record.epic), leaf) if step.stage != Stage.SCOUT])
+            Store(journal, record.epic).apply(leaf, WorkRemoved())
     return True
-
-
-def _without_work(row: LeafRecord) -> LeafRecord:
-    if row.state in ("landed", "reverted"):
-        return replace(row, tip=None)
-    if row.reverting and not row.settled:
-        return replace(row, **reconcile.LET_GO, state="landed", change=None, settled=True, stage="", reason="")
-    row = replace(row, **reconcile.LET_GO, tip=None, change=None, repair=None, restart=None, proposed=None)
-    row = replace(row, findings=(), touched=(), worktree="", redo="", holds=(), approved=(), repairs_used=0)
-    if row.state in ("failed", "held"):
-        again = f"orchestrator replay {run_name(row.epic)} {row.id}"
-        return replace(row, state="failed", reason=f"{row.reason}\nIts work was removed by `clean`.", next=again)
-    return replace(row, state="waiting", stage="", reason="") if row.state in ("ready", "waiting") else row

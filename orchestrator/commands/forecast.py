@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 from orchestrator.agents.prices import price
 from orchestrator.core.issues import Size
-from orchestrator.core.settings import Project, Role
+from orchestrator.core.roles import ROLE_TABLE, Role
+from orchestrator.core.settings import Project
 from orchestrator.core.usage import Usage
 from orchestrator.engine.journal import Journal
 from orchestrator.engine.spending import calls_of, total
 from orchestrator.engine.timeline import lane_seconds, shortest_run
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.planning.ordering import MINUTES
-from orchestrator.runs.store import Leaves, epics, run_name
+from orchestrator.runs.store import Store, epics, run_name
 from orchestrator.steps.workflow import leaf_workflow
 from orchestrator.views.forecast import Forecast
 
@@ -69,7 +70,7 @@ def _past(journal: Journal) -> dict[Size, list[Effort]]:
         seconds, calls = lane_seconds(journal.events(run_name(epic))), defaultdict(list)
         for call in calls_of(journal, run_name(epic)):
             calls[call.leaf].append(call)
-        for row in Leaves(journal, epic).all().values():
+        for row in Store(journal, epic).all().values():
             if row.state == "landed" and calls[row.id]:
                 found[row.size].append(Effort(len(calls[row.id]), total(calls[row.id]).cost_usd, seconds[row.id]))
     return found
@@ -97,5 +98,5 @@ def _assumed(project: Project, size: Size, high: int) -> Effort:
         agent = settings.agent(role)
         if (turn := price(settings, agent.backend or "", agent.model, _TURN)) is None:
             return Effort(sum(calls.values()), None, MINUTES[size] * (120 if high else 30))
-        cost += turn * count * (_EDITING_TURNS if role in ("implement", "integrate", "fix") else _JUDGING_TURNS)[high]
+        cost += turn * count * (_EDITING_TURNS if ROLE_TABLE[role].edits else _JUDGING_TURNS)[high]
     return Effort(sum(calls.values()), cost, MINUTES[size] * (120 if high else 30))

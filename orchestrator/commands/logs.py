@@ -9,7 +9,7 @@ from orchestrator.core.settings import Project
 from orchestrator.engine.journal import Journal
 from orchestrator.engine.spending import calls
 from orchestrator.engine.transcript import Transcript
-from orchestrator.runs.store import Leaves
+from orchestrator.runs.store import Store
 from orchestrator.views import logs as view
 
 _POLL_S = 0.25
@@ -26,7 +26,7 @@ def logs(project: Project, epic: str | int, leaf: str, *, follow: bool, prompts:
     shown = None
     with Journal(project.state_dir, write=False) as journal:
         while True:
-            row = Leaves(journal, known.epic.number).all().get(row.id, row)
+            row = Store(journal, known.epic.number).all().get(row.id, row)
             expected = row.state in ("waiting", "ready") and journal.lock(known.name).holder() is not None
             live = follow and (expected or journal.alive(row.owner))
             for step in journal.steps(known.name, row.id):

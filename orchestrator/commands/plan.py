@@ -4,7 +4,7 @@ from orchestrator.bus.lanes import lane_limit
 from orchestrator.engine.journal import Journal
 from orchestrator.planning.ordering import rank
 from orchestrator.planning.scheduler import waves
-from orchestrator.runs import reconcile
+from orchestrator.runs import waiting
 from orchestrator.runs.survey import Survey
 from orchestrator.views.plan import Plan
 
@@ -14,7 +14,7 @@ def plan(surveyed: Survey) -> Plan:
     label = lane_limit(lanes, experimental=True)
     with Journal(surveyed.project.state_dir, write=False) as journal:
         rows = surveyed.rows(journal)
-    board = reconcile.board(rows)
+    board = waiting.board(rows)
     files = {}
     for n, leaf in epic.leaves.items():
         scouted = rows[n].scouted

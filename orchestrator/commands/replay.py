@@ -2,26 +2,31 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import Any, Literal, get_args
-
-from msgspec.structs import replace
+from dataclasses import dataclass
+from typing import Any
 
 from orchestrator.commands.steering import give_back_worktree
 from orchestrator.commands.wave import Outcome, drive
 from orchestrator.core.errors import FailedClosed, UsageError
+from orchestrator.core.roles import WAVE_ROLES
 from orchestrator.core.settings import Project
 from orchestrator.engine.executor import Answer
 from orchestrator.engine.journal import Step, digest
+from orchestrator.landing.settle import reopen
+from orchestrator.leaf import events, stages
+from orchestrator.leaf.events import Wishes
 from orchestrator.leaf.record import LeafRecord, Restart
-from orchestrator.runs import branches, reconcile
+from orchestrator.leaf.stages import Rewind, Stage
+from orchestrator.runs import branches
 from orchestrator.runs.context import Listener, RunContext
-from orchestrator.runs.opening import ROLES, as_last_run, open_run, require_gates
+from orchestrator.runs.opening import as_last_run, open_run, require_gates
 from orchestrator.wave.coordinator import RunOptions
 
-Stage = Literal["scout", "implement", "review", "validate", "fix", "defer", "land"]
-STAGES: tuple[str, ...] = get_args(Stage)
-Rewound = tuple[LeafRecord, Callable[[Step], bool]]
-"""The new row, and which steps are to run afresh."""
+
+@dataclass(frozen=True)
+class Replay:
+    event: events.Retried | events.Rewound
+    runs_afresh: Callable[[Step], bool]
 
 
 async def replay(
@@ -36,110 +41,112 @@ async def replay(
     budget_usd: float | None = None,
     watch: bool = False,
 ) -> Outcome:
-    if stage is not None and stage not in STAGES:
-        raise UsageError(f"--from takes {', '.join(STAGES)}, not `{stage}`")
+    if stage is not None and stage not in list(Stage):
+        raise UsageError(f"--from takes {', '.join(Stage)}, not `{stage}`")
+    start = Stage(stage) if stage else None
     require_gates(project)
-    surveyed, lanes = await asyncio.to_thread(as_last_run, project, epic, budget_usd)
+    surveyed, lanes = await asyncio.to_thread(as_last_run, project, epic)
     number = surveyed.leaf(leaf)
-    async with open_run(surveyed, listener, ROLES) as run:
-        row, request = run.leaves.get(number), digest([stage, model, note])
-        _refuse_if_unfit(run, row, stage)
-        stopped = row.state in ("failed", "held", "skipped", "reverted")
-        if stopped or (row.state != "landed" and (stage or model or note) and row.replayed != request):
-            await _rewind(run, row, stage, await _wishes(run, row, model, note) | {"replayed": request})
-        if budget_usd is not None:
-            run.note_epic(budget_usd=budget_usd, budget_flag_usd=budget_usd)
-        _, halt = await drive(run, RunOptions(lanes, only=frozenset([number]), watch=watch, adopt=False))
-        return Outcome(run.number, run.leaves.get(number).state == "landed", halt)
+    async with open_run(surveyed, listener, WAVE_ROLES, budget_usd=budget_usd) as run:
+        record, request = run.store.get(number), digest([stage, model, note])
+        _refuse_if_unfit(run, record, start)
+        is_stopped = record.state in ("failed", "held", "skipped", "reverted")
+        is_new_wish = bool(stage or model or note) and record.replayed != request
+        if is_stopped or (is_new_wish and record.state != "landed"):
+            await _rewind(run, record, start, Wishes(request, note, await _models(run, record, model)))
+        driven = await drive(run, RunOptions(lanes, only=frozenset([number]), watch=watch, adopt=False))
+        return Outcome(run.number, run.store.get(number).state == "landed", driven.halt)
 
 
-def _refuse_if_unfit(run: RunContext, row: LeafRecord, stage: str | None) -> None:
-    if row.reverting and not row.settled:
-        raise UsageError(f"#{row.id} is being reverted", f"Finish that first: `{run.command('revert', row.id)}`.")
-    if row.state == "closed":
-        raise UsageError(f"#{row.id} is {row.reason}", "Reopen its issue first.")
-    if row.state == "landed" and stage:
-        raise UsageError(f"#{row.id} has landed", f"To do it over, first run `{run.command('revert', row.id)}`.")
+def _refuse_if_unfit(run: RunContext, record: LeafRecord, stage: Stage | None) -> None:
+    number = record.id
+    if record.reverting and not record.settled:
+        raise UsageError(f"#{number} is being reverted", f"Finish that first: `{run.command('revert', number)}`.")
+    if record.state == "closed":
+        raise UsageError(f"#{number} is {record.reason}", "Reopen its issue first.")
+    if record.state == "landed" and stage:
+        raise UsageError(f"#{number} has landed", f"To do it over, first run `{run.command('revert', number)}`.")
 
 
-async def _wishes(run: RunContext, row: LeafRecord, model: str | None, note: str | None) -> dict[str, Any]:
+async def _models(run: RunContext, record: LeafRecord, model: str | None) -> dict[str, str]:
     """A model's name means something to one back end only: that of the role that failed, else the author's."""
-    wishes: dict[str, Any] = {} if note is None else {"note": note}
-    if model:
-        failed = {step.role for step in _live_steps(run, row) if step.status == "failed"}
-        backend = run.settings.agent(next((role for role in ROLES if role in failed), "implement")).backend or ""
-        await run.executor.check([role for role in ROLES if run.settings.agent(role).backend == backend], model)
-        wishes["models"] = row.models | {backend: model}
-    return wishes
+    if not model:
+        return {}
+    failed = {step.role for step in _live_steps(run, record) if step.status == "failed"}
+    backend = run.settings.agent(next((role for role in WAVE_ROLES if role in failed), "implement")).backend or ""
+    await run.executor.check([role for role in WAVE_ROLES if run.settings.agent(role).backend == backend], model)
+    return {backend: model}
 
 
-async def _rewind(run: RunContext, row: LeafRecord, stage: str | None, wishes: dict[str, Any]) -> None:
-    if run.journal.alive(row.owner):
+async def _rewind(run: RunContext, record: LeafRecord, stage: Stage | None, wishes: Wishes) -> None:
+    if run.journal.alive(record.owner):
         raise FailedClosed(
-            f"#{row.id} is in the hands of process {(row.owner or '').partition('-')[0]}",
-            f"Wait for it, or stop it with `{run.command('skip', row.id)}` and then replay it.",
+            f"#{record.id} is in the hands of process {(record.owner or '').partition('-')[0]}",
+            f"Wait for it, or stop it with `{run.command('skip', record.id)}` and then replay it.",
         )
-    await give_back_worktree(run, row)
-    steps = _live_steps(run, row)
-    new, afresh = await _rewound(run, row, stage, steps)
+    await give_back_worktree(run, record)
+    steps = _live_steps(run, record)
+    planned = await asyncio.to_thread(_plan, run, record, stage, wishes, steps, _trace(run, record, steps))
+    if record.state == "reverted":
+        await reopen(run, record.id, itself=True)
     with run.journal.db.transaction():
-        now = run.leaves.get(row.id)
-        if run.journal.alive(now.owner) or now.change != row.change or now.commit != row.commit:
-            raise FailedClosed(f"another process took up #{row.id} just now", "Run the command again.")
-        run.journal.retire([step for step in steps if step.status == "failed" or afresh(step)])
-        run.leaves.save([replace(reconcile.resumed(new), **wishes)])
-    run.tell(row.id, "replay", f"from {stage or row.stage or 'the start'}")
+        now = run.store.get(record.id)
+        if run.journal.alive(now.owner) or (now.change, now.commit) != (record.change, record.commit):
+            raise FailedClosed(f"another process took up #{record.id} just now", "Run the command again.")
+        run.journal.retire([step for step in steps if step.status == "failed" or planned.runs_afresh(step)])
+        run.store.apply(record.id, planned.event)
+    run.tell(record.id, "replay", f"from {stage or record.stage or 'the start'}")
 
 
-async def _rewound(run: RunContext, row: LeafRecord, stage: str | None, steps: list[Step]) -> Rewound:
-    if row.state == "reverted" or stage in ("scout", "implement"):
-        row = replace(_unreviewed(row), touched=(), url="" if row.state == "reverted" else row.url)
-        theirs = await asyncio.to_thread(branches.persons_work, run.git, run.target, row, ever=True)
-        row = replace(row, restart=Restart(theirs), scouted=None if stage == "scout" else row.scouted)
-        return row, lambda step: step.stage != "scout" or stage == "scout"
+def _plan(
+    run: RunContext, record: LeafRecord, stage: Stage | None, wishes: Wishes, steps: list[Step], trace: dict[str, Any]
+) -> Replay:
+    rewind = stages.rewind_of(stage) if stage else None
+    tip = branches.head(run.git, record)
+    has_landed = record.state == "reverted" or record.stands
+    if rewind == Rewind.WORK or has_landed or branches.is_deleted(run.target, record, tip):
+        theirs = branches.persons_work(run.git, run.target, record, ever=True)
+        rescout = stage == Stage.SCOUT
+        event = events.Rewound(wishes, tip, 1, Restart(theirs), over=True, rescout=rescout)
+        return Replay(event, lambda step: rescout or step.stage != Stage.SCOUT)
 
-    reviewing = stage in ("review", "validate", "fix")
-    if row.change and not reviewing and (stage or not row.redo.startswith("round-")):
-        if not (stage or row.redo):
-            return row, lambda step: False
-        # The merge loop finds out afresh what stands in the way, a person's commits included.
-        unfinished = f"repair-{len(row.change.repairs) + 1}/"
-        return replace(row, repair=None, repairs_used=0), lambda step: step.name.startswith(("land/", unfinished))
+    stopped_in_review = stages.round_of(record.redo) is not None
+    if record.change and (rewind == Rewind.LANDING or (rewind is None and not stopped_in_review)):
+        return _from_landing(record, wishes, afresh=bool(stage or record.redo))
 
-    redo, unreviewed = row.redo, _unreviewed(row)
     # Rewinding drops the repairs, and one of them may have taken in a person's commits.
-    ever = reviewing or bool(row.change and row.change.repairs)
-    if theirs := await asyncio.to_thread(branches.persons_work, run.git, run.target, row, ever=ever):
-        restart = Restart(theirs, True, row.remaining, _trace(run, row, steps))
-        return replace(unreviewed, restart=restart), lambda step: step.stage != "scout"
+    ever = rewind == Rewind.REVIEW or bool(record.change and record.change.repairs)
+    if theirs := branches.persons_work(run.git, run.target, record, ever=ever):
+        event = events.Rewound(wishes, tip, 1, Restart(theirs, True, record.remaining, trace))
+        return Replay(event, lambda step: step.stage != Stage.SCOUT)
 
-    def afresh(step: Step) -> bool:
-        if stage and reviewing:
-            before = STAGES.index(step.stage) < STAGES.index(stage)
-            return not before or step.name.startswith(_later_rounds(run))
-        return step.stage == "land" or (bool(redo) and f"{step.name}/".startswith(f"{redo}/"))
+    def runs_afresh(step: Step) -> bool:
+        if stage and rewind == Rewind.REVIEW:
+            return not Stage(step.stage).is_before(stage) or _is_after_first_round(step)
+        return step.stage == Stage.LAND or stages.is_under(step.name, record.redo)
 
-    return unreviewed, afresh
-
-
-def _unreviewed(row: LeafRecord) -> LeafRecord:
-    """Findings are numbered afresh, so an approval of one lapses. The others are bound to content."""
-    approved = tuple(key for key in row.approved if not key.startswith("blocking:"))
-    row = replace(row, change=None, repair=None, repairs_used=0, proposed=None, ready_at=0)
-    return replace(row, findings=(), approved=approved, stage="")
+    kept = {step.name for step in steps if step.status == "done" and not runs_afresh(step)}
+    fixes_kept = sum(stages.fix_name(number) in kept for number in range(1, run.workflow.rounds + 1))
+    return Replay(events.Rewound(wishes, tip, due_round=fixes_kept + 1), runs_afresh)
 
 
-def _later_rounds(run: RunContext) -> tuple[str, ...]:
-    return (*(f"round-{number}/" for number in range(2, run.workflow.rounds + 1)), "last-fix/")
+def _from_landing(record: LeafRecord, wishes: Wishes, *, afresh: bool) -> Replay:
+    assert record.change
+    redone = [stages.LANDING, stages.repair_name(len(record.change.repairs) + 1)] if afresh else []
+    return Replay(events.Retried(wishes, afresh), lambda step: any(stages.is_under(step.name, name) for name in redone))
 
 
-def _trace(run: RunContext, row: LeafRecord, steps: list[Step]) -> dict[str, Any]:
+def _is_after_first_round(step: Step) -> bool:
+    return (stages.round_of(step.name) or 0) > 1 or stages.is_under(step.name, stages.LAST_FIX)
+
+
+def _trace(run: RunContext, record: LeafRecord, steps: list[Step]) -> dict[str, Any]:
     """The author's decision trace, which still describes the work that a person has added to."""
     for step in reversed(steps):
         if step.name in ("implement", "implement/integrate") and step.status == "done" and step.result:
             return run.journal.decode(step.result, Answer).output
-    return row.restart.trace if row.restart else {}
+    return record.restart.trace if record.restart else {}
 
 
-def _live_steps(run: RunContext, row: LeafRecord) -> list[Step]:
-    return [step for step in run.journal.steps(run.name, row.id) if step.key]
+def _live_steps(run: RunContext, record: LeafRecord) -> list[Step]:
+    return [step for step in run.journal.steps(run.name, record.id) if step.key]

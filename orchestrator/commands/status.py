@@ -39,7 +39,7 @@ def _may_be_stale(project: Project, journal: Journal, known: Status) -> bool:
     rows = known.leaves
     if known.runner or any(journal.alive(row.owner) for row in rows):
         return False
-    if any(row.state == "ready" and row.stage == "landing" for row in rows):
+    if any(row.merging for row in rows):
         return True
     ours = {commit for row in rows for commit in (row.commit, row.reverted_by) if commit}
     if not ours or any(row.url for row in rows) or not known.epic.target.startswith("orchestrator/"):

@@ -6,9 +6,12 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from orchestrator.bus.lanes import lane_limit
 from orchestrator.core.concurrency import gather_all
 from orchestrator.core.errors import OrchestratorError
+from orchestrator.core.roles import WAVE_ROLES
 from orchestrator.core.settings import Project
 from orchestrator.landing.settle import post_status
 from orchestrator.leaf.record import LeafRecord
@@ -16,10 +19,11 @@ from orchestrator.pipeline.flow import refuse_untrusted
 from orchestrator.pipeline.scout import scout, unscouted
 from orchestrator.planning.ordering import rank
 from orchestrator.planning.scheduler import schedule
-from orchestrator.runs import reconcile
+from orchestrator.runs import waiting
 from orchestrator.runs.context import Listener, RunContext
-from orchestrator.runs.opening import ROLES, as_last_run, open_run, require_gates, require_green_target, with_budget
-from orchestrator.runs.stopping import Held, Withdrawn, read_issue
+from orchestrator.runs.issues import read_issue
+from orchestrator.runs.opening import as_last_run, open_run, require_gates, require_green_target
+from orchestrator.runs.stopping import Held, Withdrawn
 from orchestrator.runs.survey import Survey, survey
 from orchestrator.wave.coordinator import Coordinator, RunOptions
 
@@ -34,7 +38,21 @@ class Outcome:
 
     @property
     def exit_code(self) -> int:
-        return self.halt.exit_code if self.halt else 0 if self.done else 1
+        if self.halt:
+            return self.halt.exit_code
+        return 0 if self.done else 1
+
+
+@dataclass(frozen=True)
+class Driven:
+    records: list[LeafRecord]
+    """Of the leaves that this process answers for."""
+    halt: OrchestratorError | None
+    open_tasks: tuple[str, ...]
+
+    @property
+    def finished(self) -> bool:
+        return all(map(waiting.finished, self.records))
 
 
 async def wave(
@@ -50,35 +68,34 @@ async def wave(
     watch: bool = False,
     include_deferred: bool = False,
 ) -> Outcome:
-    project = with_budget(project, budget_usd)
-    limits = project.settings.limits
-    lanes = limits.lanes if lanes is None else lanes
-    label = lane_limit(lanes, experimental_lanes)
+    count = project.settings.limits.lanes if lanes is None else lanes
+    label = lane_limit(count, experimental_lanes)
     require_gates(project)
     surveyed = await asyncio.to_thread(survey, project, epic, include_deferred=include_deferred)
     chosen = frozenset(map(surveyed.leaf, only)) or None
-    async with open_run(surveyed, listener, ROLES, runner=True) as run:
-        run.note_epic(lanes=lanes, lanes_label=label, budget_usd=limits.budget_usd, budget_tokens=limits.budget_tokens)
-        run.note_epic(budget_flag_usd=budget_usd, with_deferred=include_deferred)
+    async with open_run(surveyed, listener, WAVE_ROLES, runner=True, budget_usd=budget_usd) as run:
+        run.store.change_epic(
+            lambda last: replace(last, lanes=count, lanes_label=label, with_deferred=include_deferred)
+        )
         for warning in filter(None, [label, *surveyed.epic.warnings]):
             run.tell(None, "warning", warning)
-        options = RunOptions(lanes, merge=merge, only=chosen, watch=watch, adopt=not include_deferred)
+        options = RunOptions(count, merge=merge, only=chosen, watch=watch, adopt=not include_deferred)
         if not merge:
-            options = dataclasses.replace(options, only=_startable(run, options))
-        rows, halt = await drive(run, options)
-        if merge:
-            return Outcome(run.number, all(map(reconcile.finished, rows)), halt)
-        started = options.only or frozenset()
-        refused = [n for n in chosen or () if n not in started and run.leaves.get(n).state not in ("ready", "landed")]
-        return Outcome(run.number, not refused and not any(row.state in ("failed", "held") for row in rows), halt)
+            return await _hand_off_only(run, options)
+        driven = await drive(run, options)
+        tasks_left = () if chosen else driven.open_tasks
+        if tasks_left:
+            advice = f"Do and tick them, or give each an issue; then run `{run.command('wave')}`."
+            run.tell(None, "warning", f"the epic stays open for tasks with no issue: {'; '.join(tasks_left)}. {advice}")
+        return Outcome(run.number, driven.finished and not tasks_left, driven.halt)
 
 
 async def merge(project: Project, epic: str | int, listener: Listener, *, watch: bool = False) -> Outcome:
     require_gates(project)
     surveyed, lanes = await asyncio.to_thread(as_last_run, project, epic)
-    async with open_run(surveyed, listener, ["resolve", "fix", "review", "skeptic"]) as run:
-        rows, halt = await drive(run, RunOptions(lanes, develop=False, watch=watch, adopt=False))
-        return Outcome(run.number, all(map(reconcile.finished, rows)), halt)
+    async with open_run(surveyed, listener, ["resolve", "fix", "review", "skeptic", "verify"]) as run:
+        driven = await drive(run, RunOptions(lanes, develop=False, watch=watch, adopt=False))
+        return Outcome(run.number, driven.finished, driven.halt)
 
 
 async def scout_all(surveyed: Survey, listener: Listener) -> None:
@@ -86,36 +103,53 @@ async def scout_all(surveyed: Survey, listener: Listener) -> None:
     async with open_run(surveyed, listener, ["scout"], runner=True) as run:
         lanes = asyncio.Semaphore(max(1, run.settings.limits.lanes))
 
-        async def one(row: LeafRecord) -> None:
+        async def one(record: LeafRecord) -> None:
             async with lanes:
                 with suppress(Held, Withdrawn):
-                    brief = await read_issue(run, row.id)
-                    refuse_untrusted(brief.issue, row.approved)
-                    run.leaves.update(row.id, **await scout(run, brief))
+                    brief = await read_issue(run, record.id)
+                    refuse_untrusted(brief.issue, record.approved)
+                    scouted = await scout(run, brief)
+                    with run.journal.db.transaction():
+                        if _is_idle(run.store.get(record.id)):
+                            run.store.apply(record.id, scouted)
 
-        idle = (row for row in run.leaves.all().values() if row.member and row.state in ("waiting", "blocked"))
-        await gather_all(one(row) for row in idle if unscouted(run, row))
+        await gather_all(
+            one(record) for record in run.store.all().values() if _is_idle(record) and unscouted(run, record)
+        )
         run.explain_waits()
 
 
-async def drive(run: RunContext, options: RunOptions) -> tuple[list[LeafRecord], OrchestratorError | None]:
-    """The rows of the leaves that this process answers for, and what stopped it early."""
+async def drive(run: RunContext, options: RunOptions) -> Driven:
     # A revert may be what mends a red target.
-    rows = (row for row in run.leaves.all().values() if row.member and not row.reverting)
-    if any(options.covers(row.id) and row.state in ("waiting", "blocked", "ready") for row in rows):
+    covered = [record for record in run.store.all().values() if options.covers(record.id) and not record.reverting]
+    if any(_is_idle(record) or (record.member and record.state == "ready") for record in covered):
         await require_green_target(run)
     await asyncio.to_thread(run.crew.join, options.lanes)
     coordinator = Coordinator(run, options)
     halt = await coordinator.drive()
     await coordinator.read_mail()
-    everything = options.develop or options.watch
-    ours = [row for row in run.explain_waits().values() if everything or row.id in coordinator.merge_loop.handled]
+    records = [record for record in run.explain_waits().values() if options.covers(record.id)]
+    if not (options.develop or options.watch):
+        records = [record for record in records if record.id in coordinator.merge_loop.handled]
     await post_status(run)
-    return [row for row in ours if options.covers(row.id)], halt
+    return Driven(records, halt, coordinator.merge_loop.closer.open_tasks)
+
+
+async def _hand_off_only(run: RunContext, options: RunOptions) -> Outcome:
+    started = _startable(run, options)
+    driven = await drive(run, dataclasses.replace(options, only=started))
+    not_started = (options.only or frozenset()) - started
+    refused = any(run.store.get(number).state not in ("ready", "landed") for number in not_started)
+    stopped = any(record.state in ("failed", "held") for record in driven.records)
+    return Outcome(run.number, not (refused or stopped), driven.halt)
 
 
 def _startable(run: RunContext, options: RunOptions) -> frozenset[int]:
     """One wave: every leaf that waits for nothing but a lane."""
-    epic, board = run.survey.epic, reconcile.board(run.leaves.all(), run.leaves.leases_elsewhere())
+    epic, board = run.survey.epic, waiting.board(run.store.all(), run.store.leases_elsewhere())
     unlimited = dataclasses.replace(board, free_lanes=len(epic.leaves), only=options.only)
     return frozenset(schedule(epic, rank(epic, board, options.lanes), unlimited).start)
+
+
+def _is_idle(record: LeafRecord) -> bool:
+    return record.member and record.state in ("waiting", "blocked")

@@ -1,5 +1,6 @@
 """Issues as every forge presents them."""
 
+import hashlib
 import re
 from dataclasses import dataclass
 from typing import Literal
@@ -18,6 +19,19 @@ def mark(key: str) -> str:
 def marks(body: str) -> list[str]:
     """The keys of all the marks in a body."""
     return _MARK.findall(body)
+
+
+def is_same_issue(identity: str, other: str, *, same_epic: bool) -> bool:
+    """Whether two identities with one number are one issue. A person may have edited its title or its body."""
+    title, _, body = identity.partition("-")
+    other_title, _, other_body = other.partition("-")
+    return title == other_title or (same_epic and body == other_body)
+
+
+def _short_digest(text: str) -> str:
+    """Ticking a box or rewrapping a line does not change it."""
+    words = re.sub(r"\[[xX]\]", "[ ]", text).split()
+    return hashlib.sha256(" ".join(words).encode(errors="replace")).hexdigest()[:8]
 
 
 @dataclass(frozen=True)
@@ -48,6 +62,11 @@ class Issue:
     trusted: bool = True
     """Whether its author may instruct an agent."""
     url: str = ""
+
+    @property
+    def identity(self) -> str:
+        """Tells it from another issue with its number: local files and forks use numbers again."""
+        return f"{_short_digest(self.title)}-{_short_digest(_MARK.sub('', self.body))}"
 
     @property
     def deferred(self) -> bool:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct, field, json, structs
 
 from orchestrator.core.issues import Size
-from orchestrator.core.roles import Role as Role
+from orchestrator.core.roles import Role
 
 Count = Annotated[int, Meta(ge=1)]
 IssueNumber = Annotated[int, Meta(ge=1, title="issue number")]

@@ -114,7 +114,7 @@ class StepMeter:
             status = "paused" if isinstance(error, Paused) else "failed"
             raise
         finally:
-            db.jot("UPDATE calls SET status = ?, finished = ? WHERE id = ?", status, time.time(), call)
+            db.write_unsynced("UPDATE calls SET status = ?, finished = ? WHERE id = ?", status, time.time(), call)
 
     async def admit(self, call: int | None, reserve: Callable[[], int]) -> int:
         """Run `reserve` as soon as every cap has room for a new call, or for this call's next request."""

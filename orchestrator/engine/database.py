@@ -39,6 +39,11 @@ MIGRATIONS: list[Sequence[str]] = [
             kind TEXT NOT NULL, text TEXT NOT NULL)""",
         "CREATE INDEX events_by_run ON events (run)",
     ),
+    (
+        """UPDATE leaves SET record = json_set(record, '$.stage', 'land', '$.merging', json('true'))
+            WHERE json_extract(record, '$.stage') = 'landing'""",
+        "UPDATE leaves SET record = json_remove(record, '$.stage') WHERE json_extract(record, '$.stage') = ''",
+    ),
 ]
 
 
@@ -84,7 +89,7 @@ class Database:
         except sqlite3.DatabaseError as error:
             raise self._explain(error) from None
 
-    def jot(self, sql: str, *values: object) -> list[sqlite3.Row]:
+    def write_unsynced(self, sql: str, *values: object) -> list[sqlite3.Row]:
         """A write that need not wait for the disk. Only a power cut before the next full write can lose it."""
         if self._connection.in_transaction:
             return self.rows(sql, *values)

@@ -117,7 +117,7 @@ class Journal:
             if step.status == "failed":
                 raise StepFailed(*self.decode(step.result, list[str]))
             return self.decode(step.result, kind)
-        [row] = self.db.jot(
+        [row] = self.db.write_unsynced(
             "INSERT INTO steps (key, run, leaf, stage, name, role, inputs, status, owner, started)"
             " VALUES (?, ?, ?, ?, ?, ?, ?, 'running', ?, ?)"
             " ON CONFLICT (key) DO UPDATE SET owner = excluded.owner RETURNING *",
@@ -151,7 +151,7 @@ class Journal:
 
     def record(self, run: str, leaf: int | None, lane: int | None, kind: str, text: str) -> Event:
         sql = "INSERT INTO events (at, run, leaf, lane, kind, text) VALUES (?, ?, ?, ?, ?, ?) RETURNING *"
-        return Event(**self.db.jot(sql, time.time(), run, leaf, lane, kind, printable(redact(text)))[0])
+        return Event(**self.db.write_unsynced(sql, time.time(), run, leaf, lane, kind, printable(redact(text)))[0])
 
     def events(self, run: str, after: int = 0) -> list[Event]:
         rows = self.db.rows("SELECT * FROM events WHERE run = ? AND id > ? ORDER BY id", run, after)

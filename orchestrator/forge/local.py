@@ -24,6 +24,8 @@ from orchestrator.forge.protocol import Check, Proposal, Standing, Target
 from orchestrator.workspace.disk import pausing_when_full, write_whole
 from orchestrator.workspace.git import Git
 
+_LANDED = "landed"
+
 
 class LocalForge:
     def __init__(self, project: Project, git: Git | None = None) -> None:
@@ -71,6 +73,9 @@ class LocalForge:
         return {key: issue for issue in issues for key in marks(issue.body) if key.startswith(prefix)}
 
     def comment(self, number: int, key: str, text: str) -> None:
+        self._write_comment(number, key, text)
+
+    def _write_comment(self, number: int, key: str, text: str) -> None:
         with self._locked():
             self._comments(number).mkdir(exist_ok=True)
             _write(self._comments(number) / f"{quote(key, safe='')}.md", f"{text}\n\n{mark(key)}\n".encode())
@@ -80,6 +85,14 @@ class LocalForge:
 
     def reopen(self, number: int) -> None:
         self._set_state(number, "open")
+
+    def note_landing(self, number: int, commit: str) -> None:
+        self._write_comment(number, _LANDED, f"Landed in {commit}.")
+
+    def noted_landings(self, numbers: Collection[int]) -> dict[int, str]:
+        notes = {number: self._comments(number) / f"{_LANDED}.md" for number in numbers}
+        texts = {number: path.read_text("utf-8-sig", "replace") for number, path in notes.items() if path.is_file()}
+        return {number: found[0] for number, text in texts.items() if (found := re.search(r"[0-9a-f]{40,64}", text))}
 
     def is_public(self) -> bool:
         return False

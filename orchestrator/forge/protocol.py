@@ -1,12 +1,14 @@
-"""What flows need of a forge. Calls block, may come from any thread, and are all safe to repeat.
+"""What a run needs of a forge. Calls block, may come from any thread, and are all safe to repeat.
 
 Bad settings or credentials raise `UsageError`. An outage or a spent rate limit raises `Paused`.
 A write that the forge refuses for this one change raises `StepFailed`.
+
+A forge need not have the members of `LandingNotes` and `BranchNotes`. Those that it has are used.
 """
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, Protocol, runtime_checkable
 
 from orchestrator.core.issues import Brief, Draft, Issue
 
@@ -24,6 +26,8 @@ class Proposal:
     """The message of the commit that lands, trailers included."""
     draft: bool = False
     """Not yet through review, or held: it must not look ready to merge."""
+    supersedes: str = ""
+    """The commit with which this leaf landed before, if it did. What proposed that one is over."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,8 @@ class Standing:
     kind: Literal["merged", "refused", "amended", "requested", "red", "approval", "behind", "pending", "clear"]
     detail: str = ""
     ref: str = ""
+    replaced: str = ""
+    """For `amended`: the commit that we proposed, if people rewrote the branch and did not just add to it."""
 
 
 @dataclass(frozen=True)
@@ -129,3 +135,22 @@ class Forge(Protocol):
 
     def checks(self) -> list[Check]:
         """Token rights and branch rules, for `doctor`."""
+
+
+@runtime_checkable
+class LandingNotes(Protocol):
+    """A forge that knows which issues we closed. Without this, only the journal tells them from those people closed."""
+
+    def note_landing(self, number: int, commit: str) -> None:
+        """Remember the commit that landed an issue."""
+
+    def noted_landings(self, numbers: Collection[int]) -> dict[int, str]:
+        """The last such commit of each of these issues that has one."""
+
+
+@runtime_checkable
+class BranchNotes(Protocol):
+    """A target whose published branches can be given a message between two proposals."""
+
+    def annotate(self, branch: str, message: str, lines: Collection[str]) -> None:
+        """Add an empty commit with this message, unless the branch's commits have these lines or are people's."""

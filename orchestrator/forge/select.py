@@ -1,9 +1,11 @@
 """Chooses the forge."""
 
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from dataclasses import replace
 
 from orchestrator.core.errors import UsageError
+from orchestrator.core.issues import Issue, mark, marks
 from orchestrator.core.settings import Project
 from orchestrator.forge.address import parse_remote
 from orchestrator.forge.protocol import Forge
@@ -30,3 +32,19 @@ def open_forge(project: Project, git: Git) -> Forge:
         cause = f": {error}" if ":" in kind else ""
         raise UsageError(f"`forge.kind` takes github, local or `package.module:Class`, not `{kind}`{cause}") from None
     return made(project)
+
+
+def issues_with_marks(project: Project, forge: Forge) -> Callable[[Collection[int]], dict[int, Issue]]:
+    """`forge.issues`, with our marks in the issues that we filed. A user's own forge may keep their keys elsewhere."""
+    if ":" not in (project.settings.forge.kind or ""):
+        return forge.issues
+    try:
+        filed = forge.filed("") or {}
+    except (AttributeError, NotImplementedError):
+        return forge.issues  # It was written for waves alone, which did not need this.
+
+    def marked(issue: Issue) -> Issue:
+        keys = [key for key, ours in filed.items() if ours.number == issue.number and key not in marks(issue.body)]
+        return replace(issue, body="\n\n".join([issue.body, *map(mark, keys)]))
+
+    return lambda numbers: {number: marked(issue) for number, issue in forge.issues(numbers).items()}

@@ -1,13 +1,18 @@
-"""What the journal keeps about epics and leaves. This is a stored format: fields may be added, with defaults."""
+"""What the journal keeps about epics and leaves. This is a stored format: fields may be added, with defaults.
+
+Only `lifecycle` makes a leaf's next record.
+"""
 
 from typing import Any, Literal
 
 from msgspec import Struct
 
 from orchestrator.core.issues import Comment, Size
+from orchestrator.leaf.stages import Stage
 from orchestrator.planning.footprint import Footprint
 
 State = Literal["waiting", "running", "ready", "landed", "held", "failed", "blocked", "closed", "skipped", "reverted"]
+Fate = Literal["raised", "noted", "refuted", "confirmed", "fixed"]
 
 
 class Stored(Struct, frozen=True, omit_defaults=True):
@@ -29,14 +34,26 @@ class Finding(Stored, frozen=True):
     id: str = ""
     lenses: tuple[str, ...] = ()
     votes: tuple[Vote, ...] = ()
-    fate: Literal["raised", "noted", "refuted", "confirmed", "fixed"] = "raised"
+    fate: Fate = "raised"
     proof: str = ""
     """What `verify` last said of it."""
+    fixed_in: str = ""
+    """The commit in which `verify` found it gone."""
+    also: tuple[str, ...] = ()
+    """The details of duplicates that were merged into it, where they differ from its own."""
+    due_round: int = 0
+    """For an owed finding: the review round that takes it up. 0 while it belongs to the attempt that confirmed it."""
 
     @property
     def claim(self) -> dict[str, Any]:
-        """What an agent is told, and what a step about this finding is known by."""
+        """What a step about this finding is known by."""
         return {key: getattr(self, key) for key in ("id", "severity", "title", "detail", "file", "line", "suggestion")}
+
+    @property
+    def told(self) -> dict[str, Any]:
+        """What an agent is told: the claim, with all that its duplicates said."""
+        others = (f"Another reviewer says this of the same place, and it counts too: {said}" for said in self.also)
+        return self.claim | {"detail": "\n\n".join([self.detail, *others])}
 
 
 class Start(Stored, frozen=True):
@@ -75,28 +92,58 @@ class Change(Stored, frozen=True):
     repairs: tuple[str, ...] = ()
     """What each repair did."""
     revert: bool = False
+    checked: str = ""
+    """The commit with the last edit. A finding is fixed only if it was shown fixed there."""
 
 
 class Repair(Stored, frozen=True):
     """Why a leaf left the merge queue."""
 
-    kind: Literal["conflict", "red", "requested", "amended"]
+    kind: Literal["conflict", "red", "requested", "amended", "moved", "recheck"]
     onto: str
     text: str = ""
     ref: str = ""
+    replaced: str = ""
+    """For `amended`: our commit, if the person's branch replaces it and does not just add to it."""
+
+    @property
+    def counts(self) -> bool:
+        """Whether it uses up one of the leaf's repairs."""
+        return self.kind in ("conflict", "red")
+
+
+class Landing(Stored, frozen=True):
+    """What git says of a leaf that we have landed.
+
+    landed:   `commit` landed it, and stands
+    reverted: `commit` is our own revert of it
+    undone:   `commit` is a person's, and takes its change back
+    gone:     `commit` landed it, and is not in the target's history
+    """
+
+    kind: Literal["landed", "reverted", "undone", "gone"]
+    commit: str
+    written_at: int = 0
+    """The author's time of the commit that landed it, which a rebase keeps."""
+
+    @property
+    def reverted(self) -> bool:
+        return self.kind != "landed"
 
 
 class LeafRecord(Stored, frozen=True):
     epic: int
     id: int
     title: str = ""
+    identity: str = ""
+    """Tells its issue from a later one with the same number."""
     needs: tuple[int, ...] = ()
     size: Size = "small"
     member: bool = True
     """False once it has been taken out of the epic."""
 
     state: State = "waiting"
-    stage: str = ""
+    stage: Stage | None = None
     reason: str = ""
     owner: str | None = None
     """The process that runs it, or that has it in its merge queue."""
@@ -110,6 +157,9 @@ class LeafRecord(Stored, frozen=True):
     tip: str | None = None
     """Where we last put its branch."""
     findings: tuple[Finding, ...] = ()
+    """Those of this attempt."""
+    owed: tuple[Finding, ...] = ()
+    """Every finding that was confirmed for its issue since it last landed, in any attempt."""
     change: Change | None = None
     """Set once it is through review."""
     ready_at: float = 0
@@ -118,11 +168,21 @@ class LeafRecord(Stored, frozen=True):
     url: str = ""
     awaits_approval: bool = False
     """On the forge. Without `--watch`, no other process waits for it."""
+    merging: bool = False
+    """Whether the target or the forge has been asked to merge it, and the outcome is not known yet."""
     repair: Repair | None = None
     repairs_used: int = 0
 
     commit: str | None = None
+    written_at: int = 0
+    """See `Landing`."""
     reverted_by: str | None = None
+    gone: bool = False
+    """Whether it is `reverted` because its commit has left the target's history."""
+    left_closed: bool = False
+    """Whether it is `reverted` and its issue is still closed from the landing."""
+    reopened: bool = False
+    """Whether its issue was reopened, so that `commit` stands and is not enough."""
     settled: bool = False
     """Whether the issue work that follows a landing or a revert is done."""
     deferred: tuple[int, ...] = ()
@@ -154,6 +214,20 @@ class LeafRecord(Stored, frozen=True):
         return f"orchestrator/{'revert' if self.reverting else 'leaf'}-{self.id}"
 
     @property
+    def stands(self) -> bool:
+        """Whether `commit` landed it and was on the target when we last looked, with no newer work begun."""
+        being_reverted = self.state == "ready" and self.reverting
+        return self.state == "landed" or being_reverted or (self.reopened and self.settled)
+
+    @property
+    def has_work(self) -> bool:
+        """Whether there is work of ours that has not been seen to land."""
+        return self.tip is not None or (self.change is not None and not self.settled)
+
+    def command(self, verb: str) -> str:
+        return f"orchestrator {verb} epic-{self.epic} {self.id}"
+
+    @property
     def remaining(self) -> tuple[Finding, ...]:
         """Confirmed, and not shown fixed."""
         return tuple(finding for finding in self.findings if finding.fate == "confirmed")
@@ -165,12 +239,12 @@ class EpicRecord(Stored, frozen=True):
     target: str
     repo: str | None = None
     lanes: int = 0
-    """Of its last wave, if it has had one."""
+    """Lanes used by the last wave; 0 before the first."""
     lanes_label: str = ""
     budget_usd: float | None = None
     budget_tokens: int | None = None
     budget_flag_usd: float | None = None
-    """The last wave's `--budget`, which also binds `merge` and `replay`."""
+    """The last `--budget` in a journal of format 1. Later ones are kept by `budget_flag`."""
     with_deferred: bool = False
     closed: bool = False
     outlook: str = ""

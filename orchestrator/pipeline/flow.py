@@ -2,73 +2,73 @@
 
 import asyncio
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
-from orchestrator.core.issues import Brief, Issue
-from orchestrator.engine.journal import Place, Step
-from orchestrator.leaf.record import Change, Restart, Start
+from orchestrator.core.issues import Issue
+from orchestrator.leaf import events, holds
+from orchestrator.leaf.record import Change
+from orchestrator.leaf.stages import Stage
 from orchestrator.pipeline.defer import hand_off
-from orchestrator.pipeline.gates import until_green
+from orchestrator.pipeline.gates import FIRST_GATES, until_green
 from orchestrator.pipeline.implement import implement
+from orchestrator.pipeline.pin import pin
 from orchestrator.pipeline.repair import repair
-from orchestrator.pipeline.review import review_and_fix
+from orchestrator.pipeline.rounds import review_and_fix
 from orchestrator.pipeline.scout import scout, unscouted
 from orchestrator.pipeline.work import Work
 from orchestrator.runs import branches
-from orchestrator.runs.gating import green_head
+from orchestrator.runs.issues import read_issue, text_digest
 from orchestrator.runs.proposals import propose
-from orchestrator.runs.stopping import Held, read_issue, text_digest
-from orchestrator.steps.history import message
+from orchestrator.runs.stopping import Held
 
 
 async def take_up(work: Work, *, merging: bool) -> None:
     """Do what this leaf needs a lane for. `merging` says whether this process will also land it."""
-    run, row = work.run, work.row
-    brief = await read_issue(run, row.id)
-    if not row.change:
-        refuse_untrusted(brief.issue, row.approved)
-    if unscouted(run, row):
-        await work.enter("scout")
-        work.update(**await scout(run, brief), state="waiting", stage="", owner=None, lane=None, lease=None)
+    run, record = work.run, work.record
+    brief = await read_issue(run, record.id)
+    if not record.change:
+        refuse_untrusted(brief.issue, record.approved)
+    if unscouted(run, record):
+        await work.enter(Stage.SCOUT)
+        work.apply(await scout(run, brief))
         return
-
-    async def pin(_: Step) -> Start:
-        return await asyncio.to_thread(_pin, work, brief, await green_head(run, row.id))
-
-    await work.begin(await run.journal.step(Place(run.name, row.id, "implement", "start"), None, Start, pin))
-    change = await (repair(work, row.change, row.repair) if row.change and row.repair else _develop(work))
+    await _refuse_deleted_branch(work)
+    await work.begin(await pin(work, brief))
+    if not record.change:
+        change = await _develop(work)
+    else:
+        work.base, work.findings = record.change.base, list(record.findings)
+        change = await repair(work, record.change, record.repair) if record.repair else record.change
     await hand_off(work, change, merging=merging)
 
 
 def refuse_untrusted(issue: Issue, approved: tuple[str, ...]) -> None:
-    if not issue.trusted and (key := f"untrusted:{text_digest(issue)}") not in approved:
-        raise Held({key: "its text is by someone without write access, so read it before an agent does"})
+    hold = holds.untrusted(text_digest(issue))
+    if not issue.trusted and hold.key not in approved:
+        raise Held([hold])
+
+
+async def _refuse_deleted_branch(work: Work) -> None:
+    run, record = work.run, work.record
+    if record.tip:
+        now = await asyncio.to_thread(branches.head, run.git, record)
+        if await asyncio.to_thread(branches.is_deleted, run.target, record, now):
+            raise Held([holds.deleted(record.branch)])
 
 
 async def _develop(work: Work) -> Change:
     start = work.start
     work.commit = start.commit
-    await work.enter("implement")
+    await work.enter(Stage.IMPLEMENT)
     trace, commit = (start.trace, start.commit) if start.implemented else await implement(work)
-    commit = await until_green(work, "gates", commit)
+    commit = await until_green(work, FIRST_GATES, commit)
     change = Change(start.base, commit, text_digest(Issue(work.leaf, start.title, start.body)), trace)
-    draft = replace(work.row, change=change)
-    url = await work.run.steps.once(work.place("propose"), commit, str, lambda: propose(work.run, draft, draft=True))
-    work.update(url=url)
-    return replace(change, commit=await review_and_fix(work, commit))
+    await _open_draft(work, change)
+    commit = await review_and_fix(work, commit)
+    return replace(change, commit=commit, checked=commit)
 
 
-def _pin(work: Work, brief: Brief, head: str) -> Start:
-    """The base and the issue's text. Work that is already on the leaf's branch is taken over, not done again."""
-    run, git, row = work.run, work.run.git, work.row
-    start = Start(head, head, brief.issue.title, brief.issue.body, row.size, brief.comments)
-    restart = row.restart or Restart(branches.head(git, row) or run.target.published(row.branch), implemented=True)
-    if not restart.commit:
-        return start
-    base = git.merge_base(head, restart.commit)
-    if git.tree(base) == git.tree(restart.commit):
-        return start
-    if not restart.implemented and base != head and not (merged := git.merge(restart.commit, head)).conflicts:
-        joined = git.commit(merged.tree, [restart.commit, head], message(run.number, row.id, start.title))
-        return replace(start, commit=run.steps.keep(row.id, joined))
-    return replace(start, base=base, **asdict(restart))
+async def _open_draft(work: Work, change: Change) -> None:
+    run, draft = work.run, replace(work.record, change=change)
+    url = await run.steps.once(work.place("propose"), change.commit, str, lambda: propose(run, draft, draft=True))
+    work.apply(events.Drafted(url))

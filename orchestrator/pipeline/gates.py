@@ -2,9 +2,14 @@
 
 import asyncio
 
+from orchestrator.leaf.stages import Stage
+from orchestrator.pipeline.fix import fix_failure
 from orchestrator.pipeline.work import Work
 from orchestrator.runs.gating import check
 from orchestrator.runs.stopping import Stuck
+
+FIRST_GATES = "gates"
+"""Names the gates that follow `implement`. Those that follow a fix are named under that fix."""
 
 
 async def until_green(work: Work, name: str, commit: str) -> str:
@@ -12,7 +17,7 @@ async def until_green(work: Work, name: str, commit: str) -> str:
     fixes = 0
     while True:
         if not await work.advance(commit):
-            redo = "implement" if name == "gates" else name.removesuffix("/gates")
+            redo = Stage.IMPLEMENT if name == FIRST_GATES else name.removesuffix("/gates")
             raise Stuck("the diff is empty: the agents changed nothing, so nothing can land", redo=redo)
         failure = await check(work.run, work.place(f"{name}/run"), work.base, commit, landing=False)
         work.tell("gates", failure.partition("\n")[0] or "green")
@@ -20,11 +25,14 @@ async def until_green(work: Work, name: str, commit: str) -> str:
             await work.keep_on_branch(commit)
             return commit
         if fixes == work.run.workflow.gate_fixes:
-            moved = await asyncio.to_thread(work.run.target.head) != work.base
-            waits = any(
-                row.state in ("running", "ready") for row in work.run.leaves.all().values() if row.id != work.leaf
-            )
-            advice = "--from implement" if name == "gates" and (moved or waits) else ""
-            raise Stuck(f"after {fixes} fixes, {failure}", redo=name, advice=advice)
+            start_anew = name == FIRST_GATES and await _target_moves_on(work)
+            raise Stuck(f"after {fixes} fixes, {failure}", redo=name, advice="--from implement" if start_anew else "")
         fixes += 1
-        commit = (await work.fix(f"{name}/fix-{fixes}", commit, {}, failure=failure)).commit
+        commit = (await fix_failure(work, f"{name}/fix-{fixes}", commit, {}, failure)).commit
+
+
+async def _target_moves_on(work: Work) -> bool:
+    """Whether other leaves have landed since this one began, or are about to: it may need one of them."""
+    others = (record for record in work.run.store.all().values() if record.id != work.leaf)
+    about_to = any(record.state in ("running", "ready") for record in others)
+    return about_to or await asyncio.to_thread(work.run.target.head) != work.base

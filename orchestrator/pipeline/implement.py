@@ -70,7 +70,7 @@ async def _in_groups(work: Work, groups: list[Group]) -> Answer:
 
 def _expected_files(work: Work) -> list[str]:
     survey = work.run.survey
-    footprint = survey.epic.leaves[work.leaf].footprint or work.row.scouted
+    footprint = survey.epic.leaves[work.leaf].footprint or work.record.scouted
     if not footprint:
         return []
     matched = {glob: survey.tree.matching(glob) for glob in footprint.patterns}

@@ -1,72 +1,135 @@
 """Mends a leaf that left the merge queue. The repair is reviewed here, and gated when it is back in the queue."""
 
 import asyncio
+from typing import Any
 
 from msgspec.structs import replace
 
-from orchestrator.leaf.record import Change, Repair
-from orchestrator.pipeline.review import examine
+from orchestrator.engine.executor import Answer
+from orchestrator.leaf import events, holds
+from orchestrator.leaf.findings import stale, unanswered
+from orchestrator.leaf.record import Change, Finding, Repair
+from orchestrator.leaf.stages import LANDING, Stage, repair_name
+from orchestrator.pipeline.fix import fix_failure, fix_request, verify
+from orchestrator.pipeline.rounds import examine, take_up_owed
 from orchestrator.pipeline.work import Work
+from orchestrator.runs import branch_notes, branches
 from orchestrator.runs.proposals import proposal
 from orchestrator.runs.stopping import Held, Stuck
+from orchestrator.steps.steps import Joined
 from orchestrator.workspace.inspection import needs_person
 
+_RESOLVES = "This resolves conflicts between a reviewed change and work that has landed since. Both must hold."
 _SUBJECTS = {
-    "conflict": "This resolves conflicts between a reviewed change and work that has landed since. Both must hold.",
     "red": "This mends a reviewed change that failed a check when merged with work that has landed since.",
     "requested": "This answers a person's request for changes to a reviewed change.",
-    "amended": "A person added this to a reviewed change.",
+    "amended": "A person changed a reviewed change in this way.",
+}
+_DONE_BY_CODE = {
+    "amended": "Took in a person's commits.",
+    "moved": "Moved onto the target, whose history had been rewritten.",
+    "recheck": "Checked findings of an earlier attempt.",
 }
 
 
 async def repair(work: Work, change: Change, need: Repair) -> Change:
     run, number = work.run, len(change.repairs) + 1
-    name, context = f"repair-{number}", {"round": run.workflow.rounds + 1 + number, "repair": number}
-    await work.enter("land", f"repair {number}: {need.kind}")
-    work.base, work.findings = change.base, list(work.row.findings)
+    name, context = repair_name(number), {"round": run.workflow.rounds + 1 + number, "repair": number}
+    await work.enter(Stage.LAND, f"repair {number}: {need.kind}")
+    summaries = [_DONE_BY_CODE[need.kind]] if need.kind in _DONE_BY_CODE else []
 
-    theirs = need.ref if need.kind == "amended" else need.onto
-    joined = await work.join(f"{name}/join", change.commit, theirs)
-    commit, said = joined.commit, ["Took in a person's commits."] if need.kind == "amended" else []
-    work.base = await asyncio.to_thread(run.git.merge_base, commit, need.onto)
-    if conflicts := list(joined.conflicts):
-        await _refuse_if_for_a_person(work, change.commit, theirs, conflicts)
-        values = {"ours": change.commit, "theirs": theirs, "conflicts": conflicts}
-        answer = await work.ask(f"{name}/resolve", "resolve", commit, context | {"files": conflicts}, None, **values)
-        await work.refuse_markers(answer.commit, conflicts, redo=name)
-        commit, said = answer.commit, [*said, answer.output["summary"]]
+    joined = await _join(work, f"{name}/join", change, need)
+    commit = joined.commit
+    if joined.conflicts:
+        answer = await _resolve(work, name, change, need, joined, context)
+        commit = answer.commit
+        summaries.append(answer.output["summary"])
     if need.kind in ("red", "requested"):
-        what = (
-            {"failure": need.text, "merged": commit != change.commit} if need.kind == "red" else {"request": need.text}
-        )
-        answer = await work.fix(f"{name}/fix", commit, context, **what)
-        commit, said = answer.commit, [*said, answer.output["summary"]]
+        answer = await _fix(work, f"{name}/fix", change, need, commit, context)
+        commit = answer.commit
+        summaries.append(answer.output["summary"])
 
-    # What git alone makes of the reviewed change and the target needs no review. All that differs from it does.
-    plain = await work.join(f"{name}/plain", change.commit, work.base)
-    subject = f"{_SUBJECTS[need.kind]} Judge this alone."
-    if await asyncio.to_thread(run.git.changed, plain.commit, commit):
-        await examine(work, name, plain.commit, commit, context, subject)
-    elif plain.conflicts:
-        await examine(work, name, work.base, commit, context, subject, only=plain.conflicts)
-        # Where the leaf deleted a file that the target edited, leaving things be takes the deletion back.
-        await examine(work, f"{name}/undone", change.commit, commit, context, subject, only=plain.conflicts)
-    if faults := [finding for finding in work.findings[len(work.row.findings) :] if finding.fate == "confirmed"]:
-        listed = "; ".join(f"{fault.title} ({fault.file})" for fault in faults)
-        # A person's commits get the same verdict until they change.
-        redo = "land" if need.kind == "amended" else name
-        raise Stuck(f"the review of repair {number} ({commit[:12]}) confirmed: {listed}", redo=redo)
-
-    mended = replace(change, base=work.base, commit=commit, repairs=(*change.repairs, " ".join(said)))
+    was_edited = await _review(work, name, change, need, commit, context)
+    checked = await _recheck(work, name, change, commit, context, was_edited=was_edited)
+    mended = replace(change, base=work.base, commit=commit, checked=checked)
+    mended = replace(mended, repairs=(*change.repairs, " ".join(summaries)))
     if need.kind == "requested":
-        offer = proposal(run, replace(work.row, change=mended))
-        await asyncio.to_thread(run.target.answer, offer, need.ref, said[-1])
+        offer = proposal(run, replace(work.record, change=mended))
+        await asyncio.to_thread(run.target.answer, offer, need.ref, summaries[-1])
+    if need.kind == "amended" and await asyncio.to_thread(branches.head, run.git, work.record) == need.ref:
+        work.apply(events.BranchMoved(need.ref))
     return mended
 
 
-async def _refuse_if_for_a_person(work: Work, ours: str, theirs: str, conflicts: list[str]) -> None:
-    run = work.run
-    if reasons := await asyncio.to_thread(needs_person, run.project, run.git, ours, theirs, conflicts):
-        work.update(repair=None)
-        how = f"Merge {theirs[:12]} into {work.row.branch} yourself."
-        raise Held({"conflict": " ".join([*reasons, how])}, redo="land", verb="replay")
+async def _join(work: Work, name: str, change: Change, need: Repair) -> Joined:
+    """The change with the target, or with a person's commits. `work.base` becomes what that stands on."""
+    if need.kind != "amended":
+        return await _with_target(work, name, change, need.onto)
+    if need.replaced:
+        # Merging would bring back what they took out. Only our work since the commit that they replaced is added.
+        joined = await work.move(name, need.replaced, change.commit, need.ref)
+    else:
+        joined = await work.join(name, change.commit, need.ref)
+    work.base = await asyncio.to_thread(branch_notes.base_of, work.run.git, joined.commit, need.onto)
+    return joined
+
+
+async def _with_target(work: Work, name: str, change: Change, onto: str) -> Joined:
+    """If its base has left the target, a merge would bring that back, so only the change itself is moved."""
+    work.base = onto
+    if await asyncio.to_thread(work.run.git.is_ancestor, change.base, onto):
+        return await work.join(name, change.commit, onto)
+    return await work.move(name, change.base, change.commit, onto)
+
+
+async def _resolve(
+    work: Work, name: str, change: Change, need: Repair, joined: Joined, context: dict[str, Any]
+) -> Answer:
+    run, conflicts = work.run, list(joined.conflicts)
+    theirs = need.ref if need.kind == "amended" else need.onto
+    if reasons := await asyncio.to_thread(needs_person, run.project, run.git, change.commit, theirs, conflicts):
+        how = f"Merge {theirs[:12]} into {work.record.branch} yourself."
+        raise Held([holds.conflict(" ".join([*reasons, how]))], redo=LANDING)
+    values: dict[str, Any] = {"ours": change.commit, "theirs": theirs, "conflicts": conflicts}
+    answer = await work.ask(f"{name}/resolve", "resolve", joined.commit, context | {"files": conflicts}, **values)
+    await work.refuse_markers(answer.commit, conflicts, redo=name)
+    return answer
+
+
+async def _fix(work: Work, name: str, change: Change, need: Repair, commit: str, context: dict[str, Any]) -> Answer:
+    if need.kind == "requested":
+        return await fix_request(work, name, commit, context, need.text)
+    return await fix_failure(work, name, commit, context, need.text, merged=commit != change.commit)
+
+
+async def _review(work: Work, name: str, change: Change, need: Repair, commit: str, context: dict[str, Any]) -> bool:
+    """What git alone makes of the reviewed change and the target needs no review. Returns whether there was more."""
+    plain = await _with_target(work, f"{name}/plain", change, work.base)
+    subject = f"{_SUBJECTS.get(need.kind, _RESOLVES)} Judge this alone."
+    faults: list[Finding] = []
+    if await asyncio.to_thread(work.run.git.changed, plain.commit, commit):
+        faults += await examine(work, name, plain.commit, commit, context, subject)
+    elif plain.conflicts:
+        faults += await examine(work, name, work.base, commit, context, subject, only=plain.conflicts)
+        # Where the leaf deleted a file that the target edited, leaving things be takes the deletion back.
+        faults += await examine(work, f"{name}/undone", change.commit, commit, context, subject, only=plain.conflicts)
+    else:
+        return False
+    if faults:
+        listed = "; ".join(f"{fault.title} ({fault.file})" for fault in faults)
+        # A person's commits get the same verdict until they change.
+        redo = LANDING if need.kind == "amended" else name
+        raise Stuck(f"the review of repair {len(change.repairs) + 1} ({commit[:12]}) confirmed: {listed}", redo=redo)
+    return True
+
+
+async def _recheck(
+    work: Work, name: str, change: Change, commit: str, context: dict[str, Any], *, was_edited: bool
+) -> str:
+    """An edit may undo a fix, so what was shown fixed is checked again. Returns the commit with the last edit."""
+    owed = unanswered(work.record.owed, work.findings)
+    if not (was_edited or owed or stale(work.findings, change.checked)):
+        return change.checked
+    await verify(work, name, stale(work.findings, commit), work.base, commit, context)
+    await take_up_owed(work, name, owed, commit, context)
+    return commit

@@ -1,29 +1,30 @@
 """Estimates the footprint of a leaf whose issue names no file."""
 
 import asyncio
-from typing import Any
 
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.issues import Brief
 from orchestrator.engine.journal import Place
+from orchestrator.leaf.events import Scouted
 from orchestrator.leaf.record import LeafRecord, Start
+from orchestrator.leaf.stages import Stage
 from orchestrator.planning.footprint import Footprint
 from orchestrator.runs.context import RunContext
-from orchestrator.runs.stopping import text_digest
+from orchestrator.runs.issues import text_digest
 from orchestrator.steps.prompts import issue_values
 from orchestrator.steps.steps import Question
 
 
-def unscouted(run: RunContext, row: LeafRecord) -> bool:
-    return run.survey.epic.leaves[row.id].footprint is None and row.scouted is None and row.change is None
+def unscouted(run: RunContext, record: LeafRecord) -> bool:
+    return run.survey.epic.leaves[record.id].footprint is None and record.scouted is None and record.change is None
 
 
-async def scout(run: RunContext, brief: Brief) -> dict[str, Any]:
-    """The changes to the leaf's row. A scout that finds nothing, or fails, leaves it to run alone."""
+async def scout(run: RunContext, brief: Brief) -> Scouted:
+    """A scout that finds nothing, or fails, leaves it to run alone."""
     issue, head = brief.issue, await asyncio.to_thread(run.target.head)
     start = Start(head, head, issue.title, issue.body, "small", brief.comments)
     values = await asyncio.to_thread(issue_values, run.git, issue.number, start)
-    at = Place(run.name, issue.number, "scout", "scout")
+    at = Place(run.name, issue.number, Stage.SCOUT, "scout")
     try:
         output = (await run.steps.ask(at, Question("scout", head, values, text_digest(issue)))).output
     except StepFailed as error:
@@ -34,4 +35,4 @@ async def scout(run: RunContext, brief: Brief) -> dict[str, Any]:
     run.tell(issue.number, "scouted", ", ".join(output["files"]) or "no files found, so it runs alone")
     leaf = run.survey.epic.leaves[issue.number]
     size = leaf.size if leaf.size_declared else output["size"] or leaf.size
-    return {"scouted": scouted, "scouted_size": output["size"], "size": size}
+    return Scouted(scouted, output["size"], size)

@@ -5,15 +5,15 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from orchestrator.bus.crew import Lane
-from orchestrator.core.settings import Role
+from orchestrator.core.roles import Role
 from orchestrator.engine.executor import Answer
 from orchestrator.engine.journal import Place
+from orchestrator.leaf import events
 from orchestrator.leaf.record import Finding, LeafRecord, Start
-from orchestrator.planning.footprint import Footprint
-from orchestrator.runs import branches
+from orchestrator.leaf.stages import Stage
+from orchestrator.runs import branch_notes, branches
 from orchestrator.runs.context import RunContext
-from orchestrator.runs.stopping import Stuck, update_own
-from orchestrator.steps.history import message
+from orchestrator.runs.stopping import Stuck
 from orchestrator.steps.prompts import issue_values
 from orchestrator.steps.steps import Joined, Question
 from orchestrator.workspace.inspection import markers_left
@@ -22,10 +22,12 @@ from orchestrator.workspace.inspection import markers_left
 class Work:
     start: Start
 
-    def __init__(self, run: RunContext, row: LeafRecord, lane: Lane) -> None:
-        self.run, self.row, self.lane = run, row, lane
-        self.leaf = row.id
-        self.stage = row.stage
+    def __init__(self, run: RunContext, record: LeafRecord, lane: Lane) -> None:
+        self.run = run
+        self.record = record
+        self.lane = lane
+        self.leaf = record.id
+        self.stage = record.stage or Stage.IMPLEMENT
         self.base = ""
         """The commit of the target that the work stands on."""
         self.commit: str | None = None
@@ -33,20 +35,26 @@ class Work:
         self.findings: list[Finding] = []
         self._values: dict[str, Any] = {}
 
+    @property
+    def repairing(self) -> bool:
+        return self.record.repair is not None
+
     async def begin(self, start: Start) -> None:
         self.start, self.base = start, start.base
         self._values = await asyncio.to_thread(issue_values, self.run.git, self.leaf, start)
 
-    def update(self, **changes: Any) -> None:
-        self.row = update_own(self.run, self.leaf, **changes)
+    def apply(self, *happened: events.LeafEvent) -> None:
+        self.record = self.run.store.apply_own(self.leaf, *happened)
 
-    def tell(self, kind: str, text: str) -> None:
+    def tell(self, kind: events.NewsKind, text: str) -> None:
         self.run.tell(self.leaf, kind, text, self.lane.number)
 
-    async def enter(self, stage: str, detail: str = "") -> None:
-        """Begin a stage. Steps belong to it, for `replay --from`."""
+    async def enter(self, stage: Stage, detail: str = "") -> None:
+        """Begin a stage. Steps belong to it, for `replay --from`. All of a repair belongs to `land`."""
+        if self.repairing and stage != Stage.LAND:
+            return
         self.stage = stage
-        self.update(stage=stage)
+        self.apply(events.EnteredStage(stage))
         self.tell("stage", f"{stage} {detail}".strip())
         await asyncio.to_thread(self.lane.progress, self.leaf, stage)
 
@@ -56,20 +64,19 @@ class Work:
     async def ask(
         self, name: str, role: Role, commit: str, context: Mapping[str, Any], inputs: object = None, **values: Any
     ) -> Answer:
+        """`context` is for agent programs, `values` are for the prompt, and `inputs` identify the step."""
         settings = self.run.settings
         gates = settings.gate_commands(landing=False)
-        values = self._values | {"note": self.row.note, "base": self.base, "gates": gates} | values
-        model = self.row.models.get(settings.agent(role).backend or "")
-        question = Question(role, commit, values, inputs, context, model=model, message=self._message(name))
+        values = self._values | {"note": self.record.note, "base": self.base, "gates": gates} | values
+        model = self.record.models.get(settings.agent(role).backend or "")
+        question = Question(role, commit, values, inputs, context, model=model, message=self.message(name))
         return await self.run.steps.ask(self.place(name), question)
 
-    async def fix(self, name: str, commit: str, context: Mapping[str, Any], **what: Any) -> Answer:
-        """Ask `fix` to mend `findings`, a `failure` or a `request`."""
-        values = {"findings": [], "failure": "", "request": "", "merged": False} | what
-        return await self.ask(name, "fix", commit, context, context.get("findings"), **values)
-
     async def join(self, name: str, ours: str, theirs: str) -> Joined:
-        return await self.run.steps.join(self.place(name), ours, theirs, self._message(name))
+        return await self.run.steps.join(self.place(name), ours, theirs, self.message(name))
+
+    async def move(self, name: str, base: str, commit: str, onto: str) -> Joined:
+        return await self.run.steps.move(self.place(name), base, commit, onto, self.message(name))
 
     async def refuse_markers(self, commit: str, conflicts: Iterable[str], redo: str) -> None:
         if left := await asyncio.to_thread(markers_left, self.run.git, commit, list(conflicts)):
@@ -79,11 +86,32 @@ class Work:
         """Take this commit as the work so far. The footprint grows to its diff, which is returned."""
         self.commit = commit
         changed = await asyncio.to_thread(self.run.git.changed, self.base, commit)
-        self.update(lease=(self.row.lease or Footprint()).grown(changed), touched=tuple(changed))
+        self.apply(events.Advanced(tuple(changed)))
         return changed
 
-    async def keep_on_branch(self, commit: str) -> None:
-        self.update(tip=await asyncio.to_thread(branches.put, self.run.git, self.row, commit))
+    def note(self, finding: Finding) -> None:
+        """Record a finding's new fate."""
+        self.findings = [finding if old.id == finding.id else old for old in self.findings]
+        fate = "still open" if finding.fate == "confirmed" and finding.proof else finding.fate
+        self.tell("finding", f"{fate}: {finding.title} ({finding.severity})")
+        self.record_findings()
 
-    def _message(self, step: str) -> str:
-        return message(self.run.number, self.leaf, self.start.title, f"Step: {step}")
+    def record_findings(self) -> None:
+        """A repair's findings count only if the repair stands, but a confirmed one is owed in any case."""
+        findings = tuple(self.findings)
+        self.apply(events.FindingsOwed(findings) if self.repairing else events.FindingsNoted(findings))
+
+    async def keep_on_branch(self, commit: str) -> None:
+        """Have the branch hold this commit. A resumed run, passing its earlier commits, does not move it back."""
+        tip = self.record.tip
+        is_held = tip is not None and await asyncio.to_thread(self.run.git.is_ancestor, commit, tip)
+        await self.put_branch_at(await self.with_findings(tip if tip and is_held else commit))
+
+    async def put_branch_at(self, commit: str) -> None:
+        self.apply(events.BranchMoved(await asyncio.to_thread(branches.put, self.run.git, self.record, commit)))
+
+    async def with_findings(self, commit: str) -> str:
+        return await asyncio.to_thread(branch_notes.with_findings, self.run.git, self.record, self.base, commit)
+
+    def message(self, step: str) -> str:
+        return branch_notes.step_message(self.record, self.base, self.start.title, f"Step: {step}")

@@ -38,6 +38,9 @@ class Leaf:
     sources: tuple[str, ...] = ()
     """Where each edge came from."""
     files_source: str = ""
+    identity: str = ""
+    closed_outside: tuple[int, ...] = ()
+    """Its blockers outside the epic that are closed as completed."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,8 @@ class Umbrella:
     """All the leaves below it."""
     open_elsewhere: tuple[str, ...] = ()
     """Open issues below it that we cannot run. While there is one, it must not be closed."""
+    loose_tasks: tuple[str, ...] = ()
+    """Unticked tasks with no issue, in it or in an open umbrella below it. They too keep it open."""
 
 
 @dataclass(frozen=True)
@@ -135,10 +140,17 @@ def load_epic(
             footprint=files,
             sources=tuple(graph.sources(n)),
             files_source=source,
+            identity=issue.identity,
+            closed_outside=graph.closed_outside(n) if issue.state == "open" else (),
         )
     umbrellas = {
         n: Umbrella(
-            n, family.issues[n].state, None if n == number else family.parent(n), family.leaves[n], graph.elsewhere[n]
+            id=n,
+            state=family.issues[n].state,
+            parent=None if n == number else family.parent(n),
+            leaves=family.leaves[n],
+            open_elsewhere=graph.elsewhere[n],
+            loose_tasks=graph.loose_tasks[n],
         )
         for n in family.umbrellas
     }

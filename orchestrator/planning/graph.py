@@ -31,6 +31,7 @@ class Graph:
         self._read_issues()
         self._apply(overrides)
         self._refuse_cycles()
+        self.loose_tasks = _loose_tasks(family)
         self._look_outside(fetch, completed)
         self._warn_of_unread()
 
@@ -49,6 +50,12 @@ class Graph:
         reasons = [f"is under #{n}, which is closed as not planned" for n in given_up]
         reasons += [f"waits for {name(ref)}, which {why}" for _, ref in self._edges(leaf) if (why := self._unmet(ref))]
         return tuple(dict.fromkeys(reasons))
+
+    def closed_outside(self, leaf: int) -> tuple[int, ...]:
+        family = self.family
+        outside = {ref for _, ref in self._edges(leaf) if isinstance(ref, int) and ref not in family.leaves}
+        issues = [family.issues[ref] for ref in sorted(outside) if ref in family.issues]
+        return tuple(issue.number for issue in issues if issue.state == "closed" and not issue.is_pull_request)
 
     def sources(self, leaf: int) -> list[str]:
         return [
@@ -185,6 +192,18 @@ class Graph:
             return "was closed without being merged" if issue.is_pull_request else "is closed as not planned"
         if issue.state == "closed":
             return ""
+        if self.loose_tasks.get(ref):
+            return "has unticked tasks with no issue"
         if ref in self.elsewhere:
             return f"has {', '.join(self.elsewhere[ref])} open in another repository" if self.elsewhere[ref] else ""
         return "is an open pull request" if issue.is_pull_request else "is open and outside this epic"
+
+
+def _loose_tasks(family: Family) -> dict[int, tuple[str, ...]]:
+    """For each umbrella that is open, the unticked tasks with no issue in it and below it."""
+    found: dict[int, tuple[str, ...]] = {}
+    for n in family.umbrellas:
+        own = [f'#{n} "{box[:80]}"' for box in family.readings[n].loose_boxes]
+        below = [task for child in family.links.succ[n] for task in found.get(child, ())]
+        found[n] = tuple(dict.fromkeys([*own, *below])) if family.issues[n].state == "open" else ()
+    return found

@@ -1,53 +1,87 @@
-"""A leaf's branch, which people may add to. We move or delete it only while it holds nothing of theirs. Blocking."""
+"""A leaf's branch, which people may add to, rewrite or delete. We never move it over what they did. Blocking."""
 
 from orchestrator.core.errors import UsageError
 from orchestrator.forge.protocol import Target
-from orchestrator.leaf.record import LeafRecord
+from orchestrator.leaf.record import LeafRecord, Repair
+from orchestrator.runs.branch_notes import NOTE_SUBJECT, base_of
 from orchestrator.steps.steps import keep_prefix
+from orchestrator.steps.trailers import OURS
 from orchestrator.workspace.git import Git
 
 
-def head(git: Git, row: LeafRecord) -> str | None:
-    return git.resolve(f"refs/heads/{row.branch}")
+def head(git: Git, record: LeafRecord) -> str | None:
+    return git.resolve(f"refs/heads/{record.branch}")
 
 
-def is_foreign(git: Git, row: LeafRecord, commit: str, known: str) -> bool:
-    """Whether someone else made `commit`, and `known` does not hold it."""
-    if commit in (row.tip, known) or git.resolve(keep_prefix(row.id) + commit):
-        return False
-    return not git.is_ancestor(commit, known)
+def is_deleted(target: Target, record: LeafRecord, now: str | None) -> bool:
+    """Whether a person has deleted it. One who only tidies their own clone leaves it on the forge."""
+    return record.tip is not None and now is None and target.published(record.branch) is None
 
 
-def persons_work(git: Git, target: Target, row: LeafRecord, *, ever: bool) -> str | None:
-    """The branch's head, here or on the forge, if a person has added to it: since we last did, or `ever`."""
-    landed = target.head()
-    not_ours = ["-1", "--invert-grep", "--basic-regexp", "--grep=^Orchestrator-Epic: "]
+def amendment(git: Git, record: LeafRecord, now: str | None, onto: str) -> Repair | None:
+    """What a person has done to the branch of a reviewed change."""
+    assert record.change
+    if now is None or not _is_theirs(git, record, now, record.change.commit):
+        return None
+    rewritten = record.tip is not None and not git.is_ancestor(record.tip, now)
+    return Repair("amended", onto, ref=now, replaced=record.tip if record.tip and rewritten else "")
+
+
+def persons_work(git: Git, target: Target, record: LeafRecord, *, ever: bool) -> str | None:
+    """The branch's head, here or on the forge, if a person has changed it: since we last did, or `ever`."""
+    on_target, here = target.head(), head(git, record)
+    if here and _is_reset(git, record, here):
+        return here
+
+    def has_their_commits(commit: str) -> bool:
+        not_ours = ["-1", "--invert-grep", "--basic-regexp", f"--grep={OURS}"]
+        return bool(git.run("rev-list", *not_ours, commit, f"^{on_target}", f"^{base_of(git, commit, on_target)}"))
 
     def is_theirs(commit: str) -> bool:
-        return is_foreign(git, row, commit, landed) or (
-            ever and bool(git.run("rev-list", *not_ours, commit, f"^{landed}"))
-        )
+        return _is_foreign(git, record, commit, on_target) or (ever and has_their_commits(commit))
 
-    heads = [commit for commit in {head(git, row), target.published(row.branch)} if commit and is_theirs(commit)]
+    heads = [commit for commit in {here, target.published(record.branch)} if commit and is_theirs(commit)]
     newest = [commit for commit in heads if all(git.is_ancestor(other, commit) for other in heads)]
     if heads and not newest:
-        raise UsageError(f"people have added to {row.branch} both here and on the forge", "Merge one into the other.")
+        raise UsageError(
+            f"people have added to {record.branch} both here and on the forge", "Merge one into the other."
+        )
     return next(iter(newest), None)
 
 
-def put(git: Git, row: LeafRecord, commit: str) -> str | None:
+def put(git: Git, record: LeafRecord, commit: str) -> str | None:
     """Put the branch at `commit`, unless that would disturb a person. Returns where we last put it."""
-    if commit == row.tip:
+    if commit == record.tip:
         return commit
-    ref, now = f"refs/heads/{row.branch}", head(git, row)
-    if now and now != commit and (is_foreign(git, row, now, commit) or git.checked_out(row.branch)):
-        return row.tip
-    return commit if git.move(ref, commit, now) else row.tip
+    now = head(git, record)
+    if now is None and record.tip:
+        return record.tip
+    if now and now != commit and (_is_theirs(git, record, now, commit) or git.checked_out(record.branch)):
+        return record.tip
+    return commit if git.move(f"refs/heads/{record.branch}", commit, now) else record.tip
 
 
-def tidy(git: Git, row: LeafRecord, landed: str) -> None:
+def tidy(git: Git, record: LeafRecord, landed: str) -> None:
     """Delete the branch and the kept commits that went into `landed`. Abandoned attempts stay for `clean`."""
-    names = [f"refs/heads/{row.branch}", keep_prefix(row.id)]
-    merged = git.run("for-each-ref", "--format=%(refname)", f"--merged={landed}", *names).split()
-    in_use = names[0] in merged and git.checked_out(row.branch)
-    git.delete_refs(ref for ref in merged if not (in_use and ref == names[0]))
+    branch, kept = f"refs/heads/{record.branch}", keep_prefix(record.id)
+    spent = git.run("for-each-ref", "--format=%(refname)", f"--merged={landed}", branch, kept).split()
+    if record.findings:
+        listed = git.run("for-each-ref", "--format=%(refname) %(subject)", kept).splitlines()
+        spent += [line.partition(" ")[0] for line in listed if line.partition(" ")[2] == NOTE_SUBJECT]
+    in_use = branch in spent and git.checked_out(record.branch)
+    git.delete_refs(ref for ref in spent if not (in_use and ref == branch))
+
+
+def _is_theirs(git: Git, record: LeafRecord, now: str, known: str) -> bool:
+    return now != known and (_is_reset(git, record, now) or _is_foreign(git, record, now, known))
+
+
+def _is_reset(git: Git, record: LeafRecord, now: str) -> bool:
+    return record.tip is not None and now != record.tip and git.is_ancestor(now, record.tip)
+
+
+def _is_foreign(git: Git, record: LeafRecord, commit: str, known: str) -> bool:
+    """Whether someone else made `commit`, and `known` does not hold it."""
+    if commit in (record.tip, known) or git.resolve(keep_prefix(record.id) + commit):
+        return False
+    return not git.is_ancestor(commit, known)

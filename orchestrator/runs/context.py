@@ -1,18 +1,16 @@
-"""One process's hold on an epic: what every flow of it shares."""
+"""One process's hold on an epic: what the coordinator, the lanes and the merge loop share."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from typing import Any
-
-from msgspec.structs import replace
 
 from orchestrator.bus.crew import Crew, bus_dir
 from orchestrator.engine.executor import Executor
 from orchestrator.engine.journal import Event, Journal, Place, digest
-from orchestrator.leaf.record import EpicRecord, LeafRecord
-from orchestrator.runs import reconcile
-from orchestrator.runs.store import Leaves, run_name
+from orchestrator.leaf.events import NewsKind
+from orchestrator.leaf.record import LeafRecord
+from orchestrator.runs import waiting
+from orchestrator.runs.store import Store, run_name
 from orchestrator.runs.survey import Survey
 from orchestrator.steps.prompts import Prompts
 from orchestrator.steps.steps import Steps
@@ -36,16 +34,21 @@ class RunSetup:
 
 
 class RunContext:
-    """Use it from one event loop. Git, the forge and the bus block, so flows call them in threads."""
+    """Use it from one event loop. Git, the forge and the bus block, so they are called in threads."""
 
     def __init__(self, setup: RunSetup, journal: Journal, listener: Listener) -> None:
-        self.survey, self.workflow, self.journal = setup.survey, setup.workflow, journal
-        self.project, self.git = self.survey.project, self.survey.git
-        self.forge, self.target = self.survey.forge, self.survey.target
-        self.settings, self.executor = self.project.settings, setup.executor
-        self.number = self.survey.epic.number
+        self.survey = survey = setup.survey
+        self.workflow = setup.workflow
+        self.executor = setup.executor
+        self.journal = journal
+        self.project = survey.project
+        self.settings = survey.project.settings
+        self.git = survey.git
+        self.forge = survey.forge
+        self.target = survey.target
+        self.number = survey.epic.number
         self.name = run_name(self.number)
-        self.leaves = Leaves(journal, self.number)
+        self.store = Store(journal, self.number)
         self.steps = Steps(self.project, self.git, journal, setup.executor, setup.prompts, self._tell_retry)
         self.worktrees = Worktrees(self.project, self.git)
         self.wake = asyncio.Event()
@@ -58,13 +61,13 @@ class RunContext:
 
         self.crew = Crew(bus_dir(self.project), self.number, warn)
 
-    def tell(self, leaf: int | None, kind: str, text: str, lane: int | None = None) -> None:
+    def tell(self, leaf: int | None, kind: NewsKind, text: str, lane: int | None = None) -> None:
         self._listener(self.journal.record(self.name, leaf, lane, kind, text))
 
     def _tell_retry(self, at: Place, text: str) -> None:
         self.tell(at.leaf, "error", f"{at.name}: {text}")
 
-    async def announce(self, leaf: int, kind: str, text: str) -> None:
+    async def announce(self, leaf: int, kind: NewsKind, text: str) -> None:
         """Tell the person, and whoever is on the bus."""
         self.tell(leaf, kind, text)
         self.wake.set()
@@ -73,30 +76,13 @@ class RunContext:
     def command(self, verb: str, leaf: int | None = None) -> str:
         return f"orchestrator {verb} {self.name}{'' if leaf is None else f' {leaf}'}"
 
-    def note_epic(self, **changes: Any) -> EpicRecord:
-        with self.journal.db.transaction():
-            known = {"title": self.survey.epic.title, "target": self.target.name, "repo": self.forge.repo}
-            record = replace(self.leaves.epic() or EpicRecord(self.number, "", ""), **known, **changes)
-            self.journal.set_fact(self.name, record)
-        return record
-
-    async def reconcile(self) -> None:
-        """Make the rows say what the epic and the target's history say."""
-        before = self.leaves.all()
-        landings = await asyncio.to_thread(self.survey.landings)
-        with self.journal.db.transaction():
-            rows = self.leaves.all()
-            fresh = reconcile.reconcile(self.survey.epic, rows, landings, before)
-            self.leaves.save(row for row in fresh.values() if row != rows.get(row.id))
-            self.note_epic()
-
     def explain_waits(self) -> dict[int, LeafRecord]:
-        """Leave each waiting leaf with a reason that stays true after this process has gone."""
+        """The epic's leaves, each waiting one left with a reason that stays true after this process has gone."""
         with self.journal.db.transaction():
-            rows = self.leaves.all()
-            fresh = reconcile.explained(self.survey.epic, rows, self.leaves.leases_elsewhere())
-            self.leaves.save(row for row in fresh.values() if row != rows[row.id])
-        return {number: row for number, row in fresh.items() if row.member}
+            records = self.store.all()
+            for number, event in waiting.explain(self.survey.epic, records, self.store.leases_elsewhere()).items():
+                records[number] = self.store.apply(number, event)
+        return {number: record for number, record in records.items() if record.member}
 
     @asynccontextmanager
     async def locked_target(self) -> AsyncIterator[None]:

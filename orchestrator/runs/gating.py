@@ -1,9 +1,10 @@
-"""Gates on a leaf's work, and on the target itself."""
+"""Gates on a change, and on the target itself."""
 
 import asyncio
 
 from orchestrator.core.errors import OrchestratorError
 from orchestrator.engine.journal import Place
+from orchestrator.leaf.stages import LANDING_GATES, Stage
 from orchestrator.runs.context import RunContext
 from orchestrator.steps.steps import red
 from orchestrator.workspace.gates import GateResult
@@ -34,13 +35,16 @@ async def check(run: RunContext, at: Place, base: str, commit: str, *, landing: 
 
 async def check_target(run: RunContext, commit: str, leaf: int | None = None) -> str:
     """What is red about a commit of the target, or nothing. A tree that has passed is not tried again."""
-    failure = await run.steps.observe_gates(Place(run.name, leaf, "land", "land/target"), commit)
+    failure = await run.steps.observe_gates(Place(run.name, leaf, Stage.LAND, "land/target"), commit)
     return describe(failure) if failure else ""
 
 
-async def green_head(run: RunContext, leaf: int) -> str:
-    """The commit for a leaf to start from. If someone has pushed a red one, no agent is paid to puzzle over it."""
-    head = await asyncio.to_thread(run.target.head)
-    if failure := await run.steps.observe_gates(Place(run.name, leaf, "implement", "base"), head, landing=False):
+async def require_green_start(run: RunContext, leaf: int, head: str) -> None:
+    """If someone has pushed a red commit, no agent is paid to puzzle over it."""
+    if failure := await run.steps.observe_gates(Place(run.name, leaf, Stage.IMPLEMENT, "base"), head, landing=False):
         raise TargetRed(run, head, describe(failure))
-    return head
+
+
+def forget_landing_gates(run: RunContext, leaf: int) -> None:
+    """Have them run afresh: their last verdict may have been the machine's fault, or given under other settings."""
+    run.journal.retire([step for step in run.journal.steps(run.name, leaf) if step.name == LANDING_GATES])

@@ -1,19 +1,70 @@
-"""Reads from the target's history what has landed, whoever landed it."""
+"""Reads the target and the issues, and has the store apply what is new in them, whoever did it."""
 
 import asyncio
 
+from msgspec.structs import replace
+
+from orchestrator.leaf import events
+from orchestrator.leaf.record import LeafRecord
 from orchestrator.runs import reconcile
 from orchestrator.runs.context import RunContext
 
 
 async def observe(run: RunContext) -> str:
-    """Read from the target's history what has landed, whoever landed it. Returns the target's head."""
+    """Note what has landed on the target, and what has been taken back. Returns the target's head."""
+    before = run.store.all()
     head = await asyncio.to_thread(run.target.head)
-    landings = await asyncio.to_thread(run.survey.history.landings, head)
+    landings = await asyncio.to_thread(run.survey.landings, head, before)
+    await asyncio.to_thread(run.survey.check_outsiders, head)
+    news = []
     with run.journal.db.transaction():
-        rows = run.leaves.all().values()
-        news = [new for row in rows if (new := reconcile.observed(row, landings.get(row.id))) is not row]
-        run.leaves.save(news)
-    for row in news:
-        await run.announce(row.id, row.state, f"{landings[row.id].commit[:12]} on {run.target.name}")
+        for record in run.store.all().values():
+            if record.id not in landings or _has_moved_on(before.get(record.id), record):
+                continue
+            issue = "closed" if record.state == "closed" else run.survey.epic.leaves[record.id].state
+            if event := reconcile.on_target(record, landings[record.id], issue):
+                after = run.store.apply(record.id, event)
+                news += [] if isinstance(event, events.Rebased) else [after]
+    for record in news:
+        await run.announce(record.id, record.state, f"{landings[record.id].commit[:12]} on {run.target.name}")
     return head
+
+
+async def reconcile_all(run: RunContext) -> None:
+    """Make the records say what the epic and the target's history say."""
+    survey, before = run.survey, run.store.all()
+    # Another process may have closed or reopened these since the epic was read.
+    await asyncio.to_thread(survey.refresh, [number for number in before if _is_at_odds(run, before[number])])
+    landings = await asyncio.to_thread(survey.landings, None, before)
+    with run.journal.db.transaction():
+        records = run.store.all()
+        for number in records.keys() - survey.epic.leaves.keys():
+            run.store.apply(number, events.Unlisted())
+        for number, leaf in survey.epic.leaves.items():
+            record = records.get(number) or LeafRecord(run.number, number)
+            if number in records and _has_moved_on(before.get(number), record):
+                continue
+            news = reconcile.reconcile(record, leaf, landings.get(number))
+            if events.NumberReused() in news:
+                run.journal.retire(run.journal.steps(run.name, number))
+            if news or number not in records:
+                run.store.apply(number, *news)
+        title, target, repo = survey.epic.title, run.target.name, run.forge.repo
+        run.store.change_epic(lambda epic: replace(epic, title=title, target=target, repo=repo))
+
+
+def _has_moved_on(before: LeafRecord | None, now: LeafRecord) -> bool:
+    """Whether a landing or a revert was recorded while we read git, so that our reading may be the older one."""
+
+    def standing(record: LeafRecord) -> object:
+        return record.stands, record.commit, record.reverted_by, record.settled
+
+    return before is None or standing(before) != standing(now)
+
+
+def _is_at_odds(run: RunContext, record: LeafRecord) -> bool:
+    leaf = run.survey.epic.leaves.get(record.id)
+    if not leaf or record.state not in ("landed", "reverted") or not record.settled:
+        return False
+    should_be_open = record.state == "reverted" and not record.left_closed
+    return should_be_open != (leaf.state == "open")

@@ -9,23 +9,32 @@ from msgspec.structs import replace
 from orchestrator.bus.lanes import lane_limit
 from orchestrator.core.errors import FailedClosed, UsageError
 from orchestrator.core.locks import Lock
-from orchestrator.core.settings import Project, Role
+from orchestrator.core.roles import Role
+from orchestrator.core.settings import Project
 from orchestrator.engine.journal import Journal
+from orchestrator.runs.budget_flag import binding_flag, remember_flag, with_budget
 from orchestrator.runs.context import Listener, RunContext, RunSetup
 from orchestrator.runs.gating import check_target
-from orchestrator.runs.store import Leaves
+from orchestrator.runs.observing import reconcile_all
+from orchestrator.runs.store import Store
 from orchestrator.runs.survey import Survey, survey
 
-ROLES: tuple[Role, ...] = ("implement", "review", "skeptic", "fix", "verify", "resolve", "scout", "plan", "integrate")
 # Someone who only looks at the runner's lock holds it for an instant.
 _LOCK_TRIES = 10
 
 
 @asynccontextmanager
 async def open_run(
-    surveyed: Survey, listener: Listener, roles: Iterable[Role] = (), *, runner: bool = False
+    surveyed: Survey,
+    listener: Listener,
+    roles: Iterable[Role] = (),
+    *,
+    runner: bool = False,
+    budget_usd: float | None = None,
 ) -> AsyncIterator[RunContext]:
-    """A run whose rows agree with git and the forge. Nothing is written until `roles` are known to be callable."""
+    """A run whose records agree with git and the forge. Nothing is written until `roles` are known to be callable."""
+    flag = binding_flag(surveyed.project, surveyed.epic.number, budget_usd)
+    surveyed.project = with_budget(surveyed.project, flag.usd)
     setup = RunSetup(surveyed)
     try:
         warnings = await setup.executor.check(roles) if roles else []
@@ -37,7 +46,10 @@ async def open_run(
                     await _become_runner(run, lock)
                 for warning in warnings:
                     run.tell(None, "warning", warning)
-                await run.reconcile()
+                await reconcile_all(run)
+                remember_flag(journal, run.number, flag)
+                usd, tokens = run.settings.limits.budget_usd, run.settings.limits.budget_tokens
+                run.store.change_epic(lambda epic: replace(epic, budget_usd=usd, budget_tokens=tokens))
                 yield run
             finally:
                 lock.release()
@@ -56,29 +68,17 @@ async def _become_runner(run: RunContext, lock: Lock) -> None:
     )
 
 
-def as_last_run(project: Project, epic: str | int, budget_usd: float | None = None) -> tuple[Survey, int]:
-    """The epic under the budget and the lanes of its last wave, with the deferred issues that that wave took in."""
+def as_last_run(project: Project, epic: str | int) -> tuple[Survey, int]:
+    """The epic with the deferred issues that its last wave took in, and that wave's lanes."""
     surveyed = survey(project, epic)
     with Journal(project.state_dir, write=False) as journal:
-        last = Leaves(journal, surveyed.epic.number).epic()
+        last = Store(journal, surveyed.epic.number).epic()
     if last and last.with_deferred:
         surveyed = survey(project, epic, include_deferred=True)
-    if budget_usd is None and last:
-        budget_usd = last.budget_flag_usd
-    surveyed.project = with_budget(project, budget_usd)
     if last and last.lanes:
         return surveyed, last.lanes
     lane_limit(project.settings.limits.lanes, experimental=False)
     return surveyed, project.settings.limits.lanes
-
-
-def with_budget(project: Project, budget_usd: float | None) -> Project:
-    if budget_usd is None:
-        return project
-    if not 0 <= budget_usd < float("inf"):
-        raise UsageError(f"--budget must be an amount in dollars, not {budget_usd}")
-    settings = project.settings
-    return replace(project, settings=replace(settings, limits=replace(settings.limits, budget_usd=budget_usd)))
 
 
 def require_gates(project: Project) -> None:

@@ -1,125 +1,89 @@
-"""Brings the journal's rows into line with git and the forge, which outrank them. Pure."""
+"""The events that bring a leaf's record into line with git and the forge, which outrank it. Pure."""
 
-import dataclasses
-from collections.abc import Iterable, Mapping
-from typing import Any
-
-from msgspec.structs import replace
-
-from orchestrator.core.issues import IssueState
-from orchestrator.leaf.record import LeafRecord
-from orchestrator.planning.epic import Epic, Leaf
-from orchestrator.planning.footprint import Footprint
-from orchestrator.planning.scheduler import Board, Wait, schedule
-from orchestrator.steps.history import Landing
-
-Rows = Mapping[int, LeafRecord]
-
-LET_GO: dict[str, Any] = {"owner": None, "lane": None, "lease": None}
-"""A leaf that has landed or stopped holds no lane and no files."""
-UNSTOPPED: dict[str, Any] = {"reason": "", "next": "", "redo": "", "transcript": "", "worktree": "", "holds": ()}
+from orchestrator.core.issues import IssueState, is_same_issue
+from orchestrator.leaf import events
+from orchestrator.leaf.events import LeafEvent
+from orchestrator.leaf.lifecycle import transition
+from orchestrator.leaf.record import Landing, LeafRecord
+from orchestrator.planning.epic import Leaf
 
 
-def reconcile(epic: Epic, rows: Rows, landings: Mapping[int, Landing], before: Rows) -> dict[int, LeafRecord]:
-    """Every row, after a fresh read of the epic. `before` was read ahead of `landings`, and `rows` after them."""
-    result = {number: replace(row, member=False) for number, row in rows.items()}
-    for number, leaf in epic.leaves.items():
-        row = rows.get(number) or LeafRecord(epic.number, number)
-        if row.state == "landed" and number not in landings and row == before.get(number):
-            row = _unlanded(row)
-        row = replace(row, title=leaf.title, needs=tuple(sorted(leaf.needs)), member=True)
-        row = replace(row, size=leaf.size if leaf.size_declared else row.scouted_size or leaf.size)
-        row = observed(row, landings.get(number))
-        result[number] = _with_issue(row, leaf, landings.get(number))
-    return {
-        number: row if row.member or row.state == "running" else replace(row, **LET_GO)
-        for number, row in result.items()
-    }
+def reconcile(record: LeafRecord, leaf: Leaf, landing: Landing | None) -> list[LeafEvent]:
+    """All that is new, after a fresh read of the issue and of the target."""
+    found: list[LeafEvent] = []
+
+    def happens(event: LeafEvent | None) -> None:
+        nonlocal record
+        if event and (after := transition(record, event)) != record:
+            found.append(event)
+            record = after
+
+    happens(events.NumberReused() if is_reused(record, leaf) else None)
+    size = leaf.size if leaf.size_declared else record.scouted_size or leaf.size
+    happens(events.Listed(leaf.title, leaf.identity, tuple(sorted(leaf.needs)), size))
+    happens(on_target(record, landing, leaf.state))
+    happens(_of_issue(record, leaf.state, landing))
+    return found
 
 
-def observed(row: LeafRecord, landing: Landing | None) -> LeafRecord:
-    """The row, given its newest landing or revert in the target's history."""
-    if landing is None or landing.commit in (row.commit, row.reverted_by):
-        return row
-    row = replace(row, **LET_GO, **UNSTOPPED, stage="", repair=None, restart=None, dropped=False, released=False)
-    if not landing.reverted:
-        return replace(row, state="landed", commit=landing.commit, settled=False)
-    # A revert from before this journal has had its issue reopened already.
-    return replace(_reverted(row, landing.commit), settled=row.change is None and row.commit is None)
+def is_reused(record: LeafRecord, leaf: Leaf) -> bool:
+    """Whether the record is of a finished issue, and another that is open now has its number."""
+    is_over = record.state in ("reverted", "closed") or (record.stands and record.settled)
+    differs = bool(record.identity) and not is_same_issue(record.identity, leaf.identity, same_epic=True)
+    return is_over and differs and leaf.state == "open"
 
 
-def _reverted(row: LeafRecord, commit: str) -> LeafRecord:
-    row = replace(row, state="reverted", reverted_by=commit, reason=f"reverted by {commit[:12]}", released=False)
-    return replace(row, next=f"orchestrator replay epic-{row.epic} {row.id}")
+def on_target(record: LeafRecord, landing: Landing | None, issue: IssueState) -> LeafEvent | None:
+    """What the target's history says of a leaf that its record does not."""
+    if landing is None:
+        return None
+    return _taken_back(record, landing, issue) if landing.reverted else _standing(record, landing)
 
 
-def closed(row: LeafRecord, state: IssueState) -> LeafRecord:
-    """Someone closed its issue. As completed, that frees its dependents."""
-    reason = "closed as completed" if state == "closed" else "closed as not planned"
-    released = state == "closed" or (row.dropped and row.released)
-    return replace(row, **LET_GO, state="closed", stage="", reason=reason, next="", released=released)
+def _standing(record: LeafRecord, landing: Landing) -> LeafEvent | None:
+    if (landing.commit, landing.written_at) == (record.commit, record.written_at) and (
+        record.stands or record.reopened
+    ):
+        return None
+    if record.stands:
+        return events.Rebased(landing)
+    if record.reopened:
+        is_later = record.merging or landing.written_at > record.written_at
+        is_new_work = record.has_work and is_later and landing.commit != record.commit
+        return events.Landed(landing) if is_new_work else events.Rebased(landing)
+    # An earlier landing of the issue does not make up for a later one that was taken away.
+    return events.Landed(landing) if landing.written_at >= record.written_at else None
 
 
-def resumed(row: LeafRecord) -> LeafRecord:
-    """A stopped leaf, back where it was: in the merge queue if it is through review, else waiting for a lane."""
-    row = replace(row, **LET_GO, **UNSTOPPED, dropped=False, released=False)
-    if row.change and not row.repair:
-        return replace(row, state="ready", stage="land", lease=Footprint().grown(row.touched))
-    return replace(row, state="waiting")
+def _taken_back(record: LeafRecord, landing: Landing, issue: IssueState) -> LeafEvent | None:
+    is_same = landing.commit == record.reverted_by or landing.written_at <= record.written_at
+    if not record.stands and is_same and (record.reverted_by or record.reopened):
+        renamed = (landing.commit, landing.written_at) != (record.reverted_by, record.written_at)
+        return events.Rebased(landing) if renamed and record.reverted_by else None
+    is_known = record.commit is not None or record.has_work
+    if landing.kind == "reverted":
+        # Our revert from before this journal has had its issue reopened already.
+        return events.Undone(landing, settled=not is_known)
+    if landing.kind == "gone":
+        # We do not reopen it, because a person's reopening is how they ask for it again.
+        return events.Undone(landing, leave_closed=record.settled or issue != "open")
+    # Without a record, we cannot tell our own closing from a person's after the revert.
+    return events.Undone(landing, leave_closed=issue == "not_planned" or (issue == "closed" and not is_known))
 
 
-def _unlanded(row: LeafRecord) -> LeafRecord:
-    """The target was reset or deleted under it. Its finished steps still stand."""
-    return replace(row, state="waiting", commit=None, change=None, proposed=None, settled=False)
-
-
-def _with_issue(row: LeafRecord, leaf: Leaf, landing: Landing | None) -> LeafRecord:
-    undoing = (row.reverting or row.state == "reverted") and not row.settled
-    if undoing or row.state in ("landed", "running"):
-        return row
-    if leaf.state != "open":
-        return closed(row, leaf.state)
-    if row.state == "closed" and landing and landing.reverted:
-        return _reverted(row, landing.commit)
-    taken = row.state == "skipped" and not row.dropped
-    return resumed(row) if taken or row.state == "closed" else row
-
-
-def board(rows: Rows, elsewhere: Iterable[LeafRecord] = ()) -> Board:
-    """What the scheduler needs to know. `elsewhere` are other epics' leaves that hold files."""
-    ours = [row for row in rows.values() if row.member]
-    done = {row.id for row in ours if row.state == "landed" or row.released}
-    stopped = {
-        row.id: "closed as not planned" if row.state == "closed" else row.state
-        for row in ours
-        if row.state in ("failed", "held", "skipped", "reverted", "closed") and row.id not in done
-    }
-    others = list(elsewhere)
-    return Board(
-        done=frozenset(done),
-        stopped=stopped,
-        # A leaf may be in two epics.
-        active=frozenset(row.id for row in (*others, *(row for row in ours if row.state in ("running", "ready")))),
-        held={row.id: row.lease for row in (*others, *rows.values()) if row.lease},
-        footprints={row.id: row.scouted for row in ours if row.scouted},
-    )
-
-
-def waiting(row: LeafRecord, wait: Wait) -> LeafRecord:
-    """The row of a leaf that has not started, with the scheduler's reason."""
-    return replace(row, state="blocked" if wait.blocked else "waiting", reason=wait.reason)
-
-
-def explained(epic: Epic, rows: Rows, elsewhere: Iterable[LeafRecord] = ()) -> dict[int, LeafRecord]:
-    """The rows, each waiting one with what it would wait for if lanes were no limit."""
-    decision = schedule(epic, (), dataclasses.replace(board(rows, elsewhere), free_lanes=len(rows)))
-    result = dict(rows) | {number: waiting(rows[number], wait) for number, wait in decision.waits.items()}
-    for row in (rows[number] for number in decision.start):
-        result[row.id] = replace(row, state="waiting", reason=row.reason if row.stage and row.reason else "can start")
-    # Another process may have read the epic since, and found a leaf taken out of it.
-    return {number: row if row.member else rows[number] for number, row in result.items()}
-
-
-def finished(row: LeafRecord) -> bool:
-    """Whether nothing more is asked of this leaf."""
-    return row.state in ("landed", "closed") or row.dropped
+def _of_issue(record: LeafRecord, issue: IssueState, landing: Landing | None) -> LeafEvent | None:
+    if record.state == "running" or (record.state == "ready" and record.reverting):
+        return None
+    if record.state == "landed":
+        is_ours_to_close = not record.settled and record.has_work
+        return events.IssueReopened() if issue == "open" and not is_ours_to_close else None
+    if record.state == "reverted":
+        if issue == "open":
+            return events.IssueReopened() if record.left_closed else None
+        closed_by_person = issue == "not_planned" if record.left_closed else record.settled
+        return events.IssueClosed(issue) if closed_by_person else None
+    if issue != "open":
+        return events.IssueClosed(issue)
+    if record.state == "closed":
+        return events.Undone(landing, settled=True) if landing and landing.reverted else events.IssueReopened()
+    return events.GivenBack() if record.state == "skipped" and not record.dropped else None

@@ -2,12 +2,12 @@
 
 from orchestrator.engine.journal import Journal
 from orchestrator.engine.spending import calls_of
-from orchestrator.runs.store import Leaves, run_name
+from orchestrator.runs.store import Store, run_name
 from orchestrator.views.status import Status
 
 
 def recorded(journal: Journal, epic: int) -> Status | None:
-    leaves = Leaves(journal, epic)
+    leaves = Store(journal, epic)
     if not (record := leaves.epic()):
         return None
     rows = [row for row in leaves.all().values() if row.member]

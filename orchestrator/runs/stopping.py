@@ -1,24 +1,23 @@
 """How a leaf stops short of landing: it lets go of its files, keeps its work, and says what to run next."""
 
 import asyncio
-import re
-from collections.abc import Mapping
+from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
-
-from msgspec.structs import replace
 
 from orchestrator.core.errors import OrchestratorError, StepFailed
-from orchestrator.core.issues import Brief, Issue
+from orchestrator.core.issues import IssueState
 from orchestrator.core.redaction import printable, redact
-from orchestrator.engine.journal import digest
 from orchestrator.engine.transcript import Transcript
+from orchestrator.leaf import events
+from orchestrator.leaf.holds import Hold
 from orchestrator.leaf.record import LeafRecord
-from orchestrator.runs import branches, reconcile
+from orchestrator.runs import branch_notes, branches
 from orchestrator.runs.context import RunContext
+from orchestrator.runs.store import Steered
 
 # A reason is read in a table. The whole of it is in the transcript.
 _REASON_CHARS = 1500
+_REASON_START_CHARS = 500
 
 
 class Stuck(StepFailed):
@@ -31,97 +30,84 @@ class Stuck(StepFailed):
 
 
 class Held(Exception):
-    """A person must decide. Each reason has a key, which `approve` remembers."""
+    """A person must decide."""
 
-    def __init__(self, reasons: Mapping[str, str], *, redo: str = "", verb: str = "approve") -> None:
-        self.reasons, self.redo, self.verb = reasons, redo, verb
+    def __init__(self, holds: Iterable[Hold], *, redo: str = "") -> None:
+        self.holds, self.redo = tuple(holds), redo
 
 
 class Withdrawn(Exception):
     """The leaf is no longer ours: its issue is closed or someone else's."""
 
-    def __init__(self, brief: Brief) -> None:
-        self.brief = brief
+    def __init__(self, issue: IssueState, taken: str) -> None:
+        self.issue, self.taken = issue, taken
 
 
-class Steered(Exception):
-    """Another process has changed the leaf's row, by `skip` for one. Its word stands."""
+class LacksBlockers(Exception):
+    """The target does not hold leaves that this one needs."""
+
+    def __init__(self, blockers: Iterable[int]) -> None:
+        super().__init__(f"waits for {', '.join(f'#{number}' for number in blockers)}, which the target lacks")
 
 
-def text_digest(issue: Issue) -> str:
-    """What an issue asks for. Ticking a box or rewrapping a line does not change it."""
-    return digest([issue.title.split(), re.sub(r"\[[xX]\]", "[ ]", issue.body).split()])[:16]
-
-
-async def read_issue(run: RunContext, leaf: int) -> Brief:
-    """The issue as it is now, if it is still ours to resolve."""
-    brief = await asyncio.to_thread(run.forge.brief, leaf)
-    if brief.issue.state != "open" or brief.taken:
-        raise Withdrawn(brief)
-    return brief
-
-
-def update_own(run: RunContext, leaf: int, **changes: Any) -> LeafRecord:
-    """Change a row that this process has in hand."""
-    with run.journal.db.transaction():
-        row = run.leaves.get(leaf)
-        if row.owner != run.journal.owner or row.state not in ("running", "ready"):
-            raise Steered
-        return run.leaves.update(leaf, **changes)
-
-
-async def stop(run: RunContext, leaf: int, why: Exception, commit: str | None = None) -> None:
-    """Record why a leaf stops, with its work at `commit` on its branch and in a worktree."""
+async def stop(run: RunContext, leaf: int, why: Exception, commit: str | None = None, base: str = "") -> None:
+    """Record why a leaf stops, with its work, which is `commit` on `base`, on its branch and in a worktree."""
     with suppress(Steered):
-        row = update_own(run, leaf)
-        if row.reverting:
-            row = replace(row, state="landed", change=None, settled=True, reason=f"not reverted: {_reason(why)}")
-        elif isinstance(why, Withdrawn):
-            row = _withdrawn(row, why.brief)
-        else:
-            row = await _kept(run, _stopped(run, row, why), commit)
-        with run.journal.db.transaction():
-            update_own(run, leaf)
-            run.leaves.save([replace(row, **reconcile.LET_GO)])
-        await run.announce(leaf, "failed" if row.state == "landed" else row.state, row.reason)
+        event = await _event(run, run.store.own(leaf), why, commit, base)
+        record = run.store.apply_own(leaf, event)
+        await run.announce(leaf, "failed" if record.state == "landed" else record.state, record.reason)
 
 
-def _withdrawn(row: LeafRecord, brief: Brief) -> LeafRecord:
-    if brief.issue.state != "open":
-        return reconcile.closed(row, brief.issue.state)
-    return replace(row, state="skipped", reason=brief.taken)
-
-
-def _stopped(run: RunContext, row: LeafRecord, why: Exception) -> LeafRecord:
-    row = replace(row, reason=_reason(why), transcript=_last_transcript(run, row.id))
+async def _event(
+    run: RunContext, record: LeafRecord, why: Exception, commit: str | None, base: str
+) -> events.LeafEvent:
+    if record.reverting:
+        return events.RevertFailed(_reason(why))
+    if isinstance(why, Withdrawn):
+        return events.TakenByOther(why.taken) if why.issue == "open" else events.IssueClosed(why.issue)
+    if isinstance(why, LacksBlockers):
+        return events.BlockerLost(str(why))
+    traces = events.Traces(_last_transcript(run, record.id), await _keep(run, record, commit, base))
     if isinstance(why, Held):
-        return replace(row, state="held", holds=tuple(why.reasons), redo=why.redo, next=run.command(why.verb, row.id))
-    redo, advice = (why.redo, why.advice) if isinstance(why, Stuck) else ("", "")
-    return replace(row, state="failed", redo=redo, next=f"{run.command('replay', row.id)} {advice}".strip())
+        return events.PutOnHold(why.holds, _reason(why), why.redo, traces)
+    if isinstance(why, Stuck):
+        return events.Failed(_reason(why), why.redo, why.advice, traces)
+    return events.Failed(_reason(why), traces=traces)
 
 
 def _reason(why: Exception) -> str:
     if isinstance(why, Held):
-        text = "; ".join(why.reasons.values())
+        text = "; ".join(hold.reason for hold in why.holds)
     elif isinstance(why, OrchestratorError):
         text = f"{why.message} {why.hint}".strip()
     else:
         text = f"{type(why).__name__}: {why}"
     text = printable(redact(text))
-    return text if len(text) <= _REASON_CHARS else f"{text[:500]}\n…\n{text[500 - _REASON_CHARS :]}"
+    if len(text) <= _REASON_CHARS:
+        return text
+    return f"{text[:_REASON_START_CHARS]}\n…\n{text[_REASON_START_CHARS - _REASON_CHARS :]}"
 
 
 def _last_transcript(run: RunContext, leaf: int) -> str:
-    steps = sorted((step for step in run.journal.steps(run.name, leaf) if step.key), key=lambda s: s.status == "failed")
+    """That of the last step that failed, else of the last step."""
+    steps = [step for step in run.journal.steps(run.name, leaf) if step.key]
+    steps.sort(key=lambda step: step.status == "failed")
     paths = (Transcript.of(run.project.state_dir, step).path for step in reversed(steps))
     return str(next((path for path in paths if path.exists()), ""))
 
 
-async def _kept(run: RunContext, row: LeafRecord, commit: str | None) -> LeafRecord:
-    if commit:
-        row = replace(row, tip=await asyncio.to_thread(branches.put, run.git, row, commit))
+async def _keep(run: RunContext, record: LeafRecord, commit: str | None, base: str) -> str:
+    """Put the work and its findings on the branch. Returns the worktree in which a person finds it."""
+    if record.change:
+        commit, base = commit or record.tip, record.change.base
+    if commit and base:
+        noted = await asyncio.to_thread(branch_notes.with_findings, run.git, record, base, commit)
+        tip = await asyncio.to_thread(branches.put, run.git, record, noted)
+        record = run.store.apply_own(record.id, events.BranchMoved(tip))
+        with suppress(OrchestratorError):
+            await asyncio.to_thread(branch_notes.publish_findings, run.target, record, base)
     # The branch holds the work. The worktree is a convenience, which git refuses if the branch is checked out.
     with suppress(OrchestratorError, OSError):
-        if row.tip:
-            return replace(row, worktree=str(await run.worktrees.keep(f"leaf-{row.id}", row.branch)))
-    return row
+        if record.tip:
+            return str(await run.worktrees.keep(f"leaf-{record.id}", record.branch))
+    return ""

@@ -1,12 +1,17 @@
-"""The leaves' rows. File leases, lanes and steering are fields of these rows, changed in transactions."""
+"""The only writer of leaves' records. Each change is an event, applied in a transaction that all processes share."""
 
-from collections.abc import Iterable
-from typing import Any
-
-from msgspec import structs
+from collections.abc import Callable, Mapping
 
 from orchestrator.engine.journal import Journal, encode
+from orchestrator.leaf.events import LeafEvent, Paused
+from orchestrator.leaf.lifecycle import transition
 from orchestrator.leaf.record import EpicRecord, LeafRecord
+
+Records = Mapping[int, LeafRecord]
+
+
+class Steered(Exception):
+    """Another process has changed the leaf's record, by `skip` for one. Its word stands."""
 
 
 def run_name(epic: int) -> str:
@@ -17,7 +22,7 @@ def epics(journal: Journal) -> list[int]:
     return [row[0] for row in journal.db.rows("SELECT DISTINCT epic FROM leaves ORDER BY epic")]
 
 
-class Leaves:
+class Store:
     def __init__(self, journal: Journal, epic: int) -> None:
         self._journal = journal
         self._epic = epic
@@ -25,37 +30,55 @@ class Leaves:
     def epic(self) -> EpicRecord | None:
         return self._journal.fact(run_name(self._epic), EpicRecord)
 
+    def change_epic(self, change: Callable[[EpicRecord], EpicRecord]) -> None:
+        with self._journal.db.transaction():
+            self._journal.set_fact(run_name(self._epic), change(self.epic() or EpicRecord(self._epic, "", "")))
+
     def all(self) -> dict[int, LeafRecord]:
-        return {row.id: row for row in self._read("epic = ?", self._epic)}
+        return {record.id: record for record in self._read("epic = ?", self._epic)}
 
     def get(self, leaf: int) -> LeafRecord:
         return self._read("epic = ? AND leaf = ?", self._epic, leaf)[0]
 
+    def own(self, leaf: int) -> LeafRecord:
+        """A record that this process has in hand."""
+        record = self.get(leaf)
+        if record.owner != self._journal.owner or record.state not in ("running", "ready"):
+            raise Steered
+        return record
+
+    def in_other_epics(self, leaf: int) -> list[LeafRecord]:
+        return self._read("epic != ? AND leaf = ?", self._epic, leaf)
+
     def leases_elsewhere(self) -> list[LeafRecord]:
         """Other epics' leaves that hold files: those handed off, and those that a live process has in hand."""
-        rows = self._read("epic != ? AND json_extract(record, '$.lease') IS NOT NULL", self._epic)
-        return [row for row in rows if row.state == "ready" or self._journal.alive(row.owner)]
+        records = self._read("epic != ? AND json_extract(record, '$.lease') IS NOT NULL", self._epic)
+        return [record for record in records if record.state == "ready" or self._journal.alive(record.owner)]
 
-    def update(self, leaf: int, **changes: Any) -> LeafRecord:
+    def apply(self, leaf: int, *events: LeafEvent) -> LeafRecord:
+        """All of these events or none. The first event of a leaf makes its record."""
         with self._journal.db.transaction():
-            old = self.get(leaf)
-            new = structs.replace(old, **changes)
+            old = next(iter(self._read("epic = ? AND leaf = ?", self._epic, leaf)), None)
+            new = old or LeafRecord(self._epic, leaf)
+            for event in events:
+                new = transition(new, event)
             if new != old:
-                self.save([new])
+                self._journal.db.rows("INSERT OR REPLACE INTO leaves VALUES (?, ?, ?)", new.epic, new.id, encode(new))
         return new
 
-    def save(self, rows: Iterable[LeafRecord]) -> None:
+    def apply_own(self, leaf: int, *events: LeafEvent) -> LeafRecord:
+        """As `apply`, provided that this process still has the leaf in hand."""
         with self._journal.db.transaction():
-            for row in rows:
-                self._journal.db.rows("INSERT OR REPLACE INTO leaves VALUES (?, ?, ?)", row.epic, row.id, encode(row))
+            self.own(leaf)
+            return self.apply(leaf, *events)
 
     def _read(self, where: str, *values: object) -> list[LeafRecord]:
         rows = self._journal.db.rows(f"SELECT record FROM leaves WHERE {where} ORDER BY leaf", *values)
         return [self._living(self._journal.decode(row[0], LeafRecord)) for row in rows]
 
-    def _living(self, row: LeafRecord) -> LeafRecord:
-        """A leaf whose process has died is waiting, whatever its row says. It keeps its files."""
-        if row.state == "running" and not self._journal.alive(row.owner):
-            reason = f"interrupted at {row.stage}; `orchestrator wave {run_name(row.epic)}` carries on"
-            return structs.replace(row, state="waiting", reason=reason, owner=None, lane=None)
-        return row
+    def _living(self, record: LeafRecord) -> LeafRecord:
+        """A leaf whose process has died is waiting, whatever was written last. It keeps its files."""
+        if record.state == "running" and not self._journal.alive(record.owner):
+            reason = f"interrupted at {record.stage}; `orchestrator wave {run_name(record.epic)}` carries on"
+            return transition(record, Paused(reason))
+        return record

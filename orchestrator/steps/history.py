@@ -1,50 +1,74 @@
 """What has landed is read from git, and from nowhere else: from the trailers in the target's history."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from orchestrator.core.errors import UsageError
-from orchestrator.core.redaction import one_line
-from orchestrator.forge.text import inert
+from orchestrator.leaf.record import Landing
+from orchestrator.steps.trailers import OURS, Mark, marks_in
+from orchestrator.steps.undoing import undoing
 from orchestrator.workspace.git import Git
 
-# Not only in the last paragraph, since a forge that squashes may put its own lines below ours.
-_TRAILER = re.compile(r"^Orchestrator-(Leaf|Revert): #(\d+)\r?$", re.MULTILINE)
+# A squash that holds a leaf comes soon after it. Each try is a merge.
+_COMMITS_TO_TRY = 20
 
 
 @dataclass(frozen=True)
-class Landing:
+class Entry:
     commit: str
-    reverted: bool
+    written_at: int
+    mark: Mark
 
 
-def message(epic: int, leaf: int, subject: str, body: str = "", *, revert: bool = False) -> str:
-    trailers = f"Orchestrator-{'Revert' if revert else 'Leaf'}: #{leaf}\nOrchestrator-Epic: #{epic}"
-    return "\n\n".join(filter(None, [inert(one_line(subject)), inert(body).strip(), trailers])) + "\n"
+@dataclass(frozen=True)
+class _Log:
+    head: str = ""
+    entries: dict[int, list[Entry]] = field(default_factory=dict)
+    """By leaf, oldest first."""
+    undoings: dict[str, str | None] = field(default_factory=dict)
+    """By landing, the person's commit that undid it. Our own later commits change no answer."""
 
 
 class History:
-    """Reads only the commits that are new since it was last asked."""
+    """While only we add to the target, it reads only the commits that are new since it was last asked."""
 
     def __init__(self, git: Git) -> None:
         self._git = git
-        self._known: tuple[str | None, dict[int, Landing]] = None, {}
+        self._log = _Log()
 
-    def landings(self, head: str) -> dict[int, Landing]:
-        """The newest landing or revert of each leaf."""
-        seen, found = self._known
-        if head == seen:
-            return found
-        if seen and not self._git.is_ancestor(seen, head):
-            seen, found = None, {}
-        found = dict(found)
-        options = ["--topo-order", "--reverse", "-z", "--no-show-signature", "--format=%H%n%B", "--basic-regexp"]
-        log = self._git.run("log", *options, "--grep=^Orchestrator-", head, *([f"^{seen}"] if seen else []), "--")
-        for entry in log.split("\0"):
-            for kind, leaf in _TRAILER.findall(entry):
-                found[int(leaf)] = Landing(entry.split("\n", 1)[0], kind == "Revert")
-        self._known = head, found
-        return found
+    def landing(self, head: str, leaf: int, belongs: Callable[[Mark], bool]) -> Landing | None:
+        """What became of the newest landing that `belongs` to this issue."""
+        log = self._read(head)
+        entries = [entry for entry in log.entries.get(leaf, []) if belongs(entry.mark)]
+        if not entries:
+            return None
+        newest = entries[-1]
+        written_at = next((entry.written_at for entry in reversed(entries) if not entry.mark.revert), 0)
+        if newest.commit not in log.undoings:
+            log.undoings[newest.commit] = self._undoing(head, newest)
+        undone_by = log.undoings[newest.commit]
+        if newest.mark.revert and undone_by:
+            return Landing("landed", undone_by, written_at)
+        if newest.mark.revert:
+            return Landing("reverted", newest.commit, written_at)
+        return Landing("undone", undone_by, written_at) if undone_by else Landing("landed", newest.commit, written_at)
+
+    def has_work_of(self, head: str, commit: str) -> bool:
+        """Whether the target has all that a commit has, as after a squash or a rewording that dropped our trailers."""
+        git = self._git
+        if not git.resolve(commit):
+            return False
+        merge = git.merge(head, commit)
+        if not merge.conflicts:
+            return merge.tree == git.tree(head)
+        # Those lines have been edited since. The squash itself still shows it.
+        paths = [f":(literal){path}" for path in merge.conflicts]
+        later = git.run("rev-list", "--reverse", head, f"^{commit}", "--", *paths).split()
+        return any(git.merge(other, commit).tree == git.tree(other) for other in later[:_COMMITS_TO_TRY])
+
+    def marks_of(self, commit: str) -> list[Mark]:
+        return marks_in(self._git.run("log", "-1", "--no-show-signature", "--format=%B", commit))
 
     def span(self, head: str, leaf: int, landed: str, branch: str) -> tuple[str, str]:
         """The commits before and after a leaf's whole change. A person or a queue may have merged it as several."""
@@ -61,10 +85,63 @@ class History:
             if of_branch or all(self._named(commit) == {leaf} for commit in brought):
                 return git.full_id(f"{merge}^"), merge
         before = git.full_id(f"{landed}^")
-        while self._named(before) == {leaf}:
+        while self._named(before) == {leaf} and not self._is_whole(before):
             before = git.full_id(f"{before}^")
         return before, landed
 
+    def _is_whole(self, commit: str) -> bool:
+        """Whether it is a landing of its own, such as the one before its issue was reopened, and no step of one."""
+        return not any(mark.is_step for mark in self.marks_of(commit))
+
+    def _undoing(self, head: str, entry: Entry) -> str | None:
+        git, leaf = self._git, entry.mark.leaf
+        if not (before := git.resolve(f"{entry.commit}^")):
+            return None
+        after = entry.commit
+        if self._named(after) == {leaf}:
+            before, after = self.span(head, leaf, after, f"orchestrator/leaf-{leaf}")
+        return undoing(git, head, before, after, entry.commit)
+
     def _named(self, commit: str) -> set[int]:
-        text = self._git.run("log", "-1", "--no-show-signature", "--format=%B", commit)
-        return {int(leaf) for kind, leaf in _TRAILER.findall(text) if kind == "Leaf"}
+        return {mark.leaf for mark in self.marks_of(commit) if not mark.revert}
+
+    def _read(self, head: str) -> _Log:
+        log = self._log
+        if head != log.head:
+            self._log = log = self._extended(log, head) or self._whole(head)
+        return log
+
+    def _extended(self, log: _Log, head: str) -> _Log | None:
+        """None unless all that is new is ours, and on top of what was read."""
+        if not log.head or not self._git.is_ancestor(log.head, head):
+            return None
+        news = self._commits(head, f"^{log.head}")
+        if not all(news.values()):
+            return None
+        return _Log(head, _by_leaf(log.entries, news), log.undoings | dict.fromkeys(news))
+
+    def _whole(self, head: str) -> _Log:
+        marked = self._commits("--grep=^Orchestrator-", head)
+        untouched: list[str] = []
+        if marked:
+            not_ours = ["--topo-order", "--invert-grep", "--basic-regexp", f"--grep={OURS}"]
+            newest_of_people = self._git.run("rev-list", "-1", *not_ours, head, "--").split()
+            untouched = self._git.run("rev-list", head, "--not", *newest_of_people, "--").split()
+        return _Log(head, _by_leaf({}, marked), dict.fromkeys(untouched))
+
+    def _commits(self, *which: str) -> dict[str, list[Entry]]:
+        options = ["--topo-order", "--reverse", "-z", "--no-show-signature", "--format=%H %at%n%B", "--basic-regexp"]
+        found = {}
+        for text in filter(None, self._git.run("log", *options, *which, "--").split("\0")):
+            header, _, message = text.partition("\n")
+            commit, _, written_at = header.partition(" ")
+            found[commit] = [Entry(commit, int(written_at or 0), mark) for mark in marks_in(message)]
+        return found
+
+
+def _by_leaf(known: dict[int, list[Entry]], commits: dict[str, list[Entry]]) -> dict[int, list[Entry]]:
+    result = dict(known)
+    for entries in commits.values():
+        for entry in entries:
+            result[entry.mark.leaf] = [*result.get(entry.mark.leaf, []), entry]
+    return result

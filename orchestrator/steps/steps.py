@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 from orchestrator.agents.call import Call
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.redaction import redact, without_secrets
-from orchestrator.core.settings import Project, Role
+from orchestrator.core.roles import Role
+from orchestrator.core.settings import Project
 from orchestrator.engine.budget import StepMeter
 from orchestrator.engine.executor import AgentJob, Answer, Executor, GateJob
 from orchestrator.engine.journal import Journal, Place, Step, digest
@@ -94,26 +95,30 @@ class Steps:
 
     async def gates(self, at: Place, commit: str, *, landing: bool, afresh: bool = False) -> list[GateResult]:
         """The gates' verdict on a commit's tree. A tree that has passed these very gates is not tried again."""
-        settings = self._project.settings
-        commands, every_gate = settings.gate_commands(landing=landing), settings.gate_commands(landing=True)
+        commands = self._project.settings.gate_commands(landing=landing)
         tree = await asyncio.to_thread(self._git.tree, commit)
 
-        def inputs(gates: dict[str, str]) -> object:
-            return [tree, list(gates.items()), settings.workspace.setup]
-
-        def green(gates: dict[str, str]) -> str:
-            return f"green:{digest([inputs(gates), settings.sandbox, settings.workspace])}"
-
         async def action(step: Step) -> list[GateResult]:
-            verdicts = (self._journal.fact(green(gates), bool) for gates in (commands, every_gate))
-            if (any(verdicts) and not afresh) or not commands:
+            if (self.is_green(tree, landing=landing) and not afresh) or not commands:
                 return [GateResult(name, command, True, "", 0.0) for name, command in commands.items()]
             transcript = Transcript.of(self._project.state_dir, step)
             results = await self._executor.gates(GateJob(_job_id(step), commit, commands, at.leaf), transcript)
-            self._journal.set_fact(green(commands), not red(results))
+            self._journal.set_fact(self._green_key(tree, commands), not red(results))
             return [replace(result, output="" if result.passed else redact(result.output)) for result in results]
 
-        return await self._journal.step(at, inputs(commands), list[GateResult], action)
+        return await self._journal.step(at, self._gate_inputs(tree, commands), list[GateResult], action)
+
+    def is_green(self, tree: str, *, landing: bool) -> bool:
+        """Whether this very tree has passed the gates as they are set today."""
+        suites = (self._project.settings.gate_commands(landing=every) for every in {landing, True})
+        return any(self._journal.fact(self._green_key(tree, commands), bool) for commands in suites)
+
+    def _gate_inputs(self, tree: str, commands: dict[str, str]) -> object:
+        return [tree, list(commands.items()), self._project.settings.workspace.setup]
+
+    def _green_key(self, tree: str, commands: dict[str, str]) -> str:
+        settings = self._project.settings
+        return f"green:{digest([self._gate_inputs(tree, commands), settings.sandbox, settings.workspace])}"
 
     async def observe_gates(self, at: Place, commit: str, *, landing: bool = True) -> GateResult | None:
         """The red gate of a commit that is not ours to mend. Red is not remembered: its cause may be the machine."""
@@ -134,6 +139,17 @@ class Steps:
             return Joined(self.keep(at.leaf, self._git.commit(merged.tree, [ours, theirs], message)), merged.conflicts)
 
         return await self.once(at, [ours, theirs], Joined, merge)
+
+    async def move(self, at: Place, base: str, commit: str, onto: str, message: str) -> Joined:
+        """A child of `onto` with what `commit` changed since `base`, with markers where the two conflict."""
+
+        def apply() -> Joined:
+            if self._git.tree(base) == self._git.tree(commit):
+                return Joined(onto)
+            merged = self._git.apply(base, commit, onto)
+            return Joined(self.keep(at.leaf, self._git.commit(merged.tree, [onto], message)), merged.conflicts)
+
+        return await self.once(at, [base, commit, onto], Joined, apply)
 
     async def once(self, at: Place, inputs: object, kind: type[T], action: Callable[[], T]) -> T:
         """Do a blocking thing and remember how it came out."""

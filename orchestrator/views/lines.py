@@ -14,3 +14,12 @@ def line(event: Event) -> str:
     text = text if len(text) <= _TEXT_CHARS or event.kind == "warning" else text[: _TEXT_CHARS - 1] + "…"
     leaf = f"#{event.leaf}" if event.leaf else ""
     return f"{time.strftime('%H:%M:%S', time.localtime(event.at))} {leaf:<6} {event.kind:<8} {text}".rstrip()
+
+
+def lens_result(lens: str, findings: int) -> str:
+    """The text of a `lens` event."""
+    return f"{lens}: {findings or 'no'} finding{'' if findings == 1 else 's'}"
+
+
+def is_clean_lens(event: Event) -> bool:
+    return event.kind == "lens" and event.text.endswith(lens_result("", 0))

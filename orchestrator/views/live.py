@@ -11,6 +11,8 @@ from orchestrator.engine.journal import Event
 from orchestrator.engine.spending import total
 from orchestrator.engine.timeline import seconds_left
 from orchestrator.leaf.record import LeafRecord
+from orchestrator.leaf.stages import Stage
+from orchestrator.views.lines import is_clean_lens
 from orchestrator.views.status import Status, duration, money
 
 COLOURS = {"landed": "green", "ready": "cyan", "running": "blue", "held": "yellow", "failed": "red", "blocked": "red"}
@@ -61,14 +63,14 @@ def _progress(row: LeafRecord, events: list[Event], lenses: Sequence[str], now: 
         return Text("starting", "dim")
     since = events[begun + 1 :]
     text = Text(f"{one_line(events[begun].text)}, {duration(now - events[begun].at)}")
-    if row.stage == "review":
-        back = {event.text.partition(":")[0]: event.text for event in since if event.kind == "lens"}
+    if row.stage == Stage.REVIEW:
+        back = {event.text.partition(":")[0]: event for event in since if event.kind == "lens"}
         # Five names and their marks fit in 80 columns only without the round's name.
         text = Text(f"review {duration(now - events[begun].at)}")
         for lens in lenses:
-            mark, style = (
-                ("·", "dim") if lens not in back else ("✓", "green") if ": no " in back[lens] else ("!", "yellow")
-            )
+            mark, style = "·", "dim"
+            if lens in back:
+                mark, style = ("✓", "green") if is_clean_lens(back[lens]) else ("!", "yellow")
             text.append(f" {mark}{one_line(lens)}", style)
     elif since:
         text.append(f"  {one_line(since[-1].text)}", "yellow" if since[-1].kind == "error" else "dim")

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from orchestrator.core.issues import Draft
 from orchestrator.core.redaction import one_line
+from orchestrator.engine.journal import digest
 from orchestrator.forge.text import fit, inert
 from orchestrator.leaf.record import Finding, LeafRecord
 
@@ -33,7 +34,7 @@ def pull_request(row: LeafRecord) -> str:
     trace = [f"**{label}:** {_line(_text(change.trace[key]))}" for key, label in TRACE.items() if key in change.trace]
     sections = {"Look closely at": list(map(_line, change.cautions)), "Decision trace": trace}
     for fate, heading in _FATES.items():
-        sections[f"Review: {heading.lower()}"] = [_headline(f) for f in row.findings if f.fate == fate]
+        sections[f"Review: {heading.lower()}"] = [headline(f) for f in row.findings if f.fate == fate]
     sections["Repairs at landing"] = list(map(_line, change.repairs))
     lists = [f"## {name}\n\n" + "\n".join(f"- {item}" for item in items) for name, items in sections.items() if items]
     return fit("\n\n".join([f"For #{row.id}, a leaf of epic #{row.epic}.", inert(summary), *lists]))
@@ -53,13 +54,14 @@ def deferred_issue(row: LeafRecord, parent: int) -> Draft:
     """One sibling for all that remains. It declares the files that the leaf touched, which are known to be real."""
     parts = [f"Deferred from #{row.id}, which landed in {row.commit} with these confirmed findings open."]
     for finding in row.remaining:
-        said = [finding.detail, f"Suggestion: {finding.suggestion}" if finding.suggestion else ""]
+        said = [finding.told["detail"], f"Suggestion: {finding.suggestion}" if finding.suggestion else ""]
         said.append(f"After the last fix: {finding.proof}" if finding.proof else "")
         # As a quotation, a model's "depends on #5" is not read as an edge.
         quoted = "\n".join(f"> {line}" for line in inert("\n\n".join(filter(None, said))).split("\n"))
-        parts.append(f"### {finding.id}\n\n> {_headline(finding)}\n>\n{quoted}")
+        parts.append(f"### {finding.id}\n\n> {headline(finding)}\n>\n{quoted}")
     files = tuple(dict.fromkeys(finding.file for finding in row.remaining if finding.file in row.touched))
-    key = f"deferred:{row.id}:{(row.commit or '')[:12]}"
+    # It holds no commit's id, which a rebase would change.
+    key = f"deferred:{row.id}:{digest([row.title, [finding.claim for finding in row.remaining]])[:12]}"
     return Draft(key, title(f"Deferred: {row.title}"), fit("\n\n".join(parts)), parent, (row.id,), files or row.touched)
 
 
@@ -68,7 +70,7 @@ def delivery(epic: int, rows: Iterable[LeafRecord]) -> str:
     return fit("\n".join([f"The leaves of epic #{epic}, each gated and reviewed before it landed here.", "", *landed]))
 
 
-def _headline(finding: Finding) -> str:
+def headline(finding: Finding) -> str:
     place = finding.file + (f":{finding.line}" if finding.line else "")
     return _line(f"{finding.severity}: {finding.title} ({place}; {', '.join(finding.lenses)})")
 

@@ -57,7 +57,7 @@ def _leaf(row: LeafRecord) -> dict[str, Any]:
         "id": row.id,
         "title": row.title,
         "state": row.state,
-        "stage": row.stage,
+        "stage": "landing" if row.merging else row.stage or "",
         "reason": row.reason,
         "commit": row.commit if row.state == "landed" else None,
         "deferred": list(row.deferred),
@@ -123,7 +123,7 @@ def _lines(row: LeafRecord) -> list[str]:
     if row.deferred:
         details.append(f"deferred findings: {', '.join(f'#{n}' for n in row.deferred)}")
     if row.state in ("failed", "held"):
-        kept = {"stage": row.stage, "transcript": row.transcript, "branch": row.tip and row.branch}
+        kept = {"stage": row.stage or "", "transcript": row.transcript, "branch": row.tip and row.branch}
         kept |= {"worktree": row.worktree, "pull request": row.url, "next": row.next}
         details += [f"{name}: {one_line(value)}" for name, value in kept.items() if value]
     return lines + [" " * len(start) + detail for detail in details]

@@ -11,7 +11,7 @@ from orchestrator.landing.closing import Closer
 from orchestrator.landing.merge_loop import MergeLoop
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.runs.context import RunContext
-from orchestrator.runs.reconcile import Rows
+from orchestrator.runs.store import Records
 from orchestrator.wave.lanes import Lanes
 
 # How often the journal and the bus are asked whether another process has written. Each look is one cheap call.
@@ -26,7 +26,7 @@ class RunOptions:
 
     lanes: int
     develop: bool = True
-    """Without this, lanes are only for repairs."""
+    """Without this, lanes are only for leaves that are through review."""
     merge: bool = True
     only: frozenset[int] | None = None
     watch: bool = False
@@ -35,12 +35,12 @@ class RunOptions:
     def covers(self, leaf: int) -> bool:
         return self.only is None or leaf in self.only
 
-    def needs_lane(self, row: LeafRecord) -> bool:
-        return row.member and self.covers(row.id) and (self.develop or row.repair is not None)
+    def needs_lane(self, record: LeafRecord) -> bool:
+        return record.member and self.covers(record.id) and (self.develop or record.change is not None)
 
-    def waits_for(self, row: LeafRecord) -> bool:
+    def waits_for(self, record: LeafRecord) -> bool:
         """Whether a leaf in another process's hands is worth waiting for."""
-        return self.watch or not (row.state == "ready" and row.awaits_approval)
+        return self.watch or not (record.state == "ready" and record.awaits_approval)
 
 
 class Coordinator:
@@ -68,19 +68,19 @@ class Coordinator:
         """Start whatever can start. False once nothing runs and nothing is worth waiting for."""
         run = self._run
         run.wake.clear()
-        rows = run.leaves.all()
-        halts = [self._halt, self._lanes.reap(rows), self._reap_turn()]
+        records = run.store.all()
+        halts = [self._halt, self._lanes.reap(records), self._reap_turn()]
         self._halt = next(filter(None, halts), None)
         if not self._halt:
             self._lanes.fill(self._options.waits_for)
-        if self._merging and not self._turn and self.merge_loop.due(rows):
+        if self._merging and not self._turn and self.merge_loop.due(records):
             self._turn = asyncio.create_task(self.merge_loop.turn())
             self._turn.add_done_callback(lambda _: run.wake.set())
         if self._lanes.tasks or self._turn:
             return True
         if self._halt:
             return False
-        return (self._merging and self.merge_loop.waiting) or self._lanes.waits_on_others or self._expects_more(rows)
+        return (self._merging and self.merge_loop.waiting) or self._lanes.waits_on_others or self._expects_more(records)
 
     def _reap_turn(self) -> OrchestratorError | None:
         if not self._turn or not self._turn.done():
@@ -93,20 +93,24 @@ class Coordinator:
             return error
         return None
 
-    def _expects_more(self, rows: Rows) -> bool:
+    def _expects_more(self, records: Records) -> bool:
         """Whether other processes are still to hand off, or to land, what this one is asked to see landed."""
         run, options = self._run, self._options
         if not options.merge:
             return False
-        covered = [row for row in rows.values() if row.member and options.covers(row.id) and options.waits_for(row)]
-        if any(row.owner != run.journal.owner and run.journal.alive(row.owner) for row in covered):
+        covered = [
+            record
+            for record in records.values()
+            if record.member and options.covers(record.id) and options.waits_for(record)
+        ]
+        if any(record.owner != run.journal.owner and run.journal.alive(record.owner) for record in covered):
             return True
         if options.develop:
             return False
         if options.watch:
-            return any(row.state == "waiting" for row in run.explain_waits().values())
-        # The runner may have handed off and gone since the rows were read.
-        return run.journal.lock(run.name).holder() is not None or run.leaves.all() != rows
+            return any(record.state == "waiting" for record in run.explain_waits().values())
+        # The runner may have handed off and gone since the records were read.
+        return run.journal.lock(run.name).holder() is not None or run.store.all() != records
 
     async def _sleep(self) -> None:
         run, until = self._run, time.monotonic() + _LOOK_S
@@ -123,6 +127,6 @@ class Coordinator:
 
     async def read_mail(self) -> bool:
         """Ack the mail and answer requests for status. A handoff in it is only a reason to look at the journal."""
-        states = Counter(row.state for row in self._run.leaves.all().values() if row.member)
+        states = Counter(record.state for record in self._run.store.all().values() if record.member)
         status = ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
         return await asyncio.to_thread(self._run.crew.collect, status)

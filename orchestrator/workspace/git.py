@@ -134,7 +134,10 @@ class Git:
         return is_binary(hunks if content is None else content)
 
     def is_ancestor(self, a: str, b: str) -> bool:
-        return not self.run("rev-list", "-1", "--end-of-options", a, f"^{b}", "--")
+        if a == b and _ID.fullmatch(a):
+            return True
+        ask = self._remembered if _ID.fullmatch(a) and _ID.fullmatch(b) else self._guarded
+        return not ask(("rev-list", "-1", "--end-of-options", a, f"^{b}", "--"))
 
     def merge_base(self, a: str, b: str) -> str:
         if base := self._guarded(["merge-base", "--end-of-options", a, b], fine=(0, 1)).decode().strip():
@@ -151,6 +154,16 @@ class Git:
             # A folder that one side split in two conflicts without any one file doing so.
             conflicts = re.findall(r"([^\0]+)\0CONFLICT ?\([^\0]*\)\0", messages) or ["."]
         return Merge(tree, tuple(dict.fromkeys(conflicts)))
+
+    def apply(self, base: str, commit: str, onto: str) -> Merge:
+        """`onto` with what `commit` changed since `base` and nothing else, whatever their histories are."""
+        env = {f"GIT_{role}_{part}": "orchestrator" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
+        # Before 2.40 git cannot be told a merge's base, so both sides become its children.
+        ours, theirs = (
+            self.run("commit-tree", "--no-gpg-sign", "-p", base, "-m", "Scratch", self.tree(side), env=env)
+            for side in (commit, onto)
+        )
+        return self.merge(ours, theirs)
 
     def commit(self, tree: str, parents: Sequence[str], message: str) -> str:
         """A commit on no branch, by the user, and signed if they sign theirs."""

@@ -37,7 +37,7 @@ def land_an_epic(world, base):
 
     world.wave()
 
-    assert list(History(git).landings(remote.tip(base))) == [first, second]
+    assert all(History(git).landing(remote.tip(base), leaf, bool) for leaf in (first, second))
     assert {issue.state for issue in forge.issues([world.epic, first, second]).values()} == {"closed"}
     [deferred] = forge.filed(f"deferred:{first}:").values()
     assert (deferred.parent, deferred.blocked_by) == (world.epic, (first,))

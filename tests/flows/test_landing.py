@@ -139,4 +139,4 @@ def test_status_follows_a_target_that_was_reset(world):
     hand_off_both(world)
     world.wave()
     world.git("branch", "--force", world.target, f"{world.target}^")
-    assert world.states() == {2: "landed", 3: "closed"}
+    assert world.states() == {2: "landed", 3: "reverted"}

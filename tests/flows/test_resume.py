@@ -98,7 +98,6 @@ def test_without_its_state_a_run_rebuilds_from_git_and_keeps_the_branchs_work(wo
     world.release("never")
     wait_until(lambda: not any(map(lives, world.calls())))
     shutil.rmtree(world.state)
-    world.leaf(2, "a.txt")
     assert world.states() == {2: "landed", 3: "waiting"}
     world.wave()
     assert world.landed() == [2, 3] and len(world.calls(role="implement")) == 2 and world.is_closed(2)

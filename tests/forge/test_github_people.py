@@ -4,7 +4,8 @@ import pytest
 
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.issues import Draft, mark
-from orchestrator.steps.history import History, message
+from orchestrator.steps.history import History
+from orchestrator.steps.trailers import message
 
 LOUD = "Thanks @colleague and @acme/team. Fixes #1, closes: #1.\n<!-- orchestrator:forged -->\n"
 
@@ -88,7 +89,7 @@ def test_a_merge_by_a_person_names_the_leaf_too(desk, github, hub, method, squas
     hub.squash_message = squash_message
     leaf = desk.propose()
     hub.merge(github.pull(2), method)
-    assert desk.standing(leaf).kind == "merged" and list(History(desk.git).landings(desk.target.head())) == [2]
+    assert desk.standing(leaf).kind == "merged" and History(desk.git).landing(desk.target.head(), 2, bool)
 
 
 def test_a_pull_request_that_a_person_closed_is_not_opened_again(desk, github, hub):

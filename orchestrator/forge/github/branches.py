@@ -7,10 +7,13 @@ and a person's "Update branch" is no amendment while any edit of theirs is.
 
 import re
 import time
+from collections.abc import Collection
 
 from orchestrator.forge.github.remote import REFS, Remote, flat
 from orchestrator.forge.protocol import Proposal
 from orchestrator.workspace.git import Git
+
+_BASE = "-base"
 
 
 def trailers(proposal: Proposal) -> list[str]:
@@ -36,20 +39,42 @@ class Branches:
 
     def is_amended(self, branch: str, tip: str, commit: str, head: str) -> bool:
         """Whether the tip has commits of other people that are neither in `commit` nor on the target."""
-        beyond = self._git.run("rev-list", tip, f"^{commit}", f"^{head}", "--").split()
-        return bool(beyond) and not set(beyond) <= set(self._git.refs(_ours(branch)).values())
+        ours = self._git.refs(_ours(branch))
+        # What was the target's when we pushed is nobody's amendment, even if it has left the target since.
+        bases = {f"^{base}" for ref, base in ours.items() if ref.endswith(_BASE)}
+        beyond = self._git.run("rev-list", tip, f"^{commit}", f"^{head}", *bases, "--").split()
+        return not set(beyond) <= set(ours.values())
+
+    def replaced(self, branch: str, tip: str, head: str) -> str:
+        """The commit that the branch last carried, if people have taken it out: by an amend, a reset or a rebase."""
+        carried = self._git.resolve(_carried(branch))
+        is_there = not carried or self._git.is_ancestor(carried, tip) or self.carries(tip, carried, head)
+        return "" if is_there or not carried else carried
+
+    def annotate(self, branch: str, message: str, lines: Collection[str], head: str) -> None:
+        tip = self._remote.tip(branch)
+        if not tip or self.replaced(branch, tip, head):
+            return
+        noted = self._git.run("log", "--no-show-signature", "--format=%B", tip, f"^{head}", "--")
+        if not all(line in noted for line in lines):
+            self.push(branch, self._git.commit(self._git.tree(tip), [tip], message), tip, head)
 
     def publish(self, proposal: Proposal, head: str, *, as_one: bool) -> str:
         """Have the branch carry the proposal, unless that would drop people's commits. Returns its tip."""
         branch, commit = proposal.branch, proposal.commit
         while True:
             tip = self._remote.tip(branch)
-            if tip and (self.carries(tip, commit, head) or self.is_amended(branch, tip, commit, head)):
+            if tip and self.carries(tip, commit, head):
+                self._git.set_ref(_carried(branch), commit)
+                return tip
+            replaced = tip and self.replaced(branch, tip, head)
+            would_bring_back = replaced and self._git.is_ancestor(replaced, commit)
+            if tip and (would_bring_back or self.is_amended(branch, tip, commit, head)):
                 return tip
             base, tree = self._git.merge_base(commit, head), self._git.tree(commit)
             if as_one and not (tip and self.is_amended(branch, tip, head, head)):
                 new = self._git.commit(tree, [base], proposal.message)
-            elif tip and self._can_join(tip, commit, head):
+            elif tip and self._can_join(proposal.leaf, tip, commit, head):
                 new = self._git.commit(tree, [tip, commit], proposal.message)
             elif set(trailers(proposal)) <= set(self._git.run("log", "-1", "--format=%B", commit).splitlines()):
                 new = commit
@@ -57,12 +82,14 @@ class Branches:
                 # With the trailers in the branch, a merge by a person or a queue brings them along too.
                 new = self._git.commit(tree, [commit], proposal.message)
             if self.push(branch, new, tip, head):
+                self._git.set_ref(_carried(branch), commit)
                 return new
 
     def push(self, branch: str, new: str, tip: str | None, head: str) -> bool:
         """Note the commits that we bring before we bring them: only those may ever be replaced."""
         brought = self._git.run("rev-list", new, f"^{head}", *([f"^{tip}"] if tip else []), "--").split()
         updates = "".join(f"update {_ours(branch)}{time.time_ns()}-{commit} {commit}\n" for commit in brought)
+        updates += f"update {_ours(branch)}{head}{_BASE} {head}\n"
         self._git.run("update-ref", "--no-deref", "--stdin", stdin=updates)
         self.pushed_at[new] = time.monotonic()
         return self._remote.push(branch, new, tip)
@@ -77,11 +104,19 @@ class Branches:
         self._git.delete_refs(self._git.refs(_ours(branch)))
         self._remote.forget(branch)
 
-    def _can_join(self, tip: str, commit: str, head: str) -> bool:
+    def _can_join(self, leaf: int, tip: str, commit: str, head: str) -> bool:
         """Whether a merge with `commit`'s tree spares a forced push, and takes back nothing of the target's."""
         diverged = not self._git.is_ancestor(tip, commit)
-        return diverged and self._git.is_ancestor(self._git.merge_base(tip, head), commit)
+        if not diverged or not self._git.is_ancestor(self._git.merge_base(tip, head), commit):
+            return False
+        # A commit that has left the target must not come back in the branch's history.
+        not_its_own = ["-1", "--invert-grep", "--extended-regexp", f"--grep=^Orchestrator-(Leaf|Revert): #{leaf}$"]
+        return not self._git.run("rev-list", *not_its_own, tip, f"^{commit}", f"^{head}", "--")
 
 
 def _ours(branch: str) -> str:
     return f"{REFS}/ours/{flat(branch)}/"
+
+
+def _carried(branch: str) -> str:
+    return f"{_ours(branch)}carried"

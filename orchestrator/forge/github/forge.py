@@ -10,6 +10,7 @@ from orchestrator.forge.github.doctor import examine
 from orchestrator.forge.github.issues import Issues
 from orchestrator.forge.github.people import People
 from orchestrator.forge.github.posts import Posts
+from orchestrator.forge.github.pulls import Pulls
 from orchestrator.forge.github.target import GitHubTarget
 from orchestrator.forge.protocol import Check, Target
 from orchestrator.workspace.git import Git
@@ -49,6 +50,12 @@ class GitHubForge:
 
     def reopen(self, number: int) -> None:
         self._posts.set_state(number, "open", "reopened")
+
+    def note_landing(self, number: int, commit: str) -> None:
+        """Its merged pull request is the note."""
+
+    def noted_landings(self, numbers: Collection[int]) -> dict[int, str]:
+        return Pulls(self._client).merge_commits(numbers)
 
     def is_public(self) -> bool:
         # An internal repository is open to everyone in the enterprise.

@@ -1,16 +1,24 @@
 """Finds, opens and rewords our pull requests. Each is looked for before every try, so none is opened twice."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from orchestrator.forge.github.client import RESUME, Client, Json, Paged, Refused, Unanswered, literal
 
 _FIELDS = "id number url title body state isDraft isCrossRepository headRefOid mergeCommit { oid }"
+_AT_ONCE = 100
 NOT_READY = "[not ready] "
 """Starts the title where the repository's plan has no drafts."""
 
 
 def is_ours(pull: Json) -> bool:
     return not pull["isCrossRepository"] and bool(pull["headRefName"].startswith("orchestrator/"))
+
+
+def _last_merged(pulls: list[Json]) -> Json | None:
+    merged = [pull for pull in pulls if pull["state"] == "MERGED" and pull["mergeCommit"]]
+    return max(
+        (pull for pull in merged if not pull["isCrossRepository"]), key=lambda pull: pull["number"], default=None
+    )
 
 
 class Pulls:
@@ -24,6 +32,24 @@ class Pulls:
         pulls = self._client.whole(listing, self._client.repository(str(listing)))
         here = [pull for pull in pulls if not pull["isCrossRepository"]]
         return max(here, key=lambda pull: (pull["state"] == "OPEN", pull["number"]), default=None)
+
+    def merge_commits(self, leaves: Collection[int]) -> dict[int, str]:
+        """The commit that merged the last pull request of each of these leaves, unless a revert of ours came later."""
+        wanted, found = sorted(leaves), {}
+        for start in range(0, len(wanted), _AT_ONCE):
+            some = wanted[start : start + _AT_ONCE]
+            fields = [
+                f"{kind}{leaf}: pullRequests(headRefName: {literal(f'orchestrator/{kind}-{leaf}')}, first: 20)"
+                " { nodes { number state isCrossRepository mergeCommit { oid } } }"
+                for leaf in some
+                for kind in ("leaf", "revert")
+            ]
+            reply = self._client.repository(" ".join(fields))
+            for leaf in some:
+                landing, revert = (_last_merged(reply[f"{kind}{leaf}"]["nodes"]) for kind in ("leaf", "revert"))
+                if landing and not (revert and revert["number"] > landing["number"]):
+                    found[leaf] = landing["mergeCommit"]["oid"]
+        return found
 
     def offer(
         self, branch: str, base: str, title: str, body: str, draft: bool, is_past: Callable[[Json], bool]

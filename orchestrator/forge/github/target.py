@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -76,6 +76,10 @@ class GitHubTarget:
     def answer(self, proposal: Proposal, request: str, text: str) -> None:
         self._posts.comment(self._number(proposal), answer_key(request), text)
 
+    def annotate(self, branch: str, message: str, lines: Collection[str]) -> None:
+        with self._lock:
+            self._branches.annotate(branch, message, lines, self.head())
+
     def land(self, proposal: Proposal, head: str, merged: str) -> None:
         with self._lock:
             now, seen = self._look([proposal])
@@ -144,7 +148,7 @@ class GitHubTarget:
             tip = self._branches.publish(proposal, head, as_one=self._method() == "rebase")
             if self._branches.carries(tip, commit, head):
                 return Standing("pending", f"{url} does not show the last push yet")
-            return Standing("amended", f"people pushed to {url}", tip)
+            return Standing("amended", f"people pushed to {url}", tip, self._branches.replaced(branch, tip, head))
         current = self._git.is_ancestor(head, tip)
         conflicts = not current and bool(self._git.merge(head, tip).conflicts)
         standing = self._waiting.standing(pull, self._rules(), current=current, conflicts=conflicts)
@@ -171,7 +175,10 @@ class GitHubTarget:
 
     def _is_past(self, proposal: Proposal, pull: Json) -> bool:
         """Whether it landed an earlier change from the same branch: before a revert, say."""
-        landed = pull["state"] == "MERGED" and pull["mergeCommit"] and self._git.resolve(pull["mergeCommit"]["oid"])
+        merged = pull["mergeCommit"]["oid"] if pull["state"] == "MERGED" and pull["mergeCommit"] else None
+        if merged and proposal.supersedes in (merged, pull["headRefOid"]):
+            return True
+        landed = merged and self._git.resolve(merged)
         if not landed or not self._git.is_ancestor(landed, proposal.commit):
             return False
         return self._git.tree(proposal.commit) != self._git.tree(self._git.merge_base(proposal.commit, self.head()))

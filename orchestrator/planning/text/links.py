@@ -79,9 +79,10 @@ class Links:
         return [ref for ref in dict.fromkeys(refs) if ref not in self._placed]
 
     def loose_boxes(self) -> list[str]:
-        """The tasks that have a checkbox and no issue."""
+        """The tasks that have an unticked checkbox and no issue."""
         boxes = (p for p, own in self._own.items() if p.kind == "checkbox" and not own and p not in self._headed)
-        return [box.text for box in boxes if box.topic in ("", "children", "work") and re.match(r"\W*\w", box.text)]
+        tasks = (box for box in boxes if box.topic in ("", "children", "work") and not box.ticked)
+        return [task.text for task in tasks if re.match(r"\W*\w", task.text)]
 
     def _entry(self, passage: Passage) -> str:
         """The references that a list item, a row or a heading stands for."""

@@ -40,6 +40,8 @@ class Passage:
     """The words that gave the topic."""
     parent: "Passage | None" = None
     """The heading, list item or table row that it belongs to."""
+    ticked: bool = False
+    """For a checkbox: whether it is ticked or struck out."""
 
 
 def passages(body: str, title: str, *, alerts: bool, tracks: bool) -> list[Passage]:
@@ -158,7 +160,8 @@ class _Walk:
         first, _, rest = _WRAPPED.sub(" ", _text(nodes[0])).partition("\n")
         box = _BOX.match(first)
         first = first[box.end() :] if box else first
-        inner = replace(scope, parent=self._line(first, scope, "checkbox" if box else "bullet"))
+        ticked = bool(box and box[0].strip("[] "))
+        inner = replace(scope, parent=self._line(first, replace(scope, ticked=ticked), "checkbox" if box else "bullet"))
         if inner.parent and (inner.parent.kind == "value" or REFERENCE.search(first)) and scope.topic != "children":
             inner = inner if scope.topic in ("work", "aside", "untouched") else replace(inner, topic="", label="")
         inner = _lead(first, inner) or inner

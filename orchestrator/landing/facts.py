@@ -1,0 +1,52 @@
+"""Reads afresh, from git and the forge, all that `clearance` judges."""
+
+import asyncio
+
+from orchestrator.leaf import events
+from orchestrator.leaf.clearance import Candidate, LeafFacts, TargetFacts
+from orchestrator.leaf.record import Change, LeafRecord
+from orchestrator.runs import branches
+from orchestrator.runs.context import RunContext
+from orchestrator.runs.issues import missing_blockers, owed_elsewhere, text_digest
+from orchestrator.runs.proposals import protected_content
+
+
+async def target_facts(run: RunContext, record: LeafRecord, change: Change, head: str) -> TargetFacts:
+    """`head` must have been observed, so that the blockers' records are current."""
+    git, lost = run.git, missing_blockers(run, record)
+
+    def read() -> TargetFacts:
+        holds_base = git.is_ancestor(change.base, head)
+        is_plain = change.base == head or (holds_base and git.merge_base(head, change.commit) == change.base)
+        merge = git.merge(head, change.commit) if is_plain else git.apply(change.base, change.commit, head)
+        missing = (*lost, *sorted(run.survey.unheld_outsiders(head, [record.id])))
+        return TargetFacts(head, git.tree(head), holds_base, merge.tree, merge.conflicts, missing)
+
+    return await asyncio.to_thread(read)
+
+
+async def leaf_facts(run: RunContext, record: LeafRecord, head: str) -> LeafFacts:
+    """It also adds to the record what another epic's run has confirmed for the issue."""
+    brief = await asyncio.to_thread(run.forge.brief, record.id)
+    if owed := owed_elsewhere(run, brief.issue):
+        run.store.apply_own(record.id, events.FindingsOwed(tuple(owed)))
+
+    def read() -> LeafFacts:
+        tip = branches.head(run.git, record)
+        return LeafFacts(
+            issue=brief.issue.state,
+            text_digest=text_digest(brief.issue),
+            taken=brief.taken,
+            amendment=branches.amendment(run.git, record, tip, head),
+            branch_deleted=branches.is_deleted(run.target, record, tip),
+            protected=protected_content(run, record),
+            let_through=run.settings.unresolved_blocking == "land",
+        )
+
+    return await asyncio.to_thread(read)
+
+
+async def candidate_facts(run: RunContext, commit: str) -> Candidate:
+    described = await asyncio.to_thread(run.git.run, "log", "-1", "--no-show-signature", "--format=%T %P", commit)
+    tree, *parents = described.split()
+    return Candidate(commit, tuple(parents), tree, run.steps.is_green(tree, landing=True))

@@ -1,0 +1,55 @@
+"""The `fix` stage: an agent mends findings, a failure or a request, and `verify` says whether a finding is gone."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from orchestrator.core.concurrency import gather_all
+from orchestrator.engine.executor import Answer
+from orchestrator.leaf.record import Finding
+from orchestrator.pipeline.review import diff_parts
+from orchestrator.pipeline.work import Work
+from orchestrator.steps.diffs import about
+
+_NOTHING_TO_FIX: dict[str, Any] = {"findings": [], "failure": "", "request": "", "merged": False}
+
+
+async def fix_findings(
+    work: Work, name: str, commit: str, context: dict[str, Any], confirmed: Sequence[Finding]
+) -> Answer:
+    claims = [finding.claim for finding in confirmed]
+    own = context | {"findings": [finding.told for finding in confirmed]}
+    told = [finding.told | ({"still_open": finding.proof} if finding.proof else {}) for finding in confirmed]
+    return await work.ask(name, "fix", commit, own, claims, **_NOTHING_TO_FIX | {"findings": told})
+
+
+async def fix_failure(
+    work: Work, name: str, commit: str, context: Mapping[str, Any], failure: str, *, merged: bool = False
+) -> Answer:
+    return await work.ask(name, "fix", commit, context, **_NOTHING_TO_FIX | {"failure": failure, "merged": merged})
+
+
+async def fix_request(work: Work, name: str, commit: str, context: Mapping[str, Any], request: str) -> Answer:
+    return await work.ask(name, "fix", commit, context, **_NOTHING_TO_FIX | {"request": request})
+
+
+async def verify(
+    work: Work, name: str, findings: Sequence[Finding], old: str, new: str, context: dict[str, Any]
+) -> list[Finding]:
+    """The fixer's word closes nothing: each finding is confirmed unless the code at `new` shows that it is gone."""
+    if not findings:
+        return []
+    parts = await diff_parts(work, old, new)
+
+    async def check(finding: Finding) -> Finding:
+        own = context | {"finding": finding.told, "lens": finding.lenses[0]}
+        values: dict[str, Any] = {"diff": about(parts, finding.file), "finding": finding.told}
+        output = (await work.ask(f"{name}/verify/{finding.id}", "verify", new, own, finding.claim, **values)).output
+        gone = output["holds"]
+        checked = replace(finding, fate="fixed" if gone else "confirmed", proof=output["reason"])
+        checked = replace(checked, fixed_in=new if gone else "")
+        work.note(checked)
+        return checked
+
+    return await gather_all(map(check, findings))

@@ -1,0 +1,62 @@
+"""Pins a leaf's base and its issue's text. Work that is already on its branch is taken over, with its findings."""
+
+import asyncio
+
+from msgspec.structs import asdict, replace
+
+from orchestrator.core.issues import Brief, Issue
+from orchestrator.engine.journal import Place, Step
+from orchestrator.leaf import events
+from orchestrator.leaf.record import Restart, Start
+from orchestrator.leaf.stages import Stage
+from orchestrator.pipeline.work import Work
+from orchestrator.runs import branch_notes, branches
+from orchestrator.runs.gating import require_green_start
+from orchestrator.runs.issues import missing_blockers, owed_elsewhere
+from orchestrator.runs.observing import observe
+from orchestrator.runs.stopping import LacksBlockers
+
+
+async def pin(work: Work, brief: Brief) -> Start:
+    run = work.run
+
+    async def action(_: Step) -> Start:
+        head = await observe(run)
+        unheld = await asyncio.to_thread(run.survey.unheld_outsiders, head, [work.leaf])
+        if lacking := [*missing_blockers(run, work.record), *sorted(unheld)]:
+            raise LacksBlockers(lacking)
+        await require_green_start(run, work.leaf, head)
+        tip = await asyncio.to_thread(_earlier_work, work, brief.issue, head)
+        noted = await asyncio.to_thread(branch_notes.findings_on, run.git, tip, head) if tip else []
+        owed = [*owed_elsewhere(run, brief.issue), *(replace(finding, due_round=1) for finding in noted)]
+        work.apply(events.FindingsOwed(tuple(owed)))
+        start = Start(head, head, brief.issue.title, brief.issue.body, work.record.size, brief.comments)
+        return await asyncio.to_thread(_going_on_from, work, start, work.record.restart or Restart(tip, True))
+
+    return await run.journal.step(Place(run.name, work.leaf, Stage.IMPLEMENT, "start"), None, Start, action)
+
+
+def _earlier_work(work: Work, issue: Issue, head: str) -> str | None:
+    run = work.run
+    tip = branches.head(run.git, work.record) or run.target.published(work.record.branch)
+    if tip and not branch_notes.is_for(run.git, tip, head, run.number, issue):
+        # With a ref of its own it is not lost, and the branch is free to move.
+        run.steps.keep(work.leaf, tip)
+        return None
+    return tip
+
+
+def _going_on_from(work: Work, start: Start, restart: Restart) -> Start:
+    git, head = work.run.git, start.base
+    if not restart.commit:
+        return start
+    base = branch_notes.base_of(git, restart.commit, head)
+    if git.tree(base) == git.tree(restart.commit):
+        return start
+    if not restart.implemented and base != head:
+        merged = git.apply(base, restart.commit, head)
+        if not merged.conflicts:
+            parents = [restart.commit, head] if git.is_ancestor(base, head) else [head]
+            joined = git.commit(merged.tree, parents, branch_notes.step_message(work.record, head, start.title))
+            return replace(start, commit=work.run.steps.keep(work.leaf, joined))
+    return replace(start, base=base, **asdict(restart))

@@ -1,0 +1,84 @@
+"""The rounds of review, validate and fix. Any lens, skeptic or verifier without a valid answer fails the leaf."""
+
+import asyncio
+from collections.abc import Collection
+from typing import Any
+
+from orchestrator.leaf.findings import merged, stale, taken_up, unanswered, with_fate
+from orchestrator.leaf.record import Finding
+from orchestrator.leaf.stages import LAST_FIX, Stage, fix_name, round_name
+from orchestrator.pipeline.fix import fix_findings, verify
+from orchestrator.pipeline.gates import until_green
+from orchestrator.pipeline.review import diff_parts, review
+from orchestrator.pipeline.validate import validate
+from orchestrator.pipeline.work import Work
+from orchestrator.runs import branch_notes
+
+_WHOLE = "This is the whole change for the issue."
+_LAST_FIX = "This is the last fix to a change that has been reviewed. Judge this fix alone."
+
+
+async def review_and_fix(work: Work, commit: str) -> str:
+    """The commit to land. Every edit in it has been reviewed, and `work.findings` says what remains."""
+    rounds = work.run.workflow.rounds
+    work.findings = taken_up([], work.start.carried)
+    await verify(work, "carried", work.findings, work.base, commit, {})
+    reviewed = work.base
+    for number in range(1, rounds + 1):
+        name, context = round_name(number), {"round": number}
+        if commit != reviewed:
+            await examine(work, name, work.base, commit, context, _WHOLE)
+        reviewed = commit
+        await take_up_owed(work, name, _owed(work, due_by=number), commit, context)
+        if not with_fate(work.findings, "confirmed"):
+            await take_up_owed(work, name, _owed(work, due_by=rounds + 1), commit, context)
+        if not (confirmed := with_fate(work.findings, "confirmed")):
+            return commit
+        commit = await _mend(work, number, confirmed, commit)
+    context = {"round": rounds + 1}
+    if commit != reviewed:
+        await examine(work, LAST_FIX, reviewed, commit, context, _LAST_FIX)
+    await take_up_owed(work, LAST_FIX, _owed(work, due_by=rounds + 1), commit, context)
+    return commit
+
+
+async def examine(
+    work: Work, name: str, old: str, new: str, context: dict[str, Any], subject: str, only: Collection[str] = ()
+) -> list[Finding]:
+    """Review a diff, or `only` these files of it, and put what is raised to the skeptics. Returns what they confirm."""
+    await work.enter(Stage.REVIEW, name.replace("-", " "))
+    parts = await diff_parts(work, old, new, only)
+    work.findings = merged(work.findings, await review(work, name, old, new, parts, context, subject))
+    judged: list[Finding] = []
+    if raised := with_fate(work.findings, "raised"):
+        await work.enter(Stage.VALIDATE, name.replace("-", " "))
+        judged = await validate(work, name, raised, parts, new, context)
+    work.record_findings()
+    confirmed = with_fate(judged, "confirmed")
+    if confirmed and not work.repairing:
+        await work.keep_on_branch(new)
+        await asyncio.to_thread(branch_notes.publish_findings, work.run.target, work.record, work.base)
+    return confirmed
+
+
+async def take_up_owed(work: Work, name: str, owed: list[Finding], commit: str, context: dict[str, Any]) -> None:
+    """Reviewers do not repeat themselves, so what an earlier attempt confirmed stands until `verify` finds it gone."""
+    known = len(work.findings)
+    work.findings = taken_up(work.findings, owed)
+    await verify(work, f"{name}/owed", work.findings[known:], work.base, commit, context)
+
+
+def _owed(work: Work, *, due_by: int) -> list[Finding]:
+    """Taking one up before its round would change the inputs of a fix that is paid for."""
+    return [debt for debt in unanswered(work.record.owed, work.findings) if 0 < debt.due_round <= due_by]
+
+
+async def _mend(work: Work, number: int, confirmed: list[Finding], reviewed: str) -> str:
+    name, context = fix_name(number), {"round": number}
+    await work.enter(Stage.FIX, f"round {number}")
+    answer = await fix_findings(work, name, reviewed, context, confirmed)
+    commit = await until_green(work, f"{name}/gates", answer.commit)
+    fixed_before = stale(work.findings, commit)
+    await verify(work, name, confirmed, reviewed, commit, context)
+    await verify(work, name, fixed_before, work.base, commit, context)
+    return commit

@@ -1,0 +1,67 @@
+"""What the commits of a leaf's branch say beside their work: its base, its issue and its confirmed findings.
+
+So a finding stays with its issue when the state folder is lost, or another machine or epic takes the branch over.
+Blocking.
+"""
+
+from orchestrator.core.issues import Issue
+from orchestrator.forge.protocol import BranchNotes, Target
+from orchestrator.leaf.record import Finding, LeafRecord
+from orchestrator.steps import trailers
+from orchestrator.steps.steps import keep_prefix
+from orchestrator.workspace.git import Git
+
+NOTE_SUBJECT = "Note the findings that review confirmed"
+
+
+def step_message(record: LeafRecord, base: str, subject: str, body: str = "") -> str:
+    """The message of a commit on the leaf's branch."""
+    return trailers.message(
+        record.epic, record.id, subject, body, identity=record.identity, base=base, findings=record.owed
+    )
+
+
+def with_findings(git: Git, record: LeafRecord, base: str, commit: str) -> str:
+    """The commit, or if its history lacks a confirmed finding, an empty child of it that has them all."""
+    if not record.owed:
+        return commit
+    noted = _messages(git, commit, base)
+    if all(trailers.finding_line(finding) in noted for finding in record.owed):
+        return commit
+    note = git.commit(git.tree(commit), [commit], _note(record, base))
+    git.set_ref(keep_prefix(record.id) + note, note)
+    return note
+
+
+def publish_findings(target: Target, record: LeafRecord, base: str) -> None:
+    if record.owed and record.url and isinstance(target, BranchNotes):
+        target.annotate(record.branch, _note(record, base), [trailers.finding_line(debt) for debt in record.owed])
+
+
+def findings_on(git: Git, tip: str, head: str) -> list[Finding]:
+    return trailers.findings_in(_messages(git, tip, head))
+
+
+def is_for(git: Git, tip: str, head: str, epic: int, issue: Issue) -> bool:
+    """False for the branch of an earlier issue that had this one's number. A hosted forge never uses one again."""
+    marks = [mark for mark in trailers.marks_in(_messages(git, tip, head)) if mark.leaf == issue.number]
+    same_issue = any(mark.epic == epic or mark.is_for(epic, issue.title, issue.identity) for mark in marks)
+    return same_issue or not marks or bool(issue.url)
+
+
+def base_of(git: Git, commit: str, head: str) -> str:
+    """The commit that the work stands on. If it has left the target, it is still no part of the work."""
+    noted = next(iter(trailers.bases_in(_messages(git, commit, head))), None)
+    if noted and git.resolve(noted) and git.is_ancestor(noted, commit) and not git.is_ancestor(noted, head):
+        return noted
+    return git.merge_base(head, commit)
+
+
+def _note(record: LeafRecord, base: str) -> str:
+    listed = "\n".join(f"- {debt.severity}: {debt.title} ({debt.file})" for debt in record.owed)
+    return step_message(record, base, NOTE_SUBJECT, listed)
+
+
+def _messages(git: Git, commit: str, beyond: str) -> str:
+    """Newest first."""
+    return git.run("log", "--topo-order", "--no-show-signature", "--format=%B", commit, f"^{beyond}", "--")

@@ -1,0 +1,48 @@
+"""What a run asks about a leaf's issue while it works on it."""
+
+import asyncio
+import re
+
+from msgspec.structs import replace
+
+from orchestrator.core.issues import Brief, Issue, is_same_issue
+from orchestrator.engine.journal import digest
+from orchestrator.leaf.findings import owing
+from orchestrator.leaf.record import Finding, LeafRecord
+from orchestrator.runs.context import RunContext
+from orchestrator.runs.stopping import Withdrawn
+
+
+def text_digest(issue: Issue) -> str:
+    """What an issue asks for. Ticking a box or rewrapping a line does not change it."""
+    return digest([issue.title.split(), re.sub(r"\[[xX]\]", "[ ]", issue.body).split()])[:16]
+
+
+async def read_issue(run: RunContext, leaf: int) -> Brief:
+    """The issue as it is now, if it is still ours to resolve."""
+    brief = await asyncio.to_thread(run.forge.brief, leaf)
+    if brief.issue.state != "open" or brief.taken:
+        raise Withdrawn(brief.issue.state, brief.taken)
+    return brief
+
+
+def owed_elsewhere(run: RunContext, issue: Issue) -> list[Finding]:
+    """The findings that were confirmed for this issue under other epics, where it has not landed."""
+    others = [record for record in run.store.in_other_epics(issue.number) if _is_of(record, issue)]
+    unlanded = [record for record in others if not record.stands and record.state != "reverted"]
+    return [replace(debt, due_round=1) for record in unlanded for debt in owing(record.owed, record.findings)]
+
+
+def missing_blockers(run: RunContext, record: LeafRecord) -> list[int]:
+    """The leaves that it needs and that have been taken off the target, as of the last look at it."""
+    blockers = [run.store.get(number) for number in record.needs]
+    return [blocker.id for blocker in blockers if blocker.reverted_by and not (blocker.stands or blocker.released)]
+
+
+def _is_of(record: LeafRecord, issue: Issue) -> bool:
+    """A hosted forge never uses a number again."""
+    return (
+        bool(issue.url)
+        or record.title == issue.title
+        or is_same_issue(record.identity, issue.identity, same_epic=False)
+    )

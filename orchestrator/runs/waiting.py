@@ -1,0 +1,52 @@
+"""The leaves' records as the scheduler sees them, and its reasons as events. Pure."""
+
+import dataclasses
+from collections.abc import Iterable
+
+from orchestrator.leaf.events import Waits
+from orchestrator.leaf.record import LeafRecord
+from orchestrator.planning.epic import Epic
+from orchestrator.planning.scheduler import Board, schedule
+from orchestrator.runs.store import Records
+
+_STOPPED = ("failed", "held", "skipped", "reverted", "closed")
+
+
+def board(records: Records, elsewhere: Iterable[LeafRecord] = ()) -> Board:
+    """What the scheduler needs to know. `elsewhere` are other epics' leaves that hold files."""
+    ours = [record for record in records.values() if record.member]
+    others = list(elsewhere)
+    done = {record.id for record in ours if record.state == "landed" or record.released}
+    stopped = [record for record in ours if record.state in _STOPPED and record.id not in done]
+    in_hand = [record for record in ours if record.state in ("running", "ready")]
+    return Board(
+        done=frozenset(done),
+        stopped={
+            record.id: "closed as not planned" if record.state == "closed" else record.state for record in stopped
+        },
+        # A leaf may be in two epics.
+        active=frozenset(record.id for record in (*others, *in_hand)),
+        held={record.id: record.lease for record in (*others, *records.values()) if record.lease},
+        footprints={record.id: record.scouted for record in ours if record.scouted},
+    )
+
+
+def explain(epic: Epic, records: Records, elsewhere: Iterable[LeafRecord] = ()) -> dict[int, Waits]:
+    """What each leaf that has not started would wait for if lanes were no limit, where its record says otherwise."""
+    decision = schedule(epic, (), dataclasses.replace(board(records, elsewhere), free_lanes=len(records)))
+    found = {number: Waits(wait.reason, wait.blocked) for number, wait in decision.waits.items()}
+    for number in decision.start:
+        record = records[number]
+        was_begun = record.stage is not None and record.state == "waiting"
+        found[number] = Waits(record.reason if was_begun and record.reason else "can start")
+    # Another process may have read the epic since, and found a leaf taken out of it.
+    return {number: event for number, event in found.items() if is_news(records[number], event)}
+
+
+def is_news(record: LeafRecord, event: Waits) -> bool:
+    return record.member and (record.reason, record.state == "blocked") != (event.reason, event.blocked)
+
+
+def finished(record: LeafRecord) -> bool:
+    """Whether nothing more is asked of this leaf."""
+    return record.state in ("landed", "closed") or record.dropped
