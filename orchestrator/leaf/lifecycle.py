@@ -55,7 +55,7 @@ def _after_issue(record: LeafRecord, event: events.IssueEvent) -> LeafRecord:
         case events.NumberReused():
             return LeafRecord(record.epic, record.id)
         case events.IssueClosed(how):
-            if record.stands:
+            if record.reopened and record.stands:
                 return replace(_at_rest(record), state="landed")
             reason = "closed as completed" if how == "closed" else "closed as not planned"
             released = how == "closed" or (record.dropped and record.released)

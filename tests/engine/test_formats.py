@@ -7,6 +7,7 @@ import pytest
 
 from orchestrator.engine import database
 from orchestrator.engine.journal import Journal
+from orchestrator.runs.store import Store
 from tests.support import chaos
 from tests.support.frozen import RUNS, thaw
 
@@ -33,3 +34,13 @@ def test_an_older_journal_is_migrated_forward_with_its_rows(tmp_path, monkeypatc
     with Journal(tmp_path, write=False) as journal:
         assert journal.fact("kept", int) == 7 and journal.db.rows("SELECT since FROM facts")
         assert journal.db.value("PRAGMA user_version") == len(database.MIGRATIONS)
+
+
+def test_a_leaf_that_format_1_had_in_the_middle_of_a_landing_is_still_being_merged(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(database, "MIGRATIONS", database.MIGRATIONS[:1])
+        with Journal(tmp_path, write=True) as journal:
+            record = '{"epic":1,"id":2,"state":"ready","stage":"landing"}'
+            journal.db.rows("INSERT INTO leaves VALUES (1, 2, ?)", record)
+    with Journal(tmp_path, write=False) as journal:
+        assert Store(journal, 1).get(2).merging

@@ -82,7 +82,9 @@ class Links:
         """The tasks that have an unticked checkbox and no issue."""
         boxes = (p for p, own in self._own.items() if p.kind == "checkbox" and not own and p not in self._headed)
         tasks = (box for box in boxes if box.topic in ("", "children", "work") and not box.ticked)
-        return [task.text for task in tasks if re.match(r"\W*\w", task.text)]
+        # A box under a child's line or heading is on that child's own checklist.
+        own = (task for task in tasks if self._owners(task) == [self._number])
+        return [task.text for task in own if re.match(r"\W*\w", task.text)]
 
     def _entry(self, passage: Passage) -> str:
         """The references that a list item, a row or a heading stands for."""

@@ -1,0 +1,129 @@
+"""Every pair of state and event, against the table that the manual's diagram is made from."""
+
+import re
+from typing import get_args
+
+import pytest
+from msgspec.structs import replace
+
+from orchestrator.leaf import events, holds
+from orchestrator.leaf.lifecycle import IllegalTransition, transition
+from orchestrator.leaf.record import Change, Finding, Landing, LeafRecord, Repair
+from orchestrator.leaf.stages import Stage
+from orchestrator.leaf.transitions import STATES, TRANSITIONS, diagram
+from orchestrator.planning.footprint import Footprint
+from tests.support.environment import ROOT
+
+CHANGE = Change("base", "work")
+FAULT = Finding("blocking", "A hole", "Why.", "a.txt", 1, "How.", id="F1", lenses=("security",), fate="confirmed")
+SAMPLES = [
+    events.Listed("Title", "a-b", (), "small"),
+    events.Unlisted(),
+    events.NumberReused(),
+    events.IssueClosed("closed"),
+    events.IssueReopened(),
+    events.TakenByOther("assigned"),
+    events.GivenBack(),
+    events.Waits("for a lane"),
+    events.Waits("for a failed leaf", blocked=True),
+    events.Claimed("me", 1, Footprint()),
+    events.Scouted(Footprint(), None, "small"),
+    events.EnteredStage(Stage.REVIEW),
+    events.Advanced(("a.txt",)),
+    events.BranchMoved("work"),
+    events.Drafted("url"),
+    events.Paused("budget"),
+    events.FindingsNoted((FAULT,)),
+    events.FindingsOwed((FAULT,)),
+    events.Reviewed(CHANGE, (), 1.0),
+    events.HandedOff("url", "me"),
+    events.Failed("red"),
+    events.PutOnHold((holds.blocking(FAULT),), "a hole"),
+    events.Queued("me"),
+    events.Published("url"),
+    events.QueueWaits("checks"),
+    events.StandingRead(False, False),
+    events.BroughtUpToDate(CHANGE),
+    events.MergeBegun(),
+    events.SentToRepair(Repair("red", "head"), "red"),
+    events.BlockerLost("waits"),
+    events.Landed(Landing("landed", "new")),
+    events.Rebased(Landing("landed", "new")),
+    events.Undone(Landing("gone", "old")),
+    events.Deferred(9),
+    events.Settled(),
+    events.Skipped(False),
+    events.Approved(),
+    events.Retried(events.Wishes(), True),
+    events.Rewound(events.Wishes(), None, 1),
+    events.RevertQueued(replace(CHANGE, revert=True), (), 1.0),
+    events.RevertFailed("red"),
+    events.WorkRemoved(),
+]
+
+
+def records_in(state):
+    """Each kind of record that can be in this state."""
+    plain = LeafRecord(1, 2, state=state)
+    reviewed = replace(plain, change=CHANGE)
+    reopened = replace(reviewed, commit="old", reopened=True, settled=True)
+    return [plain, reviewed] + {
+        "ready": [replace(plain, change=replace(CHANGE, revert=True))],
+        "reverted": [replace(plain, gone=True), replace(reviewed, gone=True)],
+        "held": [reopened],
+        "skipped": [reopened],
+    }.get(state, [])
+
+
+def test_the_table_and_the_samples_have_every_event():
+    assert set(TRANSITIONS) == set(get_args(events.LeafEvent))
+    assert set(map(type, SAMPLES)) == set(TRANSITIONS)
+
+
+@pytest.mark.parametrize("state", STATES)
+def test_each_event_leads_to_just_the_states_in_the_table_or_is_refused(state):
+    reached = {}
+    for event in SAMPLES:
+        for record in records_in(state):
+            if state in TRANSITIONS[type(event)]:
+                reached.setdefault(type(event), set()).add(transition(record, event).state)
+            else:
+                with pytest.raises(IllegalTransition):
+                    transition(record, event)
+    assert reached == {event: set(moves[state]) for event, moves in TRANSITIONS.items() if state in moves}
+
+
+@pytest.mark.parametrize("state", ["running", "ready"])
+def test_a_leaf_that_stops_or_lands_holds_no_lane_and_no_files(state):
+    busy = LeafRecord(1, 2, state=state, owner="me", lane=1, lease=Footprint().grown(["a.txt"]), change=CHANGE)
+    results = [transition(busy, event) for event in SAMPLES if state in TRANSITIONS[type(event)]]
+    at_rest = [record for record in results if record.state not in ("running", "ready", "waiting")]
+    assert {(record.owner, record.lane, record.lease) for record in at_rest} == {(None, None, None)}
+
+
+def test_only_a_landing_or_another_issue_ends_what_is_owed():
+    forgetful = set()
+    for state in STATES:
+        record = LeafRecord(1, 2, state=state, change=CHANGE, owed=(FAULT,))
+        allowed = [event for event in SAMPLES if state in TRANSITIONS[type(event)]]
+        forgetful |= {type(event) for event in allowed if not transition(record, event).owed}
+    assert forgetful == {events.Landed, events.NumberReused}
+
+
+def test_the_manual_shows_the_diagram_of_the_table():
+    manual = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+    assert diagram() in manual, "run: python -m orchestrator.leaf.transitions"
+
+
+def sources_with(pattern):
+    package = ROOT / "orchestrator"
+    return {str(path.relative_to(package)) for path in package.rglob("*.py") if re.search(pattern, path.read_text())}
+
+
+def test_only_the_lifecycle_sets_a_state_and_only_the_store_writes_it():
+    assert sources_with(rf"""\bstate=["']({"|".join(STATES)})["']""") == {"leaf/lifecycle.py"}
+    assert sources_with("INTO leaves") == {"runs/store.py"}
+
+
+def test_one_place_asks_the_target_to_land():
+    assert sources_with(r"\btarget\.land\b") == {"landing/land.py"}
