@@ -82,9 +82,11 @@ class Links:
         """The tasks that have an unticked checkbox and no issue."""
         boxes = (p for p, own in self._own.items() if p.kind == "checkbox" and not own and p not in self._headed)
         tasks = (box for box in boxes if box.topic in ("", "children", "work") and not box.ticked)
-        # A box under a child's line or heading is on that child's own checklist.
-        own = (task for task in tasks if self._owners(task) == [self._number])
-        return [task.text for task in own if re.match(r"\W*\w", task.text)]
+        return [task.text for task in tasks if re.match(r"\W*\w", task.text) and not self._is_under_child(task)]
+
+    def _is_under_child(self, passage: Passage) -> bool:
+        """A box under a child's line or heading is on that child's own checklist."""
+        return passage.parent is not None and (passage.parent in self._listing or self._is_under_child(passage.parent))
 
     def _entry(self, passage: Passage) -> str:
         """The references that a list item, a row or a heading stands for."""
