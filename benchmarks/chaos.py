@@ -1,18 +1,28 @@
-"""Kills the coordinator at every point of a small epic on both forges, and then 200 times at random."""
+"""Two campaigns. `kills` kills the coordinator at every point of a small epic on both forges, and then 200 times at
+random. `sequences` plays 300 seeded sequences of commands and a person's actions. With no name, both run."""
+
+# Every warm process imports this module again, so the campaigns import their own heavy parts.
 
 import argparse
 import itertools
 import os
 import sys
+import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
+import traceback
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 from benchmarks.rig import scratch
-from tests.support import chaos
 
 
-def campaign(folder, forge, options):
+def kill_campaign(folder, options):
     """Returns the number of trials that failed."""
+    from tests.support import chaos
+
+    return sum(kill_on_forge(chaos, folder, forge, options) for forge in chaos.FORGES)
+
+
+def kill_on_forge(chaos, folder, forge, options):
     folders, failures = (folder / f"{forge}-{n}" for n in itertools.count()), []
     began = time.monotonic()
     points, tree = chaos.undisturbed(next(folders), forge)
@@ -38,15 +48,45 @@ def campaign(folder, forge, options):
     return len(failures)
 
 
+def play_sequence(folder, seed):
+    """Whether it failed."""
+    from tests.support import sequences
+    from tests.support.world import World
+
+    World.warm = True
+    with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as own:
+        try:
+            sequences.play(own, seed)
+        except Exception as error:
+            print(f"FAILED at seed {seed}:", *traceback.format_exception(error), flush=True)
+            return True
+    return False
+
+
+def sequence_campaign(folder, options):
+    """Returns the number of sequences that failed."""
+    seeds = range(options.first, options.first + options.count)
+    with ProcessPoolExecutor(options.jobs) as pool:
+        failed = sum(pool.map(play_sequence, itertools.repeat(folder), seeds))
+    print(f"{len(seeds)} sequences from seed {options.first}; {failed} failed", flush=True)
+    return failed
+
+
+CAMPAIGNS = {"kills": kill_campaign, "sequences": sequence_campaign}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("campaign", nargs="?", choices=CAMPAIGNS)
+    parser.add_argument("count", nargs="?", type=int, default=300, help="the number of sequences")
     parser.add_argument("--every", type=int, default=1, help="try only every Nth point")
-    parser.add_argument("--first", type=int, default=0, help="start at this point")
+    parser.add_argument("--first", type=int, default=0, help="start at this point, or seed")
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     options = parser.parse_args()
+    names = [options.campaign] if options.campaign else CAMPAIGNS
     with scratch() as folder:
-        sys.exit(sum(campaign(folder, forge, options) for forge in chaos.FORGES) > 0)
+        sys.exit(sum(CAMPAIGNS[name](folder, options) for name in names) > 0)
 
 
 if __name__ == "__main__":

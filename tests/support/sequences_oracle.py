@@ -1,0 +1,216 @@
+"""Judges each command of a random sequence by invariants 2, 3, 4 and 8.
+
+It reads git, the issue files, and the logs that the agent and the gate keep themselves: never the journal or `status`.
+The sequence tells it what the person did.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from tests.support import person
+from tests.support.sequences_agent import read_calls, read_lines
+
+EPIC = 1
+LEAVES = (2, 3, 4)
+BLOCKERS = {4: 2}
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    head: str
+    closed: frozenset
+    calls: int
+
+
+def leaf_of(line):
+    return int(line.split()[1])
+
+
+def holds_work(lines, leaf):
+    return any(line.startswith(f"work {leaf} ") for line in lines)
+
+
+class Oracle:
+    def __init__(self, world, authors):
+        self.world, self.authors = world, authors
+        # Lines that were taken out, with how: "reverted" or "dropped" on the target, or "branch".
+        self.taken_out = {}
+        # Lines that a person committed on a leaf's branch, and that have yet to land.
+        self.by_hand = set()
+        self.approved_faults = set()
+        self.approvals = 0
+        # Questions that were answered and so must not be asked again, by leaf.
+        self.answered = {leaf: set() for leaf in LEAVES}
+        # The rest are sets of leaves.
+        self.with_finding = set()
+        self.closed_by_us = set()
+        self.closed_by_person = set()
+        self.reopened = set()
+        self.skipped = set()
+        self.released = set()
+        self.replayed = set()
+        self.disturbed = set()
+
+    def head(self):
+        """A target that does not exist starts at main."""
+        tip = self.world.git("for-each-ref", "--format=%(objectname)", f"refs/heads/{self.world.target}")
+        return tip or self.world.git("rev-parse", "main")
+
+    def lines(self, commit):
+        """Every line that the agent or the person wrote, in this commit's tree."""
+        return set(self.world.git("grep", "-h", "", commit, "--", "*.txt", "README.md").splitlines()) - {"A project."}
+
+    def snapshot(self):
+        closed = frozenset(filter(self.world.is_closed, (EPIC, *LEAVES)))
+        return Snapshot(self.head(), closed, len(read_calls(self.world.agent)))
+
+    # What the person did.
+
+    def target_changed(self, before, how):
+        now = self.lines(self.head())
+        self.taken_out = {line: way for line, way in self.taken_out.items() if line not in now}
+        self.taken_out |= dict.fromkeys(before - now, how)
+        self.disturbed |= set(map(leaf_of, before ^ now))
+
+    def branch_changed(self, leaf, before, now):
+        own = {line for line in before ^ now if leaf_of(line) == leaf}
+        self.taken_out = {line: way for line, way in self.taken_out.items() if line not in own}
+        self.taken_out |= dict.fromkeys(own & before, "branch")
+        self.by_hand -= own
+        self.by_hand |= {line for line in own & now if line.startswith("hand")}
+        self.answered[leaf].clear()
+        self.disturbed.add(leaf)
+
+    def issue_closed(self, leaf):
+        self.closed_by_person.add(leaf)
+        self.reopened.discard(leaf)
+        self.disturbed.add(leaf)
+
+    def issue_reopened(self, leaf):
+        self.closed_by_person.discard(leaf)
+        self.reopened |= {leaf} & self.closed_by_us
+        self.disturbed.add(leaf)
+
+    def issue_edited(self, leaf):
+        self.answered[leaf].clear()
+        self.disturbed.add(leaf)
+
+    def state_lost(self):
+        for questions in self.answered.values():
+            questions.clear()
+
+    def command_starts(self, words):
+        if not self.world.state.exists():
+            # With neither the state nor its branch, nothing is left to keep a leaf's finding.
+            self.with_finding = {leaf for leaf in self.with_finding if person.branch_of(self.world, leaf)}
+        match words:
+            case ["replay", _, leaf, *_]:
+                self.replayed.add(leaf)
+                self.answered[leaf].clear()
+                self.taken_out = {
+                    line: way for line, way in self.taken_out.items() if leaf_of(line) != leaf or way == "branch"
+                }
+            case ["revert", _, leaf]:
+                self.disturbed.add(leaf)
+            case ["skip", _, leaf, *flags]:
+                self.disturbed.add(leaf)
+                self.skipped.add(leaf)
+                self.released |= {leaf} if "--release" in flags else set()
+            case ["clean", "--force"]:
+                self.by_hand.clear()
+                self.disturbed |= set(LEAVES)
+                self.state_lost()
+        return self.snapshot()
+
+    # What the command did.
+
+    def command_ended(self, words, before, code):
+        """`code` is negative after a kill."""
+        calls, after = read_calls(self.world.agent), self.snapshot()
+        self._check_calls(calls[before.calls :], was_killed=code < 0)
+        if words[0] == "approve" and code == 0:
+            self.approvals += 1
+            self.approved_faults |= {line for call in calls if call["leaf"] == words[2] for line in call["left"]}
+        lost = self.world.git("rev-list", f"{after.head}..{before.head}")
+        assert not lost, f"invariant 8: the target lost {lost}"
+        for commit in self.world.git("rev-list", "--reverse", "--first-parent", f"{before.head}..{after.head}").split():
+            self._check_commit(commit, words, before, calls)
+        self._check_issues(before, after, was_killed=code < 0)
+        if words == ["wave", EPIC] and code >= 0:
+            self._check_whole_wave(after, code)
+
+    def _check_calls(self, calls, was_killed):
+        last = {call["leaf"]: call for call in calls}
+        for call in calls:
+            leaf, role = call["leaf"], call["role"]
+            question = role if role == "implement" else repr((call["prompt"], call["found"]))
+            assert question not in self.answered[leaf], f"invariant 8: `{role}` of #{leaf} was paid for twice"
+            may_be_unrecorded = was_killed and call is last[leaf]
+            if not may_be_unrecorded:
+                self.answered[leaf].add(question)
+                self.with_finding |= {leaf} if role == "skeptic" else set()
+
+    def _check_commit(self, commit, words, before, calls):
+        shown = self.world.git("log", "-1", "--format=%T %(trailers:key=Orchestrator-Leaf,valueonly)", commit)
+        tree, *trailers = shown.split()
+        assert tree in read_lines(self.world.folder / "green-trees"), f"invariant 3: no gate passed {commit}"
+        old, new = self.lines(f"{commit}^"), self.lines(commit)
+        files = self.world.git("diff", "--name-only", f"{commit}^", commit).split()
+        if not trailers:
+            assert words[0] == "revert", f"invariant 4: {commit} is no leaf's, and no revert was asked for"
+            assert files == [f"{words[2]}.txt"], f"invariant 4: the revert of #{words[2]} changed {files}"
+            self.taken_out |= dict.fromkeys(old - new, "reverted")
+            return
+        leaf = int(trailers[0].removeprefix("#"))
+        assert files == [f"{leaf}.txt"], f"invariant 4: the landing of #{leaf} changed {files}"
+        self._check_review(leaf, new - old, calls)
+        self._check_wanted(leaf, old, new, before)
+        missing = {line for line in self.by_hand - new if leaf_of(line) == leaf}
+        assert not missing, f"invariant 8: #{leaf} landed without a person's {missing}"
+        self.by_hand -= new
+        for leaves in (self.reopened, self.replayed, self.closed_by_us):
+            leaves.discard(leaf)
+
+    def _check_review(self, leaf, added, calls):
+        prompts = [call["prompt"] for call in calls if (call["role"], call["leaf"]) == ("review", leaf)]
+        unseen = {line for line in added if not any(f"+{line}" in prompt for prompt in prompts)}
+        assert not unseen, f"invariant 4: no reviewer of #{leaf} saw {unseen}"
+        faults = {line for line in added - self.approved_faults if line.startswith("FAULT")}
+        assert not (faults and leaf in self.with_finding), f"invariant 4: #{leaf} landed with its confirmed fault"
+
+    def _check_wanted(self, leaf, old, new, before):
+        assert leaf not in before.closed or leaf in self.replayed, f"invariant 2: #{leaf} landed though it was closed"
+        assert not holds_work(old, leaf) or leaf in self.replayed, f"invariant 8: #{leaf} landed twice"
+        # A dropped commit may come back, because its issue is open again.
+        back = {line for line in new - old if self.taken_out.get(line) in ("reverted", "branch")}
+        assert not back, f"invariant 2: what was taken out came back unasked: {back}"
+        if (blocker := BLOCKERS.get(leaf)) and blocker not in self.closed_by_person | self.released:
+            assert holds_work(old, blocker), f"invariant 2: #{leaf} landed without its blocker #{blocker}"
+
+    def _undone(self, lines):
+        """The leaves that are neither on the target nor closed by a person."""
+        missing = {leaf for leaf in LEAVES if not holds_work(lines, leaf)}
+        return (missing | self.reopened) - self.closed_by_person
+
+    def _check_issues(self, before, after, was_killed):
+        undone = self._undone(self.lines(after.head))
+        closed = after.closed - before.closed
+        self.closed_by_person &= after.closed
+        assert not closed & undone, f"invariant 2: we closed {set(closed & undone)}, which is not done"
+        assert not (EPIC in closed and undone), f"invariant 2: we closed the epic without {undone}"
+        if not was_killed:
+            self.closed_by_us |= closed
+        filed = Counter(path.read_text().splitlines()[1] for path in self.world.issues.glob("*.md"))
+        twice = [
+            title for title, count in filed.items() if title.startswith("title") and count > max(1, self.approvals)
+        ]
+        assert not twice, f"invariant 8: filed twice: {twice}"
+
+    def _check_whole_wave(self, after, code):
+        lines = self.lines(after.head)
+        undone = self._undone(lines)
+        assert code in (0, 1), f"invariant 8: the wave cannot carry on, and exits with {code}"
+        assert code or undone <= self.skipped, f"invariant 2: the wave exits with 0 without {undone - self.skipped}"
+        stopped = self.disturbed | {leaf for leaf in LEAVES if self.authors[leaf] == "stubborn"}
+        due = {leaf for leaf in LEAVES if not {leaf, BLOCKERS.get(leaf)} & stopped}
+        assert not due & undone, f"invariant 8: the wave did not carry on with {due & undone}"
