@@ -5,7 +5,7 @@ from typing import assert_never
 from msgspec.structs import replace
 
 from orchestrator.leaf import events, holds
-from orchestrator.leaf.findings import owing
+from orchestrator.leaf.findings import owing, unanswered
 from orchestrator.leaf.holds import HoldKind
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.leaf.stages import Stage
@@ -144,7 +144,9 @@ def _after_queue(record: LeafRecord, event: events.QueueEvent) -> LeafRecord:
 def _after_target(record: LeafRecord, event: events.TargetEvent) -> LeafRecord:
     match event:
         case events.Landed(landing):
-            record = replace(_at_rest(record), state="landed", settled=False, owed=(), reverted_by=None)
+            # What lands open is deferred. What was fixed may come back if the leaf is ever done over.
+            owed = tuple(unanswered(record.owed, record.remaining))
+            record = replace(_at_rest(record), state="landed", settled=False, owed=owed, reverted_by=None)
             change = None if record.reverting else record.change
             return replace(record, commit=landing.commit, written_at=landing.written_at, change=change)
         case events.Rebased(landing):

@@ -229,11 +229,14 @@ def test_a_leaf_whose_branch_was_deleted_is_held_and_replay_does_it_over(local):
     assert local.read("two.txt") == "# leaf 2"
 
 
-def test_on_github_a_leaf_that_was_pushed_off_the_base_is_reverted(hosted):
+@with_and_without_state
+def test_on_github_a_leaf_that_was_pushed_off_the_base_is_reverted(hosted, keeps_state):
     hosted.leaf(3, "three.txt", blocked_by=[2])
     before = hosted.hub.bare.tip("main")
     hosted.wave("--only", 2)
     hosted.hub.move("main", before)
+    if not keeps_state:
+        person.lose_state(hosted)
     hosted.wave(code=1)
     assert hosted.states() == {2: "reverted", 3: "blocked"}
     assert hosted.hub.bare.tip("main") == before

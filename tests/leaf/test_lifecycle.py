@@ -67,12 +67,13 @@ def records_in(state):
     plain = LeafRecord(1, 2, state=state)
     reviewed = replace(plain, change=CHANGE)
     reopened = replace(reviewed, commit="old", reopened=True, settled=True)
-    return [plain, reviewed] + {
+    special = {
         "ready": [replace(plain, change=replace(CHANGE, revert=True))],
         "reverted": [replace(plain, gone=True), replace(reviewed, gone=True)],
         "held": [reopened],
         "skipped": [reopened],
-    }.get(state, [])
+    }
+    return [plain, reviewed, *special.get(state, [])]
 
 
 def test_the_table_and_the_samples_have_every_event():
@@ -101,13 +102,21 @@ def test_a_leaf_that_stops_or_lands_holds_no_lane_and_no_files(state):
     assert {(record.owner, record.lane, record.lease) for record in at_rest} == {(None, None, None)}
 
 
-def test_only_a_landing_or_another_issue_ends_what_is_owed():
+def test_only_its_deferral_or_another_issue_ends_what_is_owed():
     forgetful = set()
     for state in STATES:
-        record = LeafRecord(1, 2, state=state, change=CHANGE, owed=(FAULT,))
+        record = LeafRecord(1, 2, state=state, change=CHANGE, findings=(FAULT,), owed=(FAULT,))
         allowed = [event for event in SAMPLES if state in TRANSITIONS[type(event)]]
         forgetful |= {type(event) for event in allowed if not transition(record, event).owed}
     assert forgetful == {events.Landed, events.NumberReused}
+
+
+def test_a_fixed_finding_is_owed_again_when_its_landed_leaf_is_done_over():
+    record = LeafRecord(1, 2, state="ready", change=CHANGE, findings=(replace(FAULT, fate="fixed"),), owed=(FAULT,))
+    undone = events.Undone(Landing("undone", "revert"))
+    for event in (events.Landed(Landing("landed", "new")), undone, events.Rewound(events.Wishes(), None, 1)):
+        record = transition(record, event)
+    assert [debt.title for debt in record.owed] == [FAULT.title]
 
 
 def test_the_manual_shows_the_diagram_of_the_table():

@@ -76,8 +76,8 @@ class Graph:
         def issues(orderBy):
             return sorted(hub.issues, key=lambda issue: issue.number, reverse=orderBy["direction"] == "DESC")
 
-        def pulls(headRefName, baseRefName):
-            return [pull for pull in hub.pulls if (pull.head, pull.base) == (headRefName, baseRefName)]
+        def pulls(headRefName, baseRefName=None):
+            return [pull for pull in hub.pulls if pull.head == headRefName and baseRefName in (None, pull.base)]
 
         def look(number):
             hub.look_at_checks(self._numbered(number, hub.pulls)["headRefOid"])
