@@ -17,6 +17,8 @@ PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("playbooks/*.md
 TABLES = {
     "Top level": settings.Settings,
     "`[gates]`": settings.Gate,
+    "`[after_edit]`": settings.AfterEdit,
+    "`[commits]`": settings.CommitSettings,
     "`[workspace]`": settings.WorkspaceSettings,
     "`[forge]`": settings.ForgeSettings,
     "`[agents.default]`": settings.AgentSettings,

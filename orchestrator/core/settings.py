@@ -50,6 +50,27 @@ class Gate(Section, frozen=True):
     when: Literal["always", "landing"] = "always"
 
 
+class AfterEdit(Section, frozen=True):
+    run: Command
+    if_changed: tuple[str, ...] = ()
+    makes: tuple[str, ...] = ()
+    network: bool = False
+
+    def __post_init__(self) -> None:
+        if self.makes and not self.if_changed:
+            raise ValueError("`makes` needs `if_changed`, the files that it is made from")
+
+
+class CommitSettings(Section, frozen=True):
+    title: str = "{title}"
+    sign_off: bool | None = None
+
+    def __post_init__(self) -> None:
+        rest = self.title.replace("{title}", "").replace("{number}", "")
+        if "{" in rest or "}" in rest or "\n" in rest or rest == self.title:
+            raise ValueError("`title` must be one line with {title} or {number}, and no other braces")
+
+
 class AgentSettings(Section, frozen=True):
     backend: str | None = None
     model: str | None = None
@@ -136,6 +157,8 @@ class Settings(Section, frozen=True):
     forge: ForgeSettings = field(default_factory=ForgeSettings)
     workspace: WorkspaceSettings = field(default_factory=WorkspaceSettings)
     gates: dict[str, Command | Gate] = {}
+    after_edit: dict[str, Command | AfterEdit] = {}
+    commits: CommitSettings = field(default_factory=CommitSettings)
     agents: dict[Literal["default", Role], AgentSettings] = {}
     prices: dict[str, Price] = {}
     limits: Limits = field(default_factory=Limits)
@@ -150,6 +173,9 @@ class Settings(Section, frozen=True):
         if own.backend and default.backend and own.backend != default.backend:
             return own
         return structs.replace(default, **{k: v for k, v in structs.asdict(own).items() if v is not None})
+
+    def after_edit_commands(self) -> dict[str, AfterEdit]:
+        return {name: AfterEdit(item) if isinstance(item, str) else item for name, item in self.after_edit.items()}
 
     def gate_commands(self, *, landing: bool) -> dict[str, str]:
         """The gates to run, by name and in order."""
