@@ -103,6 +103,7 @@ class Limits(Section, frozen=True):
     agent_timeout_s: Positive = 1800
     gate_timeout_s: Positive = 1800
     gates_at_once: Count = 3
+    merge_depth: Count = 3
     calls_at_once: Count = 15
 
 
