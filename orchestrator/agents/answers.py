@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 from orchestrator.agents.failures import Failure, Kind
+from orchestrator.agents.schemas import without_nulls
 
 
 def parse(text: str) -> object:
@@ -21,7 +22,7 @@ def parse(text: str) -> object:
 
 
 def validated(answer: object, schema: dict[str, Any]) -> dict[str, Any]:
-    """The answer as plain JSON that any file or database can hold, if it fits the schema."""
+    """The answer as plain JSON that any file or database can hold, if it fits the schema, less optional nulls."""
     from jsonschema import Draft202012Validator
 
     try:
@@ -30,6 +31,7 @@ def validated(answer: object, schema: dict[str, Any]) -> dict[str, Any]:
         raise Failure(Kind.INVALID, f"not JSON: {error}") from None
     # JSON Schema takes 3.0 for an integer, and a line number must be one.
     plain: dict[str, Any] = json.loads(text, parse_float=lambda n: int(float(n)) if float(n).is_integer() else float(n))
+    plain = without_nulls(plain, schema)
     errors = islice(Draft202012Validator(schema).iter_errors(plain), 5)
     if faults := [f"{error.json_path}: {error.message[-300:]}" for error in errors]:
         raise Failure(Kind.INVALID, "; ".join(faults))

@@ -6,6 +6,8 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
+from orchestrator.agents import schemas
+from orchestrator.agents.answers import validated
 from orchestrator.agents.call import Call, Record, Site, Tab
 from orchestrator.agents.failures import BUSY, Failure, Kind
 from orchestrator.agents.pause import Caller, Pause
@@ -59,7 +61,12 @@ class Job:
 
     @property
     def schema(self) -> dict[str, Any]:
-        return resources.schema(self.call.role)
+        """The role's schema in the form that vendors take: an optional field is required and nullable."""
+        return schemas.strict(resources.schema(self.call.role))
+
+    def checked(self, answer: object) -> dict[str, Any]:
+        """The answer, if it fits the role's schema. An optional field may be left out or null."""
+        return validated(answer, resources.schema(self.call.role))
 
     def bill(self, usage: Usage) -> None:
         """Record usage at once. Without a cost it is priced from the settings or the price list."""

@@ -8,7 +8,6 @@ from typing import Any
 
 from tenacity import AsyncRetrying, retry_if_exception_type
 
-from orchestrator.agents.answers import validated
 from orchestrator.agents.backend import Backend, Job
 from orchestrator.agents.call import Call, Meter, Record, Site
 from orchestrator.agents.failures import BUSY, NEEDS_PERSON, PERMANENT, Failure, Kind
@@ -111,7 +110,7 @@ async def _checked(q: Question, job: Job, output: object) -> dict[str, Any]:
         q.kept.clear()
         q.record.save({})
         raise Failure(Kind.TRESPASS, ", ".join(changed[:10]))
-    answer = validated(output, job.schema)
+    answer = job.checked(output)
     if q.accept and (objection := q.accept(answer)):
         raise Failure(Kind.INVALID, objection)
     q.record.log("output", json.dumps(answer, ensure_ascii=False, indent=2))

@@ -1,11 +1,8 @@
 """The tool loop's limits, its compaction, and its last turn on a compatible server."""
 
-import json
-
 import pytest
 
 from orchestrator.core.errors import StepFailed
-from orchestrator.core.resources import BUNDLED
 from tests.agents.rig import DONE
 from tests.support.models import say, use
 from tests.support.models.agents import APIS
@@ -58,20 +55,3 @@ def test_a_compatible_server_gets_the_schema_only_in_a_last_turn_without_tools(r
     assert [bool(request.schema) for request in rig.requests] == [False, False, True]
     assert rig.requests[-1].body["tool_choice"] == "none"
     assert rig.ledger.total.cost_usd is None
-
-
-def test_every_output_schema_keeps_to_what_both_vendors_document():
-    def check(schema):
-        assert schema.keys() <= {"type", "description", "enum", "items", "minItems", "properties", "required", *closed}
-        assert schema.get("minItems", 0) <= 1
-        if schema["type"] == "object":
-            assert closed.items() <= schema.items()
-            assert sorted(schema["required"]) == sorted(schema["properties"])
-        for inner in [*schema.get("properties", {}).values(), *filter(None, [schema.get("items")])]:
-            check(inner)
-
-    closed = {"additionalProperties": False}
-    outputs = [path for path in (BUNDLED / "schemas").glob("*.json") if path.stem != "settings"]
-    assert outputs
-    for path in outputs:
-        check(json.loads(path.read_text()))

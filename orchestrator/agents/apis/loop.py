@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import msgspec
 
-from orchestrator.agents.answers import parse, validated
+from orchestrator.agents.answers import parse
 from orchestrator.agents.apis.api import Api, Request, Truncated, failure_of
 from orchestrator.agents.apis.conversation import CHARS_A_TOKEN, Conversation, Turn
 from orchestrator.agents.apis.tools import Toolbox
@@ -103,7 +103,7 @@ class _Try:
 
     def _fits(self, text: str) -> bool:
         with suppress(Failure):
-            validated(parse(text), self._job.schema)
+            self._job.checked(parse(text))
             return True
         return False
 

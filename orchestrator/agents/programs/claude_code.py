@@ -7,12 +7,13 @@ from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any
 
-from orchestrator.agents import catalog
+from orchestrator.agents import catalog, schemas
 from orchestrator.agents.backend import Job
 from orchestrator.agents.failures import Failure, Kind, classify
 from orchestrator.agents.prices import price
 from orchestrator.agents.programs.launch import launch
 from orchestrator.agents.programs.vendor import VendorProgram, events, silent_exit
+from orchestrator.core import resources
 from orchestrator.core.redaction import is_secret_name
 from orchestrator.core.settings import AgentSettings, Project
 from orchestrator.core.usage import Usage
@@ -54,7 +55,7 @@ class ClaudeCode(VendorProgram):
         }
         env |= {name: str(value) for name, value in given.items() if value}
         options = {
-            "--json-schema": json.dumps(job.schema),
+            "--json-schema": json.dumps(schemas.lenient(resources.schema(job.call.role))),
             "--settings": json.dumps({"sandbox": _sandbox(job, env)}),
             "--model": job.model,
             "--max-turns": job.agent.max_turns,
