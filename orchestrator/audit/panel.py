@@ -14,6 +14,7 @@ from orchestrator.engine.executor import Executor
 from orchestrator.engine.journal import Journal, Place
 from orchestrator.leaf.record import Vote
 from orchestrator.runs.context import Listener
+from orchestrator.runs.preflight import Subject, require_sound_setup
 from orchestrator.steps.prompts import Prompts, repository_rules
 from orchestrator.steps.skeptics import poll
 from orchestrator.steps.steps import Question, Steps
@@ -98,6 +99,7 @@ async def open_panel(
     executor = open_executor(project, git)
     try:
         warnings = await executor.check(roles)
+        warnings += await require_sound_setup(Subject(project, git))
         with Journal(project.state_dir, write=True) as journal:
             lock = journal.lock(job)
             if not lock.take():

@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 
 from orchestrator.agents.team import Team
 from orchestrator.bus.lanes import lane_limit
@@ -14,6 +15,7 @@ from orchestrator.forge.protocol import Check
 from orchestrator.forge.select import open_forge
 from orchestrator.runs.gating import describe
 from orchestrator.runs.opening import require_gates
+from orchestrator.runs.preflight import Subject, examinations
 from orchestrator.steps.prompts import Prompts
 from orchestrator.steps.steps import Steps, red
 from orchestrator.steps.worker import open_executor
@@ -28,14 +30,34 @@ Examination = Callable[[Project, Git], AsyncIterator[Check]]
 
 async def doctor(project: Project) -> AsyncIterator[Check]:
     git = Git(project.root)
-    examinations: dict[str, Examination] = {"settings": _settings, "forge": _forge}
-    examinations |= {"agents": _agents, "sandbox": _sandbox} if _embedded(project) else {"workers": _workers}
-    for name, examine in (examinations | {"gates": _gates}).items():
-        try:
-            async for check in examine(project, git):
+    own: dict[str, Examination] = {"settings": _settings, "forge": _forge}
+    own |= {"agents": _agents, "sandbox": _sandbox} if _embedded(project) else {"workers": _workers}
+    shown: set[Check] = set()
+    for name, examine in (own | {"set-up": _free_checks, "gates": _gates}).items():
+        async for check in _caught(name, examine(project, git)):
+            # A forge may give one check both as its own and as a free one.
+            if check not in shown:
+                shown.add(check)
                 yield check
-        except OrchestratorError as error:
-            yield Check(name, "failed", error.message, error.hint)
+
+
+async def _caught(name: str, checks: AsyncIterator[Check]) -> AsyncIterator[Check]:
+    try:
+        async for check in checks:
+            yield check
+    except OrchestratorError as error:
+        yield Check(name, "failed", error.message, error.hint)
+
+
+async def _free_checks(project: Project, git: Git) -> AsyncIterator[Check]:
+    forge = None
+    # The forge's own checks say why it cannot be opened.
+    with suppress(OrchestratorError):
+        forge = await asyncio.to_thread(open_forge, project, git)
+    subject = Subject(project, git, forge, lambda: _base(project, git))
+    for name, examine in examinations(lands=True).items():
+        async for check in _caught(name, examine(subject)):
+            yield check
 
 
 async def _settings(project: Project, git: Git) -> AsyncIterator[Check]:
@@ -89,11 +111,7 @@ async def _gates(project: Project, git: Git) -> AsyncIterator[Check]:
     """They run afresh. A green verdict is kept for `wave`."""
     require_gates(project)
     settings = project.settings
-    try:
-        base = await asyncio.to_thread(lambda: open_forge(project, git).target(None).head())
-    except OrchestratorError:
-        if not (base := git.resolve(settings.base) or ""):
-            raise
+    base = await asyncio.to_thread(_base, project, git)
     executor = open_executor(project, git)
     with Journal(project.state_dir, write=True) as journal:
         steps = Steps(project, git, journal, executor, Prompts(project.root))
@@ -114,6 +132,15 @@ async def _gates(project: Project, git: Git) -> AsyncIterator[Check]:
                     "It fails only inside the sandbox. Look at `network`, `writable` and `readable` in [workspace]."
                 )
         yield Check(f"gate {failure.name}", "failed", describe(failure)[-3000:], remedy)
+
+
+def _base(project: Project, git: Git) -> str:
+    try:
+        return open_forge(project, git).target(None).head()
+    except OrchestratorError:
+        if base := git.resolve(project.settings.base):
+            return base
+        raise
 
 
 def _embedded(project: Project) -> bool:

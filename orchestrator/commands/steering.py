@@ -55,7 +55,7 @@ async def revert(project: Project, epic: str | int, leaf: str | int, listener: L
     require_gates(project)
     surveyed, lanes = await asyncio.to_thread(as_last_run, project, epic)
     number = surveyed.leaf(leaf)
-    async with open_run(surveyed, listener) as run:
+    async with open_run(surveyed, listener, lands=True) as run:
         options = RunOptions(lanes, only=frozenset([number]), watch=watch, adopt=False)
         record = run.store.get(number)
         if not record.stands and record.state != "reverted":

@@ -3,7 +3,7 @@
 Bad settings or credentials raise `UsageError`. An outage or a spent rate limit raises `Paused`.
 A write that the forge refuses for this one change raises `StepFailed`.
 
-A forge need not have the members of `LandingNotes` and `BranchNotes`. Those that it has are used.
+A forge need not have the members of `FreeChecks`, `LandingNotes` and `BranchNotes`. Those that it has are used.
 """
 
 from collections.abc import Collection, Sequence
@@ -135,6 +135,14 @@ class Forge(Protocol):
 
     def checks(self) -> list[Check]:
         """Token rights and branch rules, for `doctor`."""
+
+
+@runtime_checkable
+class FreeChecks(Protocol):
+    """A forge that can tell, before any agent is paid, that it would refuse to land a change."""
+
+    def free_checks(self) -> list[Check]:
+        """Made at the start of each run, so they take few requests and write nothing. A failed one stops the run."""
 
 
 @runtime_checkable

@@ -1,7 +1,7 @@
 """Opens a run. Whatever can be found wrong for nothing is found before anything is changed or paid for."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 
 from msgspec.structs import replace
@@ -16,6 +16,7 @@ from orchestrator.runs.budget_flag import binding_flag, remember_flag, with_budg
 from orchestrator.runs.context import Listener, RunContext, RunSetup
 from orchestrator.runs.gating import check_target
 from orchestrator.runs.observing import reconcile_all
+from orchestrator.runs.preflight import Subject, require_sound_setup
 from orchestrator.runs.store import Store
 from orchestrator.runs.survey import Survey, survey
 
@@ -27,17 +28,27 @@ _LOCK_TRIES = 10
 async def open_run(
     surveyed: Survey,
     listener: Listener,
-    roles: Iterable[Role] = (),
+    roles: Collection[Role] = (),
     *,
+    lands: bool = False,
     runner: bool = False,
     budget_usd: float | None = None,
 ) -> AsyncIterator[RunContext]:
-    """A run whose records agree with git and the forge. Nothing is written until `roles` are known to be callable."""
+    """A run whose records agree with git and the forge.
+
+    Nothing is written until `roles` are known to be callable and the free checks have passed. A run that may call
+    `fix`, or that says it `lands`, also gets those that only landing needs.
+    """
     flag = binding_flag(surveyed.project, surveyed.epic.number, budget_usd)
     surveyed.project = with_budget(surveyed.project, flag.usd)
     setup = RunSetup(surveyed)
     try:
         warnings = await setup.executor.check(roles) if roles else []
+        if lands or "fix" in roles:
+            subject = Subject(surveyed.project, surveyed.git, surveyed.forge, surveyed.target.head)
+            warnings += await require_sound_setup(subject)
+        elif roles:
+            warnings += await require_sound_setup(Subject(surveyed.project, surveyed.git))
         with Journal(surveyed.project.state_dir, write=True) as journal:
             run = RunContext(setup, journal, listener)
             lock = journal.lock(run.name)

@@ -1,0 +1,81 @@
+"""The free checks: faults of the set-up that can be found without paying an agent.
+
+`doctor` shows them, and every command that may pay an agent makes them before its first call. To add one, write an
+`Examination` and list it in `_EXAMINATIONS`.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+
+from orchestrator.core.errors import Paused
+from orchestrator.core.settings import Project
+from orchestrator.forge.protocol import Check, Forge, FreeChecks
+from orchestrator.workspace.git import Git, GitError
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What the free checks look at."""
+
+    project: Project
+    git: Git
+    forge: Forge | None = None
+    """Given when changes are to land. An audit and a scout only read, so they need no right to commit or push."""
+    head: Callable[[], str] | None = None
+    """Reads the commit that work starts from, which may take a request. Given with the forge."""
+
+
+Examination = Callable[[Subject], AsyncIterator[Check]]
+
+
+async def require_sound_setup(subject: Subject) -> list[str]:
+    """Refuse with every failed check at once. Returns the warnings."""
+    checks = [
+        check for examine in examinations(lands=subject.forge is not None).values() async for check in examine(subject)
+    ]
+    if failed := [check for check in checks if check.status == "failed"]:
+        remedies = [check.remedy for check in failed if check.remedy]
+        raise Paused(
+            "\n".join(f"{check.name}: {check.detail}" for check in failed),
+            " ".join([*remedies, "No agent was called. Then run the same command again."]),
+        )
+    return [f"{check.name}: {check.detail} {check.remedy}".strip() for check in checks if check.status == "warning"]
+
+
+def examinations(*, lands: bool) -> dict[str, Examination]:
+    return {name: examine for name, examine, only_for_landing in _EXAMINATIONS if lands or not only_for_landing}
+
+
+async def _signing(subject: Subject) -> AsyncIterator[Check]:
+    git = subject.git
+    if (git.config.get("commit.gpgsign") or "").lower() not in ("true", "yes", "on", "1"):
+        return
+    try:
+        await asyncio.to_thread(lambda: git.commit(git.run("mktree"), [], "Try the signing key"))
+    except (GitError, Paused) as error:
+        cause = error.message.rpartition("` failed: ")[2]
+        remedy = "Unlock the key or mend `user.signingkey`, or run `git config commit.gpgsign false`."
+        yield Check("signing", "failed", f"`commit.gpgsign` is on, and git cannot sign a commit: {cause}", remedy)
+    else:
+        yield Check("signing", "ok", "git can sign commits")
+
+
+async def _branch_names(subject: Subject) -> AsyncIterator[Check]:
+    if await asyncio.to_thread(subject.git.resolve, "refs/heads/orchestrator"):
+        detail = "a branch is named `orchestrator`, so git cannot make `orchestrator/leaf-N` or `orchestrator/epic-N`"
+        yield Check("branches", "failed", detail, "Rename it: `git branch -m orchestrator orchestrator-settings`.")
+
+
+async def _forges_own(subject: Subject) -> AsyncIterator[Check]:
+    if isinstance(subject.forge, FreeChecks):
+        for check in await asyncio.to_thread(subject.forge.free_checks):
+            yield check
+
+
+# The name under which `doctor` shows an error, the examination, and whether it matters only where changes land.
+_EXAMINATIONS: list[tuple[str, Examination, bool]] = [
+    ("signing", _signing, True),
+    ("branches", _branch_names, True),
+    ("forge", _forges_own, True),
+]
