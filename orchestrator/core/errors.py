@@ -34,8 +34,17 @@ class Paused(OrchestratorError):
     exit_code = 4
 
 
+class SetupFault(Paused):
+    """A right, a rule, a key or a setting is wrong. The run stops once with the remedy, and no leaf fails for it."""
+
+
 class StepFailed(OrchestratorError):
     """One step could not be done. Its leaf fails and the run goes on."""
+
+    def __init__(self, message: str, hint: str = "", refusal: str = "") -> None:
+        """`refusal` is for when a vendor, a forge or git refused: a signature that is the same for every leaf."""
+        super().__init__(message, hint)
+        self.refusal = refusal
 
 
 class Interrupted(OrchestratorError):

@@ -127,7 +127,7 @@ class Journal:
         try:
             result = encode(await action(step))
         except StepFailed as error:
-            said = [printable(redact(text)) for text in (f"{at.name}: {error.message}", error.hint)]
+            said = [printable(redact(text)) for text in (f"{at.name}: {error.message}", error.hint, error.refusal)]
             self._finish(step, "failed", encode(said))
             raise StepFailed(*said) from None
         self._finish(step, "done", result)

@@ -12,6 +12,7 @@ from orchestrator.leaf import events
 from orchestrator.leaf.holds import Hold
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.runs import branch_notes, branches
+from orchestrator.runs.blame import blaming
 from orchestrator.runs.context import RunContext
 from orchestrator.runs.store import Steered
 
@@ -23,9 +24,9 @@ _REASON_START_CHARS = 500
 class Stuck(StepFailed):
     """Every step gave an answer, and together they will not do."""
 
-    def __init__(self, message: str, *, redo: str, advice: str = "") -> None:
+    def __init__(self, message: str, *, redo: str, advice: str = "", refusal: str = "") -> None:
         """`redo` starts the names of the steps that `replay` runs afresh. `advice` are options for it."""
-        super().__init__(message)
+        super().__init__(message, refusal=refusal)
         self.redo, self.advice = redo, advice
 
 
@@ -51,10 +52,15 @@ class LacksBlockers(Exception):
 
 
 async def stop(run: RunContext, leaf: int, why: Exception, commit: str | None = None, base: str = "") -> None:
-    """Record why a leaf stops, with its work, which is `commit` on `base`, on its branch and in a worktree."""
+    """Record why a leaf stops, with its work, which is `commit` on `base`, on its branch and in a worktree.
+
+    Raises `SetupFault`, and leaves the leaf as it is, if it turns out not to be the leaf's fault.
+    """
     with suppress(Steered):
-        event = await _event(run, run.store.own(leaf), why, commit, base)
-        record = run.store.apply_own(leaf, event)
+        run.store.own(leaf)
+        async with blaming(run, leaf, why):
+            event = await _event(run, run.store.own(leaf), why, commit, base)
+            record = run.store.apply_own(leaf, event)
         await run.announce(leaf, "failed" if record.state == "landed" else record.state, record.reason)
 
 

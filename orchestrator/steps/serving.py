@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from temporalio import activity
 from temporalio.worker import Worker as Poller
 
-from orchestrator.core.errors import OrchestratorError, Paused, UsageError
+from orchestrator.core.errors import OrchestratorError, Paused, SetupFault, StepFailed, UsageError
 from orchestrator.core.settings import Project, WorkspaceSettings
 from orchestrator.engine.executor import GateJob
 from orchestrator.engine.journal import digest, make_state_dir
@@ -76,6 +76,7 @@ class TemporalWorker:
         except OrchestratorError as error:
             receipt.message, receipt.hint = error.message, error.hint
             receipt.kind = _kind_of(error)
+            receipt.refusal = error.refusal if isinstance(error, StepFailed) else ""
         finally:
             beating.cancel()
         receipt.pulse = allowance.pulse()
@@ -125,7 +126,9 @@ class TemporalWorker:
         return self._benches[key]
 
 
-def _kind_of(error: OrchestratorError) -> Literal["ceiling", "paused", "refused", "failed"]:
+def _kind_of(error: OrchestratorError) -> Literal["setup", "ceiling", "paused", "refused", "failed"]:
+    if isinstance(error, SetupFault):
+        return "setup"
     if isinstance(error, Paused):
         return "ceiling" if isinstance(error, AtCeiling) else "paused"
     return "refused" if isinstance(error, UsageError) else "failed"

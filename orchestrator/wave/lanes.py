@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from orchestrator.bus.crew import Lane
-from orchestrator.core.errors import FailedClosed, OrchestratorError, Paused, UsageError
+from orchestrator.core.errors import OrchestratorError
 from orchestrator.engine.budget import LeafOverBudget
 from orchestrator.leaf import events
 from orchestrator.leaf.record import LeafRecord
@@ -16,8 +16,8 @@ from orchestrator.planning.footprint import Footprint
 from orchestrator.planning.ordering import rank
 from orchestrator.planning.scheduler import Board, Wait, footprint_of, schedule
 from orchestrator.runs import waiting
+from orchestrator.runs.blame import Owner, owner_of
 from orchestrator.runs.context import RunContext
-from orchestrator.runs.gating import TargetRed
 from orchestrator.runs.stopping import stop
 from orchestrator.runs.store import Records, Steered
 from orchestrator.workspace.disk import disk_full, says_full
@@ -108,21 +108,28 @@ class Lanes:
         self.tasks[record.id].add_done_callback(free)
 
     async def _work(self, work: Work) -> None:
-        run = self._run
+        """A failure that is not the leaf's own pauses it, and goes on up to stop the run."""
         work.tell("start", work.record.title)
         try:
-            await asyncio.to_thread(work.lane.begin, work.leaf)
-            await take_up(work, merging=self._merging)
-        except Steered:
-            pass
-        except (Paused, FailedClosed, UsageError, TargetRed) as error:
+            await self._work_or_stop(work)
+        except OrchestratorError as error:
             with suppress(Steered, OrchestratorError):
                 reason = f"paused at {work.stage}: {error.message}"
                 work.apply(events.Paused(reason, keeps_files=not isinstance(error, LeafOverBudget)))
                 work.tell("paused", error.message)
             raise
+
+    async def _work_or_stop(self, work: Work) -> None:
+        run = self._run
+        try:
+            await asyncio.to_thread(work.lane.begin, work.leaf)
+            await take_up(work, merging=self._merging)
+        except Steered:
+            pass
         except Exception as error:
             if isinstance(error, OSError) and says_full(str(error)):
                 raise disk_full(run.project.state_dir) from error
+            if owner_of(error) != Owner.LEAF:
+                raise
             await asyncio.sleep(_SIGNAL_LAG_S)
             await stop(run, work.leaf, error, work.commit, work.base)

@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from orchestrator.agents.call import Record
-from orchestrator.core.errors import Paused, StepFailed, UsageError
+from orchestrator.core.errors import Paused, SetupFault, StepFailed, UsageError
 from orchestrator.core.redaction import without_secrets
 from orchestrator.core.roles import Role
 from orchestrator.core.settings import Project, Settings
@@ -24,7 +24,7 @@ from orchestrator.engine.temporal.transit import Transit, remote_url, without_lo
 from orchestrator.workspace.gates import GateResult
 from orchestrator.workspace.git import Git
 
-_ERRORS = {"failed": StepFailed, "paused": Paused, "refused": UsageError}
+_ERRORS = {"paused": Paused, "setup": SetupFault, "refused": UsageError}
 
 
 class TemporalExecutor:
@@ -120,6 +120,9 @@ def _noted(receipt: Receipt, kept: dict[str, Any], record: Record) -> Receipt:
 
 
 def _accepted(receipt: Receipt) -> Receipt:
+    message = f"{receipt.message} (on {receipt.worker})"
+    if receipt.kind == "failed":
+        raise StepFailed(message, receipt.hint, receipt.refusal)
     if error := _ERRORS.get(receipt.kind):
-        raise error(f"{receipt.message} (on {receipt.worker})", receipt.hint)
+        raise error(message, receipt.hint)
     return receipt

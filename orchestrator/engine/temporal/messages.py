@@ -56,7 +56,7 @@ class Pulse(Struct):
 
 class Receipt(Struct):
     worker: str
-    kind: Literal["done", "failed", "paused", "refused", "ceiling", "missing", "cancelled"] = "done"
+    kind: Literal["done", "failed", "paused", "setup", "refused", "ceiling", "missing", "cancelled"] = "done"
     message: str = ""
     hint: str = ""
     answer: Answer | None = None
@@ -66,6 +66,7 @@ class Receipt(Struct):
     transcript: list[tuple[str, str]] = []
     checkpoint: dict[str, Any] | None = None
     snapshot: str | None = None
+    refusal: str = ""
 
 
 def pack(message: object) -> bytes:
