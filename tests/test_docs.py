@@ -27,6 +27,7 @@ TABLES = {
     "`[leaves.N]`": settings.LeafSettings,
     "`[scan]`": settings.ScanSettings,
     "`[audit]`": settings.AuditSettings,
+    "`[notify]`": settings.NotifySettings,
     "`[engine]`": settings.EngineSettings,
 }
 

@@ -148,6 +148,11 @@ class EngineSettings(Section, frozen=True):
     wait_s: Amount = 60
 
 
+class NotifySettings(Section, frozen=True):
+    command: Command | None = None
+    timeout_s: Positive = 30
+
+
 class Settings(Section, frozen=True):
     base: str = "main"
     state_dir: str | None = None
@@ -167,6 +172,7 @@ class Settings(Section, frozen=True):
     leaves: dict[IssueNumber, LeafSettings] = {}
     scan: ScanSettings = field(default_factory=ScanSettings)
     audit: AuditSettings = field(default_factory=AuditSettings)
+    notify: NotifySettings = field(default_factory=NotifySettings)
 
     def agent(self, role: Role) -> AgentSettings:
         """A role's settings over the default's. A role on another back end inherits nothing."""

@@ -5,7 +5,7 @@ from typing import Literal
 
 from orchestrator.core.issues import IssueState, Size
 from orchestrator.leaf.holds import Hold
-from orchestrator.leaf.record import Change, Finding, Landing, Repair, Restart
+from orchestrator.leaf.record import AlreadyDone, Change, Finding, Landing, Question, Repair, Restart
 from orchestrator.leaf.stages import Stage
 from orchestrator.planning.footprint import Footprint
 
@@ -125,6 +125,39 @@ class HandedOff:
 class Paused:
     reason: str
     keeps_files: bool = True
+
+
+# What agents answer beside a diff
+
+
+@dataclass(frozen=True)
+class Implemented:
+    assumptions: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Declined:
+    """An agent changed nothing, and gave this reason."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Asked:
+    question: Question
+
+
+@dataclass(frozen=True)
+class FoundDone:
+    done: AlreadyDone
+
+
+@dataclass(frozen=True)
+class CheckLost:
+    """The target does not hold the commit on which it was found already done."""
+
+    done: AlreadyDone
+    leave_closed: bool
 
 
 # In the merge queue
@@ -254,6 +287,8 @@ class Wishes:
     request: str = ""
     note: str | None = None
     models: dict[str, str] = field(default_factory=dict)
+    answer: str = ""
+    """To the question that held it."""
 
 
 @dataclass(frozen=True)
@@ -300,10 +335,11 @@ class WorkRemoved:
 IssueEvent = Listed | Unlisted | NumberReused | IssueClosed | IssueReopened | TakenByOther | GivenBack
 LaneEvent = Waits | Claimed | Scouted | EnteredStage | Advanced | BranchMoved | Drafted | Paused
 ReviewEvent = FindingsNoted | FindingsOwed | Reviewed | HandedOff | Failed | PutOnHold
+OutcomeEvent = Implemented | Declined | Asked | FoundDone | CheckLost
 QueueEvent = Queued | Published | QueueWaits | StandingRead | BroughtUpToDate | MergeBegun | SentToRepair | BlockerLost
 TargetEvent = Landed | Rebased | Undone | Deferred | Settled
 SteeringEvent = Skipped | Approved | Retried | Rewound | RevertQueued | RevertFailed | WorkRemoved
-LeafEvent = IssueEvent | LaneEvent | ReviewEvent | QueueEvent | TargetEvent | SteeringEvent
+LeafEvent = IssueEvent | LaneEvent | ReviewEvent | OutcomeEvent | QueueEvent | TargetEvent | SteeringEvent
 
 NewsKind = Literal[
     "start", "stage", "scouted", "plan", "gates", "lens", "finding", "error", "warning", "paused",

@@ -14,11 +14,12 @@ class HoldKind(StrEnum):
     CONFLICT = "conflict"
     REOPENED = "reopened"
     DELETED = "deleted"
+    QUESTION = "question"
 
     @property
     def approvable(self) -> bool:
         """Whether `approve` lifts it. The others need `replay`."""
-        return self not in (HoldKind.CONFLICT, HoldKind.REOPENED, HoldKind.DELETED)
+        return self not in (HoldKind.CONFLICT, HoldKind.REOPENED, HoldKind.DELETED, HoldKind.QUESTION)
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,15 @@ def conflict(reason: str) -> Hold:
 def reopened(commit: str) -> Hold:
     reason = f"its issue is open, though {commit[:12]} landed it; `replay` works on it again, or else close the issue"
     return Hold(HoldKind.REOPENED, reason)
+
+
+def disputed() -> Hold:
+    reason = "its issue is open, though it was found already done; `replay` works on it, or else close the issue"
+    return Hold(HoldKind.REOPENED, reason)
+
+
+def question(text: str) -> Hold:
+    return Hold(HoldKind.QUESTION, f"its author asks: {text}")
 
 
 def deleted(branch: str) -> Hold:

@@ -37,6 +37,8 @@ def _after(record: LeafRecord, event: events.LeafEvent) -> LeafRecord:
         return _after_lane(record, event)
     if isinstance(event, events.ReviewEvent):
         return _after_review(record, event)
+    if isinstance(event, events.OutcomeEvent):
+        return _after_outcome(record, event)
     if isinstance(event, events.QueueEvent):
         return _after_queue(record, event)
     if isinstance(event, events.TargetEvent):
@@ -58,6 +60,8 @@ def _after_issue(record: LeafRecord, event: events.IssueEvent) -> LeafRecord:
             if record.reopened and record.stands:
                 return replace(_at_rest(record), state="landed")
             reason = "closed as completed" if how == "closed" else "closed as not planned"
+            if record.already_done and how == "closed":
+                reason = f"already done: {record.already_done.claim}"
             released = how == "closed" or (record.dropped and record.released)
             record = replace(_let_go(record), state="closed", stage=None, left_closed=False)
             return replace(record, reason=reason, next="", released=released)
@@ -112,9 +116,34 @@ def _after_review(record: LeafRecord, event: events.ReviewEvent) -> LeafRecord:
             again = f"{record.command('replay')} {advice}".strip()
             return replace(_stopped(record, traces), state="failed", reason=reason, redo=redo, next=again)
         case events.PutOnHold(why, reason, redo, traces):
-            verb = "approve" if all(hold.kind.approvable for hold in why) else "replay"
+            command = record.command("approve" if all(hold.kind.approvable for hold in why) else "replay")
+            if any(hold.kind == HoldKind.QUESTION for hold in why):
+                command += ' --note "YOUR ANSWER"'
             record = replace(_stopped(record, traces), state="held", reason=reason, redo=redo, repair=None)
-            return replace(record, holds=tuple(hold.key for hold in why), next=record.command(verb))
+            return replace(record, holds=tuple(hold.key for hold in why), next=command)
+        case _:
+            assert_never(event)
+
+
+def _after_outcome(record: LeafRecord, event: events.OutcomeEvent) -> LeafRecord:
+    match event:
+        case events.Implemented(assumptions):
+            return replace(record, assumptions=assumptions, declined=())
+        case events.Declined(reason):
+            return replace(record, declined=tuple(dict.fromkeys([*record.declined, reason])))
+        case events.Asked(question):
+            # A resumed run asks again, and what was written since the first time is still an answer.
+            is_open = any(old.text == question.text and not old.answer for old in record.questions[-1:])
+            return record if is_open else replace(record, questions=(*record.questions, question))
+        case events.FoundDone(done):
+            if record.state == "running":
+                return replace(record, already_done=done)
+            record = replace(_at_rest(record), already_done=done, reverted_by=None, settled=False)
+            return _after_issue(record, events.IssueClosed("closed"))
+        case events.CheckLost(done, leave_closed):
+            reason = f"it was found already done on {done.commit[:12]}, which is not on the target"
+            record = replace(_at_rest(record), state="reverted", reason=reason, next=record.command("replay"))
+            return replace(record, already_done=done, reverted_by=done.commit, left_closed=leave_closed, settled=False)
         case _:
             assert_never(event)
 
@@ -196,6 +225,11 @@ def _reopened(record: LeafRecord) -> LeafRecord:
         hold = holds.reopened(record.commit or "")
         record = replace(record, state="held", reopened=True, settled=True)
         return replace(record, holds=(hold.key,), reason=hold.reason, next=record.command("replay"))
+    if record.state == "closed" and record.already_done:
+        hold = holds.disputed()
+        said = f"A person reopened the issue after it was closed as already done: {record.already_done.claim}"
+        record = replace(record, state="held", released=False, declined=(said,))
+        return replace(record, holds=(hold.key,), reason=hold.reason, next=record.command("replay"))
     if record.state == "reverted" and not record.gone:
         return replace(record, left_closed=False)
     if record.state == "reverted":
@@ -208,6 +242,7 @@ def _reopened(record: LeafRecord) -> LeafRecord:
 def _rewound(record: LeafRecord, event: events.Rewound) -> LeafRecord:
     url = "" if record.state == "reverted" or record.stands else record.url
     record = _unreviewed(record, event.due_round)
+    record = replace(record, already_done=None, assumptions=() if event.over else record.assumptions)
     record = replace(record, tip=event.tip, restart=event.restart or record.restart, url=url)
     return replace(
         record, touched=() if event.over else record.touched, scouted=None if event.rescout else record.scouted
@@ -249,6 +284,9 @@ def _resumed(record: LeafRecord) -> LeafRecord:
 
 def _wished(record: LeafRecord, wishes: events.Wishes) -> LeafRecord:
     note = record.note if wishes.note is None else wishes.note
+    if wishes.answer:
+        *earlier, asked = record.questions
+        record = replace(record, questions=(*earlier, replace(asked, answer=wishes.answer)))
     return replace(record, replayed=wishes.request, note=note, models=record.models | wishes.models)
 
 

@@ -56,6 +56,33 @@ class Finding(Stored, frozen=True):
         return self.claim | {"detail": "\n\n".join([self.detail, *others])}
 
 
+class Question(Stored, frozen=True):
+    """What an author asked of a person."""
+
+    text: str
+    seen: tuple[str, ...] = ()
+    """The digests of the comments that the issue had then. Any other comment is an answer."""
+    issue: str = ""
+    """The digest of the issue's text then."""
+    answer: str = ""
+
+
+class AlreadyDone(Stored, frozen=True):
+    """An author's claim that the issue needs no change, which a verifier confirmed on `commit`."""
+
+    commit: str
+    claim: str
+    check: str
+    identity: str = ""
+
+
+class Background(Stored, frozen=True):
+    """Text from around an issue: its epic's, or what a leaf that it needs has landed."""
+
+    number: int
+    text: str
+
+
 class Start(Stored, frozen=True):
     """What is pinned when a leaf starts."""
 
@@ -69,6 +96,9 @@ class Start(Stored, frozen=True):
     implemented: bool = False
     carried: tuple[Finding, ...] = ()
     trace: dict[str, Any] = {}
+    above: tuple[Background, ...] = ()
+    """The epic, and the umbrellas between it and the leaf."""
+    blockers: tuple[Background, ...] = ()
 
 
 class Restart(Stored, frozen=True):
@@ -119,12 +149,18 @@ class Landing(Stored, frozen=True):
     reverted: `commit` is our own revert of it
     undone:   `commit` is a person's, and takes its change back
     gone:     `commit` landed it, and is not in the target's history
+
+    And of one that was found already done on `commit`:
+
+    already_done: the target holds that commit
+    check_lost:   it does not
     """
 
-    kind: Literal["landed", "reverted", "undone", "gone"]
+    kind: Literal["landed", "reverted", "undone", "gone", "already_done", "check_lost"]
     commit: str
     written_at: int = 0
     """The author's time of the commit that landed it, which a rebase keeps."""
+    done: AlreadyDone | None = None
 
     @property
     def reverted(self) -> bool:
@@ -153,6 +189,12 @@ class LeafRecord(Stored, frozen=True):
     scouted: Footprint | None = None
     scouted_size: Size | None = None
     touched: tuple[str, ...] = ()
+
+    questions: tuple[Question, ...] = ()
+    assumptions: tuple[str, ...] = ()
+    declined: tuple[str, ...] = ()
+    """What agents gave as their reasons for changing nothing, since it was last implemented."""
+    already_done: AlreadyDone | None = None
 
     tip: str | None = None
     """Where we last put its branch."""
@@ -223,6 +265,15 @@ class LeafRecord(Stored, frozen=True):
     def has_work(self) -> bool:
         """Whether there is work of ours that has not been seen to land."""
         return self.tip is not None or (self.change is not None and not self.settled)
+
+    @property
+    def awaits_answer(self) -> bool:
+        return "question" in self.holds
+
+    @property
+    def question(self) -> str:
+        """The question that holds it, if one does."""
+        return self.questions[-1].text if self.state == "held" and self.awaits_answer else ""
 
     def command(self, verb: str) -> str:
         return f"orchestrator {verb} epic-{self.epic} {self.id}"

@@ -33,7 +33,7 @@ TRANSITIONS: dict[type[events.LeafEvent], Moves] = {
     events.NumberReused: _go(["landed", "held", "reverted", "closed"], "waiting"),
     events.IssueClosed: _go([*_IDLE, *_IN_HAND, *_STOPPED, "reverted"], "closed")
     | {"held": ("closed", "landed"), "skipped": ("closed", "landed"), "closed": ("closed",)},
-    events.IssueReopened: {"landed": ("held",), "closed": _RESUMED, "reverted": ("reverted", *_RESUMED)},
+    events.IssueReopened: {"landed": ("held",), "closed": ("held", *_RESUMED), "reverted": ("reverted", *_RESUMED)},
     events.TakenByOther: _go(_IN_HAND, "skipped"),
     events.GivenBack: {"skipped": _RESUMED},
     events.Waits: _go(_IDLE, *_IDLE),
@@ -50,6 +50,11 @@ TRANSITIONS: dict[type[events.LeafEvent], Moves] = {
     events.HandedOff: {"running": ("ready",)},
     events.Failed: _go(_IN_HAND, "failed"),
     events.PutOnHold: _go(_IN_HAND, "held"),
+    events.Implemented: _stay("running"),
+    events.Declined: _stay("running"),
+    events.Asked: _stay("running"),
+    events.FoundDone: _go([*_IDLE, *_STOPPED, "closed", "reverted"], "closed") | _stay("running"),
+    events.CheckLost: _go([*_IDLE, *_STOPPED, "closed", "reverted"], "reverted"),
     events.Queued: _stay("ready"),
     events.Published: _stay("ready"),
     events.QueueWaits: _stay("ready"),
@@ -74,7 +79,7 @@ TRANSITIONS: dict[type[events.LeafEvent], Moves] = {
 }
 
 # Git and the issue outrank the record, so these come in nearly any state, and their arrows would hide the others.
-_FROM_OUTSIDE = (events.Landed, events.Undone, events.IssueClosed, events.Skipped)
+_FROM_OUTSIDE = (events.Landed, events.Undone, events.IssueClosed, events.Skipped, events.FoundDone, events.CheckLost)
 _RARE = (events.NumberReused, events.WorkRemoved)
 
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from orchestrator.leaf import events, holds
 from orchestrator.leaf.lifecycle import IllegalTransition, transition
-from orchestrator.leaf.record import Change, Finding, Landing, LeafRecord, Repair
+from orchestrator.leaf.record import AlreadyDone, Change, Finding, Landing, LeafRecord, Question, Repair
 from orchestrator.leaf.stages import Stage
 from orchestrator.leaf.transitions import STATES, TRANSITIONS, diagram
 from orchestrator.planning.footprint import Footprint
@@ -16,6 +16,7 @@ from tests.support.environment import ROOT
 
 CHANGE = Change("base", "work")
 FAULT = Finding("blocking", "A hole", "Why.", "a.txt", 1, "How.", id="F1", lenses=("security",), fate="confirmed")
+DONE = AlreadyDone("head", "It is there.", "So it is.")
 SAMPLES = [
     events.Listed("Title", "a-b", (), "small"),
     events.Unlisted(),
@@ -39,6 +40,11 @@ SAMPLES = [
     events.HandedOff("url", "me"),
     events.Failed("red"),
     events.PutOnHold((holds.blocking(FAULT),), "a hole"),
+    events.Implemented(("Cents.",)),
+    events.Declined("It is right."),
+    events.Asked(Question("Up or down?")),
+    events.FoundDone(DONE),
+    events.CheckLost(DONE, True),
     events.Queued("me"),
     events.Published("url"),
     events.QueueWaits("checks"),
@@ -70,6 +76,7 @@ def records_in(state):
     special = {
         "ready": [replace(plain, change=replace(CHANGE, revert=True))],
         "reverted": [replace(plain, gone=True), replace(reviewed, gone=True)],
+        "closed": [replace(plain, already_done=DONE)],
         "held": [reopened],
         "skipped": [reopened],
     }
