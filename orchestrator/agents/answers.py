@@ -30,8 +30,8 @@ def validated(answer: object, schema: dict[str, Any]) -> dict[str, Any]:
     except (TypeError, ValueError, RecursionError) as error:
         raise Failure(Kind.INVALID, f"not JSON: {error}") from None
     # JSON Schema takes 3.0 for an integer, and a line number must be one.
-    plain: dict[str, Any] = json.loads(text, parse_float=lambda n: int(float(n)) if float(n).is_integer() else float(n))
-    plain = without_nulls(plain, schema)
+    loaded = json.loads(text, parse_float=lambda n: int(float(n)) if float(n).is_integer() else float(n))
+    plain: dict[str, Any] = without_nulls(loaded, schema)
     errors = islice(Draft202012Validator(schema).iter_errors(plain), 5)
     if faults := [f"{error.json_path}: {error.message[-300:]}" for error in errors]:
         raise Failure(Kind.INVALID, "; ".join(faults))

@@ -82,6 +82,8 @@ class AgentSettings(Section, frozen=True):
     max_turns: Count | None = None
     max_output_tokens: Count | None = None
     context_tokens: Count | None = None
+    effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
+    service_tier: Literal["default", "flex"] | None = None
 
 
 class Price(Section, frozen=True):
