@@ -11,7 +11,6 @@ from orchestrator.leaf.record import Change, LeafRecord
 from orchestrator.runs.context import Listener, RunContext
 from orchestrator.runs.gating import forget_landing_gates
 from orchestrator.runs.opening import as_last_run, open_run, require_gates
-from orchestrator.steps.trailers import message
 from orchestrator.wave.coordinator import RunOptions
 
 
@@ -77,7 +76,7 @@ async def _queue_revert(run: RunContext, record: LeafRecord) -> None:
 
     def undo() -> events.RevertQueued:
         before, landed = history.span(run.target.head(), record.id, record.commit or "", record.branch)
-        text = message(run.number, record.id, f"Revert: {record.title}", revert=True, identity=record.identity)
+        text = run.commit_style.message(record, f"Revert: {record.title}", revert=True)
         commit = run.steps.keep(record.id, git.commit(git.tree(before), [landed], text))
         run.target.prepare()
         return events.RevertQueued(Change(landed, commit, revert=True), tuple(git.changed(landed, commit)), time.time())

@@ -57,6 +57,8 @@ def _going_on_from(work: Work, start: Start, restart: Restart) -> Start:
         merged = git.apply(base, restart.commit, head)
         if not merged.conflicts:
             parents = [restart.commit, head] if git.is_ancestor(base, head) else [head]
-            joined = git.commit(merged.tree, parents, branch_notes.step_message(work.record, head, start.title))
+            joined = git.commit(
+                merged.tree, parents, branch_notes.step_message(work.run, work.record, head, start.title)
+            )
             return replace(start, commit=work.run.steps.keep(work.leaf, joined))
     return replace(start, base=base, **asdict(restart))

@@ -57,7 +57,7 @@ async def examine(
     confirmed = with_fate(judged, "confirmed")
     if confirmed and not work.repairing:
         await work.keep_on_branch(new)
-        await asyncio.to_thread(branch_notes.publish_findings, work.run.target, work.record, work.base)
+        await asyncio.to_thread(branch_notes.publish_findings, work.run, work.record, work.base)
     return confirmed
 
 

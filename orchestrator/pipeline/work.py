@@ -111,7 +111,7 @@ class Work:
         self.apply(events.BranchMoved(await asyncio.to_thread(branches.put, self.run.git, self.record, commit)))
 
     async def with_findings(self, commit: str) -> str:
-        return await asyncio.to_thread(branch_notes.with_findings, self.run.git, self.record, self.base, commit)
+        return await asyncio.to_thread(branch_notes.with_findings, self.run, self.record, self.base, commit)
 
     def message(self, step: str) -> str:
-        return branch_notes.step_message(self.record, self.base, self.start.title, f"Step: {step}")
+        return branch_notes.step_message(self.run, self.record, self.base, self.start.title, f"Step: {step}")

@@ -5,8 +5,9 @@ Blocking.
 """
 
 from orchestrator.core.issues import Issue
-from orchestrator.forge.protocol import BranchNotes, Target
+from orchestrator.forge.protocol import BranchNotes
 from orchestrator.leaf.record import Finding, LeafRecord
+from orchestrator.runs.context import RunContext
 from orchestrator.steps import trailers
 from orchestrator.steps.steps import keep_prefix
 from orchestrator.workspace.git import Git
@@ -14,28 +15,29 @@ from orchestrator.workspace.git import Git
 NOTE_SUBJECT = "Note the findings that review confirmed"
 
 
-def step_message(record: LeafRecord, base: str, subject: str, body: str = "") -> str:
+def step_message(run: RunContext, record: LeafRecord, base: str, subject: str, body: str = "") -> str:
     """The message of a commit on the leaf's branch."""
-    return trailers.message(
-        record.epic, record.id, subject, body, identity=record.identity, base=base, findings=record.owed
-    )
+    return run.commit_style.message(record, subject, body, base=base, findings=record.owed)
 
 
-def with_findings(git: Git, record: LeafRecord, base: str, commit: str) -> str:
+def with_findings(run: RunContext, record: LeafRecord, base: str, commit: str) -> str:
     """The commit, or if its history lacks a confirmed finding, an empty child of it that has them all."""
     if not record.owed:
         return commit
+    git = run.git
     noted = _messages(git, commit, base)
     if all(trailers.finding_line(finding) in noted for finding in record.owed):
         return commit
-    note = git.commit(git.tree(commit), [commit], _note(record, base))
+    note = git.commit(git.tree(commit), [commit], _note(run, record, base))
     git.set_ref(keep_prefix(record.id) + note, note)
     return note
 
 
-def publish_findings(target: Target, record: LeafRecord, base: str) -> None:
-    if record.owed and record.url and isinstance(target, BranchNotes):
-        target.annotate(record.branch, _note(record, base), [trailers.finding_line(debt) for debt in record.owed])
+def publish_findings(run: RunContext, record: LeafRecord, base: str) -> None:
+    if record.owed and record.url and isinstance(run.target, BranchNotes):
+        run.target.annotate(
+            record.branch, _note(run, record, base), [trailers.finding_line(debt) for debt in record.owed]
+        )
 
 
 def findings_on(git: Git, tip: str, head: str) -> list[Finding]:
@@ -57,9 +59,9 @@ def base_of(git: Git, commit: str, head: str) -> str:
     return git.merge_base(head, commit)
 
 
-def _note(record: LeafRecord, base: str) -> str:
+def _note(run: RunContext, record: LeafRecord, base: str) -> str:
     listed = "\n".join(f"- {debt.severity}: {debt.title} ({debt.file})" for debt in record.owed)
-    return step_message(record, base, NOTE_SUBJECT, listed)
+    return step_message(run, record, base, NOTE_SUBJECT, listed)
 
 
 def _messages(git: Git, commit: str, beyond: str) -> str:

@@ -67,7 +67,7 @@ def tidy(git: Git, record: LeafRecord, landed: str) -> None:
     spent = git.run("for-each-ref", "--format=%(refname)", f"--merged={landed}", branch, kept).split()
     if record.findings:
         listed = git.run("for-each-ref", "--format=%(refname) %(subject)", kept).splitlines()
-        spent += [line.partition(" ")[0] for line in listed if line.partition(" ")[2] == NOTE_SUBJECT]
+        spent += [line.partition(" ")[0] for line in listed if NOTE_SUBJECT in line]
     in_use = branch in spent and git.checked_out(record.branch)
     git.delete_refs(ref for ref in spent if not (in_use and ref == branch))
 

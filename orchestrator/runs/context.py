@@ -10,6 +10,7 @@ from orchestrator.engine.journal import Event, Journal, Place, digest
 from orchestrator.leaf.events import NewsKind
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.runs import waiting
+from orchestrator.runs.commit_style import commit_style
 from orchestrator.runs.store import Store, run_name
 from orchestrator.runs.survey import Survey
 from orchestrator.steps.prompts import Prompts
@@ -29,6 +30,7 @@ class RunSetup:
     def __init__(self, survey: Survey) -> None:
         self.survey = survey
         self.workflow = leaf_workflow(survey.project.root)
+        self.commit_style = commit_style(survey.project.settings, survey.git)
         self.prompts = Prompts(survey.project.root)
         self.executor: Executor = open_executor(survey.project, survey.git)
 
@@ -48,6 +50,7 @@ class RunContext:
         self.target = survey.target
         self.number = survey.epic.number
         self.name = run_name(self.number)
+        self.commit_style = setup.commit_style
         self.store = Store(journal, self.number)
         self.steps = Steps(self.project, self.git, journal, setup.executor, setup.prompts, self._tell_retry)
         self.worktrees = Worktrees(self.project, self.git)

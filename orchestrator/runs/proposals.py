@@ -3,7 +3,6 @@
 from orchestrator.forge.protocol import Proposal
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.runs.context import RunContext
-from orchestrator.steps.trailers import message
 from orchestrator.views import posts
 from orchestrator.workspace.inspection import protected
 
@@ -16,11 +15,9 @@ def proposal(run: RunContext, record: LeafRecord, *, draft: bool = False) -> Pro
         leaf=record.id,
         branch=record.branch,
         commit=record.change.commit,
-        title=posts.title(title),
+        title=posts.title(run.commit_style.title(record.id, title)),
         body=posts.pull_request(record),
-        message=message(
-            run.number, record.id, title, posts.commit_body(record), revert=revert, identity=record.identity
-        ),
+        message=run.commit_style.message(record, title, posts.commit_body(record), revert=revert),
         draft=draft,
         supersedes=record.commit or "",
     )

@@ -107,11 +107,11 @@ async def _keep(run: RunContext, record: LeafRecord, commit: str | None, base: s
     if record.change:
         commit, base = commit or record.tip, record.change.base
     if commit and base:
-        noted = await asyncio.to_thread(branch_notes.with_findings, run.git, record, base, commit)
+        noted = await asyncio.to_thread(branch_notes.with_findings, run, record, base, commit)
         tip = await asyncio.to_thread(branches.put, run.git, record, noted)
         record = run.store.apply_own(record.id, events.BranchMoved(tip))
         with suppress(OrchestratorError):
-            await asyncio.to_thread(branch_notes.publish_findings, run.target, record, base)
+            await asyncio.to_thread(branch_notes.publish_findings, run, record, base)
     # The branch holds the work. The worktree is a convenience, which git refuses if the branch is checked out.
     with suppress(OrchestratorError, OSError):
         if record.tip:

@@ -70,11 +70,13 @@ def message(
     identity: str = "",
     base: str = "",
     findings: Iterable[Finding] = (),
+    signer: str = "",
 ) -> str:
     lines = [f"Orchestrator-Base: {base}"] if base else []
     lines += map(finding_line, findings)
     lines += [f"Orchestrator-Issue: {identity}"] if identity else []
     lines += [f"Orchestrator-{'Revert' if revert else 'Leaf'}: #{leaf}", f"Orchestrator-Epic: #{epic}"]
+    lines += [f"Signed-off-by: {signer}"] if signer else []
     return "\n\n".join(filter(None, [inert(one_line(subject)), inert(body).strip(), "\n".join(lines)])) + "\n"
 
 

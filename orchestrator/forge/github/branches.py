@@ -17,7 +17,7 @@ _BASE = "-base"
 
 
 def trailers(proposal: Proposal) -> list[str]:
-    return re.findall(r"^Orchestrator-\w+: .+$", proposal.message, re.MULTILINE)
+    return re.findall(r"^(?:Orchestrator-\w+|Signed-off-by): .+$", proposal.message, re.MULTILINE)
 
 
 class Branches:
