@@ -8,6 +8,7 @@ from msgspec import Struct
 from orchestrator.agents.call import Call, Record
 from orchestrator.core.roles import Role
 from orchestrator.engine.budget import StepMeter
+from orchestrator.workspace.editing import Edited, EditJob
 from orchestrator.workspace.gates import GateResult
 
 
@@ -41,6 +42,9 @@ class Executor(Protocol):
         """The answer's commit is in the coordinator's repository when this returns."""
 
     async def gates(self, job: GateJob, record: Record) -> list[GateResult]: ...
+
+    async def edit(self, job: EditJob, record: Record) -> Edited:
+        """The new commit is in the coordinator's repository when this returns."""
 
     async def tidy(self, leaf: int) -> None:
         """Remove what was kept for a leaf that has now landed."""

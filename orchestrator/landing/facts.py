@@ -8,6 +8,7 @@ from orchestrator.leaf.record import Change, LeafRecord
 from orchestrator.runs import branches
 from orchestrator.runs.context import RunContext
 from orchestrator.runs.issues import missing_blockers, owed_elsewhere, text_digest
+from orchestrator.runs.made_files import made_by, to_remake
 from orchestrator.runs.proposals import protected_content
 
 
@@ -20,7 +21,10 @@ async def target_facts(run: RunContext, record: LeafRecord, change: Change, head
         is_plain = change.base == head or (holds_base and git.merge_base(head, change.commit) == change.base)
         merge = git.merge(head, change.commit) if is_plain else git.apply(change.base, change.commit, head)
         missing = (*lost, *sorted(run.survey.unheld_outsiders(head, [record.id])))
-        return TargetFacts(head, git.tree(head), holds_base, merge.tree, merge.conflicts, missing)
+        makers = {} if change.revert else to_remake(run.settings, git, change.base, change.commit, head)
+        conflicts = tuple(path for path in merge.conflicts if not made_by(makers, [path]))
+        stale = tuple(made for command in makers.values() for made in command.makes)
+        return TargetFacts(head, git.tree(head), holds_base, merge.tree, conflicts, missing, stale)
 
     return await asyncio.to_thread(read)
 

@@ -33,6 +33,8 @@ class TargetFacts:
     tree_with_change: str
     conflicts: tuple[str, ...] = ()
     missing_blockers: tuple[int, ...] = ()
+    stale_files: tuple[str, ...] = ()
+    """What `[after_edit]` commands make from files that both sides have changed."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,8 @@ def clearance(record: LeafRecord, candidate: Candidate | None, target: TargetFac
         return Repair("moved", target.head, f"its base {change.base[:12]} has left the target")
     if target.conflicts:
         return Repair("conflict", target.head, f"it conflicts in {', '.join(target.conflicts)}")
+    if target.stale_files:
+        return Repair("remake", target.head, f"both sides changed what {', '.join(target.stale_files)} is made from")
     if target.tree_with_change == target.tree:
         return Refused("the diff is empty: the target has all of this change already")
     if not candidate or candidate.parents != (target.head,) or candidate.tree != target.tree_with_change:

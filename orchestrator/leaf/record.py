@@ -129,7 +129,7 @@ class Change(Stored, frozen=True):
 class Repair(Stored, frozen=True):
     """Why a leaf left the merge queue."""
 
-    kind: Literal["conflict", "red", "requested", "amended", "moved", "recheck"]
+    kind: Literal["conflict", "red", "requested", "amended", "moved", "recheck", "remake"]
     onto: str
     text: str = ""
     ref: str = ""

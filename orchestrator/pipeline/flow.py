@@ -61,7 +61,7 @@ async def _develop(work: Work) -> Change:
     work.commit = start.commit
     await work.enter(Stage.IMPLEMENT)
     trace, commit = (start.trace, start.commit) if start.implemented else await implement(work)
-    commit = await until_green(work, FIRST_GATES, commit)
+    commit = await until_green(work, FIRST_GATES, start.commit, commit)
     change = Change(start.base, commit, text_digest(Issue(work.leaf, start.title, start.body)), trace)
     await _open_draft(work, change)
     commit = await review_and_fix(work, commit)

@@ -3,6 +3,7 @@
 import asyncio
 
 from orchestrator.leaf.stages import Stage
+from orchestrator.pipeline.after_edit import after_edit
 from orchestrator.pipeline.fix import fix_failure
 from orchestrator.pipeline.work import Work
 from orchestrator.runs.gating import check
@@ -12,14 +13,17 @@ FIRST_GATES = "gates"
 """Names the gates that follow `implement`. Those that follow a fix are named under that fix."""
 
 
-async def until_green(work: Work, name: str, commit: str) -> str:
-    """The commit, or a mended one, that passes the gates."""
+async def until_green(work: Work, name: str, before: str, commit: str) -> str:
+    """The commit, or a mended one, that passes the gates. `before` is the work before the last agent's edit."""
     fixes = 0
     while True:
+        tidied = await after_edit(work, name, before, commit)
+        commit = tidied.commit
+        before = before if tidied.failure else commit
         if not await work.advance(commit):
             redo = Stage.IMPLEMENT if name == FIRST_GATES else name.removesuffix("/gates")
             raise Stuck("the diff is empty: the agents changed nothing, so nothing can land", redo=redo)
-        failure = await check(work.run, work.place(f"{name}/run"), work.base, commit, landing=False)
+        failure = tidied.failure or await check(work.run, work.place(f"{name}/run"), work.base, commit, landing=False)
         work.tell("gates", failure.partition("\n")[0] or "green")
         if not failure:
             await work.keep_on_branch(commit)

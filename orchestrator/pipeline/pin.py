@@ -9,6 +9,7 @@ from orchestrator.engine.journal import Place, Step
 from orchestrator.leaf import events
 from orchestrator.leaf.record import Restart, Start
 from orchestrator.leaf.stages import Stage
+from orchestrator.pipeline.after_edit import require_tidy_base
 from orchestrator.pipeline.work import Work
 from orchestrator.runs import branch_notes, branches
 from orchestrator.runs.gating import require_green_start
@@ -26,6 +27,7 @@ async def pin(work: Work, brief: Brief) -> Start:
         if lacking := [*missing_blockers(run, work.record), *sorted(unheld)]:
             raise LacksBlockers(lacking)
         await require_green_start(run, work.leaf, head)
+        await require_tidy_base(work, head)
         tip = await asyncio.to_thread(_earlier_work, work, brief.issue, head)
         noted = await asyncio.to_thread(branch_notes.findings_on, run.git, tip, head) if tip else []
         owed = [*owed_elsewhere(run, brief.issue), *(replace(finding, due_round=1) for finding in noted)]

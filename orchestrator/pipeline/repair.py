@@ -1,6 +1,7 @@
 """Mends a leaf that left the merge queue. The repair is reviewed here, and gated when it is back in the queue."""
 
 import asyncio
+from collections.abc import Callable
 from typing import Any
 
 from msgspec.structs import replace
@@ -10,10 +11,12 @@ from orchestrator.leaf import events, holds
 from orchestrator.leaf.findings import stale, unanswered
 from orchestrator.leaf.record import Change, Finding, Repair
 from orchestrator.leaf.stages import LANDING, Stage, repair_name
+from orchestrator.pipeline.after_edit import Tidied, after_edit, as_on_target, remake
 from orchestrator.pipeline.fix import fix_failure, fix_request, verify
 from orchestrator.pipeline.rounds import examine, take_up_owed
 from orchestrator.pipeline.work import Work
 from orchestrator.runs import branch_notes, branches
+from orchestrator.runs.made_files import made_by, to_remake
 from orchestrator.runs.proposals import proposal
 from orchestrator.runs.stopping import Held, Stuck
 from orchestrator.steps.steps import Joined
@@ -28,6 +31,7 @@ _SUBJECTS = {
 _DONE_BY_CODE = {
     "amended": "Took in a person's commits.",
     "moved": "Moved onto the target, whose history had been rewritten.",
+    "remake": "Made generated files again on the target.",
     "recheck": "Checked findings of an earlier attempt.",
 }
 
@@ -39,17 +43,27 @@ async def repair(work: Work, change: Change, need: Repair) -> Change:
     summaries = [_DONE_BY_CODE[need.kind]] if need.kind in _DONE_BY_CODE else []
 
     joined = await _join(work, f"{name}/join", change, need)
-    commit = joined.commit
-    if joined.conflicts:
-        answer = await _resolve(work, name, change, need, joined, context)
-        commit = answer.commit
+    makers = await asyncio.to_thread(to_remake, run.settings, run.git, change.base, change.commit, work.base)
+    commit = await as_on_target(work, f"{name}/target-files", makers, joined.commit)
+    if conflicts := [path for path in joined.conflicts if not made_by(makers, [path])]:
+        answer = await _resolve(work, name, change, need, Joined(commit, tuple(conflicts)), context)
         summaries.append(answer.output["summary"])
+        commit = await _tidy(work, f"{name}/resolve", commit, answer.commit, context)
+    tidied = await remake(work, f"{name}/remake", makers, await as_on_target(work, f"{name}/again", makers, commit))
+    remade = commit = tidied.commit
+    if tidied.failure:
+        commit = await _until_tidy(work, f"{name}/remake", tidied, context)
     if need.kind in ("red", "requested"):
         answer = await _fix(work, f"{name}/fix", change, need, commit, context)
-        commit = answer.commit
         summaries.append(answer.output["summary"])
+        commit = await _tidy(work, f"{name}/fix", commit, answer.commit, context)
 
-    was_edited = await _review(work, name, change, need, commit, context)
+    edited_since = await asyncio.to_thread(run.git.changed, remade, commit)
+
+    def is_remade(path: str) -> bool:
+        return bool(made_by(makers, [path])) and path not in edited_since
+
+    was_edited = await _review(work, name, change, need, commit, context, is_remade)
     checked = await _recheck(work, name, change, commit, context, was_edited=was_edited)
     mended = replace(change, base=work.base, commit=commit, checked=checked)
     mended = replace(mended, repairs=(*change.repairs, " ".join(summaries)))
@@ -102,17 +116,42 @@ async def _fix(work: Work, name: str, change: Change, need: Repair, commit: str,
     return await fix_failure(work, name, commit, context, need.text, merged=commit != change.commit)
 
 
-async def _review(work: Work, name: str, change: Change, need: Repair, commit: str, context: dict[str, Any]) -> bool:
-    """What git alone makes of the reviewed change and the target needs no review. Returns whether there was more."""
+async def _tidy(work: Work, name: str, before: str, commit: str, context: dict[str, Any]) -> str:
+    return await _until_tidy(work, name, await after_edit(work, name, before, commit), context)
+
+
+async def _until_tidy(work: Work, name: str, tidied: Tidied, context: dict[str, Any]) -> str:
+    """A command of `[after_edit]` that fails is a red gate."""
+    fixes = 0
+    while tidied.failure:
+        if fixes == work.run.workflow.gate_fixes:
+            raise Stuck(f"after {fixes} fixes, {tidied.failure}", redo=name)
+        fixes += 1
+        answer = await fix_failure(work, f"{name}/fix-{fixes}", tidied.commit, context, tidied.failure)
+        tidied = await after_edit(work, name, work.base, answer.commit)
+    return tidied.commit
+
+
+async def _review(
+    work: Work,
+    name: str,
+    change: Change,
+    need: Repair,
+    commit: str,
+    context: dict[str, Any],
+    is_remade: Callable[[str], bool],
+) -> bool:
+    """What git and the user's commands alone make of the change needs no review. Returns whether there was more."""
     plain = await _with_target(work, f"{name}/plain", change, work.base)
     subject = f"{_SUBJECTS.get(need.kind, _RESOLVES)} Judge this alone."
+    changed = await asyncio.to_thread(work.run.git.changed, plain.commit, commit)
     faults: list[Finding] = []
-    if await asyncio.to_thread(work.run.git.changed, plain.commit, commit):
-        faults += await examine(work, name, plain.commit, commit, context, subject)
-    elif plain.conflicts:
-        faults += await examine(work, name, work.base, commit, context, subject, only=plain.conflicts)
+    if edited := [path for path in changed if not is_remade(path)]:
+        faults += await examine(work, name, plain.commit, commit, context, subject, only=edited)
+    elif conflicts := [path for path in plain.conflicts if not is_remade(path)]:
+        faults += await examine(work, name, work.base, commit, context, subject, only=conflicts)
         # Where the leaf deleted a file that the target edited, leaving things be takes the deletion back.
-        faults += await examine(work, f"{name}/undone", change.commit, commit, context, subject, only=plain.conflicts)
+        faults += await examine(work, f"{name}/undone", change.commit, commit, context, subject, only=conflicts)
     else:
         return False
     if faults:

@@ -77,7 +77,7 @@ async def _mend(work: Work, number: int, confirmed: list[Finding], reviewed: str
     name, context = fix_name(number), {"round": number}
     await work.enter(Stage.FIX, f"round {number}")
     answer = await fix_findings(work, name, reviewed, context, confirmed)
-    commit = await until_green(work, f"{name}/gates", answer.commit)
+    commit = await until_green(work, f"{name}/gates", reviewed, answer.commit)
     fixed_before = stale(work.findings, commit)
     await verify(work, name, confirmed, reviewed, commit, context)
     await verify(work, name, fixed_before, work.base, commit, context)

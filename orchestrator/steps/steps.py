@@ -9,12 +9,13 @@ from orchestrator.agents.call import Call
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.redaction import redact, without_secrets
 from orchestrator.core.roles import Role
-from orchestrator.core.settings import Project
+from orchestrator.core.settings import AfterEdit, Project
 from orchestrator.engine.budget import StepMeter
 from orchestrator.engine.executor import AgentJob, Answer, Executor, GateJob
 from orchestrator.engine.journal import Journal, Place, Step, digest
 from orchestrator.engine.transcript import Transcript
 from orchestrator.steps.prompts import Prompts
+from orchestrator.workspace.editing import Edited, EditJob
 from orchestrator.workspace.gates import GateResult
 from orchestrator.workspace.git import Git
 
@@ -126,6 +127,18 @@ class Steps:
         if failure:
             self._journal.retire([step for step in self._journal.steps(at.run, at.leaf) if step.name == at.name])
         return failure
+
+    async def edit(self, at: Place, commit: str, command: AfterEdit, message: str, *, keep: bool = True) -> Edited:
+        """What one of the user's commands makes of a commit."""
+
+        async def action(step: Step) -> Edited:
+            job = EditJob(_job_id(step), commit, command.run, command.network, message, at.leaf)
+            edited = await self._executor.edit(job, Transcript.of(self._project.state_dir, step))
+            if keep and edited.commit != commit:
+                await asyncio.to_thread(self.keep, at.leaf, edited.commit)
+            return edited
+
+        return await self._journal.step(at, [commit, command.run, command.network], Edited, action)
 
     async def join(self, at: Place, ours: str, theirs: str, message: str) -> Joined:
         """A commit that holds both, with markers where they conflict."""

@@ -13,6 +13,7 @@ from orchestrator.core.settings import Project
 from orchestrator.engine.executor import AgentJob, Answer, Executor, GateJob
 from orchestrator.steps.acceptance import objection
 from orchestrator.steps.site import JobSite
+from orchestrator.workspace.editing import Edited, EditJob, run_edit
 from orchestrator.workspace.gates import GateResult, run_gates
 from orchestrator.workspace.git import Git
 from orchestrator.workspace.sandbox import sandbox_warning
@@ -60,6 +61,11 @@ class Worker:
             verdict = "passed when run again" if result.flaky else "passed" if result.passed else "failed"
             record.log("gate", f"{result.name} {verdict} in {result.seconds:.1f} s: {result.command}\n{result.output}")
         return results
+
+    async def edit(self, job: EditJob, record: Record) -> Edited:
+        edited = await run_edit(self._worktrees, self._git, job)
+        record.log("gate", f"{job.command} {'passed' if edited.passed else 'failed'}\n{edited.output}")
+        return edited
 
     async def tidy(self, leaf: int) -> None:
         """Nothing left this machine."""

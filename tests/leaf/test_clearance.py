@@ -50,6 +50,7 @@ def test_the_head_with_the_reviewed_change_is_cleared_when_green():
         ({"target": {"tree": "new tree"}}, Refused),
         ({"target": {"holds_base": False}}, Repair),
         ({"target": {"conflicts": ("a.txt",)}}, Repair),
+        ({"target": {"stale_files": ("uv.lock",)}}, Repair),
         ({"target": {"missing_blockers": (3,)}}, Blocked),
         ({"leaf": {"issue": "not_planned"}}, Unwanted),
         ({"leaf": {"taken": "it is assigned"}}, Unwanted),

@@ -21,6 +21,7 @@ from orchestrator.engine.temporal import billing
 from orchestrator.engine.temporal.dispatch import Dispatcher, Lost
 from orchestrator.engine.temporal.messages import Order, Pulse, Receipt, Try
 from orchestrator.engine.temporal.transit import Transit, remote_url, without_login
+from orchestrator.workspace.editing import Edited, EditJob
 from orchestrator.workspace.gates import GateResult
 from orchestrator.workspace.git import Git
 
@@ -81,6 +82,15 @@ class TemporalExecutor:
             receipt = await self._dispatch(name, replace(self._order, gates=job), lambda _: None, lost=[])
             if _noted(receipt, kept, record).kind == "done":
                 return receipt.gates
+
+    async def edit(self, job: EditJob, record: Record) -> Edited:
+        while True:
+            name, kept = await self._prepare(job.id, job.leaf, job.commit, record)
+            receipt = await self._dispatch(name, replace(self._order, edit=job), lambda _: None, lost=[])
+            if _noted(receipt, kept, record).kind == "done" and (edited := receipt.edited):
+                if not await self._transit.receive(job.leaf, edited.commit):
+                    raise StepFailed(f"the commit {edited.commit} that {receipt.worker} made is not on the remote")
+                return edited
 
     async def tidy(self, leaf: int) -> None:
         await self._transit.tidy(leaf)

@@ -13,6 +13,7 @@ from orchestrator.core.settings import Settings
 from orchestrator.core.usage import Usage
 from orchestrator.engine.executor import AgentJob, Answer, GateJob
 from orchestrator.engine.journal import encode
+from orchestrator.workspace.editing import Edited, EditJob
 from orchestrator.workspace.gates import GateResult
 
 T = TypeVar("T")
@@ -23,12 +24,13 @@ MAX_BYTES = 1_500_000
 
 
 class Order(Struct, frozen=True):
-    """An agent's job, a gate job, or with neither a check of `roles`."""
+    """An agent's job, a gate job, an edit by a command, or with none a check of `roles`."""
 
     remote: str
     settings: Settings
     agent: AgentJob | None = None
     gates: GateJob | None = None
+    edit: EditJob | None = None
     roles: tuple[Role, ...] = ()
     model: str | None = None
     ceilings: dict[str, float] = {}
@@ -61,6 +63,7 @@ class Receipt(Struct):
     hint: str = ""
     answer: Answer | None = None
     gates: list[GateResult] = []
+    edited: Edited | None = None
     warnings: list[str] = []
     pulse: Pulse = msgspec.field(default_factory=Pulse)
     transcript: list[tuple[str, str]] = []
