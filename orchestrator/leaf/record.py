@@ -135,11 +135,13 @@ class Repair(Stored, frozen=True):
     ref: str = ""
     replaced: str = ""
     """For `amended`: our commit, if the person's branch replaces it and does not just add to it."""
+    by_us: bool = False
+    """For `conflict`: whether our own landings caused it, which is no fault of the leaf."""
 
     @property
     def counts(self) -> bool:
         """Whether it uses up one of the leaf's repairs."""
-        return self.kind in ("conflict", "red")
+        return self.kind in ("conflict", "red") and not self.by_us
 
 
 class Landing(Stored, frozen=True):
