@@ -7,6 +7,7 @@ from msgspec import Meta, Struct, field, json, structs
 
 from orchestrator.core.issues import Size
 from orchestrator.core.roles import Role
+from orchestrator.core.shell import is_chained
 
 Count = Annotated[int, Meta(ge=1)]
 IssueNumber = Annotated[int, Meta(ge=1, title="issue number")]
@@ -48,6 +49,23 @@ class WorkspaceSettings(Section, frozen=True):
 class Gate(Section, frozen=True):
     run: Command
     when: Literal["always", "landing"] = "always"
+    junit: Annotated[str, Meta(pattern=r"\S")] | None = None
+    known_failures: Literal["refuse", "tolerate"] = "refuse"
+
+    def __post_init__(self) -> None:
+        if self.junit and (self.junit.startswith(("/", "~")) or ".." in Path(self.junit).parts):
+            raise ValueError(f"`junit` must be a path inside the worktree, not `{self.junit}`")
+        if self.tolerates and not self.junit:
+            raise ValueError('`known_failures = "tolerate"` needs `junit`, the report that says which tests failed')
+        if self.tolerates and is_chained(self.run):
+            raise ValueError(
+                '`known_failures = "tolerate"` is refused for a chained command, where a known failure would hide '
+                "the other commands' results: give each command a gate of its own"
+            )
+
+    @property
+    def tolerates(self) -> bool:
+        return self.known_failures == "tolerate"
 
 
 class AfterEdit(Section, frozen=True):
@@ -186,9 +204,13 @@ class Settings(Section, frozen=True):
     def after_edit_commands(self) -> dict[str, AfterEdit]:
         return {name: AfterEdit(item) if isinstance(item, str) else item for name, item in self.after_edit.items()}
 
+    def gate(self, name: str) -> Gate:
+        gate = self.gates[name]
+        return Gate(gate) if isinstance(gate, str) else gate
+
     def gate_commands(self, *, landing: bool) -> dict[str, str]:
         """The gates to run, by name and in order."""
-        gates = {name: Gate(gate) if isinstance(gate, str) else gate for name, gate in self.gates.items()}
+        gates = {name: self.gate(name) for name in self.gates}
         return {name: gate.run for name, gate in gates.items() if landing or gate.when == "always"}
 
 
