@@ -19,11 +19,12 @@ class Closer:
         self._run, self._adopt = run, adopt
         self._tried: set[int] = set()
         self._delivered = False
+        self._noted_single = False
         self.open_tasks = _open_tasks(run.survey.epic)
         """The unticked tasks without an issue that keep umbrellas open, as of the last look at the epic."""
 
     def due(self, records: Records) -> bool:
-        return bool(self._untried(records)) or self._deliverable(records)
+        return bool(self._untried(records)) or self._deliverable(records) or self._single_is_over(records)
 
     async def close(self) -> None:
         run = self._run
@@ -31,6 +32,9 @@ class Closer:
             self._tried |= untried
             await self._close_umbrellas()
         records = run.store.all()
+        if self._single_is_over(records):
+            self._noted_single = True
+            run.store.change_epic(lambda epic: replace(epic, closed=True))
         if self._deliverable(records):
             self._delivered = True
             text = posts.delivery(run.number, records.values())
@@ -72,6 +76,10 @@ class Closer:
 
     def _untried(self, records: Records) -> set[int]:
         return {umbrella.id for umbrella in _finished(self._run.survey.epic, records)} - self._tried
+
+    def _single_is_over(self, records: Records) -> bool:
+        """A single issue is closed as a leaf, so all that is left is to note that its epic is closed."""
+        return not self._noted_single and self._run.number in _over(records)
 
     def _deliverable(self, records: Records) -> bool:
         members = [record for record in records.values() if record.member]

@@ -62,7 +62,7 @@ class Epic:
     title: str
     leaves: dict[int, Leaf]
     umbrellas: dict[int, Umbrella]
-    """The epic too. Children come before their parents."""
+    """The epic too, unless it is a single issue and so its own leaf. Children come before their parents."""
     warnings: tuple[str, ...] = ()
 
     @cached_property
@@ -115,7 +115,7 @@ def load_epic(
     graph = Graph(family, overrides, fetch, completed)
     warnings = [*family.warnings, *graph.warnings]
     leaves = {}
-    for n in sorted(family.leaves[number]):
+    for n in family.work:
         issue, settings = family.issues[n], overrides.get(n, LeafSettings())
         said = family.said_about(n)
         try:

@@ -2,16 +2,17 @@
 
 An issue may have several parents, but is never its own ancestor. An umbrella is closed without any work of its own,
 so where it is doubtful whether a list names children, the issue stays a leaf and a warning says so.
+An issue with no children is an epic of one leaf: itself, with no umbrella.
 """
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import networkx as nx
 
 from orchestrator.core.errors import UsageError
 from orchestrator.core.issues import Issue
-from orchestrator.planning.reading import ParsedIssue, read
+from orchestrator.planning.reading import ParsedIssue, is_tracker, read
 from orchestrator.planning.text.links import Child
 from orchestrator.planning.text.passages import Passage
 
@@ -41,8 +42,15 @@ class Family:
     ancestors: dict[int, frozenset[int]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
+    @property
+    def work(self) -> list[int]:
+        """All the leaves."""
+        return sorted(self.leaves.keys() - set(self.umbrellas))
+
     def parent(self, number: int) -> int:
-        """Of several parents the native one, else the nearest."""
+        """Of several parents the native one, else the nearest. A single issue stands in for the parent it lacks."""
+        if not self.links.pred[number]:
+            return self.epic
         native = self.issues[number].parent
         return max(self.links.predecessors(number), key=lambda n: (n == native, len(self.ancestors[n]), -n))
 
@@ -60,6 +68,9 @@ def gather(number: int, fetch: Fetch, repo: str | None, include_deferred: bool) 
         raise UsageError(f"#{number} is a pull request, not an epic", "Name the issue that lists the work.")
     family.links.add_node(number)
     follow_ups = _descend(family, fetch, include_deferred)
+    if _is_single(family):
+        _arrange_single(family, [child for _, child in follow_ups])
+        return family
     for parent, child in follow_ups:
         # A follow-up never makes an umbrella of a leaf, or of another follow-up: it goes beside it.
         while parent != number and not (family.links.succ[parent] or family.foreign[parent]):
@@ -70,6 +81,23 @@ def gather(number: int, fetch: Fetch, repo: str | None, include_deferred: bool) 
         hint = "Give it sub-issues, or list them in its body as `- [ ] #12` under a heading `## Tasks`."
         raise UsageError(f"epic {number} has no leaves", " ".join([hint, *(f"{w}." for w in family.warnings[:3])]))
     return family
+
+
+def _is_single(family: Family) -> bool:
+    """Whether the epic is a plain issue. Follow-ups that we filed under it do not change that."""
+    listed = [child.ref for child in family.readings[family.epic].children]
+    follow_ups = {number for number, issue in family.issues.items() if issue.deferred}
+    return not is_tracker(family.issues[family.epic]) and all(ref in follow_ups for ref in listed)
+
+
+def _arrange_single(family: Family, follow_ups: list[int]) -> None:
+    """The issue is read again as a leaf, and its follow-ups stand beside it."""
+    issue = replace(family.issues[family.epic], children=())
+    family.readings[family.epic] = read(issue, family.repo, is_epic=False)
+    for number in (family.epic, *follow_ups):
+        family.links.add_node(number)
+        family.ancestors[number] = frozenset()
+        family.leaves[number] = frozenset([number])
 
 
 def _descend(family: Family, fetch: Fetch, include_deferred: bool) -> list[tuple[int, int]]:

@@ -72,7 +72,9 @@ class Graph:
         family = self.family
         if not isinstance(blocked, int) or blocked not in family.ancestors:
             return
-        above = {blocked, *family.ancestors[blocked], family.issues[family.epic].parent}
+        root = family.issues[family.epic]
+        # The follow-up of a single issue is filed under it, and does need its work.
+        above = {blocked, *family.ancestors[blocked], None if root.deferred else root.parent}
         if blocker in above or (isinstance(blocker, int) and blocked in family.ancestors.get(blocker, ())):
             return  # Between a parent and its own child, an edge only repeats that they are related.
         issue = family.issues.get(blocker) if isinstance(blocker, int) else None
@@ -156,9 +158,7 @@ class Graph:
 
     def _look_outside(self, fetch: Fetch, completed: Callable[[Collection[str]], set[str]]) -> None:
         family = self.family
-        refs = {
-            ref for n in family.leaves[family.epic] if family.issues[n].state == "open" for _, ref in self._edges(n)
-        }
+        refs = {ref for n in family.work if family.issues[n].state == "open" for _, ref in self._edges(n)}
         unknown = sorted(ref for ref in refs if isinstance(ref, int) and ref not in family.issues)
         foreign = {ref for ref in refs if isinstance(ref, str)}.union(*family.foreign.values())
         if len(unknown) + len(foreign) > MAX_ISSUES:

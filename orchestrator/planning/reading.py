@@ -18,7 +18,11 @@ from orchestrator.planning.text.sizes import size_in, size_labelled
 # Four times what GitHub accepts, which leaves a local epic room to list 2,000 issues with their titles.
 MAX_BODY_CHARS = 262_144
 
-_TRACKER = re.compile(r"\W*(?:type\W+|kind\W+)?(?:epic|umbrella|tracking(?: issue)?|meta)(?:$|\s?[:\]])", re.IGNORECASE)
+_TRACKER = re.compile(
+    r"\W*(?:type\W+|kind\W+)?(?:epic|umbrella|tracking(?:[ -]issue)?|meta)(?:$|\s?[:\])]| [—–-] )"
+    r"|(?:\w-)?tracking[ -]issue\b|.*[(\[](?:epic|umbrella|tracking)[)\]]$",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,11 @@ class ParsedIssue:
     loose_boxes: list[str]
 
 
+def is_tracker(issue: Issue) -> bool:
+    """Whether its title or a label calls it an epic, an umbrella or a tracking issue."""
+    return any(map(_TRACKER.match, (issue.title, *issue.labels)))
+
+
 def read(issue: Issue, repo: str | None, is_epic: bool) -> ParsedIssue:
     with _naming(issue):
         if len(issue.body) > MAX_BODY_CHARS:
@@ -39,7 +48,7 @@ def read(issue: Issue, repo: str | None, is_epic: bool) -> ParsedIssue:
         # In an issue that we filed, every quotation is a model's words, whatever it looks like.
         by_people = not marks(issue.body)
         native: list[Ref] = [*issue.children, *map(str.lower, issue.foreign_children)]
-        tracks = is_epic or bool(native) or any(map(_TRACKER.match, (issue.title, *issue.labels)))
+        tracks = is_epic or bool(native) or is_tracker(issue)
         found = passages(issue.body, issue.title, alerts=by_people, tracks=tracks)
         links = Links(issue.number, found, repo, tracks=tracks, alone=not native)
     children = {ref: Child(ref, True) for ref in native}

@@ -78,7 +78,7 @@ def test_a_missing_or_empty_epic_is_refused():
     with pytest.raises(UsageError, match="does not exist"):
         load(missing=[EPIC])
     with pytest.raises(UsageError, match="has no leaves"):
-        load(issue(EPIC, "- [ ] Think about it"))
+        load(issue(EPIC, "- [ ] Think about it", title="Epic: checkout"))
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,55 @@
+"""An issue with no children is an epic of one leaf."""
+
+import pytest
+
+from orchestrator.core.errors import UsageError
+from orchestrator.core.issues import mark
+from tests.planning.epics import EPIC, issue, load
+
+FOLLOW_UP = issue(7, mark("deferred:1000:abc"), parent=EPIC, blocked_by=(EPIC,))
+
+
+def test_a_plain_issue_is_its_own_leaf_with_its_files_and_blockers():
+    epic = load(issue(EPIC, "Fix `card.py`.\n\n- [ ] Write a test\n\n## Dependencies\n- #3"))
+    assert list(epic.leaves) == [EPIC]
+    assert epic.umbrellas == {}
+    assert epic.leaves[EPIC].footprint.files == ["src/shop/pay/card.py"]
+    assert epic.leaves[EPIC].outside == ("waits for #3, which is open and outside this epic",)
+
+
+@pytest.mark.parametrize(
+    "root",
+    [
+        issue(EPIC, title="[Epic] Checkout"),
+        issue(EPIC, title="Tracking issue for refunds"),
+        issue(EPIC, labels=("umbrella",)),
+        issue(EPIC, "- [ ] #9"),
+    ],
+)
+def test_an_empty_epic_is_not_taken_for_work(root):
+    with pytest.raises(UsageError, match="has no leaves"):
+        load(root, missing=[9])
+
+
+def test_a_follow_up_makes_no_umbrella_of_it():
+    root = issue(EPIC, children=(7,))
+    assert list(load(root, FOLLOW_UP).leaves) == [EPIC]
+    both = load(root, FOLLOW_UP, include_deferred=True)
+    assert {n: set(leaf.needs) for n, leaf in both.leaves.items()} == {7: {EPIC}, EPIC: set()}
+
+
+def test_a_follow_up_run_alone_still_needs_the_issue_that_it_came_from():
+    epic = load(issue(EPIC, mark("deferred:5:abc"), parent=5, blocked_by=(5,)), issue(5, state="closed"))
+    assert epic.leaves[EPIC].closed_outside == (5,)
+
+
+def test_a_wave_lands_and_closes_a_single_issue(world):
+    world.issue(5, "One bug", "Do it.", files=["a.txt"])
+    world.epic = 5
+    world.wave()
+    assert world.landed() == [5]
+    assert world.is_closed(5)
+    calls = len(world.calls())
+    world.wave()
+    assert len(world.calls()) == calls
+    assert world.states() == {5: "landed"}
