@@ -168,11 +168,12 @@ _HINT = "Name files, folders or globs from the repository's root, such as `src/c
 def _braces(entry: str) -> list[str]:
     if "{" not in entry:
         return [entry]
+    tight = re.sub(r"\{[^{}]*\}", lambda group: re.sub(r" *([{,}]) *", r"\1", group[0]), entry)
     try:
         # bracex takes exponential time over braces that are never closed.
         if entry.count("{") > 12:
             raise bracex.ExpansionLimitException
-        return bracex.expand(entry, limit=MAX_EXPANSION)
+        return bracex.expand(tight, limit=MAX_EXPANSION)
     except bracex.ExpansionLimitException:
         message = f"the footprint {entry!r} has more than 12 braces, or they give more than {MAX_EXPANSION} names"
         raise UsageError(message, "Use `*` or name the folder.") from None

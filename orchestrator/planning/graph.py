@@ -3,6 +3,7 @@
 An edge to or from an umbrella applies to its leaves. A blocker that cannot be shown to be done makes a leaf wait.
 """
 
+import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 
@@ -12,6 +13,7 @@ from orchestrator.core.errors import UsageError
 from orchestrator.core.settings import LeafSettings
 from orchestrator.planning.family import MAX_ISSUES, Family, Fetch
 from orchestrator.planning.references import Ref, name, parse
+from orchestrator.planning.text.links import Edge
 
 
 class Graph:
@@ -86,14 +88,39 @@ class Graph:
 
     def _read_issues(self) -> None:
         ancestors = self.family.ancestors
+        implied = []
         for author, reading in self.family.readings.items():
             for edge in reading.edges:
                 ends = (edge.blocked, edge.blocker)
-                if author in ends or any(isinstance(n, int) and author in ancestors.get(n, ()) for n in ends):
+                has_a_say = author in ends or any(isinstance(n, int) and author in ancestors.get(n, ()) for n in ends)
+                if has_a_say and edge.implied:
+                    implied.append(edge)
+                elif has_a_say:
                     self._add(edge.blocked, edge.blocker, edge.source)
                 else:
                     said = f"#{author} says that {name(edge.blocked)} waits for {name(edge.blocker)}"
                     self.warnings.append(f"{said}; neither is below it, so that is no edge")
+        self._add_implied(implied)
+
+    def _add_implied(self, edges: list[Edge]) -> None:
+        """Those that contradict no other edge."""
+        waits: nx.DiGraph[Ref] = nx.DiGraph((n, ref) for n, refs in self._blockers.items() for ref in refs)
+        for edge in edges:
+            waits.add_nodes_from([edge.blocked, edge.blocker])
+            if nx.has_path(waits, edge.blocker, edge.blocked):
+                said = f"{edge.source} puts {name(edge.blocked)} after {name(edge.blocker)}"
+                self.warnings.append(f"{said}; other edges say the opposite, and they count")
+            else:
+                waits.add_edge(edge.blocked, edge.blocker)
+                self._add(edge.blocked, edge.blocker, edge.source)
+
+    def _has_edges(self, author: int, refs: Collection[Ref]) -> bool:
+        """Whether edges from elsewhere, such as native links, already order all these issues."""
+        if author in self.family.umbrellas:
+            ordered = {end for n, blockers in self._blockers.items() if blockers for end in (n, *blockers)}
+        else:
+            ordered = {*self._blockers[author], *(n for n, theirs in self._blockers.items() if author in theirs)}
+        return bool(refs) and {*ordered, *self._dropped[author], *self.family.ancestors[author]}.issuperset(refs)
 
     def _warn_of_unread(self) -> None:
         family = self.family
@@ -109,6 +136,10 @@ class Graph:
             ]
             if unplaced:
                 self.warnings.append(f"#{n} mentions {', '.join(unplaced)}: read as neither child nor blocker")
+            for unread in family.readings[n].unread_order:
+                if not self._has_edges(n, unread.refs):
+                    quoted = textwrap.shorten(unread.text, 200, placeholder=" …")
+                    self.warnings.append(f'#{n} speaks of order, but this gives no edge: "{quoted}"')
             for box in family.readings[n].loose_boxes if n in family.umbrellas else ():
                 self.warnings.append(f'#{n} has a checkbox without an issue, which nothing will do: "{box[:80]}"')
 

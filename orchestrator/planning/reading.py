@@ -10,7 +10,7 @@ from orchestrator.core.issues import Issue, Size, marks
 from orchestrator.core.settings import LeafSettings
 from orchestrator.planning.footprint import Footprint, Tree
 from orchestrator.planning.references import Ref
-from orchestrator.planning.text.links import Child, Edge, Links
+from orchestrator.planning.text.links import Child, Edge, Links, UnreadOrder
 from orchestrator.planning.text.passages import Passage, passages
 from orchestrator.planning.text.paths import named_files
 from orchestrator.planning.text.sizes import size_in, size_labelled
@@ -34,6 +34,7 @@ class ParsedIssue:
     unplaced: list[Ref]
     """References that are neither a child nor an end of an edge."""
     loose_boxes: list[str]
+    unread_order: list[UnreadOrder]
 
 
 def is_tracker(issue: Issue) -> bool:
@@ -50,14 +51,15 @@ def read(issue: Issue, repo: str | None, is_epic: bool) -> ParsedIssue:
         native: list[Ref] = [*issue.children, *map(str.lower, issue.foreign_children)]
         tracks = is_epic or bool(native) or is_tracker(issue)
         found = passages(issue.body, issue.title, alerts=by_people, tracks=tracks)
-        links = Links(issue.number, found, repo, tracks=tracks, alone=not native)
+        links = Links(issue.number, found, repo, tracks=tracks, native=native)
+        unread = links.unread_order(quotations=by_people)
     children = {ref: Child(ref, True) for ref in native}
     for child in links.children:
         children.setdefault(child.ref, child)
     blockers: list[Ref] = [*issue.blocked_by, *map(str.lower, issue.foreign_blockers)]
     edges = [*(Edge(issue.number, ref, "native link") for ref in blockers), *links.edges]
     unplaced = links.unplaced(quotations=by_people)
-    return ParsedIssue(list(children.values()), edges, links.about, unplaced, links.loose_boxes())
+    return ParsedIssue(list(children.values()), edges, links.about, unplaced, links.loose_boxes(), unread)
 
 
 def size(issue: Issue, said: Sequence[Passage], settings: LeafSettings) -> Size | None:

@@ -129,6 +129,7 @@ BLOCKERS = {
         "| Size | Blocked by |\n|-|-|\n| S | #1 |",
         "## Blocked by\n| Issue | Why |\n|-|-|\n| #1 | see #9 |",
         "> [!IMPORTANT]\n> Blocked by #1",
+        "> **Depends on:** #1\n\nShow the date.",
         "> Depends on #9\n\nNo: depends on #1.",
         "\ufeff---\r\ndependsOn: '#1' # not 9\r\n---\r\n",
         "Bloqué par #1. Ne dépend pas de #9. N'est pas bloqué par #8.",
@@ -181,8 +182,8 @@ BLOCKERS = {
         'The page shows "blocked by #9" in red.',
         "Blocks #9. Unblocks #8. Required by #7.",
         "~~Depends on #9~~",
-        "> Depends on #9",
-        "- > Depends on #9",
+        "Ann wrote:\n> Depends on #9",
+        "> I think that it depends on #9",
         "<blockquote>Depends on #9</blockquote>",
         "Write <code>depends on #9</code>",
         "Depends on https://example.com/docs/#9",
@@ -285,7 +286,7 @@ def test_each_edge_says_where_it_came_from():
 
 def test_what_was_not_placed_is_warned_of():
     body = "Since #90.\n- [ ] #1\n- [ ] Tell support\n- [ ] Backend\n  - [ ] #2\n\n#1 matters most."
-    leaf = f"Part of #{EPIC}. Not blocked by #7. Like #2.\n\n> Depends on #8\n\n- [ ] Write a test"
+    leaf = f"Part of #{EPIC}. Not blocked by #7. Like #2.\n\n> It came with #8\n\n- [ ] Write a test"
     assert load(issue(EPIC, body), issue(1, leaf), issue(2, "From #6", state="closed")).warnings == (
         "#1 mentions #2, #8: read as neither child nor blocker",
         f"#{EPIC} mentions #90: read as neither child nor blocker",

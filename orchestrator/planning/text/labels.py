@@ -24,6 +24,9 @@ PARENT = (
     r"part of|(?:child|sub-?issue|sub-?task) of|parent(?: issue| epic| task)?|epic|umbrella|tracked by"
     r"|fait partie de|parte de|teil von|親(?:issue|タスク|課題)?|父(?:任务|级)"
 )
+PHASE_WORD = r"(?:phase|wave|stage|step|milestone|sprint|track|batch|tier|part|round|[ée]tape|fase|etapa|フェーズ|阶段)"
+PHASE_ID = r"(?:\d\w{0,2}|[a-z]|[ivx]+|one|two|three)"
+_PHASE = re.compile(rf"(?:\W|\d+[.)])*({PHASE_WORD}) ?({PHASE_ID})\b", re.IGNORECASE)
 _CHANGED = r"affected|changed|touched|modified|impacted|involved|new|target|relevant|key|owned|likely|expected"
 
 _WHOLE: dict[Topic, str] = {
@@ -33,8 +36,9 @@ _WHOLE: dict[Topic, str] = {
     r"|abh[äa]ngigkeit(?:en)?|voraussetzung(?:en)?|依存(?:関係|先|タスク| ?issue)?|前提(?:条件|タスク| ?issue)?"
     r"|ブロッカー|ブロック元|先行タスク|依[赖賴](?:项|关系|關係|任务)|前置(?:条件|任务|依赖)?|被阻塞于?|阻塞项",
     "blocks": rf"{BLOCKS}|dependents|enables|before|downstream|ブロック(?:先|対象|する)?|後続タスク",
-    "order": r"(?:(?:suggested|execution|merge|implementation|recommended) )?(?:order(?:ing)?|sequenc(?:e|ing))"
-    r"|dependency (?:graph|order|chain|map)|critical path|ordre|orden|reihenfolge|順序|顺序",
+    "order": r"(?:(?:suggested|proposed|recommended|execution|merge|landing|implementation|build|work|rollout) ){0,2}"
+    r"(?:order(?:ing)?|sequenc(?:e|ing))(?: of (?:work|\w+ion))?"
+    r"|dependency (?:graph|order|chain|map|tree|diagram|flow)|critical path|ordre|orden|reihenfolge|順序|顺序",
     "children": r"(?:(?:open|remaining|tracked|implementation|planned) )?(?:(?:sub|child)[ -]?)?"
     r"(?:issues|tasks|tickets|stories|epics)(?: in this epic)?|children|leaves|task ?list|work items|user stories"
     r"|sub[ -]?(?:issue|task)|(?:sous-)?t[âa]ches|sous-(?:tickets|issues)|(?:sub-?)?tareas|(?:unter|teil)?aufgaben"
@@ -68,9 +72,9 @@ _OPENING: dict[Topic, str] = {
     r"|follow[ -]?ups?|supersede|pull requests?|(?:soft|optional) dep|tracked (?:elsewhere|separately)|other epics"
     r"|not blocked|non-?blocking|li[ée]e?s?\b|voir aussi|contexte|crit[èe]res|relacionad|v[ée]ase|criterios"
     r"|verwandt|siehe|hintergrund|akzeptanz|関連|背景|受け入れ|完了条件|相关|验收",
-    "work": r"(?:phase|wave|stage|step|milestone|sprint|track|batch|tier|part|[ée]tape|fase|etapa|フェーズ|阶段)"
-    r" ?(?:\d\w{0,2}|[a-z]|[ivx]+|one|two|three)\b|(?:implementation |work |task )?(?:plan|breakdown)\b|scope\b"
-    r"|in scope|roadmap|to[ -]?do\b|checklist|work\b|deliverables|phases|steps$|progress|tracking|backlog|done$"
+    "work": rf"{PHASE_WORD} ?{PHASE_ID}\b|(?:p|priority )\d\b|(?:high|medium|low) priority"
+    r"|(?:implementation |work |task )?(?:plan|breakdown)\b|scope\b"
+    r"|in scope|roadmap|to[ -]?do\b|checklist|work\b|deliverables?|phases|steps$|progress|tracking|backlog|done$"
     r"|completed$|in progress|remaining",
 }
 _WHOLES = {topic: re.compile(words) for topic, words in _WHOLE.items()}
@@ -91,6 +95,19 @@ def topic_of(label: str) -> Topic:
         if whole := next((topic for topic, known in _WHOLES.items() if known.fullmatch(name)), None):
             return whole
     return next((topic for topic, known in _OPENINGS.items() if known.match(words)), "")
+
+
+def phase_of(label: str) -> str:
+    """`wave 2` for `🌊 Wave 2 (after wave 1)`, or nothing."""
+    found = _PHASE.match(label)
+    return f"{found[1]} {found[2]}".lower() if found else ""
+
+
+def is_sequence(label: str) -> bool:
+    """Whether a label says that what it lists is done one after the other."""
+    return bool(
+        re.search(r"(?i)(?<!not )\b(?:in (?:this |that |the following )?order(?! to| of| for)|sequential)", label)
+    )
 
 
 _INTRODUCES: dict[Topic, re.Pattern[str]] = {

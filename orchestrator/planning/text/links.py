@@ -4,13 +4,17 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from orchestrator.core.errors import UsageError
 from orchestrator.planning.references import Ref
-from orchestrator.planning.text.marked import REF, Marked, leading, listed, titled
+from orchestrator.planning.text.diagram import read_diagram
+from orchestrator.planning.text.groups import Groups
+from orchestrator.planning.text.marked import REF, RUN, Marked, leading, listed, titled
 from orchestrator.planning.text.mermaid import read_chart
 from orchestrator.planning.text.passages import Passage
 from orchestrator.planning.text.statements import THIS, Statement, chain, opening, sentences, statements
+from orchestrator.planning.text.unread import speaks_of_order
 
 # Ten edges for each issue of the largest epic. Two ranges in one sentence multiply, so a short text could ask for more.
 MAX_LINKS = 20_000
@@ -23,6 +27,9 @@ _DISOWNED = re.compile(
     r"|(?:dropped|cancell?ed|won't do)(?: ?$|[),]))",
     re.IGNORECASE,
 )
+_CHARTS = {"mermaid": read_chart, "diagram": read_diagram}
+# Under Dependencies, `#3: #1, #2` says what #3 needs.
+_LEDGER_ROW = re.compile(rf"^(\W*{RUN}) ?: ?(?={RUN}\W*$)")
 _NO_BLOCKER = re.compile(
     r"\b(?:not (?:a |an |strictly )?(?:hard )?(?:block|requir|depend|needed)|no longer|non-?blocking|nice to have"
     r"|is (?:only )?related|for (?:context|reference))|[(—–,-] ?(?:optional|related|soft)(?: only)?(?: ?$|[),])",
@@ -42,11 +49,23 @@ class Edge:
     blocked: Ref
     blocker: Ref
     source: str
+    implied: bool = False
+    """Whether a layout or a word such as `first` gave it, so that it gives way to an edge that names both ends."""
+
+
+@dataclass(frozen=True)
+class UnreadOrder:
+    """A passage that speaks of order and gave no edge."""
+
+    text: str
+    refs: tuple[Ref, ...]
 
 
 class Links:
-    def __init__(self, number: int, found: Sequence[Passage], repo: str | None, *, tracks: bool, alone: bool) -> None:
-        """`tracks`: the issue is known to be an epic or an umbrella. `alone`: it has no native children."""
+    def __init__(
+        self, number: int, found: Sequence[Passage], repo: str | None, *, tracks: bool, native: Sequence[Ref]
+    ) -> None:
+        """`tracks`: the issue is known to be an epic or an umbrella. `native` are its native children."""
         self._number, self._tracks = number, tracks
         self.children: list[Child] = []
         self.edges: list[Edge] = []
@@ -55,26 +74,59 @@ class Links:
         self._marked = {
             passage: Marked(passage.text, repo, bare_numbers=passage.topic in ("needs", "blocks", "children"))
             for passage in found
-            if passage.kind != "mermaid"
+            if passage.kind not in _CHARTS
         }
-        self._charts = {passage: read_chart(passage.text, repo) for passage in found if passage.kind == "mermaid"}
+        self._charts = {p: _CHARTS[p.kind](p.text, repo) for p in found if p.kind in _CHARTS}
         self._placed: set[Ref] = {number}
         self._own = {p: self._entry(p) for p in self._marked if p.kind in _ENTRIES}
-        self._listing: set[Passage] = set()
+        self._listing: dict[Passage, list[Ref]] = {}
         self._headed: dict[Passage | None, list[Ref]] = defaultdict(list)
         """The children that are listed under each heading or item."""
-        self._find_children(alone)
+        self._find_children(alone=not native)
+        self._kin = {*native, *(child.ref for child in self.children)}
+        named = {p: self._marked[p].refs(self._named(p)) for p in self._marked if p.phase or p.step}
+        self._steps = {p: [ref for ref in refs if ref in self._kin] for p, refs in named.items()}
+        """The children that each passage of a phase or of an ordered list stands for."""
+        listed_first = self._listing | {p: refs for p, refs in self._steps.items() if refs}
+        self._groups = Groups(listed_first | {Passage(): list(native)})
+        self._mentions = {passage: marked.mentions() for passage, marked in self._marked.items()}
+        self._understood: set[Passage] = set()
+        """The passages that gave an edge, or denied one."""
         for passage in self._marked:
             if passage.kind != "quotation":
                 self._read(passage)
-        for _, arrows in self._charts.values():
-            for blocked, blockers in arrows:
-                self._link(blocked, blockers, "Mermaid graph")
+        self._read_sequences()
+        for passage, (_, arrows) in self._charts.items():
+            # Elsewhere, a drawn tree may only show what belongs to what.
+            if passage.kind == "mermaid" or passage.topic in ("order", "needs") or re.search("[→←↓>▶►▼]", passage.text):
+                for blocked, blockers in arrows:
+                    words = "Mermaid graph" if passage.kind == "mermaid" else "diagram"
+                    self._link(passage, blocked, blockers, words, implied=passage.kind == "diagram")
         self._placed.update(child.ref for child in self.children)
 
+    def unread_order(self, *, quotations: bool) -> list[UnreadOrder]:
+        found = []
+        linked = {end for edge in self.edges for end in (edge.blocked, edge.blocker)}
+        for passage, marked in self._marked.items():
+            is_skipped = passage.topic == "untouched" or (passage.kind == "quotation" and not quotations)
+            if is_skipped or passage in self._understood or (passage.kind == "heading" and self._kin & linked):
+                continue
+            own = {self._number, *self._owners(passage), *self._listing.get(passage, ())}
+            others = tuple(ref for ref in marked.refs(marked.text) if ref not in own)
+            is_left_out = passage.topic == "order" and not linked.issuperset(others) and not self._kin & linked
+            if is_left_out or speaks_of_order(marked.text, names_others=bool(others), in_epic=bool(self._kin)):
+                found.append(UnreadOrder(passage.text, others))
+        for passage, (issues, arrows) in self._charts.items():
+            is_whole = passage in self._understood and (passage.kind == "mermaid" or linked.issuperset(issues))
+            if arrows and not is_whole and (issues or passage.topic in ("order", "needs")):
+                found.append(UnreadOrder(passage.text, ()))
+        if len(self._groups.phases) > 1 and not self._kin & linked:
+            phases = " … ".join(map(str.capitalize, self._groups.phases))
+            found.append(UnreadOrder(phases, tuple(self._groups.children)))
+        return found
+
     def unplaced(self, *, quotations: bool) -> list[Ref]:
-        marked = (marked for passage, marked in self._marked.items() if quotations or passage.kind != "quotation")
-        refs = [ref for text in marked for ref in text.mentions()]
+        refs = [ref for p, named in self._mentions.items() if quotations or p.kind != "quotation" for ref in named]
         refs += [ref for issues, _ in self._charts.values() for ref in issues]
         return [ref for ref in dict.fromkeys(refs) if ref not in self._placed]
 
@@ -100,7 +152,8 @@ class Links:
         sure: dict[Passage, list[Ref]] = {}
         possible: dict[Passage, list[Ref]] = {}
         for passage, marked in self._marked.items():
-            if self._tracks and passage.kind == "checkbox" and _PREFACE.match(passage.label):
+            is_in_ledger = passage.topic == "needs" and bool(passage.phase) and passage.kind in _ENTRIES
+            if self._tracks and (is_in_ledger or (passage.kind == "checkbox" and _PREFACE.match(passage.label))):
                 possible[passage] = marked.refs(self._named(passage))
             if passage.topic not in ("", "children", "work", "order") or not (marks := self._named(passage)):
                 continue
@@ -119,7 +172,7 @@ class Links:
             elif self._tracks and passage.topic not in ("aside", "untouched"):
                 possible[passage] = issues
         for passage, refs in (sure or (possible if alone else {})).items():
-            self._listing.add(passage)
+            self._listing[passage] = refs
             self._headed[passage.parent] += refs
             self.children += [Child(ref, passage.topic == "children") for ref in refs if ref != self._number]
             self._refuse_past(len(self.children))
@@ -150,18 +203,52 @@ class Links:
         while at:
             if self._own.get(at) and (at in self._listing or at.kind != "heading"):
                 # Under `Blocked by`, the item's issue is the object. In a leaf, `Undo this (#4)` is still its own task.
-                is_object = at is passage and at.topic in ("needs", "blocks")
+                is_object = at is passage and at.topic in ("needs", "blocks") and not self._opens_with_child(at)
                 if not is_object and (at in self._listing or at.kind == "row" or leading(self._marked[at].text)):
                     return self._marked[at].refs(self._own[at])
             elif at.kind == "row" or (at.kind == "checkbox" and self.children and at.topic != "needs"):
                 return []
             at = at.parent
-        return [self._number]
+        return self._groups.phases.get(passage.phase) or [self._number]
+
+    def _opens_with_child(self, passage: Passage) -> bool:
+        """Whether it is a row of an epic's own ledger: an epic cannot wait for its child, so the row is about that."""
+        marked, above = self._marked[passage], passage.parent
+        is_about_another = above is not None and bool(self._own.get(above))
+        opens_with_child = not self._kin.isdisjoint(marked.refs(leading(marked.text)))
+        in_dependencies = passage.topic in ("needs", "order") and passage.kind != "value"
+        return in_dependencies and opens_with_child and not is_about_another
+
+    def _read_sequences(self) -> None:
+        """Under Order, each numbered item waits for the one before it, and so does each phase."""
+        sequences: dict[object, dict[object, list[Passage]]] = defaultdict(lambda: defaultdict(list))
+        for passage in (passage for passage, refs in self._steps.items() if refs):
+            if passage.step:
+                sequences[passage.step[0]][passage.step[1]].append(passage)
+            if passage.phase and passage.topic == "order":
+                sequences["phases"][passage.phase].append(passage)
+        for steps in sequences.values():
+            for earlier, later in pairwise(steps.values()):
+                blockers = [ref for passage in earlier for ref in self._steps[passage]]
+                for passage in later:
+                    if re.search(r"(?i)parallel|independent|any ?time", passage.text) and not self._steps[passage][1:]:
+                        continue
+                    self._link(passage, self._steps[passage], blockers, "the listed order", implied=True)
+                self._understood.update(earlier)
 
     def _read(self, passage: Passage) -> None:
         marked, owners = self._marked[passage], self._owners(passage)
         for owner in owners:
             self.about[owner].append(passage)
+        is_ledger_row = self._opens_with_child(passage)
+        if is_ledger_row:
+            owners = marked.refs(leading(marked.text))
+            marked.text = _LEDGER_ROW.sub(r"\1 depends on ", marked.text)
+        if self._kin and passage.topic != "untouched":
+            children = [owner for owner in owners if owner in self._kin]
+            self._groups.name(marked, children, passage.phase)
+            later, earlier = self._groups.at_an_end(marked, children, passage.phase)
+            self._link(passage, later, earlier, f'"{passage.text[:60]}"', implied=True)
         if not re.search(REF, marked.text):
             return
         if passage.topic == "parent" and passage.kind == "value":
@@ -170,17 +257,28 @@ class Links:
             if passage.topic == "parent" or (passage.kind in _ENTRIES and passage in self._listing):
                 about = ""
             said = statements(sentence, about, is_value=passage.kind == "value")
-            if passage.topic in ("needs", "order", "children", "work") or not re.search(r"\w", sentence):
+            is_among_children = bool(self._kin) and self._kin.issuperset(marked.refs(sentence))
+            if (
+                passage.topic in ("needs", "order", "children", "work")
+                or is_among_children
+                or not re.search(r"\w", sentence)
+            ):
                 said += chain(sentence)
-            if place == 0 and passage.topic in ("needs", "blocks") and not _NO_BLOCKER.search(marked.text):
+            is_announced = place == 0 and passage.topic in ("needs", "blocks") and not is_ledger_row
+            if (
+                is_announced
+                and not (passage.kind == "heading" and passage.phase)
+                and not _NO_BLOCKER.search(marked.text)
+            ):
                 said += self._announced(passage, sentence, said)
             for statement in said:
                 subjects = marked.refs(statement.subject) if statement.subject else owners
-                objects = [self._number] if statement.objects == THIS else marked.refs(statement.objects)
+                objects = marked.refs(statement.objects) if statement.objects != THIS else [self._number]
                 if statement.verb in ("needs", "blocks"):
                     blocked, blockers = (subjects, objects) if statement.verb == "needs" else (objects, subjects)
-                    self._link(blocked, blockers, f'"{statement.words}"')
+                    self._link(passage, blocked, blockers, f'"{statement.words}"')
                 elif statement.verb != "children":
+                    self._understood.update([passage] if statement.verb == "denied" else [])
                     self._placed.update(objects)
 
     def _announced(self, passage: Passage, sentence: str, said: list[Statement]) -> list[Statement]:
@@ -193,11 +291,16 @@ class Links:
         marks = [mark for mark in listed(opening(sentence), labelled=True) if mark not in spoken_for]
         return [Statement("", "needs" if passage.topic == "needs" else "blocks", "".join(marks), passage.label)]
 
-    def _link(self, blocked: Sequence[Ref], blockers: Sequence[Ref], words: str) -> None:
+    def _link(
+        self, passage: Passage, blocked: Sequence[Ref], blockers: Sequence[Ref], words: str, *, implied: bool = False
+    ) -> None:
         self._refuse_past(len(self.edges) + len(blocked) * len(blockers))
-        self.edges += [Edge(a, b, f"{words} in #{self._number}") for a in blocked for b in blockers if a != b]
+        self.edges += [Edge(a, b, f"{words} in #{self._number}", implied) for a in blocked for b in blockers if a != b]
         if blocked and blockers:
             self._placed.update(blocked, blockers)
+        # An epic that waits for its own child says nothing.
+        if blocked and blockers and not (list(blocked) == [self._number] and self._kin.issuperset(blockers)):
+            self._understood.add(passage)
 
     def _refuse_past(self, count: int) -> None:
         if count > MAX_LINKS:

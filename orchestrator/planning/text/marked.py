@@ -74,10 +74,15 @@ class Marked:
         self._refs.append([ref])
         return found.end()
 
+    def add(self, refs: Sequence[Ref]) -> str:
+        """A new mark that stands for these issues."""
+        self._refs.append(refs)
+        return chr(_FIRST + len(self._refs) - 1)
+
     def refs(self, text: str) -> list[Ref]:
         """What the marks in a piece of the text stand for."""
         groups = [self._refs[ord(mark) - _FIRST] for mark in re.findall(REF, text)]
-        if wide := next((group for group in groups if len(group) > MAX_RANGE), None):
+        if wide := next((group for group in groups if isinstance(group, range) and len(group) > MAX_RANGE), None):
             message = f"the range #{wide[0]}–#{wide[-1]} has more than {MAX_RANGE} issues"
             raise UsageError(message, "Correct it, or write it as several ranges.")
         return [ref for group in groups for ref in group]

@@ -14,18 +14,33 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 
 from orchestrator.planning.references import REFERENCE
+from orchestrator.planning.text.diagram import is_diagram
 from orchestrator.planning.text.inline import BOLD, plain
-from orchestrator.planning.text.labels import MAX_LABEL_CHARS, Topic, topic_introduced, topic_of
+from orchestrator.planning.text.labels import (
+    MAX_LABEL_CHARS,
+    PHASE_WORD,
+    Topic,
+    is_sequence,
+    phase_of,
+    topic_introduced,
+    topic_of,
+)
 
-Kind = Literal["prose", "value", "heading", "bullet", "checkbox", "row", "mermaid", "quotation"]
+Kind = Literal["prose", "value", "heading", "bullet", "checkbox", "row", "mermaid", "diagram", "quotation"]
 
+_PLAIN = ("", "text", "txt", "plain", "plaintext", "ascii")
+_ORDERING = ("needs", "blocks", "order")
 _MARKDOWN = MarkdownIt("commonmark", {"maxNesting": 40}).enable(["table", "strikethrough"])
 _FRONT = re.compile(r"\s*---[ \t]*\n(?=[\w-]+ ?:|# )(.*?)\n(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
 _LABELLED = re.compile(rf"{BOLD}?([^:`#{BOLD}]{{1,{MAX_LABEL_CHARS}}})(?:{BOLD} ?:|:{BOLD}|:(?!//)|{BOLD})(.*)")
 _SEGMENT = re.compile(rf" [·•|] | (?={BOLD}[^{BOLD}]{{1,40}}(?::{BOLD}|{BOLD} ?:))")
-_WRAPPED = re.compile(r"\n(?=[a-z]+[ ,.](?![^:\n]{0,20}:))|(?:(?<=,)|(?<= and)|(?<= on)|(?<= by)|(?<= not))\n")
+_WRAPPED = re.compile(r"\n(?=[a-z][a-z'-]*[ ,.](?![^:\n]{0,20}:))|(?:(?<=,)|(?<= and)|(?<= on)|(?<= by)|(?<= not))\n")
 _BOX = re.compile(r"\[[ xX~-]?\](?: |$)")
 _ALERT = re.compile(r"\[!(?:NOTE|TIP|IMPORTANT|WARNING|CAUTION)\]|\*\*(?:Note|Warning|Important):?\*\*", re.IGNORECASE)
+# A quotation is someone else's if it is introduced or answered.
+_ATTRIBUTES = re.compile(r"(?i)(?::|\b(?:wrote|said|says|asked|from|quot\w+)\b.{0,60})\W*$")
+_ANSWERS = re.compile(r"(?i)\W*(?:no|not|yes|agreed|actually|that|this is (?:not|no|wrong))\b")
+_ROW_NAME = re.compile(rf"(?<![#\w/-])(?:{PHASE_WORD} )?[\w.-]+(?![\w#/])", re.IGNORECASE)
 _ISSUE_COLUMN = re.compile(r"(?:sub-?|child |github )?(?:issue|ticket|incidencia|課題)s?(?: ?#| no\.?| number)?", re.I)
 _HIDDEN_HTML = re.compile(r"<!--.*?(?:-->|\Z)|<(pre|code|del|s|blockquote|script|style)\b.*?(?:</\1>|\Z)", re.S | re.I)
 
@@ -42,10 +57,16 @@ class Passage:
     """The heading, list item or table row that it belongs to."""
     ticked: bool = False
     """For a checkbox: whether it is ticked or struck out."""
+    phase: str = ""
+    """The phase that it stands in, such as `wave 2`."""
+    in_sequence: bool = False
+    """Whether a heading or a lead above it says `in order`."""
+    step: tuple[int, int] | None = None
+    """For an item of a list that gives an order: which list, and its place there."""
 
 
 def passages(body: str, title: str, *, alerts: bool, tracks: bool) -> list[Passage]:
-    """With `alerts`, a `> [!NOTE]` counts as the author's own words. `tracks`: the issue is an epic or an umbrella."""
+    """With `alerts`, a quotation may be the author's own words. `tracks`: the issue is an epic or an umbrella."""
     body = unicodedata.normalize("NFKC", re.sub(r"\r\n?", "\n", body)).lstrip("\ufeff").replace(BOLD, "")
     walk = _Walk(title, alerts, tracks)
     if front := _FRONT.match(body):
@@ -66,6 +87,7 @@ def _text(node: Node) -> str:
 def _under(scope: Passage, label: str, topic: Topic) -> Passage:
     """Words that announce nothing keep the topic, and so does `Phase 1` under `Children` or `Out of scope`."""
     keeps = not topic or (topic == "work" and scope.topic not in ("", "aside"))
+    scope = replace(scope, phase=phase_of(label) or scope.phase, in_sequence=scope.in_sequence or is_sequence(label))
     return scope if keeps else replace(scope, topic=topic, label=label.strip(" :")[-MAX_LABEL_CHARS:])
 
 
@@ -95,9 +117,9 @@ class _Walk:
                 headings.append((int(node.tag[1]), scope))
             elif node.type == "paragraph":
                 text = _text(node)
-                if bold := re.match(rf"{BOLD}([^{BOLD}\n]+){BOLD}:?(?:\n|$)", text):
+                if bold := re.match(rf"{BOLD}([^{BOLD}\n]+){BOLD}:?(?:\n|$)", text) or _phase_line(text):
                     # A bold line heads the lists that follow, and the first paragraph only.
-                    scope = self._heading(bold[1], section)
+                    scope = self._heading(bold[1].replace(BOLD, ""), section)
                     lead = self._lines(text[bold.end() :], scope) or (None if text[bold.end() :] else scope)
                 else:
                     lead = self._lines(text, here if introduced else section)
@@ -109,43 +131,67 @@ class _Walk:
                 shown = re.sub(r"<[^<>]*>|<", "", visible.replace("<li>", "\n- ")).strip()
                 self.blocks(_parse(re.sub(r"(?m)^ +(?=[^ -])", "", shown)), here)
                 scope, lead = (section, None) if "</details>" in visible else (scope, None if shown else here)
+            elif node.type == "blockquote":
+                self._quotation(node, here)
             else:
                 self._block(node, here)
 
     def _block(self, node: Node, scope: Passage) -> None:
         if node.type.endswith("_list"):
-            for item in node.children:
-                self._item(item.children, scope)
+            is_numbered_order = node.type == "ordered_list" and scope.topic == "order"
+            gives_order = (is_numbered_order or scope.in_sequence) and not scope.step
+            start = len(self.found)
+            for place, item in enumerate(node.children):
+                self._item(item.children, replace(scope, step=(start, place)) if gives_order else scope)
         elif node.type == "table":
             self._table(
                 [[_text(cell) for cell in row.children] for part in node.children for row in part.children], scope
             )
-        elif node.type == "blockquote":
-            tokens = [token for token in node.to_tokens() if token.type == "inline"]
-            if self._alerts and tokens and _ALERT.match(tokens[0].content):
-                self.blocks(node.children, scope)
-            else:
-                self.found += [Passage(plain(token.children or []).replace(BOLD, ""), "quotation") for token in tokens]
         elif node.type == "fence":
             language = node.info.strip().lower()
             if language in ("[tasklist]", "tasklist"):
                 self.blocks(_parse(node.content), _under(scope, "tasklist", "children" if not scope.topic else "work"))
             elif language == "mermaid":
                 self.found.append(replace(scope, text=node.content, kind="mermaid"))
-            elif scope.topic == "files" and language in ("", "text", "txt"):
+            elif scope.topic == "files" and language in _PLAIN:
                 names = (re.fullmatch(r"[\s│├└─-]*(\S+)(?:\s+[#(—-].*)?", line) for line in node.content.splitlines())
                 self.found += [replace(scope, text=name[1], kind="bullet") for name in names if name]
+            elif self._tracks and language in _PLAIN and scope.topic not in ("aside", "untouched"):
+                if is_diagram(node.content):
+                    self.found.append(replace(scope, text=node.content, kind="diagram"))
+                elif scope.topic in ("order", "needs"):
+                    self._lines(node.content.strip(), scope)
+
+    def _quotation(self, node: Node, scope: Passage) -> None:
+        """An alert is the author's own text, and so is a line such as `> Blocked by #4` that quotes nobody."""
+        tokens = [token for token in node.to_tokens() if token.type == "inline"]
+        if self._alerts and tokens and _ALERT.match(tokens[0].content):
+            self.blocks(node.children, scope)
+            return
+        before, after = (
+            _text(other) if other and other.type == "paragraph" else ""
+            for other in (node.previous_sibling, node.next_sibling)
+        )
+        may_be_own = self._alerts and not (_ATTRIBUTES.search(before) or _ANSWERS.match(after))
+        for line in (line for token in tokens for line in plain(token.children or []).split("\n")):
+            if may_be_own and any(topic_of(part.partition("#")[0]) in _ORDERING for part in _SEGMENT.split(line)):
+                self._line(line, scope, "prose")
+            else:
+                self.found.append(Passage(line.replace(BOLD, ""), "quotation"))
 
     def _heading(self, text: str, outer: Passage) -> Passage:
         if not REFERENCE.search(text):
-            self.found.append(Passage(text, "heading", outer.topic, outer.label, outer.parent))
+            self.found.append(Passage(text, "heading", outer.topic, outer.label, outer.parent, phase=phase_of(text)))
             if (found := _LABELLED.fullmatch(text)) and topic_of(found[1]) in ("size", "files") and found[2]:
                 self._line(text, outer, "prose")
                 return outer
             if self._is_title(text):
                 return outer
             return _under(outer, text, topic_introduced(text) if text.endswith(":") else topic_of(text))
-        return replace(_under(outer, text, topic_of(text)), parent=self._line(text, outer, "heading"))
+        return replace(
+            _under(outer, text, topic_of(text)),
+            parent=self._line(text, replace(outer, phase=phase_of(text) or outer.phase), "heading"),
+        )
 
     def _is_title(self, heading: str) -> bool:
         """`Dependencies: upgrade them` as the issue's title announces nothing, and nor does `Epic` in an epic."""
@@ -181,19 +227,22 @@ class _Walk:
 
     def _line(self, line: str, scope: Passage, kind: Kind) -> Passage:
         """One passage for each part of `Size: S · Depends on: #2`. Returns the first."""
-        start = len(self.found)
+        made = []
         for part in _SEGMENT.split(line):
             passage = replace(scope, text=part.replace(BOLD, "").strip(), kind=kind)
             if (found := _LABELLED.fullmatch(part.strip())) and (topic := topic_of(found[1])):
                 # In `- [ ] Location: #12`, the first word is the task's name.
                 is_name = kind == "checkbox" and topic not in ("needs", "blocks") and REFERENCE.search(part)
                 if not is_name and not (topic == "aside" and ":" not in part):
+                    if phase := phase_of(found[1]):  # The label may go on: `Phase 2 (after phase 1)`.
+                        self.found.append(replace(scope, text=found[1], kind="heading", phase=phase))
                     value = found[2].replace(BOLD, "").strip()
                     passage = replace(_under(scope, found[1], topic), text=value, kind="value")
             self.found.append(passage)
+            made.append(passage)
             if kind != "prose":
                 scope, kind = replace(scope, parent=passage), "prose"
-        return self.found[start]
+        return made[0]
 
     def _table(self, table: list[list[str]], scope: Passage) -> None:
         head, *rows = [[cell.replace(BOLD, "").replace("\n", ", ") for cell in row] for row in table]
@@ -209,11 +258,13 @@ class _Walk:
             if "needs" in topics or (not scope.topic and _ISSUE_COLUMN.fullmatch(head[column])):
                 scope = scope if scope.topic in ("children", "aside", "untouched") else replace(scope, topic="work")
         # `Depends on: 1, 2` means the rows that the first column calls so.
-        keys = {row[0]: ref[0] for row in rows if column is not None and (ref := REFERENCE.search(row[column]))}
+        issues = {row[0]: REFERENCE.finditer(row[column]) for row in rows if column is not None}
+        keys = {key: named for key, refs in issues.items() if (named := ", ".join(ref[0] for ref in refs))}
         for row in rows:
             parent = scope.parent
             if column is not None:
-                self.found.append(parent := replace(scope, text=row[column], kind="row"))
+                phase = phase_of(row[0]) or phase_of(f"{head[0]} {row[0]}") or scope.phase
+                self.found.append(parent := replace(scope, text=row[column], kind="row", phase=phase))
             if "files" in topics or (column is None and scope.topic == "files"):
                 # The other cells say what becomes of the file: `rename to b.py`, `do not touch`.
                 at = topics.index("files") if "files" in topics else 0
@@ -222,11 +273,16 @@ class _Walk:
                 self.found.append(replace(inner, text=text, kind="value", parent=parent))
             for place, (name, topic, cell) in enumerate(zip(head, topics, row, strict=True)):
                 if place != column and topic in ("needs", "blocks"):
-                    cell = re.sub(r"(?<![#\w/-])[\w.-]+(?![\w#/])", lambda word: keys.get(word[0], word[0]), cell)
+                    cell = _ROW_NAME.sub(lambda word: keys.get(word[0], word[0]), cell)
                     self.found.append(Passage(cell, "value", topic, name, parent))
                 elif place != column and topic != "files":
                     aside: Topic = "untouched" if scope.topic == "untouched" else "aside"
                     self.found.append(Passage(cell, "value", "size" if topic == "size" else aside, name, parent))
+
+
+def _phase_line(text: str) -> re.Match[str] | None:
+    """`**Wave 2** (after wave 1)` is a heading too, though only a part of it is bold."""
+    return re.match(rf"({BOLD}[^{BOLD}\n]+{BOLD} \([^()\n]*\)):?(?:\n|$)", text) if phase_of(text) else None
 
 
 def _lead(line: str, scope: Passage) -> Passage | None:

@@ -14,7 +14,9 @@ from orchestrator.planning.text.passages import Passage
 MAX_NAMESAKES = 8
 
 _LETTER = r"A-Za-z0-9À-ɏ_"
-_WORD = re.compile(rf"`([^`]*)`|https?://[^\s<>)]+|(?:[{_LETTER}./\\*@~+#\[\]-]|:(?=[\w:/\\])|\{{[^\s{{}}]*\}})++")
+_WORD = re.compile(
+    rf"`([^`]*)`|https?://[^\s<>)]+|(?:[{_LETTER}./\\*@~+#\[\]-]|:(?=[\w:/\\])|\{{ ?(?:, |[^\s{{}}])* ?\}})++"
+)
 _POSITION = re.compile(r"(?<=[\w}]{2})(?:::?[\w\[].*|#L\d.*|\(\d+(?:,\d+)?\))$")
 _PERMALINK = re.compile(r"https?://[^/]+/([^/]+/[^/]+)/(?:blob|tree|blame)/([^?#]+)")
 _EXTENSION = re.compile(
@@ -27,13 +29,17 @@ _BECOMES = re.compile(r"(?:→|->|=>|\b(?:to|into)) ?$")
 _EDIT = r"(?:touch|edit|chang|modif|alter|updat|rewrit|delet|remov|renam)"
 _FORBIDS = re.compile(
     rf"(?:\bnot|n['’]t|\bnever|\bwithout|\bavoid|\bno)(?: need)?(?: to| be)? {_EDIT}|\b(?:except|excluding)\b"
-    r"|\b(?:other than|instead of|rather than|leave|out of scope)\b|\bnot(?: in)? ?$|\bne (?:pas|\w+ pas)\b"
+    r"|\b(?:other than|instead of|rather than)(?: \w+ing(?: \w+)?)?(?: (?:in|to|into|inside|the))* ?$"
+    r"|\b(?:leave|out of scope)\b|\bnot(?: in)? ?$|\bne (?:pas|\w+ pas)\b"
     r"|\bsans (?:touch|modif)|\b(?:no|sin) (?:to[cq]|modifi|edit|cambi)|不要|请勿|不得|不修改",
     re.IGNORECASE,
 )
 _POINTS = re.compile(
     r"\b(?:see|cf\.?|like|as in|similar to|same as|mirror(?:s|ing)?|model+ed on|follow(?:ing)?|read|compare|refer to"
     r"|(?:pattern|example|approach|style|done|described|documented|explained) (?:\w+ )?(?:in|of|from)|voir|siehe"
+    r"|(?:follows?|following|obeys?|respects?|meets?|match(?:es)?) (?:\w+ ){0,3}(?:rules?|conventions?|guide(?:line)?s?"
+    r"|style|standards?|policy|checklist) (?:in|of|from)|follows|obeys?|per|according to|in line with"
+    r"|(?:conforms?|adheres?|sticks?) to|compl(?:y|ies) with|as (?:required|specified|defined|set out) (?:by|in)"
     r"|run(?:ning)?(?: \w+)?)"
     r"(?: (?:the|in|with|also|how))* ?$",
     re.IGNORECASE,
@@ -67,10 +73,15 @@ def named_files(found: Sequence[Passage], tree: Tree, repo: str | None, *, liste
         is_wanted = re.search(r"(?i)\balso\b", passage.text) if listed.entries else not listed_only
         is_related = passage.topic == "aside" and re.match(r"(?i)\W*(?:relate|see also|prior|future)", passage.label)
         if is_wanted and not (_is_list(passage) or passage.topic == "untouched" or is_related):
-            _Reader(tree, repo, told, spared).read(passage.text, "the text", is_list=False)
+            _Reader(tree, repo, told, spared).read(passage.text, "the text", is_list=_is_deliverable(passage))
     spared.update(listed.entries)
     kept = {entry: source for entry, source in told.entries.items() if entry not in spared}
     return Named(listed.entries | kept, listed.doubts + told.doubts)
+
+
+def _is_deliverable(passage: Passage) -> bool:
+    """An item under Deliverables that opens with a path is read like an entry of a list of files."""
+    return passage.label.lower().startswith("deliverable") and bool(re.match(r"`[^` ]*[./][^` ]*`", passage.text))
 
 
 def _is_list(passage: Passage) -> bool:
@@ -121,7 +132,7 @@ class _Reader:
             paths = ("/".join(parts[cut:]) for cut in range(1, min(len(parts), 8)))
             is_ours = not self.repo or link[1].lower() == self.repo.lower()
             return [path for path in paths if is_ours and self.tree.has(path)][:1]
-        word = word if word in self.tree.files else _POSITION.sub("", word).replace(", ", ",")
+        word = word if word in self.tree.files else re.sub(r"(?<=[{,]) | (?=[,}])", "", _POSITION.sub("", word))
         if self.tree.has(word.removeprefix("/")) and (in_list or "/" in word or word in self.tree.files):
             return [word.removeprefix("/")]
         if re.search(r"://|[\s=<>$|\"'#]|^@|\(\)", word) or not re.search(r"\w", word):
@@ -161,7 +172,8 @@ class _Reader:
         homes = [folder] if tree.has(folder) else tree.ending(folder)
         if len(homes) == 1 and (is_file or (is_new and (is_code or not last))):
             return [f"{homes[0]}/{last}"]
-        return [name] if is_new and (is_file or not last) else []
+        is_in_new_folder = is_file and is_code and tree.has(name.partition("/")[0])
+        return [name] if is_in_new_folder or (is_new and (is_file or not last)) else []
 
 
 def _words(text: str) -> Iterator[tuple[str, bool, int, int]]:

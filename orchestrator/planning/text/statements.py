@@ -87,7 +87,8 @@ _SUBJECT = _pattern(
 _NO_SUBJECT = _pattern(r"\b(?:of|from|to|epic|parent|closes|fixes|resolves):? $")
 _ITSELF = _pattern(r"(?:^|\b(?:this|it|issue|task|work|one|we|is|also|and|but|which|hard|currently)|[,;:—–-])\W*$")
 _THIS = _pattern(r" this(?: (?:issue|one|task|work|ticket))?(?: ?$|[,;]| being\b| to\b| can\b)")
-_ARROW = re.compile(r"→|⟶|⇒|➜|-{1,2}>|=>|(?<=[ ,])then(?= )")
+_ARROW = re.compile(r"(→|⟶|⇒|➜|-{1,2}>|=>|(?<=[ ,])(?:then|followed by)(?= )|←|<-{1,2})")
+_ENDED = _pattern(rf"{REF}\)? \w+ed\b")
 
 
 def sentences(text: str) -> list[tuple[str, str]]:
@@ -137,10 +138,21 @@ def statements(sentence: str, about: str = "", *, is_value: bool = False) -> lis
 
 
 def chain(sentence: str) -> list[Statement]:
-    """`#1 → #2, #3 → #4`: each step waits for the one before it."""
-    clauses = (clause for clause in sentence.split(";") if _ARROW.search(clause))
-    steps = (["".join(re.findall(REF, step)) for step in _ARROW.split(clause)] for clause in clauses)
-    return [Statement(b, "needs", a, "→") for marks in steps for a, b in pairwise(marks) if a and b]
+    """`#1 → #2, #3 → #4`: each step waits for the one that its arrow comes from."""
+    found = []
+    for clause in sentence.split(";"):
+        parts = _ARROW.split(clause)
+        steps = ["".join(re.findall(REF, step)) for step in parts[::2]]
+        for (left, right), arrow in zip(pairwise(steps), parts[1::2], strict=True):
+            later, earlier = (left, right) if arrow[0] in "←<" else (right, left)
+            if left and right:
+                found.append(Statement(later, "needs", earlier, "→"))
+    return found
+
+
+def is_history(sentence: str) -> bool:
+    """Whether it tells what happened, and plans nothing."""
+    return bool(_PAST.search(sentence)) and not _PLANS.search(_PAST.sub("", sentence))
 
 
 def _subject(gap: str, *, shared: bool) -> tuple[str, str]:
@@ -172,6 +184,8 @@ def _verb(cue: str, before: str, after: str) -> Verb | None:
     plans = _PLANS.search(before) or _FINISHED.search(after) or not re.search(r"\w", clause)
     if not plans or _PAST.search(clause) or _PAST.search(after[:120]):
         return None
+    if _ENDED.search(after) and not _PLANS.search(before) and re.search(r"\w\wed\b", clause):
+        return None  # `It counted as ready once #4 closed` has both verbs in the past.
     if cue == "after":
         return "denied" if re.search(r"(?i)\b(?:need|have to)\b", clause) and negated else "needs"
     if cue == "until":
