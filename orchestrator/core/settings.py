@@ -32,6 +32,7 @@ class ForgeSettings(Section, frozen=True):
     poll_s: Positive = 15
     check_timeout_s: Positive = 3600
     check_grace_s: Amount = 60
+    ignore_checks: tuple[str, ...] = ()
     write_gap_s: Amount = 1
     app_id: int | None = None
     app_key_file: str | None = None

@@ -3,14 +3,19 @@
 Bad settings or credentials raise `UsageError`. An outage or a spent rate limit raises `Paused`.
 A write that the forge refuses for this one change raises `StepFailed`.
 
-A forge need not have the members of `FreeChecks`, `LandingNotes` and `BranchNotes`. Those that it has are used.
+A forge need not have the members of the protocols that follow `Forge`. Those that it has are used.
 """
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol, runtime_checkable
 
+from orchestrator.core.errors import Paused
 from orchestrator.core.issues import Brief, Draft, Issue
+
+
+class Unreachable(Paused):
+    """The forge does not answer. A run under `--watch` waits for it."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,8 @@ class Proposal:
     """Not yet through review, or held: it must not look ready to merge."""
     supersedes: str = ""
     """The commit with which this leaf landed before, if it did. What proposed that one is over."""
+    reviewed: bool = True
+    """False before review. A forge may then publish the branch alone, and open the pull request later."""
 
 
 @dataclass(frozen=True)
@@ -162,3 +169,11 @@ class BranchNotes(Protocol):
 
     def annotate(self, branch: str, message: str, lines: Collection[str]) -> None:
         """Add an empty commit with this message, unless the branch's commits have these lines or are people's."""
+
+
+@runtime_checkable
+class OpenProposals(Protocol):
+    """A target that can tell which pull requests are still open."""
+
+    def still_open(self, branches: Collection[str]) -> dict[str, str]:
+        """The address of the open pull request of each of these branches that has one."""

@@ -70,5 +70,7 @@ async def _develop(work: Work) -> Change:
 
 async def _open_draft(work: Work, change: Change) -> None:
     run, draft = work.run, replace(work.record, change=change)
-    url = await run.steps.once(work.place("propose"), change.commit, str, lambda: propose(run, draft, draft=True))
+    url = await run.steps.once(
+        work.place("propose"), change.commit, str, lambda: propose(run, draft, draft=True, reviewed=False)
+    )
     work.apply(events.Drafted(url))

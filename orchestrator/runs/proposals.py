@@ -7,7 +7,7 @@ from orchestrator.views import posts
 from orchestrator.workspace.inspection import protected
 
 
-def proposal(run: RunContext, record: LeafRecord, *, draft: bool = False) -> Proposal:
+def proposal(run: RunContext, record: LeafRecord, *, draft: bool = False, reviewed: bool = True) -> Proposal:
     assert record.change
     revert = record.change.revert
     title = f"Revert: {record.title}" if revert else record.title or f"Resolve #{record.id}"
@@ -19,12 +19,13 @@ def proposal(run: RunContext, record: LeafRecord, *, draft: bool = False) -> Pro
         body=posts.pull_request(record),
         message=run.commit_style.message(record, title, posts.commit_body(record), revert=revert),
         draft=draft,
+        reviewed=reviewed,
         supersedes=record.commit or "",
     )
 
 
-def propose(run: RunContext, record: LeafRecord, *, draft: bool = False) -> str:
-    return run.target.propose(proposal(run, record, draft=draft))
+def propose(run: RunContext, record: LeafRecord, *, draft: bool = False, reviewed: bool = True) -> str:
+    return run.target.propose(proposal(run, record, draft=draft, reviewed=reviewed))
 
 
 def protected_content(run: RunContext, record: LeafRecord) -> dict[str, str]:
