@@ -5,15 +5,19 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli.arguments import Budget, Epic, Leaf, Watch
+from orchestrator.core.errors import UsageError
 from orchestrator.leaf.stages import Stage
 
 
 def replay_command(
     epic: Epic,
-    leaf: Leaf,
+    leaf: Annotated[str | None, typer.Argument(help="The number of one of its leaves.")] = None,
+    failed: Annotated[bool, typer.Option("--failed", help="Every failed leaf, in place of LEAF.")] = False,
     stage: Annotated[str | None, typer.Option("--from", metavar="STAGE", help=f"One of {', '.join(Stage)}.")] = None,
     model: Annotated[str | None, typer.Option(metavar="M", help="Ask this model from here on.")] = None,
-    note: Annotated[str | None, typer.Option(metavar="TEXT", help="Add this guidance to its prompts.")] = None,
+    note: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Add this guidance to its prompts, or answer its question.")
+    ] = None,
     budget: Budget = None,
     watch: Watch = False,
 ) -> None:
@@ -24,6 +28,8 @@ def replay_command(
     from orchestrator.commands.replay import replay
     from orchestrator.core.loading import load_project
 
+    if failed == (leaf is not None):
+        raise UsageError("replay takes either a leaf or --failed", f"Such as: orchestrator replay {epic} --failed")
     project = load_project()
     flow = partial(replay, project, epic, leaf, stage=stage, model=model, note=note, budget_usd=budget, watch=watch)
     conclude(follow(project, flow))

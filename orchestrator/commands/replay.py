@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from orchestrator.commands.steering import give_back_worktree
 from orchestrator.commands.wave import Outcome, drive
 from orchestrator.core.errors import FailedClosed, UsageError
 from orchestrator.core.roles import WAVE_ROLES
@@ -17,8 +16,9 @@ from orchestrator.leaf import events, stages
 from orchestrator.leaf.events import Wishes
 from orchestrator.leaf.record import LeafRecord, Restart
 from orchestrator.leaf.stages import Rewind, Stage
-from orchestrator.runs import branches
+from orchestrator.runs import answers, branches, done_notes
 from orchestrator.runs.context import Listener, RunContext
+from orchestrator.runs.kept_worktree import give_back_worktree
 from orchestrator.runs.opening import as_last_run, open_run, require_gates
 from orchestrator.wave.coordinator import RunOptions
 
@@ -32,7 +32,7 @@ class Replay:
 async def replay(
     project: Project,
     epic: str | int,
-    leaf: str | int,
+    leaf: str | int | None,
     listener: Listener,
     *,
     stage: str | None = None,
@@ -41,21 +41,61 @@ async def replay(
     budget_usd: float | None = None,
     watch: bool = False,
 ) -> Outcome:
+    """With no `leaf`, every failed one."""
     if stage is not None and stage not in list(Stage):
         raise UsageError(f"--from takes {', '.join(Stage)}, not `{stage}`")
     start = Stage(stage) if stage else None
     require_gates(project)
     surveyed, lanes = await asyncio.to_thread(as_last_run, project, epic)
-    number = surveyed.leaf(leaf)
+    named = None if leaf is None else surveyed.leaf(leaf)
     async with open_run(surveyed, listener, WAVE_ROLES, budget_usd=budget_usd) as run:
-        record, request = run.store.get(number), digest([stage, model, note])
-        _refuse_if_unfit(run, record, start)
-        is_stopped = record.state in ("failed", "held", "skipped", "reverted")
-        is_new_wish = bool(stage or model or note) and record.replayed != request
-        if is_stopped or (is_new_wish and record.state != "landed"):
-            await _rewind(run, record, start, Wishes(request, note, await _models(run, record, model)))
-        driven = await drive(run, RunOptions(lanes, only=frozenset([number]), watch=watch, adopt=False))
-        return Outcome(run.number, run.store.get(number).state == "landed", driven.halt)
+        if named is None:
+            numbers = await _rewind_failed(run, start, model, note)
+        else:
+            numbers = frozenset([named])
+            await _rewind_if_asked(run, run.store.get(named), start, model, note)
+        driven = await drive(run, RunOptions(lanes, only=numbers, watch=watch, adopt=False))
+        is_done = all(_is_done(run.store.get(number)) for number in numbers)
+        return Outcome(run.number, is_done, driven.halt)
+
+
+def _is_done(record: LeafRecord) -> bool:
+    return record.state == "landed" or (record.state == "closed" and record.already_done is not None)
+
+
+async def _rewind_failed(run: RunContext, stage: Stage | None, model: str | None, note: str | None) -> frozenset[int]:
+    """The failed leaves, and those that an interrupted `replay` with these options has already rewound."""
+    request, numbers = _request(stage, model, note), set()
+    for record in run.store.all().values():
+        is_under_way = record.replayed == request and record.state in ("waiting", "blocked", "ready")
+        if record.member and (record.state == "failed" or is_under_way):
+            numbers.add(record.id)
+            try:
+                await _rewind_if_asked(run, record, stage, model, note)
+            except (UsageError, FailedClosed) as error:
+                run.tell(record.id, "warning", f"it is not replayed: {error.message}. {error.hint}")
+    if not numbers:
+        run.tell(None, "warning", "no leaf has failed, so there is nothing to replay")
+    return frozenset(numbers)
+
+
+def _request(stage: Stage | None, model: str | None, note: str | None) -> str:
+    return digest([stage, model, note])
+
+
+async def _rewind_if_asked(
+    run: RunContext, record: LeafRecord, stage: Stage | None, model: str | None, note: str | None
+) -> None:
+    _refuse_if_unfit(run, record, stage)
+    request = _request(stage, model, note)
+    is_stopped = record.state in ("failed", "held", "skipped", "reverted")
+    is_new_wish = bool(stage or model or note) and record.replayed != request
+    if not is_stopped and (not is_new_wish or record.state == "landed"):
+        return
+    answer = ""
+    if record.awaits_answer:
+        answer = await answers.answer_for_replay(run, record, note, required=not (stage or model))
+    await _rewind(run, record, stage, Wishes(request, note, await _models(run, record, model), answer))
 
 
 def _refuse_if_unfit(run: RunContext, record: LeafRecord, stage: Stage | None) -> None:
@@ -89,6 +129,8 @@ async def _rewind(run: RunContext, record: LeafRecord, stage: Stage | None, wish
     planned = await asyncio.to_thread(_plan, run, record, stage, wishes, steps, _trace(run, record, steps))
     if record.state == "reverted":
         await reopen(run, record.id, itself=True)
+    if record.already_done:
+        await asyncio.to_thread(done_notes.forget, run.git, record.id)
     with run.journal.db.transaction():
         now = run.store.get(record.id)
         if run.journal.alive(now.owner) or (now.change, now.commit) != (record.change, record.commit):
@@ -104,11 +146,15 @@ def _plan(
     rewind = stages.rewind_of(stage) if stage else None
     tip = branches.head(run.git, record)
     has_landed = record.state == "reverted" or record.stands
-    if rewind == Rewind.WORK or has_landed or branches.is_deleted(run.target, record, tip):
+    was_done = has_landed or record.already_done is not None
+    if rewind == Rewind.WORK or was_done or branches.is_deleted(run.target, record, tip):
         theirs = branches.persons_work(run.git, run.target, record, ever=True)
         rescout = stage == Stage.SCOUT
         event = events.Rewound(wishes, tip, 1, Restart(theirs), over=True, rescout=rescout)
         return Replay(event, lambda step: rescout or step.stage != Stage.SCOUT)
+
+    if record.awaits_answer:
+        return Replay(answers.going_on(run, record, wishes), lambda step: step.stage != Stage.SCOUT)
 
     stopped_in_review = stages.round_of(record.redo) is not None
     if record.change and (rewind == Rewind.LANDING or (rewind is None and not stopped_in_review)):

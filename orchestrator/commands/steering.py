@@ -10,6 +10,7 @@ from orchestrator.leaf import events, holds
 from orchestrator.leaf.record import Change, LeafRecord
 from orchestrator.runs.context import Listener, RunContext
 from orchestrator.runs.gating import forget_landing_gates
+from orchestrator.runs.kept_worktree import give_back_worktree
 from orchestrator.runs.opening import as_last_run, open_run, require_gates
 from orchestrator.wave.coordinator import RunOptions
 
@@ -94,16 +95,6 @@ def _landed_dependents(run: RunContext, leaf: int) -> list[int]:
     while more := {record.id for record in records.values() if above.intersection(record.needs)} - above:
         above |= more
     return sorted(number for number in above - {leaf} if records[number].state == "landed")
-
-
-async def give_back_worktree(run: RunContext, record: LeafRecord) -> None:
-    """A leaf's branch cannot move while its kept worktree has it checked out."""
-    name = f"leaf-{record.id}"
-    path = run.worktrees.kept().get(name)
-    if path == run.project.root:
-        raise UsageError(f"this would remove {path}, where you are", "Run it in your own checkout.")
-    if path and not await run.worktrees.drop(name):
-        raise UsageError(f"{path} has changes that are not committed", "Commit them to have them land, or undo them.")
 
 
 def _advice(record: LeafRecord) -> str:

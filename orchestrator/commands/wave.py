@@ -20,6 +20,7 @@ from orchestrator.pipeline.scout import scout, unscouted
 from orchestrator.planning.ordering import rank
 from orchestrator.planning.scheduler import schedule
 from orchestrator.runs import waiting
+from orchestrator.runs.answers import take_up_answered
 from orchestrator.runs.context import Listener, RunContext
 from orchestrator.runs.issues import read_issue
 from orchestrator.runs.opening import as_last_run, open_run, require_gates, require_green_target
@@ -80,6 +81,7 @@ async def wave(
         for warning in filter(None, [label, *surveyed.epic.warnings]):
             run.tell(None, "warning", warning)
         options = RunOptions(count, merge=merge, only=chosen, watch=watch, adopt=not include_deferred)
+        await take_up_answered(run, options.covers)
         if not merge:
             return await _hand_off_only(run, options)
         driven = await drive(run, options)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from orchestrator.core.issues import IssueState, Size
 from orchestrator.leaf.holds import Hold
-from orchestrator.leaf.record import AlreadyDone, Change, Finding, Landing, Question, Repair, Restart
+from orchestrator.leaf.record import AlreadyDone, AuthorQuestion, Change, Finding, Landing, Repair, Restart
 from orchestrator.leaf.stages import Stage
 from orchestrator.planning.footprint import Footprint
 
@@ -144,7 +144,7 @@ class Declined:
 
 @dataclass(frozen=True)
 class Asked:
-    question: Question
+    question: AuthorQuestion
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,7 @@ class Finding(Stored, frozen=True):
         return self.claim | {"detail": "\n\n".join([self.detail, *others])}
 
 
-class Question(Stored, frozen=True):
+class AuthorQuestion(Stored, frozen=True):
     """What an author asked of a person."""
 
     text: str
@@ -192,7 +192,7 @@ class LeafRecord(Stored, frozen=True):
     scouted_size: Size | None = None
     touched: tuple[str, ...] = ()
 
-    questions: tuple[Question, ...] = ()
+    questions: tuple[AuthorQuestion, ...] = ()
     assumptions: tuple[str, ...] = ()
     declined: tuple[str, ...] = ()
     """What agents gave as their reasons for changing nothing, since it was last implemented."""

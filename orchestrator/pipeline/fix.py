@@ -1,5 +1,6 @@
 """The `fix` stage: an agent mends findings, a failure or a request, and `verify` says whether a finding is gone."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -7,11 +8,15 @@ from msgspec.structs import replace
 
 from orchestrator.core.concurrency import gather_all
 from orchestrator.engine.executor import Answer
+from orchestrator.forge.text import fit
+from orchestrator.leaf import events
 from orchestrator.leaf.record import Finding
 from orchestrator.pipeline.review import diff_parts
 from orchestrator.pipeline.work import Work
 from orchestrator.steps.diffs import about
 
+# The fixer can read the rest in its folder.
+_TRIED_DIFF_CHARS = 6000
 _NOTHING_TO_FIX: dict[str, Any] = {"findings": [], "failure": "", "request": "", "merged": False}
 
 
@@ -21,17 +26,30 @@ async def fix_findings(
     claims = [finding.claim for finding in confirmed]
     own = context | {"findings": [finding.told for finding in confirmed]}
     told = [finding.told | ({"still_open": finding.proof} if finding.proof else {}) for finding in confirmed]
-    return await work.ask(name, "fix", commit, own, claims, **_NOTHING_TO_FIX | {"findings": told})
+    return await _fix(work, name, commit, own, claims, findings=told)
 
 
 async def fix_failure(
     work: Work, name: str, commit: str, context: Mapping[str, Any], failure: str, *, merged: bool = False
 ) -> Answer:
-    return await work.ask(name, "fix", commit, context, **_NOTHING_TO_FIX | {"failure": failure, "merged": merged})
+    return await _fix(work, name, commit, context, failure=failure, merged=merged)
 
 
 async def fix_request(work: Work, name: str, commit: str, context: Mapping[str, Any], request: str) -> Answer:
-    return await work.ask(name, "fix", commit, context, **_NOTHING_TO_FIX | {"request": request})
+    return await _fix(work, name, commit, context, request=request)
+
+
+async def _fix(
+    work: Work, name: str, commit: str, context: Mapping[str, Any], inputs: object = None, **what: Any
+) -> Answer:
+    values = _NOTHING_TO_FIX | what | {"tried": list(work.tried)}
+    answer = await work.ask(name, "fix", commit, context, inputs, **values)
+    summary = answer.output["summary"]
+    patch = "".join((await asyncio.to_thread(work.run.git.diff, commit, answer.commit)).values())
+    work.tried.append({"summary": summary, "diff": fit(patch, _TRIED_DIFF_CHARS) or "Nothing was changed."})
+    if not patch:
+        work.apply(events.Declined(f"a fixer changed nothing, and says: {summary}"))
+    return answer
 
 
 async def verify(

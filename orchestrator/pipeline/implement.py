@@ -6,6 +6,8 @@ import networkx as nx
 
 from orchestrator.core.concurrency import gather_all
 from orchestrator.engine.executor import Answer
+from orchestrator.leaf import events
+from orchestrator.pipeline.outcomes import require_change
 from orchestrator.pipeline.work import Work
 from orchestrator.planning.footprint import Tree
 from orchestrator.steps.acceptance import MAX_GROUPS
@@ -17,7 +19,7 @@ _LISTED_FILES = 200
 
 
 async def implement(work: Work) -> tuple[dict[str, Any], str]:
-    """The decision trace, and the commit."""
+    """The decision trace, and the commit. With no change to land, the leaf stops here."""
     files = _expected_files(work)
     groups: list[Group] = []
     if work.start.size == "large":
@@ -28,6 +30,8 @@ async def implement(work: Work) -> tuple[dict[str, Any], str]:
         answer = await _in_groups(work, groups)
     else:
         answer = await _one(work, "implement", groups[0] if groups else None, groups, files)
+        work.apply(events.Implemented(_assumptions([answer])))
+    await require_change(work, answer.output, answer.commit)
     return answer.output, answer.commit
 
 
@@ -49,7 +53,9 @@ def disjoint(groups: list[Group], tree: Tree) -> list[Group]:
 async def _one(work: Work, name: str, group: Group | None, groups: list[Group], files: list[str]) -> Answer:
     start = work.start
     context = {"files": group["files"] if group else files}
-    values = {"group": group, "groups": groups, "files": files, "earlier": start.commit != start.base}
+    values: dict[str, Any] = {"group": group, "groups": groups, "files": files, "earlier": start.commit != start.base}
+    # Those of an earlier attempt are not this author's.
+    values["assumptions"] = ()
     return await work.ask(name, "implement", start.commit, context, group, **values)
 
 
@@ -61,11 +67,38 @@ async def _in_groups(work: Work, groups: list[Group]) -> Answer:
         joined = await work.join(f"implement/join-{n}", commit, part.commit)
         commit, conflicts = joined.commit, conflicts.union(joined.conflicts)
     changed = await work.advance(commit)
+    idle = [(group, part) for group, part in zip(groups, parts, strict=True) if part.commit == work.start.commit]
+    reasons = [
+        events.Declined(f"{group['title']}: nothing was changed: {part.output['summary']}") for group, part in idle
+    ]
+    work.apply(events.Implemented(_assumptions(parts)), *reasons)
+    if stopping := _stopping(parts):
+        return Answer(stopping, commit)
     accounts = [group | {"account": part.output} for group, part in zip(groups, parts, strict=True)]
     values: dict[str, Any] = {"parts": accounts, "conflicts": sorted(conflicts)}
     answer = await work.ask("implement/integrate", "integrate", commit, {"files": changed}, **values)
     await work.refuse_markers(answer.commit, conflicts, redo="implement/integrate")
+    work.apply(events.Implemented(_assumptions([*parts, answer])), *reasons)
+    if answer.output.get("outcome") == "already_done" and changed:
+        # The integrator found nothing left to do, and the groups' work is the change.
+        return Answer(answer.output | {"outcome": "changed"}, answer.commit)
     return answer
+
+
+def _stopping(parts: list[Answer]) -> dict[str, Any] | None:
+    """The groups' answers as one, if they leave the integrator nothing to do. One question holds the whole leaf."""
+    for outcome in ("question", "cannot", "already_done"):
+        outputs = [part.output for part in parts if part.output.get("outcome") == outcome]
+        if outputs and (outcome != "already_done" or len(outputs) == len(parts)):
+            questions = dict.fromkeys(output.get("question") or output["summary"] for output in outputs)
+            summaries = dict.fromkeys(output["summary"] for output in outputs)
+            return {"outcome": outcome, "question": "\n\n".join(questions), "summary": "\n\n".join(summaries)}
+    return None
+
+
+def _assumptions(answers: list[Answer]) -> tuple[str, ...]:
+    said = (text.strip() for answer in answers for text in answer.output.get("assumptions", []))
+    return tuple(dict.fromkeys(filter(None, said)))
 
 
 def _expected_files(work: Work) -> list[str]:

@@ -10,8 +10,10 @@ from orchestrator.leaf import events
 from orchestrator.leaf.record import Restart, Start
 from orchestrator.leaf.stages import Stage
 from orchestrator.pipeline.after_edit import require_tidy_base
+from orchestrator.pipeline.background import with_background
 from orchestrator.pipeline.work import Work
 from orchestrator.runs import branch_notes, branches
+from orchestrator.runs.answers import is_unfinished
 from orchestrator.runs.gating import require_green_start
 from orchestrator.runs.issues import missing_blockers, owed_elsewhere
 from orchestrator.runs.observing import observe
@@ -33,7 +35,9 @@ async def pin(work: Work, brief: Brief) -> Start:
         owed = [*owed_elsewhere(run, brief.issue), *(replace(finding, due_round=1) for finding in noted)]
         work.apply(events.FindingsOwed(tuple(owed)))
         start = Start(head, head, brief.issue.title, brief.issue.body, work.record.size, brief.comments)
-        return await asyncio.to_thread(_going_on_from, work, start, work.record.restart or Restart(tip, True))
+        start = await with_background(work, start)
+        is_finished = not tip or not await asyncio.to_thread(is_unfinished, run.git, tip, head)
+        return await asyncio.to_thread(_going_on_from, work, start, work.record.restart or Restart(tip, is_finished))
 
     return await run.journal.step(Place(run.name, work.leaf, Stage.IMPLEMENT, "start"), None, Start, action)
 

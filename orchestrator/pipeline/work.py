@@ -33,11 +33,24 @@ class Work:
         self.commit: str | None = None
         """The work so far, which goes on the branch if the leaf stops."""
         self.findings: list[Finding] = []
+        self.tried: list[dict[str, Any]] = []
+        """What each fixer so far said and changed."""
         self._values: dict[str, Any] = {}
 
     @property
     def repairing(self) -> bool:
         return self.record.repair is not None
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """What every prompt of this leaf may use."""
+        record, gates = self.record, self.run.settings.gate_commands(landing=False)
+        said = {"note": record.note, "questions": record.questions, "assumptions": record.assumptions}
+        return self._values | said | {"declined": record.declined, "base": self.base, "gates": gates}
+
+    def model_for(self, role: Role) -> str | None:
+        """The one that `replay` asked for."""
+        return self.record.models.get(self.run.settings.agent(role).backend or "")
 
     async def begin(self, start: Start) -> None:
         self.start, self.base = start, start.base
@@ -65,10 +78,7 @@ class Work:
         self, name: str, role: Role, commit: str, context: Mapping[str, Any], inputs: object = None, **values: Any
     ) -> Answer:
         """`context` is for agent programs, `values` are for the prompt, and `inputs` identify the step."""
-        settings = self.run.settings
-        gates = settings.gate_commands(landing=False)
-        values = self._values | {"note": self.record.note, "base": self.base, "gates": gates} | values
-        model = self.record.models.get(settings.agent(role).backend or "")
+        values, model = self.values | values, self.model_for(role)
         question = Question(role, commit, values, inputs, context, model=model, message=self.message(name))
         return await self.run.steps.ask(self.place(name), question)
 

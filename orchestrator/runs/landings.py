@@ -7,12 +7,13 @@ notes, the journal and the other epics' branches are asked whether we ever lande
 from collections.abc import Collection, Mapping
 from functools import cache
 
-from orchestrator.core.issues import Issue
+from orchestrator.core.issues import Issue, is_same_issue
 from orchestrator.core.settings import Project
 from orchestrator.engine.journal import Journal
 from orchestrator.forge.protocol import Forge, LandingNotes
-from orchestrator.leaf.record import Landing, LeafRecord
+from orchestrator.leaf.record import AlreadyDone, Landing, LeafRecord
 from orchestrator.planning.epic import Epic, Leaf
+from orchestrator.runs import done_notes
 from orchestrator.runs.reconcile import is_reused
 from orchestrator.runs.store import Records, Store
 from orchestrator.steps.history import History
@@ -37,13 +38,18 @@ class Landings:
         found: dict[int, Landing] = {}
         missing: dict[int, Landing] = {}
         unexplained: dict[int, Leaf] = {}
+        notes = done_notes.read(self._git)
         for number, leaf in epic.leaves.items():
             record = records.get(number)
             if record is None or is_reused(record, leaf):
                 record = LeafRecord(epic.number, number)
             landing = self._of_leaf(head, leaf, record)
             is_earlier = landing is not None and landing.written_at < record.written_at
-            if record.commit and (record.stands or record.gone) and (landing is None or is_earlier):
+            done = record.already_done or _note_for(notes.get(number), leaf.identity)
+            if done and (landing is None or landing.reverted):
+                is_held = self._has_work_of(head, done.commit)
+                found[number] = Landing("already_done" if is_held else "check_lost", done.commit, done=done)
+            elif record.commit and (record.stands or record.gone) and (landing is None or is_earlier):
                 missing[number] = Landing("gone", record.commit, record.written_at)
             elif landing:
                 found[number] = landing
@@ -66,6 +72,10 @@ class Landings:
         former = self._former_commits(head, doubtful)
         lacking = {number for number in doubtful if landings[number] is not None}
         lacking |= {number for number, commit in former.items() if not self._holds(head, commit, former.values())}
+        notes = done_notes.read(self._git)
+        checked = {n: done.commit for n in doubtful if (done := _note_for(notes.get(n), issues[n].identity))}
+        lacking -= checked.keys()
+        lacking |= {number for number, commit in checked.items() if not self._has_work_of(head, commit)}
         for number in doubtful:
             branch = self._git.resolve(f"{_EPIC_BRANCHES}{number}")
             if branch and not self._has_work_of(head, branch):
@@ -125,6 +135,11 @@ class Landings:
             records = [record for number in numbers for record in Store(journal, 0).in_other_epics(number)]
         self._let_go |= {record.id for record in records if record.released and record.reverted_by}
         return {record.id: record.commit for record in records if record.commit and (record.stands or record.gone)}
+
+
+def _note_for(note: AlreadyDone | None, identity: str) -> AlreadyDone | None:
+    """Not that of an earlier issue with the same number."""
+    return note if note and is_same_issue(note.identity, identity, same_epic=False) else None
 
 
 def _is_closed_for_no_known_reason(leaf: Leaf, record: LeafRecord) -> bool:

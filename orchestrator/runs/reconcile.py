@@ -4,7 +4,7 @@ from orchestrator.core.issues import IssueState, is_same_issue
 from orchestrator.leaf import events
 from orchestrator.leaf.events import LeafEvent
 from orchestrator.leaf.lifecycle import transition
-from orchestrator.leaf.record import Landing, LeafRecord
+from orchestrator.leaf.record import AlreadyDone, Landing, LeafRecord
 from orchestrator.planning.epic import Leaf
 
 
@@ -37,7 +37,19 @@ def on_target(record: LeafRecord, landing: Landing | None, issue: IssueState) ->
     """What the target's history says of a leaf that its record does not."""
     if landing is None:
         return None
+    if landing.done:
+        return _of_check(record, landing.done, issue, is_held=landing.kind == "already_done")
     return _taken_back(record, landing, issue) if landing.reverted else _standing(record, landing)
+
+
+def _of_check(record: LeafRecord, done: AlreadyDone, issue: IssueState, *, is_held: bool) -> LeafEvent | None:
+    """For a leaf that was found already done. One that is in hand has its word from the lane."""
+    if record.state in ("running", "ready", "landed") or issue == "not_planned":
+        return None
+    if is_held:
+        is_news = record.state == "reverted" or (record.already_done is None and record.stage is None)
+        return events.FoundDone(done) if is_news else None
+    return None if record.reverted_by == done.commit else events.CheckLost(done, leave_closed=issue != "open")
 
 
 def _standing(record: LeafRecord, landing: Landing) -> LeafEvent | None:
@@ -85,5 +97,7 @@ def _of_issue(record: LeafRecord, issue: IssueState, landing: Landing | None) ->
     if issue != "open":
         return events.IssueClosed(issue)
     if record.state == "closed":
+        if landing and landing.done:
+            return events.IssueReopened()
         return events.Undone(landing, settled=True) if landing and landing.reverted else events.IssueReopened()
     return events.GivenBack() if record.state == "skipped" and not record.dropped else None

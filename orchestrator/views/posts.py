@@ -32,7 +32,11 @@ def pull_request(row: LeafRecord) -> str:
         return f"Undoes {row.commit}, which landed #{row.id} of epic #{row.epic}."
     summary = change.trace.get("summary", "This work was taken over from its branch, so it has no decision trace.")
     trace = [f"**{label}:** {_line(_text(change.trace[key]))}" for key, label in TRACE.items() if key in change.trace]
-    sections = {"Look closely at": list(map(_line, change.cautions)), "Decision trace": trace}
+    sections = {"Look closely at": list(map(_line, change.cautions)), "Assumptions": list(map(_line, row.assumptions))}
+    answered = (asked for asked in row.questions if asked.answer)
+    sections["Questions"] = [_line(f"{asked.text} Answer: {asked.answer}") for asked in answered]
+    sections["Decision trace"] = trace
+    sections["Left unchanged"] = list(map(_line, row.declined))
     for fate, heading in _FATES.items():
         sections[f"Review: {heading.lower()}"] = [headline(f) for f in row.findings if f.fate == fate]
     sections["Repairs at landing"] = list(map(_line, change.repairs))

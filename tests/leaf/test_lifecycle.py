@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from orchestrator.leaf import events, holds
 from orchestrator.leaf.lifecycle import IllegalTransition, transition
-from orchestrator.leaf.record import AlreadyDone, Change, Finding, Landing, LeafRecord, Question, Repair
+from orchestrator.leaf.record import AlreadyDone, AuthorQuestion, Change, Finding, Landing, LeafRecord, Repair
 from orchestrator.leaf.stages import Stage
 from orchestrator.leaf.transitions import STATES, TRANSITIONS, diagram
 from orchestrator.planning.footprint import Footprint
@@ -42,7 +42,7 @@ SAMPLES = [
     events.PutOnHold((holds.blocking(FAULT),), "a hole"),
     events.Implemented(("Cents.",)),
     events.Declined("It is right."),
-    events.Asked(Question("Up or down?")),
+    events.Asked(AuthorQuestion("Up or down?")),
     events.FoundDone(DONE),
     events.CheckLost(DONE, True),
     events.Queued("me"),

@@ -1,0 +1,72 @@
+"""What agents are told beside the issue: the text of its epic, and what its blockers landed."""
+
+import asyncio
+import re
+from weakref import WeakKeyDictionary
+
+from msgspec.structs import replace
+
+from orchestrator.forge.text import fit
+from orchestrator.leaf.record import Background, LeafRecord, Start
+from orchestrator.pipeline.work import Work
+from orchestrator.runs.context import RunContext
+from orchestrator.workspace.git import Git
+
+# About 5,000 tokens, sent with every call of every leaf.
+_EPIC_CHARS = 20_000
+# A leaf may need a whole umbrella of others.
+_BLOCKERS = 20
+_BLOCKER_CHARS = 1500
+_TRAILER = re.compile(r"^Orchestrator-\w+: .*\n?", re.MULTILINE)
+
+_umbrella_texts: WeakKeyDictionary[RunContext, dict[int, str]] = WeakKeyDictionary()
+"""Each is read once a run, so that its leaves share one request and one warning."""
+
+
+async def with_background(work: Work, start: Start) -> Start:
+    run = work.run
+    # In a single issue, the leaf is its own epic.
+    above = [u.id for u in reversed(run.survey.epic.umbrellas.values()) if work.leaf in u.leaves and u.id != work.leaf]
+    texts = await _read_umbrellas(run, above)
+    needed = [run.store.get(number) for number in work.record.needs]
+    blockers = await asyncio.to_thread(_blockers, run.git, needed)
+    return replace(start, above=tuple(Background(n, texts[n]) for n in above if texts.get(n)), blockers=blockers)
+
+
+async def _read_umbrellas(run: RunContext, numbers: list[int]) -> dict[int, str]:
+    texts = _umbrella_texts.setdefault(run, {})
+    unread = [number for number in numbers if number not in texts]
+    issues = await asyncio.to_thread(run.forge.issues, unread) if unread else {}
+    for number, issue in issues.items():
+        if number in texts:
+            continue
+        text = f"{issue.title}\n\n{issue.body}".strip()
+        if not issue.trusted:
+            text = ""
+            run.tell(None, "warning", f"agents are not given #{number}'s text: it is by someone without write access")
+        elif len(text) > _EPIC_CHARS:
+            run.tell(
+                None,
+                "warning",
+                f"agents get only the start and end of #{number}: it is over {_EPIC_CHARS:,} characters",
+            )
+        texts[number] = fit(text, _EPIC_CHARS)
+    return texts
+
+
+def _blockers(git: Git, needed: list[LeafRecord]) -> tuple[Background, ...]:
+    """The latest to land are told in full, and the others by their titles."""
+    done = [record for record in needed if record.stands or record.already_done]
+    done.sort(key=lambda record: -record.written_at)
+    told = [Background(record.id, fit(_what_landed(git, record), _BLOCKER_CHARS)) for record in done[:_BLOCKERS]]
+    return (*told, *(Background(record.id, record.title) for record in done[_BLOCKERS:]))
+
+
+def _what_landed(git: Git, record: LeafRecord) -> str:
+    if record.already_done:
+        return f"{record.title}\n\nIt needed no change: {record.already_done.claim}"
+    if not record.commit or not git.resolve(record.commit):
+        return record.title
+    message = _TRAILER.sub("", git.run("log", "-1", "--no-show-signature", "--format=%B", record.commit, "--"))
+    files = record.touched or git.changed(git.full_id(f"{record.commit}^"), record.commit)
+    return f"{message.strip()}\n\nCommit {record.commit[:12]} changed: {', '.join(files)}"

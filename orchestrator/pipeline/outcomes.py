@@ -1,0 +1,92 @@
+"""What follows when an author answers with no change to land: a question, `cannot`, `already_done` or an empty diff."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any, NoReturn
+
+from orchestrator.core.errors import StepFailed
+from orchestrator.core.issues import Issue
+from orchestrator.leaf import events, holds
+from orchestrator.leaf.record import AlreadyDone, AuthorQuestion
+from orchestrator.leaf.stages import Stage
+from orchestrator.pipeline.work import Work
+from orchestrator.runs import done_notes
+from orchestrator.runs.answers import UNFINISHED, comment_digests
+from orchestrator.runs.issues import read_issue, text_digest
+from orchestrator.runs.stopping import Held, Stuck, Withdrawn
+from orchestrator.steps.steps import Question
+from orchestrator.views import outcome_posts
+
+_ADVICE = '--note "WHAT TO DO"'
+
+
+async def require_change(work: Work, trace: Mapping[str, Any], commit: str) -> None:
+    """Return if the author made a change to land. Otherwise the leaf stops, or is closed as already done."""
+    outcome, summary = trace.get("outcome", "changed"), trace["summary"]
+    has_edits = bool(await work.advance(commit))
+    if outcome == "changed" and has_edits:
+        return
+    work.commit = await _marked_unfinished(work, commit) if has_edits else None
+    if outcome == "question":
+        await _ask(work, trace.get("question") or summary)
+    if outcome == "already_done":
+        await _close_as_done(work, summary)
+    if outcome == "cannot":
+        _fail(work, f"its author says that it cannot be done: {summary}")
+    _fail(work, f"the diff is empty, so nothing can land. Its author says: {summary}")
+
+
+def _fail(work: Work, reason: str) -> NoReturn:
+    work.apply(events.Declined(reason))
+    raise Stuck(reason, redo=Stage.IMPLEMENT, advice=_ADVICE)
+
+
+async def _marked_unfinished(work: Work, commit: str) -> str:
+    """An empty child that says so, or a run without our journal would take the edits for finished work."""
+    run = work.run
+
+    def mark() -> str:
+        return run.steps.keep(work.leaf, run.git.commit(run.git.tree(commit), [commit], work.message(UNFINISHED)))
+
+    return await run.steps.once(work.place(f"implement/{UNFINISHED}"), commit, str, mark)
+
+
+async def _ask(work: Work, text: str) -> NoReturn:
+    run = work.run
+    brief = await read_issue(run, work.leaf)
+    work.apply(events.Asked(AuthorQuestion(text, comment_digests(brief), text_digest(brief.issue))))
+    try:
+        await asyncio.to_thread(run.forge.comment, work.leaf, *outcome_posts.question(work.record))
+    except StepFailed as error:
+        work.tell("warning", f"its question is not on the issue: {error.message}")
+    raise Held([holds.question(text)], redo=Stage.IMPLEMENT)
+
+
+async def _close_as_done(work: Work, claim: str) -> NoReturn:
+    run, start = work.run, work.start
+    check = await _doubt(work, claim)
+    brief = await read_issue(run, work.leaf)
+    if text_digest(brief.issue) != text_digest(Issue(work.leaf, start.title, start.body)):
+        reason = f"it was found already done, but its issue has been edited since. Its author said: {claim}"
+        raise Stuck(reason, redo=Stage.IMPLEMENT, advice="--from implement")
+    if work.commit:
+        await work.keep_on_branch(work.commit)
+        work.tell("warning", f"its author also made edits, which do not land; they stay on {work.record.branch}")
+    done = AlreadyDone(start.base, claim, check, work.record.identity)
+    work.apply(events.FoundDone(done))
+    await asyncio.to_thread(done_notes.write, run.git, work.leaf, done)
+    await asyncio.to_thread(run.forge.comment, work.leaf, *outcome_posts.already_done(done))
+    await asyncio.to_thread(run.forge.close, work.leaf)
+    await asyncio.to_thread(run.survey.refresh, [work.leaf])
+    raise Withdrawn("closed", "")
+
+
+async def _doubt(work: Work, claim: str) -> str:
+    """Why the claim holds on the target, without any of the author's edits."""
+    values = work.values | {"claim": claim}
+    model = work.model_for("verify")
+    question = Question("verify", work.start.base, values, claim, {"claim": claim}, "verify-done", model)
+    output = (await work.run.steps.ask(work.place("implement/already-done"), question)).output
+    if not output["holds"]:
+        _fail(work, f"its author says that it is already done: {claim}\nThe verifier disagrees: {output['reason']}")
+    return str(output["reason"])
