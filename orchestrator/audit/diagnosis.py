@@ -26,7 +26,10 @@ async def diagnose(panel: Panel, audit: Audit, tree: Tree, filed: Mapping[str, I
         elsewhere = any(audit.filed[id_].number not in own for id_ in cause.findings if id_ in audit.filed)
         return confirmed.keys() >= set(cause.findings) and len(own) < len(cause.tasks) and not elsewhere
 
-    kept = list(filter(stands, memory.get("causes", list[Cause]) or []))
+    remembered = memory.get("causes", list[Cause]) or []
+    kept = list(filter(stands, remembered))
+    in_part = {finding.id for finding in audit.findings}
+    elsewhere = [] if audit.part.is_whole else [cause for cause in remembered if in_part.isdisjoint(cause.findings)]
     settled = {id_ for cause in kept for id_ in cause.findings} | audit.filed.keys()
     rest = sorted((f for f in confirmed.values() if f.id not in settled), key=lambda f: (f.file, f.line))
     size = panel.workflow.diagnose_findings
@@ -47,7 +50,7 @@ async def diagnose(panel: Panel, audit: Audit, tree: Tree, filed: Mapping[str, I
             ids = ", ".join(finding.id for finding in left)
             panel.tell("warning", f"the diagnosis gives no leaf for {ids}, so each of their files gets one")
         audit.causes = [cause for key in sorted(found) for cause in found[key]]
-        memory.set("causes", audit.causes)
+        memory.set("causes", audit.causes + elsewhere)
 
     audit.causes = kept
     await panel.each(range(1, len(parts) + 1), one)
@@ -83,18 +86,29 @@ def _cause(answer: Mapping[str, Any], findings: list[Finding], tree: Tree) -> Ca
     for finding in findings:
         holders = [n for n, held in enumerate(footprints) if held.overlap(Footprint(frozenset([finding.file])))]
         owner[finding.id] = max(holders, default=len(leaves) - 1)
+    keys = [f"audit:leaf:{digest([sorted(ids), n, leaf['title']])[:16]}" for n, leaf in enumerate(leaves)]
     tasks = [
         Task(
-            key=f"audit:leaf:{digest([sorted(ids), n, leaf['title']])[:16]}",
+            key=keys[n],
             title=one_line(redact(leaf["title"])) or findings[0].title,
             detail=printable(redact(leaf["detail"])),
             files=files[n],
             size=leaf["size"],
             findings=tuple(id_ for id_ in ids if owner[id_] == n),
+            needs=tuple(keys[earlier] for earlier in _needed(leaves, n)),
         )
         for n, leaf in enumerate(leaves)
     ]
     return Cause(one_line(redact(answer["title"])), printable(redact(answer["detail"])), ids, tuple(tasks))
+
+
+def _needed(leaves: Sequence[Mapping[str, Any]], place: int) -> list[int]:
+    """The places of the leaves that one needs. If it names one that is no earlier leaf, it needs all that are."""
+    titles = [leaf["title"] for leaf in leaves[:place]]
+    named = [titles.index(need) + 1 if need in titles else need for need in leaves[place].get("needs") or ()]
+    if all(need in range(1, place + 1) for need in named):
+        return sorted({need - 1 for need in named})
+    return list(range(place))
 
 
 def _usable(entries: list[str], tree: Tree) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from orchestrator.audit.records import Cause, Task
 from orchestrator.audit.views import issues
 from orchestrator.audit.views.facts import Audit, EpicDraft
 from orchestrator.core.errors import UsageError
-from orchestrator.core.issues import Draft, Issue
+from orchestrator.core.issues import Draft, Issue, order_key
 from orchestrator.core.settings import Project
 from orchestrator.engine.journal import digest
 from orchestrator.forge.protocol import Forge
@@ -81,16 +81,22 @@ def draft_epic(audit: Audit, tree: Tree, filed: Mapping[str, Issue], cap: int) -
 
     findings = {finding.id: finding for finding in audit.findings}
     shared = clashes([tree.footprint(task.files) for _, task in chosen])
-    leaves = []
+    leaves, only_ordered = [], []
+    places = {task.key: n for n, (_, task) in enumerate(chosen)}
     for n, (cause, task) in enumerate(chosen):
         own = [findings[id_] for id_ in task.findings]
         marks = dict.fromkeys(f"audit:at:{anchor}" for finding in own for anchor in finding.anchors[:_MARKED_LINES])
         blockers = tuple(earlier for earlier in range(n) if shared[n] >> earlier & 1)
+        needed = {places[key] for key in task.needs if key in places}
+        only_ordered += [(n, earlier) for earlier in blockers if earlier not in needed]
+        blockers = tuple(sorted(needed.union(blockers)))
         leaf = issues.leaf(audit.run, cause, task, own)
+        if filed_earlier := [f"#{filed[key].number}" for key in task.needs if key in filed]:
+            leaf = dataclasses.replace(leaf, body=f"Depends on {', '.join(filed_earlier)}.\n\n{leaf.body}")
         leaves.append(dated(dataclasses.replace(leaf, blocked_by=blockers, also=tuple(marks))))
     key = f"audit:epic:{digest([leaf.key for leaf in leaves])[:16]}"
     epic = issues.epic(key, audit.run, list(dict.fromkeys(cause for cause, _ in chosen)))
-    audit.draft = EpicDraft(dated(epic), tuple(leaves))
+    audit.draft = EpicDraft(dated(epic), tuple(leaves), tuple(only_ordered))
 
 
 async def file_epic(panel: Panel, forge: Forge, draft: EpicDraft) -> int:
@@ -99,8 +105,11 @@ async def file_epic(panel: Panel, forge: Forge, draft: EpicDraft) -> int:
     memory.set("filing", draft)
     epic = await asyncio.to_thread(forge.file, draft.epic)
     numbers: list[int] = []
-    for leaf in draft.leaves:
-        linked = dataclasses.replace(leaf, parent=epic, blocked_by=tuple(numbers[n] for n in leaf.blocked_by))
+    for place, leaf in enumerate(draft.leaves):
+        marks = [order_key(leaf.key, numbers[earlier]) for later, earlier in draft.only_ordered if later == place]
+        linked = dataclasses.replace(
+            leaf, parent=epic, blocked_by=tuple(numbers[n] for n in leaf.blocked_by), also=(*leaf.also, *marks)
+        )
         numbers.append(await asyncio.to_thread(forge.file, linked))
         panel.tell("filed", leaf.title, numbers[-1])
     memory.forget("filing")

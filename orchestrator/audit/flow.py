@@ -10,6 +10,7 @@ from orchestrator.audit import filing
 from orchestrator.audit.diagnosis import diagnose
 from orchestrator.audit.memory import Memory
 from orchestrator.audit.panel import Panel, open_panel
+from orchestrator.audit.part import WHOLE, Part
 from orchestrator.audit.reading import judge_findings, read_partitions, standing, standing_unchecked
 from orchestrator.audit.scope import find_scope
 from orchestrator.audit.views.documents import documents
@@ -33,6 +34,7 @@ async def audit(
     out: Path | None = None,
     full: bool = False,
     file_epic: bool = False,
+    part: Part = WHOLE,
 ) -> Audit:
     """A pause is not raised but noted in the result, after what there is has been written."""
     filing.check_cap(project)
@@ -42,7 +44,7 @@ async def audit(
     discreet = not project.settings.audit.publish_security and await asyncio.to_thread(forge.is_public)
     async with open_panel(project, git, listener, ["audit", "skeptic", "diagnose"], "audit") as panel:
         memory = Memory(panel.journal)
-        run = memory.current_run(commit, today(), full=full)
+        run = memory.current_run(commit, today(), full=full and part.is_whole)
         out = out or project.state_dir / "audits" / run.name
         _write(out, {})
         memory.set("sitting", run)
@@ -50,10 +52,11 @@ async def audit(
 
         # Its own results are left out, so that a resumed audit has the same partitions, and so the same steps.
         before, valid = memory.results(), range(run.since, run.number)
-        scope = await asyncio.to_thread(find_scope, project, panel.workflow, commit, before, valid)
+        afresh = full and not part.is_whole
+        scope = await asyncio.to_thread(find_scope, project, panel.workflow, commit, before, valid, part, afresh=afresh)
         for domain, known in scope.known.items():
             memory.keep(domain, {path: kept for path, kept in known.items() if before[domain].get(path) != kept})
-        result = Audit(run, scope.coverage, out, memory.get("past", Past))
+        result = Audit(run, scope.coverage, out, memory.get("past", Past), part=part)
         result.secret_domains = {
             name for name, domain in panel.workflow.domains.items() if domain.sensitive and discreet
         }
@@ -64,9 +67,11 @@ async def audit(
             try:
                 await read_partitions(panel, result, scope, before)
             finally:
-                result.findings = standing(scope)
-                unchecked = standing_unchecked(memory, scope, result.findings)
-                result.unchecked = sorted(unchecked.values(), key=lambda claim: (claim.priority, claim.file))
+                findings = standing(scope)
+                result.findings = [finding for finding in findings if part.has(finding.file, finding.domains)]
+                unchecked = standing_unchecked(memory, scope, findings)
+                claims = [c for c in unchecked.values() if any(part.has(path, [c.domain]) for path in c.blobs)]
+                result.unchecked = sorted(claims, key=lambda claim: (claim.priority, claim.file))
             await judge_findings(panel, result)
             await _to_epic(panel, result, forge, discreet=discreet, file_epic=file_epic)
         except Paused as error:

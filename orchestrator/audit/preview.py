@@ -4,6 +4,7 @@ from orchestrator.agents.prices import price
 from orchestrator.audit.flow import commit_to_audit, today
 from orchestrator.audit.memory import Memory
 from orchestrator.audit.panel import quotable
+from orchestrator.audit.part import WHOLE, Part
 from orchestrator.audit.scope import find_scope
 from orchestrator.audit.views.facts import Preview
 from orchestrator.audit.workflow import audit_workflow
@@ -21,13 +22,14 @@ _OUTPUT_TOKENS = 1500
 _FRAME_BYTES = 48
 
 
-def preview(project: Project, *, rev: str | None = None, full: bool = False) -> Preview:
+def preview(project: Project, *, rev: str | None = None, full: bool = False, part: Part = WHOLE) -> Preview:
     git, workflow = Git(project.root), audit_workflow(project.root)
     commit = commit_to_audit(git, open_forge(project, git), rev)
     with Journal(project.state_dir, write=False) as journal:
         memory = Memory(journal)
-        run, results = memory.current_run(commit, today(), full=full), memory.results()
-    coverage = find_scope(project, workflow, commit, results, range(run.since, run.number + 1)).coverage
+        run, results = memory.current_run(commit, today(), full=full and part.is_whole), memory.results()
+    valid = range(run.since, run.number + 1)
+    coverage = find_scope(project, workflow, commit, results, valid, part, afresh=full and not part.is_whole).coverage
 
     prompts = Prompts(project.root)
     values = quotable({}, 0) | {"rules": repository_rules(git, commit), "leads": [], "earlier": []}

@@ -136,4 +136,5 @@ async def judge_findings(panel: Panel, audit: Audit) -> None:
             panel.tell("finding", f"{audit.findings[n].fate}: {finding.id} ({finding.priority})")
 
     await panel.each(grave, judge)
-    memory.forget_others("votes", keys.values())
+    if audit.part.is_whole:
+        memory.forget_others("votes", keys.values())

@@ -87,6 +87,8 @@ class Task(Struct, frozen=True):
     size: Size
     findings: tuple[str, ...]
     """The ids of those that must be gone once it has landed."""
+    needs: tuple[str, ...] = ()
+    """The keys of the earlier tasks of its cause that it cannot do without."""
 
 
 class Cause(Struct, frozen=True):

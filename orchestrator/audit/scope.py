@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from orchestrator.audit.memory import FileResults
+from orchestrator.audit.part import WHOLE, Part
 from orchestrator.audit.partitions import partition
 from orchestrator.audit.records import FileResult
 from orchestrator.audit.views.facts import Coverage, Partition
@@ -23,8 +24,20 @@ class Scope:
     coverage: Coverage
 
 
-def find_scope(project: Project, workflow: AuditWorkflow, commit: str, results: FileResults, valid: range) -> Scope:
-    """`valid` holds the numbers of the audits whose results count."""
+def find_scope(
+    project: Project,
+    workflow: AuditWorkflow,
+    commit: str,
+    results: FileResults,
+    valid: range,
+    part: Part = WHOLE,
+    *,
+    afresh: bool = False,
+) -> Scope:
+    """`valid` holds the numbers of the audits whose results count. `afresh`: none counts inside the part.
+
+    Only the part is read, but what is known of the rest is kept.
+    """
     excluded = excluder([".orchestrator", *project.settings.audit.exclude])
     blobs, sizes, kinds = {}, {}, dict[str, str]()
     for file in read_commit(project.root, commit):
@@ -34,6 +47,7 @@ def find_scope(project: Project, workflow: AuditWorkflow, commit: str, results: 
             kinds[file.path] = "unnameable"
         if kinds[file.path] == "source":
             blobs[file.path], sizes[file.path] = file.blob, file.size
+    part.check(kinds, workflow.domains)
     groups = {name: set(filter(excluder(globs), blobs)) for name, globs in workflow.groups.items()}
 
     known: FileResults = {}
@@ -41,12 +55,17 @@ def find_scope(project: Project, workflow: AuditWorkflow, commit: str, results: 
     for name, domain in workflow.domains.items():
         paths = set(filter(excluder(domain.include), blobs)).difference(*(groups[group] for group in domain.skip))
         kept = {path: result for path, result in results[name].items() if result.audit in valid}
-        known[name], in_scope[name] = _unchanged(kept, {path: blobs[path] for path in sorted(paths)}), len(paths)
+        kept = {path: result for path, result in kept.items() if not (afresh and part.has(path, [name]))}
+        known[name] = _unchanged(kept, {path: blobs[path] for path in sorted(paths)})
+        if part.domains and name not in part.domains:
+            continue
+        paths = {path for path in paths if part.has(path, [name])}
+        in_scope[name] = len(paths)
         wanted |= paths
         unread = {path: sizes[path] for path in paths if path not in known[name]}
         for number, files in enumerate(partition(unread, workflow.partition_bytes, workflow.partition_files), 1):
             partitions.append(Partition(name, number, tuple(files), sum(sizes[path] for path in files)))
-    kinds |= dict.fromkeys(blobs.keys() - wanted, "in no domain")
+    kinds |= dict.fromkeys(blobs.keys() - wanted, "in no domain" if part.is_whole else "outside the part")
     left_out = dict(Counter(kind for kind in kinds.values() if kind != "source").most_common())
     return Scope(blobs, known, Coverage(len(wanted), left_out, in_scope, partitions))
 

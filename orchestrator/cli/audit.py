@@ -15,6 +15,10 @@ if TYPE_CHECKING:
 
 
 def audit_command(
+    paths: Annotated[
+        list[str] | None, typer.Argument(metavar="[PATH]...", help="Files, folders or globs. Default: all.")
+    ] = None,
+    domain: Annotated[list[str] | None, typer.Option(metavar="D", help="Only this domain. May be repeated.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: in the state folder.")] = None,
     file_epic: Annotated[bool, typer.Option("--file-epic", help="File the epic, not only show its draft.")] = False,
     full: Annotated[bool, typer.Option("--full", help="Read every file, not only those that changed.")] = False,
@@ -27,6 +31,7 @@ def audit_command(
     import json
 
     from orchestrator.audit.flow import audit
+    from orchestrator.audit.part import Part
     from orchestrator.audit.preview import preview
     from orchestrator.audit.views import documents, terminal
     from orchestrator.cli.progress import print_event
@@ -35,14 +40,15 @@ def audit_command(
     from orchestrator.runs.budget_flag import with_budget
 
     project = with_budget(load_project(), budget)
+    part = Part.typed(paths or [], domain or [], project.root)
     if dry_run:
         if file_epic:
             raise UsageError("--dry-run finds nothing to file", "Without --file-epic, `audit` only shows the draft.")
-        ahead = preview(project, rev=commit, full=full)
+        ahead = preview(project, rev=commit, full=full, part=part)
         print(json.dumps(documents.preview(ahead), indent=2) if as_json else terminal.preview(ahead))
         return
     listener = partial(print_event, aside=as_json)
-    result = run_flow(audit(project, listener, rev=commit, out=out, full=full, file_epic=file_epic))
+    result = run_flow(audit(project, listener, rev=commit, out=out, full=full, file_epic=file_epic, part=part))
     print(json.dumps(documents.manifest(result), indent=2) if as_json else terminal.summary(result), flush=True)
     raise result.halt or typer.Exit(0 if result.complete else 1)
 

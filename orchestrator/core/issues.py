@@ -21,6 +21,11 @@ def marks(body: str) -> list[str]:
     return _MARK.findall(body)
 
 
+def order_key(leaf_key: str, earlier: int) -> str:
+    """The key of the mark that says: this leaf's link to `earlier` only orders the two."""
+    return f"{leaf_key}:after:{earlier}"
+
+
 def is_same_issue(identity: str, other: str, *, same_epic: bool) -> bool:
     """Whether two identities with one number are one issue. A person may have edited its title or its body."""
     title, _, body = identity.partition("-")
@@ -67,6 +72,12 @@ class Issue:
     def identity(self) -> str:
         """Tells it from another issue with its number: local files and forks use numbers again."""
         return f"{_short_digest(self.title)}-{_short_digest(_MARK.sub('', self.body))}"
+
+    @property
+    def only_after(self) -> frozenset[int]:
+        """The blockers that an audit linked only because of a shared file."""
+        found = (re.fullmatch(r"audit:leaf:\w+:after:(\d+)", key) for key in marks(self.body))
+        return frozenset(int(key[1]) for key in found if key)
 
     @property
     def deferred(self) -> bool:

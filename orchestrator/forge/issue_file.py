@@ -6,6 +6,7 @@ Keys that are not ours stay in the body as its front matter, where planning read
 import codecs
 import difflib
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
@@ -46,6 +47,7 @@ class IssueFile:
         if not self._text.removeprefix("\ufeff").strip():
             self._refuse("the file is empty", "Write the issue in it, or remove it.")
         self._ours: dict[str, yaml.Node] = {}
+        self.milestone = ""
         self._front: yaml.MappingNode | None = None
         self._start = self._end = 0
         self._body = self._text.removeprefix("\ufeff")
@@ -99,6 +101,10 @@ class IssueFile:
             text = text[:start] + new + text[end:]
         return text.encode(self._encoding)
 
+    def with_body(self, change: Callable[[str], str]) -> bytes:
+        """The file with what follows its front matter changed."""
+        return (self._text[: self._end] + change(self._text[self._end :])).encode(self._encoding)
+
     def _replacing(self, key: str, value: str) -> tuple[int, int, str]:
         start, end = self._ours[key].start_mark.index, self._ours[key].end_mark.index
         return self._start + start, self._start + end, value if end > start else f" {value}"
@@ -126,6 +132,8 @@ class IssueFile:
             key = _SPELLINGS.get(re.sub(r"[-_ ]", "", str(name.value).lower()))
             if key in self._ours:
                 self._refuse(f"`{key}` is given twice")
+            if str(name.value).lower() == "milestone" and isinstance(value, yaml.ScalarNode):
+                self.milestone = str(value.value).translate(_SHOW)
             if key:
                 self._ours[key] = value
             else:

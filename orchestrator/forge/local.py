@@ -7,7 +7,7 @@ import fcntl
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +19,7 @@ from orchestrator.core.errors import FailedClosed, StepFailed, UsageError
 from orchestrator.core.issues import Brief, Comment, Draft, Issue, mark, marks
 from orchestrator.core.settings import Project
 from orchestrator.forge.address import parse_remote
+from orchestrator.forge.backlog import is_named
 from orchestrator.forge.issue_file import IssueFile
 from orchestrator.forge.protocol import Check, Proposal, Standing, Target
 from orchestrator.workspace.disk import pausing_when_full, write_whole
@@ -71,6 +72,15 @@ class LocalForge:
     def filed(self, prefix: str) -> dict[str, Issue]:
         issues = [self._with_children(issue) for issue in reversed(self._scan().values())]
         return {key: issue for issue in issues for key in marks(issue.body) if key.startswith(prefix)}
+
+    def open_issues(self, label: str | None, milestone: str | None) -> list[int]:
+        labelled = [n for n, issue in self._scan().items() if issue.state == "open" and is_named(label, *issue.labels)]
+        return [number for number in labelled if is_named(milestone, self._open(number).milestone)]
+
+    def edit_body(self, number: int, change: Callable[[str], str]) -> None:
+        with self._locked():
+            file = self._open(number)
+            _write(file.path.resolve(), file.with_body(change))
 
     def comment(self, number: int, key: str, text: str) -> None:
         self._write_comment(number, key, text)

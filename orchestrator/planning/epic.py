@@ -41,6 +41,8 @@ class Leaf:
     identity: str = ""
     closed_outside: tuple[int, ...] = ()
     """Its blockers outside the epic that are closed as completed."""
+    after: frozenset[int] = frozenset()
+    """The leaves that go first if they run at all. One that fails does not hold it back."""
 
 
 @dataclass(frozen=True)
@@ -136,6 +138,7 @@ def load_epic(
             trusted=issue.trusted,
             blocked_by=graph.blocked_by(n),
             needs=graph.needs(n),
+            after=graph.after(n),
             outside=graph.outside(n) if issue.state == "open" else (),
             footprint=files,
             sources=tuple(graph.sources(n)),

@@ -33,12 +33,16 @@ class Graph:
         self._read_issues()
         self._apply(overrides)
         self._refuse_cycles()
+        self._after = {n: self._take_ordering_edges(n) for n in family.work}
         self.loose_tasks = _loose_tasks(family)
         self._look_outside(fetch, completed)
         self._warn_of_unread()
 
     def blocked_by(self, leaf: int) -> tuple[int, ...]:
-        return tuple(sorted(ref for ref in self._blockers[leaf] if isinstance(ref, int)))
+        return tuple(sorted(self._after[leaf].union(ref for ref in self._blockers[leaf] if isinstance(ref, int))))
+
+    def after(self, leaf: int) -> frozenset[int]:
+        return self._after[leaf]
 
     def needs(self, leaf: int) -> frozenset[int]:
         leaves = self.family.leaves
@@ -60,10 +64,15 @@ class Graph:
         return tuple(issue.number for issue in issues if issue.state == "closed" and not issue.is_pull_request)
 
     def sources(self, leaf: int) -> list[str]:
-        return [
-            f"blocked by {name(ref)}{'' if n == leaf else f', through #{n}'}: {'; '.join(self._blockers[n][ref])}"
-            for n, ref in self._edges(leaf)
-        ] + sorted(f"not blocked by {name(ref)}: settings" for ref in self._dropped[leaf])
+        ordered = [f"after #{n}, whether or not that lands: they share a file" for n in sorted(self._after[leaf])]
+        return (
+            ordered
+            + [
+                f"blocked by {name(ref)}{'' if n == leaf else f', through #{n}'}: {'; '.join(self._blockers[n][ref])}"
+                for n, ref in self._edges(leaf)
+            ]
+            + sorted(f"not blocked by {name(ref)}: settings" for ref in self._dropped[leaf])
+        )
 
     def _edges(self, leaf: int) -> list[tuple[int, Ref]]:
         """Its own blockers and those of its umbrellas, each with the issue that has it."""
@@ -160,6 +169,14 @@ class Graph:
                 self._add(n, other, "settings")
             for other in settings.blocks:
                 self._add(other, n, "settings")
+
+    def _take_ordering_edges(self, leaf: int) -> frozenset[int]:
+        """Remove the links that bear our mark and that nobody else states. Returns the leaves among their ends."""
+        blockers, family = self._blockers[leaf], self.family
+        marked = {n for n in family.issues[leaf].only_after if blockers.get(n) == ["native link"]}
+        for n in marked:
+            del blockers[n]
+        return frozenset[int]().union(*(family.leaves.get(n, ()) for n in marked))
 
     def _refuse_cycles(self) -> None:
         """Each member has a start (-n) and an end (n), and an edge leads from a moment to one that it waits for."""

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from orchestrator.planning.epic import Epic
+from orchestrator.planning.epic import Epic, Leaf
 from orchestrator.planning.footprint import Footprint, clashes
 
 _NO_FILES = Footprint()
@@ -55,6 +55,7 @@ def schedule(epic: Epic, order: Sequence[int], board: Board) -> Decision:
     done, stopped = _settled(epic, board)
     idle = [n for n in _complete(epic, order) if n not in done and n not in stopped and n not in board.active]
     waits = _dependency_waits(epic, idle, done, stopped)
+    waits = _order_waits(epic, idle, board) | waits
     # An interrupted leaf that has since gained a blocker must not keep that blocker from its files.
     held = {n: files for n, files in board.held.items() if n not in waits or not waits[n].on}
     held |= {n: footprint_of(epic, board, n) for n in sorted(board.active) if n in epic.leaves and n not in held}
@@ -86,7 +87,7 @@ def waves(epic: Epic, order: Sequence[int], board: Board) -> list[list[int]]:
     earliest: dict[frozenset[int], int] = {}
     for position, clash in enumerate(clashes([footprint_of(epic, board, n) for n in leaves])):
         number = leaves[position]
-        needs = epic.leaves[number].needs
+        needs = follows(epic.leaves[number])
         if needs not in earliest:
             earliest[needs] = 1 + max((wave_of.get(n, -1) for n in needs), default=-1)
         wave = next((w for w in range(earliest[needs], len(groups)) if not members[w] & clash), len(groups))
@@ -101,6 +102,19 @@ def waves(epic: Epic, order: Sequence[int], board: Board) -> list[list[int]]:
 
 def runnable(epic: Epic, order: Sequence[int], board: Board) -> list[int]:
     """The leaves that will land if nothing more goes wrong: each after what it needs, and otherwise by `order`."""
+    leaves = _in_order(epic, order, board, lambda leaf: leaf.needs)
+    if not any(epic.leaves[n].after for n in leaves):
+        return leaves
+    will_run = frozenset(leaves)
+    return _in_order(epic, order, board, lambda leaf: leaf.needs | (leaf.after & will_run))
+
+
+def follows(leaf: Leaf) -> frozenset[int]:
+    """The leaves that go before it, needed or not."""
+    return leaf.needs | leaf.after if leaf.after else leaf.needs
+
+
+def _in_order(epic: Epic, order: Sequence[int], board: Board, before: Callable[[Leaf], frozenset[int]]) -> list[int]:
     done, stopped = _settled(epic, board)
     begun_first = sorted(_complete(epic, order), key=lambda n: n not in board.active and n not in board.held)
     # Leaves under one umbrella share one set of needs, so counting by set keeps this linear.
@@ -108,7 +122,7 @@ def runnable(epic: Epic, order: Sequence[int], board: Board) -> list[int]:
     for place, n in enumerate(begun_first):
         wanted = not epic.leaves[n].outside and (board.only is None or n in board.only)
         if n not in done and n not in stopped and (wanted or n in board.active):
-            waiting[epic.leaves[n].needs].append((place, n))
+            waiting[before(epic.leaves[n])].append((place, n))
     missing = {needs: len(needs - done) for needs in waiting}
     needed_by = defaultdict(list)
     for needs in waiting:
@@ -172,6 +186,14 @@ def _dependency_waits(epic: Epic, idle: list[int], done: set[int], stopped: Mapp
         if found:
             waits[number] = found
     return waits
+
+
+def _order_waits(epic: Epic, idle: list[int], board: Board) -> dict[int, Wait]:
+    """A leaf waits for those that only go first, as long as they can still land. One that has begun carries on."""
+    ordered = [epic.leaves[n] for n in idle if epic.leaves[n].after and n not in board.held]
+    will_run = set(runnable(epic, (), board)) if ordered else set()
+    ahead = {leaf.id: tuple(sorted(leaf.after & will_run)) for leaf in ordered}
+    return {n: Wait(f"waits for {_some(on)}", False, on) for n, on in ahead.items() if on}
 
 
 def _rivals(footprints: Mapping[int, Footprint]) -> Callable[[int, Iterable[int]], list[int]]:

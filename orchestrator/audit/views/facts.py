@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from orchestrator.audit.part import WHOLE, Part
 from orchestrator.audit.records import PRIORITIES, AuditRun, Cause, Finding, Unchecked
 from orchestrator.core.errors import Paused
 from orchestrator.core.issues import Draft, Issue
@@ -65,6 +66,8 @@ class EpicDraft(msgspec.Struct, frozen=True):
     epic: Draft
     leaves: tuple[Draft, ...]
     """Their `blocked_by` are positions in this list."""
+    only_ordered: tuple[tuple[int, int], ...] = ()
+    """The edges that stand only for a shared file, as positions: (later, earlier)."""
 
 
 class Past(msgspec.Struct, frozen=True):
@@ -105,6 +108,7 @@ class Audit:
     epic: int | None = None
     calls: list[CallRecord] = field(default_factory=list)
     halt: Paused | None = None
+    part: Part = WHOLE
 
     @property
     def uncovered(self) -> list[Partition]:
@@ -120,7 +124,7 @@ class Audit:
 
     @property
     def trend(self) -> Trend:
-        before, live = self.past.findings if self.past else (), self.live
+        before, live = [f for f in self._earlier if self.part.has(f.file, f.domains)], self.live
         then, now = ({anchor for finding in side for anchor in finding.anchors} for side in (before, live))
         blind = {(part.domain, path) for part in self.uncovered for path in part.files}
         blind |= {(claim.domain, claim.file) for claim in self.unchecked}
@@ -134,7 +138,12 @@ class Audit:
         return trend
 
     def as_past(self) -> Past:
-        return Past(self.run, (*self.live, *self.trend.unseen))
+        outside = [finding for finding in self._earlier if not self.part.has(finding.file, finding.domains)]
+        return Past(self.run, (*self.live, *self.trend.unseen, *outside))
+
+    @property
+    def _earlier(self) -> tuple[Finding, ...]:
+        return self.past.findings if self.past else ()
 
     def of(self, domain: str) -> list[Finding]:
         return [finding for finding in self.findings if domain in finding.domains]

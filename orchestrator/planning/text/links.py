@@ -258,18 +258,12 @@ class Links:
                 about = ""
             said = statements(sentence, about, is_value=passage.kind == "value")
             is_among_children = bool(self._kin) and self._kin.issuperset(marked.refs(sentence))
-            if (
-                passage.topic in ("needs", "order", "children", "work")
-                or is_among_children
-                or not re.search(r"\w", sentence)
-            ):
+            is_only_arrows = not re.search(r"\w", sentence)
+            if passage.topic in ("needs", "order", "children", "work") or is_among_children or is_only_arrows:
                 said += chain(sentence)
-            is_announced = place == 0 and passage.topic in ("needs", "blocks") and not is_ledger_row
-            if (
-                is_announced
-                and not (passage.kind == "heading" and passage.phase)
-                and not _NO_BLOCKER.search(marked.text)
-            ):
+            names_its_subject = is_ledger_row or (passage.kind == "heading" and bool(passage.phase))
+            is_announced = place == 0 and passage.topic in ("needs", "blocks") and not names_its_subject
+            if is_announced and not _NO_BLOCKER.search(marked.text):
                 said += self._announced(passage, sentence, said)
             for statement in said:
                 subjects = marked.refs(statement.subject) if statement.subject else owners
