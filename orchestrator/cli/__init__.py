@@ -19,6 +19,7 @@ COMMANDS = {
     "demo": "demo",
     "init": "setup",
     "doctor": "setup",
+    "gather": "gather",
     "plan": "run",
     "wave": "run",
     "merge": "run",
