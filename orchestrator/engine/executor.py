@@ -9,7 +9,7 @@ from orchestrator.agents.call import Call, Record
 from orchestrator.core.roles import Role
 from orchestrator.engine.budget import StepMeter
 from orchestrator.workspace.editing import Edited, EditJob
-from orchestrator.workspace.gates import GateResult
+from orchestrator.workspace.gate_results import Expected, GateResult
 
 
 class AgentJob(Struct, frozen=True):
@@ -32,6 +32,11 @@ class GateJob(Struct, frozen=True):
     commit: str
     commands: dict[str, str]
     leaf: int | None = None
+    expected: dict[str, Expected] = {}
+    once: bool = False
+    """Whether each gate runs once, red or not."""
+    timeout_s: float | None = None
+    """With `once`: the time limit of the last gate."""
 
 
 class Executor(Protocol):

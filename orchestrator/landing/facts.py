@@ -53,4 +53,5 @@ async def leaf_facts(run: RunContext, record: LeafRecord, head: str) -> LeafFact
 async def candidate_facts(run: RunContext, commit: str) -> Candidate:
     described = await asyncio.to_thread(run.git.run, "log", "-1", "--no-show-signature", "--format=%T %P", commit)
     tree, *parents = described.split()
-    return Candidate(commit, tuple(parents), tree, run.steps.is_green(tree, landing=True))
+    base_tree = await asyncio.to_thread(run.git.tree, parents[0]) if parents else ""
+    return Candidate(commit, tuple(parents), tree, run.steps.is_green(tree, landing=True, base_tree=base_tree))

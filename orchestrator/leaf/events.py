@@ -122,6 +122,13 @@ class HandedOff:
 
 
 @dataclass(frozen=True)
+class Flaked:
+    """These tests or gates were both red and green on one tree."""
+
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Paused:
     reason: str
     keeps_files: bool = True
@@ -333,7 +340,7 @@ class WorkRemoved:
 
 
 IssueEvent = Listed | Unlisted | NumberReused | IssueClosed | IssueReopened | TakenByOther | GivenBack
-LaneEvent = Waits | Claimed | Scouted | EnteredStage | Advanced | BranchMoved | Drafted | Paused
+LaneEvent = Waits | Claimed | Scouted | EnteredStage | Advanced | BranchMoved | Drafted | Flaked | Paused
 ReviewEvent = FindingsNoted | FindingsOwed | Reviewed | HandedOff | Failed | PutOnHold
 OutcomeEvent = Implemented | Declined | Asked | FoundDone | CheckLost
 QueueEvent = Queued | Published | QueueWaits | StandingRead | BroughtUpToDate | MergeBegun | SentToRepair | BlockerLost

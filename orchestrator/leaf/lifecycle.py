@@ -93,6 +93,8 @@ def _after_lane(record: LeafRecord, event: events.LaneEvent) -> LeafRecord:
             return replace(record, tip=tip)
         case events.Drafted(url):
             return replace(record, url=url, proposed=None)
+        case events.Flaked(names):
+            return replace(record, flaky=tuple(sorted({*record.flaky, *names})))
         case events.Paused(reason, keeps_files):
             return replace(_let_go(record), state="waiting", reason=reason, lease=record.lease if keeps_files else None)
         case _:

@@ -191,6 +191,8 @@ class LeafRecord(Stored, frozen=True):
     scouted: Footprint | None = None
     scouted_size: Size | None = None
     touched: tuple[str, ...] = ()
+    flaky: tuple[str, ...] = ()
+    """The tests, or gates with no report, that were both red and green on one tree while it was gated."""
 
     questions: tuple[AuthorQuestion, ...] = ()
     assumptions: tuple[str, ...] = ()
@@ -299,6 +301,8 @@ class EpicRecord(Stored, frozen=True):
     budget_flag_usd: float | None = None
     """The last `--budget` in a journal of format 1. Later ones are kept by `budget_flag`."""
     with_deferred: bool = False
+    flaky: tuple[str, ...] = ()
+    """The tests and gates that this epic's runs found flaky on the target."""
     closed: bool = False
     outlook: str = ""
     """What a person must still do, once every leaf is in."""

@@ -43,6 +43,7 @@ TRANSITIONS: dict[type[events.LeafEvent], Moves] = {
     events.Advanced: _stay("running"),
     events.BranchMoved: _stay(*_IN_HAND),
     events.Drafted: _stay("running"),
+    events.Flaked: _stay(*STATES),
     events.Paused: {"running": ("waiting",)},
     events.FindingsNoted: _stay("running"),
     events.FindingsOwed: _stay(*_IN_HAND),

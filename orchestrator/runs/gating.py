@@ -1,14 +1,21 @@
-"""Gates on a change, and on the target itself."""
+"""Gates on a change, and on the target itself. A red gate is the change's fault only if its base is not as red now."""
 
 import asyncio
+from collections.abc import Callable
+from textwrap import indent
 
-from orchestrator.core.errors import OrchestratorError
-from orchestrator.engine.journal import Place
-from orchestrator.leaf.stages import LANDING_GATES, Stage
+from orchestrator.core.errors import OrchestratorError, SetupFault
+from orchestrator.engine.journal import Place, Step
+from orchestrator.leaf.stages import LANDING_GATES, Stage, is_under
 from orchestrator.runs.context import RunContext
-from orchestrator.steps.steps import red
-from orchestrator.workspace.gates import GateResult
+from orchestrator.runs.gate_news import note_flakes, tell_of_reports
+from orchestrator.workspace.gate_results import GateResult, red
 from orchestrator.workspace.inspection import broken_workflows
+
+TOLERATE_HINT = 'To go on while some tests fail there, give the gate `junit` and `known_failures = "tolerate"`.'
+# Of the failing tests, this many are given with their messages, and this many by name.
+_EXPLAINED = 15
+_NAMED = 100
 
 
 class TargetRed(OrchestratorError):
@@ -17,34 +24,127 @@ class TargetRed(OrchestratorError):
     def __init__(self, run: RunContext, commit: str, failure: str) -> None:
         super().__init__(
             f"landing stopped: {run.target.name} is red at {commit[:12]}, where {failure}",
-            f"Mend the target, then run `{run.command('wave')}`. All work is kept.",
+            f"Mend the target, then run `{run.command('wave')}`. All work is kept. {TOLERATE_HINT}",
         )
 
 
 def describe(failure: GateResult) -> str:
-    return f"gate `{failure.name}` is red ({failure.command})\n{failure.output.strip()}\n{failure.advice}".strip()
+    """The failing tests where a report names them, else the end of the output."""
+    parts = [f"gate `{failure.name}` is red ({failure.command})"]
+    if failing := failure.failing:
+        parts += [f"{test.outcome.upper()} {test.id}\n{indent(test.message, '    ')}" for test in failing[:_EXPLAINED]]
+        parts += [f"{test.outcome.upper()} {test.id}" for test in failing[_EXPLAINED:_NAMED]]
+        parts += [f"… and {len(failing) - _NAMED} more"] if len(failing) > _NAMED else []
+    # A test that died, or a runner that says little in its report, is explained only by the output.
+    if not failing or failure.unexplained or not all(test.message for test in failing[:_EXPLAINED]):
+        parts.append(failure.output)
+    if failure.known:
+        parts.append(f"Known failures, which the target has too and need no mending: {len(failure.known)}.")
+    if failure.not_tolerated:
+        parts.append(f"Known failures do not excuse this run: {failure.not_tolerated}.")
+    return "\n".join(filter(None, (part.strip() for part in [*parts, failure.advice])))
 
 
 async def check(run: RunContext, at: Place, base: str, commit: str, *, landing: bool) -> str:
-    """What is red about a change, or nothing."""
+    """What is red about a change through its own fault, or nothing. Raises `SetupFault` if its base is as red now."""
     if broken := await asyncio.to_thread(broken_workflows, run.git, base, commit):
         return "\n".join(broken)
-    failure = red(await run.steps.gates(at, commit, landing=landing))
+    failure = await _red_gate(run, at, base, commit, landing=landing)
+    if not failure:
+        return ""
+    # At landing, a base that has never passed is a person's push or a leaf ahead, and the merge loop deals with it.
+    if landing and not await _has_passed(run, base, failure.name):
+        return describe(failure)
+    tree = await asyncio.to_thread(run.git.tree, commit)
+    second_look = at._replace(name=f"{at.name}/base-{tree[:12]}")
+    on_base = await run.steps.gates(second_look, base, landing=landing, afresh=True, last=_last_gate(run, failure))
+    note_flakes(run, at.leaf, on_base, on_target=True)
+    if is_red_alike(failure, red(on_base)):
+        if not landing and await _target_is_mended(run, at, base):
+            run.tell(at.leaf, "warning", f"gate `{failure.name}` is red on its base too, so it is judged at landing")
+            return ""
+        _forget(
+            run, at.leaf, lambda step: step.name == second_look.name or (step.name == at.name and tree in step.inputs)
+        )
+        raise _red_on_base(run, base, red(on_base) or failure)
+    if any(name in failure.culprits for result in on_base for name in result.flakes):
+        failure = await _red_gate(run, at._replace(name=f"{at.name}/flaky"), base, commit, landing=landing)
     return describe(failure) if failure else ""
+
+
+def is_red_alike(failure: GateResult, on_base: GateResult | None) -> bool:
+    """The same gate, and where both have a report, a failing test in common."""
+    if not on_base or on_base.name != failure.name:
+        return False
+    return not (failure.failing and on_base.failing) or not set(failure.culprits).isdisjoint(on_base.culprits)
 
 
 async def check_target(run: RunContext, commit: str, leaf: int | None = None) -> str:
     """What is red about a commit of the target, or nothing. A tree that has passed is not tried again."""
-    failure = await run.steps.observe_gates(Place(run.name, leaf, Stage.LAND, "land/target"), commit)
+    failure = await _observe(run, Place(run.name, leaf, Stage.LAND, "land/target"), commit, landing=True)
     return describe(failure) if failure else ""
 
 
 async def require_green_start(run: RunContext, leaf: int, head: str) -> None:
     """If someone has pushed a red commit, no agent is paid to puzzle over it."""
-    if failure := await run.steps.observe_gates(Place(run.name, leaf, Stage.IMPLEMENT, "base"), head, landing=False):
+    if failure := await _observe(run, Place(run.name, leaf, Stage.IMPLEMENT, "base"), head, landing=False):
         raise TargetRed(run, head, describe(failure))
 
 
 def forget_landing_gates(run: RunContext, leaf: int) -> None:
     """Have them run afresh: their last verdict may have been the machine's fault, or given under other settings."""
-    run.journal.retire([step for step in run.journal.steps(run.name, leaf) if step.name == LANDING_GATES])
+    _forget(run, leaf, lambda step: is_under(step.name, LANDING_GATES))
+
+
+async def _red_gate(run: RunContext, at: Place, base: str, commit: str, *, landing: bool) -> GateResult | None:
+    results = await run.steps.gates(at, commit, landing=landing, base=base)
+    note_flakes(run, at.leaf, results, on_target=False)
+    return red(results)
+
+
+async def _observe(run: RunContext, at: Place, commit: str, *, landing: bool) -> GateResult | None:
+    """The red gate of a commit that is not ours to mend. Red is not remembered: its cause may be the machine."""
+    tree = await asyncio.to_thread(run.git.tree, commit)
+    if not run.steps.is_green(tree, landing=landing, base_tree=tree):
+        # The journal may hold a green verdict that a later run has overturned.
+        _forget(run, at.leaf, lambda step: step.name == at.name and step.status == "done" and tree in step.inputs)
+    results = await run.steps.gates(at, commit, landing=landing)
+    note_flakes(run, None, results, on_target=True)
+    if at.leaf is None:
+        tell_of_reports(run, results)
+    if failure := red(results):
+        _forget(run, at.leaf, lambda step: step.name == at.name)
+    return failure
+
+
+async def _has_passed(run: RunContext, base: str, gate: str) -> bool:
+    tree = await asyncio.to_thread(run.git.tree, base)
+    is_green = run.steps.is_green(tree, landing=True, base_tree=tree)
+    return is_green or (gate in run.settings.gates and run.steps.kept_result(tree, gate) is not None)
+
+
+def _last_gate(run: RunContext, failure: GateResult) -> str:
+    """Failed set-up shows with the first gate."""
+    return failure.name if failure.name in run.settings.gates else next(iter(run.settings.gates))
+
+
+async def _target_is_mended(run: RunContext, at: Place, base: str) -> bool:
+    """Whether the target has moved on and is green now. The leaf's own base will then never be."""
+    head = await asyncio.to_thread(run.target.head)
+    if head == base:
+        return False
+    place = at._replace(name=f"{at.name}/target")
+    if failure := red(await run.steps.gates(place, head, landing=False, afresh=True)):
+        _forget(run, at.leaf, lambda step: step.name == place.name)
+    return not failure
+
+
+def _red_on_base(run: RunContext, base: str, failure: GateResult) -> SetupFault:
+    return SetupFault(
+        f"{run.target.name} is now red without this leaf's change too, at {base[:12]}, where {describe(failure)}",
+        f"No agent is paid to mend that. Mend it, or wait if it is an outage; then run `{run.command('wave')}`.",
+    )
+
+
+def _forget(run: RunContext, leaf: int | None, chosen: Callable[[Step], bool]) -> None:
+    run.journal.retire([step for step in run.journal.steps(run.name, leaf) if chosen(step)])

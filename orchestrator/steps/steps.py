@@ -2,21 +2,22 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from orchestrator.agents.call import Call
 from orchestrator.core.errors import StepFailed
-from orchestrator.core.redaction import redact, without_secrets
+from orchestrator.core.redaction import without_secrets
 from orchestrator.core.roles import Role
 from orchestrator.core.settings import AfterEdit, Project
 from orchestrator.engine.budget import StepMeter
-from orchestrator.engine.executor import AgentJob, Answer, Executor, GateJob
-from orchestrator.engine.journal import Journal, Place, Step, digest
+from orchestrator.engine.executor import AgentJob, Answer, Executor
+from orchestrator.engine.journal import Journal, Place, Step
 from orchestrator.engine.transcript import Transcript
+from orchestrator.steps.gate_steps import GateSteps, job_id
 from orchestrator.steps.prompts import Prompts
 from orchestrator.workspace.editing import Edited, EditJob
-from orchestrator.workspace.gates import GateResult
+from orchestrator.workspace.gate_results import red as red
 from orchestrator.workspace.git import Git
 
 T = TypeVar("T")
@@ -48,11 +49,7 @@ def keep_prefix(leaf: int | None) -> str:
     return f"refs/orchestrator/keep/{leaf or 0}/"
 
 
-def red(results: list[GateResult]) -> GateResult | None:
-    return next((result for result in results if not result.passed), None)
-
-
-class Steps:
+class Steps(GateSteps):
     def __init__(
         self,
         project: Project,
@@ -63,8 +60,8 @@ class Steps:
         on_error: Callable[[Place, str], None] = lambda at, text: None,
     ) -> None:
         """`on_error` hears of each try that fails."""
-        self._project, self._git, self._journal = project, git, journal
-        self._executor, self._prompts, self._on_error = executor, prompts, on_error
+        super().__init__(project, git, journal, executor)
+        self._prompts, self._on_error = prompts, on_error
 
     async def ask(self, at: Place, question: Question) -> Answer:
         """One agent's valid answer, and its edits as a commit. Raises `StepFailed` when there is none."""
@@ -78,7 +75,7 @@ class Steps:
             transcript.on_error = lambda text: self._on_error(at, text)
             transcript.log("prompt", shared + own)
             try:
-                job = AgentJob(_job_id(step), question.commit, call, question.message)
+                job = AgentJob(job_id(step), question.commit, call, question.message)
                 answer = await self._executor.ask(job, meter, transcript)
             except StepFailed as error:
                 transcript.log("failed", error.message)
@@ -94,45 +91,11 @@ class Steps:
             transcript.forget_checkpoint()
         return answer
 
-    async def gates(self, at: Place, commit: str, *, landing: bool, afresh: bool = False) -> list[GateResult]:
-        """The gates' verdict on a commit's tree. A tree that has passed these very gates is not tried again."""
-        commands = self._project.settings.gate_commands(landing=landing)
-        tree = await asyncio.to_thread(self._git.tree, commit)
-
-        async def action(step: Step) -> list[GateResult]:
-            if (self.is_green(tree, landing=landing) and not afresh) or not commands:
-                return [GateResult(name, command, True, "", 0.0) for name, command in commands.items()]
-            transcript = Transcript.of(self._project.state_dir, step)
-            results = await self._executor.gates(GateJob(_job_id(step), commit, commands, at.leaf), transcript)
-            self._journal.set_fact(self._green_key(tree, commands), not red(results))
-            return [replace(result, output="" if result.passed else redact(result.output)) for result in results]
-
-        return await self._journal.step(at, self._gate_inputs(tree, commands), list[GateResult], action)
-
-    def is_green(self, tree: str, *, landing: bool) -> bool:
-        """Whether this very tree has passed the gates as they are set today."""
-        suites = (self._project.settings.gate_commands(landing=every) for every in {landing, True})
-        return any(self._journal.fact(self._green_key(tree, commands), bool) for commands in suites)
-
-    def _gate_inputs(self, tree: str, commands: dict[str, str]) -> object:
-        return [tree, list(commands.items()), self._project.settings.workspace.setup]
-
-    def _green_key(self, tree: str, commands: dict[str, str]) -> str:
-        settings = self._project.settings
-        return f"green:{digest([self._gate_inputs(tree, commands), settings.sandbox, settings.workspace])}"
-
-    async def observe_gates(self, at: Place, commit: str, *, landing: bool = True) -> GateResult | None:
-        """The red gate of a commit that is not ours to mend. Red is not remembered: its cause may be the machine."""
-        failure = red(await self.gates(at, commit, landing=landing))
-        if failure:
-            self._journal.retire([step for step in self._journal.steps(at.run, at.leaf) if step.name == at.name])
-        return failure
-
     async def edit(self, at: Place, commit: str, command: AfterEdit, message: str, *, keep: bool = True) -> Edited:
         """What one of the user's commands makes of a commit."""
 
         async def action(step: Step) -> Edited:
-            job = EditJob(_job_id(step), commit, command.run, command.network, message, at.leaf)
+            job = EditJob(job_id(step), commit, command.run, command.network, message, at.leaf)
             edited = await self._executor.edit(job, Transcript.of(self._project.state_dir, step))
             if keep and edited.commit != commit:
                 await asyncio.to_thread(self.keep, at.leaf, edited.commit)
@@ -171,7 +134,3 @@ class Steps:
     def keep(self, leaf: int | None, commit: str) -> str:
         self._git.set_ref(keep_prefix(leaf) + commit, commit)
         return commit
-
-
-def _job_id(step: Step) -> str:
-    return f"{step.id}-{digest([step.key, step.started])[:16]}"

@@ -14,7 +14,7 @@ from orchestrator.engine.executor import AgentJob, Answer, Executor, GateJob
 from orchestrator.steps.acceptance import objection
 from orchestrator.steps.site import JobSite
 from orchestrator.workspace.editing import Edited, EditJob, run_edit
-from orchestrator.workspace.gates import GateResult, run_gates
+from orchestrator.workspace.gates import GateResult, run_gates, run_once
 from orchestrator.workspace.git import Git
 from orchestrator.workspace.sandbox import sandbox_warning
 from orchestrator.workspace.worktrees import Worktrees
@@ -56,7 +56,10 @@ class Worker:
         return answer
 
     async def gates(self, job: GateJob, record: Record) -> list[GateResult]:
-        results = await run_gates(self._worktrees, job.commit, job.commands)
+        if job.once:
+            results = await run_once(self._worktrees, job.commit, job.commands, job.timeout_s)
+        else:
+            results = await run_gates(self._worktrees, job.commit, job.commands, expected=job.expected)
         for result in results:
             verdict = "passed when run again" if result.flaky else "passed" if result.passed else "failed"
             record.log("gate", f"{result.name} {verdict} in {result.seconds:.1f} s: {result.command}\n{result.output}")

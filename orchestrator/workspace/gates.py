@@ -4,26 +4,18 @@ before it made."""
 import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
 
 from orchestrator.core.locks import Lock
-from orchestrator.core.settings import Project
+from orchestrator.core.settings import Gate, Project
 from orchestrator.workspace.disk import pausing_when_full
+from orchestrator.workspace.gate_results import Expected, combined, deserves_another_try, has_only_known_failures
+from orchestrator.workspace.gate_results import GateResult as GateResult
+from orchestrator.workspace.junit import read_reports, report_stamps
 from orchestrator.workspace.worktrees import SetupFailed, Worktree, Worktrees
 
 _POLL_S = 0.05
-
-
-@dataclass(frozen=True)
-class GateResult:
-    name: str
-    command: str
-    passed: bool
-    output: str
-    seconds: float
-    flaky: bool = False
-    advice: str = ""
-    """For a person, when the sandbox seems to be why it failed."""
+# By default pytest runs no test at all once a file cannot load. Other runners go on.
+_RUN_EVERY_TEST = 'export PYTEST_ADDOPTS="$PYTEST_ADDOPTS --continue-on-collection-errors --maxfail=0"\n'
 
 
 async def run_gates(
@@ -32,44 +24,109 @@ async def run_gates(
     commands: Mapping[str, str],
     on_line: Callable[[str], None] | None = None,
     contained: bool = True,
+    expected: Mapping[str, Expected] | None = None,
 ) -> list[GateResult]:
-    """The gates' results, up to the first that is red twice. Failed set-up is a red gate named `setup`.
+    """The gates' results, up to the first that stays red. Failed set-up is a red gate named `setup`.
 
+    A gate that may be red only for known failures does not stop those after it. The caller judges it.
     `contained=False` is for a commit that no model has touched.
     """
-    timeout_s = worktrees.project.settings.limits.gate_timeout_s
-
-    async def run(worktree: Worktree, name: str) -> GateResult:
-        done = await worktree.run(commands[name], timeout_s, on_line)
-        output, advice = worktree.explain(commands[name], done)
-        return GateResult(name, commands[name], done.ok, output, done.seconds, advice=advice)
-
-    async def run_all(worktree: Worktree) -> list[GateResult]:
-        results: list[GateResult] = []
-        for name in commands:
-            mark = await worktree.mark() if results else None
-            result = await run(worktree, name)
-            if not result.passed:
-                # What the red run left behind must not be what turns the second green.
-                if not await worktree.rewind(mark):
-                    await worktree.reset(commit)
-                    for earlier in results:
-                        await run(worktree, earlier.name)
-                        await worktree.mark()
-                result = replace(again := await run(worktree, name), flaky=again.passed)
-            results.append(result)
-            if not result.passed:
-                break
-        return results
-
     async with _turn(worktrees.project):
         for _ in range(2):
             try:
                 async with worktrees.borrow(commit, "gates", contained=contained) as worktree:
-                    return await run_all(worktree)
+                    suite = _Suite(worktrees.project, worktree, commit, commands, on_line)
+                    return await suite.until_red(expected or {})
             except SetupFailed as error:
-                failure = GateResult("setup", error.command, False, error.output, error.seconds, advice=error.advice)
+                failure = _failed_setup(error)
         return [failure]
+
+
+async def run_once(
+    worktrees: Worktrees, commit: str, commands: Mapping[str, str], timeout_s: float | None
+) -> list[GateResult]:
+    """Run each gate once, red or not. `timeout_s` is for the last; those before it only build what it tests."""
+    *earlier, last = commands
+    async with _turn(worktrees.project):
+        try:
+            async with worktrees.borrow(commit, "gates") as worktree:
+                suite = _Suite(worktrees.project, worktree, commit, commands)
+                results = await suite.prepare(earlier)
+                return [*results, await suite.run(last, timeout_s, prelude=_RUN_EVERY_TEST)]
+        except SetupFailed as error:
+            return [_failed_setup(error)]
+
+
+class _Suite:
+    """The gates, in one worktree."""
+
+    def __init__(
+        self,
+        project: Project,
+        worktree: Worktree,
+        commit: str,
+        commands: Mapping[str, str],
+        on_line: Callable[[str], None] | None = None,
+    ) -> None:
+        self._settings, self._worktree, self._commit = project.settings, worktree, commit
+        self._commands, self._on_line = commands, on_line
+
+    async def until_red(self, expected: Mapping[str, Expected]) -> list[GateResult]:
+        results: list[GateResult] = []
+        for name in self._commands:
+            known = expected.get(name, Expected())
+            result = await self._try(name, known, [earlier.name for earlier in results])
+            results.append(result)
+            if not (result.passed or self._may_be_tolerated(result, known)):
+                break
+        return results
+
+    async def prepare(self, names: list[str]) -> list[GateResult]:
+        """Run these gates for what they leave behind."""
+        results = []
+        for name in names:
+            results.append(await self.run(name))
+            await self._worktree.mark()
+        return results
+
+    async def run(self, name: str, timeout_s: float | None = None, prelude: str = "") -> GateResult:
+        command, junit, root = self._commands[name], self._gate(name).junit, self._worktree.path
+        before = await asyncio.to_thread(report_stamps, root, junit) if junit else {}
+        limit_s = timeout_s or self._settings.limits.gate_timeout_s
+        done = await self._worktree.run(prelude + command, limit_s, self._on_line)
+        output, advice = self._worktree.explain(command, done)
+        if timeout_s and done.code is None:
+            output = f"{done.stdout}\n[ended after {timeout_s:g} s]"
+        tests = await asyncio.to_thread(read_reports, root, junit, before) if junit else None
+        return GateResult(name, command, done.ok, output, done.seconds, advice=advice, exit_code=done.code, tests=tests)
+
+    async def _try(self, name: str, expected: Expected, earlier: list[str]) -> GateResult:
+        tolerates = self._gate(name).tolerates
+        mark = await self._worktree.mark() if earlier else None
+        result, tries = await self.run(name), 1
+        while not result.passed and deserves_another_try(result, expected, tries):
+            if tolerates and has_only_known_failures(result, expected):
+                break
+            # What the red run left behind must not be what turns the next green.
+            if not await self._worktree.rewind(mark):
+                await self._worktree.reset(self._commit)
+                await self.prepare(earlier)
+                mark = await self._worktree.mark() if earlier else None
+            result = combined(result, await self.run(name), keep_passes=tolerates)
+            tries += 1
+        return result
+
+    def _may_be_tolerated(self, result: GateResult, expected: Expected) -> bool:
+        if not self._gate(result.name).tolerates:
+            return False
+        return not result.unexplained if expected.failing is None else has_only_known_failures(result, expected)
+
+    def _gate(self, name: str) -> Gate:
+        return self._settings.gate(name) if name in self._settings.gates else Gate(self._commands[name])
+
+
+def _failed_setup(error: SetupFailed) -> GateResult:
+    return GateResult("setup", error.command, False, error.output, error.seconds, advice=error.advice, exit_code=1)
 
 
 @asynccontextmanager

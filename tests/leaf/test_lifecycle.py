@@ -57,6 +57,7 @@ SAMPLES = [
     events.Rebased(Landing("landed", "new")),
     events.Undone(Landing("gone", "old")),
     events.Deferred(9),
+    events.Flaked(("test",)),
     events.Settled(),
     events.Skipped(False),
     events.Approved(),

@@ -1,0 +1,38 @@
+"""Tells the person what a green verdict would hide: flaky runs, known failures, and a report that is missing."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from orchestrator.leaf import events
+from orchestrator.runs.context import RunContext
+from orchestrator.workspace.gate_results import GateResult
+
+_NAMED = 5
+
+
+def note_flakes(run: RunContext, leaf: int | None, results: Sequence[GateResult], *, on_target: bool) -> None:
+    """Each is told once, and stays on the record of the leaf that met it, and of the epic if it is the target's."""
+    names = {name for result in results for name in result.flakes}
+    if not names:
+        return
+    if on_target and (epic := run.store.epic()) and (new := sorted(names - set(epic.flaky))):
+        run.store.change_epic(lambda epic: replace(epic, flaky=tuple(sorted({*epic.flaky, *new}))))
+        run.tell(None, "warning", f"flaky on {run.target.name}: {_listed(new)}")
+    if leaf is not None and (new := sorted(names - set(run.store.get(leaf).flaky))):
+        run.store.apply(leaf, events.Flaked(tuple(new)))
+        run.tell(leaf, "warning", f"flaky, both red and green on one tree: {_listed(new)}")
+
+
+def tell_of_reports(run: RunContext, results: Sequence[GateResult]) -> None:
+    for result in (result for result in results if result.passed):
+        junit = run.settings.gate(result.name).junit
+        if result.known:
+            run.tell(None, "warning", f"gate `{result.name}` tolerates known failures: {_listed(result.known)}")
+        elif junit and result.tests is None:
+            run.tell(None, "warning", f"gate `{result.name}` wrote no JUnit report that can be read at `{junit}`")
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+    return ", ".join(names[:_NAMED]) + more

@@ -1,0 +1,171 @@
+"""The steps that run gates, and what is kept of them: which trees have passed, and their results by test.
+
+A tree that passes with known failures passes only as a change to one base, since the known failures are that base's.
+"""
+
+import asyncio
+from dataclasses import replace
+
+from msgspec import structs
+
+from orchestrator.core.redaction import redact
+from orchestrator.core.settings import Project
+from orchestrator.engine.executor import Executor, GateJob
+from orchestrator.engine.journal import Journal, Place, Step, digest
+from orchestrator.engine.transcript import Transcript
+from orchestrator.steps.flaky import flaky_on_target, remember_flaky
+from orchestrator.steps.known_failures import grandfathered, judged
+from orchestrator.workspace.gate_results import Expected, GateResult, red
+from orchestrator.workspace.git import Git
+
+Commands = dict[str, str]
+
+
+class GateSteps:
+    def __init__(self, project: Project, git: Git, journal: Journal, executor: Executor) -> None:
+        self._project, self._git, self._journal, self._executor = project, git, journal, executor
+
+    async def gates(
+        self, at: Place, commit: str, *, landing: bool, base: str | None = None, afresh: bool = False, last: str = ""
+    ) -> list[GateResult]:
+        """The gates' verdict on a commit's tree. A tree that has passed these very gates is not tried again.
+
+        `base` is the commit that it changes; with none, it is a commit of the target. No gate after `last` is run.
+        """
+        commands = _up_to(self._project.settings.gate_commands(landing=landing), last)
+        tree = await asyncio.to_thread(self._git.tree, commit)
+        base_tree = await asyncio.to_thread(self._git.tree, base) if base else tree
+
+        async def action(step: Step) -> list[GateResult]:
+            if (self.is_green(tree, landing=landing, base_tree=base_tree) and not afresh) or not commands:
+                return [self._as_passed(tree, name, command) for name, command in commands.items()]
+            job = GateJob(job_id(step), commit, commands, at.leaf, self._expected(base_tree, commands))
+            results = await self._run(step, job)
+            results = await self._judge(at, results, base or commit, commit, landing=landing)
+            self._keep_verdict(tree, base_tree, commands, results)
+            if not base:
+                remember_flaky(self._journal, [name for result in results for name in result.flakes])
+            return [replace(result, output="") if result.passed else result for result in results]
+
+        tolerates = any(self._project.settings.gate(name).tolerates for name in commands)
+        inputs = [*self._gate_inputs(tree, commands), *([base_tree] if tolerates else [])]
+        return await self._journal.step(at, inputs, list[GateResult], action)
+
+    async def gate_once(self, at: Place, commit: str, gate: str, timeout_s: float | None = None) -> GateResult:
+        """One run of one gate on any commit, with no second try. It is no verdict: nothing may land on it.
+
+        Set-up runs first, and so do the earlier gates that have no report, since they may build what this one tests.
+        The result is named `setup` if set-up failed.
+        """
+        settings = self._project.settings
+        earlier = _up_to(settings.gate_commands(landing=settings.gate(gate).when == "landing"), gate)
+        commands = {name: run for name, run in earlier.items() if name == gate or not settings.gate(name).junit}
+        tree = await asyncio.to_thread(self._git.tree, commit)
+
+        async def action(step: Step) -> GateResult:
+            job = GateJob(job_id(step), commit, commands, at.leaf, once=True, timeout_s=timeout_s)
+            return (await self._run(step, job))[-1]
+
+        return await self._journal.step(at, self._gate_inputs(tree, commands), GateResult, action)
+
+    def kept_result(self, tree: str, gate: str) -> GateResult | None:
+        """A gate's result, with its tests and its time, from when this tree last passed it."""
+        return self._journal.fact(self._result_key(tree, gate), GateResult)
+
+    def is_green(self, tree: str, *, landing: bool, base_tree: str = "") -> bool:
+        """Whether this very tree has passed the gates as they are set today: outright, or as a change to that base."""
+        suites = [self._project.settings.gate_commands(landing=every) for every in {landing, True}]
+        keys = (self._green_key(tree, commands) for commands in suites)
+        return any(self._journal.fact(key, bool) or base_tree in self._tolerated_on(key) for key in keys)
+
+    def _tolerated_on(self, green_key: str) -> list[str]:
+        """The base trees whose known failures excuse a tree. Its own is one: having landed, it is the target."""
+        return self._journal.fact(f"tolerated:{green_key}", list[str]) or []
+
+    async def _run(self, step: Step, job: GateJob) -> list[GateResult]:
+        results = await self._executor.gates(job, Transcript.of(self._project.state_dir, step))
+        return list(map(_redacted, results))
+
+    def _expected(self, base_tree: str, commands: Commands) -> dict[str, Expected]:
+        flaky = flaky_on_target(self._journal)
+
+        def known_failures(name: str) -> tuple[str, ...] | None:
+            if not self._project.settings.gate(name).tolerates:
+                return ()
+            kept = self.kept_result(base_tree, name)
+            return kept.known if kept else None
+
+        return {name: Expected(known_failures(name), flaky) for name in commands}
+
+    async def _judge(
+        self, at: Place, results: list[GateResult], base: str, commit: str, *, landing: bool
+    ) -> list[GateResult]:
+        """The results up to the first red one, where those that known failures excuse have passed."""
+        settings, base_tree = self._project.settings, await asyncio.to_thread(self._git.tree, base)
+        verdicts = []
+        for result in results:
+            if not result.passed and result.name in settings.gates and settings.gate(result.name).tolerates:
+                if base != commit and not self.kept_result(base_tree, result.name):
+                    await self.gates(at._replace(name=f"{at.name}/known"), base, landing=landing, last=result.name)
+                on_base = self.kept_result(base_tree, result.name)
+                if base == commit and not on_base:
+                    result = grandfathered(result)
+                else:
+                    result = await asyncio.to_thread(judged, result, on_base, self._git, base, commit)
+            verdicts.append(result)
+            if not result.passed:
+                break
+        return verdicts
+
+    def _keep_verdict(self, tree: str, base_tree: str, commands: Commands, results: list[GateResult]) -> None:
+        journal, key = self._journal, self._green_key(tree, commands)
+        passed = not red(results) and len(results) == len(commands)
+        excused = any(result.known for result in results)
+        with journal.db.transaction():
+            for result in (result for result in results if result.passed):
+                journal.set_fact(self._result_key(tree, result.name), replace(result, output=""))
+            journal.set_fact(key, passed and not excused)
+            if passed and excused:
+                journal.set_fact(f"tolerated:{key}", sorted({*self._tolerated_on(key), base_tree, tree}))
+            if not passed and base_tree == tree:
+                self._forget_green(tree)
+
+    def _forget_green(self, tree: str) -> None:
+        for landing in (False, True):
+            key = self._green_key(tree, self._project.settings.gate_commands(landing=landing))
+            self._journal.set_fact(key, False)
+            self._journal.set_fact(f"tolerated:{key}", [])
+
+    def _as_passed(self, tree: str, name: str, command: str) -> GateResult:
+        """The result of a gate that was not run again."""
+        kept = self.kept_result(tree, name) or GateResult(name, command, True, "", 0.0)
+        return replace(kept, seconds=0.0)
+
+    def _gate_inputs(self, tree: str, commands: Commands) -> list[object]:
+        settings = self._project.settings
+        gates = {name: settings.gate(name) for name in commands}
+        reports = [[name, gate.junit, gate.known_failures] for name, gate in gates.items() if gate.junit]
+        return [tree, list(commands.items()), settings.workspace.setup, *reports]
+
+    def _green_key(self, tree: str, commands: Commands) -> str:
+        settings = self._project.settings
+        return f"green:{digest([self._gate_inputs(tree, commands), settings.sandbox, settings.workspace])}"
+
+    def _result_key(self, tree: str, gate: str) -> str:
+        return f"result:{self._green_key(tree, {gate: self._project.settings.gate(gate).run})}"
+
+
+def job_id(step: Step) -> str:
+    return f"{step.id}-{digest([step.key, step.started])[:16]}"
+
+
+def _up_to(commands: Commands, last: str) -> Commands:
+    names = list(commands)
+    return {name: commands[name] for name in (names[: names.index(last) + 1] if last in names else names)}
+
+
+def _redacted(result: GateResult) -> GateResult:
+    tests = result.tests and tuple(
+        structs.replace(test, message=redact(test.message)) if test.message else test for test in result.tests
+    )
+    return replace(result, output=redact(result.output), tests=tests)
