@@ -11,12 +11,14 @@ from urllib.parse import unquote, urlsplit
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from orchestrator.core.errors import UsageError
 from orchestrator.scan.violations import Violation, digest
 
 # Some tools report a file that they cannot parse as a result, under one of these rules.
 _SYNTAX_RULES = ("invalid-syntax", "syntax-error", "E999")
+_Level = Literal["error", "warning", "note", "none"]
 
 
 class _Node(Struct, frozen=True, rename="camel"):
@@ -31,6 +33,14 @@ class _Address(_Node, frozen=True):
 
 class _Region(_Node, frozen=True):
     start_line: int = 0
+    start_column: int = 1
+    end_line: int = 0
+    end_column: int = 0
+
+    @property
+    def is_whole_file(self) -> bool:
+        """Tools put a result that has no place in the file at its very start, with no length."""
+        return (self.start_line, self.start_column, self.end_column) == (1, 1, 1) and self.end_line <= 1
 
 
 class _Place(_Node, frozen=True):
@@ -48,11 +58,32 @@ class _Artifact(_Node, frozen=True):
 
 class _Message(_Node, frozen=True):
     text: str = ""
+    id: str = ""
+    arguments: tuple[str, ...] = ()
+
+
+class _Configuration(_Node, frozen=True):
+    level: _Level | None = None
+
+
+class _ComponentReference(_Node, frozen=True):
+    name: str = ""
+    index: int = -1
 
 
 class _Rule(_Node, frozen=True):
+    """A rule, or a reference to one."""
+
     id: str = ""
     index: int = -1
+    tool_component: _ComponentReference = _ComponentReference()
+    default_configuration: _Configuration = _Configuration()
+    message_strings: dict[str, _Message] = {}
+
+
+class _Override(_Node, frozen=True):
+    descriptor: _Rule = _Rule()
+    configuration: _Configuration = _Configuration()
 
 
 class _Suppression(_Node, frozen=True):
@@ -65,7 +96,7 @@ class _Result(_Node, frozen=True):
     rule_index: int = -1
     rule: _Rule = _Rule()
     kind: str = "fail"
-    level: Literal["error", "warning", "note", "none"] = "warning"
+    level: _Level | None = None
     baseline_state: str = ""
     locations: tuple[_Location, ...] = ()
     suppressions: tuple[_Suppression, ...] | None = None
@@ -74,10 +105,12 @@ class _Result(_Node, frozen=True):
 class _Driver(_Node, frozen=True):
     name: str
     rules: tuple[_Rule, ...] = ()
+    global_message_strings: dict[str, _Message] = {}
 
 
 class _Tool(_Node, frozen=True):
     driver: _Driver
+    extensions: tuple[_Driver, ...] = ()
 
 
 class _Notification(_Node, frozen=True):
@@ -88,6 +121,7 @@ class _Notification(_Node, frozen=True):
 
 class _Invocation(_Node, frozen=True):
     execution_successful: bool = True
+    rule_configuration_overrides: tuple[_Override, ...] = ()
     tool_execution_notifications: tuple[_Notification, ...] = ()
     tool_configuration_notifications: tuple[_Notification, ...] = ()
 
@@ -150,21 +184,57 @@ def read_sarif(files: Iterable[Path], root: Path) -> Imported:
 
 
 def _violations(tool: str, run: _Run, root: Path) -> Iterator[Violation]:
-    rules = {index: rule.id for index, rule in enumerate(run.tool.driver.rules)}
     for result in run.results or ():
         suppressed = any(suppression.status == "accepted" for suppression in result.suppressions or ())
         if suppressed or result.kind in ("pass", "notApplicable", "informational") or result.baseline_state == "absent":
             continue
-        name = result.rule_id or result.rule.id or rules.get(max(result.rule_index, result.rule.index)) or "unnamed"
+        reference = replace(
+            result.rule, id=result.rule_id or result.rule.id, index=max(result.rule_index, result.rule.index)
+        )
+        component, rule = _look_up(reference, run.tool)
+        name = reference.id or rule.id or "unnamed"
+        level = result.level or _level_of(rule, run)
         place = result.locations[0].physical_location if result.locations else _Place()
         yield Violation(
             _path(place.artifact_location, run, root),
             max(place.region.start_line, 0),
             f"{tool}/{' '.join(name.split())}",
-            result.message.text or name,
+            _text(result.message, component.global_message_strings | rule.message_strings) or name,
             digest(re.sub(r"\d+", "", result.message.text)),
-            "note" if result.level == "none" else result.level,
+            "note" if level == "none" else level,
+            place.region.is_whole_file,
         )
+
+
+def _look_up(reference: _Rule, tool: _Tool) -> tuple[_Driver, _Rule]:
+    """A rule and the part of the tool that defines it, which for CodeQL is an extension."""
+    wanted = reference.tool_component
+    named = (part for index, part in enumerate(tool.extensions) if index == wanted.index or part.name == wanted.name)
+    component = next(named, tool.driver)
+    if 0 <= reference.index < len(component.rules):
+        return component, component.rules[reference.index]
+    # A result's id may have one more part than its rule's, as in `CA5350/md5`.
+    for name in (reference.id, reference.id.rpartition("/")[0]):
+        for part in (component, *tool.extensions):
+            if rule := next((rule for rule in part.rules if rule.id == name), None):
+                return part, rule
+    return component, reference
+
+
+def _level_of(rule: _Rule, run: _Run) -> _Level:
+    for call in run.invocations:
+        for override in call.rule_configuration_overrides:
+            if override.configuration.level and _look_up(override.descriptor, run.tool)[1].id == rule.id:
+                return override.configuration.level
+    return rule.default_configuration.level or "warning"
+
+
+def _text(message: _Message, templates: dict[str, _Message]) -> str:
+    if message.text and not message.arguments:
+        return message.text
+    template = message.text or templates.get(message.id, _Message()).text
+    values = {f"{{{number}}}": value for number, value in enumerate(message.arguments)} | {"{{": "{", "}}": "}"}
+    return re.sub(r"\{\{|\}\}|\{\d+\}", lambda found: values.get(found[0], found[0]), template)
 
 
 def _gaps(tool: str, run: _Run, root: Path) -> Iterator[Gap]:

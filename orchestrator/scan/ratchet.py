@@ -43,6 +43,11 @@ def compare(scan: Scan, baseline: Baseline) -> Verdict:
     for violation in scan.violations:
         found[violation.path][violation.key] += 1
     allowed: _Counts = defaultdict(Counter, {path: Counter(entry.violations) for path, entry in baseline.items()})
+    for violation in (violation for violation in scan.violations if violation.line_digest):
+        entries, by_line = allowed[violation.path], replace(violation, digest=violation.line_digest).key
+        if entries[by_line] > found[violation.path][by_line]:
+            entries[by_line] -= 1
+            entries[violation.key] += 1
     samples = {path: entry.sample for path, entry in baseline.items()}
 
     renamed = {}

@@ -89,7 +89,12 @@ def _add(result: Scan, file: File, theirs: list[Violation], settings: ScanSettin
         lines = dict(enumerate(text.split("\n"), 1))
         for found in theirs:
             code = lines.get(found.line)
-            result.violations.append(found if code is None else replace(found, digest=digest(code)))
+            if code is None:
+                result.violations.append(found)
+            elif found.whole_file:
+                result.violations.append(replace(found, line_digest=digest(code)))
+            else:
+                result.violations.append(replace(found, digest=digest(code)))
     if file.kind == "huge" and is_program(language(file.path, text)):
         result.violations.append(oversized(file.path, f"{file.size:,} bytes; over {MAX_BYTES:,}, no other rule runs"))
     elif file.kind == "source":

@@ -28,6 +28,10 @@ class Violation:
     digest: str
     """Of the code at fault, without its path or line, so that it stays the same when the code moves."""
     level: Level = "error"
+    whole_file: bool = False
+    """It is about the file, and not about the line that it is reported at."""
+    line_digest: str = ""
+    """For `whole_file`: the digest of that line, by which a baseline may also know it."""
 
     @property
     def key(self) -> str:
