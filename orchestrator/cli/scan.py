@@ -42,7 +42,7 @@ def scan_command(
         raise UsageError(f"--json contradicts --format {form}", "Give one of them.")
     if grow and not update:
         raise UsageError("--allow-growth does nothing alone", "Add --update-baseline.")
-    project = load_project()
+    project = load_project(scanning=not file_issue)
     settings = project.settings.scan
     file = baseline or project.path(settings.baseline)
     known = load_baseline(file)

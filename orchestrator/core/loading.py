@@ -17,10 +17,18 @@ from orchestrator.core.settings import Project, Settings
 
 T = TypeVar("T")
 _USUAL_NAME = "orchestrator.toml"
+HOME_NOTE = "orchestrator-checkout"
+"""In a kept worktree's git folder: the checkout that it was kept from."""
 
 
-def load_project(config: Path | None = None, folder: Path | None = None, *, anywhere: bool = False) -> Project:
-    """The project around `folder`, which with `anywhere` need be in no repository. The settings file is optional."""
+def load_project(
+    config: Path | None = None, folder: Path | None = None, *, anywhere: bool = False, scanning: bool = False
+) -> Project:
+    """The project around `folder`, which with `anywhere` need be in no repository. The settings file is optional.
+
+    An agent has written to our worktrees, so from one of those the project is the user's checkout. `scanning` takes
+    the worktree as it is, for a command that only reads files and runs nothing that the settings name.
+    """
     folder = (folder or Path.cwd()).resolve()
     try:
         root, git_dir = find_repository(folder)
@@ -29,6 +37,9 @@ def load_project(config: Path | None = None, folder: Path | None = None, *, anyw
             raise
         root, git_dir = folder, folder / ".git"
     file = settings_file(root, config)
+    if not scanning and (home := _users_checkout(root, git_dir)):
+        file = home / file.relative_to(root) if file.is_relative_to(root) else file
+        root = home
     settings = read_toml(file, Settings) if file != root / _USUAL_NAME or file.exists() else Settings()
     if settings.state_dir:
         state_dir = root / Path(settings.state_dir).expanduser()
@@ -38,6 +49,21 @@ def load_project(config: Path | None = None, folder: Path | None = None, *, anyw
         digest = hashlib.sha256(os.fsencode(git_dir)).hexdigest()[:12]
         state_dir = platformdirs.user_state_path("orchestrator") / f"{git_dir.parent.name}-{digest}"
     return Project(root, settings, file, state_dir.resolve())
+
+
+def _users_checkout(root: Path, git_dir: Path) -> Path | None:
+    """None unless `root` is a worktree of ours."""
+    is_pooled = (root.parent / ".slots" / root.name).is_dir()
+    is_kept = root.parts[-3:-1] == ("worktrees", "kept") and (root / ".git").is_file()
+    if is_kept:
+        own_git_dir = root / os.fsdecode((root / ".git").read_bytes()).removeprefix("gitdir: ").rstrip("\n")
+        note = own_git_dir / HOME_NOTE
+        home = Path(os.fsdecode(note.read_bytes())) if note.exists() else git_dir.parent
+        if (home / ".git").exists():
+            return home
+    if is_kept or is_pooled:
+        raise UsageError(f"{root} is a worktree that an agent has written to", "Run this in your own checkout.")
+    return None
 
 
 def settings_file(root: Path, config: Path | None = None) -> Path:

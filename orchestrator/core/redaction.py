@@ -2,23 +2,32 @@
 
 import os
 import re
+from functools import cache
 from typing import Any
 
-_SECRET_NAME = re.compile(r"(?:^|_)(?:TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|APIKEY|PAT)(?:_|$)|_KEY(?:_ID)?$", re.I)
+_SECRET_NAME = re.compile(
+    # Words that may be run together with the one before, as in PGPASSWORD and _AUTHTOKEN.
+    r"(?:TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|(?:API|ACCESS|PRIVATE|SECRET|SIGNING)_?KEY)\d*(?:_|$)"
+    r"|(?:^|_)PAT(?:_|$)|(?:^|_)(?:PASS|SSHPASS|CREDS|AUTH|AUTHORIZATION|JWT|COOKIE)$|_(?:KEY|KEY_ID|PWD|PW)$",
+    re.I,
+)
 _SECRET_SHAPE = re.compile(
     r"\b(?:gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|sk-[\w-]{20,}|AKIA[A-Z0-9]{16}|xox[abprs]-[\w-]{10,})"
+    r"|\b(?:glpat-[\w-]{20,}|(?:npm|hf|[sr]k_live)_[A-Za-z0-9]{24,}|pypi-AgE[\w-]{20,}|AIza[\w-]{35})"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\S]{0,20000}?-----END [A-Z ]*PRIVATE KEY-----"
-    r"|(?<=://)[^/\s:@]+:[^/\s@]+(?=@)"
+    r"|(?<=://)[^/\s:@]*:[^/\s@]+(?=@)"
 )
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|[.:/-]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # Shorter values, such as "true" or "1", would blank out ordinary words.
 _SHORTEST_SECRET = 8
 _learned: set[str] = set()
 
 
+@cache
 def is_secret_name(name: str) -> bool:
     """Whether an environment variable is named like a credential."""
-    return bool(_SECRET_NAME.search(name))
+    return bool(_SECRET_NAME.search(_CAMEL_HUMP.sub("_", name)))
 
 
 def learn_secret(value: str) -> None:

@@ -1,9 +1,11 @@
 """Worktrees that are kept for a person: ordinary linked ones, on a branch. Blocking."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 
 from orchestrator.core.errors import UsageError
+from orchestrator.core.loading import HOME_NOTE
 from orchestrator.workspace.disk import remove
 from orchestrator.workspace.git import Git, GitError, git_dir_of
 
@@ -30,6 +32,7 @@ class Kept:
         else:
             self._remove(path)
             self._git.run("worktree", "add", "--quiet", "--force", "--", str(path), branch)
+        (git_dir_of(path) / HOME_NOTE).write_bytes(os.fsencode(self._git.root))
         (git_dir_of(path) / _GIVEN).write_text(self._in(path, "write-tree"))
         return path
 
