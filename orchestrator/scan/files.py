@@ -17,8 +17,8 @@ from wcmatch import glob
 
 from orchestrator.core.errors import FailedClosed, UsageError
 from orchestrator.scan.kinds import ATTRIBUTES, HEAD_BYTES, MAX_BYTES, Kind, classify, decode
+from orchestrator.workspace.blobs import BlobReader, blob_reader
 from orchestrator.workspace.git import Git, GitError
-from orchestrator.workspace.git_direct import BlobReader, blob_reader
 
 _SPECIAL_MODES: dict[str, Kind] = {"120000": "link", "160000": "submodule"}
 

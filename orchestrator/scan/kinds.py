@@ -1,11 +1,12 @@
 """Tells source text from generated, vendored and binary files, and decodes it. Pure, and no content makes it raise."""
 
-import codecs
 import io
 import re
 import tokenize
 from collections.abc import Mapping
 from typing import Literal
+
+from orchestrator.workspace.patches import WIDE_ENCODINGS
 
 Kind = Literal["source", "generated", "vendored", "binary", "huge", "link", "submodule", "unreadable"]
 """`source` is any text that people write, prose and data too."""
@@ -30,19 +31,12 @@ _SIGNED = re.compile(
     rb"(?:by|with|from)\b|auto-?generated\b.*do not edit)",
     re.IGNORECASE,
 )
-# The mark of UTF-32 starts with that of UTF-16, so it comes first.
-_WIDE = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 
 
 def classify(path: str, head: bytes, size: int, attributes: Mapping[str, bool]) -> Kind:
     """The kind of a regular file, from its first bytes. An attribute, set or unset, overrules the guess."""
     head = head[:HEAD_BYTES]
-    if attributes.get("binary") or (b"\0" in head and not head.startswith(tuple(_WIDE))):
+    if attributes.get("binary") or (b"\0" in head and not head.startswith(tuple(WIDE_ENCODINGS))):
         return "binary"
     if attributes.get("linguist-vendored", bool(_VENDORED.search(path))):
         return "vendored"
@@ -60,7 +54,7 @@ def _looks_generated(path: str, head: bytes) -> bool:
 
 def decode(path: str, data: bytes) -> str:
     """The text, with every line ending as a line feed. What fits no declared encoding is read as Latin-1."""
-    encoding = next((name for mark, name in _WIDE.items() if data.startswith(mark)), "utf-8-sig")
+    encoding = next((name for mark, name in WIDE_ENCODINGS.items() if data.startswith(mark)), "utf-8-sig")
     try:
         if encoding == "utf-8-sig" and path.endswith(".py"):
             encoding = tokenize.detect_encoding(io.BytesIO(data).readline)[0]

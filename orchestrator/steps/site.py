@@ -27,7 +27,7 @@ class JobSite:
 
     async def enter(self) -> None:
         commit = self._job.commit
-        lease = self._worktrees.share(commit) if self._shared else self._worktrees.borrow(commit, "edit")
+        lease = self._worktrees.share(commit) if self._shared else self._worktrees.borrow(commit, "edit", mending=True)
         self._worktree = await self._stack.enter_async_context(lease)
 
     @property

@@ -5,15 +5,18 @@ throw-away repository that borrows the user's objects, and we never read it. So 
 checks out or configures there reaches neither the user nor us.
 """
 
+import filecmp
 import hashlib
 import json
 import os
 import re
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from orchestrator.core.errors import StepFailed
+from orchestrator.core.errors import SetupFault, StepFailed
+from orchestrator.workspace import submodules
 from orchestrator.workspace.disk import remove
 from orchestrator.workspace.environment import WORKTREE_MARK
 from orchestrator.workspace.git import Git, GitError
@@ -23,37 +26,84 @@ class Checkout:
     commit: str
     files: dict[str, str]
     """Each tracked path's mode, type and id."""
+    submodules: dict[str, "Checkout"]
+    """Those that the user has checked out. The folders of the others are empty."""
+    tracked: set[str]
+    """The paths of `files`, and of the files and the `.git` of each of `submodules`."""
 
     def __init__(self, git: Git, path: Path, notes: Path) -> None:
         """`notes` is a folder for the index."""
-        self.path, self.notes, self._git = path, notes, git
+        self.path, self.notes, self.git = path, notes, git
+
+    @property
+    def promisor(self) -> str | None:
+        """In a partial clone, the remote that has the rest."""
+        is_origin = self.git.config.get("remote.origin.promisor") == "true"
+        return "origin" if is_origin else self.git.config.get("extensions.partialclone")
 
     def aim(self, commit: str) -> None:
         """Choose the commit, and mend what a killed process or a person may have broken."""
-        self.commit = self._git.full_id(commit)
-        self.files = self._git.entries(self.commit)
-        if self.path.is_symlink() or not self.path.is_dir():
-            remove(self.path)
-        self.path.mkdir(parents=True, exist_ok=True)
+        self._choose(commit)
+        self._make_folder()
+
+    def _choose(self, commit: str) -> None:
+        self.commit = self.git.full_id(commit)
+        self.files = self.git.entries(self.commit)
         self.notes.mkdir(parents=True, exist_ok=True)
         # Git does not write a file anew when only its attributes change, so other attributes get another index.
         attributes = [item for item in self.files.items() if item[0].endswith(".gitattributes")]
-        self._index = self.notes / f"index-{hashlib.sha256(ascii(attributes).encode()).hexdigest()[:16]}"
+        self._index = self.notes / f"index-{_short_digest(attributes)}"
         for stale in self.notes.glob("index-*"):
             if stale != self._index:
                 stale.unlink()
+        self.submodules, self.tracked = {}, set(self.files)
+        for path, pointer in submodules.pointers(self.files).items():
+            if git := submodules.holding(self.git, path, pointer):
+                inner = Checkout(git, self.path / path, self.notes / f"submodule-{_short_digest(path)}")
+                inner._choose(pointer)
+                self.submodules[path] = inner
+                self.tracked |= {f"{path}/{name}" for name in (".git", *inner.tracked)}
+
+    def _make_folder(self) -> None:
+        if self.path.is_symlink() or not self.path.is_dir():
+            remove(self.path)
+        self.path.mkdir(parents=True, exist_ok=True)
+
+    def nested(self) -> Iterator["Checkout"]:
+        """Its submodules, and theirs."""
+        for inner in self.submodules.values():
+            yield inner
+            yield from inner.nested()
 
     def restore(self) -> None:
         """Make every tracked file what the commit says."""
         try:
-            self._run("read-tree", "--reset", "-u", self.commit)
+            self._read_tree()
         except GitError:
             remove(self._index)
+            self._read_tree()
+        for inner in self.submodules.values():
+            inner._make_folder()
+            inner.restore()
+
+    def _read_tree(self) -> None:
+        try:
             self._run("read-tree", "--reset", "-u", self.commit)
+        except GitError as error:
+            if re.search("smudge filter lfs failed|git-lfs filter-process", error.message):
+                remedy = f"Install git-lfs, and see that `git lfs fetch origin {self.commit}` works in {self.git.root}."
+                raise SetupFault(f"Git LFS cannot fill a worktree: {error.message[-600:]}", remedy) from None
+            if "from promisor remote" in error.message:
+                remedy = f"See that `git fetch --refetch --no-filter {self.promisor}` works in {self.git.root}."
+                raise SetupFault(f"this partial clone cannot fetch what it lacks: {error.message}", remedy) from None
+            raise
 
     def refresh(self) -> None:
         """Tell git which files were only touched, so that `restore` leaves them be."""
         self._run("update-index", "-q", "--ignore-submodules", "--refresh")
+        for inner in self.submodules.values():
+            if inner.path.is_dir() and inner.path.resolve() == inner.path:
+                inner.refresh()
 
     def changes(self, never: Collection[str]) -> dict[str, str]:
         """Git's letter for each path that differs from the commit, but for ignored files and new ones in `never`."""
@@ -63,22 +113,43 @@ class Checkout:
         status = self._run("status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=dirty")
         # The first letter compares the index with the user's HEAD, which is nothing to us.
         changed = {line[3:].rstrip("/"): line[1] for line in status.split("\0") if line and line[1] != " "}
+        untouched = self._as_checked_out([path for path, letter in changed.items() if letter == "M"])
         return {
             path: letter
             for path, letter in changed.items()
-            if letter != "?" or not (path in never or re.search(r"(^|/)__pycache__/[^/]+\.pyc$", path))
+            if path not in untouched
+            and (letter != "?" or not (path in never or re.search(r"(^|/)__pycache__/[^/]+\.pyc$", path)))
         }
 
-    def capture(self, never: Collection[str]) -> str:
-        """The tree of the files as they are."""
-        changes = self.changes(never)
-        # `cargo new` and its like start a repository, of which git would record a commit id and none of the files.
-        while nested := [path for path, letter in changes.items() if letter in "?T" and self._is_repository(path)]:
+    def _as_checked_out(self, paths: list[str]) -> set[str]:
+        """Git calls a file changed if it was committed before its attributes, though nobody has touched it."""
+        paths = [path for path in paths if self.files[path].startswith("100")]
+        if not paths:
+            return set()
+        pristine = self.notes / "pristine"
+        try:
+            self._run("checkout-index", "-f", f"--prefix={pristine}/", "-z", "--stdin", stdin="\0".join(paths))
+            return {path for path in paths if _is_same(pristine / path, self.path / path)}
+        finally:
+            remove(pristine)
+
+    def without_nested_repositories(
+        self, changes: dict[str, str], never: Collection[str], spare: Collection[str]
+    ) -> dict[str, str]:
+        """`cargo new` and its like start a repository, of which git would record a commit id and none of the files."""
+        while True:
+            new = (path for path, letter in changes.items() if letter in "?T" and path not in spare)
+            nested = list(filter(self.is_repository, new))
+            if not nested:
+                return changes
             for path in nested:
                 remove(self.path / path / ".git")
             changes = self.changes(never)
+
+    def tree_with(self, changes: dict[str, str]) -> str:
+        """The commit's tree, with these paths as they are now."""
         if not changes:
-            return self._git.tree(self.commit)
+            return self.git.tree(self.commit)
         draft = Path(shutil.copy2(self._index, self.notes / "index-draft"))
         gone = {path for path, letter in changes.items() if letter == "D"}
         for options, paths in ((["--force-remove"], gone), (["--add", "--replace"], changes.keys() - gone)):
@@ -86,9 +157,32 @@ class Checkout:
                 self._run("update-index", *options, "-z", "--stdin", stdin="\0".join(sorted(paths)), index=draft)
         return self._run("write-tree", index=draft)
 
+    def pointer_now(self, submodule: str) -> str:
+        """The commit that a submodule's folder stands at."""
+        return submodules.pointers(self.git.entries(self.tree_with({submodule: "M"})))[submodule]
+
+    def declared_submodules(self) -> list[str]:
+        """The paths in `.gitmodules` as it is now."""
+        with suppress(GitError):
+            listing = self._run("config", "--file", ".gitmodules", "-z", "--get-regexp", r"^submodule\..*\.path$")
+            return [entry.partition("\n")[2] for entry in listing.split("\0") if entry]
+        return []
+
+    def is_ignored(self, path: str) -> bool:
+        with suppress(GitError):
+            return bool(path and self._run("check-ignore", "--no-index", "--", f"./{path}"))
+        return False
+
+    def in_lfs(self, paths: Iterable[str]) -> list[str]:
+        fields = self._run("check-attr", "-z", "--stdin", "filter", stdin="\0".join(paths)).split("\0")
+        return [path for path, value in zip(fields[::3], fields[2::3], strict=False) if value == "lfs"]
+
+    def is_repository(self, path: str) -> bool:
+        return not (self.path / path).is_symlink() and os.path.lexists(self.path / path / ".git")
+
     def renew_repository(self) -> None:
         """Give the folder a new `.git`, detached at the commit, with the user's branches and tags as they are now."""
-        ours, theirs = self.path / ".git", self._git.common_dir
+        ours, theirs = self.path / ".git", self.git.common_dir
         if ".gitmodules" in self.files and ours.is_dir() and not ours.is_symlink():
             for child in set(ours.iterdir()) - {ours / "modules"}:
                 remove(child)
@@ -97,7 +191,7 @@ class Checkout:
         # sandbox-runtime cannot start unless `hooks` is there to be guarded.
         for folder in ("objects/info", "refs", "info", "hooks"):
             (ours / folder).mkdir(parents=True)
-        refs = self._git.run(
+        refs = self.git.run(
             "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes"
         )
         texts = {"HEAD": self.commit, "config": self._config(), "objects/info/alternates": f"{theirs}/objects"}
@@ -107,28 +201,41 @@ class Checkout:
         for name in ("shallow", "info/exclude"):
             if (theirs / name).is_file():
                 shutil.copyfile(theirs / name, ours / name)
+        for inner in self.submodules.values():
+            inner.renew_repository()
 
     def _config(self) -> str:
         lines = ["[core]\nrepositoryformatversion = 1"]
         if len(self.commit) == 64:
             lines.append("[extensions]\nobjectformat = sha256")
         for key in ("user.name", "user.email", "core.autocrlf", "core.filemode"):
-            if value := self._git.config.get(key):
+            if value := self.git.config.get(key):
                 lines.append("[{}]\n{} = {}".format(*key.split("."), json.dumps(value, ensure_ascii=False)))
-        if url := self._git.remote_url("origin"):
+        if url := self.git.remote_url("origin"):
             # Submodules' relative addresses start here. A login in it is left out.
             url = json.dumps(re.sub(r"^(https?://)[^/]*@", r"\1", url), ensure_ascii=False)
             lines.append(f'[remote "origin"]\nurl = {url}\npushurl = {os.devnull}')
+            if self.promisor == "origin":
+                lines.append("promisor = true\npartialclonefilter = blob:none")
+        for path in self.submodules:
+            lines.append(f"[submodule]\nactive = {json.dumps(path, ensure_ascii=False)}")
         return "\n".join(lines)
-
-    def _is_repository(self, path: str) -> bool:
-        return not (self.path / path).is_symlink() and os.path.lexists(self.path / path / ".git")
 
     def _run(self, *args: str, stdin: str | None = None, index: Path | None = None) -> str:
         env = {
-            "GIT_DIR": str(self._git.git_dir),
+            "GIT_DIR": str(self.git.git_dir),
             "GIT_WORK_TREE": str(self.path),
             "GIT_INDEX_FILE": str(index or self._index),
             WORKTREE_MARK: str(self.path),
         }
-        return self._git.run("-C", str(self.path), *args, stdin=stdin, env=env)
+        return self.git.run("-C", str(self.path), *args, stdin=stdin, env=env)
+
+
+def _short_digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
+
+
+def _is_same(ours: Path, theirs: Path) -> bool:
+    # filecmp remembers its answers by size and time of change, which an edit can keep.
+    filecmp.clear_cache()
+    return not (ours.stat().st_mode ^ theirs.stat().st_mode) & 0o100 and filecmp.cmp(ours, theirs, shallow=False)

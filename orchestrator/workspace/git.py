@@ -17,6 +17,7 @@ from typing import cast
 
 from orchestrator.core.errors import OrchestratorError, Paused, UsageError
 from orchestrator.core.redaction import redact
+from orchestrator.workspace import patches
 from orchestrator.workspace.disk import disk_full, is_nearly_full, pausing_when_full, says_full
 from orchestrator.workspace.environment import REPOSITORY_VARIABLES, WORKTREE_MARK
 from orchestrator.workspace.gitconfig import Setting, TrustedConfig
@@ -41,15 +42,9 @@ class Merge:
     conflicts: tuple[str, ...]
 
 
-def is_binary(content: bytes) -> bool:
-    """Judged by content alone, and not by one NUL, so that neither an attribute nor a stray byte hides code."""
-    text = content.decode(errors="replace")
-    # Source in a legacy encoding has some undecodable bytes. Compressed data has about half.
-    return "\0" in text and text.count("\0") + text.count("\ufffd") > max(1, len(text) // 10)
-
-
 class Git:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, outer: "Git | None" = None) -> None:
+        """`outer` is the repository of which this one is a submodule."""
         try:
             from git.cmd import Git as Command
         except ImportError:
@@ -63,10 +58,15 @@ class Git:
         folders = self._execute(["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"])
         self.git_dir, self.common_dir = (Path(os.fsdecode(line)).resolve() for line in folders.splitlines())
         listing = ["config", "--list", "--show-origin", "-z"]
-        self.config = TrustedConfig(lambda: os.fsdecode(self._execute(listing)), root, self.git_dir, self.common_dir)
+        notes = outer.config.notes if outer else self.common_dir / "orchestrator-ignored-settings"
+        self.config: TrustedConfig = TrustedConfig(
+            lambda: os.fsdecode(self._execute(listing)), root, self.git_dir, self.common_dir, notes
+        )
         # An id always names the same content. This many answers cover the commits that the lanes are working on.
         self._remembered = lru_cache(maxsize=64)(self._guarded)
+        self._remembered_diff = lru_cache(maxsize=16)(self._diff)
         self._trees: dict[str, str] = {}
+        self._submodules: dict[str, Git] = {}
 
     def run(self, *args: str, stdin: str | bytes | None = None, env: Mapping[str, str] | None = None) -> str:
         """A command's output, without its last newline."""
@@ -113,25 +113,12 @@ class Git:
 
     def diff(self, old: str, new: str) -> dict[str, str]:
         """Each changed path's whole patch. A rename is a removal and an addition, so all new content shows."""
-        output = self._about([*_DIFF, "-z", "--raw", "--patch", "--text"], old, new)
-        listing, _, body = output.partition(b"\0\0")
-        fields, patches = listing.split(b"\0"), iter(re.split(rb"(?:^|(?<=\n))(?=diff --git )", body)[1:])
-        diff = {}
-        for status, name in zip(fields[::2], fields[1::2], strict=False):
-            # A file that becomes a link has two patches.
-            patch = next(patches) + (next(patches) if status.endswith(b"T") else b"")
-            header, _, hunks = patch.partition(b"\n--- ")
-            if self._hides_nothing(hunks, new, path := os.fsdecode(name)):
-                patch = header + b"\nBinary files differ\n"
-            diff[path] = patch.decode(errors="replace").replace("\0", "␀")
-        return diff
+        ask = self._remembered_diff if _ID.fullmatch(old) and _ID.fullmatch(new) else self._diff
+        return dict(ask(old, new))
 
-    def _hides_nothing(self, hunks: bytes, commit: str, path: str) -> bool:
-        """Whether a patch is noise: the file is binary, or it was and is gone."""
-        if b"\0" not in hunks:
-            return False
-        content = self.read(commit, path)
-        return is_binary(hunks if content is None else content)
+    def _diff(self, old: str, new: str) -> dict[str, str]:
+        output = self._guarded([*patches.GIT_OPTIONS, *_DIFF, "-z", "--raw", "--patch", "--end-of-options", old, new])
+        return patches.readable(output, self.root, self._guarded)
 
     def is_ancestor(self, a: str, b: str) -> bool:
         if a == b and _ID.fullmatch(a):
@@ -221,6 +208,15 @@ class Git:
     def remote_url(self, name: str) -> str | None:
         """As configured, before any `insteadOf`."""
         return self.config.get(f"remote.{name}.url")
+
+    def submodule(self, path: str) -> "Git | None":
+        """The repository of a submodule, if the user has it checked out."""
+        if path not in self._submodules and (self.root / path / ".git").exists():
+            with suppress(GitError):
+                inner = Git(self.root / path, self)
+                if inner.common_dir != self.common_dir:
+                    self._submodules[path] = inner
+        return self._submodules.get(path)
 
     def _about(self, args: Sequence[str], *commits: str) -> bytes:
         ask = self._remembered if all(map(_ID.fullmatch, commits)) else self._guarded

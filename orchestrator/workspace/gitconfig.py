@@ -3,11 +3,15 @@
 An agent outside the sandbox can write the user's git settings, as with `git config --global`. So the files
 are checked (one `stat` each) before every command, and a setting that has changed and could start a program is
 overridden. It is also noted in the git folder, so that the next run does not take it for the user's.
+
+A trusted setting may still name a script in the repository, which an agent can edit. So such programs start in the
+user's checkout, and never in a worktree.
 """
 
 import hashlib
 import os
 import re
+import shlex
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -50,15 +54,17 @@ _PROGRAMS = {
 _CONTENT = {"core.autocrlf": "false", "core.filemode": "true", "core.symlinks": "true", "core.ignorecase": "false"}
 # Settings that say where a push goes. Git lets none of them be overridden, so a change stops the push.
 _ROUTE = re.compile(
-    r"url\..*|http\..*(proxy|ssl\w+|resolve)|core\.gitproxy|remote\.(?P<remote>.*)\.(\w*url|\w+pack|vcs|proxy)"
+    r"url\..*|lfs\.(push)?url|http\..*(proxy|ssl\w+|resolve)|core\.gitproxy|remote\.(?P<remote>.*)\.(\w*url|\w+pack|vcs|proxy)"
 )
+# LFS runs nothing from the repository, and it must see the very file that it is given.
+_LFS_FILTER = re.compile(r"(/\S+/)?git[- ]lfs (clean|smudge|filter-process)( (--skip|--|%f))*")
 
 
 class TrustedConfig:
-    def __init__(self, listing: Callable[[], str], root: Path, git_dir: Path, common_dir: Path) -> None:
+    def __init__(self, listing: Callable[[], str], root: Path, git_dir: Path, common_dir: Path, notes: Path) -> None:
         """`listing` runs `git config --list --show-origin -z` in `root`."""
         self._listing, self._root = listing, root
-        self.notes = common_dir / "orchestrator-ignored-settings"
+        self.notes = notes
         self._lock = threading.Lock()
         home = Path(os.path.expanduser("~"))
         self._files = {
@@ -84,14 +90,30 @@ class TrustedConfig:
             if self._stamps != self._stat():
                 self._now = self._read()
                 self._compare()
-            if not {"push", "fetch", "ls-remote"}.isdisjoint(args):
+            if not {"push", "pre-push", "fetch", "ls-remote"}.isdisjoint(args):
                 for key in self.ignored:
                     if (route := _ROUTE.fullmatch(key)) and route["remote"] in (None, *args):
                         raise FailedClosed(
                             f"the git setting `{key}` changed during a run, and it decides where git connects",
                             f"An agent may have written it. Remove it, or if it is yours, delete {self.notes}.",
                         )
-            return self._overrides
+            in_worktree = args[0] in ("-C", "worktree")
+            return [*self._overrides, *self._in_checkout()] if in_worktree else self._overrides
+
+    def _in_checkout(self) -> list[Setting]:
+        """The user's programs that a checkout can start, each made to run in the user's own checkout."""
+        go_home = f"unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE; cd {shlex.quote(str(self._root))} || exit; "
+        moved = []
+        for key, value in dict(self._trusted).items():
+            is_program = key == "core.sshcommand" or re.fullmatch(r"filter\..*\.(clean|smudge|process)", key)
+            if is_program and value and not _LFS_FILTER.fullmatch(value):
+                has_placeholders = key.endswith((".clean", ".smudge"))
+                moved.append((key, (go_home.replace("%", "%%") if has_placeholders else go_home) + value))
+        helpers = [(key, value) for key, value in self._trusted if key.startswith("credential.")]
+        if any(value.startswith("!") for _, value in helpers):
+            moved.append(("credential.helper", ""))
+            moved += [(key, f"!{go_home}{value[1:]}" if value.startswith("!") else value) for key, value in helpers]
+        return moved
 
     def _compare(self) -> None:
         trusted = dict(self._trusted)

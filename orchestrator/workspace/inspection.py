@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 
 import bracex
@@ -10,7 +11,8 @@ import yaml
 from orchestrator.core.redaction import one_line
 from orchestrator.core.settings import Project
 from orchestrator.planning import globs
-from orchestrator.workspace.git import Git, is_binary
+from orchestrator.workspace.git import Git
+from orchestrator.workspace.patches import BINARY, is_binary
 
 _TEST_FILE = re.compile(
     r"(^|/)(tests?|specs?|__tests__)/|(^|/)(test_[^/]*|conftest\.py|tests?\.\w+)$|([._](test|spec)|Tests?)\.\w+$"
@@ -42,7 +44,7 @@ def protected(project: Project, paths: Iterable[str]) -> list[str]:
 
 
 def cautions(project: Project, git: Git, base: str, commit: str) -> list[str]:
-    """The ways in which a change may pass its checks by weakening them, a sentence each."""
+    """The ways in which a change may pass its checks by weakening them, and what it does unseen, a sentence each."""
     diff, remaining = git.diff(base, commit), git.entries(commit)
     added = {path: _lines(patch, "+") for path, patch in diff.items()}
     # A test that turns up in another file has moved.
@@ -63,7 +65,22 @@ def cautions(project: Project, git: Git, base: str, commit: str) -> list[str]:
             found.append(f"The baseline `{path}` accepts something that it did not before.")
         if _CI.fullmatch(path):
             found.append(f"The CI file `{path}` is {'changed' if path in remaining else 'deleted'}.")
-    return [one_line(sentence) for sentence in found]
+    return [one_line(sentence) for sentence in found + _unseen(diff, remaining)]
+
+
+def _unseen(diff: dict[str, str], remaining: dict[str, str]) -> list[str]:
+    kinds = defaultdict(list)
+    for path, patch in diff.items():
+        if path in remaining and patch.endswith(BINARY):
+            kinds["binary"].append(path)
+        elif " commit " in remaining.get(path, ""):
+            kinds["a submodule"].append(path)
+        elif any(line.startswith("oid sha256:") for line in _lines(patch, "+")) and "git-lfs" in patch:
+            kinds["in Git LFS"].append(path)
+    return [
+        f"The diff cannot show the new content of what is {kind}: {', '.join(f'`{path}`' for path in paths)}."
+        for kind, paths in kinds.items()
+    ]
 
 
 def broken_workflows(git: Git, base: str, commit: str) -> list[str]:

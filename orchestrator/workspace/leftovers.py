@@ -51,7 +51,7 @@ def _untracked(root: Path, tracked: Collection[str]) -> Iterator[tuple[str, os.D
             continue
         for entry in entries:
             path, is_folder = prefix + entry.name, entry.is_dir(follow_symlinks=False)
-            if path == ".git":
+            if path == ".git" or (entry.name == ".git" and path in tracked):
                 continue
             if is_folder:
                 todo.append(f"{path}/")

@@ -24,10 +24,11 @@ _BWRAP = "--ro-bind / / --dev /dev --proc /proc --unshare-all --cap-drop ALL --d
 _SHARED = ("/tmp", "/var/tmp", "/run")
 _NO_NETWORK = re.compile(
     r"network is unreachable|name resolution|name or service not known|could(n't| not) resolve|connection refused"
-    r"|(failed to|couldn't) connect|ENOTFOUND|EAI_AGAIN|ENETUNREACH|ECONNREFUSED|dns error|no such host|allowlist",
+    r"|(failed to|couldn't) connect|dns error|no such host|network allowlist|blocked-by-allowlist"
+    r"|\b(?-i:ENOTFOUND|EAI_AGAIN|ENETUNREACH|ECONNREFUSED)\b",
     re.I,
 )
-_NO_WRITING = re.compile(r"read-only file system|EROFS|operation not permitted", re.I)
+_NO_WRITING = re.compile(r"read-only file system|\bEROFS\b|operation not permitted", re.I)
 
 
 class Sandbox:
@@ -42,7 +43,7 @@ class Sandbox:
         self._access: dict[Path, Access] = dict.fromkeys([*hidden, self._state_dir], "hidden")
         needed = [
             *toolchains(os.environ.get("PATH", ""), hidden),
-            *_object_stores(common_dir),
+            *object_stores(common_dir),
             Path("/etc/resolv.conf"),
         ]
         writable = [project.path(entry) for entry in self._settings.writable]
@@ -133,7 +134,7 @@ def _probe(search_path: str) -> tuple[str, str]:
     return "", "; ".join(problems) or "neither bwrap nor srt is on PATH"
 
 
-def _object_stores(common_dir: Path) -> list[Path]:
+def object_stores(common_dir: Path) -> list[Path]:
     """All of the user's git folder that a worktree needs. The rest, whose settings may hold a token, stays hidden."""
     stores = [common_dir / "objects"]
     for store in stores:

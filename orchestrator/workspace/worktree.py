@@ -1,8 +1,9 @@
 """One lent worktree: it holds its commit's files, what set-up makes of them, and nothing else."""
 
 import asyncio
+import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -13,11 +14,13 @@ from orchestrator.core.settings import Project
 from orchestrator.workspace import process
 from orchestrator.workspace.checkout import Checkout
 from orchestrator.workspace.disk import disk_full, is_nearly_full, pausing_when_full, remove, says_full
+from orchestrator.workspace.edits import Edits, collect
 from orchestrator.workspace.environment import command_env
+from orchestrator.workspace.hints import missing_content
 from orchestrator.workspace.leftovers import Stamps, leftovers, sweep
 from orchestrator.workspace.process import Finished
-from orchestrator.workspace.sandbox import Access, Sandbox
-from orchestrator.workspace.setup_cache import AccessWatch, SetupCache, key_of
+from orchestrator.workspace.sandbox import Access, Sandbox, object_stores
+from orchestrator.workspace.setup_cache import GIT, AccessWatch, SetupCache, key_of, words_in
 
 T = TypeVar("T")
 Use = Literal["edit", "gates", "read"]
@@ -50,9 +53,13 @@ class Worktree:
         with suppress(*([SetupFailed] if mending and self._use == "edit" else [])):
             await self._set_up()
 
-    async def capture(self) -> str:
-        """The tree of the files as they are, without those that are ignored, copied in or made by set-up."""
-        return await self._blocking(lambda: self._checkout.capture(self._cache.made))
+    async def capture(self, named: Collection[str] = ()) -> str:
+        """The tree of the files as they are. Of those that are ignored or made by set-up, it has only the `named`."""
+        return (await self.edits(named)).tree
+
+    async def edits(self, named: Collection[str]) -> Edits:
+        """The same tree, with an account of the edits that it lacks. `named` holds paths and globs."""
+        return await self._blocking(lambda: collect(self._checkout, self._cache.made, self._copies(), named))
 
     async def dirty(self) -> list[str]:
         changed = sorted(await self._blocking(lambda: self._checkout.changes(self._cache.made)))
@@ -62,7 +69,7 @@ class Worktree:
     async def mark(self) -> Stamps:
         """Put the tracked files back, and note the others for `rewind`."""
         await self._blocking(self._checkout.restore)
-        return await self._blocking(lambda: leftovers(self.path, self._checkout.files))
+        return await self._blocking(lambda: leftovers(self.path, self._checkout.tracked))
 
     async def rewind(self, mark: Stamps | None) -> bool:
         """Go back to a mark, or to the last reset. False if a file from before it has changed, so that we cannot."""
@@ -75,11 +82,7 @@ class Worktree:
         """Run a shell command, contained. Its stderr is merged into its stdout."""
         argv, env = ["/bin/sh", "-c", command], command_env(self._project, self.path)
         if self._sandbox:
-            own: dict[Path, Access] = {self.path: "read" if self._use == "read" else "write"}
-            if self._use == "edit" and not setup:
-                # An agent program may run git here outside our sandbox, and would obey what a command wrote.
-                own[self.path / ".git"] = "read"
-            argv = self._sandbox.argv(command, self.path, own, setup=setup)
+            argv = self._sandbox.argv(command, self.path, self._own_access(setup=setup), setup=setup)
         try:
             done = await process.run(
                 argv, cwd=self.path, env=env, timeout_s=timeout_s, merge=True, keep_chars=_KEEP_CHARS, on_line=on_line
@@ -92,17 +95,32 @@ class Worktree:
         return done
 
     def explain(self, command: str, done: Finished, *, setup: bool = False) -> tuple[str, str]:
-        """A command's output, which tells of a timeout, and advice if the sandbox seems to be why it failed."""
+        """A command's output, which tells of a timeout, and advice if the worktree or the sandbox seems at fault."""
         output = done.stdout
         if done.code is None:
             output += f"\n[ended after {self._project.settings.limits.gate_timeout_s:g} s: `[limits] gate_timeout_s`]"
-        return output, self._sandbox.advice(command, output, setup=setup) if self._sandbox and not done.ok else ""
+        if done.ok:
+            return output, ""
+        lack = missing_content(self._checkout, f"{command}\n{output}")
+        return output, lack or (self._sandbox.advice(command, output, setup=setup) if self._sandbox else "")
+
+    def _own_access(self, *, setup: bool) -> dict[Path, Access]:
+        own: dict[Path, Access] = {self.path: "read" if self._use == "read" else "write"}
+        inner = list(self._checkout.nested())
+        for checkout in inner:
+            own |= dict.fromkeys(object_stores(checkout.git.common_dir), "read")
+        if self._use == "edit" and not setup:
+            # An agent program may run git here outside our sandbox, and would obey what a command wrote.
+            repositories = [checkout.path / ".git" for checkout in (self._checkout, *inner)]
+            # Binding a path that a command has turned into a link would show where that leads.
+            own |= {path: "read" for path in repositories if path.resolve() == path}
+        return own
 
     def _check_out(self, commit: str) -> bool:
         """Returns whether the last set-up still holds. If not, nothing of it is left."""
         self._checkout.aim(commit)
         self._cache = cache = SetupCache.load(self._cache_file)
-        fits = cache.key == self._key(cache.inputs) or not (self._setup or self._copies() or cache.made)
+        fits = cache.key == self._key(cache.inputs, cache.words) or not (self._setup or self._copies() or cache.made)
         if fits and self._tidy(cache.made):
             return True
         self._cache = SetupCache()
@@ -112,17 +130,17 @@ class Worktree:
         return False
 
     def _tidy(self, spare: Stamps) -> bool:
-        intact = sweep(self.path, self._checkout.files, spare)
+        intact = sweep(self.path, self._checkout.tracked, spare)
         self._checkout.restore()
         self._checkout.renew_repository()
         return intact
 
     async def _set_up(self) -> None:
-        files = self._checkout.files
         await self._blocking(self._copy_in)
-        watch = await self._blocking(lambda: AccessWatch(self.path, files if self._setup else {}))
+        watch = await self._blocking(lambda: AccessWatch(self.path, self._checkout.files if self._setup else {}))
         for command in self._setup:
-            done = await self.run(command, self._project.settings.limits.gate_timeout_s, setup=True)
+            with watch.during(command):
+                done = await self.run(command, self._project.settings.limits.gate_timeout_s, setup=True)
             if not done.ok:
                 await self._blocking(lambda: self._settle(None))
                 output, advice = self.explain(command, done, setup=True)
@@ -136,15 +154,22 @@ class Worktree:
             self._checkout.restore()
             self._checkout.renew_repository()
         # A copy is never committed, even if set-up has moved it away for now.
-        made = dict.fromkeys(self._copies(), "") | leftovers(self.path, self._checkout.files)
-        self._cache = SetupCache(made) if inputs is None else SetupCache(made, inputs, self._key(inputs))
+        made = dict.fromkeys(self._copies(), "") | leftovers(self.path, self._checkout.tracked)
+        self._cache = SetupCache(made)
+        if inputs is not None:
+            words = words_in(self.path, inputs)
+            self._cache = SetupCache(made, inputs, self._key(inputs, words), words)
         self._cache.save(self._cache_file)
 
-    def _key(self, inputs: list[str]) -> str:
+    def _key(self, inputs: list[str], words: list[str]) -> str:
+        checkout, settings = self._checkout, self._project.settings.workspace
         copies = [(name, source.stat().st_ctime_ns) for name, source in self._copies().items()]
+        variables = [os.environ.get(name) for name in ("PATH", *settings.pass_env)]
+        history = [checkout.commit, checkout.git.refs("refs/tags/")] if GIT in inputs else None
         # What model-written code made inside the sandbox must never be run outside it.
-        conditions = [copies, self._sandbox and self._sandbox.program, self._project.settings.workspace]
-        return key_of(self._checkout.files, self._setup, inputs, conditions)
+        sandbox = self._sandbox and self._sandbox.program
+        conditions = [copies, sandbox, settings, variables, history, sorted(checkout.submodules)]
+        return key_of(checkout.files, self._setup, inputs, words, conditions)
 
     def _copies(self) -> dict[str, Path]:
         """The user's file for each path that `[workspace] copy` names. The commit's own files win."""
@@ -157,7 +182,7 @@ class Worktree:
                 raise UsageError(f"`[workspace] copy` names `{entry}`, which does not exist", "Make it, or drop it.")
             sources += [source, *sorted(source.rglob("*"))]
         named = {source.relative_to(root).as_posix(): source for source in sources if source.is_file()}
-        return {name: source for name, source in named.items() if name not in self._checkout.files}
+        return {name: source for name, source in named.items() if name not in self._checkout.tracked}
 
     def _copy_in(self) -> None:
         for name, source in self._copies().items():

@@ -48,6 +48,24 @@ class Bench:
         assert done.ok, done.stdout
         return self.git.changed(self.head, self.tree)
 
+    def edits(self, command, *named):
+        """What is committed, left out and refused after a command, for a leaf with this footprint."""
+
+        async def borrow():
+            async with self.pool.borrow(self.head, "edit") as worktree:
+                done = await worktree.run(command, 30)
+                assert done.ok, done.stdout
+                return await worktree.edits(named)
+
+        return asyncio.run(borrow())
+
+    def advice(self, command):
+        async def borrow():
+            async with self.pool.borrow(self.head, "gates") as worktree:
+                return worktree.explain(command, await worktree.run(command, 30))[1]
+
+        return asyncio.run(borrow())
+
     def gates(self, contained=True, **commands):
         return asyncio.run(run_gates(self.pool, self.head, commands, contained=contained))
 

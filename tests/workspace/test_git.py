@@ -1,4 +1,5 @@
 import os
+import tracemalloc
 
 import pytest
 
@@ -38,6 +39,25 @@ def test_neither_an_attribute_nor_a_nul_hides_code_from_the_diff(bench):
     head = bench.commit({".gitattributes": "* -diff\n", "b c.py": "run(this)  # \0 and more text\n", "z": b"\0" * 99})
     diff = bench.git.diff(base, head)
     assert "+target" in diff["a.txt"] and "+run(this)" in diff["b c.py"] and "Binary files differ" in diff["z"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-32"])
+def test_wide_text_is_shown_as_text(bench, encoding):
+    base = bench.commit({"m.sql": "SELECT 1;\r\n".encode(encoding)})
+    head = bench.commit({"m.sql": "SELECT 1;\r\nDROP TABLE größe;\r\n".encode(encoding)})
+    assert bench.git.diff(base, head)["m.sql"].endswith("@@\n SELECT 1;\r\n+DROP TABLE größe;\r\n")
+
+
+def test_a_large_binary_is_never_held_whole_and_large_text_is_still_shown(bench):
+    base, size = bench.head, 8_000_000
+    head = bench.commit({"model.bin": os.urandom(size)})
+    tracemalloc.start()
+    try:
+        assert bench.git.diff(base, head)["model.bin"].endswith("Binary files differ\n")
+        assert tracemalloc.get_traced_memory()[1] < size / 2
+    finally:
+        tracemalloc.stop()
+    assert bench.git.diff(head, bench.commit({"big.txt": "x" * 2**21 + "\nend\n"}))["big.txt"].endswith("+end\n")
 
 
 def test_a_push_is_refused_once_its_route_was_changed_also_in_the_next_run(bench, tmp_path):

@@ -77,3 +77,12 @@ def test_binary_and_protected_conflicts_need_a_person_and_markers_are_found(benc
         "`orchestrator.toml` conflicts and is protected.",
     ]
     assert inspection.markers_left(bench.git, merged.tree, ["a.txt", "title.rst", "logo.png", "gone"]) == ["a.txt"]
+
+
+def test_content_that_the_diff_cannot_show_is_pointed_out(bench):
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 1\n"
+    after = {"new.bin": b"\0" * 99, "old.bin": None, "wide.txt": "text".encode("utf-16"), "a.snap": pointer}
+    assert cautions(bench, {"old.bin": b"\0" * 50}, after) == [
+        "The diff cannot show the new content of what is in Git LFS: `a.snap`.",
+        "The diff cannot show the new content of what is binary: `new.bin`.",
+    ]

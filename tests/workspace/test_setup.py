@@ -29,6 +29,22 @@ def test_setup_runs_again_when_a_manifest_or_something_it_read_changes(bench, ru
     assert runs() == 2
 
 
+@pytest.mark.parametrize("script", ["git ls-files", "git rev-parse HEAD", "test -e docs/extra.md; echo $?"])
+def test_setup_runs_again_when_it_asked_git_or_looked_for_a_file_that_has_come(bench, script):
+    bench.commit({"install.sh": f"({script}) > made.log", "docs/first.md": "x"})
+    bench.configure(workspace={"setup": ["sh install.sh"]})
+    bench.run("true")
+    bench.commit({"docs/extra.md": "x"})
+    assert bench.run(f"({script}) | cmp - made.log").ok
+
+
+def test_fetching_submodules_leaves_setup_warm(bench):
+    bench.configure(workspace={"setup": ["git submodule update --init --recursive", "date +%N > made.log"]})
+    first = bench.run("cat made.log").stdout
+    bench.commit({"a.txt": "2\n"})
+    assert bench.run("cat made.log").stdout == first
+
+
 @pytest.mark.parametrize("tampering", ["echo z > deps/built", "rm deps/built"])
 def test_setup_runs_again_when_its_files_were_changed(bench, runs, tampering):
     bench.run(tampering)

@@ -10,7 +10,7 @@ import pytest
 from orchestrator.core.errors import StepFailed, UsageError
 from orchestrator.workspace.worktrees import Worktrees
 from tests.support.environment import ROOT
-from tests.support.repos import commit, git, make_repo, write
+from tests.support.repos import commit, git, write
 
 COORDINATOR = """
 import asyncio, sys
@@ -96,17 +96,6 @@ def test_our_git_runs_no_hook_or_setting_that_an_agent_wrote(bench, tmp_path):
     assert not ran.exists()
     subprocess.run(["git", "status"], cwd=bench.root, stdin=subprocess.DEVNULL, capture_output=True)
     assert ran.exists()
-
-
-def test_a_submodule_stays_a_pointer_and_its_folder_is_emptied(bench, tmp_path):
-    library = make_repo(tmp_path / "library", {"l.txt": "l\n"})
-    git(bench.root, "-c", "protocol.file.allow=always", "submodule", "add", library, "lib")
-    git(bench.root, "commit", "-m", "Add a submodule")
-    assert bench.edit("echo x > lib/left; echo 2 >> a.txt") == ["a.txt"]
-    assert bench.run("ls -A lib").stdout == ""
-    bench.configure(workspace={"setup": ["git -c protocol.file.allow=always submodule update --init"]})
-    for _ in range(2):
-        assert bench.edit("git -C lib log && cat lib/l.txt && git status") == []
 
 
 @pytest.mark.parametrize("damage", ["rm -rf $W", "echo 'gitdir: /x' > x; rm -rf $W/.git; mv x $W/.git",

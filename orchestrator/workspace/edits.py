@@ -1,0 +1,147 @@
+"""Decides which of a worktree's edits are committed, and accounts for each one that is not. Blocking.
+
+Git passes over ignored files and the inside of submodules, and we pass over what set-up made or copied in. Such an
+edit is committed if the leaf's footprint names it. If it is named and cannot be, the leaf stops. Any other is listed.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+
+from orchestrator.core.redaction import one_line
+from orchestrator.planning import globs
+from orchestrator.workspace import lfs, submodules
+from orchestrator.workspace.checkout import Checkout
+from orchestrator.workspace.leftovers import Stamps, folders_of, leftovers
+
+# What running a tool leaves behind, and nobody would call an edit.
+_CACHE = re.compile(r"(^|/)(\.git|__pycache__|\.(pytest|mypy|ruff)_cache|\.hypothesis|\.cache|\.coverage)(/|$)")
+# More new files than this in one folder are listed as that folder.
+_FILES_IN_FOLDER = 3
+_LISTED = 8
+
+
+@dataclass(frozen=True)
+class Edits:
+    tree: str
+    left_out: str = ""
+    """A short list of the edited files that the tree lacks."""
+    refusal: str = ""
+    """Why the tree will not do: it lacks an edit that the leaf needs, and that cannot land."""
+
+
+def collect(checkout: Checkout, made: Stamps, copies: Collection[str], named: Collection[str]) -> Edits:
+    """`named` holds the footprint's paths and globs."""
+    changes = checkout.changes(made)
+    refusals = dict(_bad_submodules(checkout, changes))
+    changes = checkout.without_nested_repositories(changes, made, spare=refusals)
+
+    inside = set(_edits_in_submodules(checkout, changes, made))
+    unseen = {
+        path
+        for path, stamp in leftovers(checkout.path, checkout.tracked).items()
+        if stamp not in ("folder", made.get(path)) and path not in changes and not _CACHE.search(path)
+    }
+    known_folders = folders_of({*checkout.tracked, *changes})
+    wanted = _named(checkout, unseen | inside, named, known_folders)
+    for path in sorted(unseen | inside):
+        submodule = _within(path, {*submodules.pointers(checkout.files), *refusals})
+        if submodule in refusals:
+            continue
+        if submodule:
+            is_edit = path in inside or submodule not in checkout.submodules
+            if path in wanted or (is_edit and _points_into(named, submodule, path)):
+                refusals[submodule] = f"is a submodule, so the edit of `{path}` must be made in its own repository"
+        elif path in wanted and path in copies:
+            refusals[path] = "is a file of `[workspace] copy`, which never lands"
+        elif path in wanted:
+            changes[path] = "?"
+
+    tree = checkout.tree_with(_without(changes, refusals))
+    if flawed := dict(_bad_lfs_files(checkout, tree, _without(changes, refusals))):
+        refusals |= flawed
+        tree = checkout.tree_with(_without(changes, refusals))
+    left_out = {path for path in unseen | inside if path not in changes and not _within(path, refusals)}
+    refusal = "; ".join(f"`{path}` {why}" for path, why in refusals.items())
+    return Edits(tree, one_line(_briefly(left_out, known_folders)), one_line(refusal))
+
+
+def _named(checkout: Checkout, paths: set[str], named: Collection[str], known_folders: set[str]) -> set[str]:
+    """`web/**` does not ask for `web/node_modules`. A glob names what is ignored only if it spells that out."""
+    wanted = paths.intersection(named)
+    for glob in (entry for entry in named if "*" in entry):
+        matched = {path for path in paths if globs.matches(glob, path)}
+        if matched and checkout.is_ignored(globs.root(glob)):
+            wanted |= matched
+        elif glob.rpartition("/")[2] != "*":
+            wanted |= {path for path in matched if _new_folder(path, known_folders) is None}
+    return wanted
+
+
+def _points_into(named: Collection[str], submodule: str, path: str) -> bool:
+    inner_globs = (entry for entry in named if entry.startswith(f"{submodule}/"))
+    return submodule in named or any(globs.matches(glob, path) for glob in inner_globs)
+
+
+def _bad_submodules(checkout: Checkout, changes: dict[str, str]) -> Iterator[tuple[str, str]]:
+    """Those that were added, or moved to a commit that others cannot be shown to have."""
+    for path in checkout.declared_submodules() if ".gitmodules" in changes else ():
+        if changes.get(path) == "?" and checkout.is_repository(path):
+            yield path, "is a new submodule, which a person must add"
+    for path in submodules.pointers(checkout.files):
+        if changes.get(path) != "M":
+            continue
+        commit, inner = checkout.pointer_now(path), checkout.git.submodule(path)
+        if not inner:
+            remedy = f"run `{submodules.CHECK_OUT}` there"
+            yield path, f"is a submodule that your checkout lacks, so its move cannot be checked ({remedy})"
+        elif not submodules.is_published(inner, commit):
+            yield path, f"is a submodule that was moved to {commit[:12]}, which its remote does not give out"
+
+
+def _edits_in_submodules(checkout: Checkout, changes: dict[str, str], made: Stamps) -> Iterator[str]:
+    for path, inner in checkout.submodules.items():
+        if changes.get(path) in ("D", "T") or inner.path.resolve() != inner.path:
+            continue
+        own_made = {name.removeprefix(f"{path}/"): "" for name in made if name.startswith(f"{path}/")}
+        edited = inner.changes(own_made)
+        names = [*edited, *_edits_in_submodules(inner, edited, own_made)]
+        if path in changes and submodules.holding(checkout.git, path, moved_to := checkout.pointer_now(path)):
+            names = inner.git.changed(moved_to, inner.tree_with(edited))
+        yield from (f"{path}/{name}" for name in names)
+
+
+def _bad_lfs_files(checkout: Checkout, tree: str, changes: dict[str, str]) -> Iterator[tuple[str, str]]:
+    git = checkout.git
+    if not changes or not lfs.is_used(git, tree):
+        return
+    entries, before = git.entries(tree), {entry.split()[2] for entry in checkout.files.values()}
+    for path in checkout.in_lfs(path for path in changes if entries.get(path, "").startswith("100")):
+        is_new = entries[path].split()[2] not in before
+        if is_new and (why := lfs.flaw(git, git.read(tree, path) or b"")):
+            yield path, why
+
+
+def _without(changes: dict[str, str], refused: Collection[str]) -> dict[str, str]:
+    return {path: letter for path, letter in changes.items() if path not in refused}
+
+
+def _within(path: str, places: Iterable[str]) -> str | None:
+    return next((place for place in places if f"{path}/".startswith(f"{place}/")), None)
+
+
+def _new_folder(path: str, known_folders: set[str]) -> str | None:
+    """The outermost folder around a path that holds no committed file."""
+    return min(folders_of([path]) - known_folders, key=len, default=None)
+
+
+def _briefly(paths: set[str], known_folders: set[str]) -> str:
+    by_folder = defaultdict(list)
+    for path in sorted(paths):
+        by_folder[_new_folder(path, known_folders) or path].append(path)
+    names = []
+    for folder, files in by_folder.items():
+        names += files if len(files) <= _FILES_IN_FOLDER else [f"{folder}/ ({len(files)} files)"]
+    more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
+    return ", ".join(names[:_LISTED]) + more

@@ -1,0 +1,44 @@
+"""Git LFS. Its filter fills and reads worktrees by itself. Its hook would upload, but we run no hooks. Blocking."""
+
+import re
+from collections.abc import Mapping
+
+from orchestrator.workspace.git import Git
+
+_POINTER = re.compile(
+    rb"version https://git-lfs\.github\.com/spec/v1\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\nsize \d+\n"
+)
+
+
+def is_used(git: Git, commit: str) -> bool:
+    attributes = (path for path in git.entries(commit) if path.rpartition("/")[2] == ".gitattributes")
+    return any(re.search(rb"(?m)^[^#\n]*\bfilter=lfs\b", git.read(commit, path) or b"") for path in attributes)
+
+
+def flaw(git: Git, content: bytes) -> str:
+    """Why this blob will not do for a file that LFS tracks, or nothing."""
+    if not content:
+        return ""
+    pointer = _POINTER.fullmatch(content)
+    if not pointer:
+        return "belongs in Git LFS, which is not set up here (run `git lfs install`)"
+    oid = pointer[1].decode()
+    store = git.common_dir / (git.config.get("lfs.storage") or "lfs") / "objects"
+    if not (store / oid[:2] / oid[2:4] / oid).is_file():
+        return "is a Git LFS pointer whose content is not here, so nobody could fetch it"
+    return ""
+
+
+def upload(git: Git, remote: str, url: str, commit: str, env: Mapping[str, str] | None = None) -> None:
+    """Before `commit` is pushed, give the LFS server what it lacks. Raises `GitError` if any content stays missing.
+
+    `remote` is the remote's name, or its address again. `env` is what the push itself is given.
+    """
+    if not is_used(git, commit):
+        return
+    options = ["-c", "lfs.allowIncompletePush=false"]
+    if not git.config.get("lfs.locksverify"):
+        # Left open, LFS would ask the server and write what it learns into the user's settings.
+        options += ["-c", "lfs.locksVerify=false"]
+    update = f"{commit} {commit} refs/heads/orchestrator/upload {'0' * len(commit)}\n"
+    git.run(*options, "lfs", "pre-push", remote, url, stdin=update, env={**(env or {}), "GIT_LFS_SKIP_PUSH": "0"})
