@@ -3,13 +3,18 @@
 import json
 import os
 import shutil
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import fields
+
 from orchestrator.core.errors import UsageError
+from orchestrator.core.redaction import one_line
 from orchestrator.core.resources import BUNDLED
+from orchestrator.core.settings import AfterEdit, Gate
 from orchestrator.forge.address import parse_remote
-from orchestrator.workspace.detection import Stack, detect
+from orchestrator.workspace.detection.proposal import propose
 from orchestrator.workspace.git import Git, GitError
 
 # Each has a listed price, so that a dollar budget holds.
@@ -18,7 +23,8 @@ NIGHTLY = Path(".github/workflows/nightly-audit.yml")
 
 
 def settings_text(root: Path, *, unattended: bool) -> str:
-    git, stacks = Git(root), detect(root)
+    git = Git(root)
+    found = propose(root, git.run("ls-files", "-z").split("\0"))
     remotes = git.run("remote").split()
     remote = "origin" if "origin" in remotes or not remotes else remotes[0]
     address, (backend, model) = parse_remote(git.remote_url(remote)), _agent()
@@ -35,11 +41,15 @@ def settings_text(root: Path, *, unattended: bool) -> str:
         *forge,
         *([f"remote = {_toml(remote)}"] if remote != "origin" else []),
         "\n[workspace]",
-        f"setup = {_toml([command for stack in stacks for command in stack.setup])}  # run with the network",
-        f"writable = {_toml([cache for stack in stacks for cache in stack.writable])}  # outside the worktree",
-        f"network = {_toml(any(stack.network for stack in stacks))}  # for gates and agents' commands",
+        f"setup = {_toml(found.setup)}  # run with the network",
+        f"writable = {_toml(found.writable)}  # outside the worktree",
+        f"network = {_toml(found.network)}  # for gates and agents' commands",
         "\n[gates]  # all must pass, in this order, on every tree that lands",
-        *(_gates(stacks) or ["# None was found, and a wave needs one. For example:", '# test = "make test"']),
+        *(_entries(found.gates) or ["# None was found, and a wave needs one. For example:", '# test = "make test"']),
+        *(["# CI also runs these, and no gate does:"] if found.left_out else []),
+        *(f"#   {one_line(line)}" for line in found.left_out),
+        *(["\n[after_edit]  # run in this order after an agent has changed something"] if found.after_edit else []),
+        *_entries(found.after_edit),
         "\n[agents.default]",
         f'backend = "{backend}"',
         f'model = "{model}"',
@@ -83,9 +93,14 @@ def _agent() -> tuple[str, str]:
     return next((agent for agent, usable in found.items() if usable), ("anthropic", _CLAUDE))
 
 
-def _gates(stacks: list[Stack]) -> list[str]:
-    several = sum(bool(stack.gates) for stack in stacks) > 1
-    return [f"{f'{s.name}-' * several}{name} = {_toml(command)}" for s in stacks for name, command in s.gates.items()]
+def _entries(commands: Mapping[str, Gate | AfterEdit]) -> list[str]:
+    """A line for each, in the short form where only its command is given."""
+    lines = []
+    for name, command in commands.items():
+        given = [item.name for item in fields(command) if getattr(command, item.name) != item.default]
+        table = ", ".join(f"{key} = {_toml(getattr(command, key))}" for key in given)
+        lines.append(f"{name} = {_toml(command.run) if given == ['run'] else f'{{ {table} }}'}")
+    return lines
 
 
 def _toml(value: object) -> str:

@@ -15,7 +15,7 @@ from tests.support.environment import ROOT
 from tests.support.models import ModelServer, say
 from tests.support.repos import commit, git, make_repo
 
-PYTEST = ".venv/bin/python -m pytest -q"
+PYTEST = ".venv/bin/python -m pytest -q --junitxml=junit-test.xml"
 STACKS = {
     "uv": (
         {"pyproject.toml": "[tool.ruff]", "uv.lock": ""},
@@ -48,7 +48,8 @@ def test_init_detects_set_up_gates_and_caches_and_names_a_priced_model(tmp_path,
     repo = make_repo(tmp_path / "repo", files)
     (repo / "orchestrator.toml").write_text(settings_text(repo, unattended=False))
     settings = load_project(folder=repo).settings
-    assert setup in " ".join(settings.workspace.setup) and list(settings.gates.values()) == gates
+    assert setup in " ".join(settings.workspace.setup)
+    assert list(settings.gate_commands(landing=True).values()) == gates
     assert bool(settings.workspace.writable) == bool(setup)
     agent = settings.agent("implement")
     assert price(settings, agent.backend, agent.model, Usage(1000, 1000)) > 0
@@ -56,7 +57,7 @@ def test_init_detects_set_up_gates_and_caches_and_names_a_priced_model(tmp_path,
 
 def test_init_finds_python_tests_that_have_no_project_file(tmp_path):
     repo = make_repo(tmp_path / "repo", {"tests/test_a.py": ""})
-    assert tomllib.loads(settings_text(repo, unattended=False))["gates"]["test"].endswith("pytest -q")
+    assert tomllib.loads(settings_text(repo, unattended=False))["gates"]["test"]["junit"] == "junit-test.xml"
 
 
 def test_init_detects_remote_base_and_key(tmp_path, monkeypatch):

@@ -1,0 +1,248 @@
+"""What `init` makes of a repository's CI."""
+
+import json
+import subprocess
+import textwrap
+
+import pytest
+import yaml
+
+from orchestrator.core.errors import UsageError
+from orchestrator.core.settings import AfterEdit
+from orchestrator.workspace.detection.checks import not_gated
+from orchestrator.workspace.detection.proposal import propose
+from tests.support.environment import TOOLS
+from tests.support.repos import write
+
+CI = ".github/workflows/ci.yml"
+UV = {
+    "pyproject.toml": '[project]\nname = "a"\n[dependency-groups]\ndev = ["pytest"]\ntyping = ["mypy"]',
+    "uv.lock": "",
+}
+PIP = {"pyproject.toml": '[project]\nname = "a"\ndependencies = ["six"]\n[project.optional-dependencies]\nx = ["b"]'}
+PYTEST = ".venv/bin/python -m pytest --junitxml=junit-test.xml"
+HOOKS = """
+exclude: ^vendor/
+repos:
+- repo: https://example.invalid/ruff-pre-commit
+  rev: 0123abc  # frozen: v0.9.1
+  hooks: [{id: ruff, args: [--fix]}, {id: ruff-format}]
+- repo: https://example.invalid/pre-commit-hooks
+  rev: v5.0.0
+  hooks: [{id: check-yaml}, {id: slow, stages: [manual]}]
+"""
+
+
+def workflow(*steps, on="pull_request", **job):
+    steps = [{"run": step} if isinstance(step, str) else step for step in steps]
+    return {CI: yaml.safe_dump({"on": on, "jobs": {"a": {"runs-on": "ubuntu-latest", "steps": steps} | job}})}
+
+
+def package(scripts, *installed, lock="package-lock.json"):
+    return {
+        "package.json": json.dumps({"scripts": scripts, "devDependencies": dict.fromkeys(installed, "*")}),
+        lock: "",
+    }
+
+
+@pytest.fixture
+def proposed(tmp_path):
+    def proposed(files):
+        write(tmp_path, {name: textwrap.dedent(text) for name, text in files.items()})
+        return propose(tmp_path, list(files))
+
+    return proposed
+
+
+def gates(proposal):
+    return {name: gate.run for name, gate in proposal.gates.items()}
+
+
+ROUTES = {
+    "a step": workflow("uv run pytest && uv run --group typing mypy src"),
+    "a script of several lines": workflow(
+        "set -e\n# Tests\npython -m pytest  | tee log\nmypy \\\n  src\nflake8 || true"
+    ),
+    "make": workflow("make ci")
+    | {"Makefile": "RUN = uv run\nci: test\n\t@$(RUN) mypy src\n\t-flake8\n\ntest:\n\t$(RUN) pytest\nx:\n\tpylint a\n"},
+    "tox.ini": workflow("tox -e ${{ matrix.env }}", strategy={"matrix": {"env": ["py311", "py312", "types"]}})
+    | {
+        "tox.ini": "[testenv]\ncommands=\n pytest {posargs}\n old: flake8\n[testenv:types]\ncommands=mypy {posargs:src}"
+    },
+    "tox.toml": workflow("uvx tox")
+    | {
+        "tox.toml": """
+        env_list = ["3.12", "types"]
+        env_run_base.commands = [["pytest", { replace = "posargs", default = [], extend = true }]]
+        env.types.commands = [["mypy", "src"]]
+        """
+    },
+    "nox": workflow("nox -s tests types")
+    | {
+        "noxfile.py": """
+        PATHS = ["src"]
+        @nox.session(python=["3.12"])
+        def tests(session):
+            session.run("coverage", "run", "-m", "pytest", *session.posargs)
+        @nox.session(name="types")
+        def other(session):
+            session.run("mypy", *PATHS)
+        @nox.session
+        def lint(session):
+            session.run("flake8")
+        """
+    },
+    "a shell script": workflow("scripts/check") | {"scripts/check": "#!/bin/sh -e\npytest\nmypy src\n"},
+    "a called workflow and an action": {
+        CI: "on: [push]\njobs: {a: {uses: ./.github/workflows/b.yml, with: {path: src}}}",
+        ".github/workflows/b.yml": "on: workflow_call\njobs: {b: {steps: [{uses: ./c}, run: 'mypy ${{inputs.path}}']}}",
+        "c/action.yml": "runs: {steps: [{run: pytest, shell: bash}]}",
+    },
+}
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_each_tool_that_ci_runs_becomes_a_gate_that_the_set_up_installs(proposed, route):
+    found = proposed(UV | ROUTES[route])
+    assert gates(found) == {"test": PYTEST, "types": ".venv/bin/python -m mypy src"}
+    assert found.gates["test"].junit == "junit-test.xml"
+    assert found.setup == ["uv sync --frozen --group typing"]
+    assert found.left_out == []
+
+
+@pytest.mark.parametrize(
+    ("files", "why"),
+    [
+        (workflow("pytest", {"run": "mypy .", "env": {"KEY": "${{ secrets.KEY }}"}}), "secret"),
+        (workflow("pytest", "mypy --key ${{ secrets.KEY }}"), "secret"),
+        (workflow("pytest", "mypy ${{ steps.changed.outputs.files }}"), "only CI knows"),
+        (workflow("pytest", "uv publish"), "publishes"),
+        (workflow("pytest", "make check") | {"Makefile": "check:\n\t./look\n\ttwine upload dist/*"}, "publishes"),
+        (workflow("pytest", "./check.sh") | {"check.sh": "./look\ndocker push a"}, "publishes"),
+        (workflow("pytest", "sphinx-build docs out"), "no check that `init` knows"),
+        (workflow("pytest", {"uses": "crate-ci/typos@v1"}), "an action"),
+    ],
+)
+def test_what_cannot_be_a_gate_is_named_with_the_reason(proposed, files, why):
+    found = proposed(UV | files)
+    assert gates(found) == {"test": PYTEST}
+    assert [why in line for line in found.left_out] == [True]
+
+
+@pytest.mark.parametrize(
+    "job", [{"env": {"KEY": "${{ secrets.KEY }}"}}, {"environment": "live"}, {"services": {"db": {}}}]
+)
+def test_tests_that_cannot_be_a_gate_do_not_come_back_as_a_guess(proposed, job):
+    found = proposed(UV | workflow("pytest", **job))
+    assert gates(found) == {}
+    assert "`pytest`" in found.left_out[0]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        workflow("mypy .", on={"push": {"tags": ["v*"]}}),
+        workflow("mypy .", on={"push": {"branches": ["main"]}, "schedule": []}),
+        workflow({"run": "mypy .", "if": "github.event_name == 'push'"}),
+        workflow({"run": "mypy .", "if": "${{ startsWith(github.ref, 'refs/tags/') }}"}),
+        workflow({"run": "mypy .", "continue-on-error": True}),
+        workflow({"run": "mypy .", "if": "runner.os == 'Windows'"}),
+    ],
+)
+def test_what_cannot_fail_a_pull_request_on_linux_is_no_gate(proposed, files):
+    assert list(proposed(UV | files).gates) == ["test"]
+
+
+def test_the_set_up_installs_what_ci_installs_for_its_checks_and_no_more(proposed):
+    tox = "[testenv]\nextras = x\ndeps =\n -rneeds.txt\n mock>=5\ncommands=pytest --cov\n[testenv:docs]\ndeps=sphinx"
+    found = proposed(PIP | workflow("pip install -U pip tox", "tox -e py,docs") | {"tox.ini": tox, "needs.txt": ""})
+    assert found.setup[1] == ".venv/bin/pip install -q -e '.[x]' -r needs.txt 'mock>=5' pytest pytest-cov"
+
+
+def test_a_tool_that_only_the_settings_name_is_installed(proposed):
+    config = '[tool.poetry.group.dev.dependencies]\npytest = "*"\n[tool.ruff]'
+    found = proposed({"pyproject.toml": config, "poetry.lock": ""})
+    assert found.setup[-1] == ".venv/bin/pip install -q ruff"
+
+
+def test_hooks_become_gates_at_their_own_version_and_on_their_own_files(proposed):
+    found = proposed(UV | {".pre-commit-config.yaml": HOOKS, "src/a.py": "", "vendor/b.py": ""})
+    ruff = ".venv/tools/bin/python -m ruff"
+    assert found.gates["lint"].run == f"{ruff} check --force-exclude src"
+    assert found.gates["format"].run == f"{ruff} format --force-exclude src --check"
+    assert found.setup[-1] == "uv pip install -q --python .venv/tools ruff==0.9.1"
+    assert found.after_edit == {
+        "lock": AfterEdit("uv lock", ("pyproject.toml",), ("uv.lock",), network=True),
+        "format": AfterEdit(f"{ruff} format --force-exclude src"),
+    }
+    assert found.left_out == ["`check-yaml` (pre-commit): only pre-commit can install it"]
+
+
+def test_a_chained_script_becomes_a_gate_a_tool(proposed):
+    scripts = {"test": "pnpm lint && vitest", "lint": "eslint --fix . && prettier -c src", "build": "rm -rf out && tsc"}
+    installed = ("vitest", "eslint", "prettier", "typescript")
+    found = proposed(
+        package(scripts, *installed, lock="pnpm-lock.yaml") | workflow("pnpm i", "pnpm build", "pnpm test")
+    )
+    assert gates(found) == {
+        "build": "pnpm run build",
+        "lint": "pnpm exec eslint .",
+        "format": "pnpm exec prettier -c src",
+        "test": "pnpm exec vitest --run --reporter=default --reporter=junit --outputFile.junit=junit-test.xml",
+    }
+    assert found.after_edit["format"].run == "pnpm exec prettier src --write"
+    assert found.after_edit["lock"].makes == ("pnpm-lock.yaml",)
+
+
+def test_a_node_tool_that_the_manifest_does_not_install_is_no_gate(proposed):
+    found = proposed(package({"test": "node t.js"}) | workflow("npx eslint .", "npm test"))
+    assert gates(found) == {"test": "npm test"}
+    assert "package.json does not install eslint" in found.left_out[0]
+
+
+def test_a_project_in_a_folder_is_set_up_and_tested_there(proposed):
+    web = {f"web/{name}": text for name, text in package({"test": "mocha -R dot"}, "mocha").items()}
+    found = proposed(web | workflow("npm ci", "npm test", defaults={"run": {"working-directory": "web"}}))
+    assert found.setup == ["cd web && npm ci"]
+    assert found.gates["test"].run.startswith("cd web && npx --no-install mocha --reporter=xunit")
+    assert found.gates["test"].junit == "web/junit-test.xml"
+    assert found.after_edit["lock"].if_changed == ("web/package.json",)
+
+
+def test_a_generator_whose_output_ci_compares_runs_after_each_edit(proposed):
+    found = proposed(package({"generate": "node g.js"}) | workflow("npm run generate", "git diff --exit-code"))
+    assert gates(found) == {"generate": "npm run generate && git diff --exit-code"}
+    assert found.after_edit["generate"] == AfterEdit("npm run generate")
+
+
+@pytest.mark.skipif("node" not in TOOLS, reason="needs node")
+def test_nodes_own_runner_really_writes_the_report(proposed, tmp_path):
+    test = "require('node:test')('adds', () => {})"
+    gate = proposed(package({"test": "node --test a.test.js"}) | {"a.test.js": test}).gates["test"]
+    subprocess.run(gate.run, shell=True, cwd=tmp_path, check=True, capture_output=True)
+    assert 'name="adds"' in (tmp_path / gate.junit).read_text()
+
+
+def test_submodules_are_set_up_first(proposed):
+    assert proposed(UV | {".gitmodules": ""}).setup[0] == "git submodule update --init --recursive"
+
+
+def test_gates_of_any_form_are_compared_with_ci_by_their_tools(tmp_path):
+    files = (
+        UV | workflow("uv run pytest -x", "uv run mypy .", "ruff check") | {"Makefile": "t:\n\tpytest && ruff check ."}
+    )
+    write(tmp_path, files)
+    assert not_gated(tmp_path, list(files), ["make t"]) == ["`mypy .` (ci.yml, job a)"]
+    assert not_gated(tmp_path, list(files), ["make t", "X=1 .venv/bin/python -m mypy src"]) == []
+
+
+def test_files_as_windows_saves_them_read_the_same(proposed, tmp_path):
+    files = UV | ROUTES["make"]
+    clean = proposed(files)
+    write(tmp_path, {name: "\ufeff" + text.replace("\n", "\r\n") for name, text in files.items()})
+    assert propose(tmp_path, list(files)) == clean
+
+
+def test_a_workflow_that_does_not_parse_is_named(proposed):
+    with pytest.raises(UsageError, match=r"ci\.yml"):
+        proposed(UV | {CI: "on: [push\n"})
