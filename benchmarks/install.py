@@ -22,7 +22,7 @@ def check(folder, name, source):
         assert done.returncode == code and "Traceback" not in done.stderr, done.stdout + done.stderr
         return done.stdout + done.stderr
 
-    assert "8 leaves: 8 landed" in run("demo", "--dir", folder / f"{name}-demo")
+    assert "10 leaves: 9 landed, 1 closed" in run("demo", "--dir", folder / f"{name}-demo")
     run("demo", "--audit", "--dir", folder / f"{name}-audit")
     assert "pip install 'temporalio" in run("worker", code=2)
     assert "pip install 'litellm" in run("demo", "--backend", "litellm", "--model", "m", "--dir", "x", code=2)

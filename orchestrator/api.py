@@ -9,6 +9,7 @@ from orchestrator.commands import plan as planning
 from orchestrator.commands import status as looking
 from orchestrator.commands.forecast import forecast
 from orchestrator.commands.interruption import run_flow
+from orchestrator.commands.notify import notifying
 from orchestrator.commands.wave import wave
 from orchestrator.core.loading import load_project
 from orchestrator.core.settings import Project
@@ -37,11 +38,15 @@ def run(
 ) -> dict[str, Any]:
     """Develop and land the epic, or resume it. Returns its status, with `done`: whether all that was asked is."""
 
-    def listen(event: Event) -> None:
-        on_event({"at": event.at, "leaf": event.leaf, "kind": event.kind, "text": event.text})
-
     project = _project(folder, config)
-    outcome = run_flow(wave(project, epic, listen, lanes=lanes, budget_usd=budget_usd, only=only))
+    with notifying(project, epic) as notifier:
+
+        def listen(event: Event) -> None:
+            notifier.hear(event)
+            on_event({"at": event.at, "leaf": event.leaf, "kind": event.kind, "text": event.text})
+
+        outcome = run_flow(wave(project, epic, listen, lanes=lanes, budget_usd=budget_usd, only=only))
+        notifier.halt = outcome.halt
     if outcome.halt:
         raise outcome.halt
     return status_view.document(looking.status(project, outcome.epic)) | {"done": outcome.done}

@@ -1,6 +1,7 @@
 """The command line as a whole, and the demo."""
 
 import json
+import re
 import subprocess
 import sys
 from importlib.metadata import version
@@ -17,14 +18,16 @@ def test_version_and_completion(world):
 def test_the_demo_lands_its_epic_and_shows_all_that_it_promises(world):
     folder, elsewhere = world.folder / "demo", world.folder / "another-bus"
     said = world.run("demo", "--dir", folder, env={"GAIA_INTERAGENT_DATA_DIR": str(elsewhere)}).stdout
-    for part in ("scripted", "overloaded", "plan     CSV; HTML", "refuted:", "fixed:", "deferred filed #10", "init"):
+    for part in ("scripted", "overloaded", "plan     CSV; HTML", "refuted:", "fixed:", "deferred filed #12", "init"):
         assert part in said
+    assert re.search(r"#10 +closed +already done", said)
+    assert re.search(r"#11 +question", said)
     assert not elsewhere.exists() and (folder / "report.html").exists()
     status = json.loads(world.run("status", 1, "--json", cwd=folder / "shop").stdout)
-    assert [leaf["state"] for leaf in status["leaves"]] == ["landed"] * 8
+    assert [leaf["state"] for leaf in status["leaves"]] == ["landed"] * 8 + ["closed", "landed"]
 
     git(folder / "shop", "checkout", "orchestrator/epic-1", "--", "tests")
     suite = [sys.executable, "-m", "unittest"]
     before = subprocess.run(suite, cwd=folder / "shop", capture_output=True, text=True)
-    assert "failures=9" in before.stderr, "each leaf's tests must show a real bug"
+    assert "failures=10" in before.stderr, "each leaf's tests must show a real bug"
     assert "not an empty folder" in world.run("demo", "--dir", folder, code=2).stderr

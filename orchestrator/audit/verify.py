@@ -21,10 +21,13 @@ from orchestrator.engine.spending import calls_of
 from orchestrator.leaf.record import Start, Vote
 from orchestrator.runs.budget_flag import binding_flag, remember_flag, with_budget
 from orchestrator.runs.context import Listener
+from orchestrator.runs.status_comment import update_status_comment
 from orchestrator.runs.store import run_name
 from orchestrator.runs.survey import Survey
+from orchestrator.runs.verdicts import keep_verdicts, verify_run
 from orchestrator.scan.kinds import decode
 from orchestrator.steps.prompts import issue_values
+from orchestrator.views.brief import Verdict
 
 _NO_CLAIM = "Nothing: a person closed this issue as completed, and no commit names it."
 
@@ -48,7 +51,7 @@ async def verify(surveyed: Survey, listener: Listener, budget_usd: float | None 
         raise OrchestratorError(f"no leaf of epic {epic.number} has landed", f"Run `orchestrator wave {epic.number}`.")
     flag = binding_flag(surveyed.project, epic.number, budget_usd)
     project = _with_rest_of_budget(with_budget(surveyed.project, flag.usd), epic.number)
-    name = f"verify-{run_name(epic.number)}"
+    name = verify_run(epic.number)
     discreet = not project.settings.audit.publish_security and await asyncio.to_thread(forge.is_public)
     issues = await asyncio.to_thread(forge.issues, list(done))
     async with open_panel(project, git, listener, ["verify", "skeptic"], name) as panel:
@@ -73,10 +76,21 @@ async def verify(surveyed: Survey, listener: Listener, budget_usd: float | None 
             if draft := follow_up(leaf, epic.leaves[number].parent, head, subject.files, secret):
                 leaf = replace(leaf, follow_up=await asyncio.to_thread(forge.file, draft))
             leaves.append(leaf)
+        keep_verdicts(panel.journal, epic.number, {leaf.id: _verdict(leaf) for leaf in leaves})
+        await update_status_comment(panel.journal, forge, epic.number, lambda text: panel.tell("warning", text))
     files = await asyncio.to_thread(fingerprints, git, head, {path for s in subjects for path in s.files})
     now = datetime.now(UTC).isoformat(timespec="seconds")
     missing = not_landed(surveyed, done)
     return Verification(RECORD_VERSION, epic.number, now, surveyed.target.name, head, files, tuple(leaves), missing)
+
+
+def _verdict(leaf: VerifiedLeaf) -> Verdict:
+    at = int(datetime.now(UTC).timestamp())
+    if failed := [check for check in leaf.checks if check.verdict == "fails"]:
+        reasons = dict.fromkeys(check.reasons[name] for check in failed for name in check.doubters)
+        return Verdict(leaf.commit, at, False, "\n".join(reasons), leaf.follow_up)
+    unanswered = [check.error for check in leaf.checks if check.verdict == "unknown"]
+    return Verdict(leaf.commit, at, None, unanswered[0]) if unanswered else Verdict(leaf.commit, at, True)
 
 
 def _subject(surveyed: Survey, head: str, issue: Issue, landing: str | None, limit: int) -> Subject:

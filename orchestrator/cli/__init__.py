@@ -24,6 +24,7 @@ COMMANDS = {
     "wave": "run",
     "merge": "run",
     "status": "inspection",
+    "diff": "inspection",
     "logs": "inspection",
     "report": "inspection",
     "replay": "steer",
@@ -88,6 +89,11 @@ def _run(args: list[str]) -> None:
 
             with suppress(BrokenPipeError):
                 status_command(epic, bool(flags))
+        case ["status"]:
+            from orchestrator.cli.inspection import status_command
+
+            with suppress(BrokenPipeError):
+                status_command()
         case [name, *_] if name in COMMANDS:
             build([name])(args, prog_name="orchestrator")
         case _:

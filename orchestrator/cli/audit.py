@@ -61,10 +61,12 @@ def verify_command(
     as_json: Json = False,
 ) -> None:
     """Check on the target that each fix landed as claimed. Exit 1 if one does not hold."""
+    from orchestrator.commands.notify import notifying
     from orchestrator.core.loading import load_project
 
     project = load_project()
-    fine = _check(project, epic, record, as_json) if check else verified(project, epic, budget, record, as_json)
+    with notifying(project, None if check else epic):
+        fine = _check(project, epic, record, as_json) if check else verified(project, epic, budget, record, as_json)
     raise typer.Exit(0 if fine else 1)
 
 

@@ -8,20 +8,23 @@ from orchestrator.cli.arguments import Budget
 from orchestrator.core.errors import UsageError
 
 if TYPE_CHECKING:
+    from orchestrator.commands.wave import Outcome
     from orchestrator.core.settings import Project
 
 _SCRIPTED = """\
-A sample shop with eight real bugs, and an epic to mend them. The agents'
+A sample shop with nine real bugs, and an epic to mend them. The agents'
 answers are scripted: no model is called. Git, gates, journal and bus are real.
 Watch for a retried overload (#2), a shared file (#2, #3), a refuted finding
 (#4), a dependency and a fixed finding (#5), a large leaf (#6), a deferred
-finding (#7) and a scout (#8).
+finding (#7), a scout (#8), an issue that is already done (#10) and a
+question (#11).
 """
 _SCRIPTED_AUDIT = """\
 A sample shop with real bugs, and no issue about them. The agents' answers are
 scripted: no model is called. Scanner, git, gates, journal and bus are real.
 Of the auditors' findings one is dropped for a false quote, two are merged,
 and one is refuted. The rest of the grave ones become an epic, which lands."""
+_ANSWER = "Use a minus sign."
 _CLOSING = """
 Look around:
   cd {repo}
@@ -46,12 +49,16 @@ def demo_command(
 ) -> None:
     """Land an epic on a bundled sample, with no key and no network."""
     import tempfile
+    from functools import partial
 
     from orchestrator.cli.audit import verified
     from orchestrator.cli.progress import conclude, follow
+    from orchestrator.commands.replay import replay
     from orchestrator.commands.report import gather
     from orchestrator.commands.sample import lay_out
+    from orchestrator.commands.status import status
     from orchestrator.commands.wave import wave
+    from orchestrator.runs.waiting import finished
     from orchestrator.views.report.page import html
 
     agent = {key: value for key, value in {"backend": backend, "model": model, "base_url": base_url}.items() if value}
@@ -65,13 +72,22 @@ def demo_command(
     if audit:
         epic, budget = _find_epic(project, budget, folder / "audit")
         _announce(f"wave epic-{epic} --verify")
-    outcome = follow(project, lambda listener: wave(project, epic, listener, budget_usd=budget))
-    holds = not audit or outcome.halt or verified(project, epic, budget)
+    holds = True
+
+    def verify(outcome: "Outcome") -> None:
+        nonlocal holds
+        holds = not audit or bool(outcome.halt) or verified(project, epic, budget)
+
+    outcome = follow(project, lambda listener: wave(project, epic, listener, budget_usd=budget), then=verify)
+    asking = [] if agent or outcome.halt else [row.id for row in status(project, epic).leaves if row.question]
+    for leaf in asking:
+        _announce(f'replay epic-{epic} {leaf} --note "{_ANSWER}"')
+        outcome = follow(project, partial(replay, project, epic, leaf, note=_ANSWER))
     report = gather(project, outcome.epic)
     (folder / "report.html").write_text(html(report), "utf-8", "replace")
     places = {"repo": project.root, "target": report.status.epic.target, "report": folder / "report.html"}
     print(_CLOSING.format(epic=outcome.epic, leaf=report.status.leaves[0].id, **places))
-    if not holds:
+    if not holds or (asking and not all(map(finished, report.status.leaves))):
         raise typer.Exit(1)
     conclude(outcome)
 

@@ -1,4 +1,4 @@
-"""Looking at a run: `status`, `logs` and `report`."""
+"""Looking at a run: `status`, `diff`, `logs` and `report`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -9,16 +9,35 @@ from orchestrator.cli.arguments import Epic, Json, Leaf
 from orchestrator.core.errors import UsageError
 
 
-def status_command(epic: Epic, as_json: Json = False) -> None:
-    """Show where each leaf stands, and the cost so far."""
+def status_command(
+    epic: Annotated[str | None, typer.Argument(help="An epic. Default: every run of this repository.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Show what needs a person, where each leaf stands, and the cost so far."""
     import json
 
-    from orchestrator.commands.status import status
+    from orchestrator.commands.status import every_status, status
     from orchestrator.core.loading import load_project
-    from orchestrator.views.status import document, table
+    from orchestrator.views.status import document, overview, table
 
+    if epic is None:
+        runs = every_status(load_project())
+        print(json.dumps({"runs": list(map(document, runs))}, indent=2) if as_json else overview(runs))
+        return
     found = status(load_project(), epic)
     print(json.dumps(document(found), indent=2) if as_json else table(found))
+
+
+def diff_command(epic: Epic, leaf: Leaf) -> None:
+    """Show a leaf's change, landed or not."""
+    import sys
+
+    from orchestrator.commands.diff import diff
+    from orchestrator.core.loading import load_project
+    from orchestrator.core.redaction import printable
+
+    patch = diff(load_project(), epic, leaf)
+    print(printable(patch) if sys.stdout.isatty() else patch, end="")
 
 
 def logs_command(
@@ -43,7 +62,7 @@ def report_command(
     serve: Annotated[bool, typer.Option("--serve", help="Keep it current, on loopback.")] = False,
     port: Annotated[int, typer.Option(min=0, max=65535, help="For --serve. Default: a free one.")] = 0,
 ) -> None:
-    """Write one HTML file about a run: graph, timeline, findings and cost."""
+    """Write one HTML file about a run: what needs a person, what landed, diffs, timeline and cost."""
     from orchestrator.commands.report import gather
     from orchestrator.core.loading import load_project
     from orchestrator.engine.journal import make_state_dir
@@ -53,7 +72,7 @@ def report_command(
     if serve and (out or markdown):
         raise UsageError("--serve writes no file and no Markdown", "Leave out --out and --markdown.")
     project = load_project()
-    report = gather(project, epic)
+    report = gather(project, epic, diffs=not markdown)
     if serve:
         from orchestrator.views.report.server import serve_page
 

@@ -3,12 +3,13 @@
 import os
 import sys
 from collections.abc import Callable, Coroutine
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any
 
 import typer
 
 from orchestrator.commands.interruption import run_flow
+from orchestrator.commands.notify import notifying
 from orchestrator.commands.status import status
 from orchestrator.commands.wave import Outcome
 from orchestrator.core.settings import Project
@@ -28,17 +29,39 @@ def print_event(event: Event, *, aside: bool = False) -> None:
         print(line(event), file=sys.stderr if aside or event.kind == "warning" else sys.stdout, flush=True)
 
 
-def follow(project: Project, flow: Flow, *, live: bool = True) -> Outcome:
-    if live and sys.stdout.isatty() and os.environ.get("TERM") != "dumb":
-        from orchestrator.cli.display import live_view
+def follow(
+    project: Project,
+    flow: Flow,
+    *,
+    live: bool = True,
+    epic: str | None = None,
+    then: Callable[[Outcome], None] = lambda outcome: None,
+) -> Outcome:
+    """With `epic`, the user's command is notified. `then` comes between the flow and the summary."""
+    is_live = live and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+    with notifying(project, epic) as notifier:
+        with _display(project, is_live) as show:
 
-        with live_view(project) as listener:
-            outcome = run_flow(flow(listener))
-    else:
-        outcome = run_flow(flow(print_event))
-    with suppress(OSError):
-        print(summary(status(project, outcome.epic)), flush=True)
+            def listen(event: Event) -> None:
+                show(event)
+                notifier.hear(event)
+
+            outcome = run_flow(flow(listen))
+        notifier.halt = outcome.halt
+        try:
+            then(outcome)
+        finally:
+            with suppress(OSError):
+                print(summary(status(project, outcome.epic)), flush=True)
     return outcome
+
+
+def _display(project: Project, is_live: bool) -> AbstractContextManager[Listener]:
+    if not is_live:
+        return nullcontext(print_event)
+    from orchestrator.cli.display import live_view
+
+    return live_view(project)
 
 
 def conclude(outcome: Outcome) -> None:

@@ -63,7 +63,7 @@ def wave_command(
 
     from orchestrator.cli.audit import verified
     from orchestrator.cli.progress import conclude, follow
-    from orchestrator.commands.wave import wave
+    from orchestrator.commands.wave import Outcome, wave
     from orchestrator.core.loading import load_project
 
     if verify and no_merge:
@@ -81,8 +81,14 @@ def wave_command(
         watch=watch,
         include_deferred=include_deferred,
     )
-    outcome = follow(project, flow)
-    if verify and not outcome.halt and not verified(project, outcome.epic, budget):
+    holds = True
+
+    def check(outcome: Outcome) -> None:
+        nonlocal holds
+        holds = not verify or bool(outcome.halt) or verified(project, outcome.epic, budget)
+
+    outcome = follow(project, flow, epic=epic, then=check)
+    if not holds:
         raise typer.Exit(1)
     conclude(outcome)
 
@@ -97,4 +103,4 @@ def merge_command(
     from orchestrator.core.loading import load_project
 
     project = load_project()
-    conclude(follow(project, lambda listener: merge(project, epic, listener, watch=watch)))
+    conclude(follow(project, lambda listener: merge(project, epic, listener, watch=watch), epic=epic))

@@ -32,7 +32,7 @@ def replay_command(
         raise UsageError("replay takes either a leaf or --failed", f"Such as: orchestrator replay {epic} --failed")
     project = load_project()
     flow = partial(replay, project, epic, leaf, stage=stage, model=model, note=note, budget_usd=budget, watch=watch)
-    conclude(follow(project, flow))
+    conclude(follow(project, flow, epic=epic))
 
 
 def skip_command(
@@ -66,7 +66,7 @@ def revert_command(epic: Epic, leaf: Leaf, watch: Watch = False) -> None:
     from orchestrator.core.loading import load_project
 
     project = load_project()
-    conclude(follow(project, lambda listener: revert(project, epic, leaf, listener, watch=watch)))
+    conclude(follow(project, lambda listener: revert(project, epic, leaf, listener, watch=watch), epic=epic))
 
 
 def clean_command(

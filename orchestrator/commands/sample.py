@@ -56,6 +56,9 @@ def lay_out(folder: Path, agent: dict[str, str], pace_s: float, *, to_audit: boo
         shutil.copy(SAMPLE / "receipts.py", repo / "shop")
     else:
         shutil.copytree(SAMPLE / "issues", repo / ".orchestrator" / "issues")
+    if not (to_audit or agent):
+        # A real model might ask something that the demo has no answer for.
+        shutil.copytree(SAMPLE / "outcomes", repo / ".orchestrator" / "issues", dirs_exist_ok=True)
     git = init_repository(repo, "--initial-branch=main")
     git.run("config", "user.name", "orchestrator")
     git.run("config", "user.email", "orchestrator@localhost")

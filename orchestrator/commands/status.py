@@ -9,7 +9,8 @@ from orchestrator.core.settings import Project
 from orchestrator.engine.journal import Journal
 from orchestrator.leaf.record import EpicRecord
 from orchestrator.planning.epic import parse_epic
-from orchestrator.runs.recorded import recorded
+from orchestrator.runs.recorded import recorded, unrecorded
+from orchestrator.runs.store import epics
 from orchestrator.views.status import Status
 
 
@@ -31,7 +32,13 @@ def status(project: Project, epic: str | int) -> Status:
                 return known
             raise
         record = EpicRecord(surveyed.epic.number, surveyed.epic.title, surveyed.target.name)
-        return replace(recorded(journal, record.number) or Status(record, [], []), leaves=rows)
+        return replace(recorded(journal, record.number) or unrecorded(journal, record), leaves=rows)
+
+
+def every_status(project: Project) -> list[Status]:
+    with Journal(project.state_dir, write=False) as journal:
+        numbers = epics(journal)
+    return [status(project, number) for number in numbers]
 
 
 def _may_be_stale(project: Project, journal: Journal, known: Status) -> bool:

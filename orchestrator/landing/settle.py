@@ -4,16 +4,13 @@ import asyncio
 
 from msgspec.structs import replace
 
-from orchestrator.core.errors import OrchestratorError
-from orchestrator.engine.journal import digest
 from orchestrator.forge.protocol import LandingNotes
 from orchestrator.leaf import events
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.runs import branches
 from orchestrator.runs.context import RunContext
-from orchestrator.runs.recorded import recorded
+from orchestrator.runs.status_comment import update_status_comment
 from orchestrator.views import posts
-from orchestrator.views.report.retrospective import status_comment
 
 
 def unsettled(record: LeafRecord) -> bool:
@@ -44,17 +41,7 @@ async def reopen(run: RunContext, leaf: int, *, itself: bool) -> None:
 
 
 async def post_status(run: RunContext) -> None:
-    """Keep the epic's one status comment current, from its first pull request on. It is never worth a failure."""
-    status = recorded(run.journal, run.number)
-    if not status or not any(record.url for record in status.leaves):
-        return
-    text, key = status_comment(status), f"status:{run.name}"
-    if run.journal.fact(key, str) != digest(text):
-        try:
-            await asyncio.to_thread(run.forge.comment, run.number, key, text)
-            run.journal.set_fact(key, digest(text))
-        except OrchestratorError as error:
-            run.tell(None, "warning", f"the epic's status comment is out of date: {error.message}")
+    await update_status_comment(run.journal, run.forge, run.number, lambda text: run.tell(None, "warning", text))
 
 
 async def _close(run: RunContext, record: LeafRecord) -> None:

@@ -124,6 +124,8 @@ class Change(Stored, frozen=True):
     revert: bool = False
     checked: str = ""
     """The commit with the last edit. A finding is fixed only if it was shown fixed there."""
+    lines: tuple[int, int] | None = None
+    """How many it adds and removes."""
 
 
 class Repair(Stored, frozen=True):

@@ -11,6 +11,7 @@ from orchestrator.leaf.holds import HoldKind
 from orchestrator.leaf.record import Change
 from orchestrator.leaf.stages import fix_name
 from orchestrator.pipeline.work import Work
+from orchestrator.runs.changes import lines_changed
 from orchestrator.runs.proposals import propose, protected_content
 from orchestrator.runs.stopping import Held
 from orchestrator.workspace.inspection import cautions
@@ -22,7 +23,8 @@ async def hand_off(work: Work, change: Change, *, merging: bool) -> None:
     await work.advance(commit)
     await work.put_branch_at(commit)
     noticed = await asyncio.to_thread(cautions, run.project, run.git, change.base, commit)
-    change = replace(change, commit=commit, cautions=tuple(noticed))
+    lines = await asyncio.to_thread(lines_changed, run.git, change.base, commit)
+    change = replace(change, commit=commit, lines=lines, cautions=tuple(noticed))
     work.apply(events.Reviewed(change, tuple(work.findings), time.time()))
 
     protected = await asyncio.to_thread(protected_content, run, work.record)

@@ -2,7 +2,8 @@
 
 import textwrap
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from msgspec import structs
@@ -10,9 +11,13 @@ from msgspec import structs
 from orchestrator.core.redaction import one_line, printable
 from orchestrator.engine.spending import CallRecord, total
 from orchestrator.leaf.record import EpicRecord, LeafRecord
+from orchestrator.views import brief
+from orchestrator.views.brief import Need, Verdict
 
 _WIDTH = 80
 _REASON_LINES = 12
+_INDENT = 16
+_STOPPED = ("failed", "held")
 
 
 @dataclass(frozen=True)
@@ -22,6 +27,22 @@ class Status:
     calls: list[CallRecord]
     runner: int | None = None
     """The process id of its `wave`, while one lives."""
+    verdicts: dict[int, Verdict] = field(default_factory=dict)
+
+    @cached_property
+    def needs(self) -> list[Need]:
+        return brief.needs(self.leaves, self.verdicts)
+
+    @property
+    def landed(self) -> list[LeafRecord]:
+        return [row for row in self.leaves if row.state == "landed"]
+
+    @property
+    def already_done(self) -> list[LeafRecord]:
+        return [row for row in self.leaves if row.state == "closed" and row.already_done]
+
+    def evidence(self, row: LeafRecord) -> list[str]:
+        return brief.evidence(row, self.verdicts)
 
     @property
     def name(self) -> str:
@@ -48,11 +69,16 @@ def document(status: Status) -> dict[str, Any]:
         "roles": {role: structs.asdict(total(calls)) for role, calls in sorted(by_role.items())},
         "lenses": {lens: structs.asdict(total(calls)) for lens, calls in sorted(by_lens.items())},
         "next": next_command(status),
-        "leaves": [_leaf(row) | structs.asdict(total(by_leaf[row.id])) for row in status.leaves],
+        "needs_person": [
+            {"leaf": need.leaf.id, "kind": need.kind, "text": need.text, "command": need.command}
+            for need in status.needs
+        ],
+        "leaves": [_leaf(status, row) | structs.asdict(total(by_leaf[row.id])) for row in status.leaves],
     }
 
 
-def _leaf(row: LeafRecord) -> dict[str, Any]:
+def _leaf(status: Status, row: LeafRecord) -> dict[str, Any]:
+    verdict = brief.verdict_of(row, status.verdicts)
     return {
         "id": row.id,
         "title": row.title,
@@ -66,22 +92,49 @@ def _leaf(row: LeafRecord) -> dict[str, Any]:
         "worktree": row.worktree or None,
         "transcript": row.transcript or None,
         "next": row.next or None,
+        "question": row.question or None,
+        "assumptions": list(row.assumptions),
+        "flaky": list(row.flaky),
+        "verified": verdict.holds if verdict else None,
     }
 
 
 def table(status: Status) -> str:
     epic = status.epic
     running = f", run by process {status.runner}" if status.runner else ""
-    head = [f"{status.name}: {one_line(epic.title)}", f"target {epic.target}{running}", ""]
-    return "\n".join([*head, *(line for row in status.leaves for line in _lines(row)), "", *_closing(status)])
+    head = [f"{status.name}: {one_line(epic.title)}", f"target {epic.target}{running}"]
+    return "\n".join([*head, summary(status)])
 
 
 def summary(status: Status) -> str:
-    """What landed, what did not and why, the cost, and the next command."""
-    landed = " ".join(f"#{row.id}" for row in status.leaves if row.state == "landed")
-    lines = textwrap.wrap(f"Landed on {status.epic.target}: {landed or 'nothing'}", _WIDTH, subsequent_indent="  ")
-    notable = (row for row in status.leaves if row.state != "landed" or row.deferred or row.reason)
-    return "\n".join(["", *lines, *(line for row in notable for line in _lines(row)), *_closing(status)])
+    """What needs a person, what landed, the other leaves, the cost, and the next command."""
+    numbers = " ".join(f"#{row.id}" for row in status.landed)
+    landed = textwrap.wrap(f"Landed on {status.epic.target}: {numbers or 'nothing'}", _WIDTH, subsequent_indent="  ")
+    landed += [line for row in status.landed for line in _landed_lines(status, row)]
+    stopped = {need.leaf.id for need in status.needs if need.stops_leaf}
+    others = [row for row in status.leaves if row.state != "landed" and row.id not in stopped]
+    sections = [_needs_lines(status), landed, [line for row in others for line in _lines(row)], _closing(status)]
+    return "\n" + "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+
+def overview(runs: list[Status]) -> str:
+    """Every run, those that need a person first."""
+    parts = []
+    for status in sorted(runs, key=lambda status: (not status.needs, -status.epic.number)):
+        running = f" (run by process {status.runner})" if status.runner else ""
+        lines = [f"{status.name}: {one_line(status.epic.title)}{running}", *_needs_lines(status), *_closing(status)]
+        parts.append("\n".join(lines))
+    return "\n\n".join(parts) or "No epic has been run in this repository. Next: orchestrator plan epic-N"
+
+
+def headline(status: Status) -> str:
+    """A run in a sentence or two."""
+    landed = f"{len(status.landed)} of {leaf_count(len(status.leaves))} landed"
+    needed = f"{brief.counted(len(status.needs), 'item')} for a person" if status.needs else "nothing needs a person"
+    text = (
+        f"{status.name} {one_line(status.epic.title)}: {landed}, {needed}, cost {money(total(status.calls).cost_usd)}."
+    )
+    return f"{text} Next: {command}" if (command := next_command(status)) else text
 
 
 def money(cost_usd: float | None) -> str:
@@ -100,33 +153,57 @@ def duration(seconds: float) -> str:
 
 def next_command(status: Status) -> str:
     """What a person should do now, if anything."""
-    if stopped := next((row for row in status.leaves if row.next and row.state in ("failed", "held")), None):
-        return stopped.next
+    if stopped := next((need for need in status.needs if need.stops_leaf and need.leaf.state in _STOPPED), None):
+        return stopped.command
     states = {row.state for row in status.leaves}
     if status.runner or "running" in states:
         return ""
     if states & {"waiting", "ready"}:
         return f"orchestrator wave {status.name}"
-    return next((row.next for row in status.leaves if row.next), status.epic.outlook)
+    commands = [row.next for row in status.leaves] + [need.command for need in status.needs if need.kind == "verify"]
+    return next(filter(None, commands), status.epic.outlook)
+
+
+def _needs_lines(status: Status) -> list[str]:
+    lines = [f"Needs a person: {len(status.needs)}"] if status.needs else []
+    for need in status.needs:
+        row = need.leaf
+        details = _wrapped(need.text, whole=need.kind in ("question", "assumed"))
+        if need.kind in _STOPPED:
+            kept = {"stage": row.stage or "", "transcript": row.transcript, "branch": row.tip and row.branch}
+            kept |= {"worktree": row.worktree, "pull request": row.url}
+            details += [f"{name}: {one_line(value)}" for name, value in kept.items() if value]
+        lines += _entry(row, need.kind, [*details, f"next: {one_line(need.command)}"])
+    return lines
+
+
+def _landed_lines(status: Status, row: LeafRecord) -> list[str]:
+    facts = "; ".join(filter(None, [brief.size(row), *status.evidence(row)]))
+    deferred = f"deferred findings: {', '.join(f'#{n}' for n in row.deferred)}" if row.deferred else ""
+    return _entry(row, row.state, _wrapped("\n".join([brief.gist(row), facts, deferred])))
 
 
 def _lines(row: LeafRecord) -> list[str]:
-    start = f"#{row.id:<6}{row.state:<9}"
-    title, room = one_line(row.title), _WIDTH - len(start)
-    lines = [start + (title if len(title) <= room else title[: room - 1] + "…")]
-    reason = printable(row.reason).splitlines()
-    if len(reason) > _REASON_LINES:
-        reason = [reason[0], "…", *reason[2 - _REASON_LINES :]]
-    details = [part for line in reason for part in textwrap.wrap(line, room, break_long_words=False)]
+    details = _wrapped(row.reason)
     if row.state == "running":
         details.append(f"{row.stage}, in lane {row.lane}")
-    if row.deferred:
-        details.append(f"deferred findings: {', '.join(f'#{n}' for n in row.deferred)}")
-    if row.state in ("failed", "held"):
-        kept = {"stage": row.stage or "", "transcript": row.transcript, "branch": row.tip and row.branch}
-        kept |= {"worktree": row.worktree, "pull request": row.url, "next": row.next}
-        details += [f"{name}: {one_line(value)}" for name, value in kept.items() if value]
-    return lines + [" " * len(start) + detail for detail in details]
+    if row.state == "closed" and row.tip:
+        details.append(f"edits that did not land are on {row.branch}")
+    return _entry(row, row.state, details)
+
+
+def _entry(row: LeafRecord, label: str, details: list[str]) -> list[str]:
+    start = f"#{row.id:<6}{label:<9}"
+    title, room = one_line(row.title), _WIDTH - len(start)
+    first = start + (title if len(title) <= room else title[: room - 1] + "…")
+    return [first, *(" " * _INDENT + detail for detail in details)]
+
+
+def _wrapped(text: str, *, whole: bool = False) -> list[str]:
+    lines = printable(text).splitlines()
+    if len(lines) > _REASON_LINES and not whole:
+        lines = [lines[0], "…", *lines[2 - _REASON_LINES :]]
+    return [part for line in lines for part in textwrap.wrap(line, _WIDTH - _INDENT, break_long_words=False)]
 
 
 def _closing(status: Status) -> list[str]:

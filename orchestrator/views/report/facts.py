@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -44,6 +44,8 @@ class Report:
     events: list[Event]
     gates: Mapping[int | None, list[GateRun]]
     traces: Mapping[int | None, dict[str, Any]]
+    patches: Mapping[int, Mapping[str, str]] = field(default_factory=dict)
+    """For each leaf with a change, the patch of each file."""
 
     @cached_property
     def spent(self) -> Total:

@@ -1,0 +1,127 @@
+"""What every view of a run opens with: what needs a person, then what landed and on what evidence. Pure."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from msgspec import Struct
+
+from orchestrator.core.redaction import one_line
+from orchestrator.leaf.record import LeafRecord
+
+NeedKind = Literal["question", "held", "approval", "failed", "reverted", "verify", "unfixed", "assumed", "flaky"]
+"""In the order in which they are shown."""
+
+_SUMMARY_CHARS = 200
+
+
+class Verdict(Struct, frozen=True):
+    """What `verify` last said of a leaf that is done. This is a stored format."""
+
+    commit: str | None
+    at: int
+    holds: bool | None
+    """None if a question about it got no answer."""
+    reason: str = ""
+    follow_up: int | None = None
+
+
+@dataclass(frozen=True)
+class Need:
+    """One thing for a person to do or to look at."""
+
+    leaf: LeafRecord
+    kind: NeedKind
+    text: str
+    command: str
+    public_text: str | None
+    """For the forge, where strangers may read: no gate's output and no path of this machine. None hides it there."""
+
+    @property
+    def stops_leaf(self) -> bool:
+        """Whether its leaf goes no further until a person acts."""
+        return self.kind in ("question", "held", "approval", "failed", "reverted")
+
+
+def needs(leaves: Sequence[LeafRecord], verdicts: Mapping[int, Verdict]) -> list[Need]:
+    done = {row.id for row in leaves if row.state in ("landed", "closed")}
+    found = [need for row in leaves for need in (*_stops(row), *_doubts(row, verdict_of(row, verdicts), done))]
+    return sorted(found, key=lambda need: get_args(NeedKind).index(need.kind))
+
+
+def verdict_of(row: LeafRecord, verdicts: Mapping[int, Verdict]) -> Verdict | None:
+    """Not one about an earlier landing. A rebase changes a commit's id and keeps its time."""
+    verdict = verdicts.get(row.id)
+    if verdict is None or row.state not in ("landed", "closed"):
+        return None
+    return verdict if verdict.commit == row.commit or row.written_at < verdict.at else None
+
+
+def _stops(row: LeafRecord) -> Iterator[Need]:
+    if row.question:
+        yield Need(row, "question", row.question, row.next, row.question)
+    elif row.state in ("held", "failed", "reverted") and not row.dropped:
+        text = "\n".join([row.reason, *(said for said in row.declined if said[:100] not in row.reason)])
+        public = (
+            row.reason if row.state == "reverted" else f"it stopped at {row.stage or 'the start'}; `status` says why"
+        )
+        yield Need(row, row.state, text, row.next, public)
+    elif row.state == "ready" and row.awaits_approval:
+        yield Need(row, "approval", row.reason, row.url, "its pull request waits for an approval")
+    elif row.state == "landed" and row.reason:
+        yield Need(row, "failed", row.reason, row.command("revert"), "it could not be reverted")
+
+
+def _doubts(row: LeafRecord, verdict: Verdict | None, done: set[int]) -> Iterator[Need]:
+    take_deferred = f"orchestrator wave epic-{row.epic} --include-deferred"
+    if verdict and verdict.holds is None:
+        text = "`verify` got no verdict on it"
+        yield Need(row, "verify", f"{text}: {verdict.reason}", f"orchestrator verify epic-{row.epic}", text)
+    elif verdict and not verdict.holds and verdict.follow_up not in done:
+        text = "its fix does not hold" + (f" (followed up in #{verdict.follow_up})" if verdict.follow_up else "")
+        command = take_deferred if verdict.follow_up else row.command("revert" if row.state == "landed" else "logs")
+        # One with no follow-up is a matter of security in a public repository.
+        yield Need(row, "verify", f"{text}: {verdict.reason}", command, text if verdict.follow_up else None)
+    if row.state == "landed" and row.remaining and not (row.deferred and done.issuperset(row.deferred)):
+        where = f", deferred to {', '.join(f'#{number}' for number in row.deferred)}" if row.deferred else ""
+        listed = "; ".join(f"{finding.title} ({finding.severity}, {finding.file})" for finding in row.remaining)
+        text = f"it landed with {counted(len(row.remaining), 'finding')} unfixed{where}: {listed}"
+        yield Need(row, "unfixed", text, take_deferred, text)
+    if row.assumptions and row.state != "reverted" and not row.dropped:
+        text = "\n".join(map(one_line, row.assumptions))
+        yield Need(row, "assumed", text, row.command("diff" if row.touched else "logs"), text)
+    if row.flaky:
+        text = f"both red and green on one tree: {', '.join(row.flaky)}"
+        yield Need(row, "flaky", text, f"{row.command('logs')} --no-prompts", text)
+
+
+def gist(row: LeafRecord) -> str:
+    """The start of its author's summary, in one line."""
+    summary = str(row.change.trace.get("summary", "")) if row.change else ""
+    first = one_line(re.split(r"\n\s*\n|(?<=\w{3}[.!?])\s+(?=[A-Z])", summary.strip())[0])
+    return first if len(first) <= _SUMMARY_CHARS else first[: _SUMMARY_CHARS - 1] + "…"
+
+
+def size(row: LeafRecord) -> str:
+    lines = row.change.lines if row.change else None
+    parts = [counted(len(row.touched), "file") if row.touched else "", f"+{lines[0]} -{lines[1]}" if lines else ""]
+    return ", ".join(filter(None, parts))
+
+
+def evidence(row: LeafRecord, verdicts: Mapping[int, Verdict]) -> list[str]:
+    """Why a landed leaf can be believed, or not, in a few words each."""
+    lines = []
+    if row.change:
+        fates = Counter(finding.fate for finding in row.findings)
+        told = {"fixed": fates["fixed"], "refuted": fates["refuted"], "unfixed": fates["confirmed"]}
+        found = ", ".join(f"{count} {fate}" for fate, count in told.items() if count)
+        lines += ["gates green", f"review: {found or 'no serious finding'}"]
+    if verdict := verdict_of(row, verdicts):
+        lines.append(f"verify: {({True: 'holds', False: 'does not hold', None: 'no verdict'})[verdict.holds]}")
+    return lines
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
