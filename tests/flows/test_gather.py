@@ -3,6 +3,7 @@
 import json
 
 from orchestrator.commands.gather import relisted
+from tests.support.github.backlog import BacklogRest
 
 
 def gather(world, *args):
@@ -28,6 +29,20 @@ def test_a_milestone_and_named_issues_add_up(world):
     world.issue(4, "Four")
     assert "#99 is no issue" in world.run("gather", "99", code=2).stderr
     assert gather(world, "#4", "--milestone", "1.10")["leaves"] == [2, 4]
+
+
+def test_on_github_no_issue_changes_its_parent(github, monkeypatch):
+    monkeypatch.setattr("tests.support.github.server.Rest", BacklogRest)
+    github.server.page_size = 2
+    for number in (2, 3, 4):
+        github.issue(number, "Loose", labels=["tech debt"], parent=1)
+    github.hub.posts[2].milestone = "v1"
+    selection = ("--label", "Tech Debt", "--milestone", "v1")
+    first = gather(github, *selection)
+    assert first["leaves"] == [2]
+    github.hub.posts[3].milestone = "v1"
+    assert gather(github, *selection) == {"epic": first["epic"], "leaves": [2, 3]}
+    assert [github.hub.posts[number].parent for number in (2, 3)] == [1, 1]
 
 
 def test_an_update_keeps_what_people_wrote():
