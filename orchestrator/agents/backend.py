@@ -1,6 +1,7 @@
 """What a back end is, and the one try that it is given."""
 
 import asyncio
+import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
@@ -11,8 +12,9 @@ from orchestrator.agents.answers import validated
 from orchestrator.agents.call import Call, Record, Site, Tab
 from orchestrator.agents.failures import BUSY, Failure, Kind
 from orchestrator.agents.pause import Caller, Pause
-from orchestrator.agents.prices import price
+from orchestrator.agents.prices import FLEX_SHARE, price
 from orchestrator.core import resources
+from orchestrator.core.clock import Clock
 from orchestrator.core.settings import AgentSettings, Project
 from orchestrator.core.usage import Usage
 
@@ -46,7 +48,7 @@ class Job:
     """Lasts from one try of this call to the next."""
     _pause: Pause
     _caller: Caller
-    _clock: asyncio.Timeout
+    _clock: Clock
     _begun: asyncio.Event
     advanced: bool = field(default=False, init=False)
     served: bool = field(default=False, init=False)
@@ -64,14 +66,20 @@ class Job:
         """The role's schema in the form that vendors take: an optional field is required and nullable."""
         return schemas.strict(resources.schema(self.call.role))
 
+    @property
+    def schema_in_words(self) -> str:
+        """For the start of a prompt, since some servers take a schema and ignore it."""
+        return f"When you are done, answer with one JSON object of this schema:\n{json.dumps(self.schema)}\n\n"
+
     def checked(self, answer: object) -> dict[str, Any]:
         """The answer, if it fits the role's schema. An optional field may be left out or null."""
         return validated(answer, resources.schema(self.call.role))
 
-    def bill(self, usage: Usage) -> None:
+    def bill(self, usage: Usage, *, flex: bool = False) -> None:
         """Record usage at once. Without a cost it is priced from the settings or the price list."""
         if usage.cost_usd is None:
-            usage = replace(usage, cost_usd=price(self.project.settings, self.agent.backend or "", self.model, usage))
+            cost = price(self.project.settings, self.agent.backend or "", self.model, usage)
+            usage = replace(usage, cost_usd=cost * FLEX_SHARE if cost and flex else cost)
         self.billed = usage
         self.tab.add(usage)
 
@@ -93,24 +101,21 @@ class Job:
     @asynccontextmanager
     async def request(self) -> AsyncIterator[None]:
         """Surrounds each request. Waiting for the budget or the shared pause does not count as the agent's time."""
-        loop = asyncio.get_running_loop()
-        left = (self._clock.when() or 0) - loop.time()
-        self._clock.reschedule(None)
-        if self._requests:
-            await self.tab.extend()
-        self._requests += 1
-        before, self.billed = self.billed, None
-        try:
-            await self._pause.admit(self._caller)
-        except asyncio.CancelledError:
-            self.tab.add(Usage(cost_usd=0))
-            raise
-        self._clock.reschedule(loop.time() + left)
+        with self._clock.stopped():
+            if self._requests:
+                await self.tab.extend()
+            self._requests += 1
+            before, self.billed = self.billed, None
+            try:
+                await self._pause.admit(self._caller)
+            except asyncio.CancelledError:
+                self.tab.add(Usage(cost_usd=0))
+                raise
         try:
             yield
         except Failure as failure:
             if failure.kind in BUSY:
-                self._pause.refused(self._caller, failure.retry_after_s)
+                self._pause.refused(self._caller, failure)
             if failure.kind in _TURNED_AWAY and not self.billed and not failure.after_work:
                 self.bill(Usage(cost_usd=0))
             raise

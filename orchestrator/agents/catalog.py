@@ -35,6 +35,7 @@ BACKENDS = {
     "codex": Entry(f"{_HERE}.programs.codex:Codex", program=("codex",)),
     "command": Entry(f"{_HERE}.programs.command:Command", caches=False),
 }
+_CLAUDE_ONLY = ("anthropic", "claude-code")
 
 
 def entry(backend: str) -> Entry:
@@ -99,6 +100,10 @@ def check(project: Project, role: Role, agent: AgentSettings) -> None:
         )
     if not api_key(agent) and (variable := agent.api_key_env or (not agent.base_url and known.key)):
         raise UsageError(f"{variable} is not set, and the role `{role}` needs it", f"Export {variable}.")
+    if agent.backend in _CLAUDE_ONLY and agent.effort in ("none", "minimal"):
+        raise UsageError(f"Claude has no effort `{agent.effort}`", f'Under {table}, the least is `effort = "low"`.')
+    if agent.backend in _CLAUDE_ONLY and agent.service_tier == "flex":
+        raise UsageError(f"the {agent.backend} back end has no flex tier", f"Remove `service_tier` under {table}.")
     if agent.backend == "litellm":
         require_extra("litellm", "litellm")
     if agent.backend not in BACKENDS:

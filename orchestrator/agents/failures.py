@@ -1,7 +1,9 @@
 """The ways in which a try fails, and what each means for the next one."""
 
 import re
+from collections.abc import Mapping
 from enum import StrEnum
+from typing import Any
 
 
 class Kind(StrEnum):
@@ -41,6 +43,11 @@ class Failure(Exception):
         self.after_work = after_work
         """Tokens may have been used before it, so that no usage does not mean no cost."""
 
+    @property
+    def names_wait(self) -> bool:
+        """A rate limit that says when to come back. It is a place in a queue, and no failed try."""
+        return self.kind is Kind.RATE_LIMIT and self.retry_after_s > 0
+
 
 # Vendors send these under 400 and 429, which otherwise mean something else, so the words come before the status.
 _QUOTA = re.compile(
@@ -48,6 +55,15 @@ _QUOTA = re.compile(
     r"|exceeded your current quota|hit your (\w+ )?limit",
     re.I,
 )
+# Gemini words every limit as an empty account. Those that no wait of minutes lifts are told apart by these.
+_FOR_LONG = re.compile(r"insufficient_quota|per.?day|limit: 0\b", re.I)
+_PER_MINUTE = re.compile(r"per.?min|\b[RT]PM\b", re.I)
+# One request is larger than a whole minute's allowance, so only a higher tier helps.
+_NEVER_FITS = re.compile(r"request too large for .*per min", re.I)
+_WAIT = re.compile(
+    r"(?:retryDelay\W+|(?:retry|try again) (?:in|after) )((?:\d+(?:\.\d+)? ?(?:ms|[hms])[a-z]* ?)+)", re.I
+)
+_UNITS_S = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _OVERFLOW = re.compile(r"(prompt|input) is too long|context.?(length|window|size)|request_too_large", re.I)
 _STATUSES = {
     401: Kind.AUTHENTICATION,
@@ -68,8 +84,32 @@ _WORDS = {
 }
 
 
+def from_vendor(
+    status: int | None, said: str, wait_s: float | None = None, otherwise: Kind = Kind.CUT, *, after_work: bool = False
+) -> Failure:
+    """`wait_s` is from the headers. Some vendors name the wait only in the text."""
+    if wait_s is None and (named := _WAIT.search(said)):
+        amounts = re.findall(r"([\d.]+) ?(ms|[hms])", named[1].lower())
+        wait_s = sum(float(amount) * _UNITS_S[unit] for amount, unit in amounts)
+    kind = classify(status, said, otherwise)
+    if status == 429 and wait_s is not None and "current quota" in said and not _FOR_LONG.search(said):
+        kind = Kind.RATE_LIMIT
+    # "Come back at once" names a wait too.
+    return Failure(kind, said, 0 if wait_s is None else max(wait_s, 0.001), after_work=after_work)
+
+
+def refusal(details: Mapping[str, Any], otherwise: str = "the model declined the task") -> Failure:
+    """From Anthropic's `stop_details`."""
+    category = f"category `{details['category']}`: " if details.get("category") else ""
+    return Failure(Kind.REFUSAL, category + (details.get("explanation") or otherwise))
+
+
 def classify(status: int | None, said: str, otherwise: Kind = Kind.CUT) -> Kind:
     """The kind of an error from its HTTP status and its text. One inside a stream has only its text."""
+    if _NEVER_FITS.search(said):
+        return Kind.QUOTA
+    if _PER_MINUTE.search(said) and not _FOR_LONG.search(said):
+        return Kind.RATE_LIMIT
     if _QUOTA.search(said):
         return Kind.QUOTA
     if status in _STATUSES:

@@ -3,6 +3,9 @@
 A busy answer closes the endpoint for a while. Then one call probes it while the others wait, and the probe is the
 call that has been turned away least. A call therefore spends its last try only after another has been answered, or
 when no other can go instead. That is what tells one call's trouble from a storm, and a storm from an outage.
+
+A rate limit that names its wait is a queue: the call that has waited longest is the probe, so that a large request
+is not starved by small ones.
 """
 
 import asyncio
@@ -14,6 +17,8 @@ from dataclasses import dataclass, field
 from time import monotonic
 from typing import Literal
 
+from orchestrator.agents.failures import Failure
+
 # A busy answer comes at once. A probe that has lasted this long is at work, and a program may work for half an hour.
 PROBE_S = 5.0
 # Lanes start their calls within moments of each other. A last try waits this long for one of them to go first.
@@ -22,6 +27,10 @@ COMPANY_S = 3.0
 MOST_DOUBLINGS = 2
 # A longer `retry-after` is a quota by another name, and a person should hear of it.
 LONGEST_WAIT_S = 3600
+# After so many named waits in a row with no call answered, over an hour by default, the limit is an outage.
+MOST_WAITS = 60
+# So many of them last just as long as they say. The rest last at least the back-off.
+_BELIEVED_WAITS = 10
 
 
 def back_off(first_s: float, failures: int) -> float:
@@ -41,6 +50,12 @@ class Caller:
     company: set["Caller"] = field(default_factory=set)
     """All that were turned away in the same spell as it last was, itself too."""
     spent: bool = False
+    queued_at: float = math.inf
+    """When a rate limit first told it to wait, since its last answer."""
+
+    def forgive(self) -> None:
+        self.spent = False
+        self.refusals.clear()
 
 
 class Pause:
@@ -50,6 +65,8 @@ class Pause:
         self._queue: list[Caller] = []
         self._spell: set[Caller] = set()
         self._pauses = 0
+        self._waits = 0
+        """Pauses since any call was last answered."""
         self._until = self._refused_at = self._answered_at = self._answered_sent_at = -math.inf
         self._probe: Caller | None = None
         self._changed = asyncio.Event()
@@ -59,6 +76,10 @@ class Pause:
         """Whether a call was turned away and none sent since has been answered."""
         return bool(self._spell)
 
+    @property
+    def endless(self) -> bool:
+        return self._waits >= MOST_WAITS
+
     @contextmanager
     def caller(self) -> Iterator[Caller]:
         caller = Caller()
@@ -67,7 +88,19 @@ class Pause:
             yield caller
         finally:
             self._callers.remove(caller)
+            if not self._callers:  # A worker's next call must not inherit an outage.
+                self._waits = 0
             self._notify()
+
+    @contextmanager
+    def absent(self, caller: Caller) -> Iterator[None]:
+        """While a call waits for others to end, none of them may wait for it."""
+        self._callers.remove(caller)
+        self._notify()
+        try:
+            yield
+        finally:
+            self._callers.add(caller)
 
     async def rest(self, caller: Caller, *, last_try: bool) -> None:
         """Wait out the pause before a try, while it holds no money and no place in flight."""
@@ -84,7 +117,11 @@ class Pause:
                 return self._until
             if self._probe:
                 return max(self._until, self._probe.sent_at + PROBE_S)
-            return self._until if caller is min(self._queue, key=lambda other: len(other.refusals)) else math.inf
+            if caller is not min(self._queue, key=lambda other: (other.queued_at, len(other.refusals))):
+                return math.inf
+            # A longer waiter is on its way here, unless it needs the money or the place that this call holds.
+            overtakes = any(other.queued_at < caller.queued_at for other in self._callers)
+            return self._until + PROBE_S * overtakes
 
         self._queue.append(caller)
         try:
@@ -104,23 +141,31 @@ class Pause:
     def answered(self, caller: Caller) -> None:
         """A whole response has come. One to a request from before the last refusal does not end the spell."""
         self._answered_at = monotonic()
+        caller.queued_at, self._waits = math.inf, 0
         self._answered_sent_at = max(self._answered_sent_at, caller.sent_at)
         if caller.sent_at > self._refused_at:
             self._spell, self._pauses = set(), 0
         self.leave(caller)
         caller.sent_at = self._answered_at  # A program's next request follows this one.
 
-    def refused(self, caller: Caller, retry_after_s: float) -> None:
+    def refused(self, caller: Caller, failure: Failure) -> None:
         now = monotonic()
         if not self._pauses or caller.sent_at > self._refused_at:  # Requests that failed together are one pause.
             self._pauses += 1
-        if retry_after_s > LONGEST_WAIT_S:
-            retry_after_s = 0  # This call pauses the run. The others must not sleep through that.
-        self._until = max(self._until, now + retry_after_s, now + back_off(self._first_wait_s, self._pauses))
+            self._waits += 1
+        # A call that is asked for a longer wait pauses the run. The others must not sleep through that.
+        wait_s = failure.retry_after_s if failure.retry_after_s <= LONGEST_WAIT_S else 0
+        if not failure.names_wait or self._waits > _BELIEVED_WAITS:
+            wait_s = max(wait_s, back_off(self._first_wait_s, self._pauses))
+        self._until = max(self._until, now + wait_s)
         self._refused_at = now
-        if not caller.refusals:
-            caller.troubled_since = caller.sent_at
-        caller.refusals.append(now)
+        if failure.names_wait:
+            caller.queued_at = min(caller.queued_at, now)
+        else:
+            caller.queued_at = math.inf
+            if not caller.refusals:
+                caller.troubled_since = caller.sent_at
+            caller.refusals.append(now)
         self._spell.add(caller)
         caller.company = self._spell
         self._notify()
@@ -139,8 +184,6 @@ class Pause:
             return "outage" if repeatedly and self._answered_at < caller.troubled_since else "call"
         if self._answered_at < since:
             return "outage"
-        caller.spent = False
-        caller.refusals.clear()
         return "storm"
 
     async def _wait(self, until: Callable[[], float]) -> None:

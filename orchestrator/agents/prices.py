@@ -8,6 +8,8 @@ from orchestrator.core.usage import Usage
 _VENDORS = {"anthropic": "anthropic", "claude-code": "anthropic", "openai": "openai", "codex": "openai"}
 # The dearest rate for writing to a five-minute cache, so that a budget errs on the safe side.
 _CACHE_WRITE = 1.25
+# Of the usual price, on OpenAI's flex tier.
+FLEX_SHARE = 0.5
 # Some models cost more a token in a request above 128,000 tokens. A sum of many requests is priced below that.
 _ORDINARY_REQUEST_TOKENS = 100_000
 

@@ -11,6 +11,7 @@ from orchestrator.agents import catalog
 from orchestrator.agents.backend import Backend
 from orchestrator.agents.call import Call, Meter, Record, Site
 from orchestrator.agents.pause import Pause
+from orchestrator.agents.proven import Proven
 from orchestrator.agents.tries import Question, try_agent
 from orchestrator.core.roles import Role
 from orchestrator.core.settings import AgentSettings, Project
@@ -25,6 +26,7 @@ class Team:
         self._loading = asyncio.Lock()
         self._pauses: dict[tuple[str | None, ...], Pause] = {}
         self._firsts: dict[tuple[object, ...], asyncio.Event] = {}
+        self._proven = Proven(project.state_dir)
         self._in_flight = asyncio.Semaphore(project.settings.limits.calls_at_once)
 
     def check(self, roles: Iterable[Role], model: str | None = None) -> None:
@@ -47,11 +49,11 @@ class Team:
         entry = catalog.entry(agent.backend or "")
         backend = await self._backend(agent.backend or "")
         pause = self._pause(agent)
-        with pause.caller() as caller:
+        with pause.caller() as caller, self._proven.attempt(call.role, agent) as over:
             async with self._after_first_sibling(call, agent, staggered=entry.caches) as begun:
                 question = Question(
                     self._project, call, agent, backend, entry.tool_loop,
-                    site, meter, record, accept, pause, caller, self._in_flight, begun,
+                    site, meter, record, accept, pause, caller, self._in_flight, begun, self._proven, over,
                 )  # fmt: skip
                 return await try_agent(question)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,8 +12,10 @@ from tenacity import AsyncRetrying, retry_if_exception_type
 from orchestrator.agents.backend import Backend, Job
 from orchestrator.agents.call import Call, Meter, Record, Site
 from orchestrator.agents.failures import BUSY, NEEDS_PERSON, PERMANENT, Failure, Kind
-from orchestrator.agents.pause import LONGEST_WAIT_S, Caller, Pause, back_off
-from orchestrator.core.errors import OrchestratorError, Paused, StepFailed
+from orchestrator.agents.pause import LONGEST_WAIT_S, MOST_WAITS, Caller, Pause, back_off
+from orchestrator.agents.proven import Proven
+from orchestrator.core.clock import Clock
+from orchestrator.core.errors import OrchestratorError, Paused, SetupFault, StepFailed
 from orchestrator.core.redaction import one_line, redact
 from orchestrator.core.settings import AgentSettings, Project
 
@@ -38,20 +41,30 @@ class Question:
     caller: Caller
     in_flight: asyncio.Semaphore
     begun: asyncio.Event
+    proven: Proven
+    over: asyncio.Event
+    """Set once this call can no longer prove its role and model."""
     failures: list[Failure] = field(default_factory=list)
     """Those that count against its tries."""
     kept: dict[str, Any] = field(default_factory=dict)
     complaint: str = ""
     tried: int = 0
     fallen_back: bool = False
+    wait_s: float = 0
+    """Before the next try, beside the shared pause."""
+
+    @property
+    def model(self) -> str | None:
+        return (self.fallen_back and self.agent.fallback_model) or self.agent.model
+
+    @property
+    def endpoint(self) -> str:
+        return " ".join(filter(None, [self.agent.backend, self.model]))
 
 
 async def try_agent(question: Question) -> dict[str, Any]:
     """Raises `StepFailed` if this call is at fault, and `Paused` if every call would fare the same."""
-    first_wait_s = question.project.settings.limits.retry_wait_s
-    retrying = AsyncRetrying(
-        retry=retry_if_exception_type(Failure), wait=lambda _: back_off(first_wait_s, len(question.failures))
-    )
+    retrying = AsyncRetrying(retry=retry_if_exception_type(Failure), wait=lambda _: question.wait_s)
     async for attempt in retrying:
         with attempt:
             try:
@@ -61,6 +74,7 @@ async def try_agent(question: Question) -> dict[str, Any]:
                 question.record.log("error", str(failure))
                 await _give_up_if_due(question, failure)
                 raise
+    question.proven.add(question.call.role, question.agent, question.model)
     return answer
 
 
@@ -69,11 +83,11 @@ async def _try_once(q: Question) -> dict[str, Any]:
     if q.tried and not q.resumes:
         await q.site.reset()
     q.fallen_back |= q.pause.troubled or bool(q.caller.refusals)
-    model = (q.fallen_back and q.agent.fallback_model) or q.agent.model
+    model = q.model
     async with q.in_flight, q.meter.open(q.agent.backend or "", model) as tab:
         q.tried += 1
         q.record.log("try", f"{q.tried}: {q.agent.backend} {model or ''}".rstrip())
-        clock = asyncio.timeout(q.project.settings.limits.agent_timeout_s)
+        clock = Clock(q.project.settings.limits.agent_timeout_s)
         job = Job(
             q.project, q.call, q.agent, model, q.site, tab, q.record, q.complaint, q.kept,
             q.pause, q.caller, clock, q.begun,
@@ -86,9 +100,9 @@ async def _try_once(q: Question) -> dict[str, Any]:
         return await _checked(q, job, output)
 
 
-async def _run(q: Question, job: Job, clock: asyncio.Timeout) -> object:
+async def _run(q: Question, job: Job, clock: Clock) -> object:
     try:
-        async with clock:
+        async with clock.running():
             if q.resumes:
                 return await q.backend.run(job)
             async with job.request():
@@ -98,7 +112,7 @@ async def _run(q: Question, job: Job, clock: asyncio.Timeout) -> object:
     except (Failure, OrchestratorError):
         raise
     except Exception as error:
-        if clock.expired():
+        if clock.expired:
             limit = q.project.settings.limits.agent_timeout_s
             raise Failure(Kind.HANG, f"no answer in {limit:g} s (`limits.agent_timeout_s`)") from None
         raise Failure(Kind.CRASH, f"{type(error).__name__}: {error}") from error
@@ -118,24 +132,65 @@ async def _checked(q: Question, job: Job, output: object) -> dict[str, Any]:
 
 
 async def _give_up_if_due(q: Question, failure: Failure) -> None:
+    """Returns if there is to be another try."""
+    said = one_line(redact(str(failure)))[:1000]
+    q.wait_s = 0
+    if failure.kind in NEEDS_PERSON:
+        raise SetupFault(f"{q.endpoint}: {said}", f"Put that right; `orchestrator doctor` checks it. {_RESUME}")
+    if failure.retry_after_s > LONGEST_WAIT_S:
+        raise Paused(f"{q.endpoint} asks for a wait of {failure.retry_after_s / 3600:.1f} hours: {said}", _RESUME)
+    if failure.names_wait:
+        if q.pause.endless:
+            raise Paused(f"{q.endpoint} has answered no call after {MOST_WAITS} waits: {said}", _RESUME)
+        return
+    if failure.kind is Kind.REFUSAL and q.agent.fallback_model not in (None, q.model):
+        q.fallen_back = True
+        return
+    if failure.kind is Kind.REJECTED:
+        await _blame_setup_if_unproven(q, said)
+
     q.failures.append(failure)
+    q.wait_s = back_off(q.project.settings.limits.retry_wait_s, len(q.failures))
     if failure.kind in (Kind.INVALID, Kind.TRESPASS):
         q.complaint = f"An earlier answer to this was not accepted ({failure}). Answer again without that fault."
-    said = one_line(redact(str(failure)))[:1000]
-    endpoint = " ".join(filter(None, [q.agent.backend, q.agent.model]))
-    if failure.kind in NEEDS_PERSON:
-        raise Paused(f"{endpoint}: {said}", f"Put that right; `orchestrator doctor` checks it. {_RESUME}")
-    if failure.retry_after_s > LONGEST_WAIT_S:
-        raise Paused(f"{endpoint} asks for a wait of {failure.retry_after_s / 3600:.1f} hours: {said}", _RESUME)
     if failure.kind not in PERMANENT and len(q.failures) < TRIES:
         return
-    if failure.kind in BUSY:
-        blamed = await q.pause.blame(q.caller, repeatedly=q.failures[-2].kind in BUSY)
-        if blamed == "outage":
-            raise Paused(f"{endpoint} turned away every agent for all of its tries: {said}", _RESUME)
-        if blamed == "storm":
-            q.failures[:] = [old for old in q.failures if old.kind not in BUSY]
-            return
+    if failure.kind in BUSY and await _gets_tries_back(q, failure, said):
+        return
     q.record.save({})  # Whoever asks again must not resume a conversation that led nowhere.
     how = "cannot go on" if failure.kind in PERMANENT else f"failed {TRIES} tries"
-    raise StepFailed(f"the {q.call.role} agent {how}: {said}")
+    hint = "Set a `fallback_model` for this role." if failure.kind is Kind.REFUSAL and not q.fallen_back else ""
+    raise StepFailed(f"the {q.call.role} agent {how}: {said}", hint, refusal=_signature(q, failure, said))
+
+
+async def _blame_setup_if_unproven(q: Question, said: str) -> None:
+    q.over.set()
+    with q.pause.absent(q.caller):
+        proven = await q.proven.holds(q.call.role, q.agent, q.model)
+    if not proven:
+        raise SetupFault(
+            f"{q.endpoint} has never answered the role `{q.call.role}`: {said}",
+            f"Check the role's settings and its server; `orchestrator doctor` makes a call like it. {_RESUME}",
+        )
+
+
+async def _gets_tries_back(q: Question, failure: Failure, said: str) -> bool:
+    """For a call whose last try was turned away. A rate limit is never the call's own fault."""
+    blamed = await q.pause.blame(q.caller, repeatedly=q.failures[-2].kind in BUSY)
+    if blamed == "outage":
+        raise Paused(f"{q.endpoint} turned away every agent for all of its tries: {said}", _RESUME)
+    if blamed == "call" and failure.kind is not Kind.RATE_LIMIT:
+        return False
+    q.caller.forgive()
+    q.failures[:] = [old for old in q.failures if old.kind not in BUSY]
+    if len(q.failures) == TRIES - 1:  # The next would be its last again, and would never look like an outage.
+        q.failures.pop()
+    q.wait_s = 0
+    return True
+
+
+def _signature(q: Question, failure: Failure, said: str) -> str:
+    """What the vendor refused with, less the positions and request ids that differ from leaf to leaf."""
+    if failure.kind not in (Kind.REFUSAL, Kind.REJECTED):
+        return ""
+    return f"{q.endpoint}: " + re.sub(r"\w*\d\w*", "N", said)

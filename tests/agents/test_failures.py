@@ -10,7 +10,7 @@ from orchestrator.agents import pause
 from orchestrator.agents.apis import messages, openai
 from orchestrator.core.errors import Paused, StepFailed
 from tests.agents.rig import DONE
-from tests.support.models import Fault, say, use
+from tests.support.models import say, use
 from tests.support.models.agents import APIS
 from tests.support.models.script import BAD_KEY, NO_MODEL, OVERLOADED, no_credit, rate_limited, too_long
 
@@ -61,9 +61,8 @@ def test_what_needs_a_person_pauses_at_once_and_keeps_the_turns(rig, backend, fa
     [
         (say("No.").but(stop="refusal"), "refused"),
         (too_long, "context overflow"),
-        (Fault(400, "invalid_request_error", "tools.0: unknown field"), "request rejected"),
     ],
-    ids=["refusal", "overflow", "400"],
+    ids=["refusal", "overflow"],
 )
 def test_what_cannot_pass_is_not_asked_again(rig, backend, fault, kind):
     with pytest.raises(StepFailed, match=f"cannot go on: {kind}"):

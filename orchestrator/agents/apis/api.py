@@ -1,5 +1,6 @@
 """What the tool loop needs of a model's API, and what the SDKs' errors mean."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -11,13 +12,18 @@ from typing import Any
 from orchestrator.agents.apis.conversation import Turn
 from orchestrator.agents.apis.tools import Tool
 from orchestrator.agents.backend import Job
-from orchestrator.agents.failures import Failure, Kind, classify
+from orchestrator.agents.failures import Failure, Kind, from_vendor
 from orchestrator.core.settings import AgentSettings
 
 # A model may think in silence for minutes. A stream that says nothing for ten is dead.
 SILENCE_S = 600.0
 # For a server that wants no key. Given none at all, an SDK refuses to start or looks for another credential.
 NO_KEY = "none"
+CACHED = {"cache_control": {"type": "ephemeral"}}
+_OTHER_FAMILIES = re.compile(r"gpt|\bo\d|gemini|gemma|deepseek|qwen|llama|stral|grok|kimi|glm|minimax", re.I)
+_CLAUDE_VERSION = re.compile(r"claude-(?:[a-z]+-)?(\d+)(?:[-.](\d)(?!\d))?")
+# From each version of Claude on, the most tokens that all its models write in one response.
+_CLAUDE_OUTPUT_TOKENS = {(4, 6): 128_000, (4, 5): 64_000, (4, 0): 32_000, (0, 0): 4_096}
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,8 @@ class Request:
     tools: Sequence[Tool]
     typed: bool
     """Have the server hold the answer to the schema."""
+    marked: bool = False
+    """Give it Claude's cache marks, on an API that is not Claude's own."""
 
 
 class Truncated(Failure):
@@ -40,6 +48,10 @@ class Api(ABC):
 
     types_beside_tools = True
     """False if a request with a schema may get no tool call, so that the typed answer needs a turn of its own."""
+    calls_need_reasoning = False
+    """True if turns that have lost their reasoning cannot be sent as turns."""
+    marks_are_native = False
+    """True if every server of this API takes Claude's cache marks."""
 
     @abstractmethod
     async def respond(self, job: Job, request: Request) -> Turn:
@@ -48,6 +60,18 @@ class Api(ABC):
     @abstractmethod
     async def reach(self, agent: AgentSettings) -> str:
         """Prove as cheaply as possible that the model can be reached, and say how."""
+
+
+def may_be_claude(model: str) -> bool:
+    """A proxy's alias says nothing of the model behind it."""
+    return "claude" in model or not _OTHER_FAMILIES.search(model)
+
+
+def claude_output_tokens(model: str) -> int:
+    """By the name, for a server that does not tell a model's limit. An alias gets what every Claude 4 takes."""
+    named = _CLAUDE_VERSION.search(model)
+    version = (int(named[1]), int(named[2] or 0)) if named else (4, 0)
+    return next(tokens for since, tokens in _CLAUDE_OUTPUT_TOKENS.items() if version >= since)
 
 
 def failure_of(error: Exception) -> Failure:
@@ -74,14 +98,14 @@ def failure_of(error: Exception) -> Failure:
         getattr(error, "response", None), "headers", {}
     )
     in_stream = status in (None, 200) or "MidStream" in names
-    return Failure(classify(status, said), said, _retry_after_s(headers), after_work=in_stream)
+    return from_vendor(status, said, _retry_after_s(headers), after_work=in_stream)
 
 
-def _retry_after_s(headers: Mapping[str, Any]) -> float:
+def _retry_after_s(headers: Mapping[str, Any]) -> float | None:
     with suppress(KeyError, ValueError):
         return max(0, float(headers["retry-after-ms"]) / 1000)
     with suppress(KeyError, ValueError):
         return max(0, float(headers["retry-after"]))
     with suppress(KeyError, ValueError):
         return max(0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time())
-    return 0
+    return None

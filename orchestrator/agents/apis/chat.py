@@ -1,14 +1,12 @@
 """Chat Completions, as OpenAI-compatible servers and litellm speak it."""
 
-import json
-import uuid
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from orchestrator.agents.apis.api import Api, Request, Truncated
-from orchestrator.agents.apis.conversation import ToolCall, Turn
+from orchestrator.agents.apis.api import CACHED, Api, Request, claude_output_tokens
+from orchestrator.agents.apis.chat_stream import Heard, spoken
+from orchestrator.agents.apis.conversation import Turn
 from orchestrator.agents.backend import Job
-from orchestrator.agents.failures import Failure, Kind
 from orchestrator.core.settings import AgentSettings
 from orchestrator.core.usage import Usage
 
@@ -16,34 +14,30 @@ from orchestrator.core.usage import Usage
 class Chat(Api):
     # llama.cpp, for one, makes no tool call in a request that has a schema.
     types_beside_tools = False
+    # DeepSeek and Gemini refuse an earlier tool call that comes without its reasoning.
+    calls_need_reasoning = True
 
     def __init__(self, create: Callable[..., Awaitable[Any]]) -> None:
         self._create = create
 
     async def respond(self, job: Job, request: Request) -> Turn:
-        tools = [{"name": t.name, "description": t.description, "parameters": t.parameters} for t in request.tools]
-        body: dict[str, Any] = {
-            "model": job.model,
-            "tools": [{"type": "function", "function": tool} for tool in tools],
-            "messages": _messages(request, marked="claude" in (job.model or "")),
-        }
-        if job.agent.max_output_tokens:
-            body["max_tokens"] = job.agent.max_output_tokens
-        if request.typed:
-            body["tool_choice"] = "none"
-            body["response_format"] = {"type": "json_schema", "json_schema": {"name": "answer", "schema": job.schema}}
-        heard = _Heard()
-        stream = await self._create(stream=True, stream_options={"include_usage": True}, **body)
+        heard = Heard()
+        stream = await self._create(stream=True, stream_options={"include_usage": True}, **self._body(job, request))
         try:
             async for chunk in stream:
                 heard.add(chunk)
-                if heard.text or heard.calls:
+                if heard.begun:
                     job.begun()
         finally:
             if used := heard.usage:
-                job.bill(usage_of(used.prompt_tokens, used.completion_tokens, used.prompt_tokens_details))
+                usage = usage_of(used.prompt_tokens, used.completion_tokens, used.prompt_tokens_details)
+                job.bill(usage, flex=heard.tier == "flex")
             await stream.aclose()
         return heard.turn(whole=self.ended(stream))
+
+    def output_tokens(self, model: str) -> int | None:
+        """None leaves the limit to the server. Claude has to be given one, and a proxy would choose 4,096."""
+        return claude_output_tokens(model) if "claude" in model else None
 
     def ended(self, stream: Any) -> bool:
         """Whether the stream's finish reason is the server's own."""
@@ -53,6 +47,22 @@ class Chat(Api):
         await self._create(model=agent.model, messages=[{"role": "user", "content": "Say OK."}], max_tokens=16)
         return f"{agent.model} answered a request of a few tokens"
 
+    def _body(self, job: Job, request: Request) -> dict[str, Any]:
+        model = job.model or ""
+        tools = [{"name": t.name, "description": t.description, "parameters": t.parameters} for t in request.tools]
+        body: dict[str, Any] = {
+            "model": model,
+            "tools": [{"type": "function", "function": tool} for tool in tools],
+            "messages": _messages(request, marked=request.marked),
+            "max_tokens": job.agent.max_output_tokens or self.output_tokens(model),
+            "reasoning_effort": job.agent.effort,
+            "service_tier": job.agent.service_tier,
+        }
+        if request.typed:
+            body["tool_choice"] = "none"
+            body["response_format"] = {"type": "json_schema", "json_schema": {"name": "answer", "schema": job.schema}}
+        return {name: value for name, value in body.items() if value is not None}
+
 
 def usage_of(prompt: int | None, output: int | None, details: object) -> Usage:
     """From OpenAI's figures, in which the prompt's count includes the cache's."""
@@ -61,59 +71,18 @@ def usage_of(prompt: int | None, output: int | None, details: object) -> Usage:
     return Usage(max((prompt or 0) - read - written, 0), output or 0, read, written)
 
 
-class _Heard:
-    """A response, put together from its chunks."""
-
-    def __init__(self) -> None:
-        self.text = self.refusal = ""
-        self.calls: list[ToolCall] = []
-        self.finish: str | None = None
-        self.usage: Any = None
-        self._by_index: dict[int | None, ToolCall] = {}
-
-    def add(self, chunk: Any) -> None:
-        self.usage = getattr(chunk, "usage", None) or self.usage
-        for choice in chunk.choices or ():
-            self.finish = choice.finish_reason or self.finish
-            self.text += getattr(choice.delta, "content", None) or ""
-            self.refusal += getattr(choice.delta, "refusal", None) or ""
-            for part in getattr(choice.delta, "tool_calls", None) or ():
-                call = self._by_index.get(part.index)
-                if not call or (part.id and part.id != call.id):  # Some servers give every call the same index.
-                    call = self._by_index[part.index] = ToolCall(part.id or f"call_{uuid.uuid4().hex}", "", "")
-                    self.calls.append(call)
-                call.name = getattr(part.function, "name", None) or call.name
-                call.arguments += getattr(part.function, "arguments", None) or ""
-
-    def turn(self, *, whole: bool) -> Turn:
-        if self.refusal or self.finish == "content_filter":
-            raise Failure(Kind.REFUSAL, self.refusal or "the model or its content filter declined the task")
-        if self.finish == "length":
-            raise Truncated
-        if not (self.finish and whole):
-            raise Failure(Kind.CUT, "the stream ended early")
-        return Turn(self.text, self.calls)
-
-
 def _messages(request: Request, *, marked: bool) -> list[dict[str, Any]]:
-    """Claude, through litellm or a proxy, caches only what is `marked`. Other servers may refuse the marks."""
-    mark = {"cache_control": {"type": "ephemeral"}}
-    texts = [(request.shared, mark), (request.own, {})]
+    """Claude, through litellm or a proxy, caches only what is `marked`."""
+    texts = [(request.shared, CACHED), (request.own, {})]
     parts = [{"type": "text", "text": text, **extra} for text, extra in texts if text.strip()]
     opening = parts if marked else request.shared + request.own
     messages: list[dict[str, Any]] = [{"role": "user", "content": opening}]
     for turn in request.turns:
-        # Servers parse the arguments of earlier calls, and refuse the whole request if a model once broke them.
-        calls = [
-            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": json.dumps(call.given())}}
-            for call in turn.calls
-        ]
-        said = {"content": turn.text or None, "tool_calls": calls} if calls else {"content": turn.text or "(Nothing.)"}
-        messages.append({"role": "assistant", **said})
+        messages += turn.native or [spoken(turn)]
         for call, result in zip(turn.calls, turn.results, strict=True):
             messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
         if turn.note:
             messages.append({"role": "user", "content": turn.note})
     if marked and request.turns:
-        messages[-1] |= mark
+        messages[-1] |= CACHED
     return messages

@@ -1,10 +1,11 @@
 """A conversation in no vendor's form. It is also the checkpoint, so another model can carry it on."""
 
+import hashlib
 import json
 from contextlib import suppress
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 
 # Code runs to three or four characters a token. The lower figure errs towards compacting early.
 CHARS_A_TOKEN = 3
@@ -32,7 +33,7 @@ class Turn(Struct):
     text: str = ""
     calls: list[ToolCall] = []
     native: list[dict[str, Any]] = []
-    """The response as its vendor wants it back, with its signed reasoning. Only the same model can read it."""
+    """The response as its vendor wants it back, with its signed reasoning. It is bound to all that came before."""
     results: list[str] = []
     note: str = ""
     typed: bool = False
@@ -40,8 +41,8 @@ class Turn(Struct):
 
 
 class Conversation(Struct):
-    speaker: str = ""
-    """The API and model that wrote the turns' `native`."""
+    seal: str = ""
+    """A hash of all that the turns' `native` is bound to."""
     digest: str = ""
     """What is left of the turns that were compacted."""
     turns: list[Turn] = []
@@ -52,17 +53,31 @@ class Conversation(Struct):
     snapshot: str | None = None
     """The files after the last turn that has its results."""
 
-    def hand_to(self, speaker: str) -> None:
-        if speaker != self.speaker:
-            self.speaker = speaker
-            for turn in self.turns:
-                turn.native = []
+    @property
+    def has_reasoning(self) -> bool:
+        return any(turn.native for turn in self.turns)
+
+    def fingerprint(self, opening: object) -> str:
+        """Of the opening and the turns up to the last response. What we answered to that binds nothing yet."""
+        last = [(turn.text, turn.calls, turn.native) for turn in self.turns[-1:]]
+        bound = json.dumps(to_builtins([opening, self.turns[:-1], last]), sort_keys=True)
+        return hashlib.sha256(bound.encode()).hexdigest()
+
+    def drop_reasoning(self) -> None:
+        for turn in self.turns:
+            turn.native = []
+        self.tokens = 0
+
+    def retell(self) -> None:
+        """Put the turns into the digest in full, so that none is sent as a turn."""
+        self.digest, self.turns, self.tokens = self._told(), [], 0
 
     def next_tokens(self, prompt_chars: int) -> int:
         """About how large the next request is."""
         if self.tokens and self.turns:
             return self.tokens + sum(map(len, self.turns[-1].results)) // CHARS_A_TOKEN
-        return (prompt_chars + len(self._told())) // CHARS_A_TOKEN
+        native_chars = sum(len(json.dumps(turn.native)) for turn in self.turns if turn.native)
+        return (prompt_chars + len(self._told()) + native_chars) // CHARS_A_TOKEN
 
     def compact(self, room_chars: int) -> bool:
         """Retell the turns in about so many characters, the latest in full. False if that would save nothing.
@@ -70,7 +85,10 @@ class Conversation(Struct):
         It costs no request, and leaves no turn whose signed reasoning would no longer match what came before it.
         """
         if len(self._told()) <= room_chars:
-            return False
+            if not self.has_reasoning:
+                return False
+            self.retell()  # Reasoning fills the window though it may have no visible text.
+            return True
         parts, left = [], room_chars // 2
         for turn in reversed(self.turns):
             whole = _retold(turn, None)

@@ -35,6 +35,18 @@ class LiteLLM(ToolLoop):
 
 
 class _Chat(Chat):
+    def output_tokens(self, model: str) -> int | None:
+        """Given none, litellm sends Bedrock none, and Bedrock stops at 4,096 tokens."""
+        import litellm
+
+        try:
+            listed = litellm.get_model_info(model)
+        except Exception:  # It raises no narrower class for a model that it does not list.
+            return super().output_tokens(model)
+        output, window = listed.get("max_output_tokens"), listed.get("max_input_tokens")
+        # Where the list gives most of the window for the output, that would leave no room for the prompt.
+        return output if output and window and output <= window // 2 else super().output_tokens(model)
+
     def ended(self, stream: Any) -> bool:
         """litellm makes up a `stop` for a stream that ends without one."""
         return bool(stream.received_finish_reason or stream.intermittent_finish_reason)

@@ -4,33 +4,33 @@ import json
 from typing import Any
 
 import anthropic
+from anthropic.types import Message
 
 from orchestrator.agents import catalog
-from orchestrator.agents.apis.api import NO_KEY, SILENCE_S, Api, Request, Truncated
+from orchestrator.agents.apis.api import CACHED, NO_KEY, SILENCE_S, Api, Request, Truncated, claude_output_tokens
 from orchestrator.agents.apis.conversation import ToolCall, Turn
 from orchestrator.agents.apis.loop import ToolLoop
 from orchestrator.agents.backend import Job
-from orchestrator.agents.failures import Failure, Kind
+from orchestrator.agents.failures import Failure, Kind, refusal
 from orchestrator.core.settings import AgentSettings
 from orchestrator.core.usage import Usage
 
-# The API wants a figure, and every model since Claude 4 takes this one.
-_OUTPUT_TOKENS = 32_000
-_CACHED = {"cache_control": {"type": "ephemeral"}}
+# A model's facts come at once. A gateway that lacks them must not hold up the call.
+_LOOK_UP_S = 10
 
 
 class Anthropic(ToolLoop):
     def __init__(self) -> None:
-        self._clients: dict[tuple[str | None, str], anthropic.AsyncAnthropic] = {}
+        self._clients: dict[tuple[str | None, str], Messages] = {}
 
     def api(self, agent: AgentSettings) -> Api:
         url, key = agent.base_url, catalog.api_key(agent) or NO_KEY
         if (url, key) not in self._clients:
             timeout = anthropic.Timeout(SILENCE_S, connect=30)
-            self._clients[url, key] = anthropic.AsyncAnthropic(
-                api_key=key, base_url=url, max_retries=0, timeout=timeout
+            self._clients[url, key] = Messages(
+                anthropic.AsyncAnthropic(api_key=key, base_url=url, max_retries=0, timeout=timeout)
             )
-        return Messages(self._clients[url, key])
+        return self._clients[url, key]
 
     async def close(self) -> None:
         for client in self._clients.values():
@@ -38,19 +38,27 @@ class Anthropic(ToolLoop):
 
 
 class Messages(Api):
+    marks_are_native = True
+
     def __init__(self, client: anthropic.AsyncAnthropic) -> None:
         self._client = client
+        self._output_tokens: dict[str, int] = {}
+
+    async def close(self) -> None:
+        await self._client.close()
 
     async def respond(self, job: Job, request: Request) -> Turn:
         body: dict[str, Any] = {
             "model": job.model,
-            "max_tokens": job.agent.max_output_tokens or _OUTPUT_TOKENS,
+            "max_tokens": job.agent.max_output_tokens or await self._most_output(job.model or ""),
             "tools": [
                 {"name": t.name, "description": t.description, "input_schema": t.parameters} for t in request.tools
             ],
             "output_config": {"format": {"type": "json_schema", "schema": job.schema}},
             "messages": _messages(request),
         }
+        if job.agent.effort:
+            body["output_config"]["effort"] = job.agent.effort
         message = None
         async with self._client.messages.stream(**body) as stream:
             try:
@@ -65,7 +73,7 @@ class Messages(Api):
                     job.bill(Usage(used.input_tokens, used.output_tokens, read, written))
         if not message:
             raise Failure(Kind.CUT, "the stream was empty")
-        _check(message.stop_reason)
+        _check(message)
         blocks = [block for block in message.content if block.type != "text" or block.text.strip()]
         return Turn(
             "".join(block.text for block in blocks if block.type == "text"),
@@ -73,26 +81,37 @@ class Messages(Api):
             [block.model_dump(mode="json", exclude_none=True, exclude={"parsed_output"}) for block in blocks],
         )
 
+    async def _most_output(self, model: str) -> int:
+        """The API wants a figure. It is the model's own, where the server tells it."""
+        if model not in self._output_tokens:
+            try:
+                told = getattr(await self._client.models.retrieve(model, timeout=_LOOK_UP_S), "max_tokens", None)
+            except anthropic.APIError:
+                told = None
+            self._output_tokens[model] = told or claude_output_tokens(model)
+        return self._output_tokens[model]
+
     async def reach(self, agent: AgentSettings) -> str:
         await self._client.messages.count_tokens(model=agent.model or "", messages=[{"role": "user", "content": "Hi"}])
         return f"{agent.model} takes the key; nothing was billed"
 
 
-def _check(stop: str | None) -> None:
+def _check(message: Message) -> None:
+    stop = message.stop_reason
     match stop:
         case "end_turn" | "tool_use" | "stop_sequence":
             return
         case "max_tokens":
             raise Truncated
         case "refusal":
-            raise Failure(Kind.REFUSAL, "the model declined the task")
+            raise refusal(message.stop_details.to_dict() if message.stop_details else {})
         case "model_context_window_exceeded":
             raise Failure(Kind.OVERFLOW, "the response filled the model's window")
     raise Failure(Kind.CUT, f"it stopped with `{stop}`" if stop else "the stream ended early")
 
 
 def _messages(request: Request) -> list[dict[str, Any]]:
-    said = [_text(request.shared, _CACHED) + _text(request.own)]
+    said = [_text(request.shared, CACHED) + _text(request.own)]
     messages = [{"role": "user", "content": said[0]}]
     for turn in request.turns:
         results = zip(turn.calls, turn.results, strict=True)
@@ -104,7 +123,7 @@ def _messages(request: Request) -> list[dict[str, Any]]:
         ]
     # The last mark writes the cache. The one before finds the last request's entry, however many blocks lie between.
     for content in said[-2:]:
-        content[-1] |= _CACHED
+        content[-1] |= CACHED
     return messages
 
 

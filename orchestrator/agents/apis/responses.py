@@ -7,11 +7,11 @@ from typing import Any
 import openai
 from openai.types.responses import Response
 
-from orchestrator.agents.apis.api import Api, Request, Truncated
+from orchestrator.agents.apis.api import CACHED, Api, Request, Truncated, may_be_claude
 from orchestrator.agents.apis.chat import usage_of
 from orchestrator.agents.apis.conversation import ToolCall, Turn
 from orchestrator.agents.backend import Job
-from orchestrator.agents.failures import Failure, Kind, classify
+from orchestrator.agents.failures import Failure, Kind, from_vendor
 from orchestrator.core.settings import AgentSettings
 
 # From GPT-5.6 on a prefix is shared only up to a breakpoint. Older models find it by themselves, and take none.
@@ -30,10 +30,13 @@ class Responses(Api):
             "text": {"format": {"type": "json_schema", "name": "answer", "schema": job.schema, "strict": True}},
             "input": _items(request, job.model or ""),
             "max_output_tokens": job.agent.max_output_tokens or openai.omit,
-            "prompt_cache_key": hashlib.sha256(request.shared.encode()).hexdigest()[:32],
+            "reasoning": {"effort": job.agent.effort} if job.agent.effort else openai.omit,
+            "service_tier": job.agent.service_tier or openai.omit,
             "store": False,
             "include": ["reasoning.encrypted_content"],
         }
+        if not may_be_claude(job.model or ""):  # A proxy refuses to pass it on to Claude.
+            body["prompt_cache_key"] = hashlib.sha256(request.shared.encode()).hexdigest()[:32]
         turn = None
         async with await self._client.responses.create(stream=True, **body) as stream:
             async for event in stream:
@@ -54,7 +57,10 @@ class Responses(Api):
 
 def _turn(job: Job, response: Response) -> Turn:
     if used := response.usage:
-        job.bill(usage_of(used.input_tokens, used.output_tokens, used.input_tokens_details))
+        job.bill(
+            usage_of(used.input_tokens, used.output_tokens, used.input_tokens_details),
+            flex=response.service_tier == "flex",
+        )
     if response.error:
         raise _failure(response.error.code, response.error.message)
     reason = response.incomplete_details and response.incomplete_details.reason
@@ -75,11 +81,13 @@ def _turn(job: Job, response: Response) -> Turn:
 
 
 def _failure(code: str | None, message: str) -> Failure:
-    return Failure(classify(None, f"{code} {message}"), f"{code}: {message}", after_work=True)
+    return from_vendor(None, f"{code}: {message}", after_work=True)
 
 
 def _items(request: Request, model: str) -> list[dict[str, Any]]:
-    mark = {"prompt_cache_breakpoint": {"mode": "explicit"}} if _TAKES_BREAKPOINTS.match(model) else {}
+    mark = CACHED if request.marked else {}
+    if _TAKES_BREAKPOINTS.match(model):
+        mark = {"prompt_cache_breakpoint": {"mode": "explicit"}}
     texts = [(request.shared, mark), (request.own, {})]
     parts = [{"type": "input_text", "text": text, **extra} for text, extra in texts if text]
     items: list[dict[str, Any]] = [{"role": "user", "content": parts}]

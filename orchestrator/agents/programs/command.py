@@ -29,6 +29,8 @@ class Command:
             "schema": job.schema,
             "context": dict(call.context),
         }
+        if job.agent.effort:
+            question["effort"] = job.agent.effort
         done = await launch(job, [], agent_env(job.project, job.site.path), json.dumps(question) + "\n")
         job.record.log("text", done.stdout)
         reply = None

@@ -1,5 +1,6 @@
 """Starts an agent program in its worktree. The try's time limit ends it, with its whole process tree."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 
 from orchestrator.agents import catalog
@@ -17,11 +18,10 @@ async def launch(
     job: Job, arguments: Sequence[str], env: Mapping[str, str], stdin: str, on_line: Callable[[str], None] | None = None
 ) -> process.Finished:
     argv = [*catalog.argv(job.project, job.agent), *arguments]
-    backstop_s = job.project.settings.limits.agent_timeout_s + 60
     keep = _LAST_CHARS if on_line else _KEEP_CHARS
     try:
         done = await process.run(
-            argv, cwd=job.site.path, env=env, timeout_s=backstop_s, stdin=stdin, keep_chars=keep, on_line=on_line
+            argv, cwd=job.site.path, env=env, timeout_s=math.inf, stdin=stdin, keep_chars=keep, on_line=on_line
         )
     except OSError as error:
         raise Failure(Kind.CRASH, f"cannot start {argv[0]}: {error}") from None

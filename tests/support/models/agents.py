@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 from tests.support.environment import CACHE, TOOLS
+from tests.support.models.request import ALIAS
 from tests.support.needs import need
 
 KEY = "dummy-key-for-tests"
@@ -20,6 +21,7 @@ def agent_settings(name, url):
         "anthropic": {"model": CLAUDE, "base_url": url},
         "openai": {"model": GPT, "base_url": f"{url}/v1", "api": "responses"},
         "openai-chat": {"backend": "openai", "model": "gpt-5.5", "base_url": f"{url}/v1"},
+        "proxy": {"backend": "openai", "model": ALIAS, "base_url": f"{url}/v1"},
         "litellm": {"model": f"anthropic/{CLAUDE}", "base_url": url},
         "claude-code": {"model": CLAUDE, "base_url": url},
         "codex": {"model": "gpt-5.5", "base_url": f"{url}/v1"},

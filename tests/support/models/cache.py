@@ -3,7 +3,8 @@
 An entry is an exact prefix (tools, schema, system, messages) of 1,024 tokens or more, for one model, and can be read
 only once the response that writes it has begun. Entries do not expire here.
 
-- Anthropic writes at `cache_control` marks, and looks for an entry up to 20 blocks before each.
+- Anthropic writes at `cache_control` marks, and looks for an entry up to 20 blocks before each. So it does
+  behind a proxy, on any API.
 - GPT-5.6 and later write at explicit breakpoints and at the prompt's end, and read any earlier breakpoint.
 - Older OpenAI models, and compatible servers, cache every prefix in steps of 128 tokens, and charge nothing to write.
 """
@@ -12,6 +13,8 @@ import json
 import re
 from dataclasses import dataclass
 from itertools import accumulate
+
+from tests.support.models.request import ALIAS
 
 SHORTEST_TOKENS = 1024
 _MARKS = ("cache_control", "prompt_cache_breakpoint")
@@ -49,7 +52,7 @@ class Cache:
         text, ends = "".join(texts), list(accumulate(map(len, texts)))
         marks = [index for index, block in enumerate(blocks) if any(mark in block for mark in _MARKS)]
         paid = True
-        if request.wire == "messages":
+        if request.wire == "messages" or request.model == ALIAS:
             reads, writes = [end for i in marks for end in ends[max(i - 20, 0) : i + 1]], [ends[i] for i in marks]
         elif re.match(r"gpt-(5\.[6-9]|6)", request.model):
             reads, writes = ends, [*(ends[i] for i in marks), ends[-1]]

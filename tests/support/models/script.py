@@ -13,6 +13,8 @@ class Reply:
     """The typed answer, given in whichever way the client asks for it."""
     stop: str = "end"
     """Or `length`, `refusal`, or one of Anthropic's own stop reasons."""
+    category: str | None = None
+    """Of a refusal by Claude."""
     breaks: str = ""
     """After its first content the stream `ends`, `drops` its connection, `stalls`, or says `overloaded`."""
     delay_s: float = 0

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.support.models import wires
 from tests.support.models.cache import Cache
-from tests.support.models.request import Request
+from tests.support.models.request import OUTPUT_TOKENS, Request
 from tests.support.models.script import BAD_KEY, NO_MODEL, Fault
 
 _WIRES = {"/v1/messages": "messages", "/v1/responses": "responses", "/v1/chat/completions": "chat"}
@@ -61,7 +61,8 @@ class _Handler(BaseHTTPRequestHandler):
         if not self.path.startswith("/v1/models/"):
             self._refuse(NO_MODEL)
         elif self._has_key():
-            self._json(200, {"id": self.path.rpartition("/")[2], "object": "model"})
+            model = self.path.rpartition("/")[2]
+            self._json(200, {"id": model, "object": "model", "max_tokens": OUTPUT_TOKENS.get(model, 128_000)})
 
     def do_POST(self):
         server, path = self.server, self.path.partition("?")[0]

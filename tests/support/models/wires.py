@@ -3,6 +3,8 @@
 import json
 import uuid
 
+from tests.support.models.request import SIGNED_CALL, THOUGHT
+
 
 def _id(prefix):
     return f"{prefix}_{uuid.uuid4().hex[:20]}"
@@ -32,18 +34,21 @@ def messages(request, reply):
     blocks = [({"type": "text", "text": ""}, {"type": "text_delta", "text": text})] if text or not calls else []
     if calls and reply.output is None:
         thinking = {"type": "thinking", "thinking": "", "signature": ""}
-        blocks.insert(0, (thinking, {"type": "signature_delta", "signature": f"signed-by-{request.model}"}))
+        pieces = [{"type": "thinking_delta", "thinking": piece} for piece in (THOUGHT[:5], THOUGHT[5:])]
+        blocks.insert(0, (thinking, *pieces, {"type": "signature_delta", "signature": request.signature()}))
     for name, given in calls:
         start = {"type": "tool_use", "id": _id("toolu"), "name": name, "input": {}}
         blocks.append((start, {"type": "input_json_delta", "partial_json": given}))
-    for index, (start, delta) in enumerate(blocks):
+    for index, (start, *deltas) in enumerate(blocks):
         events += [
             {"type": "content_block_start", "index": index, "content_block": start},
-            {"type": "content_block_delta", "index": index, "delta": delta},
+            *({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas),
             {"type": "content_block_stop", "index": index},
         ]
     stop = {"end": "tool_use" if calls else "end_turn", "length": "max_tokens"}.get(reply.stop, reply.stop)
-    last = {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage | {"output_tokens": bill.output}}
+    details = {"type": "refusal", "category": reply.category, "explanation": None} if stop == "refusal" else None
+    ending = {"stop_reason": stop, "stop_details": details}
+    last = {"type": "message_delta", "delta": ending, "usage": usage | {"output_tokens": bill.output}}
     events += [last, {"type": "message_stop"}]
     return events[:3], events[3:], {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}
 
@@ -79,6 +84,7 @@ def responses(request, reply):
         "total_tokens": bill.prompt + bill.output,
     }
     final = response | {"status": "completed", "output": items, "usage": usage if reply.usage else None}
+    final["service_tier"] = request.body.get("service_tier", "default")
     if reply.stop == "length":
         final |= {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
     events.append({"type": f"response.{final['status']}", "response": final})
@@ -97,6 +103,9 @@ def chat(request, reply):
         {"id": _id("chat"), "object": "chat.completion.chunk", "created": 1, "model": request.model},
     )
     deltas = [{"role": "assistant", "content": text[:5]}, {"content": text[5:]}]
+    head["service_tier"] = request.body.get("service_tier", "default")
+    if calls and request.model.startswith("deepseek"):
+        deltas[:0] = [{"reasoning_content": THOUGHT[:5]}, {"reasoning_content": THOUGHT[5:]}]
     for index, (name, given) in enumerate(calls):
         start = {
             "index": index,
@@ -104,6 +113,8 @@ def chat(request, reply):
             "type": "function",
             "function": {"name": name, "arguments": given[:5]},
         }
+        if request.model.startswith("gemini") and not index:
+            start["extra_content"] = SIGNED_CALL
         deltas += [{"tool_calls": [start]}, {"tool_calls": [{"index": index, "function": {"arguments": given[5:]}}]}]
     events = [head | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]} for delta in deltas]
     finish = {"end": "tool_calls" if calls else "stop", "refusal": "content_filter"}.get(reply.stop, reply.stop)

@@ -1,0 +1,82 @@
+"""Whose fault a rejected request or a refusal is."""
+
+import threading
+
+import pytest
+
+from orchestrator.agents.call import Call
+from orchestrator.core.errors import SetupFault, StepFailed
+from orchestrator.engine.executor import Answer
+from tests.agents.rig import CLEAN, DONE, REVIEW
+from tests.support.models import Fault, say, use
+from tests.support.models.agents import APIS, CLAUDE
+
+REJECTED = Fault(400, "invalid_request_error", "tools.0: unknown field")
+DECLINED = say("No.").but(stop="refusal", category="cyber")
+
+
+@pytest.mark.parametrize("backend", APIS)
+def test_a_rejection_is_the_set_ups_until_the_role_has_been_answered_and_then_the_leafs(rig, backend):
+    with pytest.raises(SetupFault, match=r"never answered the role `fix`.*unknown field"):
+        rig.on(backend).ask(REJECTED)
+    assert len(rig.requests) == 1
+
+    rig.ask(DONE)
+    with pytest.raises(StepFailed, match="cannot go on: request rejected"):
+        rig.transcript().forget_checkpoint()
+        rig.ask(REJECTED)
+
+
+def test_an_answer_proves_nothing_for_another_role_or_other_settings(rig):
+    rig.on("anthropic").ask(DONE)
+    rig.transcript().forget_checkpoint()
+    with pytest.raises(SetupFault):
+        rig.ask(REJECTED, call=REVIEW)
+    with pytest.raises(SetupFault):
+        rig.on("anthropic", {"effort": "max"}).ask(use("read", path="a.txt"), REJECTED)
+
+
+def test_one_rejected_call_fails_alone_though_it_came_back_first(rig):
+    both_asked = threading.Barrier(2)
+
+    def script(request):
+        both_asked.wait(60)
+        return REJECTED if "odd" in request.prompt else CLEAN.but(delay_s=0.3)
+
+    rig.on("anthropic").script(script)
+    outcomes = rig.ask_all([Call("review", "The odd change."), Call("review", "A usual change.")])
+    assert [type(outcome) for outcome in outcomes] == [StepFailed, Answer]
+
+
+def test_calls_that_are_all_rejected_all_pause(rig):
+    rig.on("anthropic").script(REJECTED)
+    assert [type(outcome) for outcome in rig.ask_all([REVIEW] * 3)] == [SetupFault] * 3
+
+
+def test_the_same_rejection_of_two_calls_has_one_signature(rig):
+    rig.on("anthropic").ask(CLEAN, call=REVIEW)
+    rig.transcript().forget_checkpoint()
+    rig.script(*(Fault(400, "invalid_request_error", f"messages.{n}: bad (req_0{n}Xy)") for n in (3, 7)))
+    first, second = rig.ask_all([REVIEW] * 2)
+    assert first.message != second.message
+    assert first.refusal == second.refusal != ""
+
+
+@pytest.mark.parametrize("backend", ["anthropic"])
+def test_a_refusal_shows_its_category(rig, backend):
+    with pytest.raises(StepFailed, match="category `cyber`") as failed:
+        rig.on(backend).ask(DECLINED)
+    assert "fallback_model" in failed.value.hint
+
+
+@pytest.mark.parametrize("backend", ["anthropic", "openai", "openai-chat", "claude-code"])
+def test_a_refusal_goes_to_the_fallback_model(rig, backend):
+    fallback = "gpt-5.1" if backend.startswith("openai") else "claude-opus-5-5"
+    rig.on(backend, {"fallback_model": fallback})
+    assert rig.ask(lambda request: DONE if request.model == fallback else DECLINED).output == {"summary": "done"}
+
+
+def test_a_refusal_by_both_models_is_final(rig):
+    with pytest.raises(StepFailed, match="cannot go on: refused"):
+        rig.on("anthropic", {"fallback_model": "claude-opus-5-5"}).ask(DECLINED)
+    assert [request.model for request in rig.requests] == [CLAUDE, "claude-opus-5-5"]
