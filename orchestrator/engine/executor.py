@@ -19,12 +19,18 @@ class AgentJob(Struct, frozen=True):
     call: Call
     message: str = ""
     """The message of the commit that holds the agent's edits."""
+    footprint: tuple[str, ...] = ()
+    """The leaf's paths and globs. An edit that they name is committed even if git ignores it."""
 
 
 class Answer(Struct, frozen=True):
     output: dict[str, Any]
     commit: str
     """The job's own commit if nothing was edited."""
+    left_out: str = ""
+    """A short list of the edited files that the commit lacks."""
+    refusal: str = ""
+    """Why the leaf must stop: it needs an edit that cannot land."""
 
 
 class GateJob(Struct, frozen=True):

@@ -79,8 +79,20 @@ class Work:
     ) -> Answer:
         """`context` is for agent programs, `values` are for the prompt, and `inputs` identify the step."""
         values, model = self.values | values, self.model_for(role)
-        question = Question(role, commit, values, inputs, context, model=model, message=self.message(name))
-        return await self.run.steps.ask(self.place(name), question)
+        message, footprint = self.message(name), self._footprint()
+        question = Question(role, commit, values, inputs, context, model=model, message=message, footprint=footprint)
+        answer = await self.run.steps.ask(self.place(name), question)
+        if answer.left_out:
+            self.tell("warning", f"not committed (ignored, made by set-up, or in a submodule): {answer.left_out}")
+        if answer.refusal:
+            self.commit = answer.commit
+            raise Stuck(answer.refusal, redo=name)
+        return answer
+
+    def _footprint(self) -> tuple[str, ...]:
+        planned = self.run.survey.epic.leaves.get(self.leaf)
+        footprint = (planned and planned.footprint) or self.record.scouted
+        return (*sorted(footprint.paths), *footprint.patterns) if footprint else ()
 
     async def join(self, name: str, ours: str, theirs: str) -> Joined:
         return await self.run.steps.join(self.place(name), ours, theirs, self.message(name))

@@ -3,8 +3,9 @@
 import asyncio
 from contextlib import AsyncExitStack
 from pathlib import Path
+from typing import Any
 
-from orchestrator.engine.executor import AgentJob
+from orchestrator.engine.executor import AgentJob, Answer
 from orchestrator.workspace.git import Git
 from orchestrator.workspace.process import Finished
 from orchestrator.workspace.worktrees import Worktree, Worktrees
@@ -45,17 +46,19 @@ class JobSite:
         else:
             await self._worktree.reset(snapshot or self._job.commit)
 
-    async def commit(self, message: str) -> str:
-        """The files as they are now, as a child of the job's commit; that commit itself if nothing has changed."""
-        if self._job.call.read_only:
-            return self._job.commit
-        tree, parent = await self._worktree.capture(), self._job.commit
-        return await asyncio.to_thread(
-            lambda: parent if tree == self._git.tree(parent) else self._git.commit(tree, [parent], message)
-        )
+    async def answer(self, output: dict[str, Any], message: str | None = None) -> Answer:
+        """With the files as they are now, as a child of the job's commit; that commit itself if nothing has changed."""
+        job = self._job
+        if job.call.read_only:
+            return Answer(output, job.commit)
+        edits = await self._worktree.edits(job.footprint)
+        commit = job.commit
+        if edits.tree != await asyncio.to_thread(self._git.tree, commit):
+            commit = await asyncio.to_thread(self._git.commit, edits.tree, [commit], message or job.message)
+        return Answer(output, commit, edits.left_out, edits.refusal)
 
     async def snapshot(self) -> str:
-        commit = await self.commit("Unfinished work")
+        commit = (await self.answer({}, "Unfinished work")).commit
         if commit != self._job.commit:
             self.snapshotted = True
             await asyncio.to_thread(self._git.set_ref, self.snapshot_ref, commit)

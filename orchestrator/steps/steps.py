@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from msgspec import structs
+
 from orchestrator.agents.call import Call
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.redaction import without_secrets
@@ -36,6 +38,7 @@ class Question:
     """The role's own by default."""
     model: str | None = None
     message: str = ""
+    footprint: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,7 @@ class Steps(GateSteps):
             transcript.on_error = lambda text: self._on_error(at, text)
             transcript.log("prompt", shared + own)
             try:
-                job = AgentJob(job_id(step), question.commit, call, question.message)
+                job = AgentJob(job_id(step), question.commit, call, question.message, question.footprint)
                 answer = await self._executor.ask(job, meter, transcript)
             except StepFailed as error:
                 transcript.log("failed", error.message)
@@ -83,7 +86,7 @@ class Steps(GateSteps):
             if answer.commit != question.commit:
                 await asyncio.to_thread(self.keep, at.leaf, answer.commit)
             finished.append(transcript)
-            return Answer(without_secrets(answer.output), answer.commit)
+            return structs.replace(answer, output=without_secrets(answer.output))
 
         finished: list[Transcript] = []
         answer = await self._journal.step(at, [question.commit, question.inputs], Answer, action, question.role)

@@ -50,7 +50,7 @@ class Worker:
                     if await site.snapshot() != job.commit:
                         record.log("text", f"The files as the last try left them are kept at {site.snapshot_ref}")
                 raise
-            answer = Answer(output, await site.commit(job.message))
+            answer = await site.answer(output)
         if site.snapshotted:
             await asyncio.to_thread(self._git.delete_refs, [site.snapshot_ref])
         return answer

@@ -3,10 +3,16 @@
 import re
 from collections.abc import Mapping
 
-from orchestrator.workspace.git import Git
+from orchestrator.core.errors import OrchestratorError, Paused, SetupFault, StepFailed
+from orchestrator.core.redaction import one_line
+from orchestrator.workspace.git import Git, GitError
 
 _POINTER = re.compile(
     rb"version https://git-lfs\.github\.com/spec/v1\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\nsize \d+\n"
+)
+_MISSING = re.compile(r"\(missing\)|\(corrupt\)|missing or corrupt|Unable to find source|missing object")
+_TRANSIENT = re.compile(
+    r"(?i)dial tcp|timeout|timed out|connection (refused|reset)|\bEOF\b|server error|rate limit|HTTP (5|429)"
 )
 
 
@@ -30,7 +36,7 @@ def flaw(git: Git, content: bytes) -> str:
 
 
 def upload(git: Git, remote: str, url: str, commit: str, env: Mapping[str, str] | None = None) -> None:
-    """Before `commit` is pushed, give the LFS server what it lacks. Raises `GitError` if any content stays missing.
+    """Before `commit` is pushed, give the LFS server what it lacks. It returns only if the server has all.
 
     `remote` is the remote's name, or its address again. `env` is what the push itself is given.
     """
@@ -41,4 +47,17 @@ def upload(git: Git, remote: str, url: str, commit: str, env: Mapping[str, str] 
         # Left open, LFS would ask the server and write what it learns into the user's settings.
         options += ["-c", "lfs.locksVerify=false"]
     update = f"{commit} {commit} refs/heads/orchestrator/upload {'0' * len(commit)}\n"
-    git.run(*options, "lfs", "pre-push", remote, url, stdin=update, env={**(env or {}), "GIT_LFS_SKIP_PUSH": "0"})
+    env = {**(env or {}), "GIT_LFS_SKIP_PUSH": "0", "LC_ALL": "C"}
+    try:
+        git.run(*options, "lfs", "pre-push", remote, url, stdin=update, env=env)
+    except GitError as error:
+        raise _blamed(one_line(error.message.partition(" failed: ")[2])) from None
+
+
+def _blamed(said: str) -> OrchestratorError:
+    if _MISSING.search(said):
+        return StepFailed(f"it has a Git LFS pointer whose content is neither here nor on the server: {said}")
+    if _TRANSIENT.search(said):
+        return Paused(f"the Git LFS server cannot be reached: {said}", "Run the same command again.")
+    remedy = "See that git-lfs is installed, and that `git lfs push` works with these rights and this quota."
+    return SetupFault(f"Git LFS objects cannot be uploaded: {said}", remedy)

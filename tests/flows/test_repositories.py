@@ -1,0 +1,23 @@
+"""What a run does with edits that git would pass over."""
+
+from tests.support.repos import commit, git, make_repo
+
+
+def test_a_named_edit_lands_or_stops_its_leaf_and_any_other_is_listed(world):
+    commit(world.repo, {".gitignore": "lib/\n*.log\n"})
+    library = make_repo(world.folder / "library", {"l.txt": "l\n"})
+    git(world.repo, "-c", "protocol.file.allow=always", "submodule", "add", library, "sub")
+    git(world.repo, "commit", "-m", "Add a submodule")
+    world.leaf(2, "web/lib/util.ts")
+    world.script(role="implement", leaf=2, write={"web/lib/util.ts": "edited\n", "debug.log": "x"})
+    world.leaf(3, "sub/l.txt", "b.txt")
+    world.script(role="implement", leaf=3, write={"sub/l.txt": "edited\n", "b.txt": "kept\n"})
+
+    done = world.wave(code=1)
+
+    assert world.states() == {2: "landed", 3: "failed"}
+    assert world.read("web/lib/util.ts").strip() == "edited"
+    assert "debug.log" in done.stdout + done.stderr
+    stopped = world.rows()[3]
+    assert "`sub/l.txt` must be made in its own repository" in stopped["reason"]
+    assert world.git("show", f"{stopped['branch']}:b.txt") == "kept"
