@@ -3,6 +3,6 @@
 import subprocess
 import sys
 
-for name in ("schedule", "planning", "speed", "bus", "caching", "audit", "workers", "github_requests"):
+for name in ("schedule", "landing", "planning", "speed", "bus", "caching", "audit", "workers", "github_requests"):
     print(f"\n== python -m benchmarks.{name}", flush=True)
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

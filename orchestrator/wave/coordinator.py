@@ -62,6 +62,7 @@ class Coordinator:
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
+            await self.merge_loop.close()
         return self._halt or next(iter([*self._lanes.over_budget.values(), *self.merge_loop.refused.values()]), None)
 
     def _step(self) -> bool:
@@ -76,11 +77,12 @@ class Coordinator:
         if self._merging and not self._turn and self.merge_loop.due(records):
             self._turn = asyncio.create_task(self.merge_loop.turn())
             self._turn.add_done_callback(lambda _: run.wake.set())
-        if self._lanes.tasks or self._turn:
+        if self._lanes.tasks or self._turn or (self._merging and self.merge_loop.gating):
             return True
         if self._halt:
             return False
-        return (self._merging and self.merge_loop.waiting) or self._lanes.waits_on_others or self._expects_more(records)
+        queue_waits = self._merging and self.merge_loop.waiting(records)
+        return queue_waits or self._lanes.waits_on_others or self._expects_more(records)
 
     def _reap_turn(self) -> OrchestratorError | None:
         if not self._turn or not self._turn.done():

@@ -16,6 +16,8 @@ FORGES = {"local": World, "github": GitHubWorld}
 FUSE = str(Path(__file__).with_name("fuse.py"))
 # Five lenses and two rounds would only repeat the same kinds of step.
 WORKFLOW = 'rounds = 1\nskeptics = ["One.", "Two."]\n[lenses]\ncorrectness = "Right?"\ntests = "Tested?"\n'
+# It logs the tree of the files that it really tested. No lane runs it, so every leaf goes through the chain.
+LANDING_GATE = "export GIT_INDEX_FILE={folder}/index-$$ && git add --all && git write-tree >> {folder}/green-trees"
 
 
 @contextmanager
@@ -23,6 +25,7 @@ def small_epic(folder, forge):
     """A scout, a large leaf, a dependency, a fix, a deferral, and a conflict whose end is one tree in either order."""
     world = FORGES[forge](folder)
     write(world.repo, {".orchestrator/workflows/leaf.toml": WORKFLOW})
+    world.configure(gates={"ci": {"run": LANDING_GATE.format(folder=folder), "when": "landing"}})
     world.leaf(2, "two.txt")
     world.leaf(3, "left.txt", "right.txt", size="large")
     world.leaf(4, blocked_by=[2])
@@ -76,11 +79,15 @@ def outcome(world, cut_short):
     again = Counter(question[:2] for question, count in asked.items() for _ in range(count - 1))
     assert again <= cut_short, f"finished steps were paid for again: {again - cut_short}"
     assert len(world.rows()[2]["deferred"]) == 1
+    git = world.hub.bare.git if isinstance(world, GitHubWorld) else world.git
+    trees = git("log", "--first-parent", "--format=%T", world.target).split()
+    unseen = set(trees) - set((world.folder / "green-trees").read_text().split())
+    assert not unseen, f"no gate passed {unseen}"
     if isinstance(world, GitHubWorld):
         assert not world.duplicates() and (world.counts()["issues"], world.counts()["pulls"]) == (5, 3), world.counts()
-        return world.hub.bare.git("rev-parse", f"{world.target}^{{tree}}")
+        return trees[0]
     assert len(list(world.issues.glob("*.md"))) == 5, "an issue was filed twice"
-    return world.git("rev-parse", f"{world.target}^{{tree}}")
+    return trees[0]
 
 
 def undisturbed(folder, forge):

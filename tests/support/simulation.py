@@ -1,43 +1,90 @@
-"""A run on a simulated clock: the real scheduler, given lengths of time in place of agents."""
+"""A run on a simulated clock: the real scheduler and the real chain, given lengths of time for agents and gates."""
 
-import heapq
-from collections.abc import Mapping, Sequence
+from collections import Counter
 from dataclasses import replace
 
-from orchestrator.planning.epic import Epic
-from orchestrator.planning.scheduler import Board, footprint_of, schedule
+import msgspec
+
+from orchestrator.landing.chain import Chain, Link
+from orchestrator.planning.scheduler import footprint_of, schedule
 
 
-def simulate(
-    epic: Epic, order: Sequence[int], board: Board, lanes: int, minutes: Mapping[int, float], landing_minutes: float
-) -> float:
-    """Minutes until the last leaf that can land has landed.
+def simulate(epic, order, board, lanes, minutes, landing_minutes, depth=1):
+    """Minutes until the last leaf that can land has landed."""
+    return Simulation(epic, order, board, lanes, minutes, landing_minutes, depth).run().now
 
-    A leaf takes a lane for its `minutes`, then keeps its files until its turn in the one merge loop is over.
-    An active leaf has its `minutes` still to go. Files that other epics hold count as free.
+
+class Simulation:
+    """A leaf takes a lane for its `minutes`, and keeps its files until it has landed. Gates take `landing_minutes`.
+
+    An active leaf has its `minutes` still to go. Files that other epics hold count as free. `faults` says how often a
+    leaf is red when merged: so is any tree that holds it, and each time it takes a lane for `repair_minutes`.
+    A tree is the leaves in it, written out.
     """
-    active = {n for n in board.active if n in epic.leaves}
-    held = {n: footprint_of(epic, board, n) for n in {*active, *board.held} if n in epic.leaves}
-    done = set(board.done)
-    events = sorted((minutes[n], False, n) for n in active)
-    now = merge_loop_free = 0.0
-    free = lanes - len(active)
-    while True:
-        if free > 0 and not (events and events[0][0] <= now):
-            state = replace(board, done=frozenset(done), active=frozenset(active), held=held, free_lanes=free)
-            for number in schedule(epic, order, state).start:
-                active.add(number)
-                held[number] = footprint_of(epic, board, number)
-                free -= 1
-                heapq.heappush(events, (now + minutes[number], False, number))
-        if not events:
-            return now
-        now, landed, number = heapq.heappop(events)
-        if landed:
-            done.add(number)
-            active.remove(number)
-            del held[number]
+
+    def __init__(self, epic, order, board, lanes, minutes, landing_minutes, depth, faults=(), repair_minutes=0):
+        self.epic, self.order, self.board, self.lanes, self.depth = epic, order, board, lanes, depth
+        self.minutes, self.landing_minutes, self.repair_minutes = minutes, landing_minutes, repair_minutes
+        self.faults = Counter(faults)
+        self.active = {n for n in board.active if n in epic.leaves}
+        self.held = {n: footprint_of(epic, board, n) for n in {*self.active, *board.held} if n in epic.leaves}
+        self.done = set(board.done)
+        self.lane_ends = {n: minutes[n] for n in self.active}
+        self.gate_ends = {}
+        self.chain, self.queue, self.repaired = Chain(""), [], []
+        self.now, self.gate_runs, self.green, self.landed_trees = 0.0, 0, set(), []
+
+    def run(self):
+        while True:
+            self._advance_chain()
+            self._fill_lanes()
+            if not (self.lane_ends or self.gate_ends):
+                return self
+            self.now = min([*self.lane_ends.values(), *self.gate_ends.values()])
+            for leaf in sorted(n for n, end in self.lane_ends.items() if end <= self.now):
+                del self.lane_ends[leaf]
+                self.queue.append(leaf)
+            self.queue.sort(key=lambda leaf: leaf not in self.repaired)
+
+    def _fill_lanes(self):
+        if (free := self.lanes - len(self.lane_ends)) <= 0:
+            return
+        done, active = frozenset(self.done), frozenset(self.active)
+        board = replace(self.board, done=done, active=active, held=self.held, free_lanes=free)
+        for leaf in schedule(self.epic, self.order, board).start:
+            self.active.add(leaf)
+            self.held[leaf] = footprint_of(self.epic, board, leaf)
+            self.lane_ends[leaf] = self.now + (self.repair_minutes if leaf in self.repaired else self.minutes[leaf])
+
+    def _advance_chain(self):
+        self.chain = Chain.of(self.chain.head, map(self._with_verdict, self.chain.links))
+        while link := self.chain.due():
+            self._conclude(link)
+        self.gate_ends = {link: self.gate_ends[link] for link in self.chain.links if link.state == "gating"}
+        chained = {link.leaf for link in self.chain.links}
+        for leaf in (leaf for leaf in self.queue if leaf not in chained):
+            if self.chain.has_room(self.depth, self.depth):
+                link = Link(leaf, self.held[leaf].paths, self.chain.tip, f"{self.chain.tip} {leaf}", "gating")
+                self.chain = Chain(self.chain.head, (*self.chain.links, link))
+                self.gate_ends[link] = self.now + self.landing_minutes
+                self.gate_runs += 1
+
+    def _with_verdict(self, link):
+        if link.state != "gating" or self.gate_ends[link] > self.now:
+            return link
+        if any(self.faults[int(leaf)] for leaf in link.tree.split()):
+            return msgspec.structs.replace(link, state="red")
+        self.green.add(link.tree)
+        return msgspec.structs.replace(link, state="green")
+
+    def _conclude(self, link):
+        self.queue.remove(link.leaf)
+        self.active.remove(link.leaf)
+        if link.bears:
+            self.done.add(link.leaf)
+            del self.held[link.leaf]
+            self.landed_trees.append(link.tree)
         else:
-            free += 1
-            merge_loop_free = max(now, merge_loop_free) + landing_minutes
-            heapq.heappush(events, (merge_loop_free, True, number))
+            self.faults[link.leaf] -= 1
+            self.repaired.append(link.leaf)
+        self.chain = Chain.of(link.tree if link.bears else self.chain.head, self.chain.links[1:])

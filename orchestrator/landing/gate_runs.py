@@ -1,0 +1,92 @@
+"""The gate runs of this process's links, in the background. A cancelled one ends its processes and has no verdict."""
+
+import asyncio
+from dataclasses import dataclass
+
+from orchestrator.core.errors import OrchestratorError
+from orchestrator.landing.land import Trial, gate
+from orchestrator.leaf.stages import LANDING_GATES
+from orchestrator.runs.context import RunContext
+from orchestrator.runs.gating import forget_landing_gates
+
+# While gates run, the target is read this often at most, so that a push does not waste the rest of them.
+_WATCH_S = 1.0
+
+
+@dataclass(frozen=True)
+class _Run:
+    tree: str
+    task: asyncio.Task[str]
+
+
+class GateRuns:
+    def __init__(self, run: RunContext) -> None:
+        self._run = run
+        self._runs: dict[int, _Run] = {}
+        self._watcher: asyncio.Task[None] | None = None
+        self.head = ""
+        """The commit of the target that the runs stand on."""
+        self.news = False
+        """Whether a run has ended, or the target has moved, since the merge loop last set this to False."""
+
+    @property
+    def busy(self) -> bool:
+        return any(not run.task.done() for run in self._runs.values())
+
+    def start(self, leaf: int, trial: Trial, text: str) -> None:
+        run = self._run
+        # A verdict from before may have been the machine's fault. A run that a kill cut short is attached to.
+        if any(step.key and step.name == LANDING_GATES and step.finished for step in run.journal.steps(run.name, leaf)):
+            forget_landing_gates(run, leaf)
+        run.tell(leaf, "gating", text)
+        self._runs[leaf] = _Run(trial.tree, asyncio.create_task(self._gate(leaf, trial)))
+        self._runs[leaf].task.add_done_callback(lambda task: None if task.cancelled() else self._wake())
+        if not self._watcher or self._watcher.done():
+            self._watcher = asyncio.create_task(self._watch())
+
+    def is_green(self, leaf: int) -> bool | None:
+        """None while it runs. A run that raised is not green, and `failure` raises that again."""
+        task = self._runs[leaf].task
+        return not (task.exception() or task.result()) if task.done() else None
+
+    def failure(self, leaf: int) -> str:
+        return self._runs[leaf].task.result()
+
+    async def keep_only(self, trees: dict[int, str]) -> None:
+        """Cancel each run that is not on its leaf's tree here, and wait until it has given back its slot."""
+        void = {leaf: run.task for leaf, run in self._runs.items() if trees.get(leaf) != run.tree}
+        cancelled = [leaf for leaf, task in void.items() if task.cancel()]
+        await asyncio.gather(*void.values(), return_exceptions=True)
+        for leaf in void:
+            del self._runs[leaf]
+        for leaf in cancelled:
+            forget_landing_gates(self._run, leaf)
+            self._run.tell(leaf, "gated", "cancelled, because that tree will not land")
+
+    async def close(self) -> None:
+        tasks = [*(run.task for run in self._runs.values()), *([self._watcher] if self._watcher else [])]
+        self._runs = {}
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _gate(self, leaf: int, trial: Trial) -> str:
+        failure = await gate(self._run, leaf, trial)
+        self._run.tell(leaf, "gated", failure.partition("\n")[0] or "green")
+        return failure
+
+    async def _watch(self) -> None:
+        target = self._run.target
+        while self.busy:
+            await asyncio.sleep(max(target.poll_s, _WATCH_S))
+            try:
+                has_moved = await asyncio.to_thread(target.head) != self.head
+            except OrchestratorError:
+                # An outage need not end the runs. The merge loop meets it if it lasts until they have a verdict.
+                continue
+            if has_moved:
+                self._wake()
+
+    def _wake(self) -> None:
+        self.news = True
+        self._run.wake.set()

@@ -1,0 +1,73 @@
+"""How a leaf leaves the merge queue without landing: for a repair, or for good."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from msgspec.structs import replace
+
+from orchestrator.core.errors import StepFailed
+from orchestrator.forge.protocol import Standing
+from orchestrator.leaf import events
+from orchestrator.leaf.record import Change, Repair
+from orchestrator.leaf.stages import LANDING
+from orchestrator.runs.context import RunContext
+from orchestrator.runs.stopping import Held, LacksBlockers, Stuck, Withdrawn, stop
+from orchestrator.runs.store import Steered
+from orchestrator.steps.trailers import OURS
+
+_REASON_CHARS = 200
+# Repairs take turns, so one is the rule. Other epics' landings do not wait for them, and must not make them endless.
+_FREE_REPAIRS = 6
+
+
+class NeedsRepair(Exception):
+    def __init__(self, need: Repair) -> None:
+        self.need = need
+
+
+@asynccontextmanager
+async def isolating(run: RunContext, leaf: int) -> AsyncIterator[None]:
+    """One leaf's trouble takes it out of the queue, and the others go on."""
+    try:
+        with suppress(Steered):
+            try:
+                yield
+            except NeedsRepair as setback:
+                await _send_to_repair(run, leaf, setback.need)
+    except (StepFailed, Held, Withdrawn, LacksBlockers) as why:
+        await stop(run, leaf, why)
+
+
+async def forge_setback(run: RunContext, change: Change, standing: Standing) -> Exception:
+    """What follows from a standing that is `refused`, `requested`, `amended` or `red`."""
+    if standing.kind == "refused":
+        return Stuck(standing.detail, redo=LANDING)
+    if standing.kind == "requested":
+        return NeedsRepair(Repair("requested", change.base, standing.detail, standing.ref))
+    head = await asyncio.to_thread(run.target.head)
+    if standing.kind == "amended":
+        return NeedsRepair(Repair("amended", head, ref=standing.ref, replaced=standing.replaced))
+    return NeedsRepair(Repair("red", head, standing.detail))
+
+
+async def _send_to_repair(run: RunContext, leaf: int, need: Repair) -> None:
+    record, cause = run.store.own(leaf), need.text or "a person has changed its branch"
+    assert record.change
+    if record.reverting:
+        raise Stuck(cause, redo=LANDING)
+    if need.kind == "conflict" and len(record.change.repairs) < _FREE_REPAIRS:
+        need = replace(need, by_us=await asyncio.to_thread(_is_our_conflict, run, record.change, need.onto))
+    if need.counts and record.repairs_used >= run.workflow.repairs:
+        raise Stuck(f"after {record.repairs_used} repairs, merged with {run.target.name}: {cause}", redo=LANDING)
+    reason = cause.partition("\n")[0][:_REASON_CHARS]
+    run.store.apply_own(leaf, events.SentToRepair(need, reason))
+    run.tell(leaf, "repair", reason)
+    run.wake.set()
+
+
+def _is_our_conflict(run: RunContext, change: Change, head: str) -> bool:
+    """Whether only our own landings have changed the files in which it conflicts."""
+    paths = [f":(literal){path}" for path in run.git.apply(change.base, change.commit, head).conflicts]
+    not_ours = ["-1", "--no-merges", "--invert-grep", "--basic-regexp", f"--grep={OURS}"]
+    return not run.git.run("rev-list", *not_ours, head, f"^{change.base}", "--", *paths)

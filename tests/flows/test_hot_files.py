@@ -1,0 +1,59 @@
+"""Leaves that meet in a file which no issue names."""
+
+import pytest
+
+from tests.support.repos import commit
+from tests.support.small_workflow import small_workflow
+from tests.support.world import wait_until
+
+
+def hand_off(world, *leaves, **workflow):
+    """Each adds a line to a.txt, on the same base."""
+    small_workflow(world, **workflow)
+    for leaf in leaves:
+        world.leaf(leaf, f"in-{leaf}")
+        world.script(role="implement", leaf=leaf, append={f"in-{leaf}": "new\n", "a.txt": f"leaf {leaf}\n"})
+    world.wave("--no-merge", "--max-lanes", 1)
+
+
+def test_repairs_of_one_file_take_turns_and_other_leaves_pass_them(world):
+    hand_off(world, 2, 3, 4, 5)
+    world.leaf(6, "b.txt")
+    world.script(role="resolve", leaf=3, wait_for="go")
+    wave = world.start("wave", 1)
+    wait_until(lambda: world.landed() == [2, 6] and world.calls(role="resolve"))
+    assert world.rows()[5]["reason"] == "waits for its turn on a.txt, after #3"
+    world.release("go")
+    world.finish(wave)
+    assert world.landed() == [2, 6, 3, 4, 5]
+    assert [call["leaf"] for call in world.calls(role="resolve")] == [3, 4, 5]
+
+
+def test_a_repair_that_fails_or_is_left_out_gives_up_its_turn(world):
+    hand_off(world, 2, 3, 4, 5)
+    world.script(role="resolve", leaf=3, write={})
+    world.script(role="resolve", leaf=4, wait_for="go")
+    merge = world.start("merge", 1)
+    wait_until(lambda: world.calls(role="resolve", leaf=4))
+    merge.kill()
+    merge.wait()
+    world.wave("--only", 5)
+    assert world.states() == {2: "landed", 3: "failed", 4: "waiting", 5: "landed"}
+
+
+def test_a_conflict_with_our_own_landing_leaves_the_repairs_for_the_leafs_own_faults(world):
+    hand_off(world, 2, 3, repairs=1)
+    world.configure(gates={"test": "! (test -e in-2 -a -e in-3 -a ! -e peace)"})
+    world.script(role="fix", write={"peace": ""})
+    world.run("merge", 1)
+    assert [call["role"] for call in world.calls() if call["role"] in ("resolve", "fix")] == ["resolve", "fix"]
+
+
+@pytest.mark.parametrize(("file", "state"), [("a.txt", "failed"), ("b.txt", "landed")])
+def test_a_conflict_counts_if_a_person_has_changed_the_file_too(world, file, state):
+    hand_off(world, 2, 3, repairs=0)
+    world.wave("--only", 2)
+    world.git("switch", "-c", "theirs", world.target)
+    world.git("branch", "--force", world.target, commit(world.repo, {file: "A person's.\n"}))
+    world.run("merge", 1, code=None)
+    assert world.states()[3] == state

@@ -1,0 +1,64 @@
+"""The chain's policy, alone and on a simulated clock."""
+
+import pytest
+
+from benchmarks.landing import REPAIR_MINUTES, faults
+from benchmarks.schedule import random_case, real_case
+from orchestrator.landing.chain import Chain, Link, Turn
+from orchestrator.planning.ordering import rank
+from orchestrator.planning.scheduler import Board
+from tests.support.simulation import Simulation, simulate
+
+
+def link(leaf, on, state="gating", files=()):
+    return Link(leaf, frozenset(files), on, f"{on}{leaf}", state)
+
+
+def leaves(chain):
+    return [link.leaf for link in chain.links]
+
+
+def test_the_links_behind_a_red_one_are_void_and_the_next_leaf_goes_on_the_one_ahead_of_it():
+    chain = Chain.of("", [link(2, ""), link(3, "2", "red"), link(4, "23")])
+    assert leaves(chain) == [2, 3]
+    assert chain.tip == "2"
+    assert chain.due() is None
+
+
+def test_a_landing_keeps_the_links_behind_it_and_a_push_voids_them():
+    links = [link(2, "", "green"), link(3, "2"), link(4, "23")]
+    assert leaves(Chain.of("2", links)) == [3, 4]
+    assert leaves(Chain.of("pushed", links)) == []
+
+
+def test_a_green_link_follows_into_a_forges_queue_only_behind_links_that_are_in_it():
+    assert Chain.of("", [link(2, "", "queued"), link(3, "2", "green")]).due().leaf == 3
+    assert Chain.of("", [link(2, "", "queued"), link(3, "2"), link(4, "23", "green")]).due() is None
+    assert Chain.of("", [link(2, "", "queued"), link(3, "2", "red")]).due() is None
+
+
+def test_a_link_that_is_set_aside_takes_no_room_and_keeps_its_files():
+    chain = Chain.of("", [link(2, "", files=["a"]), link(3, "2", "unfit", files=["a", "b"])])
+    assert chain.has_room(depth=2, gates_at_once=3)
+    assert not chain.has_room(depth=2, gates_at_once=1)
+    assert chain.turn_before(frozenset("bc"), {}) == Turn(3, "b")
+    assert chain.turn_before(frozenset("c"), {7: frozenset("c")}) == Turn(7, "c")
+    assert chain.turn_before(frozenset("c"), {}) is None
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_every_leaf_lands_once_on_a_green_tree_and_only_faulty_ones_are_repaired(seed):
+    case = random_case(seed)
+    numbers = sorted(case.minutes)
+    red = faults(numbers, seed)
+    run = Simulation(case.epic, numbers, Board(), 3, case.minutes, 15, 3, red, REPAIR_MINUTES).run()
+    assert sorted(map(int, run.chain.head.split())) == numbers
+    assert set(run.landed_trees) <= run.green
+    assert sorted(run.repaired) == red
+
+
+def test_epic_1662_lands_near_the_limit_however_slow_its_ci_is():
+    case = real_case()
+    order = rank(case.epic, Board(), 3)
+    for ci_minutes, target in {3: 154, 15: 220, 30: 310}.items():
+        assert simulate(case.epic, order, Board(), 3, case.minutes, ci_minutes, depth=3) <= target
