@@ -109,7 +109,7 @@ def test_checks_name_each_obstacle_with_a_remedy_and_write_nothing(desk, hub, se
     hub.protect(approvals=1, signatures=True, classic=True)
     server.denied.add("checks")
     server.scopes = "repo"
-    expected = {"token": "warning", "checks": "failed", "approvals": "warning", "signed commits": "failed"}
+    expected = {"token": "warning", "checks": "warning", "approvals": "warning", "signed commits": "failed"}
     assert verdicts(desk) == expected
     hub.people["operator"] = "read"
     assert verdicts(desk) == expected | {"token": "failed"}

@@ -47,10 +47,12 @@ def test_without_required_checks_all_that_appear_in_the_grace_period_must_pass(d
     assert desk.settled(desk.propose()).kind == "red"
 
 
-@pytest.mark.parametrize(("right", "said"), [("checks", "cannot read acme/shop"), ("rules", "cannot read the rules")])
-def test_a_403_is_never_read_as_no_checks(desk, github, hub, server, right, said):
+@pytest.mark.parametrize(
+    ("rights", "said"), [({"checks", "actions"}, "cannot read acme/shop"), ({"rules"}, "cannot read the rules")]
+)
+def test_a_403_is_never_read_as_no_checks(desk, github, hub, server, rights, said):
     hub.job("test", takes=0)
-    server.denied.add(right)
+    server.denied |= rights
     with pytest.raises(UsageError, match=said):
         desk.land(desk.propose())
     assert github.landed() == []
@@ -170,8 +172,16 @@ def test_the_merge_queue_gets_one_leaf_at_a_time_and_a_leaf_twice_at_most(desk, 
     assert desk.settled(first).kind == "clear"
     desk.land(first)
     standing = desk.settled(first)
-    assert standing.kind == "refused" and "failed_checks" in standing.detail
+    assert standing.kind == "red"
+    assert "failed_checks" in standing.detail
+    assert "the log of CI" in standing.detail
     assert len(server.writes("enqueuePullRequest")) == 2 and github.landed() == []
+
+    assert desk.standing(first).kind == "red"
+    hub.jobs.clear()
+    desk.target.propose(first)
+    desk.land(first)
+    assert desk.settled(first).kind == "merged"
 
 
 def test_a_leaf_that_a_person_takes_out_of_the_queue_is_not_put_back(desk, github, hub):

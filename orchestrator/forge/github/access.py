@@ -26,6 +26,12 @@ class Site:
         host = urlsplit(self.api_url).hostname or ""
         return host.removeprefix("api.") if host == "api.github.com" or host.endswith(".ghe.com") else host
 
+    def page(self, path: str) -> str:
+        """The address of one of the repository's pages."""
+        api = urlsplit(self.api_url)
+        port = f":{api.port}" if api.port else ""
+        return f"{api.scheme}://{self.host}{port}/{self.repo}/{path}"
+
     def may_get_token(self, url: str) -> bool:
         """Whether a git URL is on this site, by a way that keeps a token secret."""
         return _is_private(url) and urlsplit(url).hostname == self.host
@@ -38,12 +44,13 @@ def find_site(project: Project, remote_url: str | None) -> Site:
             f"the remote `{settings.remote}` names no GitHub repository", 'Set `repo = "owner/name"` under [forge].'
         )
     # A guess could send the token of one site to another.
-    if not settings.api_url and "." in address.host and not address.on_github:
+    if not settings.api_url and "." in address.host and not address.github_api:
         raise UsageError(
             f"the remote `{settings.remote}` is on {address.host}, not on github.com",
-            f'For GitHub Enterprise, set `api_url = "https://{address.host}/api/v3"` under [forge].',
+            f'For GitHub Enterprise, set `api_url = "https://{address.host}/api/v3"` under [forge].'
+            + ' For an SSH alias of github.com, set it to "https://api.github.com".' * address.by_ssh,
         )
-    api_url = (settings.api_url or "https://api.github.com").rstrip("/")
+    api_url = (settings.api_url or address.github_api or "https://api.github.com").rstrip("/")
     if not _is_private(api_url):
         raise UsageError("[forge] api_url must be an https:// address with no user or password in it")
     return Site(repo, api_url)

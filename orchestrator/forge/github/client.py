@@ -8,7 +8,7 @@ import json
 import re
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -20,6 +20,7 @@ from orchestrator.core.errors import Paused, StepFailed, UsageError
 from orchestrator.core.redaction import learn_secret, one_line, redact
 from orchestrator.core.settings import Project
 from orchestrator.forge.github.access import Site, find_auth
+from orchestrator.forge.protocol import Unreachable
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -27,6 +28,11 @@ Json = dict[str, Any]
 # The version after this one drops fields of a pull request.
 _API_VERSION = "2022-11-28"
 _TRIES = 5
+# GitHub gives a query 10 s. One that gets no answer is sent again with smaller pages: these, try by try.
+_PAGE_SIZES = (100, 50, 20, 10, 5)
+_UNFINISHED = ("INTERNAL", "SERVICE_UNAVAILABLE", "RESOURCE_LIMITS_EXCEEDED", "TIMEOUT")
+# An App's new token can get 401 until it has spread through GitHub.
+_TOKEN_SPREADS_S = 10
 # GitHub asks for a minute after a secondary limit. A longer wait is better spent with the run paused.
 _LONGEST_WAIT_S = 90
 RESUME = "All work is kept. Run the same command again."
@@ -36,11 +42,12 @@ class Refused(StepFailed):
     """GitHub understood a request and said no."""
 
     def __init__(self, what: str, status: int, said: str) -> None:
-        super().__init__(f"GitHub refused {what}: {said}", "`orchestrator doctor` checks the token's rights.")
+        message = f"GitHub refused {what}: {said}"
+        super().__init__(message, "`orchestrator doctor` checks rights and rules.", refusal=signature(message))
         self.status, self.said = status, said
 
 
-class Unanswered(Paused):
+class Unanswered(Unreachable):
     """No answer came, or a server error. A write may have been stored all the same."""
 
 
@@ -76,7 +83,10 @@ class Reply:
 
 @dataclass(frozen=True)
 class Paged:
-    """A GraphQL list on a node. In a query it stands for its first page, and `Client.whole` reads the rest."""
+    """A GraphQL list on a node. In a query it stands for its first page, and `Client.whole` reads the rest.
+
+    Only these lists are written `first: 100` with a space after it, by which the client knows that it may shrink them.
+    """
 
     on: str
     name: str
@@ -103,6 +113,9 @@ class Client:
         # PyGithub keeps the pending request on a shared connection, and GitHub asks for serial requests anyway.
         self._lock = threading.RLock()
         self._next_write = 0.0
+        self._repo = site.repo
+        """Its name today, once GitHub has said that it was renamed."""
+        self._token, self._token_made = "", 0.0
 
     def token(self) -> str:
         """For git. An App's token is renewed when it is about to expire."""
@@ -117,12 +130,28 @@ class Client:
                         f"GitHub gives {self.source} no token", "Check its key and installation."
                     ) from None
                 raise Unanswered(f"GitHub did not renew the token of {self.source}", RESUME) from None
+            if token != self._token:
+                self._token, self._token_made = token, time.monotonic()
         learn_secret(token)
         return token
 
+    def waited_for_new_token(self, earlier_tries: int) -> bool:
+        """After a 401: if the token is so new that GitHub may not know it yet, wait and say so."""
+        is_new = self.app_rights is not None and time.monotonic() < self._token_made + _TOKEN_SPREADS_S
+        if not is_new or earlier_tries >= _TRIES - 1:
+            return False
+        time.sleep(1 + earlier_tries)
+        return True
+
+    def about(self) -> Reply:
+        """The repository itself. If it was renamed, later requests go to its new name."""
+        reply = self.get("")
+        self._repo = reply.data["full_name"]
+        return reply
+
     def get(self, path: str) -> Reply:
         """A route below the repository's own."""
-        return self.retrying(lambda: self._send("GET", f"/repos/{self.site.repo}{path}"))
+        return self.retrying(lambda: self._send("GET", f"/repos/{self._repo}{path}"))
 
     def pages(self, path: str, key: str = "") -> Iterator[Json]:
         """Every item of a list, which is the reply or its `key`."""
@@ -134,7 +163,14 @@ class Client:
 
     def write(self, verb: str, path: str, body: Json | None = None) -> Any:
         """Sent once. Call it inside `retrying`, after a look at whether it is still needed."""
-        return self._send(verb, f"/repos/{self.site.repo}{path}", body, writes=True).data
+        try:
+            return self._send(verb, f"/repos/{self._repo}{path}", body, writes=True).data
+        except Refused as error:
+            if error.status != 307:
+                raise
+        # A renamed repository stores no write under its old name.
+        self.about()
+        return self._send(verb, f"/repos/{self._repo}{path}", body, writes=True).data
 
     def mutate(self, name: str, **fields: str) -> None:
         """Sent once, like `write`."""
@@ -145,23 +181,52 @@ class Client:
 
     def query(self, fields: str, lacking: Collection[str] = (), fragments: str = "") -> Json:
         """Top-level fields. An error is raised unless `lacking` has its type, or the name of a field on its path."""
-        try:
-            return self.retrying(lambda: self._graphql(f"query {{ {fields} }} {fragments}", {}, lacking))
-        except Refused as error:
-            hint = "Give the token the rights that docs/github.md lists. A fine-grained token cannot read checks."
-            if "doesn't exist on type" in error.said:
-                hint = "This server is too old: it needs sub-issues and issue dependencies."
-            raise UsageError(f"cannot read {self.site.repo}: {error.said}", hint) from None
+        sizes = iter(_PAGE_SIZES)
+        return self.retrying(lambda: self._read(fields, lacking, fragments, next(sizes)))
 
     def repository(self, fields: str, lacking: Collection[str] = (), fragments: str = "") -> Json:
+        return self._existing(self.query(self.in_repository(fields), lacking, fragments))
+
+    def batched(
+        self, fields: Sequence[str], beside: str = "", lacking: Collection[str] = (), fragments: str = ""
+    ) -> Json:
+        """Many aliased fields of the repository, 100 in one request, or fewer once such a request got no answer."""
+        found: Json = {}
+        left, at_once, tries = list(fields), 100, 0
+
+        def attempt() -> Json:
+            nonlocal at_once, tries
+            at_once = max(1, min(at_once, len(left)) // 3) if tries else at_once
+            page_size, tries = _PAGE_SIZES[tries], tries + 1
+            asked = self.in_repository(" ".join([beside, *left[:at_once]]))
+            return self._existing(self._read(asked, lacking, fragments, page_size))
+
+        while left:
+            found |= self.retrying(attempt)
+            left, tries = left[at_once:], 0
+        return found
+
+    def in_repository(self, fields: str) -> str:
         owner, name = map(literal, self.site.repo.split("/"))
-        asked = f"repository(owner: {owner}, name: {name}) {{ {fields} }}"
-        found: Json | None = self.query(asked, lacking, fragments)["repository"]
+        return f"repository(owner: {owner}, name: {name}) {{ {fields} }}"
+
+    def _existing(self, reply: Json) -> Json:
+        found: Json | None = reply["repository"]
         if found is None:
             raise UsageError(
                 f"{self.site.repo} does not exist, or {self.source} cannot see it", "Check [forge] repo and the token."
             )
         return found
+
+    def _read(self, fields: str, lacking: Collection[str], fragments: str, page_size: int) -> Json:
+        query = f"query {{ {fields} }} {fragments}".replace("(first: 100 ", f"(first: {page_size} ")
+        try:
+            return self._graphql(query, {}, lacking)
+        except Refused as error:
+            hint = "Give the token the rights that docs/github.md lists."
+            if "doesn't exist on type" in error.said:
+                hint = "This server lacks that field. GitHub Enterprise Server must be 3.20 or later."
+            raise UsageError(f"cannot read {self.site.repo}: {error.said}", hint) from None
 
     def whole(self, paged: Paged, node: Json) -> list[Json]:
         """All of a list, given the node with its first page if it has one. Items hidden from us are left out."""
@@ -188,7 +253,7 @@ class Client:
         writes = query.startswith("mutation")
         reply = self._send("POST", self._connect().graphql_url, {"query": query, "variables": variables}, writes)
         for error in reply.errors:
-            if error.get("type") in ("INTERNAL", "SERVICE_UNAVAILABLE") or "went wrong" in error.get("message", ""):
+            if error.get("type") in _UNFINISHED or "went wrong" in error.get("message", ""):
                 raise Unanswered(f"GitHub could not finish a query: {reply.said}", RESUME)
             if not {error.get("type"), *error.get("path", ())} & {*lacking} and error.get("path") != ["repository"]:
                 where = ".".join(map(str, error.get("path", ())))
@@ -205,6 +270,8 @@ class Client:
                     time.sleep(max(0, self._next_write - time.monotonic()))
                     self._next_write = time.monotonic() + self.settings.write_gap_s
                 reply = self._exchange(verb, url, body)
+                if reply.status == 401 and self.waited_for_new_token(earlier):
+                    continue
                 if (wait_s := reply.limited_for_s) is None:
                     break
                 if wait_s > _LONGEST_WAIT_S or earlier == _TRIES - 1:
@@ -254,6 +321,11 @@ class Client:
                     self.app_rights = installation["permissions"]
                     self._requester = as_app.withAuth(auth.get_installation_auth(installation["id"]))
             return self._requester
+
+
+def signature(refusal: str) -> str:
+    """A refusal without the numbers and commits by which it differs from leaf to leaf."""
+    return re.sub(r"\b[0-9a-f]{7,}\b|\d+", "N", refusal)
 
 
 def literal(text: str) -> str:

@@ -1,77 +1,91 @@
-"""What would stop a run on GitHub, found out without writing anything."""
+"""What would stop a run on GitHub, found out without changing anything. `doctor` and `wave` both ask."""
 
 from collections.abc import Iterator
-from urllib.parse import quote
 
-from orchestrator.core.errors import OrchestratorError, UsageError
+from orchestrator.core.errors import StepFailed, UsageError
+from orchestrator.core.settings import Settings
+from orchestrator.forge.ci import judge
+from orchestrator.forge.github.ci_reading import CiReader
 from orchestrator.forge.github.client import Client, Refused
 from orchestrator.forge.github.remote import Remote
-from orchestrator.forge.github.rules import Rules, read_rules
+from orchestrator.forge.github.rights import token_checks
+from orchestrator.forge.github.rule_checks import RuleChecks, signed_commits
+from orchestrator.forge.github.rules import Rules, read_rules, read_rulesets
+from orchestrator.forge.github.target import target_fields
+from orchestrator.forge.github.waiting import pull_fragment
 from orchestrator.forge.protocol import Check
 from orchestrator.workspace.git import Git
 
 _ON_EPIC_BRANCH = 'set [forge] target = "epic-branch"'
+# No number is known here, so a name of each kind stands for all.
+_LEAF, _EPIC = "orchestrator/leaf-0", "orchestrator/epic-0"
 
 
-def examine(client: Client, git: Git, base: str) -> list[Check]:
+def examine(client: Client, git: Git, settings: Settings, *, with_advice: bool) -> list[Check]:
+    """Advice is what a run need not repeat each time. An outage raises `Paused`."""
     checks: list[Check] = []
     try:
-        checks.extend(_token(client))
-        if not (head := Remote(client, git).tip(base)):
-            raise UsageError(f"the base `{base}` is no branch of {client.site.repo}", "Push it, or set `base`.")
-        checks.extend(_reading(client, head))
-        # The epic's number is not known here, so a name of its kind stands for it.
-        branch = base if client.settings.target == "base" else "orchestrator/epic-0"
-        checks.extend(_rules(client, git, read_rules(client, branch)))
-    except OrchestratorError as error:
+        for check in _examine(client, git, settings, with_advice):
+            checks.append(check)
+    except (UsageError, StepFailed) as error:
         checks.append(Check("GitHub", "failed", error.message, error.hint))
     return checks
 
 
-def _token(client: Client) -> Iterator[Check]:
+def _examine(client: Client, git: Git, settings: Settings, with_advice: bool) -> Iterator[Check]:
+    base, remote = settings.base, Remote(client, git)
+    yield from token_checks(client, base, with_advice=with_advice)
+    if not (head := remote.tip(base)):
+        raise UsageError(f"the base `{base}` is no branch of {client.site.repo}", "Push it, or set `base`.")
+    yield from _pushing(remote, head)
+
+    rules = read_rules(client, base if client.settings.target == "base" else _EPIC)
+    yield from _reading_ci(client, git, head, rules)
+    yield from _merging(client, git, rules)
+    rule_checks = RuleChecks(client, git, settings)
+    yield from rule_checks.of_target(rules.branch, rules.rulesets, is_ours=rules.branch != base)
+    yield from rule_checks.of_own_branch(_LEAF, read_rulesets(client, _LEAF))
+    if with_advice:
+        yield from _advice(rules)
+
+
+def _pushing(remote: Remote, head: str) -> Iterator[Check]:
+    if other := remote.in_the_way(_LEAF):
+        detail = f"GitHub has a branch named `{other}`, so git cannot push `orchestrator/leaf-N` there"
+        yield Check("branches", "failed", detail, "Rename or delete that branch.")
     try:
-        reply = client.get("")
+        remote.try_push(_LEAF, head)
+    except UsageError as error:
+        yield Check("pushing", "failed", error.message, "Grant write access to Contents.")
+
+
+def _reading_ci(client: Client, git: Git, head: str, rules: Rules) -> Iterator[Check]:
+    """With the very queries that landing uses, on the base's commit and the newest pull request."""
+    reader = CiReader(client)
+    newest_pull = "pullRequests(last: 1) { nodes { ...Pull } }"
+    client.repository(f"{target_fields(rules.branch)} {newest_pull}", fragments=pull_fragment(reader.fields(head)))
+    snapshot = reader.of_commit(head)
+    try:
+        client.get(f"/commits/{head}/status?per_page=1")
     except Refused as error:
-        message = f"{client.source} cannot see {client.site.repo}: {error.said}"
-        raise UsageError(message, "Check [forge] repo, and give the token access to it.") from None
-    repo, token = reply.data, client.token()
-    scopes = reply.headers.get("x-oauth-scopes")
-    granted = (scopes or "").replace(",", " ").split()
-    if client.app_rights is not None:
-        lacks = [name for name in ("contents", "issues", "pull_requests") if client.app_rights.get(name) != "write"]
-        extras = [name for name in ("actions", "workflows") if client.app_rights.get(name) != "write"]
-    else:
-        # An installation's token is no person, and has no role.
-        lacks = [] if token.startswith("ghs_") or repo.get("permissions", {}).get("push") else ["the repository"]
-        if scopes is not None and "repo" not in granted and (repo["private"] or "public_repo" not in granted):
-            lacks.append("anything in the `repo` scope")
-        extras = ["workflows"] if scopes is not None and "workflow" not in granted else []
-    if lacks:
-        yield Check("token", "failed", f"{client.source} cannot write {', '.join(lacks)}", "Grant it write access.")
-    elif extras:
-        remedy = "Grant that too: Actions to run a failed job again, Workflows to change .github/workflows/."
-        yield Check("token", "warning", f"{client.source} cannot write {', '.join(extras)}", remedy)
-    elif scopes is None and client.app_rights is None:
-        remedy = (
-            "It must write Contents, Issues and Pull requests. A job's own token also starts no checks: use an App."
+        detail = f"{client.source} cannot read commit statuses: {error.said}"
+        yield Check("statuses", "failed", detail, "Let it read Commit statuses.")
+    if not reader.sees_checks(head):
+        detail = (
+            f"{client.source} cannot read check runs, as no fine-grained token can. It sees Actions and statuses,"
+            " but not other Apps' checks or why a job never started"
         )
-        yield Check("token", "warning", f"GitHub does not show what {client.source} may write", remedy)
-    else:
-        yield Check("token", "ok", f"{client.source} may write to {client.site.repo}")
-    if repo["archived"] or not repo["has_issues"]:
-        state = "is archived" if repo["archived"] else "has its issues turned off"
-        yield Check("repository", "failed", f"{client.site.repo} {state}", "Change that in its settings.")
+        yield Check("checks", "warning", detail, "To see those too, use a GitHub App or a classic token.")
+    if not reader.sees_runs and any(path.startswith(".github/workflows/") for path in git.files(head)):
+        detail = f"{client.source} cannot read workflow runs, so it cannot tell whether CI has started"
+        yield Check("Actions", "failed", detail, "Let it read Actions, and write them to run a failed job again.")
+    if red := judge(snapshot, rules.demands(client.settings.ignore_checks), {}).failed:
+        names = ", ".join(dict.fromkeys(f"`{check.name}`" for check in red))
+        remedy = "The run stops if a pull request fails it too. Mend it, or name it in [forge] ignore_checks."
+        yield Check("CI", "warning", f"the base is red in {names}.", remedy)
 
 
-def _reading(client: Client, head: str) -> Iterator[Check]:
-    try:
-        client.get(f"/commits/{quote(head)}/check-runs?per_page=1")
-    except Refused as error:
-        remedy = "Use a GitHub App or a classic token: a fine-grained token has no Checks permission."
-        yield Check("checks", "failed", f"{client.source} cannot read checks: {error.said}", remedy)
-
-
-def _rules(client: Client, git: Git, rules: Rules) -> Iterator[Check]:
+def _merging(client: Client, git: Git, rules: Rules) -> Iterator[Check]:
     branch = rules.branch.replace("epic-0", "epic-N")
     try:
         method = rules.method(client.settings.merge_method)
@@ -80,14 +94,15 @@ def _rules(client: Client, git: Git, rules: Rules) -> Iterator[Check]:
         yield Check("merging", "failed", error.message, error.hint)
     names = ", ".join(sorted({name for name, _ in rules.checks}))
     yield Check("required checks", "ok", names or "none, so every check that appears must pass")
+    if rules.signatures:
+        yield signed_commits(git, branch)
+
+
+def _advice(rules: Rules) -> Iterator[Check]:
+    branch = rules.branch.replace("epic-0", "epic-N")
     if rules.approvals:
         detail = f"each leaf needs {rules.approvals} to land on {branch}, and nobody can approve their own"
         yield Check("approvals", "warning", detail, f"Use `wave --watch`, or {_ON_EPIC_BRANCH} for one in all.")
-    if rules.signatures:
-        signs = (git.config.get("commit.gpgsign") or "").lower() in ("true", "yes", "on", "1")
-        remedy = "" if signs else "Set `git config commit.gpgsign true`, with a key that GitHub knows."
-        detail = f"{branch} needs them, and git {'signs' if signs else 'does not sign'} here"
-        yield Check("signed commits", "ok" if signs else "failed", detail, remedy)
     if rules.queue or rules.up_to_date:
         guard = "its merge queue checks" if rules.queue else "its up-to-date rule refuses"
         yield Check("racing pushes", "ok", f"{guard} a merge onto a {branch} that has just moved")

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from orchestrator.core.errors import Paused
 from orchestrator.core.issues import Brief, Draft, Issue, marks
 from orchestrator.core.settings import Project
 from orchestrator.forge.github.access import find_site
@@ -12,6 +13,7 @@ from orchestrator.forge.github.people import People
 from orchestrator.forge.github.posts import Posts
 from orchestrator.forge.github.pulls import Pulls
 from orchestrator.forge.github.target import GitHubTarget
+from orchestrator.forge.memo import Memos
 from orchestrator.forge.protocol import Check, Target
 from orchestrator.workspace.git import Git
 
@@ -20,9 +22,9 @@ class GitHubForge:
     def __init__(self, project: Project, git: Git) -> None:
         site = find_site(project, git.remote_url(project.settings.forge.remote))
         self.repo: str | None = site.repo
-        self._git, self._base = git, project.settings.base
+        self._git, self._settings, self._base = git, project.settings, project.settings.base
         self._client = Client(project, site)
-        people = People(self._client)
+        self._people = people = People(self._client)
         self._issues, self._posts = Issues(self._client, people), Posts(self._client, people)
 
     def issues(self, numbers: Collection[int]) -> dict[int, Issue]:
@@ -55,7 +57,7 @@ class GitHubForge:
         """Its merged pull request is the note."""
 
     def noted_landings(self, numbers: Collection[int]) -> dict[int, str]:
-        return Pulls(self._client).merge_commits(numbers)
+        return Pulls(self._client, Memos(self._git)).merge_commits(numbers)
 
     def is_public(self) -> bool:
         # An internal repository is open to everyone in the enterprise.
@@ -64,7 +66,13 @@ class GitHubForge:
     def target(self, epic: int | None) -> Target:
         on_base = epic is None or self._client.settings.target == "base"
         name = self._base if on_base else f"orchestrator/epic-{epic}"
-        return GitHubTarget(self._client, self._posts, self._git, self._base, name)
+        return GitHubTarget(self._client, self._people, self._posts, self._git, self._base, name)
 
     def checks(self) -> list[Check]:
-        return examine(self._client, self._git, self._base)
+        try:
+            return examine(self._client, self._git, self._settings, with_advice=True)
+        except Paused as error:
+            return [Check("GitHub", "failed", error.message, error.hint)]
+
+    def free_checks(self) -> list[Check]:
+        return examine(self._client, self._git, self._settings, with_advice=False)

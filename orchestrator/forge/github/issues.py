@@ -27,7 +27,6 @@ _MENTIONS = Paged(
     f"... on CrossReferencedEvent {{ isCrossRepository source {{ ... on PullRequest {{ body {_PULL} }} }} }}",
     "itemTypes: [CROSS_REFERENCED_EVENT]",
 )
-# A hundred issues with their lists are 30,000 nodes, of the 500,000 that one query may ask for.
 _AT_ONCE = 100
 _LARGEST_NUMBER = 2**31 - 1
 _MAY_LACK = ("NOT_FOUND", "collaborators")
@@ -39,19 +38,16 @@ class Issues:
 
     def read(self, numbers: Collection[int]) -> dict[int, Issue]:
         wanted = sorted({n for n in numbers if 0 < n <= _LARGEST_NUMBER})
-        issues: dict[int, Issue] = {}
-        for start in range(0, len(wanted), _AT_ONCE):
-            some = wanted[start : start + _AT_ONCE]
-            fields = " ".join(f"i{n}: issueOrPullRequest(number: {n}) {{ ...Either }}" for n in some)
-            found = self._client.repository(
-                f"nameWithOwner {ROSTER} {fields}", _MAY_LACK, f"fragment Either on IssueOrPullRequest {{ {_EITHER} }}"
-            )
-            nodes = [found[f"i{n}"] for n in some if found[f"i{n}"]]
-            real = [node for node in nodes if node["__typename"] == "Issue"]
-            children = [child for node in real for child in node["subIssues"]["nodes"] if child]
-            self._people.learn([*real, *children], found)
-            issues |= {node["number"]: self._issue(node, found["nameWithOwner"]) for node in nodes}
-        return issues
+        if not wanted:
+            return {}
+        fields = [f"i{n}: issueOrPullRequest(number: {n}) {{ ...Either }}" for n in wanted]
+        fragment = f"fragment Either on IssueOrPullRequest {{ {_EITHER} }}"
+        found = self._client.batched(fields, f"nameWithOwner {ROSTER}", _MAY_LACK, fragment)
+        nodes = [found[f"i{n}"] for n in wanted if found[f"i{n}"]]
+        real = [node for node in nodes if node["__typename"] == "Issue"]
+        children = [child for node in real for child in node["subIssues"]["nodes"] if child]
+        self._people.learn([*real, *children], found)
+        return {node["number"]: self._issue(node, found["nameWithOwner"]) for node in nodes}
 
     def completed(self, references: Collection[str]) -> set[str]:
         states = "... on Issue { state stateReason } ... on PullRequest { pullState: state }"

@@ -11,7 +11,7 @@ from orchestrator.forge.text import fit, inert
 
 _COMMENT = "fullDatabaseId body viewerDidAuthor"
 _ISSUE_COMMENTS = Paged("Issue", "comments", _COMMENT)
-PULL_COMMENTS = Paged("PullRequest", "comments", _COMMENT)
+_PULL_COMMENTS = Paged("PullRequest", "comments", _COMMENT)
 _NEWEST_FIRST = "orderBy: {field: CREATED_AT, direction: DESC}"
 # GitHub's own limits.
 _TITLE_CHARS = 256
@@ -68,8 +68,8 @@ class Posts:
         body = safe_body(text, mark(key))
 
         def attempt() -> None:
-            node = self._node(number, f"... on Issue {{ {_ISSUE_COMMENTS} }} ... on PullRequest {{ {PULL_COMMENTS} }}")
-            posts = self._client.whole(_ISSUE_COMMENTS if node["__typename"] == "Issue" else PULL_COMMENTS, node)
+            node = self._node(number, f"... on Issue {{ {_ISSUE_COMMENTS} }} ... on PullRequest {{ {_PULL_COMMENTS} }}")
+            posts = self._client.whole(_ISSUE_COMMENTS if node["__typename"] == "Issue" else _PULL_COMMENTS, node)
             ours = next((post for post in posts if post["viewerDidAuthor"] and key in marks(post["body"])), None)
             if not ours:
                 self._client.write("POST", f"/issues/{number}/comments", {"body": body})

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from orchestrator.core.errors import StepFailed, UsageError
 from orchestrator.core.redaction import learn_secret, one_line
-from orchestrator.forge.github.client import RESUME, Client, Unanswered
+from orchestrator.forge.github.client import RESUME, Client, Unanswered, signature
 from orchestrator.workspace.git import Git, GitError
 
 REFS = "refs/orchestrator/github"
@@ -54,22 +54,37 @@ class Remote:
             said = one_line(error.message.partition(" failed: ")[2])
             scope = "A change to .github/workflows/ needs a token with the `workflow` scope or Workflows permission."
             hint = scope if "workflow" in said else "Look at the rules for branches named orchestrator/*."
-            raise StepFailed(f"GitHub refused the push to {branch}: {said}", hint) from None
+            message = f"GitHub refused the push to {branch}: {said}"
+            raise StepFailed(message, hint, refusal=signature(message)) from None
         if commit:
             self._git.set_ref(_seen(branch), commit)
         return True
+
+    def in_the_way(self, branch: str) -> str | None:
+        """A branch that git cannot have beside this one, because one name is the folder of the other."""
+        folder = branch.rpartition("/")[0]
+        patterns = [f"refs/heads/{branch}/*", *([f"refs/heads/{folder}"] if folder else [])]
+        lines = self._run(self.url, "ls-remote", "--heads", "--", self.url, *patterns).splitlines()
+        return next((line.split()[1].removeprefix("refs/heads/") for line in lines), None)
+
+    def try_push(self, branch: str, commit: str) -> None:
+        """Raises `UsageError` if git may not push at all. Nothing is sent, so no rule is tried."""
+        options = ["--dry-run", "--force", "--no-verify", "--no-follow-tags", "--no-signed"]
+        self._run(self.push_url, "push", *options, "--", self.push_url, f"{commit}:refs/heads/{branch}")
 
     def forget(self, branch: str) -> None:
         self._git.delete_refs([_seen(branch)])
 
     def _run(self, url: str, *args: str) -> str:
-        def attempt() -> str:
+        def attempt(denials: int = 0) -> str:
             try:
                 return self._git.run(*args, env=self._environment(url))
             except GitError as error:
                 if "rejected]" in error.message:
                     raise
                 said = one_line(error.message.partition(" failed: ")[2])
+                if _DENIED.search(said) and self._client.waited_for_new_token(denials):
+                    return attempt(denials + 1)
                 if _DENIED.search(said):
                     means = self._client.source if self._client.site.may_get_token(url) else "its own credentials"
                     message = f"git may not {args[0]} at {url} with {means}: {said}"

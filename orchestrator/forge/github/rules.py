@@ -1,13 +1,17 @@
 """What a branch asks of a pull request: the union of its rulesets, its classic protection and the repository's ways."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from urllib.parse import quote
 
 from orchestrator.core.errors import UsageError
+from orchestrator.forge.ci import Demands
 from orchestrator.forge.github.client import Client, Json, Refused, literal
 
 # A squash or a merge commit takes our message. A rebase needs the branch to be one commit, so it comes last.
 _METHODS = {"squash": "squashMergeAllowed", "merge": "mergeCommitAllowed", "rebase": "rebaseMergeAllowed"}
+# Rules that a pull request with green checks, its approvals and no open conversation is known to meet.
+_MET = ("creation", "deletion", "non_fast_forward", "required_linear_history", "merge_queue", "pull_request")
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,20 @@ class Rules:
     """The merge queue's method, if there is a queue."""
     methods: tuple[str, ...]
     blank_squash: bool
+    rulesets: tuple[Json, ...]
+    """Every rule of the rulesets, as GitHub gives it."""
+
+    @property
+    def blockers(self) -> list[str]:
+        """The rules that may be why GitHub blocks a pull request for no reason that we can see."""
+        kinds = {rule["type"] for rule in self.rulesets} | ({"required_signatures"} if self.signatures else set())
+        return sorted(kind.replace("_", " ") for kind in kinds.difference(_MET))
+
+    def demands(self, ignored: Collection[str]) -> Demands:
+        says = [rule.get("parameters", {}) for rule in self.rulesets]
+        workflows = [workflow["path"] for said in says for workflow in said.get("workflows", ())]
+        tools = [tool["tool"] for said in says for tool in said.get("code_scanning_tools", ())]
+        return Demands(self.checks, workflows, tools, ignored)
 
     def method(self, chosen: str | None) -> str:
         """How leaves are merged. Raises `UsageError` if no way would put their trailers on the branch."""
@@ -54,7 +72,7 @@ def read_rules(client: Client, branch: str) -> Rules:
     approvals = max(visible.get("requiredApprovingReviewCount") or 0, int(visible.get("requiresCodeOwnerReviews", 0)))
     methods = [method for method, allowed in _METHODS.items() if found[allowed]]
     queue = ((found["mergeQueue"] or {}).get("configuration") or {}).get("mergeMethod") or ""
-    rules = _rulesets(client, branch)
+    rules = read_rulesets(client, branch)
     for rule in rules:
         says = rule.get("parameters", {})
         if rule["type"] == "required_status_checks":
@@ -71,10 +89,12 @@ def read_rules(client: Client, branch: str) -> Rules:
     # GitHub cannot sign the commits that it rebases.
     methods = [m for m in methods if not (m == "merge" and linear) and not (m == "rebase" and signatures)]
     blank = found["squashMergeCommitMessage"] == "BLANK"
-    return Rules(branch, frozenset(checks), up_to_date, approvals, signatures, queue.lower(), tuple(methods), blank)
+    return Rules(
+        branch, frozenset(checks), up_to_date, approvals, signatures, queue.lower(), tuple(methods), blank, tuple(rules)
+    )
 
 
-def _rulesets(client: Client, branch: str) -> list[Json]:
+def read_rulesets(client: Client, branch: str) -> list[Json]:
     try:
         return list(client.pages(f"/rules/branches/{quote(branch, safe='')}"))
     except Refused as error:

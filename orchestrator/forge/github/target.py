@@ -7,15 +7,20 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import partial
 
-from orchestrator.core.errors import StepFailed, UsageError
+from orchestrator.core.errors import SetupFault, StepFailed, UsageError
 from orchestrator.forge.address import parse_remote
 from orchestrator.forge.github.branches import Branches, trailers
+from orchestrator.forge.github.ci import Bases, Ci
 from orchestrator.forge.github.client import Client, Json, Refused, Unanswered, literal
+from orchestrator.forge.github.conversation import answer_key
+from orchestrator.forge.github.people import People
 from orchestrator.forge.github.posts import Posts, safe_body, safe_title
 from orchestrator.forge.github.pulls import Pulls, is_ours
+from orchestrator.forge.github.queue import Queue
 from orchestrator.forge.github.remote import Remote
 from orchestrator.forge.github.rules import Rules, read_rules
-from orchestrator.forge.github.waiting import FIELDS, Waiting, answer_key
+from orchestrator.forge.github.waiting import Position, Waiting, is_draft, pull_fragment
+from orchestrator.forge.memo import Memos
 from orchestrator.forge.protocol import Proposal, Standing
 from orchestrator.workspace.git import Git
 
@@ -25,13 +30,25 @@ _RULES_REMEMBERED_S = 300
 _MERGE_TRIES = 5
 
 
+def target_fields(name: str) -> str:
+    """What landing asks of the target, beside its pull requests."""
+    return (
+        f"ref(qualifiedName: {literal(f'refs/heads/{name}')}) {{ target {{ oid }} }}"
+        f" mergeQueue(branch: {literal(name)})"
+        " { entries(first: 100) { nodes { pullRequest { headRefName isCrossRepository } } } }"
+    )
+
+
 class GitHubTarget:
-    def __init__(self, client: Client, posts: Posts, git: Git, base: str, name: str) -> None:
+    def __init__(self, client: Client, people: People, posts: Posts, git: Git, base: str, name: str) -> None:
         self.name, self.poll_s = name, client.settings.poll_s
         self._client, self._posts, self._git, self._base = client, posts, git, base
-        self._remote, self._pulls = Remote(client, git), Pulls(client)
+        self._remote, self._memos = Remote(client, git), Memos(git)
+        self._pulls, self._queue = Pulls(client, self._memos), Queue(client, self._memos)
+        self._ci = Ci(client, self._memos)
         self._branches = Branches(git, self._remote)
-        self._waiting = Waiting(client, self._branches.pushed_at)
+        self._waiting = Waiting(client, people, self._ci, self._queue, self._branches.pushed_at, self._pulls.opened_at)
+        self._fragment = ""
         self._lock = threading.RLock()
         self._numbers: dict[str, int] = {}
         self._known_rules: tuple[Rules, float] | None = None
@@ -43,7 +60,7 @@ class GitHubTarget:
     def prepare(self) -> None:
         repo, remote = self._client.site.repo, self._client.settings.remote
         for address in map(parse_remote, {self._remote.url, self._remote.push_url}):
-            if address.host and (address.repo or repo).lower() != repo.lower():
+            if address.host and not self._is_our_repository(address.repo or repo):
                 raise UsageError(
                     f"the remote `{remote}` is {address.repo}, but pull requests are to be opened in {repo}",
                     f"Name a remote for {repo} in [forge] remote: landing from a fork is not supported.",
@@ -53,7 +70,15 @@ class GitHubTarget:
         self._method()
 
     def published(self, branch: str) -> str | None:
-        return self._remote.tip(branch)
+        """Work on a leaf starts with this, so it also refuses a branch that could never be pushed."""
+        tip = self._remote.tip(branch)
+        if not tip and (other := self._remote.in_the_way(branch)):
+            message = f"the branch `{other}` on GitHub is in the way of {branch}"
+            raise StepFailed(message, "Rename or delete it.", refusal=f"branch {other}")
+        return tip
+
+    def still_open(self, branches: Collection[str]) -> dict[str, str]:
+        return self._pulls.still_open(branches)
 
     def propose(self, proposal: Proposal) -> str:
         with self._lock:
@@ -63,6 +88,9 @@ class GitHubTarget:
             # A push would keep a closed pull request from being reopened, and bring a merged one's branch back.
             if not pull or pull["state"] == "OPEN" or is_past(pull):
                 self._branches.publish(proposal, head, as_one=self._method() == "rebase")
+                if not proposal.reviewed and (not pull or pull["state"] != "OPEN"):
+                    return self._client.site.page(f"tree/{branch}")
+                self._queue.answer_drop(branch)
                 text = safe_title(proposal.title), safe_body(proposal.body, *trailers(proposal))
                 pull = self._pulls.offer(branch, self.name, *text, proposal.draft, is_past)
             self._numbers[branch] = pull["number"]
@@ -71,7 +99,17 @@ class GitHubTarget:
     def standings(self, proposals: Sequence[Proposal]) -> dict[int, Standing]:
         with self._lock:
             head, seen = self._look(proposals) if proposals else ("", {})
-            return {proposal.leaf: self._standing(proposal, seen[proposal.leaf], head) for proposal in proposals}
+            found, faults = {}, []
+            for proposal in proposals:
+                try:
+                    found[proposal.leaf] = self._standing(proposal, seen[proposal.leaf], head)
+                except SetupFault as fault:
+                    found[proposal.leaf] = Standing("pending", fault.message)
+                    faults.append(fault)
+            # A leaf that can land goes first: it may be the one that mends the check.
+            if faults and not any(standing.kind in ("clear", "merged") for standing in found.values()):
+                raise faults[0]
+            return found
 
     def answer(self, proposal: Proposal, request: str, text: str) -> None:
         self._posts.comment(self._number(proposal), answer_key(request), text)
@@ -82,7 +120,7 @@ class GitHubTarget:
 
     def land(self, proposal: Proposal, head: str, merged: str) -> None:
         with self._lock:
-            now, seen = self._look([proposal])
+            now, seen = self._look([proposal], afresh=True)
             pull, tree = seen[proposal.leaf], self._git.tree(merged)
             kind, tip = self._standing(proposal, pull, now).kind, pull["headRefOid"]
             if now != head or kind not in ("clear", "behind") or self._git.merge(head, proposal.commit).tree != tree:
@@ -105,7 +143,10 @@ class GitHubTarget:
             pull = self._pulls.find(branch, self.name)
             merged_tip = pull["headRefOid"] if pull and pull["state"] == "MERGED" else None
             self._numbers.pop(branch, None)
-            self._branches.remove(branch, merged_tip, self.head())
+            # Deleting the branch would close a pull request that a person has given another base.
+            if not pull or pull["baseRefName"] == self.name:
+                self._branches.remove(branch, merged_tip, self.head())
+                self._memos.forget(branch)
 
     def deliver(self, title: str, body: str) -> str:
         if self.name == self._base or self._git.is_ancestor(head := self.head(), self._base_commit()):
@@ -118,15 +159,12 @@ class GitHubTarget:
         todo = {"OPEN": f"Review and merge {pull['url']}", "CLOSED": f"Reopen, review and merge {pull['url']}"}
         return todo.get(pull["state"], "")
 
-    def _look(self, proposals: Sequence[Proposal]) -> tuple[str, dict[int, Json]]:
+    def _look(self, proposals: Sequence[Proposal], *, afresh: bool = False) -> tuple[str, dict[int, Json]]:
         """The target's head and these pull requests, in one request."""
-        pulls = " ".join(f"p{p.leaf}: pullRequest(number: {self._number(p)}) {{ ...Pull }}" for p in proposals)
-        found = self._client.repository(
-            f"{pulls} ref(qualifiedName: {literal(f'refs/heads/{self.name}')}) {{ target {{ oid }} }}"
-            f" mergeQueue(branch: {literal(self.name)})"
-            " { entries(first: 100) { nodes { pullRequest { headRefName isCrossRepository } } } }",
-            fragments=f"fragment Pull on PullRequest {{ {FIELDS} }}",
-        )
+        self._fragment = self._fragment or pull_fragment(self._ci.reader.fields(self.head()))
+        pulls = [f"p{p.leaf}: pullRequest(number: {self._number(p)}) {{ ...Pull }}" for p in proposals]
+        found = self._client.batched(pulls, target_fields(self.name), fragments=self._fragment)
+        self._ci.begin_look([found[f"p{p.leaf}"]["headRefOid"] for p in proposals], afresh=afresh)
         head = self._remote.fetch(self.name, found["ref"]["target"]["oid"]) if found["ref"] else self.head()
         entries = found["mergeQueue"]["entries"]["nodes"] if found["mergeQueue"] else []
         busy = any(entry and entry["pullRequest"] and is_ours(entry["pullRequest"]) for entry in entries)
@@ -149,13 +187,37 @@ class GitHubTarget:
             if self._branches.carries(tip, commit, head):
                 return Standing("pending", f"{url} does not show the last push yet")
             return Standing("amended", f"people pushed to {url}", tip, self._branches.replaced(branch, tip, head))
+        if self._pushed_past_draft(proposal, pull, head):
+            return Standing("pending", f"{url} has a new commit, so that CI judges it outside the draft")
         current = self._git.is_ancestor(head, tip)
         conflicts = not current and bool(self._git.merge(head, tip).conflicts)
-        standing = self._waiting.standing(pull, self._rules(), current=current, conflicts=conflicts)
+        position = Position(current, conflicts, partial(self._bases, tip, head))
+        standing = self._waiting.standing(proposal, pull, self._rules(), position)
         # A queue would land the second leaf on top of the first, on a tree that our gates never saw.
         if standing.kind == "clear" and pull["queueBusy"]:
             return Standing("pending", f"{url} waits for another leaf to leave the merge queue")
         return standing
+
+    def _pushed_past_draft(self, proposal: Proposal, pull: Json, head: str) -> bool:
+        """CI may skip a draft and ignore that it is ready, but a push starts it. So push once after each "ready"."""
+        readied = [event["id"] for event in pull["readied"]["nodes"] if event]
+        if not readied or is_draft(pull) or pull["isInMergeQueue"]:
+            return False
+        if self._memos.read(proposal.branch).get("pushed_after") == readied[-1]:
+            return False
+        tip = pull["headRefOid"]
+        as_one = self._method() == "rebase" and not self._branches.is_amended(proposal.branch, tip, head, head)
+        parent = self._git.merge_base(tip, head) if as_one else tip
+        # Made again within the second, it is the same commit. The next look makes another.
+        new = self._git.commit(self._git.tree(tip), [parent], proposal.message)
+        if new != tip and self._branches.push(proposal.branch, new, tip, head):
+            self._memos.update(proposal.branch, pushed_after=readied[-1])
+        return True
+
+    def _bases(self, tip: str, head: str) -> Bases:
+        fork_point = self._git.merge_base(tip, head)
+        edits_workflows = any(path.startswith(".github/workflows/") for path in self._git.changed(fork_point, tip))
+        return Bases(head, fork_point, edits_workflows)
 
     def _merge(self, proposal: Proposal, pull: Json, head: str) -> None:
         tip, (subject, _, rest) = pull["headRefOid"], proposal.message.partition("\n")
@@ -163,7 +225,8 @@ class GitHubTarget:
             if self._rules().queue:
                 self._client.mutate("enqueuePullRequest", pullRequestId=pull["id"], expectedHeadOid=tip)
             else:
-                fields = {"sha": tip, "merge_method": self._method(), "commit_title": subject}
+                subject = safe_title(self._pulls.corrected_title(proposal.branch, pull)) or subject
+                fields = {"sha": tip, "merge_method": self._method(), "commit_title": f"{subject} (#{pull['number']})"}
                 self._client.write("PUT", f"/pulls/{pull['number']}/merge", fields | {"commit_message": rest.strip()})
         except (Refused, Unanswered):
             self._known_rules = None
@@ -190,6 +253,15 @@ class GitHubTarget:
             else:
                 self.propose(proposal)
         return self._numbers[proposal.branch]
+
+    def _is_our_repository(self, repo: str) -> bool:
+        """A renamed repository answers to its old name too."""
+        if repo.lower() == self._client.site.repo.lower():
+            return True
+        owner, name = map(literal, repo.split("/"))
+        other = self._client.query(f"repository(owner: {owner}, name: {name}) {{ id }}")["repository"]
+        ours = self._client.query(self._client.in_repository("id"))["repository"]
+        return bool(other and other == ours)
 
     def _rules(self) -> Rules:
         known = self._known_rules

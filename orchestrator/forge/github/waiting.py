@@ -1,122 +1,163 @@
 """What stands between an open pull request and its target, once its branch is known to hold only our change."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
 
-from orchestrator.core.issues import marks
-from orchestrator.core.redaction import one_line
-from orchestrator.forge.github.ci import CONTEXTS, Ci
-from orchestrator.forge.github.client import Client, Json, Paged
-from orchestrator.forge.github.people import AUTHOR, is_named, login
-from orchestrator.forge.github.posts import PULL_COMMENTS
+from orchestrator.forge.ci import Demands, Verdict
+from orchestrator.forge.github import conversation, queue
+from orchestrator.forge.github.ci import Bases, Ci
+from orchestrator.forge.github.client import Client, Json
+from orchestrator.forge.github.conversation import Conversation, read_conversation
+from orchestrator.forge.github.people import People
 from orchestrator.forge.github.pulls import NOT_READY
+from orchestrator.forge.github.queue import Drop, Queue
 from orchestrator.forge.github.rules import Rules
-from orchestrator.forge.protocol import Standing
-
-_REVIEWS = Paged(
-    "PullRequest", "latestOpinionatedReviews", f"id fullDatabaseId state body authorCanPushToRepository {AUTHOR}"
-)
-_REMARKS = Paged("PullRequestReview", "comments", "path line originalLine body")
-FIELDS = (
-    "number url title state isDraft baseRefName headRefOid mergeCommit { oid } mergeable mergeStateStatus"
-    f" reviewDecision isInMergeQueue statusCheckRollup {{ {CONTEXTS} }} {_REVIEWS} {PULL_COMMENTS}"
-    " timelineItems(last: 2"
-    " itemTypes: [PULL_REQUEST_COMMIT HEAD_REF_FORCE_PUSHED_EVENT REMOVED_FROM_MERGE_QUEUE_EVENT])"
-    " { nodes { __typename ... on RemovedFromMergeQueueEvent { reason } } }"
-)
+from orchestrator.forge.protocol import Proposal, Standing
 
 
-def answer_key(request: str) -> str:
-    return f"answer:{request}"
+def pull_fragment(commit_fields: str) -> str:
+    """All that landing asks of a pull request."""
+    return (
+        "fragment Pull on PullRequest { number url title state isDraft createdAt baseRefName headRefOid"
+        f" mergeCommit {{ oid }} mergeable mergeStateStatus {conversation.FIELDS} {queue.FIELDS}"
+        f" commits(last: 1) {{ nodes {{ commit {{ {commit_fields} }} }} }}"
+        " readied: timelineItems(last: 1 itemTypes: [READY_FOR_REVIEW_EVENT])"
+        " { nodes { ... on ReadyForReviewEvent { id } } } }"
+    )
+
+
+def is_draft(pull: Json) -> bool:
+    return bool(pull["isDraft"] or pull["title"].startswith(NOT_READY))
+
+
+@dataclass(frozen=True)
+class Position:
+    """Where a pull request's branch stands to the target's head."""
+
+    current: bool
+    """It contains that head."""
+    conflicts: bool
+    bases: Callable[[], Bases]
 
 
 class Waiting:
-    def __init__(self, client: Client, pushed_at: Mapping[str, float]) -> None:
-        self._client, self._pushed_at = client, pushed_at
-        self._ci = Ci(client)
+    def __init__(
+        self,
+        client: Client,
+        people: People,
+        ci: Ci,
+        merge_queue: Queue,
+        pushed_at: Mapping[str, float],
+        opened_at: Mapping[int, float],
+    ) -> None:
+        self._client, self._people, self._ci, self._queue = client, people, ci, merge_queue
+        self._pushed_at, self._opened_at = pushed_at, opened_at
         self._since: dict[tuple[str, str], float] = {}
 
-    def standing(self, pull: Json, rules: Rules, *, current: bool, conflicts: bool) -> Standing:
-        """`current` says that the branch contains the target's head."""
-        tip, url, settings = pull["headRefOid"], pull["url"], self._client.settings
+    def standing(self, proposal: Proposal, pull: Json, rules: Rules, position: Position) -> Standing:
+        """Raises `SetupFault` for a red check that is not the leaf's fault."""
+        url, demands = pull["url"], rules.demands(self._client.settings.ignore_checks)
+        said = read_conversation(self._client, self._people, pull, proposal.title)
         if pull["isInMergeQueue"]:
-            return Standing("pending", f"{url} is in the merge queue")
-        if reason := _thrown_out(pull):
-            return Standing(
-                "refused", f"{url} was taken out of the merge queue ({reason}); add it again, or push to it"
-            )
-        if request := self._request(pull):
-            return request
-        verdict = self._ci.judge(tip, pull["statusCheckRollup"], rules.checks)
-        if verdict.red:
-            return Standing("red", verdict.red)
+            if not (said.brake or said.request):
+                return Standing("pending", f"{url} is in the merge queue")
+            self._queue.take_out(proposal.branch, pull)
+            return Standing("pending", f"{url} is leaving the merge queue, because a person objects")
+        drop = self._queue.final_drop(proposal.branch, pull)
+        if said.brake:
+            return Standing("approval", f"{url} {said.brake}")
+        if drop and (drop.by_person or not position.conflicts):
+            return self._dropped(url, drop, demands, position)
+        if said.request:
+            return said.request
+        commit = pull["commits"]["nodes"][-1]["commit"]
+        if commit["oid"] != pull["headRefOid"]:
+            return Standing("pending", f"{url} does not show the last push yet")
+        outcome = self._ci.outcome(proposal.branch, commit, demands, position.bases)
+        if outcome.fault:
+            raise outcome.fault
+        if outcome.red:
+            return Standing("red", outcome.red)
+        if outcome.outdated:
+            return Standing("behind", f"{url} fails a check as an older commit of {rules.branch} did")
+        return self._unless_red(pull, rules, position, said, outcome.verdict)
+
+    def _dropped(self, url: str, drop: Drop, demands: Demands, position: Position) -> Standing:
+        dropped = f"{url} was taken out of the merge queue ({drop.reason})"
+        if drop.commit and not drop.by_person:
+            outcome = self._ci.in_queue(drop.commit, demands, position.bases())
+            if outcome.fault:
+                raise outcome.fault
+            if outcome.outdated:
+                return Standing("behind", dropped)
+            if outcome.red:
+                return Standing("red", f"{dropped}, twice.\n\n{outcome.red}")
+        # With no failed check, as after a time-out, an agent would have nothing to go on.
+        return Standing("refused", f"{dropped}; `replay` puts it back")
+
+    def _unless_red(self, pull: Json, rules: Rules, position: Position, said: Conversation, ci: Verdict) -> Standing:
+        tip, url, settings = pull["headRefOid"], pull["url"], self._client.settings
         stale = pull["mergeStateStatus"] == "BEHIND" or pull["mergeable"] == "CONFLICTING"
-        behind = conflicts or (not current and (stale or (bool(rules.up_to_date) and not rules.queue)))
-        person = _person(pull, verdict.held)
-        unfinished = [f"`{name}` has not appeared" for name in verdict.missing]
-        unfinished += [f"`{name}` has not finished" for name in verdict.running]
+        must_be_current = stale or (bool(rules.up_to_date) and not rules.queue)
+        behind = position.conflicts or (must_be_current and not position.current)
+        person = "is a draft" if is_draft(pull) else said.awaited
+        person = person or (f"needs a person to let `{ci.held[0]}` run" if ci.held else "")
+        unfinished = self._unfinished(pull, rules, ci)
         if stale or pull["mergeable"] == "UNKNOWN":
             unfinished.append("GitHub has not worked out whether it can be merged")
         # Checks may not even start on a draft or a conflict, so the clock runs only when they are all that is left.
         if person or behind or not unfinished:
             self._since.pop((tip, "checks"), None)
+        is_early = self._age_s(pull, since_push=not ci.conclusive) < settings.check_grace_s
         if person:
             return Standing("approval", f"{url} {person}")
         if behind:
-            return Standing("behind", f"{url} {'conflicts with' if conflicts else 'is behind'} {rules.branch}")
+            return Standing("behind", f"{url} {'conflicts with' if position.conflicts else 'is behind'} {rules.branch}")
         if unfinished and self._waited_s(tip, "checks") > settings.check_timeout_s:
             del self._since[tip, "checks"]
             return Standing("refused", f"on {url}, after {settings.check_timeout_s:g} s, {'; '.join(unfinished)}")
         if unfinished:
             return Standing("pending", f"on {url}, {'; '.join(unfinished)}")
-        age_s = time.monotonic() - self._pushed_at[tip] if tip in self._pushed_at else self._waited_s(tip, "start")
-        if not rules.checks and age_s < settings.check_grace_s:
+        if is_early:
             return Standing("pending", f"on {url}, checks may still appear")
-        if pull["mergeStateStatus"] == "BLOCKED" and not rules.queue:
+        if pull["mergeStateStatus"] == "BLOCKED":
             # GitHub's verdict lags a little behind the last check.
             may_lag = self._waited_s(tip, "blocked") < settings.check_grace_s
-            why = f"{url} is blocked by a rule, such as an open conversation or an unsigned commit"
-            return Standing("pending" if may_lag else "approval", why)
+            return Standing("pending" if may_lag else "approval", f"{url} is blocked by {_blocker(rules, said)}")
         return Standing("clear")
 
+    def _unfinished(self, pull: Json, rules: Rules, ci: Verdict) -> list[str]:
+        state, unfinished = pull["mergeStateStatus"], ci.unfinished
+        if not self._ci.reader.sees_checks(pull["headRefOid"]):
+            # Other Apps' check runs are hidden, but GitHub's own verdict covers them.
+            if state == "CLEAN" and not ci.running and not ci.seen.keys() & set(ci.missing):
+                return []
+            if state == "UNSTABLE" and not (unfinished or rules.checks or self._client.settings.ignore_checks):
+                return ["a check that this token cannot see has not passed"]
+        if state == "BLOCKED" and not unfinished:
+            return [f"`{name}`, which a rule may require, has not finished" for name in ci.optional]
+        return unfinished
+
+    def _age_s(self, pull: Json, *, since_push: bool) -> float:
+        """How long CI has had to start. Opening a pull request starts runs even on a commit that has had some."""
+        tip, now = pull["headRefOid"], time.monotonic()
+        watched_s = self._waited_s(tip, "start")
+        if pull["number"] in self._opened_at:
+            open_s = now - self._opened_at[pull["number"]]
+        else:
+            # GitHub cuts its times to whole seconds.
+            open_s = max(watched_s, time.time() - datetime.fromisoformat(pull["createdAt"]).timestamp() - 1)
+        pushed_s = now - self._pushed_at[tip] if tip in self._pushed_at else watched_s
+        return min(open_s, pushed_s) if since_push else open_s
+
     def _waited_s(self, tip: str, what: str) -> float:
-        return time.monotonic() - self._since.setdefault((tip, what), time.monotonic())
-
-    def _request(self, pull: Json) -> Standing | None:
-        """The first request for changes that we have not answered, of those that may instruct an agent."""
-        pull["objections"] = objections = [
-            review
-            for review in self._client.whole(_REVIEWS, pull)
-            if review["state"] == "CHANGES_REQUESTED"
-            and (review["authorCanPushToRepository"] or is_named(self._client, review))
-        ]
-        posts = self._client.whole(PULL_COMMENTS, pull) if objections else []
-        answered = {key for post in posts if post["viewerDidAuthor"] for key in marks(post["body"])}
-        for review in objections:
-            if answer_key(review["fullDatabaseId"]) not in answered:
-                remarks = [
-                    f"{remark['path']}:{remark['line'] or remark['originalLine'] or 1}: {remark['body']}"
-                    for remark in self._client.whole(_REMARKS, review)
-                ]
-                text = "\n\n".join(filter(None, [f"{login(review)} asks for changes.", review["body"], *remarks]))
-                return Standing("requested", text, review["fullDatabaseId"])
-        return None
+        began = self._since.setdefault((tip, what), time.monotonic())
+        return time.monotonic() - began
 
 
-def _person(pull: Json, held: list[str]) -> str:
-    """What only a person can do, or nothing."""
-    if pull["isDraft"] or pull["title"].startswith(NOT_READY):
-        return "is a draft"
-    if pull["objections"] or pull["reviewDecision"] == "CHANGES_REQUESTED":
-        return f"waits for {', '.join(map(login, pull['objections'])) or 'its reviewers'} to look again"
-    if pull["reviewDecision"] == "REVIEW_REQUIRED":
-        return "needs an approval"
-    return f"needs a person to let `{held[0]}` run" if held else ""
-
-
-def _thrown_out(pull: Json) -> str:
-    """Why the queue has dropped this commit for good: a person said so, or it failed there twice."""
-    events = pull["timelineItems"]["nodes"]
-    reasons = [one_line(e["reason"] or "no reason given") if e and "reason" in e else "" for e in events]
-    final = reasons and (reasons[-1].lower() == "manual" or (len(reasons) == 2 and all(reasons)))
-    return reasons[-1] if final else ""
+def _blocker(rules: Rules, said: Conversation) -> str:
+    if said.open_threads:
+        return f"an open conversation ({said.open_threads} unresolved)"
+    return f"a rule: {' or '.join(rules.blockers)}" if rules.blockers else "a rule that this token cannot read"

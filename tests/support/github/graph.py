@@ -1,9 +1,11 @@
 """GraphQL, executed on GitHub's own schema. A field that the stand-in does not keep is a mistake, never a null."""
 
+import time
+
 import graphql
 
 from tests.support.github import specs
-from tests.support.github.records import ACTIONS, Issue, No
+from tests.support.github.records import ACTIONS, Comment, Issue, No, Thread
 
 _HIDDEN = "Resource not accessible by personal access token"
 
@@ -32,7 +34,7 @@ class Graph:
     def execute(self, query, variables):
         self._hub.advance_queue()
         root = {"repository": self._repository, "node": lambda id: self._server.nodes[id](self)}
-        root |= {"enqueuePullRequest": self._enqueue}
+        root |= {"enqueuePullRequest": self._enqueue, "dequeuePullRequest": self._dequeue}
         root |= {"markPullRequestReadyForReview": lambda input: self._set_draft(input, False)}
         root |= {"convertPullRequestToDraft": lambda input: self._set_draft(input, True)}
         result = graphql.execute_sync(
@@ -70,14 +72,16 @@ class Graph:
         hub, repo = self._hub, f"{owner}/{name}"
         if any(reference.startswith(f"{repo}#") for reference in hub.elsewhere):
             return {"issueOrPullRequest": lambda number: self._foreign(f"{repo}#{number}")}
-        if repo.lower() != hub.repo:
+        if repo.lower() not in (hub.repo, *hub.former_names):
             raise Refusal("NOT_FOUND", f"Could not resolve to a Repository with the name '{repo}'.")
 
-        def issues(orderBy):
-            return sorted(hub.issues, key=lambda issue: issue.number, reverse=orderBy["direction"] == "DESC")
+        def issues(orderBy, states=("OPEN", "CLOSED")):
+            found = [issue for issue in hub.issues if issue.state.upper() in states]
+            return sorted(found, key=lambda issue: issue.number, reverse=orderBy["direction"] == "DESC")
 
-        def pulls(headRefName, baseRefName=None):
-            return [pull for pull in hub.pulls if pull.head == headRefName and baseRefName in (None, pull.base)]
+        def pulls(headRefName=None, baseRefName=None):
+            self._needs("pull_requests")
+            return [pull for pull in hub.pulls if headRefName in (None, pull.head) and baseRefName in (None, pull.base)]
 
         def look(number):
             hub.look_at_checks(self._numbered(number, hub.pulls)["headRefOid"])
@@ -102,6 +106,7 @@ class Graph:
             "pullRequest": look,
             "issueOrPullRequest": lambda number: self._numbered(number, hub.posts.values()),
             "ref": self._ref,
+            "object": self._commit,
             "mergeQueue": self._queue,
         }
 
@@ -201,14 +206,29 @@ class Graph:
         def state():
             if not known or hub.conflicts(pull):
                 return "DIRTY" if known else "UNKNOWN"
-            return "BEHIND" if hub.is_behind(pull) else "BLOCKED" if hub.obstacle(pull) else "CLEAN"
+            return "BEHIND" if hub.is_behind(pull) else "BLOCKED" if hub.obstacle(pull) else unblocked()
 
-        def rollup():
-            return self._rollup(pull.tip) if hub.checks(pull.tip) else None
+        def unblocked():
+            return "UNSTABLE" if hub.is_unstable(pull) else "CLEAN"
 
-        def event(reason):
-            return {"__typename": "RemovedFromMergeQueueEvent" if reason else "PullRequestCommit", "reason": reason}
+        def threads():
+            by_a_bot = [Thread("README.md", 1, [Comment("reviewer[bot]", "Consider a test.")])]
+            return pull.threads + by_a_bot * pull.open_conversation
 
+        def event(removal):
+            if not removal:
+                return {"__typename": "PullRequestCommit"}
+            shown = {"__typename": "RemovedFromMergeQueueEvent", "id": f"Removal_{removal.id}"}
+            return shown | {"reason": removal.reason, "beforeCommit": removal.commit and {"oid": removal.commit}}
+
+        def timeline(itemTypes):
+            if itemTypes == ["READY_FOR_REVIEW_EVENT"]:
+                return [
+                    {"__typename": "ReadyForReviewEvent", "id": f"Ready_{pull.id}_{n}"} for n in range(pull.readied)
+                ]
+            return list(map(event, [None, *pull.events]))
+
+        opinions = [review for review in pull.reviews if review.state != "COMMENTED"]
         fields = {
             "isDraft": pull.draft,
             "isCrossRepository": pull.from_fork,
@@ -220,9 +240,13 @@ class Graph:
             "mergeStateStatus": state,
             "reviewDecision": hub.decision(pull),
             "isInMergeQueue": pull in hub.queue,
-            "statusCheckRollup": rollup,
-            "latestOpinionatedReviews": self._list(lambda: pull.reviews, self._review),
-            "timelineItems": self._list(lambda itemTypes: [None, *pull.events], event),
+            "createdAt": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(pull.opened_at)),
+            "commits": self._list(lambda: [pull.tip], lambda oid: {"commit": self._commit(oid)}),
+            "labels": self._list(lambda: pull.labels, lambda name: {"name": name}),
+            "reviewThreads": self._list(threads, self._thread),
+            "reviews": self._list(lambda states: [r for r in pull.reviews if r.state in states], self._review),
+            "latestOpinionatedReviews": self._list(lambda: opinions, self._review),
+            "timelineItems": self._list(timeline),
         }
         return self._node("PullRequest", pull.id, lambda graph: graph._pull(pull)) | self._post(pull, "pull") | fields
 
@@ -231,9 +255,28 @@ class Graph:
             return {"path": said[0], "line": said[1], "originalLine": said[1], "body": said[2]}
 
         fields = {"state": review.state, "authorCanPushToRepository": self._hub.people.get(review.author) == "write"}
-        fields |= {"comments": self._list(lambda: review.remarks, remark)}
+        fields |= {"comments": self._list(lambda: review.remarks, remark), "isMinimized": False}
         node = self._node("PullRequestReview", review.id, lambda graph: graph._review(review))
         return node | self._written(review) | fields
+
+    def _thread(self, thread):
+        def remark(comment):
+            review = thread.review if comment is thread.comments[0] else None
+            fields = {"isMinimized": comment.minimized, "pullRequestReview": review and self._review(review)}
+            return self._written(comment) | fields
+
+        fields = {"isResolved": thread.resolved, "path": thread.path, "line": thread.line, "originalLine": thread.line}
+        node = self._node("PullRequestReviewThread", thread.id, lambda graph: graph._thread(thread))
+        return node | fields | {"comments": self._list(lambda: thread.comments, remark)}
+
+    def _commit(self, oid):
+        def status():
+            self._needs("statuses")
+            contexts = [self._check(run) for run in self._hub.checks(oid) if run.job.status]
+            return {"contexts": contexts} if contexts else None
+
+        rollup = self._rollup(oid) if self._hub.checks(oid) else None
+        return {"__typename": "Commit", "oid": oid, "statusCheckRollup": rollup, "status": status}
 
     def _rollup(self, commit):
         node = self._node("StatusCheckRollup", commit, lambda graph: graph._rollup(commit))
@@ -247,8 +290,7 @@ class Graph:
         if "checks" in self._server.denied:
             return Refusal("FORBIDDEN", _HIDDEN)
         progress = "COMPLETED" if result else "IN_PROGRESS"
-        workflow = {"url": url, "event": "pull_request", "runAttempt": run.attempt, "workflow": {"name": job.name}}
-        suite = {"status": progress, "createdAt": "2026-01-01T00:00:00Z", "app": {"databaseId": job.app}}
+        app = {"databaseId": job.app, "slug": "github-actions" if job.app == ACTIONS else "other"}
         return {
             "__typename": "CheckRun",
             "id": f"CheckRun_{run.id}_{run.attempt}",
@@ -257,7 +299,7 @@ class Graph:
             "conclusion": result or None,
             "summary": None if job.app == ACTIONS else job.log,
             "detailsUrl": url,
-            "checkSuite": suite | {"workflowRun": workflow if job.app == ACTIONS else None},
+            "checkSuite": {"id": f"CheckSuite_{run.run_id}", "app": app},
         }
 
     def _meant(self, input):
@@ -266,7 +308,10 @@ class Graph:
     def _set_draft(self, input, draft):
         if draft and not self._hub.has_drafts:
             raise No(422, "Draft pull requests are not supported in this repository.")
-        self._meant(input).draft = draft
+        if draft:
+            self._meant(input).draft = True
+        else:
+            self._hub.mark_ready(self._meant(input))
         return {"clientMutationId": None}
 
     def _enqueue(self, input):
@@ -275,5 +320,12 @@ class Graph:
             raise No(422, "The pull request cannot be added to the queue.")
         if obstacle := hub.obstacle(pull):
             raise No(422, obstacle)
+        hub.note_if_ahead_of_ci(pull)
         hub.queue.append(pull)
+        return {"clientMutationId": None}
+
+    def _dequeue(self, input):
+        if (pull := self._meant({"pullRequestId": input["id"]})) not in self._hub.queue:
+            raise No(422, "The pull request is not in the queue.")
+        self._hub.dequeue(pull)
         return {"clientMutationId": None}

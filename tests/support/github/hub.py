@@ -5,7 +5,19 @@ import re
 import threading
 
 from tests.support.github.bare import Bare
-from tests.support.github.records import Comment, Issue, Job, No, Protection, Pull, Review, Run
+from tests.support.github.records import (
+    ACTIONS,
+    Comment,
+    Issue,
+    Job,
+    No,
+    Protection,
+    Pull,
+    Removal,
+    Review,
+    Run,
+    Thread,
+)
 
 OPERATOR = "operator"
 """Whose token the tool has."""
@@ -34,6 +46,12 @@ class Hub:
         self.default_branch, self.private, self.has_drafts = "main", True, True
         self.methods, self.squash_message = ("merge", "squash", "rebase"), "COMMIT_MESSAGES"
         self.protections, self.jobs, self.runs, self.queue = [], [], {}, []
+        self.former_names = []
+        self.other_rules = {}
+        """Rules as the API gives them, by a pattern of branch names. They are shown, and not enforced."""
+        self.draft_tips = set()
+        self.ahead_of_ci = []
+        """The pull requests that were merged or queued before every job had passed outside a draft."""
         self.mentioned = set()
         """Everyone whom a post has notified."""
 
@@ -107,6 +125,7 @@ class Hub:
             if pull.state == "open" and not pull.from_fork and (tip := self.bare.tip(pull.head)) != pull.tip:
                 pull.state, pull.tip = "open" if tip else "closed", tip or pull.tip
                 pull.events.append(None)
+                self.draft_tips |= {pull.tip} if pull.draft else set()
                 self.queue = [entry for entry in self.queue if entry is not pull]
 
     @_locked
@@ -118,6 +137,7 @@ class Hub:
             raise No(422, f"A pull request already exists for acme:{head}.")
         if draft and not self.has_drafts:
             raise No(422, "Draft pull requests are not supported in this repository.")
+        self.draft_tips |= {tip} if draft else set()
         return self._add(Pull, title, body, author, head=head, base=base, draft=draft, from_fork=from_fork, tip=tip)
 
     @_locked
@@ -125,6 +145,23 @@ class Hub:
         if author == pull.author:
             raise No(422, "Can not approve your own pull request")
         pull.reviews = [*(r for r in pull.reviews if r.author != author), Review(author, state, body, list(remarks))]
+        for path, line, text in remarks:
+            pull.threads.append(Thread(path, line, [Comment(author, text)], pull.reviews[-1]))
+
+    @_locked
+    def thread(self, pull, path, line, text, author="colleague"):
+        pull.threads.append(thread := Thread(path, line, [Comment(author, text)]))
+        return thread
+
+    @_locked
+    def mark_ready(self, pull):
+        pull.draft, pull.readied = False, pull.readied + 1
+        self._start_ci(pull.tip)
+        self.runs[pull.tip] += self._new_runs(pull.tip, [job for job in self.jobs if job.on_ready])
+
+    def rename(self, repo):
+        self.former_names.append(self.repo)
+        self.repo = repo
 
     def decision(self, pull):
         if not (needed := max((rule.approvals for rule in self.rules(pull.base)), default=0)):
@@ -136,15 +173,45 @@ class Hub:
 
     def look_at_checks(self, commit):
         """CI gets one step further."""
-        if commit not in self.runs:
-            self.runs[commit] = [Run(job, commit) for job in self.jobs]
+        self._start_ci(commit)
         for run in self.runs[commit]:
             run.looks += 1
-            if not run.conclusion and run.looks > run.job.appears + run.job.takes:
-                run.conclusion = run.job.result(commit, run.attempt)
+            if not run.conclusion and run.looks > run.delay + run.job.takes:
+                skips = run.for_draft and run.job.skips_drafts
+                run.conclusion = "skipped" if skips else run.job.result(commit, run.attempt)
+
+    def _start_ci(self, commit):
+        if commit not in self.runs:
+            self.runs[commit] = self._new_runs(commit, self.jobs, for_draft=commit in self.draft_tips)
+
+    def _new_runs(self, commit, jobs, **fields):
+        runs, suites = [Run(job, commit, **fields) for job in jobs], {}
+        for run in runs:
+            run.suite = suites.setdefault(run.job.workflow or run.job.name, run.id)
+        return runs
 
     def checks(self, commit):
         return [run for run in self.runs.get(commit, ()) if run.visible]
+
+    def newest_checks(self, commit):
+        return list({(run.job.name, run.job.status, run.job.app): run for run in self.checks(commit)}.values())
+
+    def workflow_runs(self, commit):
+        """The jobs of each of Actions' runs, by the run's id."""
+        grouped = {}
+        for run in self.runs.get(commit, ()):
+            if run.job.app == ACTIONS and not run.job.status and (run.attempt > 1 or run.looks > run.job.appears):
+                grouped.setdefault(run.run_id, []).append(run)
+        return grouped
+
+    def is_unstable(self, pull):
+        return any(run.conclusion not in _PASSING for run in self.newest_checks(pull.tip))
+
+    def note_if_ahead_of_ci(self, pull):
+        newest = {run.job.name: run for run in self.runs.get(pull.tip, ())}
+        passed = {name for name, run in newest.items() if run.conclusion in _PASSING and not run.for_draft}
+        if any(job.name not in passed for job in self.jobs):
+            self.ahead_of_ci.append(pull.number)
 
     def is_behind(self, pull):
         strict = any(rule.strict and rule.checks for rule in self.rules(pull.base)) and not self.queue_method(pull.base)
@@ -165,9 +232,8 @@ class Hub:
             return "A conversation must be resolved before this pull request can be merged."
         for rule in self.rules(pull.base):
             for name in rule.checks:
-                runs = [
-                    run for run in self.checks(pull.tip) if run.job.name == name and rule.app in (None, run.job.app)
-                ]
+                runs = [run for run in self.newest_checks(pull.tip) if run.job.name == name]
+                runs = [run for run in runs if rule.app in (None, run.job.app)]
                 if not runs or any(run.conclusion not in _PASSING for run in runs) or self.is_behind(pull):
                     return f'Required status check "{name}" is expected.'
         return "" if self.decision(pull) in (None, "APPROVED") else "At least 1 approving review is required."
@@ -181,6 +247,7 @@ class Hub:
             method not in r.methods or (r.linear and method == "merge") for r in rules
         ):
             raise No(405, f"{method.title()} merges are not allowed on this repository.")
+        self.note_if_ahead_of_ci(pull)
         self._land(pull, self._combined(pull, method, message))
 
     def advance_queue(self):
@@ -195,12 +262,12 @@ class Hub:
             if all(run.conclusion in _PASSING for run in runs):
                 self._land(self.queue.pop(0), merged)
             elif all(run.conclusion for run in runs):
-                self.dequeue(pull, "failed_checks")
+                self.dequeue(pull, "failed_checks", merged)
 
     @_locked
-    def dequeue(self, pull, reason="manual"):
+    def dequeue(self, pull, reason="manual", commit=None):
         self.queue.remove(pull)
-        pull.events.append(reason)
+        pull.events.append(Removal(reason, commit))
 
     def _combined(self, pull, method, message):
         base = self.bare.tip(pull.base)

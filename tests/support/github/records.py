@@ -1,6 +1,7 @@
 """What the stand-in stores."""
 
 import itertools
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -58,10 +59,16 @@ class Pull(Post):
     from_fork: bool = False
     tip: str = ""
     open_conversation: bool = False
+    """A review bot's thread, under a rule that wants every conversation resolved."""
+    threads: list = field(default_factory=list)
+    labels: list = field(default_factory=list)
+    opened_at: float = field(default_factory=time.time)
+    readied: int = 0
+    """How often it was marked ready for review."""
     merge_commit: str | None = None
     reviews: list = field(default_factory=list)
     events: list = field(default_factory=list)
-    """None for a push, and a reason for each removal from the merge queue."""
+    """None for a push, and a `Removal` for each time that it left the merge queue unmerged."""
 
 
 @dataclass(eq=False)
@@ -71,6 +78,23 @@ class Review(Record):
     body: str
     remarks: list
     """Each a path, a line and a text."""
+
+
+@dataclass(eq=False)
+class Thread(Record):
+    path: str
+    line: int
+    comments: list
+    review: Review | None = None
+    """The review that its first comment came with."""
+    resolved: bool = False
+
+
+@dataclass(eq=False)
+class Removal(Record):
+    reason: str
+    commit: str | None = None
+    """What the queue had CI run on."""
 
 
 @dataclass
@@ -103,6 +127,17 @@ class Job:
     status: bool = False
     """A commit status, and not a check run."""
     app: int = ACTIONS
+    workflow: str = ""
+    """Jobs that name the same one share a workflow run. By default a job has a workflow of its own."""
+    queued: int = 0
+    """Looks for which it has a workflow run but no check run: it waits for its concurrency group or its `needs`."""
+    gap: int = 2
+    """Looks for which its check run is withdrawn when it is run again."""
+    skips_drafts: bool = False
+    on_ready: bool = False
+    """It has the `ready_for_review` trigger."""
+    steps: bool = True
+    """Without steps it has no log either, and `log` is its annotation, as when the Actions quota is spent."""
 
 
 @dataclass(eq=False)
@@ -112,7 +147,20 @@ class Run(Record):
     attempt: int = 1
     looks: int = 0
     conclusion: str | None = None
+    suite: int | None = None
+    """The id of its workflow run, if that is not its own."""
+    for_draft: bool = False
+
+    @property
+    def run_id(self):
+        return self.suite or self.id
+
+    @property
+    def delay(self):
+        """Looks before it has a check run."""
+        return self.job.gap if self.attempt > 1 else self.job.appears + self.job.queued
 
     @property
     def visible(self):
-        return self.attempt > 1 or self.looks > self.job.appears
+        never_started = self.job.app == ACTIONS and self.conclusion in ("action_required", "startup_failure")
+        return self.looks > self.delay and not never_started

@@ -1,6 +1,7 @@
 """The REST routes. Each method is named for its operation's id, and returns the status and the values that matter."""
 
 import time
+from fnmatch import fnmatch
 
 from tests.support.github.records import No
 
@@ -54,6 +55,7 @@ class Rest:
         server = self._server
         token = f"ghs_{len(server.tokens):036}"
         server.tokens[token] = "lander[bot]"
+        server.unknown_for[token] = server.new_token_401s
         expires = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + server.app_token_s))
         return 201, {"token": token, "expires_at": expires}
 
@@ -63,6 +65,9 @@ class Rest:
 
     def issues_create(self):
         body = self._body
+        self._needs("issues")
+        if not body["title"]:
+            raise No(422, "Validation Failed: title can't be blank")
         issue = self._hub.open_issue(body["title"], body["body"], self._request.viewer, labels=body.get("labels", []))
         return 201, self._shown(issue)
 
@@ -98,11 +103,13 @@ class Rest:
         return 201, self._shown(issue)
 
     def pulls_create(self):
+        self._needs("pull_requests")
         return 201, self._shown(self._hub.open_pull(author=self._request.viewer, **self._body), "pull")
 
     def pulls_update(self, pull_number):
         pull = self._numbered(pull_number)
-        pull.title, pull.body = self._hub.written(self._body["title"]), self._hub.written(self._body["body"])
+        pull.title = self._hub.written(self._body.get("title", pull.title))
+        pull.body = self._hub.written(self._body.get("body", pull.body))
         return 200, self._shown(pull, "pull")
 
     def pulls_merge(self, pull_number):
@@ -116,7 +123,13 @@ class Rest:
         self._needs("rules")
         if "plan" in self._server.denied:
             raise No(403, "Upgrade to GitHub Pro or make this repository public to enable this feature.")
-        return 200, self._page([r for rule in self._hub.rules(branch) if not rule.classic for r in _ruleset(rule)])
+        rules = [r for rule in self._hub.rules(branch) if not rule.classic for r in _ruleset(rule)]
+        rules += [r for pattern, some in self._hub.other_rules.items() if fnmatch(branch, pattern) for r in some]
+        return 200, self._page(rules)
+
+    def repos_get_repo_ruleset(self, ruleset_id):
+        bypass = "always" if int(ruleset_id) in self._server.may_bypass else "never"
+        return 200, {"id": int(ruleset_id), "current_user_can_bypass": bypass}
 
     def repos_get_branch(self, branch):
         if not self._hub.bare.tip(branch):
@@ -151,15 +164,54 @@ class Rest:
         return self._by_id(id_, [run for runs in self._hub.runs.values() for run in runs])
 
     def actions_download_job_logs_for_workflow_run(self, job_id):
+        if not self._run(job_id).job.steps:
+            raise No(404, "Not Found")
         lines = [*self._run(job_id).job.log.splitlines(), "##[error]Process completed with exit code 1."]
         self._server.logs[f"/logs/{job_id}"] = "".join(f"2026-01-01T00:00:00.0000000Z {line}\n" for line in lines)
         self.headers["Location"] = f"{self._server.url}/logs/{job_id}"
         return 302, None
 
+    def repos_get_combined_status_for_ref(self, ref):
+        self._needs("statuses")
+        runs = [run for run in self._hub.checks(ref) if run.job.status]
+        shown = [{"context": run.job.name, "state": run.conclusion or "pending"} for run in runs]
+        return 200, {"sha": ref, "total_count": len(runs), "statuses": self._page(shown)}
+
+    def checks_list_annotations(self, check_run_id):
+        self._needs("checks")
+        job = self._run(check_run_id).job
+        return 200, [] if job.steps else [{"message": job.log}]
+
+    def actions_list_workflow_runs_for_repo(self):
+        self._needs("actions")
+        shown = []
+        for id_, jobs in self._hub.workflow_runs(self._request.query["head_sha"]).items():
+            name, results = jobs[0].job.workflow or jobs[0].job.name, [run.conclusion for run in jobs]
+            result = next((r for r in results if r not in ("success", "skipped")), results[0]) if all(results) else None
+            status = "completed" if result else "in_progress" if any(run.visible for run in jobs) else "queued"
+            run = {"id": id_, "name": name, "path": f".github/workflows/{name}.yml", "event": "pull_request"}
+            run |= {"status": status, "conclusion": result, "run_attempt": max(run.attempt for run in jobs)}
+            run |= {"check_suite_node_id": f"CheckSuite_{id_}", "html_url": self._server.page(f"actions/runs/{id_}")}
+            shown.insert(0, run)
+        return 200, {"total_count": len(shown), "workflow_runs": self._page(shown)}
+
+    def actions_list_jobs_for_workflow_run(self, run_id):
+        shown = []
+        for run in (run for run in self._hub.checks(self._run(run_id).commit) if run.run_id == int(run_id)):
+            progress = {"status": "completed" if run.conclusion else "in_progress", "conclusion": run.conclusion}
+            job = {"id": run.id, "node_id": f"CheckRun_{run.id}_{run.attempt}", "name": run.job.name}
+            shown.append(job | progress | {"steps": [{"name": "Run", "number": 1} | progress] * run.job.steps})
+        return 200, {"total_count": len(shown), "jobs": self._page(shown)}
+
     def actions_re_run_workflow_failed_jobs(self, run_id):
-        if not (run := self._run(run_id)).conclusion:
+        self._needs("actions: write")
+        jobs = self._hub.workflow_runs(self._run(run_id).commit)[int(run_id)]
+        if not all(run.conclusion for run in jobs):
             raise No(403, "This workflow is already running")
-        run.attempt, run.looks, run.conclusion = run.attempt + 1, 0, None
+        if jobs[0].conclusion == "startup_failure":
+            raise No(403, "This workflow run cannot be retried")
+        for run in (run for run in jobs if run.conclusion not in ("success", "skipped")):
+            run.attempt, run.looks, run.conclusion = run.attempt + 1, 0, None
         return 201, {}
 
 

@@ -45,7 +45,14 @@ class Server(ThreadingHTTPServer):
         self.app_key, self.app_token_s = None, 3600
         self.app_rights = dict.fromkeys(["contents", "issues", "pull_requests", "actions", "workflows"], "write")
         self.denied = {"administration"}
-        """What gets a 403: administration, checks, actions, rules, collaborators, workflows; `plan` has no rulesets."""
+        """What gets a 403: administration, checks, statuses, actions, `actions: write`, rules, collaborators,
+        workflows, contents, issues, pull_requests. `plan` has no rulesets."""
+        self.may_bypass = set()
+        """Ids of rulesets."""
+        self.new_token_401s, self.unknown_for = 0, {}
+        """How many requests with a new App token get 401, and how many of those each token has left."""
+        self.most_issues = 100
+        """A query for more issues than this takes too long, and gets 502."""
         self.page_size = 100
         self.hooks = []
         """Each is called with "before" or "after" and the request, around every write. The client waits meanwhile."""
@@ -107,6 +114,7 @@ class _Handler(BaseHTTPRequestHandler):
         with server.hub.lock:
             server.requests.append(request)
             fault = request.fault = next(filter(None, (choose(request) for choose in server.faults)), None)
+            fault = fault or self._by_itself(request)
         if not request.viewer:
             return self._send(401, {"WWW-Authenticate": 'Basic realm="GitHub"'}, {"message": "Bad credentials"})
         if not fault or fault.stored:
@@ -122,6 +130,18 @@ class _Handler(BaseHTTPRequestHandler):
         return self._send(fault.status, fault.headers, {"errors": [said]} if fault.status == 200 else said)
 
     do_POST = do_PUT = do_PATCH = do_DELETE = do_GET
+
+    def _by_itself(self, request):
+        server = self.server
+        if request.name == "query" and request.body["query"].count("issueOrPullRequest(") > server.most_issues:
+            return Fault(502)
+        if request.name == "git/fetch" and "receive-pack" in self.path and "contents" in server.denied:
+            return Fault(403, "Write access to repository not granted.")
+        for former in server.hub.former_names:
+            if f"/repos/{former}/" in f"{request.path}/":
+                moved = server.url + self.path.replace(former, server.hub.repo, 1)
+                return Fault(307 if request.writes else 301, "Moved Permanently", headers={"Location": moved})
+        return None
 
     def _hooks(self, when, request):
         for hook in list(self.server.hooks) if request.writes else ():
@@ -147,6 +167,9 @@ class _Handler(BaseHTTPRequestHandler):
             with suppress(jwt.InvalidTokenError):
                 return self.server.app_key and f"App {jwt.decode(secret, self.server.app_key, ['RS256'])['iss']}"
             return None
+        if self.server.unknown_for.get(secret):
+            self.server.unknown_for[secret] -= 1
+            return None
         return self.server.tokens.get(secret)
 
     def _git(self, request, query, content):
@@ -156,7 +179,7 @@ class _Handler(BaseHTTPRequestHandler):
         request.name = "git/push" if request.writes else "git/fetch"
 
         def serve():
-            if repo != f"/{hub.repo}":
+            if repo[1:] not in (hub.repo, *hub.former_names):
                 return 404, {}, b"Repository not found."
             if not request.writes:
                 return hub.bare.serve(self.command, route, query, self.headers, content)

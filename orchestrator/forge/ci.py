@@ -1,0 +1,179 @@
+"""A commit's CI on any forge, and what it says of landing. Pure.
+
+A *check* is one job or commit status. A *run* is a workflow run, which exists before its checks do and tells which of
+them belong together. A forge without runs gives checks alone.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Literal
+
+State = Literal["passed", "skipped", "failed", "running", "held"]
+"""`held` waits for a person to let it run."""
+
+
+@dataclass(frozen=True)
+class CiRun:
+    id: int
+    """A later run has a greater one."""
+    name: str
+    workflow: str
+    """The path of its definition."""
+    trigger: str
+    state: State
+    attempt: int = 1
+
+
+@dataclass(frozen=True)
+class CiCheck:
+    name: str
+    state: State
+    run: int | None = None
+    reporter: int | None = None
+    """The App that reported it, if that is known."""
+    id: str = ""
+    ending: str = ""
+    """The forge's own word for its result."""
+    url: str = ""
+    summary: str = ""
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """What the forge shows of one commit at one moment."""
+
+    checks: tuple[CiCheck, ...] = ()
+    runs: tuple[CiRun, ...] = ()
+
+    @property
+    def superseded(self) -> set[int]:
+        """The runs that a later run of the same workflow and trigger has replaced."""
+        newest = {(run.workflow, run.trigger): run.id for run in sorted(self.runs, key=lambda run: run.id)}
+        return {run.id for run in self.runs} - set(newest.values())
+
+    @property
+    def current_checks(self) -> list[CiCheck]:
+        superseded = self.superseded
+        return [check for check in self.checks if check.run not in superseded]
+
+    def run_of(self, check: CiCheck) -> CiRun | None:
+        return next((run for run in self.runs if run.id == check.run), None)
+
+    def has_failed(self, name: str) -> bool | None:
+        """None if no check of this name has a result here."""
+        states = {check.state for check in self.current_checks if check.name == name}
+        return "failed" in states if states & {"failed", "passed"} else None
+
+
+@dataclass(frozen=True)
+class Demands:
+    """Which checks bind: those that rules require, or all where no check is required by name."""
+
+    required: Collection[tuple[str, int | None]] = ()
+    """Each name, and the App that must report it."""
+    workflows: Collection[str] = ()
+    """The paths of required workflows."""
+    tools: Collection[str] = ()
+    """Required scanners, whose checks have the scanner's name in theirs."""
+    ignored: Collection[str] = ()
+    """Patterns for names of checks and workflows."""
+
+    def ignores(self, name: str) -> bool:
+        # A job's name may have brackets, which a pattern would read as a set.
+        return any(name == pattern or fnmatchcase(name, pattern) for pattern in self.ignored)
+
+    def binds_run(self, run: CiRun) -> bool:
+        return not self.ignores(run.name) and (not self.required or any(p in run.workflow for p in self.workflows))
+
+    def binds(self, check: CiCheck, run: CiRun | None) -> bool:
+        if self.ignores(check.name) or (run and self.ignores(run.name)):
+            return False
+        if not self.required or (run and self.binds_run(run)):
+            return True
+        is_scanner = any(tool.lower() in check.name.lower() for tool in self.tools)
+        return is_scanner or any(_meets(check, *need) for need in self.required)
+
+
+Seen = Mapping[str, int | None]
+"""The name of each binding check that a commit has ever shown, with its latest run."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    failed: tuple[CiCheck, ...]
+    """Their runs have ended."""
+    missing: tuple[str, ...]
+    running: tuple[str, ...]
+    held: tuple[str, ...]
+    optional: tuple[str, ...]
+    """Unfinished, and not binding by any rule that we can read."""
+    conclusive: bool
+    """Every required check has really run. Otherwise more may be on its way, and only time tells."""
+    seen: Seen
+    """For the next judgement of this commit."""
+
+    @property
+    def unfinished(self) -> list[str]:
+        missing = [f"`{name}` has not appeared" for name in self.missing]
+        return missing + [f"`{name}` has not finished" for name in self.running]
+
+
+def judge(snapshot: Snapshot, demands: Demands, seen: Seen) -> Verdict:
+    """Nothing that is absent counts as passed: neither a required check, nor one that was seen, nor a run's jobs."""
+    current, superseded = snapshot.current_checks, snapshot.superseded
+    binding = [check for check in current if demands.binds(check, snapshot.run_of(check))]
+    expected = {name for name, run in seen.items() if run not in superseded and not demands.ignores(name)}
+    missing = expected - {check.name for check in current}
+    missing |= {
+        name
+        for name, reporter in demands.required
+        if not demands.ignores(name) and not any(_meets(check, name, reporter) for check in current)
+    }
+
+    by_state: dict[State, list[str]] = {"running": [], "held": []}
+    failed = []
+    for check in binding:
+        run = snapshot.run_of(check)
+        if check.state == "failed" and run and run.state == "running":
+            by_state["running"].append(check.name)
+        elif check.state == "failed":
+            failed.append(check)
+        elif check.state in by_state:
+            by_state[check.state].append(check.name)
+    for run in snapshot.runs:
+        is_awaited = run.id not in superseded and _may_bring_more(run, snapshot, demands, lacking=bool(missing))
+        if run.state in by_state and is_awaited:
+            by_state[run.state].append(run.name)
+
+    optional = [check.name for check in current if check.state == "running" and check not in binding]
+    optional += [run.name for run in snapshot.runs if run.state == "running" and run.id not in superseded]
+    return Verdict(
+        failed=tuple(failed),
+        missing=tuple(sorted(missing)),
+        running=tuple(dict.fromkeys(by_state["running"])),
+        held=tuple(dict.fromkeys(by_state["held"])),
+        optional=tuple(dict.fromkeys(optional)),
+        conclusive=bool(demands.required and binding) and all(check.state != "skipped" for check in binding),
+        seen={**seen, **{check.name: check.run for check in binding}},
+    )
+
+
+def _may_bring_more(run: CiRun, snapshot: Snapshot, demands: Demands, *, lacking: bool) -> bool:
+    """Whether a run that has not ended may yet show a binding check."""
+    own = [check for check in snapshot.checks if check.run == run.id]
+    unfinished = [check for check in own if check.state in ("running", "held")]
+    if demands.ignores(run.name) or (unfinished and all(demands.ignores(check.name) for check in unfinished)):
+        return False
+    if any(demands.binds(check, run) for check in unfinished):
+        return False  # That check is waited for by its own name.
+    if demands.binds_run(run) or (not own and (run.state == "running" or lacking)):
+        return True
+    # A job with `needs` has no check yet, but other runs of the workflow show that it is to come.
+    relatives = {other.id for other in snapshot.runs if other.workflow == run.workflow}
+    to_come = {check.name for check in snapshot.checks if check.run in relatives and demands.binds(check, run)}
+    return bool(to_come - {check.name for check in own})
+
+
+def _meets(check: CiCheck, name: str, reporter: int | None) -> bool:
+    return check.name == name and (reporter is None or check.reporter in (reporter, None))

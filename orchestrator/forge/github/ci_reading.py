@@ -1,0 +1,178 @@
+"""Reads a commit's CI from GitHub: check runs and statuses by GraphQL, and Actions' runs and jobs by REST.
+
+Only REST shows a run that has no check yet, a run's attempt on Enterprise Server, and anything of Actions to a
+fine-grained token. That costs a request a commit, so runs are read again only when there is cause, or in turn.
+"""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import requests
+
+from orchestrator.core.errors import UsageError
+from orchestrator.forge.ci import CiCheck, CiRun, Snapshot, State
+from orchestrator.forge.github.client import Client, Json, Paged, Refused, literal
+
+_STATUS = "id name: context state summary: description detailsUrl: targetUrl"
+_CONTEXTS = Paged(
+    "StatusCheckRollup",
+    "contexts",
+    f"... on StatusContext {{ {_STATUS} }}"
+    " ... on CheckRun { id name status conclusion summary detailsUrl checkSuite { id app { databaseId } } }",
+)
+_NOISE = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z |\x1b\[[\d;]*[A-Za-z]", re.MULTILINE)
+_LOG_BYTES = 2**20
+
+
+@dataclass(frozen=True)
+class _Runs:
+    runs: list[Json]
+    beside: object
+    """What the commit's checks looked like when the runs were read."""
+
+
+class CiReader:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._sees_checks: bool | None = None
+        self.sees_runs = True
+        self._runs: dict[str, _Runs] = {}
+        self._jobs: dict[tuple[int, int], list[Json]] = {}
+
+    def sees_checks(self, commit: str) -> bool:
+        """Whether the token may read check runs, which a fine-grained one may not."""
+        if self._sees_checks is None:
+            try:
+                self._client.get(f"/commits/{commit}/check-runs?per_page=1")
+                self._sees_checks = True
+            except Refused as error:
+                if error.status != 403:
+                    raise
+                self._sees_checks = False
+        return self._sees_checks
+
+    def fields(self, any_commit: str) -> str:
+        """What to ask of a commit, for `snapshot`."""
+        if self.sees_checks(any_commit):
+            return f"oid statusCheckRollup {{ {_CONTEXTS} }}"
+        return f"oid status {{ contexts {{ {_STATUS} }} }}"
+
+    def of_commit(self, commit: str) -> Snapshot:
+        found = self._client.repository(
+            f"object(oid: {literal(commit)}) {{ ... on Commit {{ {self.fields(commit)} }} }}"
+        )
+        return self.snapshot(found["object"], afresh=True) if found["object"] else Snapshot()
+
+    def snapshot(self, commit: Json, *, afresh: bool) -> Snapshot:
+        if rollup := commit.get("statusCheckRollup"):
+            nodes = self._client.whole(_CONTEXTS, rollup)
+        else:
+            nodes = (commit.get("status") or {}).get("contexts", [])
+        outline, known = _outline(nodes), self._runs.get(commit["oid"])
+        if afresh or not known or known.beside != outline:
+            known = self._runs[commit["oid"]] = _Runs(self._read_runs(commit["oid"]), outline)
+        suites = {run.get("check_suite_node_id"): run["id"] for run in known.runs}
+        checks = [_check(node, suites.get(node.get("checkSuite", {}).get("id"))) for node in nodes]
+        snapshot = Snapshot(tuple(checks), tuple(map(_run, known.runs)))
+        covered = snapshot.superseded | {check.run for check in checks}
+        for run, raw in zip(snapshot.runs, known.runs, strict=True):
+            if run.id not in covered and run.state not in ("running", "held"):
+                checks += self._checks_from_jobs(run, raw)
+        return replace(snapshot, checks=tuple(checks))
+
+    def forget(self, commit: str) -> None:
+        self._runs.pop(commit, None)
+
+    def job(self, run: CiRun, check: CiCheck) -> Json | None:
+        return next((job for job in self._jobs_of(run) if job["node_id"] == check.id), None)
+
+    def log(self, job: Json) -> str:
+        """Up to its last error. What follows that is the runner tidying up."""
+        with suppress(Refused, requests.RequestException):
+            # The address is signed and on another host, which must not get the token.
+            address = self._client.get(f"/actions/jobs/{job['id']}/logs").headers.get("location", "")
+            with requests.get(address, timeout=60, stream=True) as reply:
+                reply.raise_for_status()
+                tail = b""
+                for chunk in reply.iter_content(_LOG_BYTES):
+                    tail = (tail + chunk)[-_LOG_BYTES:]
+            before, error, after = _NOISE.sub("", tail.decode(errors="replace")).rpartition("##[error]")
+            return before + error + (after[:1000] if error else after)
+        return ""
+
+    def annotations(self, job: Json) -> str:
+        """Where GitHub says why a job never started."""
+        with suppress(Refused):
+            notes = self._client.get(f"/check-runs/{job['id']}/annotations").data
+            return "\n".join(note["message"] or "" for note in notes)
+        return ""
+
+    def _read_runs(self, commit: str) -> list[Json]:
+        try:
+            if self.sees_runs:
+                return list(self._client.pages(f"/actions/runs?head_sha={commit}", "workflow_runs"))
+        except Refused as error:
+            # An Enterprise server without Actions has no such route.
+            if error.status != 404 and not self.sees_checks(commit):
+                raise UsageError(
+                    f"cannot read {self._client.site.repo}'s check runs or workflow runs: {error.said}",
+                    "Let the token read Actions.",
+                ) from None
+            self.sees_runs = False
+        return []
+
+    def _checks_from_jobs(self, run: CiRun, raw: Json) -> list[CiCheck]:
+        """For a run that has ended and shows no check. If it has no job either, it stands for them itself."""
+        checks = [
+            CiCheck(
+                job["name"], _state(job), run.id, None, job["node_id"], job["conclusion"] or "", job["html_url"] or ""
+            )
+            for job in self._jobs_of(run)
+        ]
+        # A second attempt had jobs. They are only withdrawn for a moment.
+        if checks or run.attempt > 1:
+            return checks
+        return [CiCheck(run.name, run.state, run.id, ending=raw["conclusion"] or "", url=raw["html_url"])]
+
+    def _jobs_of(self, run: CiRun) -> list[Json]:
+        """Of a run that has ended."""
+        jobs = self._jobs.get((run.id, run.attempt))
+        if jobs is None:
+            jobs = list(self._client.pages(f"/actions/runs/{run.id}/jobs", "jobs"))
+            if (jobs or run.attempt == 1) and all(job["status"] == "completed" for job in jobs):
+                self._jobs[run.id, run.attempt] = jobs
+        return jobs
+
+
+def _outline(nodes: list[Json]) -> object:
+    """It changes when a check fails and when the last one ends, but not with each job that passes meanwhile."""
+    failed = {node["id"] for node in nodes if _state(node) == "failed"}
+    is_running = any(_state(node) == "running" for node in nodes)
+    return failed, None if is_running else {node["id"] for node in nodes}
+
+
+def _state(node: Json) -> State:
+    """Of a status, check run, job or workflow run. An ending that we do not know is a failure."""
+    progress, ending = (node.get("status") or "").lower(), _ending(node)
+    if ending == "action_required" or progress in ("waiting", "action_required"):
+        return "held"
+    if progress not in ("", "completed") or ending in ("pending", "expected"):
+        return "running"
+    endings: dict[str, State] = {"success": "passed", "neutral": "passed", "skipped": "skipped"}
+    return endings.get(ending, "failed")
+
+
+def _ending(node: Json) -> str:
+    return str(node.get("conclusion") or node.get("state") or "").lower()
+
+
+def _check(node: Json, run: int | None) -> CiCheck:
+    reporter = (node.get("checkSuite", {}).get("app") or {}).get("databaseId")
+    url, summary = node["detailsUrl"] or "", node["summary"] or ""
+    return CiCheck(node["name"], _state(node), run, reporter, node["id"], _ending(node), url, summary)
+
+
+def _run(raw: Json) -> CiRun:
+    name = raw.get("name") or raw["path"]
+    return CiRun(raw["id"], name, raw["path"], raw["event"], _state(raw), raw.get("run_attempt", 1))
