@@ -32,6 +32,7 @@ def init_command(
 def doctor_command(as_json: Json = False) -> None:
     """Try token, branch rules, models, sandbox and gates, before any money is spent."""
     import json
+    import sys
     from dataclasses import asdict
 
     from orchestrator.commands.doctor import doctor
@@ -39,9 +40,12 @@ def doctor_command(as_json: Json = False) -> None:
     from orchestrator.core.loading import load_project
     from orchestrator.core.redaction import printable, redact
 
+    def progress(text: str) -> None:
+        print(f"{'...':<8}{printable(text)}", file=sys.stderr, flush=True)
+
     async def examine() -> list[dict[str, str]]:
         checks = []
-        async for check in doctor(load_project()):
+        async for check in doctor(load_project(), progress):
             checks.append({key: printable(redact(text)) for key, text in asdict(check).items()})
             if not as_json:
                 text = "{status:<8}{name}: {detail}\n{remedy}".format(**checks[-1])

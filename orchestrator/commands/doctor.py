@@ -4,36 +4,34 @@ import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
+from functools import partial
 
 from orchestrator.agents.team import Team
 from orchestrator.bus.lanes import lane_limit
+from orchestrator.commands.doctor_gates import Progress, compare_with_ci, try_gates
 from orchestrator.core.errors import OrchestratorError
 from orchestrator.core.roles import ALL_ROLES, Role
 from orchestrator.core.settings import AgentSettings, Project
-from orchestrator.engine.journal import Journal, Place
 from orchestrator.forge.protocol import Check
 from orchestrator.forge.select import open_forge
-from orchestrator.runs.gating import describe
 from orchestrator.runs.opening import require_gates
 from orchestrator.runs.preflight import Subject, examinations
 from orchestrator.steps.prompts import Prompts
-from orchestrator.steps.steps import Steps, red
 from orchestrator.steps.worker import open_executor
 from orchestrator.steps.workflow import leaf_workflow
-from orchestrator.workspace.gates import run_gates
 from orchestrator.workspace.git import Git
 from orchestrator.workspace.sandbox import sandbox_warning
-from orchestrator.workspace.worktrees import Worktrees
 
 Examination = Callable[[Project, Git], AsyncIterator[Check]]
 
 
-async def doctor(project: Project) -> AsyncIterator[Check]:
+async def doctor(project: Project, progress: Progress) -> AsyncIterator[Check]:
     git = Git(project.root)
     own: dict[str, Examination] = {"settings": _settings, "forge": _forge}
     own |= {"agents": _agents, "sandbox": _sandbox} if _embedded(project) else {"workers": _workers}
+    own |= {"ci": _ci, "gates": partial(_gates, progress=progress), "set-up": _free_checks}
     shown: set[Check] = set()
-    for name, examine in (own | {"set-up": _free_checks, "gates": _gates}).items():
+    for name, examine in own.items():
         async for check in _caught(name, examine(project, git)):
             # A forge may give one check both as its own and as a free one.
             if check not in shown:
@@ -107,31 +105,16 @@ async def _workers(project: Project, git: Git) -> AsyncIterator[Check]:
     yield Check("workers", "warning" if warnings else "ok", " ".join(warnings) or "one answered, and has its agents")
 
 
-async def _gates(project: Project, git: Git) -> AsyncIterator[Check]:
-    """They run afresh. A green verdict is kept for `wave`."""
+async def _ci(project: Project, git: Git) -> AsyncIterator[Check]:
+    for check in await asyncio.to_thread(compare_with_ci, project, git):
+        yield check
+
+
+async def _gates(project: Project, git: Git, progress: Progress) -> AsyncIterator[Check]:
     require_gates(project)
-    settings = project.settings
     base = await asyncio.to_thread(_base, project, git)
-    executor = open_executor(project, git)
-    with Journal(project.state_dir, write=True) as journal:
-        steps = Steps(project, git, journal, executor, Prompts(project.root))
-        journal.retire(journal.steps("doctor"))
-        try:
-            results = await steps.gates(Place("doctor", None, "doctor", "base"), base, landing=True, afresh=True)
-        finally:
-            await executor.close()
-    for result in (result for result in results if result.passed):
-        said = f"green on {settings.base} in {result.seconds:.1f} s" + " when run again, so it is flaky" * result.flaky
-        yield Check(f"gate {result.name}", "warning" if result.flaky else "ok", said)
-    if failure := red(results):
-        remedy = f"Mend {settings.base}, or [gates] and [workspace] setup. They see only committed files."
-        if _embedded(project) and settings.sandbox == "auto" and not sandbox_warning(project):
-            commands = settings.gate_commands(landing=True)
-            if not red(await run_gates(Worktrees(project, git), base, commands, contained=False)):
-                remedy = (
-                    "It fails only inside the sandbox. Look at `network`, `writable` and `readable` in [workspace]."
-                )
-        yield Check(f"gate {failure.name}", "failed", describe(failure)[-3000:], remedy)
+    async for check in try_gates(project, git, base, progress):
+        yield check
 
 
 def _base(project: Project, git: Git) -> str:

@@ -8,10 +8,11 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 
-from orchestrator.core.errors import Paused
+from orchestrator.core.errors import Paused, SetupFault
 from orchestrator.core.settings import Project
 from orchestrator.forge.protocol import Check, Forge, FreeChecks
 from orchestrator.workspace.git import Git, GitError
+from orchestrator.workspace.other_copies import other_copy
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ async def require_sound_setup(subject: Subject) -> list[str]:
     ]
     if failed := [check for check in checks if check.status == "failed"]:
         remedies = [check.remedy for check in failed if check.remedy]
-        raise Paused(
+        raise SetupFault(
             "\n".join(f"{check.name}: {check.detail}" for check in failed),
             " ".join([*remedies, "No agent was called. Then run the same command again."]),
         )
@@ -67,6 +68,15 @@ async def _branch_names(subject: Subject) -> AsyncIterator[Check]:
         yield Check("branches", "failed", detail, "Rename it: `git branch -m orchestrator orchestrator-settings`.")
 
 
+async def _tested_code(subject: Subject) -> AsyncIterator[Check]:
+    # A Temporal worker runs gates in its own environment, which cannot be seen from here.
+    if not subject.head or subject.project.settings.engine.kind != "embedded" or not subject.project.settings.gates:
+        return
+    head = await asyncio.to_thread(subject.head)
+    if found := await other_copy(subject.project, subject.git, head):
+        yield Check("tested code", "failed", found.problem, found.remedy)
+
+
 async def _forges_own(subject: Subject) -> AsyncIterator[Check]:
     if isinstance(subject.forge, FreeChecks):
         for check in await asyncio.to_thread(subject.forge.free_checks):
@@ -78,4 +88,5 @@ _EXAMINATIONS: list[tuple[str, Examination, bool]] = [
     ("signing", _signing, True),
     ("branches", _branch_names, True),
     ("forge", _forges_own, True),
+    ("tested code", _tested_code, True),
 ]

@@ -56,10 +56,13 @@ class Worker:
         return answer
 
     async def gates(self, job: GateJob, record: Record) -> list[GateResult]:
+        def tell(gate: str) -> None:
+            record.log("progress", f"running gate {gate}")
+
         if job.once:
             results = await run_once(self._worktrees, job.commit, job.commands, job.timeout_s)
         else:
-            results = await run_gates(self._worktrees, job.commit, job.commands, expected=job.expected)
+            results = await run_gates(self._worktrees, job.commit, job.commands, expected=job.expected, on_start=tell)
         for result in results:
             verdict = "passed when run again" if result.flaky else "passed" if result.passed else "failed"
             record.log("gate", f"{result.name} {verdict} in {result.seconds:.1f} s: {result.command}\n{result.output}")

@@ -25,6 +25,7 @@ async def run_gates(
     on_line: Callable[[str], None] | None = None,
     contained: bool = True,
     expected: Mapping[str, Expected] | None = None,
+    on_start: Callable[[str], None] | None = None,
 ) -> list[GateResult]:
     """The gates' results, up to the first that stays red. Failed set-up is a red gate named `setup`.
 
@@ -36,7 +37,7 @@ async def run_gates(
             try:
                 async with worktrees.borrow(commit, "gates", contained=contained) as worktree:
                     suite = _Suite(worktrees.project, worktree, commit, commands, on_line)
-                    return await suite.until_red(expected or {})
+                    return await suite.until_red(expected or {}, on_start)
             except SetupFailed as error:
                 failure = _failed_setup(error)
         return [failure]
@@ -71,9 +72,13 @@ class _Suite:
         self._settings, self._worktree, self._commit = project.settings, worktree, commit
         self._commands, self._on_line = commands, on_line
 
-    async def until_red(self, expected: Mapping[str, Expected]) -> list[GateResult]:
+    async def until_red(
+        self, expected: Mapping[str, Expected], on_start: Callable[[str], None] | None
+    ) -> list[GateResult]:
         results: list[GateResult] = []
         for name in self._commands:
+            if on_start:
+                on_start(name)
             known = expected.get(name, Expected())
             result = await self._try(name, known, [earlier.name for earlier in results])
             results.append(result)

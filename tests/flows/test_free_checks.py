@@ -1,9 +1,12 @@
 """Faults of the set-up are found before any agent is paid, by `doctor` and by the commands that pay."""
 
 import json
+import os
+import venv
 
 import pytest
 
+from tests.support.repos import commit, write
 from tests.support.small_workflow import small_workflow
 
 FORGE = """
@@ -58,3 +61,47 @@ def test_a_scout_lands_nothing_so_a_branch_in_the_way_does_not_stop_it(world):
     world.git("branch", "orchestrator")
     world.run("plan", "1", "--scout")
     assert len(world.calls(role="scout")) == 1
+
+
+def with_shop(world, folder, installed_from):
+    """A package whose one gate uses an environment outside the worktree, which finds it in `installed_from`."""
+    commit(world.repo, {f"{folder}shop/__init__.py": "TOTAL = 3\n", "tests/check.py": "import shop\n"})
+    venv.create(world.folder / "venv", symlinks=True)
+    packages = next((world.folder / "venv").glob("lib/*/site-packages"))
+    (packages / "shop.pth").write_text(f"{installed_from}\n")
+    world.configure(gates={"test": "python tests/check.py"})
+    return {"PATH": f"{world.folder}/venv/bin:{os.environ['PATH']}", "PYTHONDONTWRITEBYTECODE": "1"}
+
+
+def test_a_gate_that_imports_the_users_checkout_is_refused_until_it_imports_the_worktree(world):
+    small_workflow(world)
+    world.leaf(2, "a.txt")
+    env = with_shop(world, "src/", world.repo / "src")
+    assert "imports `shop` from your checkout" in failed_checks(world, env=env)["tested code"]["detail"]
+    assert "PYTHONPATH=src" in world.wave(code=4, env=env).stderr
+    assert not world.calls()
+    runs = world.folder / "runs"
+    world.configure(gates={"test": f"echo ran >> {runs}; PYTHONPATH=src python tests/check.py"})
+    world.run("doctor", env=env)
+    world.run("doctor", env=env)
+    assert runs.read_text().count("ran") == 3, "what the gates import is found out once"
+
+
+def test_a_gate_that_imports_only_an_installed_copy_is_refused(world):
+    write(world.folder, {"copy/shop/__init__.py": ""})
+    env = with_shop(world, "", world.folder / "copy")
+    assert "from an installed copy" in failed_checks(world, env=env)["tested code"]["detail"]
+    world.configure(gates={"own": "python -m tests.check"})
+    world.run("doctor", env=env)
+
+
+def test_a_set_up_that_installs_each_worktree_into_one_environment_is_refused(world):
+    env = with_shop(world, "src/", "")
+    world.configure(workspace={"setup": [f"echo $PWD/src > {next(world.folder.glob('venv/lib/*/*/shop.pth'))}"]})
+    assert "all worktrees share" in failed_checks(world, env=env)["tested code"]["detail"]
+
+
+def test_a_gate_that_changes_to_the_users_checkout_is_refused(world):
+    world.leaf(2, "a.txt")
+    world.configure(gates={"test": f"cd {world.repo} && grep a a.txt"})
+    assert "in your checkout" in world.wave(code=4).stderr

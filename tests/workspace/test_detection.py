@@ -159,6 +159,11 @@ def test_the_set_up_installs_what_ci_installs_for_its_checks_and_no_more(propose
     assert found.setup[1] == ".venv/bin/pip install -q -e '.[x]' -r needs.txt 'mock>=5' pytest pytest-cov"
 
 
+def test_pytest_is_given_no_folder_of_toxs_to_empty(proposed):
+    tox = "[testenv]\ncommands = pytest --basetemp={envtmpdir}"
+    assert gates(proposed(UV | workflow("tox") | {"tox.ini": tox})) == {"test": PYTEST}
+
+
 def test_a_tool_that_only_the_settings_name_is_installed(proposed):
     config = '[tool.poetry.group.dev.dependencies]\npytest = "*"\n[tool.ruff]'
     found = proposed({"pyproject.toml": config, "poetry.lock": ""})

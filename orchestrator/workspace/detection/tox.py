@@ -18,7 +18,7 @@ Environment = dict[str, list[str]]
 
 _INTERPRETER = re.compile(r"py(py)?[\d.]*t?(-.*)?|[\d.]+t?|.*\$.*")
 _PLACES = {"toxinidir": ".", "tox_root": ".", "envpython": "python", "env_python": "python", "/": "/"}
-_PLACES |= dict.fromkeys(("envtmpdir", "env_tmp_dir", "temp_dir"), "/tmp")
+_PLACES |= dict.fromkeys(("envtmpdir", "env_tmp_dir", "temp_dir"), ".tox")
 
 
 def tox_commands(folder: Path, call: Command) -> Iterator[Command]:
@@ -108,7 +108,7 @@ def _from_toml(toml: dict[str, Any], name: str) -> Environment:
         if isinstance(item, dict):
             return [word for default in listed(item.get("default")) for word in words(default)]
         filled = _filled(str(item))
-        return shlex.split(filled) if "{posargs" in str(item) else [filled]
+        return shlex.split(filled) if "{posargs" in str(item) else [filled] if filled else []
 
     environment = {key: [word for item in listed(value) for word in words(item)] for key, value in settings.items()}
     environment["set_env"] = [f"{key}={_filled(str(value))}" for key, value in mapping(settings, "set_env").items()]
@@ -119,6 +119,8 @@ def _from_toml(toml: dict[str, Any], name: str) -> Environment:
 
 def _filled(line: str) -> str:
     """With tox's substitutions at their defaults."""
+    # pytest empties this folder, and has a good one of its own.
+    line = re.sub(r"""--basetemp[= ]["']?\{\S+""", "", line)
     line = re.sub(r"\{([\w/]+)\}", lambda found: _PLACES.get(found[1], found[0]), line)
     line = re.sub(r"\{tty:[^{}]*\}", "", line)
     line = re.sub(r"\{env:\w+:([^{}]*)\}", r"\1", line)

@@ -1,0 +1,38 @@
+"""`doctor` on the gates."""
+
+import json
+from pathlib import Path
+
+from tests.support.repos import commit
+from tests.support.world import wait_until
+
+
+def checks(world, code):
+    return {check["name"]: check for check in json.loads(world.run("doctor", "--json", code=code).stdout)["checks"]}
+
+
+def test_every_gate_is_tried_with_what_the_earlier_ones_built(world):
+    gates = {"test": None, "build": "touch built", "lint": "false", "types": "no-such-tool", "last": "ls built"}
+    world.configure(gates=gates)
+    found = checks(world, 1)
+    statuses = {name: check["status"] for name, check in found.items() if name.startswith("gate ")}
+    assert statuses == {"gate build": "ok", "gate lint": "failed", "gate types": "failed", "gate last": "ok"}
+    assert "not installed" in found["gate types"]["remedy"]
+
+
+def test_a_gate_is_named_while_it_runs(world):
+    go_on = world.folder / "go-on"
+    world.configure(gates={"slow": f"until [ -e {go_on} ]; do sleep 0.05; done"})
+    doctor = world.start("doctor")
+    wait_until(lambda: "running gate slow" in Path(f"{doctor.log}.err").read_text())
+    go_on.touch()
+    world.finish(doctor)
+
+
+def test_what_ci_runs_and_no_gate_does_is_a_warning_and_so_is_a_missing_report(world):
+    commit(world.repo, {".github/workflows/ci.yml": "on: pull_request\njobs: {a: {steps: [run: mypy .]}}"})
+    world.configure(gates={"test": {"run": "true", "junit": "report.xml"}})
+    found = checks(world, 0)
+    assert found["ci"]["status"] == "warning"
+    assert "`mypy .` (ci.yml, job a)" in found["ci"]["detail"]
+    assert "no report" in found["gate test"]["detail"]
