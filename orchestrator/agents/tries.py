@@ -20,7 +20,7 @@ from orchestrator.core.redaction import one_line, redact
 from orchestrator.core.settings import AgentSettings, Project
 
 TRIES = 3
-_RESUME = "No leaf has failed and all work is kept: run the same command again to carry on."
+_RESUME = "This fails no leaf, and all work is kept: run the same command again to carry on."
 
 
 @dataclass

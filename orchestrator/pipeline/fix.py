@@ -11,6 +11,7 @@ from orchestrator.engine.executor import Answer
 from orchestrator.forge.text import fit
 from orchestrator.leaf import events
 from orchestrator.leaf.record import Finding
+from orchestrator.pipeline import flakes
 from orchestrator.pipeline.review import diff_parts
 from orchestrator.pipeline.work import Work
 from orchestrator.steps.diffs import about
@@ -59,13 +60,21 @@ async def verify(
     if not findings:
         return []
     parts = await diff_parts(work, old, new)
+    one_at_a_time = asyncio.Lock()
 
-    async def check(finding: Finding) -> Finding:
+    async def judge(finding: Finding) -> tuple[bool, str]:
+        if finding.lenses[0] == flakes.LENS:
+            # Findings about flaky tests share their runs.
+            async with one_at_a_time:
+                return await flakes.is_steady(work, finding, new)
         own = context | {"finding": finding.told, "lens": finding.lenses[0]}
         values: dict[str, Any] = {"diff": about(parts, finding.file), "finding": finding.told}
         output = (await work.ask(f"{name}/verify/{finding.id}", "verify", new, own, finding.claim, **values)).output
-        gone = output["holds"]
-        checked = replace(finding, fate="fixed" if gone else "confirmed", proof=output["reason"])
+        return output["holds"], output["reason"]
+
+    async def check(finding: Finding) -> Finding:
+        gone, reason = await judge(finding)
+        checked = replace(finding, fate="fixed" if gone else "confirmed", proof=reason)
         checked = replace(checked, fixed_in=new if gone else "")
         work.note(checked)
         return checked

@@ -5,6 +5,7 @@ import asyncio
 from orchestrator.leaf.stages import Stage
 from orchestrator.pipeline.after_edit import after_edit
 from orchestrator.pipeline.fix import fix_failure
+from orchestrator.pipeline.flakes import raise_new_flakes
 from orchestrator.pipeline.work import Work
 from orchestrator.runs.gating import check
 from orchestrator.runs.stopping import Stuck
@@ -16,6 +17,7 @@ FIRST_GATES = "gates"
 async def until_green(work: Work, name: str, before: str, commit: str) -> str:
     """The commit, or a mended one, that passes the gates. `before` is the work before the last agent's edit."""
     fixes = 0
+    red_trees: set[str] = set()
     while True:
         tidied = await after_edit(work, name, before, commit)
         commit = tidied.commit
@@ -23,11 +25,16 @@ async def until_green(work: Work, name: str, before: str, commit: str) -> str:
         if not await work.advance(commit):
             redo = Stage.IMPLEMENT if name == FIRST_GATES else name.removesuffix("/gates")
             raise Stuck("the diff is empty: the agents changed nothing, so nothing can land", redo=redo)
-        failure = tidied.failure or await check(work.run, work.place(f"{name}/run"), work.base, commit, landing=False)
+        tree = await asyncio.to_thread(work.run.git.tree, commit)
+        # A fixer may rightly find nothing to change, so a tree that was red is run again, as a step of its own.
+        step = f"{name}/fix-{fixes}/gates/run" if tree in red_trees else f"{name}/run"
+        failure = tidied.failure or await check(work.run, work.place(step), work.base, commit, landing=False)
         work.tell("gates", failure.partition("\n")[0] or "green")
         if not failure:
             await work.keep_on_branch(commit)
+            await raise_new_flakes(work, name, commit)
             return commit
+        red_trees.add(tree)
         if fixes == work.run.workflow.gate_fixes:
             start_anew = name == FIRST_GATES and await _target_moves_on(work)
             raise Stuck(f"after {fixes} fixes, {failure}", redo=name, advice="--from implement" if start_anew else "")

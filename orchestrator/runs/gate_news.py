@@ -1,9 +1,10 @@
 """Tells the person what a green verdict would hide: flaky runs, known failures, and a report that is missing."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
+from orchestrator.engine.journal import digest
 from orchestrator.leaf import events
 from orchestrator.runs.context import RunContext
 from orchestrator.workspace.gate_results import GateResult
@@ -11,9 +12,9 @@ from orchestrator.workspace.gate_results import GateResult
 _NAMED = 5
 
 
-def note_flakes(run: RunContext, leaf: int | None, results: Sequence[GateResult], *, on_target: bool) -> None:
+def note_flakes(run: RunContext, leaf: int | None, flakes: Iterable[str], *, on_target: bool) -> None:
     """Each is told once, and stays on the record of the leaf that met it, and of the epic if it is the target's."""
-    names = {name for result in results for name in result.flakes}
+    names = set(flakes)
     if not names:
         return
     if on_target and (epic := run.store.epic()) and (new := sorted(names - set(epic.flaky))):
@@ -22,6 +23,20 @@ def note_flakes(run: RunContext, leaf: int | None, results: Sequence[GateResult]
     if leaf is not None and (new := sorted(names - set(run.store.get(leaf).flaky))):
         run.store.apply(leaf, events.Flaked(tuple(new)))
         run.tell(leaf, "warning", f"flaky, both red and green on one tree: {_listed(new)}")
+
+
+def note_red(run: RunContext, base: str, tree: str, failure: GateResult) -> None:
+    """If this tree passes later, on this base and under these settings, what was red here is flaky."""
+    run.journal.set_fact(_red_key(run, base, tree), failure.culprits)
+
+
+def was_red(run: RunContext, base: str, tree: str) -> list[str]:
+    return run.journal.fact(_red_key(run, base, tree), list[str]) or []
+
+
+def _red_key(run: RunContext, base: str, tree: str) -> str:
+    settings = run.settings
+    return f"red:{digest([base, tree, settings.gates, settings.workspace, settings.sandbox])}"
 
 
 def tell_of_reports(run: RunContext, results: Sequence[GateResult]) -> None:

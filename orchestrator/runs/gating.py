@@ -8,8 +8,8 @@ from orchestrator.core.errors import OrchestratorError, SetupFault
 from orchestrator.engine.journal import Place, Step
 from orchestrator.leaf.stages import LANDING_GATES, Stage, is_under
 from orchestrator.runs.context import RunContext
-from orchestrator.runs.gate_news import note_flakes, tell_of_reports
-from orchestrator.workspace.gate_results import GateResult, red
+from orchestrator.runs.gate_news import note_flakes, note_red, tell_of_reports, was_red
+from orchestrator.workspace.gate_results import GateResult, flakes, red
 from orchestrator.workspace.inspection import broken_workflows
 
 TOLERATE_HINT = 'To go on while some tests fail there, give the gate `junit` and `known_failures = "tolerate"`.'
@@ -50,29 +50,36 @@ async def check(run: RunContext, at: Place, base: str, commit: str, *, landing: 
     if broken := await asyncio.to_thread(broken_workflows, run.git, base, commit):
         return "\n".join(broken)
     failure = await _red_gate(run, at, base, commit, landing=landing)
+    # At landing, a base that has never passed is a person's push or a leaf ahead, and the merge loop deals with it.
+    if failure and (not landing or await _has_passed(run, base, failure.name)):
+        failure = await _own_fault(run, at, base, commit, failure, landing=landing)
     if not failure:
         return ""
-    # At landing, a base that has never passed is a person's push or a leaf ahead, and the merge loop deals with it.
-    if landing and not await _has_passed(run, base, failure.name):
-        return describe(failure)
+    note_red(run, base, await asyncio.to_thread(run.git.tree, commit), failure)
+    return describe(failure)
+
+
+async def _own_fault(
+    run: RunContext, at: Place, base: str, commit: str, failure: GateResult, *, landing: bool
+) -> GateResult | None:
+    """Try the base again before anyone is paid. Returns what is left for the leaf to mend."""
     tree = await asyncio.to_thread(run.git.tree, commit)
     second_look = at._replace(name=f"{at.name}/base-{tree[:12]}")
     on_base = await run.steps.gates(second_look, base, landing=landing, afresh=True, last=_last_gate(run, failure))
-    note_flakes(run, at.leaf, on_base, on_target=True)
-    if is_red_alike(failure, red(on_base)):
+    note_flakes(run, at.leaf, flakes(on_base), on_target=True)
+    if _is_red_alike(failure, red(on_base)):
         if not landing and await _target_is_mended(run, at, base):
             run.tell(at.leaf, "warning", f"gate `{failure.name}` is red on its base too, so it is judged at landing")
-            return ""
-        _forget(
-            run, at.leaf, lambda step: step.name == second_look.name or (step.name == at.name and tree in step.inputs)
-        )
+            return None
+        _forget(run, at.leaf, lambda step: step.name == second_look.name)
+        _forget(run, at.leaf, lambda step: step.name == at.name and tree in step.inputs)
         raise _red_on_base(run, base, red(on_base) or failure)
-    if any(name in failure.culprits for result in on_base for name in result.flakes):
-        failure = await _red_gate(run, at._replace(name=f"{at.name}/flaky"), base, commit, landing=landing)
-    return describe(failure) if failure else ""
+    if flakes(on_base).isdisjoint(failure.culprits):
+        return failure
+    return await _red_gate(run, at._replace(name=f"{at.name}/flaky"), base, commit, landing=landing)
 
 
-def is_red_alike(failure: GateResult, on_base: GateResult | None) -> bool:
+def _is_red_alike(failure: GateResult, on_base: GateResult | None) -> bool:
     """The same gate, and where both have a report, a failing test in common."""
     if not on_base or on_base.name != failure.name:
         return False
@@ -98,7 +105,8 @@ def forget_landing_gates(run: RunContext, leaf: int) -> None:
 
 async def _red_gate(run: RunContext, at: Place, base: str, commit: str, *, landing: bool) -> GateResult | None:
     results = await run.steps.gates(at, commit, landing=landing, base=base)
-    note_flakes(run, at.leaf, results, on_target=False)
+    red_before = [] if red(results) else was_red(run, base, await asyncio.to_thread(run.git.tree, commit))
+    note_flakes(run, at.leaf, {*flakes(results), *red_before}, on_target=False)
     return red(results)
 
 
@@ -109,7 +117,7 @@ async def _observe(run: RunContext, at: Place, commit: str, *, landing: bool) ->
         # The journal may hold a green verdict that a later run has overturned.
         _forget(run, at.leaf, lambda step: step.name == at.name and step.status == "done" and tree in step.inputs)
     results = await run.steps.gates(at, commit, landing=landing)
-    note_flakes(run, None, results, on_target=True)
+    note_flakes(run, None, flakes(results), on_target=True)
     if at.leaf is None:
         tell_of_reports(run, results)
     if failure := red(results):

@@ -14,7 +14,7 @@ from orchestrator.core.settings import Project
 from orchestrator.engine.journal import Journal
 from orchestrator.runs.budget_flag import binding_flag, remember_flag, with_budget
 from orchestrator.runs.context import Listener, RunContext, RunSetup
-from orchestrator.runs.gating import check_target
+from orchestrator.runs.gating import TOLERATE_HINT, check_target
 from orchestrator.runs.observing import reconcile_all
 from orchestrator.runs.preflight import Subject, require_sound_setup
 from orchestrator.runs.store import Store
@@ -105,6 +105,7 @@ async def require_green_target(run: RunContext) -> None:
     if failure := await check_target(run, head):
         raise UsageError(
             f"{run.target.name} is red as it stands, at {head[:12]}: {failure}",
-            "No agent was called. Mend that commit or the gate; `orchestrator doctor` tells if the sandbox is why.",
+            "No agent was called. Mend that commit or the gate; `orchestrator doctor` tells if the sandbox is why. "
+            + TOLERATE_HINT,
         )
     await asyncio.to_thread(run.target.prepare)

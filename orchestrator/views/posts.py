@@ -39,6 +39,7 @@ def pull_request(row: LeafRecord) -> str:
     sections["Left unchanged"] = list(map(_line, row.declined))
     for fate, heading in _FATES.items():
         sections[f"Review: {heading.lower()}"] = [headline(f) for f in row.findings if f.fate == fate]
+    sections["Flaky: both red and green on one tree"] = list(map(_line, row.flaky))
     sections["Repairs at landing"] = list(map(_line, change.repairs))
     lists = [f"## {name}\n\n" + "\n".join(f"- {item}" for item in items) for name, items in sections.items() if items]
     return fit("\n\n".join([f"For #{row.id}, a leaf of epic #{row.epic}.", inert(summary), *lists]))

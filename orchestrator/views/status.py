@@ -68,6 +68,7 @@ def document(status: Status) -> dict[str, Any]:
         **structs.asdict(total(status.calls)),
         "roles": {role: structs.asdict(total(calls)) for role, calls in sorted(by_role.items())},
         "lenses": {lens: structs.asdict(total(calls)) for lens, calls in sorted(by_lens.items())},
+        "flaky": list(epic.flaky),
         "next": next_command(status),
         "needs_person": [
             {"leaf": need.leaf.id, "kind": need.kind, "text": need.text, "command": need.command}
@@ -216,6 +217,7 @@ def _closing(status: Status) -> list[str]:
         f"{leaf_count(len(status.leaves))}: {counts}",
         f"{spent.agent_calls} agent calls, {tokens:,}{allowed} tokens, cost {money(spent.cost_usd)}{budget}",
         epic.lanes_label,
+        *(f"Flaky on the target: {one_line(name)}" for name in epic.flaky),
         f"Next: {one_line(command)}" if (command := next_command(status)) else "",
     ]
     return list(filter(None, lines))

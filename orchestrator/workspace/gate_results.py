@@ -73,6 +73,10 @@ def red(results: list[GateResult]) -> GateResult | None:
     return next((result for result in results if not result.passed), None)
 
 
+def flakes(results: list[GateResult]) -> set[str]:
+    return {name for result in results for name in result.flakes}
+
+
 def has_only_known_failures(result: GateResult, expected: Expected) -> bool:
     return not result.unexplained and set(result.culprits) <= set(expected.failing or ())
 
@@ -97,9 +101,9 @@ def combined(earlier: GateResult, again: GateResult, *, keep_passes: bool) -> Ga
     now = again.tests or ()
     mended = was_red if again.passed else was_red & {test.id for test in now if test.outcome == "passed"}
     relapsed = {test.id for test in now if test.red and test.id in had_passed}
-    flakes = tuple(sorted({*earlier.flakes, *mended, *relapsed}))
+    names = tuple(sorted({*earlier.flakes, *mended, *relapsed}))
     if again.passed:
-        return replace(again, flaky=True, flakes=flakes or (again.name,))
+        return replace(again, flaky=True, flakes=names or (again.name,))
     if keep_passes and relapsed:
         again = replace(again, tests=tuple(had_passed[test.id] if test.id in relapsed else test for test in now))
-    return replace(again, flakes=flakes)
+    return replace(again, flakes=names)
