@@ -90,6 +90,13 @@ class CommitSettings(Section, frozen=True):
             raise ValueError("`title` must be one line with {title} or {number}, and no other braces")
 
 
+class ProofSettings(Section, frozen=True):
+    gate: str | None = None
+    tests: tuple[str, ...] = ()
+    required: bool = False
+    budget_s: Amount = 600
+
+
 class AgentSettings(Section, frozen=True):
     backend: str | None = None
     model: str | None = None
@@ -186,6 +193,7 @@ class Settings(Section, frozen=True):
     gates: dict[str, Command | Gate] = {}
     after_edit: dict[str, Command | AfterEdit] = {}
     commits: CommitSettings = field(default_factory=CommitSettings)
+    proof: ProofSettings = field(default_factory=ProofSettings)
     agents: dict[Literal["default", Role], AgentSettings] = {}
     prices: dict[str, Price] = {}
     limits: Limits = field(default_factory=Limits)
@@ -194,6 +202,18 @@ class Settings(Section, frozen=True):
     scan: ScanSettings = field(default_factory=ScanSettings)
     audit: AuditSettings = field(default_factory=AuditSettings)
     notify: NotifySettings = field(default_factory=NotifySettings)
+
+    def __post_init__(self) -> None:
+        if self.proof.gate is not None and self.proof.gate not in self.gates:
+            known = ", ".join(self.gates) or "none"
+            raise ValueError(f"`[proof] gate` is `{self.proof.gate}`, which is no gate. The gates are: {known}")
+        if self.proof.required and not self.proof_gate:
+            raise ValueError("`[proof] required` needs a gate that runs the tests: set `[proof] gate`, or its `junit`")
+
+    @property
+    def proof_gate(self) -> str | None:
+        """The gate whose tests prove a change. With none, there is no `prove` stage."""
+        return self.proof.gate or next((name for name in self.gates if self.gate(name).junit), None)
 
     def agent(self, role: Role) -> AgentSettings:
         """A role's settings over the default's. A role on another back end inherits nothing."""
