@@ -21,7 +21,7 @@ from orchestrator.views.live import COLOURS, frame
 
 # A frame costs about 10 ms. Events come in bursts, and between them only the clocks move.
 _BUSY_S, _IDLE_S = 0.15, 2.0
-_IN_THE_FRAME = ("start", "stage", "lens", "gates", "ready", "waits")
+_IN_THE_FRAME = ("start", "stage", "lens", "gates", "ready", "waits", "gating")
 
 
 @contextmanager

@@ -12,12 +12,12 @@ from orchestrator.core.settings import Project
 from orchestrator.core.usage import Usage
 from orchestrator.engine.journal import Journal
 from orchestrator.engine.spending import calls_of, total
-from orchestrator.engine.timeline import lane_seconds, shortest_run
+from orchestrator.engine.timeline import gate_seconds, lane_seconds, shortest_run
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.planning.ordering import MINUTES
 from orchestrator.runs.store import Store, epics, run_name
 from orchestrator.steps.workflow import leaf_workflow
-from orchestrator.views.forecast import Forecast
+from orchestrator.views.forecast import Forecast, LandingForecast
 
 # Fewer leaves than this show no spread.
 _ENOUGH = 3
@@ -38,6 +38,7 @@ class Effort(NamedTuple):
 def forecast(project: Project, rows: Mapping[int, LeafRecord], waves: list[list[int]]) -> Forecast:
     with Journal(project.state_dir, write=False) as journal:
         past, lanes = _past(journal), max(1, project.settings.limits.lanes)
+        gates = [seconds for epic in epics(journal) for seconds in gate_seconds(journal.events(run_name(epic)))]
     everyone = [effort for efforts in past.values() for effort in efforts]
     sizes: tuple[Size, ...] = ("small", "large")
     if len(everyone) >= _ENOUGH:
@@ -61,7 +62,18 @@ def forecast(project: Project, rows: Mapping[int, LeafRecord], waves: list[list[
         cost_usd=(round(sum(filter(None, costs[0])), 2), round(sum(filter(None, costs[1])), 2)) if known else None,
         seconds=(round(soonest), round(sum(max(*wave, sum(wave) / lanes) for wave in by_wave))),
         basis=basis,
+        landing=_landing(project, {leaf: rows[leaf].needs for wave in waves for leaf in wave}, gates),
     )
+
+
+def _landing(project: Project, needs: Mapping[int, tuple[int, ...]], gates: list[float]) -> LandingForecast:
+    """`gates` are the seconds that past runs of the landing gates took."""
+    at_once = min(project.settings.limits.merge_depth, project.settings.limits.gates_at_once)
+    if not gates:
+        return LandingForecast(at_once)
+    usual = statistics.median(gates)
+    least = shortest_run(needs, dict.fromkeys(needs, usual), at_once)
+    return LandingForecast(at_once, round(usual), round(least), round(usual * len(needs)))
 
 
 def _past(journal: Journal) -> dict[Size, list[Effort]]:

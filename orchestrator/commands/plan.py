@@ -5,6 +5,7 @@ from orchestrator.engine.journal import Journal
 from orchestrator.planning.ordering import rank
 from orchestrator.planning.scheduler import waves
 from orchestrator.runs import waiting
+from orchestrator.runs.hot_files import hot_file_warnings
 from orchestrator.runs.survey import Survey
 from orchestrator.views.plan import Plan
 
@@ -21,4 +22,5 @@ def plan(surveyed: Survey) -> Plan:
         footprint = leaf.footprint or (scouted and surveyed.tree.footprint([*scouted.paths, *scouted.patterns]))
         files[n] = footprint.files if footprint else []
     groups = waves(epic, rank(epic, board, lanes), board)
-    return Plan(epic, surveyed.target.name, lanes, groups, rows, files, (*filter(None, [label]), *epic.warnings))
+    warnings = (*filter(None, [label]), *epic.warnings, *hot_file_warnings(surveyed))
+    return Plan(epic, surveyed.target.name, lanes, groups, rows, files, warnings)

@@ -61,7 +61,7 @@ class GateRuns:
             del self._runs[leaf]
         for leaf in cancelled:
             forget_landing_gates(self._run, leaf)
-            self._run.tell(leaf, "gated", "cancelled, because that tree will not land")
+            self._run.tell(leaf, "cancelled", "its gates, because that tree will not land")
 
     async def close(self) -> None:
         tasks = [*(run.task for run in self._runs.values()), *([self._watcher] if self._watcher else [])]

@@ -350,7 +350,7 @@ LeafEvent = IssueEvent | LaneEvent | ReviewEvent | OutcomeEvent | QueueEvent | T
 
 NewsKind = Literal[
     "start", "stage", "scouted", "plan", "gates", "lens", "finding", "error", "warning", "paused",
-    "ready", "waits", "gating", "gated", "updated", "repair", "deferred", "replay", "approved",
+    "ready", "waits", "gating", "gated", "cancelled", "updated", "repair", "deferred", "replay", "approved",
     "waiting", "running", "landed", "held", "failed", "blocked", "closed", "skipped", "reverted",
 ]  # fmt: skip
 """The kinds of line in a run's log, which people, the bus and `on_event` see. They are stored."""

@@ -32,12 +32,17 @@ def frame(status: Status, events: list[Event], lenses: Sequence[str], now: float
             grid.add_row("", "", _progress(row, [event for event in events if event.leaf == row.id], lenses, now))
         else:
             grid.add_row(Text(f"lane {lane}", "dim"), "", Text("free", "dim"))
+    last = {event.leaf: event for event in events if event.kind in ("gating", "gated", "cancelled", "ready")}
+    gating_since = {leaf: event.at for leaf, event in last.items() if event.kind == "gating"}
     queue = sorted((row for row in rows if row.state == "ready"), key=lambda row: row.ready_at)
     others = [row for state in ("failed", "held", "waiting", "blocked") for row in rows if row.state == state]
     listed, room = queue + others, max(2, height - grid.row_count - 6)
     for row in listed[: room if len(listed) <= room else room - 1]:
         label = Text("merge" if row.state == "ready" else row.state, COLOURS.get(row.state, "dim"))
-        grid.add_row(label, f"#{row.id}", Text(one_line(row.reason)))
+        reason = one_line(row.reason)
+        if row.state == "ready" and row.id in gating_since:
+            reason += f", {duration(now - gating_since[row.id])}"
+        grid.add_row(label, f"#{row.id}", Text(reason))
     if len(listed) > room:
         grid.add_row("", "", Text(f"and {len(listed) - room + 1} more", "dim"))
     title = Text(f"{status.name}: {one_line(status.epic.title)}", "bold", no_wrap=True, overflow="ellipsis")

@@ -1,5 +1,7 @@
 """Leaves that meet in a file which no issue names."""
 
+import json
+
 import pytest
 
 from tests.support.repos import commit
@@ -57,3 +59,21 @@ def test_a_conflict_counts_if_a_person_has_changed_the_file_too(world, file, sta
     world.git("branch", "--force", world.target, commit(world.repo, {file: "A person's.\n"}))
     world.run("merge", 1, code=None)
     assert world.states()[3] == state
+
+
+def test_plan_warns_of_a_file_that_most_commits_touch_until_git_merges_it_by_union(world):
+    for number in range(6):
+        commit(world.repo, {"News é.md": f"{number}\n", "rare" if number < 3 else f"other-{number}": f"{number}\n"})
+    world.leaf(2, "b.txt")
+    [warning] = json.loads(world.run("plan", 1, "--json").stdout)["warnings"]
+    assert warning.startswith("6 of the last 6 commits change News é.md")
+    commit(world.repo, {".gitattributes": "News* merge=union\n"})
+    assert json.loads(world.run("plan", 1, "--json").stdout)["warnings"] == []
+
+
+def test_with_merge_union_no_agent_is_needed(world):
+    commit(world.repo, {".gitattributes": "a.txt merge=union\n"})
+    hand_off(world, 2, 3)
+    world.run("merge", 1)
+    assert world.read("a.txt").split("\n") == ["a", "leaf 2", "leaf 3"]
+    assert not world.calls(role="resolve")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import networkx as nx
 
 from orchestrator.engine.journal import Event
-from orchestrator.engine.timeline import Span, spans
+from orchestrator.engine.timeline import Span, gate_spans, spans
 from orchestrator.leaf.record import LeafRecord
 
 WIDTH = 1040
@@ -27,11 +27,12 @@ class Graph:
 
 @dataclass(frozen=True)
 class Timeline:
-    lanes: list[int]
-    bars: list[tuple[Span, float, float]]
-    """Each with its left edge and its width."""
-    names: list[tuple[Span, float]]
-    """The first span of each stay in a lane that is wide enough for the leaf's number."""
+    rows: list[str]
+    """The labels: lanes, then the merge queue's gate runs."""
+    bars: list[tuple[Span, int, float, float]]
+    """Each with its row, its left edge and its width."""
+    names: list[tuple[Span, int, float]]
+    """The first span of each stay in a row that is wide enough for the leaf's number."""
     landings: list[tuple[Event, float]]
     ticks: list[tuple[float, float]]
     """Each with its place, and its time since the start."""
@@ -64,7 +65,11 @@ def graph(rows: list[LeafRecord]) -> Graph:
 
 
 def timeline(events: list[Event]) -> Timeline | None:
-    if not (found := spans(events)):
+    rows: dict[str, list[Span]] = defaultdict(list)
+    for label, some in (("lane", spans(events)), ("gates", gate_spans(events))):
+        for span in sorted(some, key=lambda span: (span.lane, span.start)):
+            rows[f"{label} {span.lane}"].append(span)
+    if not (found := [span for row in rows.values() for span in row]):
         return None
     landings = [event for event in events if event.kind in ("landed", "reverted")]
     steps = defaultdict[float, int](int, {event.at: 0 for event in landings})
@@ -81,13 +86,15 @@ def timeline(events: list[Event]) -> Timeline | None:
     x = {time: _LABELS + (WIDTH - _LABELS - 8) * at / (clock[-1] or 1) for time, at in zip(times, clock, strict=True)}
 
     names = []
-    for _, in_lane in itertools.groupby(sorted(found, key=lambda s: (s.lane, s.start)), lambda s: (s.lane, s.leaf)):
-        stay = list(in_lane)
-        if x[stay[-1].end] - x[stay[0].start] > 8 * len(f"#{stay[0].leaf}"):
-            names.append((stay[0], x[stay[0].start]))
+    bars = []
+    for row, in_row in enumerate(rows.values()):
+        bars += [(span, row, x[span.start], max(x[span.end] - x[span.start], 1)) for span in in_row]
+        for leaf, of_leaf in itertools.groupby(in_row, lambda span: span.leaf):
+            stay = list(of_leaf)
+            if x[stay[-1].end] - x[stay[0].start] > 8 * len(f"#{leaf}"):
+                names.append((stay[0], row, x[stay[0].start]))
     ticks: list[tuple[float, float]] = []
     for time in times:
         if not ticks or (x[time] - ticks[-1][0] > 130 and x[time] < WIDTH - 70):
             ticks.append((x[time], time - times[0]))
-    bars = [(span, x[span.start], max(x[span.end] - x[span.start], 1)) for span in found]
-    return Timeline(sorted({span.lane for span in found}), bars, names, [(e, x[e.at]) for e in landings], ticks)
+    return Timeline(list(rows), bars, names, [(e, x[e.at]) for e in landings], ticks)
