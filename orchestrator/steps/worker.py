@@ -1,23 +1,29 @@
 """Runs jobs on this machine: the embedded executor, and what a remote worker runs too."""
 
 import asyncio
+import time
 from collections.abc import Iterable
 from contextlib import AsyncExitStack, suppress
+from typing import Any
 
 from orchestrator.agents.call import Meter, Record
 from orchestrator.agents.team import Team
-from orchestrator.core.errors import OrchestratorError, StepFailed
+from orchestrator.core.errors import OrchestratorError, Paused, StepFailed
 from orchestrator.core.extras import require_extra
 from orchestrator.core.roles import Role
 from orchestrator.core.settings import Project
 from orchestrator.engine.executor import AgentJob, Answer, Executor, GateJob
 from orchestrator.steps.acceptance import objection
+from orchestrator.steps.answered import Answered, load_answered, put_back, save_answered, set_aside
 from orchestrator.steps.site import JobSite
 from orchestrator.workspace.editing import Edited, EditJob, run_edit
 from orchestrator.workspace.gates import GateResult, run_gates, run_once
-from orchestrator.workspace.git import Git
+from orchestrator.workspace.git import Git, GitError
 from orchestrator.workspace.sandbox import sandbox_warning
 from orchestrator.workspace.worktrees import Worktrees
+
+_KEPT = "The agent's answer and edits are kept."
+_KEPT_FOR_REPLAY = "The agent's answer and edits are kept for `replay`; `--from implement` asks anew."
 
 
 def open_executor(project: Project, git: Git) -> Executor:
@@ -40,20 +46,44 @@ class Worker:
         return [warning] if (warning := sandbox_warning(self._project)) else []
 
     async def ask(self, job: AgentJob, meter: Meter, record: Record) -> Answer:
+        kept = load_answered(record)
+        has_commit = kept.answer and await asyncio.to_thread(self._git.resolve, kept.answer.commit) is not None
+        if kept.answer and has_commit:
+            return kept.answer
+        archive = self._project.state_dir / "answers" / f"{job.id}.tar"
+        uncommitted = kept.uncommitted if archive.exists() else None
         async with AsyncExitStack() as stack:
             site = JobSite(self._git, self._worktrees, job, stack)
             await site.enter()
+            entered_ns = time.time_ns()
+            if uncommitted:
+                await asyncio.to_thread(put_back, uncommitted, archive, site.path)
+                output = uncommitted.output
+            else:
+                output = await self._output(job, site, meter, record)
             try:
-                output = await self._team.ask(job.call, site, meter, record, lambda out: objection(job.call, out))
-            except StepFailed:
-                with suppress(OrchestratorError):
-                    if await site.snapshot() != job.commit:
-                        record.log("text", f"The files as the last try left them are kept at {site.snapshot_ref}")
+                answer = await site.answer(output)
+            except (Paused, GitError) as error:
+                if not uncommitted:
+                    tracked = await asyncio.to_thread(self._git.files, job.commit)
+                    aside = await asyncio.to_thread(set_aside, output, site.path, tracked, entered_ns, archive)
+                    save_answered(record, Answered(uncommitted=aside))
+                error.hint = f"{error.hint} {_KEPT if isinstance(error, Paused) else _KEPT_FOR_REPLAY}".strip()
                 raise
-            answer = await site.answer(output)
+            save_answered(record, Answered(answer))
+        archive.unlink(missing_ok=True)
         if site.snapshotted:
             await asyncio.to_thread(self._git.delete_refs, [site.snapshot_ref])
         return answer
+
+    async def _output(self, job: AgentJob, site: JobSite, meter: Meter, record: Record) -> dict[str, Any]:
+        try:
+            return await self._team.ask(job.call, site, meter, record, lambda out: objection(job.call, out))
+        except StepFailed:
+            with suppress(OrchestratorError):
+                if await site.snapshot() != job.commit:
+                    record.log("text", f"The files as the last try left them are kept at {site.snapshot_ref}")
+            raise
 
     async def gates(self, job: GateJob, record: Record) -> list[GateResult]:
         def tell(gate: str) -> None:

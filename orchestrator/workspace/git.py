@@ -15,7 +15,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import cast
 
-from orchestrator.core.errors import OrchestratorError, Paused, UsageError
+from orchestrator.core.errors import OrchestratorError, Paused, SetupFault, UsageError
 from orchestrator.core.redaction import redact
 from orchestrator.workspace import patches
 from orchestrator.workspace.disk import disk_full, is_nearly_full, pausing_when_full, says_full
@@ -163,7 +163,12 @@ class Git:
         signed = (self.config.get("commit.gpgsign") or "").lower() in ("true", "yes", "on", "1")
         options = [*(["-S"] if signed else []), *(word for parent in parents for word in ("-p", parent))]
         text = message.replace("\0", "").rstrip("\n") + "\n"
-        commit = self.run("commit-tree", *options, tree, stdin=text.encode(errors="replace"), env=env)
+        try:
+            commit = self.run("commit-tree", *options, tree, stdin=text.encode(errors="replace"), env=env)
+        except GitError as error:
+            if not signed:
+                raise
+            raise SetupFault(error.message, "Unlock the signing key, then run the same command again.") from None
         if _ID.fullmatch(tree):
             self._trees[commit] = tree
         return commit

@@ -1,5 +1,7 @@
 """A leaf pays only for its own faults."""
 
+import subprocess
+
 import pytest
 
 from tests.support.repos import write
@@ -52,3 +54,52 @@ def test_a_fault_of_the_set_up_stops_the_run_with_its_remedy(reviewed):
     assert "Grant it." in done.stderr
     assert set(reviewed.states().values()) == {"waiting"}
     assert len(reviewed.calls(role="implement")) == 1
+
+
+def edit_in_every_way(world, then):
+    small_workflow(world)
+    world.leaf(2, "a.txt", "b.txt", "new/run.sh")
+    edits = {"a.txt": "changed", "b.txt": None, "new/run.sh": "true"}
+    world.script(role="implement", write=edits, shell=f"chmod +x new/run.sh; ln -s a.txt link; {then}")
+
+
+def assert_landed_on_one_call(world):
+    assert len(world.calls(role="implement")) == 1
+    changes = world.git("diff", "--raw", "main", world.target).splitlines()
+    assert [(line.split()[1], line.split()[-1]) for line in changes] == [
+        ("100644", "a.txt"),
+        ("000000", "b.txt"),
+        ("120000", "link"),
+        ("100755", "new/run.sh"),
+    ]
+    assert not list((world.state / "answers").iterdir())
+
+
+def test_a_signing_key_that_locks_while_an_agent_works_costs_no_answer(world):
+    key = world.folder / "key"
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
+    for setting in (("commit.gpgsign", "true"), ("gpg.format", "ssh"), ("user.signingkey", str(key))):
+        world.git("config", *setting)
+    edit_in_every_way(world, then=f"mv {key} {key}.away")
+    assert "signing key" in world.wave(code=4).stderr
+    assert world.states() == {2: "waiting"}
+
+    (world.folder / "key.away").rename(key)
+    world.wave()
+    assert_landed_on_one_call(world)
+
+
+def test_a_filter_that_fails_on_an_agents_edits_costs_no_answer(world):
+    locked = world.folder / "locked"
+    write(world.repo, {".gitattributes": "*.sh filter=vault\n"})
+    world.git("add", ".gitattributes")
+    world.git("commit", "-m", "Filter scripts")
+    for key, value in (("clean", f"test ! -e {locked} && cat"), ("smudge", "cat"), ("required", "true")):
+        world.git("config", f"filter.vault.{key}", value)
+    edit_in_every_way(world, then=f"touch {locked}")
+    world.wave(code=1)
+    assert "edits are kept" in world.rows()[2]["reason"]
+
+    locked.unlink()
+    world.run("replay", 1, 2)
+    assert_landed_on_one_call(world)
