@@ -69,7 +69,7 @@ class Notifier:
             if stopped in (None, need.leaf.id) and _key(need) not in self._told and not self._timed_out:
                 self._told.add(_key(need))
                 text = f"#{need.leaf.id} {one_line(need.leaf.title)}: {need.kind}: {need.text[:_TEXT_CHARS]}"
-                self._send("needs_person", need.leaf.id, f"{text}\nNext: {need.command}")
+                self._send("needs_person", need.leaf_id, f"{text}\nNext: {need.command}")
 
     def _forget(self, leaf: int | None) -> None:
         """A leaf that is taken up again and stops as before needs a person again."""

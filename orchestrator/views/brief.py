@@ -9,7 +9,7 @@ from typing import Literal, get_args
 from msgspec import Struct
 
 from orchestrator.core.redaction import one_line
-from orchestrator.leaf.record import LeafRecord
+from orchestrator.leaf.record import EpicRecord, LeafRecord
 
 NeedKind = Literal["question", "held", "approval", "failed", "reverted", "verify", "unfixed", "assumed", "flaky"]
 """In the order in which they are shown."""
@@ -33,6 +33,7 @@ class Need:
     """One thing for a person to do or to look at."""
 
     leaf: LeafRecord
+    """For what concerns no one leaf, a record that is no member stands for the epic."""
     kind: NeedKind
     text: str
     command: str
@@ -40,14 +41,22 @@ class Need:
     """For the forge, where strangers may read: no gate's output and no path of this machine. None hides it there."""
 
     @property
+    def leaf_id(self) -> int | None:
+        return self.leaf.id if self.leaf.member else None
+
+    @property
     def stops_leaf(self) -> bool:
         """Whether its leaf goes no further until a person acts."""
         return self.kind in ("question", "held", "approval", "failed", "reverted")
 
 
-def needs(leaves: Sequence[LeafRecord], verdicts: Mapping[int, Verdict]) -> list[Need]:
+def needs(epic: EpicRecord, leaves: Sequence[LeafRecord], verdicts: Mapping[int, Verdict]) -> list[Need]:
     done = {row.id for row in leaves if row.state in ("landed", "closed")}
     found = [need for row in leaves for need in (*_stops(row), *_doubts(row, verdict_of(row, verdicts), done))]
+    if on_target := sorted(set(epic.flaky).difference(*(row.flaky for row in leaves))):
+        text = f"both red and green on {epic.target} itself: {', '.join(on_target)}"
+        itself = LeafRecord(epic.number, epic.number, epic.title, member=False)
+        found.append(Need(itself, "flaky", text, "orchestrator doctor", text))
     return sorted(found, key=lambda need: get_args(NeedKind).index(need.kind))
 
 
@@ -88,7 +97,7 @@ def _doubts(row: LeafRecord, verdict: Verdict | None, done: set[int]) -> Iterato
         where = f", deferred to {', '.join(f'#{number}' for number in row.deferred)}" if row.deferred else ""
         listed = "; ".join(f"{finding.title} ({finding.severity}, {finding.file})" for finding in row.remaining)
         text = f"it landed with {counted(len(row.remaining), 'finding')} unfixed{where}: {listed}"
-        yield Need(row, "unfixed", text, take_deferred, text)
+        yield Need(row, "unfixed", "\n".join([text, *row.declined]), take_deferred, text)
     if row.assumptions and row.state != "reverted" and not row.dropped:
         text = "\n".join(map(one_line, row.assumptions))
         yield Need(row, "assumed", text, row.command("diff" if row.touched else "logs"), text)

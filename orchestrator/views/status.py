@@ -31,7 +31,7 @@ class Status:
 
     @cached_property
     def needs(self) -> list[Need]:
-        return brief.needs(self.leaves, self.verdicts)
+        return brief.needs(self.epic, self.leaves, self.verdicts)
 
     @property
     def landed(self) -> list[LeafRecord]:
@@ -71,7 +71,7 @@ def document(status: Status) -> dict[str, Any]:
         "flaky": list(epic.flaky),
         "next": next_command(status),
         "needs_person": [
-            {"leaf": need.leaf.id, "kind": need.kind, "text": need.text, "command": need.command}
+            {"leaf": need.leaf_id, "kind": need.kind, "text": need.text, "command": need.command}
             for need in status.needs
         ],
         "leaves": [_leaf(status, row) | structs.asdict(total(by_leaf[row.id])) for row in status.leaves],

@@ -56,13 +56,19 @@ def test_what_a_landed_follow_up_has_mended_needs_nobody():
     assert [need.kind for need in status.needs] == ["assumed", "flaky"]
 
 
+def test_a_test_that_is_flaky_on_the_target_is_shown_once():
+    status = Status(replace(EPIC, flaky=("test_clock", "test_port")), ROWS, [])
+    flaky = [need for need in document(status)["needs_person"] if need["kind"] == "flaky"]
+    assert [(need["leaf"], need["text"].split()[-1]) for need in flaky] == [(2, "test_clock"), (None, "test_port")]
+
+
 def test_a_finding_stands_under_its_line_even_in_a_diff_that_is_cut():
     patch = "diff --git a/a.txt b/a.txt\n--- a/a.txt\n+++ b/a.txt\n@@ -1 +1,900 @@\n-old\n"
     patch += "".join(f"+line {number}\n" for number in range(1, 901))
     findings = [FAULT, replace(FAULT, line=800), replace(FAULT, line=None), replace(FAULT, file="b.txt")]
     diff = annotated({"a.txt": patch}, findings)
     [file] = diff.files
-    assert [block.lines[-1] for block in file.blocks if block.findings] == ["+line 2", "+line 800"]
+    assert [block.lines[-1] for block in file.blocks if block.findings] == ["    2  +line 2", "  800  +line 800"]
     assert (file.findings, diff.elsewhere) == ([findings[2]], [findings[3]])
     assert diff.lines_left_out == 902 - MAX_LINES - 7
 

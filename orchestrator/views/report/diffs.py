@@ -19,8 +19,8 @@ _KINDS = {"+": "added", "-": "removed", " ": "same"}
 @dataclass
 class Block:
     kind: str
-    numbers: list[str] = field(default_factory=list)
     lines: list[str] = field(default_factory=list)
+    """Each starts with its number in the new file."""
     findings: list[Finding] = field(default_factory=list)
     """Those about its last line."""
 
@@ -54,8 +54,8 @@ def annotated(patches: Mapping[str, str], findings: Sequence[Finding]) -> LeafDi
             room -= 1
             if not blocks or blocks[-1].kind != kind or blocks[-1].findings:
                 blocks.append(Block(kind))
-            blocks[-1].numbers.append(str(number or ""))
-            blocks[-1].lines.append(text if len(text) <= _LINE_CHARS else text[:_LINE_CHARS] + "…")
+            shown = text if len(text) <= _LINE_CHARS else text[:_LINE_CHARS] + "…"
+            blocks[-1].lines.append(f"{number or '':>5}  {shown}")
             blocks[-1].findings = [finding for finding in own if number and finding.line == number]
         placed = [finding for block in blocks for finding in block.findings]
         if blocks or own or room > 0:
