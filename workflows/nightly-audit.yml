@@ -6,6 +6,9 @@
 # Secrets    your models' keys, as under `env` below
 #            ORCHESTRATOR_STATE_KEY    any long random text. A public repository needs it
 #            ORCHESTRATOR_APP_KEY      the private key of the App that `app_id` names. The wave needs it
+#
+# Without an App, the issues are by github-actions[bot], and your own `wave` holds each until you `approve` it.
+# `trusted = ["github-actions[bot]"]` under [forge] lifts that, for the text of every workflow in this repository.
 name: Nightly audit
 
 on:

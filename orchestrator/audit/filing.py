@@ -5,6 +5,7 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Mapping
 
+from orchestrator.audit.edges import fewest_edges
 from orchestrator.audit.findings import anchors_under
 from orchestrator.audit.memory import Memory
 from orchestrator.audit.panel import Panel
@@ -83,13 +84,16 @@ def draft_epic(audit: Audit, tree: Tree, filed: Mapping[str, Issue], cap: int) -
     shared = clashes([tree.footprint(task.files) for _, task in chosen])
     leaves, only_ordered = [], []
     places = {task.key: n for n, (_, task) in enumerate(chosen)}
+    edges = fewest_edges(
+        [{places[key] for key in task.needs if key in places} for _, task in chosen],
+        [{earlier for earlier in range(n) if shared[n] >> earlier & 1} for n in range(len(chosen))],
+    )
     for n, (cause, task) in enumerate(chosen):
         own = [findings[id_] for id_ in task.findings]
         marks = dict.fromkeys(f"audit:at:{anchor}" for finding in own for anchor in finding.anchors[:_MARKED_LINES])
-        blockers = tuple(earlier for earlier in range(n) if shared[n] >> earlier & 1)
-        needed = {places[key] for key in task.needs if key in places}
-        only_ordered += [(n, earlier) for earlier in blockers if earlier not in needed]
-        blockers = tuple(sorted(needed.union(blockers)))
+        needed, ordering = edges[n]
+        only_ordered += [(n, earlier) for earlier in sorted(ordering)]
+        blockers = tuple(sorted(needed | ordering))
         leaf = issues.leaf(audit.run, cause, task, own)
         if filed_earlier := [f"#{filed[key].number}" for key in task.needs if key in filed]:
             leaf = dataclasses.replace(leaf, body=f"Depends on {', '.join(filed_earlier)}.\n\n{leaf.body}")

@@ -31,8 +31,11 @@ def settings_text(root: Path, *, unattended: bool) -> str:
     forge = ['kind = "local"  # issues are .orchestrator/issues/N.md; leaves land on orchestrator/epic-N']
     if address.on_github:
         forge = ['kind = "github"', f'repo = "{address.repo}"', '# target = "epic-branch"  # one approval an epic']
-    elif "github" in address.host:
-        forge = ['kind = "github"', f'repo = "{address.repo}"', f'api_url = "https://{address.host}/api/v3"']
+    elif address.github_api or "github" in address.host:
+        api_url = "api_url = " + _toml(address.github_api or f"https://{address.host}/api/v3")
+        if address.by_ssh and not address.github_api:
+            api_url = f'# {api_url}  # the token goes there; for an SSH alias of github.com: "https://api.github.com"'
+        forge = ['kind = "github"', f'repo = "{address.repo}"', api_url]
     lines = [
         "# `orchestrator doctor` tries these settings. docs/settings.md lists all of them.",
         f"base = {_toml(_base(git, remote))}",

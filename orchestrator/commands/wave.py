@@ -26,7 +26,9 @@ from orchestrator.runs.issues import read_issue
 from orchestrator.runs.opening import as_last_run, open_run, require_gates, require_green_target
 from orchestrator.runs.stopping import Held, Withdrawn
 from orchestrator.runs.survey import Survey, survey
-from orchestrator.wave.coordinator import Coordinator, RunOptions
+from orchestrator.runs.unwanted import name_unwanted
+from orchestrator.wave.coordinator import RunOptions
+from orchestrator.wave.outage import drive_through_outages
 
 
 @dataclass(frozen=True)
@@ -127,12 +129,12 @@ async def drive(run: RunContext, options: RunOptions) -> Driven:
     if any(_is_idle(record) or (record.member and record.state == "ready") for record in covered):
         await require_green_target(run)
     await asyncio.to_thread(run.crew.join, options.lanes)
-    coordinator = Coordinator(run, options)
-    halt = await coordinator.drive()
+    coordinator, halt = await drive_through_outages(run, options)
     await coordinator.read_mail()
     records = [record for record in run.explain_waits().values() if options.covers(record.id)]
     if not (options.develop or options.watch):
         records = [record for record in records if record.id in coordinator.merge_loop.handled]
+    await name_unwanted(run)
     await post_status(run)
     return Driven(records, halt, coordinator.merge_loop.closer.open_tasks)
 

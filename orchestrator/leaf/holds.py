@@ -48,7 +48,10 @@ def protected(path: str, blob: str) -> Hold:
 
 
 def untrusted(text_digest: str) -> Hold:
-    reason = "its text is by someone without write access, so read it before an agent does"
+    reason = (
+        "its text is by someone without write access, so read it before an agent does"
+        " (`[forge] trusted` can name an author, such as the nightly job's `github-actions[bot]`)"
+    )
     return Hold(HoldKind.UNTRUSTED, reason, text_digest)
 
 
