@@ -122,3 +122,8 @@ def test_checks_read_an_apps_own_rights(desk, server, app):
     assert "token" not in verdicts(desk)
     server.app_rights["issues"] = "read"
     assert verdicts(desk)["token"] == "failed"
+
+
+def test_a_new_app_tokens_first_401_is_waited_out(desk, server, app):
+    server.new_token_401s = 1
+    assert desk.forge().issues([1])[1].title == "The epic"

@@ -56,10 +56,13 @@ def read_conversation(client: Client, people: People, pull: Json, our_title: str
     unresolved = [thread for thread in client.whole(_THREADS, pull) if not thread["isResolved"]]
     threads = [Thread(_place(thread), _remarks(people, client.whole(_IN_THREAD, thread))) for thread in unresolved]
     threads = [thread for thread in threads if thread.remarks]
+    # Once a thread is answered, its author's approval is as good as resolving it.
+    approvers = {login(review) for review in opinions if review["state"] == "APPROVED"}
+    doubting = [thread for thread in threads if thread.remarks[0].author not in approvers]
     return Conversation(
         brake=brakes.brake(pull["title"], our_title, labels, _remarks(people, braking)),
         request=_request(client, unanswered) if unanswered else brakes.thread_request(threads, answered),
-        awaited=_awaited(pull, objections, threads),
+        awaited=_awaited(pull, objections, doubting),
         open_threads=len(unresolved),
     )
 

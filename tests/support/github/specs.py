@@ -49,6 +49,11 @@ def route(verb, path):
     raise Mistake(f"GitHub has no route {verb} {path}")
 
 
+def rule_types():
+    rules = _openapi()["components"]["schemas"]["repository-rule-detailed"]["oneOf"]
+    return [_followed(rule["allOf"][0])["properties"]["type"]["enum"][0] for rule in rules]
+
+
 def _followed(node):
     while "$ref" in node:
         _, _, kind, name = node["$ref"].split("/")

@@ -1,0 +1,91 @@
+"""The model of a commit's CI, and people's brakes, on any forge."""
+
+import pytest
+
+from orchestrator.forge.brakes import Remark, Thread, brake, thread_request
+from orchestrator.forge.ci import CiCheck, CiRun, Demands, Snapshot, judge
+
+ALL = Demands()
+
+
+def run(number, state, trigger="pull_request", name="CI"):
+    return CiRun(number, name, f".github/workflows/{name}.yml", trigger, state)
+
+
+def requiring(*names, **more):
+    return Demands([(name, None) for name in names], **more)
+
+
+@pytest.mark.parametrize("demands", [ALL, requiring("all")])
+@pytest.mark.parametrize("old", ["failed", "passed"])
+def test_a_superseded_runs_job_does_not_count_while_its_namesake_has_not_started(demands, old):
+    checks = CiCheck("test", "skipped", 1), CiCheck("all", old, 1), CiCheck("test", "running", 2)
+    verdict = judge(Snapshot(checks, (run(1, old), run(2, "running"))), demands, {"all": 1})
+    assert verdict.failed == ()
+    assert verdict.unfinished
+
+
+def test_a_check_that_was_seen_must_be_seen_to_pass():
+    seen = judge(Snapshot((CiCheck("test", "failed"),)), ALL, {}).seen
+    empty = judge(Snapshot(), ALL, seen)
+    assert empty.missing == ("test",)
+    assert judge(Snapshot((CiCheck("lint", "passed"),)), ALL, empty.seen).missing == ("test",)
+    assert judge(Snapshot((CiCheck("test", "passed"),)), ALL, seen).unfinished == []
+
+
+@pytest.mark.parametrize("demands", [ALL, requiring("test")])
+def test_a_run_that_has_not_started_is_waited_for_beside_the_pushs_green_one(demands):
+    snapshot = Snapshot((CiCheck("test", "passed", 1),), (run(1, "passed", "push"), run(2, "running")))
+    assert judge(snapshot, demands, {}).running == ("CI",)
+
+
+def test_a_skipped_required_check_is_not_conclusive():
+    assert not judge(Snapshot((CiCheck("test", "skipped"),)), requiring("test"), {}).conclusive
+    assert judge(Snapshot((CiCheck("test", "passed"),)), requiring("test"), {}).conclusive
+
+
+def test_required_workflows_and_scanners_bind_beside_required_checks():
+    checks = [CiCheck(name, "failed") for name in ("CodeQL / python", "optional")] + [CiCheck("audit", "failed", 1)]
+    demands = requiring("test", workflows=[".github/workflows/policy.yml"], tools=["codeql"])
+    verdict = judge(Snapshot(tuple(checks), (run(1, "failed", name="policy"),)), demands, {})
+    assert [check.name for check in verdict.failed] == ["CodeQL / python", "audit"]
+
+
+@pytest.mark.parametrize("ignored", ["Vercel*", "Vercel [shop]", "CI"])
+def test_an_ignored_check_or_workflow_is_neither_red_nor_awaited(ignored):
+    for state in ("failed", "running"):
+        snapshot = Snapshot((CiCheck("Vercel [shop]", state, 1),), (run(1, state),))
+        verdict = judge(snapshot, Demands(ignored=[ignored]), {})
+        assert (verdict.failed, verdict.unfinished) == ((), [])
+
+
+@pytest.mark.parametrize("words", ["DO NOT MERGE", "do-not-merge/hold", "[WIP]", "Don\u2019t merge", "status: wip"])
+def test_a_brake_in_a_title_or_label_holds(words):
+    assert brake(f"{words} Round prices", "Round prices", [], [])
+    assert brake("Round prices", "Round prices", ["bug", words], [])
+
+
+def test_the_issues_own_words_are_no_brake():
+    assert not brake("Do not merge adjacent cells", "Do not merge adjacent cells", ["wiping"], [])
+    assert brake("WIP: Do not merge adjacent cells", "Do not merge adjacent cells", [], [])
+
+
+@pytest.mark.parametrize(
+    ("text", "holds"),
+    [
+        ("**Do not merge** before Monday", True),
+        (":warning: Please don't merge", True),
+        ("> do not merge\n\nWhy?", False),
+        ("We do not merge on Fridays", False),
+    ],
+)
+def test_a_comment_holds_only_if_it_opens_with_the_words(text, holds):
+    assert bool(brake("Title", "Title", [], [Remark(1, "colleague", text)])) == holds
+
+
+def test_a_thread_is_asked_once_and_again_after_a_reply():
+    first = Remark(10, "colleague", "Seconds?")
+    request = thread_request([Thread("a.txt:1", (first,))], [])
+    assert "a.txt:1: colleague: Seconds?" in request.detail
+    assert thread_request([Thread("a.txt:1", (first,))], [request.ref]) is None
+    assert thread_request([Thread("a.txt:1", (first, Remark(11, "colleague", "Still?")))], [request.ref])

@@ -1,0 +1,145 @@
+"""CI as GitHub really runs it, and people's brakes, on the stand-in."""
+
+from dataclasses import replace
+
+import pytest
+
+from orchestrator.core.errors import SetupFault
+from tests.support.github.records import Run
+
+RERUN = "actions/re-run-workflow-failed-jobs"
+
+
+def red(*_):
+    return "failure"
+
+
+def test_before_review_only_the_branch_is_published(desk, hub):
+    leaf = desk.change(draft=True, reviewed=False)
+    assert desk.target.propose(leaf).endswith("/tree/orchestrator/leaf-2")
+    assert hub.bare.tip(leaf.branch)
+    assert hub.pulls == []
+
+
+def test_ci_that_skips_drafts_and_ignores_ready_still_judges_a_leaf_that_was_held(desk, hub):
+    hub.protect(checks=["test"])
+    hub.job("test", red, skips_drafts=True, status=True)
+    leaf = replace(desk.propose(draft=True), draft=False)
+    desk.target.propose(leaf)
+    assert desk.settled(leaf).kind == "red"
+
+
+def test_a_withdrawn_check_is_no_success_even_after_a_restart(desk, hub):
+    hub.job("test", takes=3, app=7)
+    leaf = desk.propose()
+    desk.standing(leaf)
+    hub.checks = lambda commit: []
+    desk.forge()
+    assert "`test` has not appeared" in desk.settled(leaf, looks=3).detail
+
+
+def test_a_run_with_no_check_yet_is_waited_for(desk, hub):
+    hub.job("test", queued=20)
+    assert "`test` has not finished" in desk.settled(desk.propose(), looks=3).detail
+
+
+def test_a_check_that_is_red_on_the_base_stops_the_run_until_the_base_is_mended_or_it_is_ignored(desk, hub):
+    hub.job("preview", red, status=True, takes=0)
+    main = hub.bare.tip("main")
+    hub.runs[main] = [Run(hub.jobs[0], main, looks=9, conclusion="failure")]
+    leaf = desk.propose()
+    with pytest.raises(SetupFault, match="red on the target too"):
+        desk.settled(leaf)
+    hub.push("main", {"mended.txt": "x\n"})
+    assert desk.settled(leaf).kind == "behind"
+    desk.forge(ignore_checks=["prev*"])
+    assert desk.settled(leaf).kind == "clear"
+
+
+def test_a_spent_quota_is_the_set_ups_fault_and_the_next_run_tries_again(desk, hub):
+    hub.job("test", red, steps=False, log="The spending limit is reached", takes=0, gap=1)
+    leaf = desk.propose()
+    with pytest.raises(SetupFault, match="without running a step: The spending limit"):
+        desk.settled(leaf)
+    hub.jobs[0].result = lambda *_: "success"
+    desk.forge()
+    assert desk.settled(leaf).kind == "clear"
+
+
+def test_a_workflow_that_fails_at_start_up_is_no_success(desk, hub):
+    hub.job("test", lambda *_: "startup_failure", takes=0)
+    with pytest.raises(SetupFault, match="startup_failure"):
+        desk.settled(desk.propose())
+
+
+def test_a_fine_grained_token_judges_by_runs_and_statuses(desk, hub, server):
+    server.denied.add("checks")
+    hub.protect(checks=["test", "lint"])
+    hub.job("test", gap=1)
+    hub.job("lint", status=True)
+    assert desk.settled(desk.propose()).kind == "clear"
+    assert "the log of CI" in desk.settled(desk.propose(3, {"3.txt": "CI_RED\n"})).detail
+
+
+def test_waiting_on_running_ci_is_two_requests_a_look_for_any_number_of_pull_requests(desk, hub, server):
+    hub.job("test", takes=99)
+    leaves = [desk.propose(number) for number in (2, 3, 4)]
+    desk.target.standings(leaves)
+    before = len(server.api_requests())
+    for _ in range(3):
+        desk.target.standings(leaves)
+    assert len(server.api_requests()) - before == 6
+
+
+def test_a_writers_comment_brakes_and_a_strangers_does_not(desk, github, hub):
+    leaf = desk.propose()
+    hub.comment(github.pull(2).number, "Do not merge", "stranger")
+    assert desk.settled(leaf).kind == "clear"
+    comment = hub.comment(github.pull(2).number, "Do not merge before the release.")
+    assert desk.standing(leaf).kind == "approval"
+    comment.minimized = True
+    assert desk.standing(leaf).kind == "clear"
+
+
+def test_a_label_takes_a_leaf_out_of_the_merge_queue_until_it_is_removed(desk, github, hub):
+    hub.protect(queue="squash")
+    desk.settled(leaf := desk.propose())
+    hub.job("test", takes=99)
+    desk.land(leaf)
+    github.pull(2).labels.append("do-not-merge")
+    assert "its label" in desk.settled(leaf).detail
+    assert hub.queue == []
+    github.pull(2).labels.clear()
+    assert desk.standing(leaf).kind == "clear"
+
+
+def test_a_writers_thread_goes_to_fix_and_a_bots_blocks_the_queue(desk, github, hub):
+    hub.protect(queue="squash")
+    leaf = desk.propose()
+    thread = hub.thread(github.pull(2), "2.txt", 1, "Seconds?")
+    request = desk.standing(leaf)
+    assert request.kind == "requested"
+    desk.target.answer(leaf, request.ref, "Done.")
+    assert "to resolve the thread" in desk.standing(leaf).detail
+    thread.resolved, github.pull(2).open_conversation = True, True
+    assert "blocked by an open conversation" in desk.settled(leaf).detail
+
+
+def test_a_corrected_title_is_kept_and_the_commit_names_its_pull_request(desk, github, hub):
+    leaf = desk.propose()
+    desk.target.propose(replace(leaf, title="Reworded by us"))
+    assert github.pull(2).title == "Reworded by us"
+    github.pull(2).title = "Round prices"
+    desk.target.propose(leaf)
+    desk.settled(leaf)
+    desk.land(leaf)
+    assert hub.bare.git("log", "-1", "--format=%s", "main") == "Round prices (#101)"
+
+
+def test_a_changed_base_holds_after_a_restart(desk, github, hub):
+    hub.move("release", hub.bare.tip("main"))
+    leaf = desk.propose()
+    github.pull(2).base = "release"
+    desk.forge()
+    assert "now goes to release" in desk.standing(leaf).detail
+    assert len(hub.pulls) == 1
