@@ -9,6 +9,10 @@ Size = Literal["small", "large"]
 IssueState = Literal["open", "closed", "not_planned"]
 
 _MARK = re.compile(r"^<!-- orchestrator:([\w:./-]+) -->\r?$", re.MULTILINE)
+# As projects write it: `bug`, `type: bug`, `kind/bug`, `C-bug`, `Bug 🐛`. `not a bug` and `debug` are none.
+_BUG = re.compile(
+    r"(?!not?\b|non\b)\W*(\w+\W+)?(bugs?|bug-?fix|bug report|defect|regression)\W*(:\w+:)?", re.IGNORECASE
+)
 
 
 def mark(key: str) -> str:
@@ -67,6 +71,12 @@ class Issue:
     trusted: bool = True
     """Whether its author may instruct an agent."""
     url: str = ""
+    type: str = ""
+    """Such as `Bug` or `Task`, where the forge has types."""
+
+    @property
+    def is_bug(self) -> bool:
+        return any(_BUG.fullmatch(name.strip()) for name in (self.type, *self.labels))
 
     @property
     def identity(self) -> str:

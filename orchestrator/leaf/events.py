@@ -5,7 +5,7 @@ from typing import Literal
 
 from orchestrator.core.issues import IssueState, Size
 from orchestrator.leaf.holds import Hold
-from orchestrator.leaf.record import AlreadyDone, AuthorQuestion, Change, Finding, Landing, Repair, Restart
+from orchestrator.leaf.record import AlreadyDone, AuthorQuestion, Change, Finding, Landing, Proof, Repair, Restart
 from orchestrator.leaf.stages import Stage
 from orchestrator.planning.footprint import Footprint
 
@@ -93,6 +93,11 @@ class BranchMoved:
 @dataclass(frozen=True)
 class Drafted:
     url: str
+
+
+@dataclass(frozen=True)
+class Proved:
+    proof: Proof
 
 
 @dataclass(frozen=True)
@@ -341,7 +346,7 @@ class WorkRemoved:
 
 IssueEvent = Listed | Unlisted | NumberReused | IssueClosed | IssueReopened | TakenByOther | GivenBack
 LaneEvent = Waits | Claimed | Scouted | EnteredStage | Advanced | BranchMoved | Drafted | Flaked | Paused
-ReviewEvent = FindingsNoted | FindingsOwed | Reviewed | HandedOff | Failed | PutOnHold
+ReviewEvent = Proved | FindingsNoted | FindingsOwed | Reviewed | HandedOff | Failed | PutOnHold
 OutcomeEvent = Implemented | Declined | Asked | FoundDone | CheckLost
 QueueEvent = Queued | Published | QueueWaits | StandingRead | BroughtUpToDate | MergeBegun | SentToRepair | BlockerLost
 TargetEvent = Landed | Rebased | Undone | Deferred | Settled
@@ -349,7 +354,7 @@ SteeringEvent = Skipped | Approved | Retried | Rewound | RevertQueued | RevertFa
 LeafEvent = IssueEvent | LaneEvent | ReviewEvent | OutcomeEvent | QueueEvent | TargetEvent | SteeringEvent
 
 NewsKind = Literal[
-    "start", "stage", "scouted", "plan", "gates", "lens", "finding", "error", "warning", "paused",
+    "start", "stage", "scouted", "plan", "gates", "proof", "lens", "finding", "error", "warning", "paused",
     "ready", "waits", "gating", "gated", "cancelled", "updated", "repair", "deferred", "replay", "approved",
     "waiting", "running", "landed", "held", "failed", "blocked", "closed", "skipped", "reverted",
 ]  # fmt: skip

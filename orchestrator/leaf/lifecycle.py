@@ -103,6 +103,8 @@ def _after_lane(record: LeafRecord, event: events.LaneEvent) -> LeafRecord:
 
 def _after_review(record: LeafRecord, event: events.ReviewEvent) -> LeafRecord:
     match event:
+        case events.Proved(proof):
+            return replace(record, proof=proof)
         case events.FindingsNoted(findings):
             return replace(record, findings=findings, owed=owing(record.owed, findings))
         case events.FindingsOwed(findings):
@@ -259,6 +261,7 @@ def _unreviewed(record: LeafRecord, due_round: int) -> LeafRecord:
     confirmed = owing(record.owed, () if has_landed else record.findings)
     owed = tuple(replace(debt, due_round=min(debt.due_round or due_round, due_round)) for debt in confirmed)
     record = replace(record, change=None, repair=None, repairs_used=0, proposed=None, ready_at=0, stage=None)
+    record = replace(record, proof=None)
     return replace(record, findings=(), owed=owed, approved=approved, settled=False, gone=False, left_closed=False)
 
 

@@ -13,6 +13,7 @@ from orchestrator.planning.footprint import Footprint
 
 State = Literal["waiting", "running", "ready", "landed", "held", "failed", "blocked", "closed", "skipped", "reverted"]
 Fate = Literal["raised", "noted", "refuted", "confirmed", "fixed"]
+Failure = Literal["assertion", "error", "hang", "missing name"]
 
 
 class Stored(Struct, frozen=True, omit_defaults=True):
@@ -54,6 +55,38 @@ class Finding(Stored, frozen=True):
         """What an agent is told: the claim, with all that its duplicates said."""
         others = (f"Another reviewer says this of the same place, and it counts too: {said}" for said in self.also)
         return self.claim | {"detail": "\n\n".join([self.detail, *others])}
+
+
+class Spot(Stored, frozen=True):
+    file: str
+    line: int
+
+
+class Proof(Stored, frozen=True):
+    """What runs of the tests showed of a leaf's work at `commit`."""
+
+    verdict: Literal["proven", "unproven", "not_needed"]
+    failures: dict[str, Failure] = {}
+    """The tests that pass now and fail on the base's source, with how they fail there."""
+    note: str = ""
+    """Why it is not proven."""
+    lost: tuple[str, ...] = ()
+    """The tests that passed on the base, and in their old form do not on the new source."""
+    lost_as_asked: bool = False
+    lost_reason: str = ""
+    """Why `verify` thinks that the issue asks for their loss, or does not."""
+    untested: tuple[Spot, ...] = ()
+    """The hunks whose undoing fails no test."""
+    not_tried: int = 0
+    hunks_s: float = 0
+    """The time spent on undoing hunks, in all rounds."""
+    commit: str = ""
+    file: str = ""
+    """The changed file to which its findings point."""
+
+    @property
+    def fails_before(self) -> tuple[str, ...]:
+        return tuple(self.failures)
 
 
 class AuthorQuestion(Stored, frozen=True):
@@ -99,6 +132,7 @@ class Start(Stored, frozen=True):
     above: tuple[Background, ...] = ()
     """The epic, and the umbrellas between it and the leaf."""
     blockers: tuple[Background, ...] = ()
+    is_bug: bool = False
 
 
 class Restart(Stored, frozen=True):
@@ -208,6 +242,7 @@ class LeafRecord(Stored, frozen=True):
     """Those of this attempt."""
     owed: tuple[Finding, ...] = ()
     """Every finding that was confirmed for its issue since it last landed, in any attempt."""
+    proof: Proof | None = None
     change: Change | None = None
     """Set once it is through review."""
     ready_at: float = 0

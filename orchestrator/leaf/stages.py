@@ -10,6 +10,7 @@ class Stage(StrEnum):
 
     SCOUT = "scout"
     IMPLEMENT = "implement"
+    PROVE = "prove"
     REVIEW = "review"
     VALIDATE = "validate"
     FIX = "fix"
@@ -33,7 +34,7 @@ def rewind_of(stage: Stage) -> Rewind:
     match stage:
         case Stage.SCOUT | Stage.IMPLEMENT:
             return Rewind.WORK
-        case Stage.REVIEW | Stage.VALIDATE | Stage.FIX:
+        case Stage.PROVE | Stage.REVIEW | Stage.VALIDATE | Stage.FIX:
             return Rewind.REVIEW
         case Stage.DEFER | Stage.LAND:
             return Rewind.LANDING

@@ -45,6 +45,7 @@ TRANSITIONS: dict[type[events.LeafEvent], Moves] = {
     events.Drafted: _stay("running"),
     events.Flaked: _stay(*STATES),
     events.Paused: {"running": ("waiting",)},
+    events.Proved: _stay("running"),
     events.FindingsNoted: _stay("running"),
     events.FindingsOwed: _stay(*_IN_HAND),
     events.Reviewed: _stay("running"),

@@ -11,7 +11,7 @@ from orchestrator.engine.executor import Answer
 from orchestrator.forge.text import fit
 from orchestrator.leaf import events
 from orchestrator.leaf.record import Finding
-from orchestrator.pipeline import flakes
+from orchestrator.pipeline import flakes, prove_findings
 from orchestrator.pipeline.review import diff_parts
 from orchestrator.pipeline.work import Work
 from orchestrator.steps.diffs import about
@@ -63,6 +63,8 @@ async def verify(
     one_at_a_time = asyncio.Lock()
 
     async def judge(finding: Finding) -> tuple[bool, str]:
+        if prove_findings.is_decided_by_proof(work, finding):
+            return prove_findings.is_gone(work, finding)
         if finding.lenses[0] == flakes.LENS:
             # Findings about flaky tests share their runs.
             async with one_at_a_time:

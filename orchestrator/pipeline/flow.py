@@ -38,6 +38,7 @@ async def take_up(work: Work, *, merging: bool) -> None:
         change = await _develop(work)
     else:
         work.base, work.findings = record.change.base, list(record.findings)
+        work.proof, work.changes_behaviour = record.proof, bool(record.change.trace.get("changes_behaviour"))
         change = await repair(work, record.change, record.repair) if record.repair else record.change
     await hand_off(work, change, merging=merging)
 
@@ -61,6 +62,7 @@ async def _develop(work: Work) -> Change:
     work.commit = start.commit
     await work.enter(Stage.IMPLEMENT)
     trace, commit = (start.trace, start.commit) if start.implemented else await implement(work)
+    work.changes_behaviour = bool(trace.get("changes_behaviour"))
     commit = await until_green(work, FIRST_GATES, start.commit, commit)
     change = Change(start.base, commit, text_digest(Issue(work.leaf, start.title, start.body)), trace)
     await _open_draft(work, change)

@@ -79,6 +79,8 @@ async def _in_groups(work: Work, groups: list[Group]) -> Answer:
     answer = await work.ask("implement/integrate", "integrate", commit, {"files": changed}, **values)
     await work.refuse_markers(answer.commit, conflicts, redo="implement/integrate")
     work.apply(events.Implemented(_assumptions([*parts, answer])), *reasons)
+    if any(part.output.get("changes_behaviour") for part in parts):
+        answer = Answer(answer.output | {"changes_behaviour": True}, answer.commit)
     if answer.output.get("outcome") == "already_done" and changed:
         # The integrator found nothing left to do, and the groups' work is the change.
         return Answer(answer.output | {"outcome": "changed"}, answer.commit)

@@ -35,7 +35,7 @@ async def pin(work: Work, brief: Brief) -> Start:
         owed = [*owed_elsewhere(run, brief.issue), *(replace(finding, due_round=1) for finding in noted)]
         work.apply(events.FindingsOwed(tuple(owed)))
         start = Start(head, head, brief.issue.title, brief.issue.body, work.record.size, brief.comments)
-        start = await with_background(work, start)
+        start = await with_background(work, replace(start, is_bug=brief.issue.is_bug))
         is_finished = not tip or not await asyncio.to_thread(is_unfinished, run.git, tip, head)
         return await asyncio.to_thread(_going_on_from, work, start, work.record.restart or Restart(tip, is_finished))
 

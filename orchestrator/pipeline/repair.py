@@ -13,6 +13,8 @@ from orchestrator.leaf.record import Change, Finding, Repair
 from orchestrator.leaf.stages import LANDING, Stage, repair_name
 from orchestrator.pipeline.after_edit import Tidied, after_edit, as_on_target, remake
 from orchestrator.pipeline.fix import fix_failure, fix_request, verify
+from orchestrator.pipeline.prove import prove
+from orchestrator.pipeline.prove_findings import raise_findings
 from orchestrator.pipeline.rounds import examine, take_up_owed
 from orchestrator.pipeline.work import Work
 from orchestrator.runs import branch_notes, branches
@@ -64,7 +66,9 @@ async def repair(work: Work, change: Change, need: Repair) -> Change:
         return bool(made_by(makers, [path])) and path not in edited_since
 
     was_edited = await _review(work, name, change, need, commit, context, is_remade)
+    await prove(work, commit, context)
     checked = await _recheck(work, name, change, commit, context, was_edited=was_edited)
+    raise_findings(work)
     mended = replace(change, base=work.base, commit=commit, checked=checked)
     mended = replace(mended, repairs=(*change.repairs, " ".join(summaries)))
     if need.kind == "requested":

@@ -9,13 +9,14 @@ from orchestrator.core.roles import Role
 from orchestrator.engine.executor import Answer
 from orchestrator.engine.journal import Place
 from orchestrator.leaf import events
-from orchestrator.leaf.record import Finding, LeafRecord, Start
+from orchestrator.leaf.record import Finding, LeafRecord, Proof, Start
 from orchestrator.leaf.stages import Stage
 from orchestrator.runs import branch_notes, branches
 from orchestrator.runs.context import RunContext
 from orchestrator.runs.stopping import Stuck
 from orchestrator.steps.prompts import issue_values
 from orchestrator.steps.steps import Joined, Question
+from orchestrator.views.evidence import proof_lines
 from orchestrator.workspace.inspection import markers_left
 
 
@@ -33,6 +34,10 @@ class Work:
         self.commit: str | None = None
         """The work so far, which goes on the branch if the leaf stops."""
         self.findings: list[Finding] = []
+        self.proof: Proof | None = None
+        """The latest, if there is a `prove` stage."""
+        self.changes_behaviour = False
+        """Whether its author says so."""
         self.tried: list[dict[str, Any]] = []
         """What each fixer so far said and changed."""
         self._values: dict[str, Any] = {}
@@ -46,6 +51,7 @@ class Work:
         """What every prompt of this leaf may use."""
         record, gates = self.record, self.run.settings.gate_commands(landing=False)
         said = {"note": record.note, "questions": record.questions, "assumptions": record.assumptions}
+        said["proof"] = tuple(proof_lines(self.proof))
         return self._values | said | {"declined": record.declined, "base": self.base, "gates": gates}
 
     def model_for(self, role: Role) -> str | None:

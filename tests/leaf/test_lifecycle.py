@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from orchestrator.leaf import events, holds
 from orchestrator.leaf.lifecycle import IllegalTransition, transition
-from orchestrator.leaf.record import AlreadyDone, AuthorQuestion, Change, Finding, Landing, LeafRecord, Repair
+from orchestrator.leaf.record import AlreadyDone, AuthorQuestion, Change, Finding, Landing, LeafRecord, Proof, Repair
 from orchestrator.leaf.stages import Stage
 from orchestrator.leaf.transitions import STATES, TRANSITIONS, diagram
 from orchestrator.planning.footprint import Footprint
@@ -57,6 +57,7 @@ SAMPLES = [
     events.Rebased(Landing("landed", "new")),
     events.Undone(Landing("gone", "old")),
     events.Deferred(9),
+    events.Proved(Proof("proven")),
     events.Flaked(("test",)),
     events.Settled(),
     events.Skipped(False),

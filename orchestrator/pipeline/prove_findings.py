@@ -1,0 +1,72 @@
+"""The findings that a proof raises. They face no skeptic, and only a later proof closes them."""
+
+from orchestrator.leaf.findings import taken_up, with_fate
+from orchestrator.leaf.record import Finding, Proof
+from orchestrator.pipeline.work import Work
+
+UNPROVEN_LENS = "tests on the old source"
+LOST_LENS = "old tests on the new source"
+_LISTED_TESTS = 30
+
+
+def raise_findings(work: Work) -> None:
+    """Add what the latest proof shows, unless an open finding says it already."""
+    if not (proof := work.proof):
+        return
+    raised = []
+    if proof.verdict == "unproven" and not work.repairing:
+        raised.append(_unproven(work, proof))
+    if proof.lost and not proof.lost_as_asked:
+        raised.append(_lost(proof))
+    for finding in raised:
+        if not any(_covers(old, finding, proof) for old in with_fate(work.findings, "confirmed")):
+            work.findings = taken_up(work.findings, [finding])
+            work.note(work.findings[-1])
+
+
+def is_decided_by_proof(work: Work, finding: Finding) -> bool:
+    return work.proof is not None and finding.lenses[0] in (UNPROVEN_LENS, LOST_LENS)
+
+
+def is_gone(work: Work, finding: Finding) -> tuple[bool, str]:
+    """Whether the latest proof closes one of these findings, and the evidence."""
+    proof = work.proof
+    assert proof
+    if finding.lenses[0] == UNPROVEN_LENS:
+        shown = f"These fail without the change: {_listed(proof.fails_before)}."
+        return proof.verdict != "unproven", shown if proof.verdict == "proven" else proof.note
+    if not proof.lost:
+        return True, "Every test that passed on the base passes on the new source."
+    return proof.lost_as_asked, f"Lost: {_listed(proof.lost)}. {proof.lost_reason}"
+
+
+def _unproven(work: Work, proof: Proof) -> Finding:
+    detail = (
+        "The tests were run with the source as it was before this change, and none showed the fault. "
+        "For a bug, a test that fails there only for want of a new name does not count."
+    )
+    suggestion = "Add a test that fails on the old source, through names that it has, and passes with the change."
+    severity = "blocking" if work.run.settings.proof.required else "major"
+    title = "No test shows that the change is needed"
+    return Finding(severity, title, detail, proof.file, None, suggestion, lenses=(UNPROVEN_LENS,), fate="confirmed")
+
+
+def _lost(proof: Proof) -> Finding:
+    detail = (
+        "These tests passed before this change. In their old form, they now fail, are skipped or do not run, "
+        f"and the issue does not ask for that: {_listed(proof.lost)}."
+    )
+    suggestion = "Bring back the behaviour that they assert, and the tests themselves."
+    title = "The change breaks tests that used to pass"
+    return Finding("blocking", title, detail, proof.file, None, suggestion, lenses=(LOST_LENS,), fate="confirmed")
+
+
+def _covers(old: Finding, new: Finding, proof: Proof) -> bool:
+    """A person may have approved the loss of some tests, so the loss of others is a new finding."""
+    names_all = old.detail == new.detail or all(f"`{test}`" in old.detail for test in proof.lost)
+    return old.lenses[0] == new.lenses[0] and old.severity == new.severity and (new.lenses[0] != LOST_LENS or names_all)
+
+
+def _listed(tests: tuple[str, ...]) -> str:
+    more = f" and {len(tests) - _LISTED_TESTS} more" if len(tests) > _LISTED_TESTS else ""
+    return ", ".join(f"`{test}`" for test in tests[:_LISTED_TESTS]) + more

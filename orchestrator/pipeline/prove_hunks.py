@@ -1,0 +1,65 @@
+"""Undoes a change's hunks one at a time, to find the edits that no test notices. They are leads, never a verdict."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import zip_longest
+
+from orchestrator.engine.journal import Step, digest
+from orchestrator.leaf.record import Spot
+from orchestrator.pipeline.prove_runs import ProofRuns
+from orchestrator.steps.flaky import flaky_on_target
+from orchestrator.workspace.git import Git
+from orchestrator.workspace.grafting import with_content
+from orchestrator.workspace.hunks import Undone, undone_hunks
+from orchestrator.workspace.patches import is_binary
+from orchestrator.workspace.proof_results import notices
+
+
+@dataclass(frozen=True)
+class HunksTried:
+    untested: tuple[Spot, ...]
+    not_tried: int
+    seconds: float
+
+
+async def try_hunks(runs: ProofRuns, source: Sequence[str], budget_s: float) -> HunksTried:
+    """One step, since how far the time reaches differs from run to run."""
+    work, run = runs.work, runs.work.run
+
+    async def action(_: Step) -> HunksTried:
+        started = time.monotonic()
+        hunks = await asyncio.to_thread(_hunks, run.git, work.base, runs.commit, source)
+        untested, tried = [], 0
+        for path, undone in hunks:
+            if budget_s <= 0:
+                break
+            now, limit_s = await runs.now(), await runs.limit_s()
+            left_s = budget_s - (time.monotonic() - started)
+            if left_s <= now.seconds:
+                break
+            make_tree = partial(with_content, run.git, runs.commit, path, undone.content)
+            mixed = await runs.mixed([path, digest(undone.content.hex())], make_tree)
+            result = await runs.run(mixed, min(limit_s, left_s))
+            if result.exit_code is None and left_s < limit_s:
+                break
+            tried += 1
+            if not notices(result, now, flaky_on_target(run.journal)):
+                untested.append(Spot(path, undone.line))
+        spots = tuple(sorted(untested, key=lambda spot: (spot.file, spot.line)))
+        return HunksTried(spots, len(hunks) - tried, time.monotonic() - started)
+
+    inputs = [work.base, await asyncio.to_thread(run.git.tree, runs.commit), runs.gate, source, budget_s]
+    return await run.journal.step(work.place("prove/hunks"), inputs, HunksTried, action)
+
+
+def _hunks(git: Git, base: str, commit: str, source: Sequence[str]) -> list[tuple[str, Undone]]:
+    """The files take turns, so that a short budget reaches each. A removed file has no line to point at."""
+    by_file = []
+    for path in source:
+        old, new = git.read(base, path) or b"", git.read(commit, path)
+        if new is not None and not is_binary(old) and not is_binary(new):
+            by_file.append([(path, undone) for undone in undone_hunks(path, old, new)])
+    return [hunk for turn in zip_longest(*by_file) for hunk in turn if hunk]

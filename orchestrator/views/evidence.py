@@ -1,0 +1,72 @@
+"""A leaf's proof in words and as JSON. Pure."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from orchestrator.leaf.record import Failure, Proof
+
+_LISTED = 7
+_FAILURES: dict[Failure, str] = {
+    "assertion": "a failed assertion",
+    "error": "an error",
+    "hang": "a hang",
+    "missing name": "a missing name",
+}
+
+
+def headline(proof: Proof) -> str:
+    """A few words, for a line that says other things too."""
+    count = len(proof.fails_before)
+    verdicts = {
+        "proven": f"proven by {count} test{'' if count == 1 else 's'}",
+        "unproven": "unproven",
+        "not_needed": "no proof needed",
+    }
+    parts = [verdicts[proof.verdict]]
+    if proof.lost:
+        parts.append(f"{len(proof.lost)} lost{' as asked' if proof.lost_as_asked else ''}")
+    if proof.untested:
+        parts.append(f"{len(proof.untested)} untested")
+    return ", ".join(parts)
+
+
+def proof_lines(proof: Proof | None) -> list[str]:
+    """What the runs showed, a sentence each."""
+    if not proof:
+        return []
+    lines = []
+    if proof.verdict != "proven":
+        lines.append(f"{'Unproven' if proof.verdict == 'unproven' else 'No proof is needed'}. {proof.note}")
+    for how, words in _FAILURES.items():
+        if tests := [test for test, failure in proof.failures.items() if failure == how]:
+            lines.append(f"Failed before, by {words}, and passes now: {_listed(tests)}")
+    if proof.lost:
+        asked = "as the issue asks" if proof.lost_as_asked else "which the issue does not ask for"
+        lines.append(f"Passed before and no longer does, {asked}: {_listed(proof.lost)}")
+    if proof.untested:
+        spots = (f"{spot.file}:{spot.line}" for spot in proof.untested)
+        lines.append(f"Untested, since no test fails when the edit is undone: {_listed(spots)}")
+    if proof.not_tried:
+        lines.append(f"Hunks not tried, for lack of time: {proof.not_tried}")
+    return lines
+
+
+def proof_json(proof: Proof | None) -> dict[str, Any] | None:
+    if not proof:
+        return None
+    return {
+        "verdict": proof.verdict,
+        "fails_before": list(proof.fails_before),
+        "failures": proof.failures,
+        "lost": list(proof.lost),
+        "lost_as_asked": proof.lost_as_asked,
+        "untested": [{"file": spot.file, "line": spot.line} for spot in proof.untested],
+        "not_tried": proof.not_tried,
+        "note": proof.note,
+    }
+
+
+def _listed(names: Iterable[str]) -> str:
+    shown = [f"`{name}`" for name in names]
+    more = f" and {len(shown) - _LISTED} more" if len(shown) > _LISTED else ""
+    return ", ".join(shown[:_LISTED]) + more
