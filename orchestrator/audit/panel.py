@@ -12,14 +12,15 @@ from orchestrator.core.roles import Role
 from orchestrator.core.settings import Project
 from orchestrator.engine.executor import Executor
 from orchestrator.engine.journal import Journal, Place
-from orchestrator.leaf.record import Vote
+from orchestrator.leaf.record import Reproduction, Vote
 from orchestrator.runs.context import Listener
 from orchestrator.runs.preflight import Subject, require_sound_setup
 from orchestrator.steps.prompts import Prompts, repository_rules
-from orchestrator.steps.skeptics import poll
+from orchestrator.steps.skeptics import Ballot, poll
 from orchestrator.steps.steps import Question, Steps
 from orchestrator.steps.worker import open_executor
 from orchestrator.workspace.git import Git
+from orchestrator.workspace.trials import Trial
 
 T = TypeVar("T")
 
@@ -69,13 +70,19 @@ class Panel:
     async def judge(self, claim: Mapping[str, Any], domain: str, leaf: int | None = None) -> tuple[Vote, ...]:
         """The skeptics' votes. The claim stands if any of them confirms it."""
 
-        async def vote(number: int, stance: str) -> Vote:
-            name, values = f"{claim['id']}/skeptic-{number}", {"finding": claim, "stance": stance}
-            context = {"finding": claim, "domain": domain, "skeptic": number}
-            output = await self.ask(name, "skeptic", "audit-skeptic", context, values, leaf=leaf)
-            return Vote(output["real"], output["reason"])
+        async def ask(ballot: Ballot) -> dict[str, Any]:
+            values = {"finding": ballot.claim, "stance": ballot.stance}
+            context = {"finding": ballot.claim, "domain": domain, "skeptic": ballot.skeptic}
+            return await self.ask(ballot.step, "skeptic", "audit-skeptic", context, values, leaf=leaf)
 
-        return await poll(self.workflow.skeptics, vote, lazy=self.project.settings.lazy_skeptics)
+        at, lazy = Place(self.name, leaf, "skeptic", claim["id"]), self.project.settings.lazy_skeptics
+        return await poll(self._steps, at, self.commit, claim, self.workflow.skeptics, ask, lazy=lazy)
+
+    async def reproduce(self, name: str, reproduction: Reproduction, leaf: int) -> Trial:
+        """Run again a reproduction that has counted before."""
+        return await self._steps.reproduce(
+            Place(self.name, leaf, "verify", name), self.commit, reproduction, again=True
+        )
 
     async def each(self, items: Iterable[T], do: Callable[[T], Awaitable[None]]) -> None:
         """Keep `calls_at_once` of them going. After an error none starts, and those in flight finish."""

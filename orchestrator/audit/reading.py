@@ -128,7 +128,7 @@ async def judge_findings(panel: Panel, audit: Audit) -> None:
         except StepFailed as error:
             audit.problems.append(f"{finding.id} was not judged: {error.message}")
             return
-        votes = tuple(Vote(vote.real, printable(redact(vote.reason))) for vote in votes)
+        votes = tuple(replace(vote, reason=printable(redact(vote.reason))) for vote in votes)
         audit.findings[n] = replace(finding, votes=votes, fate="confirmed" if any(v.real for v in votes) else "refuted")
         if is_new:
             memory.set(f"votes:{keys[n]}", votes)

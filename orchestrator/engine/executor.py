@@ -10,6 +10,7 @@ from orchestrator.core.roles import Role
 from orchestrator.engine.budget import StepMeter
 from orchestrator.workspace.editing import Edited, EditJob
 from orchestrator.workspace.gate_results import Expected, GateResult
+from orchestrator.workspace.trials import Trial, TrialJob
 
 
 class AgentJob(Struct, frozen=True):
@@ -56,6 +57,8 @@ class Executor(Protocol):
 
     async def edit(self, job: EditJob, record: Record) -> Edited:
         """The new commit is in the coordinator's repository when this returns."""
+
+    async def reproduce(self, job: TrialJob, record: Record) -> Trial: ...
 
     async def tidy(self, leaf: int) -> None:
         """Remove what was kept for a leaf that has now landed."""

@@ -82,7 +82,8 @@ def _is_duplicate(old: Finding, new: Finding, *, same_review: bool) -> bool:
 
 def _absorbed(old: Finding, new: Finding) -> Finding:
     more = tuple(said for said in (new.detail, *new.also) if not _says(old, said))
-    return replace(old, lenses=tuple(dict.fromkeys(old.lenses + new.lenses)), also=old.also + more)
+    lenses = tuple(dict.fromkeys(old.lenses + new.lenses))
+    return replace(old, lenses=lenses, also=old.also + more, reproduction=old.reproduction or new.reproduction)
 
 
 def _same_claim(a: Finding, b: Finding) -> bool:
@@ -91,6 +92,7 @@ def _same_claim(a: Finding, b: Finding) -> bool:
 
 def _answers(answer: Finding, debt: Finding) -> bool:
     says_all = all(_says(answer, said) for said in (debt.detail, *debt.also))
+    says_all &= answer.reproduction is not None or debt.reproduction is None
     return answer.line == debt.line and _look_alike(answer, debt) and _covers(answer, debt) and says_all
 
 

@@ -5,7 +5,7 @@ Only `lifecycle` makes a leaf's next record.
 
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 
 from orchestrator.core.issues import Comment, Size
 from orchestrator.leaf.stages import Stage
@@ -20,9 +20,26 @@ class Stored(Struct, frozen=True, omit_defaults=True):
     pass
 
 
+class AddedFile(Stored, frozen=True):
+    path: str
+    content: str
+
+
+class Reproduction(Stored, frozen=True):
+    """A skeptic's way to show a fault: with these files added, the command fails and prints the symptom."""
+
+    files: tuple[AddedFile, ...]
+    command: str
+    symptom: str
+
+
 class Vote(Stored, frozen=True):
     real: bool
     reason: str
+    reproduction: Reproduction | None = None
+    """Only one that was run, and showed the fault."""
+    discounted: bool = False
+    """Whether the skeptic held on to a reproduction that passes, so that its vote confirms nothing."""
 
 
 class Finding(Stored, frozen=True):
@@ -40,6 +57,8 @@ class Finding(Stored, frozen=True):
     """What `verify` last said of it."""
     fixed_in: str = ""
     """The commit in which `verify` found it gone."""
+    reproduction: Reproduction | None = None
+    """The run that confirmed it. It is not fixed while that still fails."""
     also: tuple[str, ...] = ()
     """The details of duplicates that were merged into it, where they differ from its own."""
     due_round: int = 0
@@ -54,7 +73,8 @@ class Finding(Stored, frozen=True):
     def told(self) -> dict[str, Any]:
         """What an agent is told: the claim, with all that its duplicates said."""
         others = (f"Another reviewer says this of the same place, and it counts too: {said}" for said in self.also)
-        return self.claim | {"detail": "\n\n".join([self.detail, *others])}
+        shown = {"reproduction": to_builtins(self.reproduction)} if self.reproduction else {}
+        return self.claim | {"detail": "\n\n".join([self.detail, *others])} | shown
 
 
 class Spot(Stored, frozen=True):

@@ -5,10 +5,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from orchestrator.core.concurrency import gather_all
-from orchestrator.leaf.record import Finding, Vote
+from orchestrator.leaf.record import Finding
 from orchestrator.pipeline.work import Work
 from orchestrator.steps.diffs import Part, about
-from orchestrator.steps.skeptics import poll
+from orchestrator.steps.skeptics import Ballot, poll, reproduction_among
 
 
 async def validate(
@@ -17,15 +17,17 @@ async def validate(
     """The findings with their fates. Each is recorded at once, so that another's failure does not lose it."""
 
     async def judge(finding: Finding) -> Finding:
-        async def vote(number: int, stance: str) -> Vote:
-            step = f"{name}/validate/{finding.id}/skeptic-{number}"
-            own = context | {"finding": finding.told, "lens": finding.lenses[0], "skeptic": number}
-            values: dict[str, Any] = {"diff": about(parts, finding.file), "finding": finding.told, "stance": stance}
-            output = (await work.ask(step, "skeptic", commit, own, finding.claim, **values)).output
-            return Vote(output["real"], output["reason"])
+        async def ask(ballot: Ballot) -> dict[str, Any]:
+            own = context | {"finding": ballot.claim, "lens": finding.lenses[0], "skeptic": ballot.skeptic}
+            values: dict[str, Any] = {"diff": about(parts, finding.file), "finding": ballot.claim}
+            answer = await work.ask(ballot.step, "skeptic", commit, own, finding.claim, stance=ballot.stance, **values)
+            return answer.output
 
-        votes = await poll(work.run.workflow.skeptics, vote, lazy=work.run.settings.lazy_skeptics)
-        judged = replace(finding, votes=votes, fate="confirmed" if any(cast.real for cast in votes) else "refuted")
+        run, at = work.run, work.place(f"{name}/validate/{finding.id}")
+        stances, lazy = run.workflow.skeptics, run.settings.lazy_skeptics
+        votes = await poll(run.steps, at, commit, finding.told, stances, ask, lazy=lazy)
+        judged = replace(finding, votes=votes, reproduction=reproduction_among(votes))
+        judged = replace(judged, fate="confirmed" if any(vote.real for vote in votes) else "refuted")
         work.note(judged)
         return judged
 

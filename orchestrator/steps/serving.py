@@ -26,6 +26,7 @@ from orchestrator.steps.worker import Worker
 from orchestrator.workspace.editing import EditJob
 from orchestrator.workspace.git import Git
 from orchestrator.workspace.sandbox import sandbox_warning
+from orchestrator.workspace.trials import TrialJob
 
 # A heartbeat also brings the news that a step is cancelled.
 _BEAT_S = 0.5
@@ -83,21 +84,25 @@ class TemporalWorker:
         receipt.pulse = allowance.pulse()
         if receipt.kind in ("done", "failed"):
             receipt.checkpoint = None
-        what = order.agent.call.role if order.agent else "gates" if order.gates or order.edit else "check"
+        what = (
+            order.agent.call.role if order.agent else "gates" if order.gates or order.edit or order.trial else "check"
+        )
         self._tell(f"{what} {receipt.kind} {receipt.message}")
         return pack_receipt(receipt)
 
     async def _carry_out(self, order: Order, receipt: Receipt, allowance: Allowance) -> None:
         (worker, git, transit), notes = self._bench(order), Notes(receipt)
-        if not (job := order.agent or order.gates or order.edit):
+        if not (job := order.agent or order.gates or order.edit or order.trial):
             receipt.warnings = [f"{self.name}: {text}" for text in await worker.check(order.roles, order.model)]
             return
-        leaf = job.leaf if isinstance(job, GateJob | EditJob) else job.call.leaf
+        leaf = job.leaf if isinstance(job, GateJob | EditJob | TrialJob) else job.call.leaf
         notes.log("text", f"On {self.name}")
         if not await transit.receive(leaf, job.commit):
             receipt.kind, receipt.message = "missing", f"the commit {job.commit} is not on {transit.url}"
         elif isinstance(job, GateJob):
             receipt.gates = await worker.gates(job, notes)
+        elif isinstance(job, TrialJob):
+            receipt.trial = await worker.reproduce(job, notes)
         elif isinstance(job, EditJob):
             receipt.edited = await worker.edit(job, notes)
             if receipt.edited.commit != job.commit:

@@ -1,16 +1,70 @@
-"""The skeptics' vote on one claim, for leaves and for audits."""
+"""The skeptics' vote on one claim, for leaves and for audits. A run's result outranks a skeptic's opinion."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
 
 from orchestrator.core.concurrency import gather_all
-from orchestrator.leaf.record import Vote
+from orchestrator.engine.journal import Place
+from orchestrator.leaf.record import Reproduction, Vote
+from orchestrator.steps.steps import Steps
+
+_TOLD = (
+    "You gave a reproduction of this claim. It was run on a clean copy and exited 0, so it shows no fault. It is "
+    "quoted in the claim, with its output. Answer again: withdraw, give a reproduction that fails, or give none and "
+    "say what in the code shows the fault."
+)
+DISCOUNTED = "a skeptic's vote rested on a reproduction that passes, so it confirms nothing"
 
 
-async def poll(stances: Iterable[str], vote: Callable[[int, str], Awaitable[Vote]], *, lazy: bool) -> tuple[Vote, ...]:
+@dataclass(frozen=True)
+class Ballot:
+    """What one skeptic is asked."""
+
+    step: str
+    skeptic: int
+    stance: str
+    claim: Mapping[str, Any]
+
+
+async def poll(
+    steps: Steps,
+    at: Place,
+    commit: str,
+    claim: Mapping[str, Any],
+    stances: Iterable[str],
+    ask: Callable[[Ballot], Awaitable[Mapping[str, Any]]],
+    *,
+    lazy: bool,
+) -> tuple[Vote, ...]:
     """The skeptics' votes: all at once, or if `lazy` one after the other until one confirms."""
-    skeptics = list(enumerate(stances, 1))
+
+    async def vote(ballot: Ballot, *, may_be_told: bool = True) -> Vote:
+        output = await ask(ballot)
+        opinion = Vote(output["real"], output["reason"])
+        if not output.get("reproduction"):
+            return opinion
+        reproduction = msgspec.convert(output["reproduction"], Reproduction)
+        trial = await steps.reproduce(at._replace(name=f"{ballot.step}/reproduction"), commit, reproduction)
+        if trial.outcome == "shown":
+            return Vote(True, opinion.reason, reproduction)
+        if trial.outcome == "void" or not opinion.real:
+            return opinion
+        if not may_be_told:
+            return Vote(False, opinion.reason, discounted=True)
+        told = {**claim, "your_reproduction": output["reproduction"], "its_output": trial.output}
+        again = Ballot(f"{ballot.step}/again", ballot.skeptic, f"{ballot.stance}\n\n{_TOLD}", told)
+        return await vote(again, may_be_told=False)
+
+    ballots = [Ballot(f"{at.name}/skeptic-{n}", n, stance, claim) for n, stance in enumerate(stances, 1)]
     votes: list[Vote] = []
-    for batch in [[skeptic] for skeptic in skeptics] if lazy else [skeptics]:
+    for batch in [[ballot] for ballot in ballots] if lazy else [ballots]:
         if not any(cast.real for cast in votes):
-            votes += await gather_all(vote(*skeptic) for skeptic in batch)
+            votes += await gather_all(map(vote, batch))
     return tuple(votes)
+
+
+def reproduction_among(votes: Iterable[Vote]) -> Reproduction | None:
+    return next((vote.reproduction for vote in votes if vote.reproduction), None)

@@ -14,13 +14,15 @@ from orchestrator.core.roles import Role
 from orchestrator.core.settings import AfterEdit, Project
 from orchestrator.engine.budget import StepMeter
 from orchestrator.engine.executor import AgentJob, Answer, Executor
-from orchestrator.engine.journal import Journal, Place, Step
+from orchestrator.engine.journal import Journal, Place, Step, digest
 from orchestrator.engine.transcript import Transcript
+from orchestrator.leaf.record import Reproduction
 from orchestrator.steps.gate_steps import GateSteps, job_id
 from orchestrator.steps.prompts import Prompts
 from orchestrator.workspace.editing import Edited, EditJob
 from orchestrator.workspace.gate_results import red as red
 from orchestrator.workspace.git import Git
+from orchestrator.workspace.trials import Trial, TrialJob
 
 T = TypeVar("T")
 
@@ -98,13 +100,22 @@ class Steps(GateSteps):
         """What one of the user's commands makes of a commit."""
 
         async def action(step: Step) -> Edited:
-            job = EditJob(job_id(step), commit, command.run, command.network, message, at.leaf)
+            job = EditJob(job_id(step), commit, command.run, command.network, message, at.leaf, command.makes)
             edited = await self._executor.edit(job, Transcript.of(self._project.state_dir, step))
             if keep and edited.commit != commit:
                 await asyncio.to_thread(self.keep, at.leaf, edited.commit)
             return edited
 
         return await self._journal.step(at, [commit, command.run, command.network], Edited, action)
+
+    async def reproduce(self, at: Place, commit: str, reproduction: Reproduction, *, again: bool = False) -> Trial:
+        """How a reproduction fares on a clean copy of a commit."""
+
+        async def action(step: Step) -> Trial:
+            job = TrialJob(job_id(step), commit, reproduction, again, at.leaf)
+            return await self._executor.reproduce(job, Transcript.of(self._project.state_dir, step))
+
+        return await self._journal.step(at, [commit, digest(reproduction)], Trial, action)
 
     async def join(self, at: Place, ours: str, theirs: str, message: str) -> Joined:
         """A commit that holds both, with markers where they conflict."""

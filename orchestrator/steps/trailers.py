@@ -83,6 +83,7 @@ def message(
 def finding_line(finding: Finding) -> str:
     """Encoded, so that a model's words in it can close no issue and mention nobody."""
     claim = finding.claim | {"id": "", "lenses": finding.lenses[:1], "also": finding.also, "fate": "confirmed"}
+    claim |= {"reproduction": finding.reproduction} if finding.reproduction else {}
     return f"Orchestrator-Finding: {base64.urlsafe_b64encode(encode(claim).encode()).decode()}"
 
 

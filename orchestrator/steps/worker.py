@@ -20,6 +20,7 @@ from orchestrator.workspace.editing import Edited, EditJob, run_edit
 from orchestrator.workspace.gates import GateResult, run_gates, run_once
 from orchestrator.workspace.git import Git, GitError
 from orchestrator.workspace.sandbox import sandbox_warning
+from orchestrator.workspace.trials import Trial, TrialJob, run_trial
 from orchestrator.workspace.worktrees import Worktrees
 
 _KEPT = "The agent's answer and edits are kept."
@@ -102,6 +103,11 @@ class Worker:
         edited = await run_edit(self._worktrees, self._git, job)
         record.log("gate", f"{job.command} {'passed' if edited.passed else 'failed'}\n{edited.output}")
         return edited
+
+    async def reproduce(self, job: TrialJob, record: Record) -> Trial:
+        trial = await run_trial(self._worktrees, job)
+        record.log("gate", f"{job.reproduction.command}: {trial.outcome}\n{trial.output}")
+        return trial
 
     async def tidy(self, leaf: int) -> None:
         """Nothing left this machine."""

@@ -16,6 +16,8 @@ class EditJob(Struct, frozen=True):
     network: bool
     message: str
     leaf: int | None = None
+    makes: tuple[str, ...] = ()
+    """These are committed even if git ignores them, or set-up has made them too."""
 
 
 class Edited(Struct, frozen=True):
@@ -33,7 +35,7 @@ async def run_edit(worktrees: Worktrees, git: Git, job: EditJob) -> Edited:
         if not done.ok:
             output, advice = worktree.explain(job.command, done, setup=job.network)
             return Edited(job.commit, False, redact(output.replace(str(worktree.path), ".")), advice)
-        tree = await worktree.capture()
+        tree = await worktree.capture(job.makes)
     if tree == await asyncio.to_thread(git.tree, job.commit):
         return Edited(job.commit)
     return Edited(await asyncio.to_thread(git.commit, tree, [job.commit], job.message))

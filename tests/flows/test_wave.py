@@ -186,7 +186,7 @@ def test_done_is_read_from_git_and_not_from_the_journal(world):
     with sqlite3.connect(world.state / "journal.sqlite") as journal:
         journal.execute("UPDATE leaves SET record = json_set(record, '$.state', 'landed', '$.commit', 'abc')")
     world.wave(code=1)
-    assert world.states() == {2: "failed"} and not world.is_closed(2)
+    assert world.states() == {2: "reverted"} and not world.is_closed(2)
 
 
 def test_text_from_issues_and_models_is_data(world):

@@ -24,6 +24,7 @@ from orchestrator.engine.temporal.transit import Transit, remote_url, without_lo
 from orchestrator.workspace.editing import Edited, EditJob
 from orchestrator.workspace.gates import GateResult
 from orchestrator.workspace.git import Git
+from orchestrator.workspace.trials import Trial, TrialJob
 
 _ERRORS = {"paused": Paused, "setup": SetupFault, "refused": UsageError}
 
@@ -91,6 +92,13 @@ class TemporalExecutor:
                 if not await self._transit.receive(job.leaf, edited.commit):
                     raise StepFailed(f"the commit {edited.commit} that {receipt.worker} made is not on the remote")
                 return edited
+
+    async def reproduce(self, job: TrialJob, record: Record) -> Trial:
+        while True:
+            name, kept = await self._prepare(job.id, job.leaf, job.commit, record)
+            receipt = await self._dispatch(name, replace(self._order, trial=job), lambda _: None, lost=[])
+            if _noted(receipt, kept, record).kind == "done" and receipt.trial:
+                return receipt.trial
 
     async def tidy(self, leaf: int) -> None:
         await self._transit.tidy(leaf)

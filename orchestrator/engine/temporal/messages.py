@@ -15,6 +15,7 @@ from orchestrator.engine.executor import AgentJob, Answer, GateJob
 from orchestrator.engine.journal import encode
 from orchestrator.workspace.editing import Edited, EditJob
 from orchestrator.workspace.gates import GateResult
+from orchestrator.workspace.trials import Trial, TrialJob
 
 T = TypeVar("T")
 
@@ -24,13 +25,14 @@ MAX_BYTES = 1_500_000
 
 
 class Order(Struct, frozen=True):
-    """An agent's job, a gate job, an edit by a command, or with none a check of `roles`."""
+    """One of the four kinds of job, or with none a check of `roles`."""
 
     remote: str
     settings: Settings
     agent: AgentJob | None = None
     gates: GateJob | None = None
     edit: EditJob | None = None
+    trial: TrialJob | None = None
     roles: tuple[Role, ...] = ()
     model: str | None = None
     ceilings: dict[str, float] = {}
@@ -64,6 +66,7 @@ class Receipt(Struct):
     answer: Answer | None = None
     gates: list[GateResult] = []
     edited: Edited | None = None
+    trial: Trial | None = None
     warnings: list[str] = []
     pulse: Pulse = msgspec.field(default_factory=Pulse)
     transcript: list[tuple[str, str]] = []
