@@ -19,6 +19,8 @@ from orchestrator.engine.journal import digest
 from orchestrator.forge.protocol import Forge
 from orchestrator.planning.footprint import Tree, clashes
 from orchestrator.scan.kinds import decode
+from orchestrator.steps.filed_reproductions import with_reproductions
+from orchestrator.steps.skeptics import reproduction_among
 
 # All of a night's leaves may share one file, and GitHub lets an issue have 50 blockers.
 _MOST_ISSUES = 50
@@ -97,7 +99,9 @@ def draft_epic(audit: Audit, tree: Tree, filed: Mapping[str, Issue], cap: int) -
         leaf = issues.leaf(audit.run, cause, task, own)
         if filed_earlier := [f"#{filed[key].number}" for key in task.needs if key in filed]:
             leaf = dataclasses.replace(leaf, body=f"Depends on {', '.join(filed_earlier)}.\n\n{leaf.body}")
-        leaves.append(dated(dataclasses.replace(leaf, blocked_by=blockers, also=tuple(marks))))
+        shown = {finding.id: run for finding in own if (run := reproduction_among(finding.votes))}
+        leaf = dataclasses.replace(leaf, blocked_by=blockers, also=tuple(marks))
+        leaves.append(dated(with_reproductions(leaf, shown)))
     key = f"audit:epic:{digest([leaf.key for leaf in leaves])[:16]}"
     epic = issues.epic(key, audit.run, list(dict.fromkeys(cause for cause, _ in chosen)))
     audit.draft = EpicDraft(dated(epic), tuple(leaves), tuple(only_ordered))

@@ -69,6 +69,9 @@ async def verify(
             # Findings about flaky tests share their runs.
             async with one_at_a_time:
                 return await flakes.is_steady(work, finding, new)
+        if still_fails := await _still_fails(work, f"{name}/verify/{finding.id}/reproduction", finding, new):
+            work.note(still_open := replace(finding, fate="confirmed", proof=still_fails, fixed_in=""))
+            return still_open
         own = context | {"finding": finding.told, "lens": finding.lenses[0]}
         values: dict[str, Any] = {"diff": about(parts, finding.file), "finding": finding.told}
         output = (await work.ask(f"{name}/verify/{finding.id}", "verify", new, own, finding.claim, **values)).output
@@ -82,3 +85,11 @@ async def verify(
         return checked
 
     return await gather_all(map(check, findings))
+
+
+async def _still_fails(work: Work, step: str, finding: Finding, commit: str) -> str:
+    """How its reproduction fails. No verifier can outweigh that, and its passing does not replace one."""
+    if not finding.reproduction:
+        return ""
+    trial = await work.run.steps.reproduce(work.place(step), commit, finding.reproduction, again=True)
+    return f"Its reproduction still fails:\n{trial.output}" if trial.outcome == "shown" else ""
