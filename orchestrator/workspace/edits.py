@@ -31,11 +31,17 @@ class Edits:
     """Why the tree will not do: it lacks an edit that the leaf needs, and that cannot land."""
 
 
-def collect(checkout: Checkout, made: Stamps, copies: Collection[str], named: Collection[str]) -> Edits:
-    """`named` holds the footprint's paths and globs."""
+def collect(
+    checkout: Checkout, made: Stamps, copies: Collection[str], named: Collection[str], reports: Collection[str]
+) -> Edits:
+    """`named` holds the footprint's paths and globs, and `reports` those of the gates' JUnit reports."""
     changes = checkout.changes(made)
     refusals = dict(_bad_submodules(checkout, changes))
     changes = checkout.without_nested_repositories(changes, made, spare=refusals)
+    # An agent that runs a gate leaves its report behind.
+    for path in [path for path, letter in changes.items() if letter == "?"]:
+        if any(path == report or globs.matches(report, path) for report in reports):
+            del changes[path]
 
     inside = set(_edits_in_submodules(checkout, changes, made))
     unseen = {

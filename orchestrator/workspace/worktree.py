@@ -59,7 +59,9 @@ class Worktree:
 
     async def edits(self, named: Collection[str]) -> Edits:
         """The same tree, with an account of the edits that it lacks. `named` holds paths and globs."""
-        return await self._blocking(lambda: collect(self._checkout, self._cache.made, self._copies(), named))
+        settings = self._project.settings
+        reports = [report for name in settings.gates if (report := settings.gate(name).junit)]
+        return await self._blocking(lambda: collect(self._checkout, self._cache.made, self._copies(), named, reports))
 
     async def dirty(self) -> list[str]:
         changed = sorted(await self._blocking(lambda: self._checkout.changes(self._cache.made)))

@@ -14,8 +14,9 @@ from orchestrator.core.usage import Usage
 from tests.support.environment import ROOT
 from tests.support.models import ModelServer, say
 from tests.support.repos import commit, git, make_repo
+from tests.support.small_workflow import small_workflow
 
-PYTEST = ".venv/bin/python -m pytest -q --junitxml=junit-test.xml"
+PYTEST = "PATH=$PWD/.venv/bin:$PATH .venv/bin/python -m pytest -q --junitxml=junit-test.xml"
 STACKS = {
     "uv": (
         {"pyproject.toml": "[tool.ruff]", "uv.lock": ""},
@@ -125,3 +126,12 @@ def test_the_playbook_takes_a_new_user_to_a_closed_epic_on_github(github):
     for command in commands[1:]:
         github.run(*command)
     assert github.landed() == [1636, 1637] and github.is_closed(1662)
+
+
+def test_the_report_of_a_gate_that_an_agent_ran_does_not_land(world):
+    small_workflow(world)
+    world.leaf(2, "a.txt")
+    world.configure(gates={"test": {"run": "true", "junit": "junit-test.xml"}})
+    world.script(role="implement", append={"a.txt": "more\n", "junit-test.xml": "<testsuite/>"})
+    world.wave()
+    assert world.git("diff", "--name-only", "main", world.target) == "a.txt"

@@ -20,7 +20,7 @@ UV = {
     "uv.lock": "",
 }
 PIP = {"pyproject.toml": '[project]\nname = "a"\ndependencies = ["six"]\n[project.optional-dependencies]\nx = ["b"]'}
-PYTEST = ".venv/bin/python -m pytest --junitxml=junit-test.xml"
+PYTEST = "PATH=$PWD/.venv/bin:$PATH .venv/bin/python -m pytest --junitxml=junit-test.xml"
 HOOKS = """
 exclude: ^vendor/
 repos:
@@ -157,6 +157,21 @@ def test_the_set_up_installs_what_ci_installs_for_its_checks_and_no_more(propose
     tox = "[testenv]\nextras = x\ndeps =\n -rneeds.txt\n mock>=5\ncommands=pytest --cov\n[testenv:docs]\ndeps=sphinx"
     found = proposed(PIP | workflow("pip install -U pip tox", "tox -e py,docs") | {"tox.ini": tox, "needs.txt": ""})
     assert found.setup[1] == ".venv/bin/pip install -q -e '.[x]' -r needs.txt 'mock>=5' pytest pytest-cov"
+
+
+def test_one_tool_on_other_paths_is_another_check(proposed):
+    jobs = {name: {"steps": [{"run": f"pytest t/{name}"}]} for name in ("unit", "slow", "live")}
+    jobs["live"]["env"] = {"KEY": "${{ secrets.KEY }}"}
+    jobs["old"] = {"steps": [{"run": "pytest -x t/unit"}]}
+    tests = {f"t/{name}/test_a.py": "" for name in jobs}
+    found = proposed(UV | tests | {CI: json.dumps({"on": "push", "jobs": jobs})})
+    assert [gate.run.split()[-2] for gate in found.gates.values()] == ["t/unit", "t/slow"]
+    assert found.left_out == ["`pytest t/live` (ci.yml, job live): its step is given a secret"]
+
+
+def test_a_script_that_is_named_for_deploying_is_no_gate(proposed):
+    found = proposed(package({"build:deploy": "node ship.js"}) | workflow("npm run build:deploy"))
+    assert gates(found) == {}
 
 
 def test_pytest_is_given_no_folder_of_toxs_to_empty(proposed):

@@ -32,21 +32,34 @@ def _judged(command: Command) -> Command:
     return command
 
 
-def identities(command: Command) -> set[tuple[str, str]]:
-    """What a command checks, whatever its options are: each tool that it runs, and in which folder."""
-    if parts := [part for part in command.parts if not is_chore(part)]:
-        return set().union(*map(identities, parts))
+def is_covered(command: Command, gated: Iterable[Command]) -> bool:
+    """Whether these commands run each tool that this one does, in its folder and on its paths. Options do not count."""
+    others = [part for other in gated for part in _parts(other)]
+
+    def is_run(part: Command) -> bool:
+        alike = [other for other in others if identity(other) == identity(part)]
+        places = [place for other in alike for place in other.paths or ["."]]
+        return bool(alike) and all(any(Path(path).is_relative_to(place) for place in places) for path in part.paths)
+
+    return all(map(is_run, _parts(command)))
+
+
+def identity(command: Command) -> tuple[str, str]:
     tool = tool_of(command)
-    return {(tool.name if tool else " ".join([command.program, *command.words[1:]]), command.folder)}
+    return tool.name if tool else " ".join([command.program, *command.words[1:]]), command.folder
+
+
+def _parts(command: Command) -> list[Command]:
+    return [inner for part in command.parts if not is_chore(part) for inner in _parts(part)] or [command]
 
 
 def left_out(commands: Iterable[Command], gated: Iterable[Command]) -> list[str]:
     """A line for each of CI's checks that none of the `gated` commands makes. Those of one cause share a line."""
-    seen: set[tuple[str, str]] = set().union(*map(identities, gated))
+    seen = list(gated)
     lines = defaultdict(list)
     for command in commands:
-        if not is_chore(command) and not identities(command) <= seen:
-            seen |= identities(command)
+        if not is_chore(command) and not is_covered(command, seen):
+            seen.append(command)
             lines[", ".join(command.source), command.obstacle].append(f"`{' '.join(command.text.split())}`")
     return [f"{', '.join(texts)} ({source}){f': {why}' * bool(why)}" for (source, why), texts in lines.items()]
 

@@ -1,6 +1,8 @@
 """Follows a command through launchers, make, tox, nox, pre-commit and scripts, down to the tools that it runs."""
 
 import fnmatch
+import itertools
+import posixpath
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,6 +21,7 @@ from orchestrator.workspace.detection.tox import tox_commands
 NODE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
 _UV_VALUED = ("--group", "--only-group", "--extra", "--with", "--python", "-p", "--from", "--directory", "--package")
 _FOLDER_OPTIONS = ("-C", "--directory", "--prefix", "--dir", "--cwd")
+_NO_PLACE_TO_CHECK = ("--cov", "--config", "--config-file", "--rootdir", "--ignore", "--exclude")
 _ACROSS_PACKAGES = re.compile(r"-r|--recursive|-F|--filter(=.*)?|-ws?|--workspaces?(=.*)?")
 # Scripts that call each other in a circle end here.
 _DEEPEST = 12
@@ -28,6 +31,7 @@ class Expander:
     def __init__(self, root: Path, files: Sequence[str]) -> None:
         """`files` are the tracked ones."""
         self._root, self._files = root, files
+        self._tracked = {*files, *(folder.as_posix() for file in files for folder in Path(file).parents)}
 
     def expand(self, commands: Iterable[Command], depth: int = 0) -> list[Command]:
         return [tool for command in commands for tool in self._one(command, depth + 1)]
@@ -35,7 +39,7 @@ class Expander:
     def _one(self, command: Command, depth: int) -> list[Command]:
         folder, program = self._root / command.folder, command.program
         if depth > _DEEPEST or tool_of(command):
-            return [command]
+            return [replace(command, paths=self._paths(command))]
         if launched := list(_launched(command)):
             return self.expand(launched, depth)
         if is_install(command):
@@ -59,6 +63,11 @@ class Expander:
             context = replace(command, label=Path(script).stem)
             return _apart_or_whole(command, self.expand(shell.commands(text(folder / script), context), depth))
         return [command]
+
+    def _paths(self, command: Command) -> tuple[str, ...]:
+        given = [word for before, word in itertools.pairwise(command.words) if before not in _NO_PLACE_TO_CHECK]
+        paths = (posixpath.normpath(f"{command.folder}/{unquoted(word)}") for word in given)
+        return tuple(path for path in paths if path in self._tracked)
 
     def _shell_script(self, command: Command) -> str | None:
         """The repository's shell script that a command runs."""

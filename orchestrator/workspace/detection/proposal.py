@@ -9,7 +9,7 @@ from pathlib import Path
 
 from orchestrator.core.settings import AfterEdit, Gate
 from orchestrator.workspace.detection import shell, tools
-from orchestrator.workspace.detection.checks import ci_commands, identities, left_out
+from orchestrator.workspace.detection.checks import ci_commands, identity, is_covered, left_out
 from orchestrator.workspace.detection.expansion import Expander
 from orchestrator.workspace.detection.node import LOCKS, Node
 from orchestrator.workspace.detection.python import Python, is_python_project
@@ -145,14 +145,15 @@ def _generators(commands: Sequence[Command]) -> Iterator[Command]:
 
 
 def _distinct(commands: Sequence[Command]) -> list[Command]:
-    """The checks that can be gates. Of the jobs that run one tool, the first speaks for all."""
+    """The checks that can be gates. Of the jobs that run one tool on the same paths, the first speaks for all."""
     checks: list[Command] = []
     for command in commands:
         if command.obstacle or tools.is_chore(command):
             continue
-        alike = [check for check in checks if identities(command) <= identities(check)]
-        # A job may run one tool on two parts, but options alone tell only the rows of a matrix apart.
-        if all(check.source == command.source and _targets(check) != _targets(command) for check in alike):
+        alike = [check for check in checks if identity(check) == identity(command)]
+        # A job may use one tool for two things, but options alone tell only the rows of a matrix apart.
+        is_second_use = all(check.source == command.source and _targets(check) != _targets(command) for check in alike)
+        if not is_covered(command, checks) or (alike and is_second_use):
             checks.append(command)
     return checks
 
@@ -164,13 +165,12 @@ def _targets(command: Command) -> list[str]:
 def _usual_checks(stacks: _Stacks, expander: Expander, in_ci: Sequence[Command]) -> list[Command]:
     """For each stack whose tests CI does not show. A tool that CI runs is left to CI's own command."""
     shown = [command for command in in_ci if not tools.is_chore(command)]
-    seen: set[tuple[str, str]] = set().union(*map(identities, shown))
     found = []
     for stack in stacks.at_root:
         if not any(_is_test(command) and stacks.of(command) is stack for command in shown):
             usual = expander.expand(Command(tuple(line.split())) for line in stack.usual_checks())
             judged = [stacks.judged(command) for command in usual if not tools.publishes(command)]
-            found += [command for command in _distinct(judged) if not identities(command) <= seen]
+            found += [command for command in _distinct(judged) if not is_covered(command, shown)]
     # What a Makefile needs cannot be told, so it speaks only where nothing else names a test.
     if not any(map(_is_test, [*shown, *found])):
         targets = [Command(tuple(line.split()), label=line.split()[1]) for line in stacks.make.usual_checks()]

@@ -179,10 +179,13 @@ class Python(Stack):
             env = ["PYTHONPATH=src:."] if not tool or tool.kind == "test" else []
             return " ".join([*env, *command.env, *command.words])
         venv = posixpath.relpath(f"{self.folder}/.venv{'/tools' * bool(command.own_packages)}", command.folder)
+        path = f"PATH=$PWD/{venv}/bin:$PATH"
         if not tool:
-            return " ".join([f'PATH="$PWD/{venv}/bin:$PATH"', *command.env, *command.words])
+            return " ".join([path, *command.env, *command.words])
         program = tool.program if tool.program in _NOT_A_MODULE else f"python -m {tool.program}"
-        return " ".join([*command.env, f"{venv}/bin/{program}", *command.words[1:]])
+        # Tests may start the project's own programs, and pyright looks for its Python on PATH.
+        env = [path] if tool.kind == "test" or "pyright" in tool.name else []
+        return " ".join([*env, *command.env, f"{venv}/bin/{program}", *command.words[1:]])
 
     def lock(self) -> AfterEdit | None:
         if self._manager == "uv":

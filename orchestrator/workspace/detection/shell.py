@@ -34,6 +34,8 @@ class Command:
     """Whether it finds its program in `node_modules`."""
     own_packages: tuple[str, ...] = ()
     """What to install for it, apart from the project's dependencies, as pre-commit and `uvx` do."""
+    paths: tuple[str, ...] = ()
+    """The tracked files and folders that it is given."""
     parts: tuple["Command", ...] = ()
     """What it runs in turn, if that cannot be taken apart."""
     obstacle: str = ""

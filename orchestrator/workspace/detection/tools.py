@@ -86,7 +86,10 @@ def is_install(command: Command) -> bool:
 def publishes(command: Command) -> bool:
     if any(map(publishes, command.parts)):
         return True
-    return not tool_of(command) and command.program not in ("echo", "printf") and bool(_PUBLISHES.search(command.text))
+    if tool_of(command) or command.program in ("echo", "printf"):
+        return False
+    is_named_so = not is_chore(command) and re.search(r"deploy|publish|release", command.label)
+    return bool(is_named_so or _PUBLISHES.search(command.text))
 
 
 def is_named_as_check(name: str) -> bool:

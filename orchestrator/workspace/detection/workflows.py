@@ -80,7 +80,7 @@ def _step(root: Path, step: dict[str, Any], context: Command, row: Values, depth
     row = {**row, **{f"env.{name}": value for name, value in env.items()}}
     if not _counts(step, row):
         return
-    if _SECRET.search(str(step)):
+    if _SECRET.search(f"{step} {_filled(str(step), row)}"):
         context = context.blocked("its step is given a secret")
     known = {name: value for name, value in env.items() if "$" not in value}
     kept = [f"{name}={shlex.quote(value)}" for name, value in known.items() if not _RUNNER_VARIABLE.search(name)]
