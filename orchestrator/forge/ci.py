@@ -37,6 +37,8 @@ class CiCheck:
     """The forge's own word for its result."""
     url: str = ""
     summary: str = ""
+    is_whole_run: bool = False
+    """It stands for a run that ended with no job."""
 
 
 @dataclass(frozen=True)
@@ -122,6 +124,8 @@ class Verdict:
 def judge(snapshot: Snapshot, demands: Demands, seen: Seen) -> Verdict:
     """Nothing that is absent counts as passed: neither a required check, nor one that was seen, nor a run's jobs."""
     current, superseded = snapshot.current_checks, snapshot.superseded
+    # A run whose jobs were seen has only withdrawn them for a moment.
+    current = [check for check in current if not (check.is_whole_run and check.run in seen.values())]
     binding = [check for check in current if demands.binds(check, snapshot.run_of(check))]
     expected = {name for name, run in seen.items() if run not in superseded and not demands.ignores(name)}
     missing = expected - {check.name for check in current}
@@ -155,7 +159,7 @@ def judge(snapshot: Snapshot, demands: Demands, seen: Seen) -> Verdict:
         held=tuple(dict.fromkeys(by_state["held"])),
         optional=tuple(dict.fromkeys(optional)),
         conclusive=bool(demands.required and binding) and all(check.state != "skipped" for check in binding),
-        seen={**seen, **{check.name: check.run for check in binding}},
+        seen={**seen, **{check.name: check.run for check in binding if not check.is_whole_run}},
     )
 
 

@@ -39,6 +39,15 @@ def test_a_run_that_has_not_started_is_waited_for_beside_the_pushs_green_one(dem
     assert judge(snapshot, demands, {}).running == ("CI",)
 
 
+def test_a_run_that_ended_with_no_job_is_red_until_a_second_attempt_has_some():
+    jobless = Snapshot((CiCheck("CI", "failed", 1, is_whole_run=True),), (run(1, "failed"),))
+    first = judge(jobless, ALL, {})
+    assert first.failed
+    second = judge(Snapshot((CiCheck("test", "passed", 1),), (run(1, "passed"),)), ALL, first.seen)
+    assert second.unfinished == []
+    assert judge(jobless, ALL, second.seen).missing == ("test",)
+
+
 def test_a_skipped_required_check_is_not_conclusive():
     assert not judge(Snapshot((CiCheck("test", "skipped"),)), requiring("test"), {}).conclusive
     assert judge(Snapshot((CiCheck("test", "passed"),)), requiring("test"), {}).conclusive

@@ -100,7 +100,7 @@ class Ci:
         if not run or bases.edits_workflows:
             return None
         job = self.reader.job(run, check)
-        if check.id and (not job or job.get("steps")):
+        if not check.is_whole_run and (not job or job.get("steps")):
             return None
         why = one_line(redact(self.reader.annotations(job) if job else check.ending))[:300]
         message = f"the check `{check.name}` failed without running a step: {why or 'see'} {check.url}"

@@ -130,10 +130,8 @@ class CiReader:
             )
             for job in self._jobs_of(run)
         ]
-        # A second attempt had jobs. They are only withdrawn for a moment.
-        if checks or run.attempt > 1:
-            return checks
-        return [CiCheck(run.name, run.state, run.id, ending=raw["conclusion"] or "", url=raw["html_url"])]
+        ending = raw["conclusion"] or ""
+        return checks or [CiCheck(run.name, run.state, run.id, ending=ending, url=raw["html_url"], is_whole_run=True)]
 
     def _jobs_of(self, run: CiRun) -> list[Json]:
         """Of a run that has ended."""
