@@ -47,7 +47,7 @@ class IssueFile:
         if not self._text.removeprefix("\ufeff").strip():
             self._refuse("the file is empty", "Write the issue in it, or remove it.")
         self._ours: dict[str, yaml.Node] = {}
-        self.milestone = ""
+        self.milestone = self._type = ""
         self._front: yaml.MappingNode | None = None
         self._start = self._end = 0
         self._body = self._text.removeprefix("\ufeff")
@@ -77,6 +77,7 @@ class IssueFile:
             files=self._values("files"),
             size=sizes.get(self._choice("size", *sizes)),
             labels=self._values("labels"),
+            type=self._type,
         )
 
     def with_state(self, state: str) -> bytes:
@@ -134,6 +135,8 @@ class IssueFile:
                 self._refuse(f"`{key}` is given twice")
             if str(name.value).lower() == "milestone" and isinstance(value, yaml.ScalarNode):
                 self.milestone = str(value.value).translate(_SHOW)
+            if str(name.value).lower() == "type" and isinstance(value, yaml.ScalarNode):
+                self._type = str(value.value)
             if key:
                 self._ours[key] = value
             else:

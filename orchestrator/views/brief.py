@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from orchestrator.core.redaction import one_line
 from orchestrator.leaf.record import EpicRecord, LeafRecord
+from orchestrator.views.evidence import headline
 
 NeedKind = Literal["question", "held", "approval", "failed", "reverted", "verify", "unfixed", "assumed", "flaky"]
 """In the order in which they are shown."""
@@ -126,7 +127,8 @@ def evidence(row: LeafRecord, verdicts: Mapping[int, Verdict]) -> list[str]:
         fates = Counter(finding.fate for finding in row.findings)
         told = {"fixed": fates["fixed"], "refuted": fates["refuted"], "unfixed": fates["confirmed"]}
         found = ", ".join(f"{count} {fate}" for fate, count in told.items() if count)
-        lines += ["gates green", f"review: {found or 'no serious finding'}"]
+        proof = [headline(row.proof)] if row.proof else []
+        lines += ["gates green", *proof, f"review: {found or 'no serious finding'}"]
     if verdict := verdict_of(row, verdicts):
         lines.append(f"verify: {({True: 'holds', False: 'does not hold', None: 'no verdict'})[verdict.holds]}")
     return lines

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from orchestrator.leaf.record import Failure, Proof
+from orchestrator.leaf.record import Failure, LeafRecord, Proof
 
 _LISTED = 7
 _FAILURES: dict[Failure, str] = {
@@ -30,25 +30,30 @@ def headline(proof: Proof) -> str:
     return ", ".join(parts)
 
 
+def lines(row: LeafRecord) -> list[str]:
+    """The Evidence section of a pull request or a report."""
+    return proof_lines(row.proof)
+
+
 def proof_lines(proof: Proof | None) -> list[str]:
     """What the runs showed, a sentence each."""
     if not proof:
         return []
-    lines = []
+    said = []
     if proof.verdict != "proven":
-        lines.append(f"{'Unproven' if proof.verdict == 'unproven' else 'No proof is needed'}. {proof.note}")
+        said.append(f"{'Unproven' if proof.verdict == 'unproven' else 'No proof is needed'}. {proof.note}")
     for how, words in _FAILURES.items():
         if tests := [test for test, failure in proof.failures.items() if failure == how]:
-            lines.append(f"Failed before, by {words}, and passes now: {_listed(tests)}")
+            said.append(f"Failed before, by {words}, and passes now: {_listed(tests)}")
     if proof.lost:
         asked = "as the issue asks" if proof.lost_as_asked else "which the issue does not ask for"
-        lines.append(f"Passed before and no longer does, {asked}: {_listed(proof.lost)}")
+        said.append(f"Passed before and no longer does, {asked}: {_listed(proof.lost)}")
     if proof.untested:
         spots = (f"{spot.file}:{spot.line}" for spot in proof.untested)
-        lines.append(f"Untested, since no test fails when the edit is undone: {_listed(spots)}")
+        said.append(f"Untested, since no test fails when the edit is undone: {_listed(spots)}")
     if proof.not_tried:
-        lines.append(f"Hunks not tried, for lack of time: {proof.not_tried}")
-    return lines
+        said.append(f"Hunks not tried, for lack of time: {proof.not_tried}")
+    return said
 
 
 def proof_json(proof: Proof | None) -> dict[str, Any] | None:

@@ -7,6 +7,7 @@ from orchestrator.core.redaction import one_line
 from orchestrator.engine.journal import digest
 from orchestrator.forge.text import fit, inert
 from orchestrator.leaf.record import Finding, LeafRecord
+from orchestrator.views import evidence
 
 TRACE = {
     "root_cause": "Root cause",
@@ -35,6 +36,7 @@ def pull_request(row: LeafRecord) -> str:
     sections = {"Look closely at": list(map(_line, change.cautions)), "Assumptions": list(map(_line, row.assumptions))}
     answered = (asked for asked in row.questions if asked.answer)
     sections["Questions"] = [_line(f"{asked.text} Answer: {asked.answer}") for asked in answered]
+    sections["Evidence"] = list(map(_line, evidence.lines(row)))
     sections["Decision trace"] = trace
     sections["Left unchanged"] = list(map(_line, row.declined))
     for fate, heading in _FATES.items():

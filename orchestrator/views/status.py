@@ -13,6 +13,7 @@ from orchestrator.engine.spending import CallRecord, total
 from orchestrator.leaf.record import EpicRecord, LeafRecord
 from orchestrator.views import brief
 from orchestrator.views.brief import Need, Verdict
+from orchestrator.views.evidence import proof_json
 
 _WIDTH = 80
 _REASON_LINES = 12
@@ -96,6 +97,7 @@ def _leaf(status: Status, row: LeafRecord) -> dict[str, Any]:
         "question": row.question or None,
         "assumptions": list(row.assumptions),
         "flaky": list(row.flaky),
+        "proof": proof_json(row.proof),
         "verified": verdict.holds if verdict else None,
     }
 

@@ -15,6 +15,7 @@ _CHILDREN = Paged("Issue", "subIssues", f"{_LINK} {AUTHOR}")
 _BLOCKERS = Paged("Issue", "blockedBy", _LINK)
 _LABELS = Paged("Issue", "labels", "name")
 _ISSUE = f"number title body url state stateReason {AUTHOR} parent {{ {_LINK} }} {_CHILDREN} {_BLOCKERS} {_LABELS}"
+_ISSUE += " issueType { name }"
 _EITHER = f"__typename ... on Issue {{ {_ISSUE} }} ... on PullRequest {{ number title url pullState: state }}"
 
 _PULL = f"number state headRefName isCrossRepository {AUTHOR}"
@@ -117,6 +118,7 @@ class Issues:
             labels=tuple(label["name"] for label in self._client.whole(_LABELS, node)),
             trusted=self._people.trusts(node),
             url=node["url"],
+            type=(node["issueType"] or {}).get("name", ""),
         )
 
 

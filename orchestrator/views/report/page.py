@@ -9,7 +9,7 @@ import jinja2
 from markupsafe import Markup
 
 from orchestrator.core.redaction import printable, redact
-from orchestrator.views import brief
+from orchestrator.views import brief, evidence
 from orchestrator.views.posts import TRACE
 from orchestrator.views.report import drawing
 from orchestrator.views.report.diffs import annotated
@@ -52,5 +52,5 @@ def render(template: str, *, live: bool = False, **values: Any) -> str:
 def html(report: Report, *, live: bool = False) -> str:
     pictures = {"graph": drawing.graph(report.status.leaves), "timeline": drawing.timeline(report.events)}
     extras = {"drawing": drawing, "trace_labels": TRACE, "next": next_command(report.status)}
-    extras |= {"brief": brief, "annotated": annotated}
+    extras |= {"brief": brief, "evidence": evidence, "annotated": annotated}
     return render("epic.html", live=live, report=report, **pictures, **extras)

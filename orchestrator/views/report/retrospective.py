@@ -7,7 +7,7 @@ from dataclasses import replace
 from orchestrator.core.redaction import one_line
 from orchestrator.engine.spending import total
 from orchestrator.forge.text import fit, inert
-from orchestrator.views import brief
+from orchestrator.views import brief, evidence
 from orchestrator.views.brief import Need
 from orchestrator.views.posts import TRACE
 from orchestrator.views.report.facts import Report
@@ -67,6 +67,7 @@ def retrospective(report: Report) -> str:
         trace = report.traces.get(row.id, {})
         items = [f"**{row.state.capitalize()}:** {_text(row.reason)}"] if row.reason else []
         items += [f"**Summary:** {_text(trace['summary'])}"] if "summary" in trace else []
+        items += [f"**Evidence:** {_text(line.replace('`', ''))}" for line in evidence.lines(row)]
         items += [f"**Asked:** {_text(q.text)} **Answer:** {_text(q.answer)}" for q in row.questions if q.answer]
         items += [f"**Left unchanged:** {_text(said)}" for said in row.declined if said != row.reason]
         items += [f"**{TRACE[key]}:** {_text(trace[key])}" for key in ("root_cause", "correction") if key in trace]

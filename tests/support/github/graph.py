@@ -178,6 +178,7 @@ class Graph:
             "subIssues": self._list(children, self._issue),
             "subIssuesSummary": lambda: {"total": len(children())},
             "blockedBy": self._list(lambda: issue.blocked_by, blocker),
+            "issueType": lambda: {"name": issue.type} if getattr(issue, "type", None) else None,
             "labels": self._list(lambda: issue.labels, lambda name: {"name": name}),
             "assignees": self._list(lambda: issue.assignees, lambda n: {"login": n, "isViewer": n == self._viewer}),
             "closedByPullRequestsReferences": self._list(linked, self._pull),
