@@ -70,8 +70,7 @@ async def verify(
             async with one_at_a_time:
                 return await flakes.is_steady(work, finding, new)
         if still_fails := await _still_fails(work, f"{name}/verify/{finding.id}/reproduction", finding, new):
-            work.note(still_open := replace(finding, fate="confirmed", proof=still_fails, fixed_in=""))
-            return still_open
+            return False, still_fails
         own = context | {"finding": finding.told, "lens": finding.lenses[0]}
         values: dict[str, Any] = {"diff": about(parts, finding.file), "finding": finding.told}
         output = (await work.ask(f"{name}/verify/{finding.id}", "verify", new, own, finding.claim, **values)).output
