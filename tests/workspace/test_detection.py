@@ -21,6 +21,12 @@ UV = {
 }
 PIP = {"pyproject.toml": '[project]\nname = "a"\ndependencies = ["six"]\n[project.optional-dependencies]\nx = ["b"]'}
 PYTEST = "PATH=$PWD/.venv/bin:$PATH .venv/bin/python -m pytest --junitxml=junit-test.xml"
+SCRIPT = """#!/bin/sh -e
+if [ -d venv ]; then export PREFIX="venv/bin/"; fi
+FILES="src"
+${PREFIX}pytest "$@"
+${PREFIX}mypy $FILES
+"""
 HOOKS = """
 exclude: ^vendor/
 repos:
@@ -92,7 +98,7 @@ ROUTES = {
             session.run("flake8")
         """
     },
-    "a shell script": workflow("scripts/check") | {"scripts/check": "#!/bin/sh -e\npytest\nmypy src\n"},
+    "a shell script": workflow("scripts/check") | {"scripts/check": SCRIPT},
     "a called workflow and an action": {
         CI: "on: [push]\njobs: {a: {uses: ./.github/workflows/b.yml, with: {path: src}}}",
         ".github/workflows/b.yml": "on: workflow_call\njobs: {b: {steps: [{uses: ./c}, run: 'mypy ${{inputs.path}}']}}",
@@ -167,6 +173,17 @@ def test_one_tool_on_other_paths_is_another_check(proposed):
     found = proposed(UV | tests | {CI: json.dumps({"on": "push", "jobs": jobs})})
     assert [gate.run.split()[-2] for gate in found.gates.values()] == ["t/unit", "t/slow"]
     assert found.left_out == ["`pytest t/live` (ci.yml, job live): its step is given a secret"]
+
+
+def test_another_projects_tests_are_no_gate(proposed):
+    checkout = {"uses": "actions/checkout@v4", "with": {"repository": "acme/user"}}
+    assert gates(proposed(UV | workflow(checkout, "pytest"))) == {}
+    assert gates(proposed(UV | workflow("git clone https://example.invalid/user && cd user && pytest"))) == {}
+
+
+def test_pnpm_runs_the_scripts_that_match_a_pattern(proposed):
+    files = package({"test": "pnpm run /^test:/", "test:a": "node a", "test:b": "node b"}, lock="pnpm-lock.yaml")
+    assert list(gates(proposed(files)).values()) == ["pnpm run test:a", "pnpm run test:b"]
 
 
 def test_a_script_that_is_named_for_deploying_is_no_gate(proposed):

@@ -18,17 +18,17 @@ _RUNNERS_VALUE = re.compile(r"\$(?!\(git |PWD\b|\{PWD\})[\w{(]")
 def ci_commands(root: Path, files: Sequence[str]) -> list[Command]:
     """All that CI runs, chores too. pre-commit's hooks count even where no workflow runs them: pre-commit.ci may."""
     commands = Expander(root, files).expand([*workflow_commands(root), *hook_commands(root, files)])
-    return [_judged(command) for command in dict.fromkeys(commands)]
+    return [_judged(root, command) for command in dict.fromkeys(commands)]
 
 
-def _judged(command: Command) -> Command:
+def _judged(root: Path, command: Command) -> Command:
     if publishes(command):
         return command.blocked("it deploys or publishes")
     written = f"{command.text} {command.folder}"
     if "${{" in written or (_RUNNERS_VALUE.search(written) and not command.in_package):
         return command.blocked("it uses a value that only CI knows")
-    if command.folder.startswith(("/", "..", "~")):
-        return command.blocked("it runs outside the repository")
+    if command.folder.startswith(("/", "..", "~")) or not (root / command.folder).is_dir():
+        return command.blocked("it runs in a folder that the repository lacks")
     return command
 
 

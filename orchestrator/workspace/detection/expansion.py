@@ -93,6 +93,10 @@ class Expander:
             return [replace(call, label=name, in_package=True)]
         context = call.inside("".join(values(call.words, *_FOLDER_OPTIONS)[:1]) or ".")
         context, scripts = replace(context, in_package=True), self._scripts(context)
+        # pnpm runs every script that matches a regular expression.
+        if pattern := re.fullmatch(r"/((?:[\w^$:|-]|\.\*?)+)/", name):
+            matching = [script for script in scripts if re.search(pattern[1], script)]
+            return self.expand((context.running(call.program, "run", script) for script in matching), depth)
         if name not in scripts:
             if "--if-present" in call.words:
                 return []

@@ -62,7 +62,9 @@ class Command:
 def commands(script: str, context: Command) -> Iterator[Command]:
     """The commands whose failure fails the script. Each inherits from `context`."""
     depth, outer = 0, []
-    for before, words, after in _split(script):
+    variables: dict[str, str] = {}
+    for before, written, after in _split(script):
+        words = [word for item in written for word in _expanded(item, variables)] or [":"]
         if before == "(":
             outer.append(context)
         opens = words[0] in ("if", "for", "while", "until", "case")
@@ -74,13 +76,29 @@ def commands(script: str, context: Command) -> Iterator[Command]:
             assigned.append(words.pop(0))
         command = replace(context, words=tuple(words), env=(*context.env, *assigned))
         if not words:
-            context = command
+            for name, _, value in (assignment.partition("=") for assignment in assigned):
+                # What is set only under a condition is taken to stay as it was.
+                variables[name] = variables.get(name, "") if depth else unquoted(value)
+            if "export" in written and not depth:
+                context = replace(context, env=(*context.env, *(item for item in assigned if _is_plain(item))))
         elif words[0] in ("cd", "pushd") and len(words) > 1:
             context = context.inside(words[1])
         elif not (opens or words[0] == "elif" or before in ("|", "||") or after in ("&", "|| true")):
             yield command.blocked("a shell condition or loop decides whether it runs") if depth > 0 else command
         if after == ")" and outer:
             context = outer.pop()
+
+
+def _expanded(word: str, variables: Mapping[str, str]) -> list[str]:
+    """A word with the script's own variables filled in. A script is taken to have been given no arguments."""
+    if re.fullmatch(r'"?\$([@*]|\{[@*]\})"?', word):
+        return []
+    filled = word if word.startswith("'") else substituted(word, variables)
+    return filled.split() if filled != word and '"' not in word and not ASSIGNMENT.fullmatch(word) else [filled]
+
+
+def _is_plain(assignment: str) -> bool:
+    return "$" not in assignment.replace("$PWD", "")
 
 
 def is_plain_chain(script: str) -> bool:

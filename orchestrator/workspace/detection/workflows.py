@@ -72,6 +72,9 @@ def _job(root: Path, workflow: dict[str, Any], job: dict[str, Any], context: Com
     defaults = mapping(workflow, "defaults", "run") | mapping(job, "defaults", "run")
     env = mapping(workflow, "env") | mapping(job, "env")
     for step in map(mapping, listed(job.get("steps"))):
+        other = mapping(step, "with").get("repository") if "/checkout@" in str(step.get("uses")) else None
+        if other and "github." not in other:
+            context = context.blocked("its job checks out another repository")
         yield from _step(root, defaults | step | {"env": env | mapping(step, "env")}, context, row)
 
 
