@@ -33,7 +33,7 @@ def reviewed(world):
     return world
 
 
-@pytest.mark.parametrize("lanes", [1, 3])
+@pytest.mark.parametrize("lanes", [1, pytest.param(3, marks=pytest.mark.long)])
 def test_the_same_refusal_for_two_leaves_fails_neither_and_the_same_command_carries_on(reviewed, lanes):
     done = reviewed.wave("--max-lanes", lanes, env={"REFUSAL": "400 bad parameter"}, code=4)
     assert "the same refusal" in done.stderr
@@ -89,6 +89,7 @@ def test_a_signing_key_that_locks_while_an_agent_works_costs_no_answer(world):
     assert_landed_on_one_call(world)
 
 
+@pytest.mark.long
 def test_a_filter_that_fails_on_an_agents_edits_costs_no_answer(world):
     locked = world.folder / "locked"
     write(world.repo, {".gitattributes": "*.sh filter=vault\n"})

@@ -1,40 +1,12 @@
 """Gates with a JUnit report: known failures, flaky tests, and a base that is red too."""
 
-import sys
-
 import pytest
 
+from orchestrator.leaf.record import Change, LeafRecord
+from orchestrator.views.posts import pull_request
+from tests.support.reports import start_with_tests
 from tests.support.repos import write
 from tests.support.small_workflow import small_workflow
-
-# Each NAME.txt is a test, which fails while it says "bad". One that says "runs 0110" fails on the runs marked 1, over
-# and over; the runs are counted outside the worktree, for each such text.
-RUNNER = """
-import pathlib, sys
-
-cases = ""
-for file in sorted(pathlib.Path().glob("*.txt")):
-    word, *more = file.read_text().split()
-    fails = word == "bad" or (word == "needs" and pathlib.Path(sys.argv[1], "outage").exists())
-    if word == "runs":
-        with open(f"{sys.argv[1]}/runs-{more[0]}", "a") as count:
-            fails = more[0][count.tell() % len(more[0])] == "1"
-            count.write(".")
-    cases += f'<testcase classname="t" name="{file.stem}">' + fails * '<failure message="it is bad"/>' + "</testcase>"
-pathlib.Path("report.xml").write_text(f"<testsuite>{cases}</testsuite>")
-print("a long log")
-sys.exit("<failure" in cases)
-"""
-
-
-def start(world, known_failures="refuse", **tests):
-    small_workflow(world)
-    files = {"run.py": RUNNER, ".gitignore": "report.xml\n"} | {f"{name}.txt": text for name, text in tests.items()}
-    write(world.repo, files)
-    world.git("add", *files)
-    world.git("commit", "-m", "Add tests")
-    gate = {"run": f"{sys.executable} -IS run.py {world.folder}", "junit": "report.xml"}
-    world.configure(gates={"test": gate | {"known_failures": known_failures}})
 
 
 def leaf(world, number, test, text, **front):
@@ -43,13 +15,13 @@ def leaf(world, number, test, text, **front):
 
 
 def test_a_red_base_is_refused_with_the_setting_that_would_tolerate_it(world):
-    start(world, a="bad")
+    start_with_tests(world, a="bad")
     world.leaf(2, "b.txt")
     assert 'known_failures = "tolerate"' in world.wave(code=2).stderr
 
 
 def test_known_failures_only_shrink(world):
-    start(world, "tolerate", a="bad", c="bad")
+    start_with_tests(world, "tolerate", a="bad", c="bad")
     leaf(world, 2, "a", "good")
     leaf(world, 3, "a", "bad", blocked_by=[2])
     world.script(role="fix", shell="true")
@@ -61,8 +33,9 @@ def test_known_failures_only_shrink(world):
     assert "a long log" not in prompt
 
 
+@pytest.mark.long
 def test_a_known_failure_does_not_hide_the_gates_after_it(world):
-    start(world, "tolerate", a="bad")
+    start_with_tests(world, "tolerate", a="bad")
     world.configure(gates={"lint": "! grep BROKEN b.txt"})
     leaf(world, 2, "b", "BROKEN")
     world.script(role="fix", write={"b.txt": "mended"})
@@ -72,7 +45,7 @@ def test_a_known_failure_does_not_hide_the_gates_after_it(world):
 
 @pytest.mark.parametrize("runs", ["1011110", "01110110"], ids=["seen at the start", "seen when the base is retried"])
 def test_a_leaf_pays_nothing_for_a_test_that_is_flaky_on_the_target(world, runs):
-    start(world, a=f"runs {runs}")
+    start_with_tests(world, a=f"runs {runs}")
     leaf(world, 2, "b", "new")
     done = world.wave()
     assert not world.calls(role="fix")
@@ -80,8 +53,9 @@ def test_a_leaf_pays_nothing_for_a_test_that_is_flaky_on_the_target(world, runs)
     assert world.rows()[2]["flaky"] == ["t::a"]
 
 
+@pytest.mark.long
 def test_a_flaky_test_must_still_pass_once(world):
-    start(world, a="runs 10")
+    start_with_tests(world, a="runs 10")
     leaf(world, 2, "a", "bad")
     world.script(role="fix", write={"a.txt": "good"})
     world.wave()
@@ -89,7 +63,7 @@ def test_a_flaky_test_must_still_pass_once(world):
 
 
 def test_a_leaf_that_makes_a_steady_test_flaky_gets_a_finding_that_only_runs_close(world):
-    start(world)
+    start_with_tests(world)
     small_workflow(world, rounds=2)
     leaf(world, 2, "a", "runs 10")
     world.script(role="fix", round=1, write={"b.txt": "beside the point"})
@@ -101,15 +75,16 @@ def test_a_leaf_that_makes_a_steady_test_flaky_gets_a_finding_that_only_runs_clo
     assert world.rows()[2]["deferred"] == []
 
 
+@pytest.mark.long
 def test_one_red_run_is_shown_and_costs_nothing(world):
-    start(world)
+    start_with_tests(world)
     leaf(world, 2, "a", "runs 1000000000")
     assert "red and green on one tree: t::a" in world.wave().stdout
     assert not world.calls(role="fix")
 
 
 def test_the_gate_runs_again_after_a_fix_that_changes_nothing(world):
-    start(world)
+    start_with_tests(world)
     leaf(world, 2, "a", "runs 1100000000")
     world.script(role="fix", shell="true")
     world.wave()
@@ -119,7 +94,7 @@ def test_the_gate_runs_again_after_a_fix_that_changes_nothing(world):
 
 @pytest.mark.parametrize("known_failures", ["refuse", "tolerate"])
 def test_no_fix_is_paid_for_a_test_that_the_base_now_fails_too(world, known_failures):
-    start(world, known_failures, a="needs the network", c="bad" if known_failures == "tolerate" else "good")
+    start_with_tests(world, known_failures, a="needs the network", c="bad" if known_failures == "tolerate" else "good")
     world.leaf(2, "b.txt")
     world.script(role="implement", write={"b.txt": "new", str(world.folder / "outage"): ""})
     assert "t::a" in world.wave(code=4).stderr
@@ -130,8 +105,9 @@ def test_no_fix_is_paid_for_a_test_that_the_base_now_fails_too(world, known_fail
     assert [call["role"] for call in world.calls()] == ["implement", "review"]
 
 
+@pytest.mark.long
 def test_a_leaf_whose_base_stays_red_lands_once_the_target_is_mended(world):
-    start(world, a="needs the network")
+    start_with_tests(world, a="needs the network")
     world.leaf(2, "b.txt")
     world.script(role="implement", write={"b.txt": "new", str(world.folder / "outage"): ""})
     world.wave(code=4)
@@ -141,3 +117,8 @@ def test_a_leaf_whose_base_stays_red_lands_once_the_target_is_mended(world):
     world.git("branch", "--force", world.target, "HEAD")
     world.wave()
     assert [call["role"] for call in world.calls()] == ["implement", "review"]
+
+
+def test_the_pull_request_names_what_was_flaky():
+    record = LeafRecord(1, 2, change=Change("base", "commit"), flaky=("t::a",))
+    assert "## Flaky: both red and green on one tree\n\n- t::a" in pull_request(record)
