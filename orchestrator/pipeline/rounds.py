@@ -9,7 +9,7 @@ from orchestrator.leaf.record import Finding
 from orchestrator.leaf.stages import LAST_FIX, Stage, fix_name, round_name
 from orchestrator.pipeline.fix import fix_findings, verify
 from orchestrator.pipeline.gates import until_green
-from orchestrator.pipeline.review import diff_parts, review
+from orchestrator.pipeline.review import diff_parts, refuse_a_flood, review
 from orchestrator.pipeline.validate import validate
 from orchestrator.pipeline.work import Work
 from orchestrator.runs import branch_notes
@@ -51,6 +51,7 @@ async def examine(
     work.findings = merged(work.findings, await review(work, name, old, new, parts, context, subject))
     judged: list[Finding] = []
     if raised := with_fate(work.findings, "raised"):
+        refuse_a_flood(work, raised)
         await work.enter(Stage.VALIDATE, name.replace("-", " "))
         judged = await validate(work, name, raised, parts, new, context)
     work.record_findings()

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 class Part:
     files: tuple[str, ...]
     text: str
+    generated: bool = False
+    """It holds only files that a program wrote."""
 
 
 def split(patches: Mapping[str, str], limit: int) -> list[Part]:
@@ -26,7 +28,8 @@ def about(parts: list[Part], file: str) -> str:
     """The diff for someone who judges one finding: all of it if it is one part, else the part that has its file."""
     if len(parts) <= 1:
         return "".join(part.text for part in parts)
-    shown = next((part for part in parts if file in part.files), parts[0])
+    holding = [part for part in parts if file in part.files] or parts
+    shown = next((part for part in holding if part.generated and file in part.files), holding[0])
     return f"(One of {len(parts)} parts of a large diff. Read the files for the rest.)\n{shown.text}"
 
 
