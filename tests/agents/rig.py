@@ -102,7 +102,8 @@ class Rig:
             jobs = [AgentJob(f"job-{number}", head, call, "Edit") for number, call in enumerate(calls)]
             try:
                 asking = [worker.ask(job, self.ledger, self.transcript(job.id)) for job in jobs]
-                return await asyncio.gather(*asking, return_exceptions=True)
+                self.asking = [asyncio.create_task(call) for call in asking]
+                return await asyncio.gather(*self.asking, return_exceptions=True)
             finally:
                 await worker.close()
 

@@ -62,14 +62,14 @@ def test_the_same_rejection_of_two_calls_has_one_signature(rig):
     assert first.refusal == second.refusal != ""
 
 
-@pytest.mark.parametrize("backend", ["anthropic"])
+@pytest.mark.parametrize("backend", ["anthropic", pytest.param("claude-code", marks=pytest.mark.long)])
 def test_a_refusal_shows_its_category(rig, backend):
     with pytest.raises(StepFailed, match="category `cyber`") as failed:
         rig.on(backend).ask(DECLINED)
     assert "fallback_model" in failed.value.hint
 
 
-@pytest.mark.parametrize("backend", ["anthropic", "openai", "openai-chat", "claude-code"])
+@pytest.mark.parametrize("backend", ["anthropic", "openai", "openai-chat"])
 def test_a_refusal_goes_to_the_fallback_model(rig, backend):
     fallback = "gpt-5.1" if backend.startswith("openai") else "claude-opus-5-5"
     rig.on(backend, {"fallback_model": fallback})

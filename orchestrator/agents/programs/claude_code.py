@@ -3,23 +3,35 @@
 import asyncio
 import json
 import os
+import shlex
 from dataclasses import astuple, replace
-from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 from orchestrator.agents import catalog, schemas
+from orchestrator.agents.apis.api import CACHED
 from orchestrator.agents.backend import Job
-from orchestrator.agents.failures import Failure, Kind, classify
+from orchestrator.agents.failures import Failure, Kind, classify, from_vendor, refusal
 from orchestrator.agents.prices import price
 from orchestrator.agents.programs.launch import launch
-from orchestrator.agents.programs.vendor import VendorProgram, events, silent_exit
+from orchestrator.agents.programs.logins import Login, claude_home, claude_login
+from orchestrator.agents.programs.session import Session
+from orchestrator.agents.programs.vendor import VendorProgram, beside, events, silent_exit, withheld
 from orchestrator.core import resources
-from orchestrator.core.redaction import is_secret_name
-from orchestrator.core.settings import AgentSettings, Project
+from orchestrator.core.settings import AgentSettings
 from orchestrator.core.usage import Usage
+from orchestrator.workspace.environment import agent_env, command_env
 
 _ALWAYS = [
-    *("-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages", "--no-session-persistence"),
+    *(
+        "-p",
+        "--input-format",
+        "stream-json",
+        "--output-format",
+        "stream-json",
+        "--verbose",
+        "--include-partial-messages",
+    ),
     *("--setting-sources", "", "--strict-mcp-config", "--disable-slash-commands", "--permission-prompts", "none"),
     "--exclude-dynamic-system-prompt-sections",  # So that calls in different worktrees share its cache.
 ]
@@ -31,46 +43,50 @@ _QUIET = {
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
 }
 # Its sandbox lets commands read the home folder, where toolchains live. These hold logins.
-_LOGINS = (".ssh", ".config/gh", ".git-credentials", ".netrc", ".aws", ".codex", ".claude/.credentials.json")
+_LOGINS = (
+    *(".ssh", ".config/gh", ".git-credentials", ".netrc", ".aws", ".azure", ".config/gcloud", ".codex"),
+    *(".claude/.credentials.json", ".claude/settings.json"),
+)
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _TOTALS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
 
 class ClaudeCode(VendorProgram):
-    own_variables = "ANTHROPIC_|CLAUDE_"
     login_status = ("auth", "status")
 
     def key(self, agent: AgentSettings) -> str | None:
         return catalog.api_key(agent) or os.environ.get("ANTHROPIC_API_KEY")
 
-    def environment(self, project: Project, cwd: Path) -> dict[str, str]:
-        return super().environment(project, cwd) | _QUIET
+    def login(self, agent: AgentSettings, env: dict[str, str]) -> Login:
+        theirs, key = claude_login(env), self.key(agent)
+        given = {"ANTHROPIC_API_KEY": key, "ANTHROPIC_BASE_URL": agent.base_url}
+        variables = theirs.variables | _QUIET | {name: value for name, value in given.items() if value}
+        helpers = {name: helper for name, helper in theirs.settings.items() if not (key and name == "apiKeyHelper")}
+        return Login(variables, helpers)
 
-    async def work(self, job: Job, prompt: str) -> object:
-        env = self.environment(job.project, job.site.path)
-        given = {
-            "ANTHROPIC_API_KEY": self.key(job.agent),
-            "ANTHROPIC_BASE_URL": job.agent.base_url,
-            "CLAUDE_CODE_MAX_OUTPUT_TOKENS": job.agent.max_output_tokens,
-        }
-        env |= {name: str(value) for name, value in given.items() if value}
-        options = {
-            "--json-schema": json.dumps(schemas.lenient(resources.schema(job.call.role))),
-            "--settings": json.dumps({"sandbox": _sandbox(job, env)}),
-            "--model": job.model,
-            "--max-turns": job.agent.max_turns,
-            "--max-budget-usd": job.tab.ceiling_usd(),
-        }
-        arguments = [*_ALWAYS, *(word for name, value in options.items() if value for word in (name, str(value)))]
-        arguments += _READING if job.call.read_only else _EDITING
-        run = _Run(job)
+    def session(self, job: Job) -> Session:
+        return Session(job, claude_home(), "projects/*/{id}.jsonl")
+
+    async def work(self, job: Job, session: Session) -> object:
+        login = self.login(job.agent, agent_env(job.project, job.site.path))
+        for_commands = command_env(job.project, job.site.path)
+        env = for_commands | login.variables
+        hidden = withheld(env, for_commands | _QUIET)
+        if job.agent.max_output_tokens:
+            env["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] = str(job.agent.max_output_tokens)
+        shared, own = session.prompt()
+        marked = job.call.read_only and bool(shared and own)
+        if marked:
+            env["FORCE_PROMPT_CACHING_5M"] = "1"  # The API refuses a mark of an hour that follows ours.
+        arguments = _arguments(job, session, login.settings | {"sandbox": _sandbox(job, hidden)})
+        run = _Run(job, session)
         try:
-            async with asyncio.TaskGroup() as tasks:
-                guard = tasks.create_task(run.keep_to_budget())
-                done = await launch(job, arguments, env, prompt, events(run.hear))
-                guard.cancel()
-        except ExceptionGroup as group:
-            raise group.exceptions[0] from None
+            with NamedTemporaryFile("w", suffix=".sh") as before_commands:
+                before_commands.write(_unsetting(hidden))
+                before_commands.flush()
+                env["CLAUDE_ENV_FILE"] = before_commands.name
+                async with beside(run.keep_to_budget()):
+                    done = await launch(job, arguments, env, _message(shared, own, marked=marked), events(run.hear))
         finally:
             run.settle()
         if not run.result:
@@ -81,27 +97,56 @@ class ClaudeCode(VendorProgram):
         return run.answer()
 
 
-def _sandbox(job: Job, env: dict[str, str]) -> dict[str, Any]:
+def _arguments(job: Job, session: Session, settings: dict[str, Any]) -> list[str]:
+    options = {
+        "--json-schema": json.dumps(schemas.lenient(resources.schema(job.call.role))),
+        "--settings": json.dumps(settings),
+        "--model": job.model,
+        "--effort": job.agent.effort,
+        "--max-turns": job.agent.max_turns,
+        "--max-budget-usd": job.tab.ceiling_usd(),
+        "--resume": session.id,
+    }
+    chosen = [word for name, value in options.items() if value for word in (name, str(value))]
+    return [*_ALWAYS, *chosen, *(_READING if job.call.read_only else _EDITING)]
+
+
+def _message(shared: str, own: str, *, marked: bool) -> str:
+    """The prompt as a line of input. The program passes a cache mark on, so that siblings share what precedes it."""
+    blocks: list[dict[str, Any]] = [{"type": "text", "text": shared + own}]
+    if marked:
+        blocks = [{"type": "text", "text": shared, **CACHED}, {"type": "text", "text": own}]
+    return json.dumps({"type": "user", "message": {"role": "user", "content": blocks}}) + "\n"
+
+
+def _unsetting(hidden: list[str]) -> str:
+    """A script that keeps credentials from commands where no sandbox does. A sandbox sets a proxy of its own."""
+    return f'[ -n "$SANDBOX_RUNTIME" ] || unset {shlex.join(hidden)}\n' if hidden else ""
+
+
+def _sandbox(job: Job, hidden: list[str]) -> dict[str, Any]:
     project, workspace = job.project, job.project.settings.workspace
-    hidden = [name for name in env if is_secret_name(name) and name not in workspace.pass_env]
+    key_files = [os.environ[name] for name in hidden if name.endswith(("_CREDENTIALS", "_FILE")) and name in os.environ]
+    variables = [name for name in hidden if not name.lower().endswith("_proxy")]  # It replaces those with its own.
     return {
         "enabled": project.settings.sandbox != "off" and not job.call.read_only,
         "failIfUnavailable": project.settings.sandbox == "required",
         "allowUnsandboxedCommands": False,
         "filesystem": {
             "allowWrite": [str(project.path(path)) for path in workspace.writable],
-            "denyRead": [f"~/{path}" for path in _LOGINS],
+            "denyRead": [f"~/{path}" for path in _LOGINS] + key_files,
         },
         "network": {"allowedDomains": ["*"] if workspace.network else []},
-        "credentials": {"envVars": [{"name": name, "mode": "deny"} for name in hidden]},
+        "credentials": {"envVars": [{"name": name, "mode": "deny"} for name in variables]},
     }
 
 
 class _Run:
     """Follows one run's events: writes its transcript, and bills each response as it ends."""
 
-    def __init__(self, job: Job) -> None:
-        self._job = job
+    def __init__(self, job: Job, session: Session) -> None:
+        self._job, self._session = job, session
+        self._stop_details: dict[str, Any] = {}
         self.result: dict[str, Any] = {}
         self._model = job.model
         self._unbilled: dict[str, Any] = {}
@@ -117,13 +162,16 @@ class _Run:
 
     def hear(self, event: dict[str, Any]) -> None:
         match event:
+            case {"type": "system", "subtype": "init", "session_id": str(conversation)}:
+                self._session.id = conversation
             case {"type": "stream_event", "event": {"type": "message_start", "message": message}}:
                 self._bill_response()
                 self._model, self._unbilled = message.get("model"), message.get("usage") or {}
             case {"type": "stream_event", "event": {"type": "content_block_start", "content_block": block}}:
                 self._answering = block.get("name") == "StructuredOutput"
                 self._job.begun()
-            case {"type": "stream_event", "event": {"type": "message_delta", "usage": dict(usage)}}:
+            case {"type": "stream_event", "event": {"type": "message_delta", "usage": dict(usage), "delta": delta}}:
+                self._stop_details = delta.get("stop_details") or {}
                 self._unbilled |= {name: count for name, count in usage.items() if count}
                 self._bill_response()
                 self._job.answered()
@@ -145,6 +193,8 @@ class _Run:
                 self._job.record.log("tool", f"{name} {json.dumps(given)}")
             case {"type": "tool_result", "content": content}:
                 self._job.record.log("result", str(content))
+                if not self._answering:
+                    self._session.turn_ended()
 
     def _retrying(self, event: dict[str, Any]) -> None:
         """With turns to lose it may retry by itself. Before that, it is stopped and joins the shared pause."""
@@ -181,11 +231,13 @@ class _Run:
         result = self.result
         said = str(result.get("result") or result.get("errors") or result.get("subtype"))
         if result.get("stop_reason") == "refusal":
-            raise Failure(Kind.REFUSAL, said)
+            raise refusal(self._stop_details, said)
+        if result.get("subtype") == "error_during_execution" and not self._job.served:
+            raise Failure(Kind.CRASH, said)
         if result.get("subtype") == "error_max_turns":
             raise Failure(Kind.LIMIT, "no answer within `max_turns`")
         if result.get("is_error") and result.get("subtype") != "error_max_structured_output_retries":
-            raise Failure(classify(result.get("api_error_status"), said), said)
+            raise from_vendor(result.get("api_error_status"), said)
         if result.get("structured_output") is None:
             raise Failure(Kind.INVALID, f"no answer that fits the schema: {said[:300]}")
         return result["structured_output"]

@@ -1,4 +1,4 @@
-"""The `codex` back end: `codex exec`, with the user's login and none of their or the repository's configuration."""
+"""The `codex` back end: `codex exec`, with the user's login and no other configuration of theirs or the repository."""
 
 import json
 import os
@@ -10,45 +10,58 @@ from typing import Any
 from orchestrator.agents import catalog
 from orchestrator.agents.answers import parse
 from orchestrator.agents.backend import Job
-from orchestrator.agents.failures import Failure, Kind, classify
+from orchestrator.agents.failures import Failure, Kind, from_vendor
 from orchestrator.agents.programs.launch import launch
-from orchestrator.agents.programs.vendor import VendorProgram, events, silent_exit
+from orchestrator.agents.programs.logins import Login, codex_home, codex_login
+from orchestrator.agents.programs.session import Session
+from orchestrator.agents.programs.vendor import VendorProgram, events, silent_exit, withheld
 from orchestrator.core.settings import AgentSettings
 from orchestrator.core.usage import Usage
+from orchestrator.workspace.environment import agent_env, command_env
 
-_ALWAYS = ["exec", "--json", "--strict-config", "--ephemeral", "--ignore-user-config", "--ignore-rules"]
+_ALWAYS = ["exec", "--json", "--strict-config", "--ignore-user-config", "--ignore-rules"]
 _KEY = "CODEX_API_KEY"
+# Left to itself, Codex asks some models for `low`.
+_EFFORT = "high"
 
 
 class Codex(VendorProgram):
-    own_variables = "CODEX_"
     login_status = ("login", "status")
 
     def key(self, agent: AgentSettings) -> str | None:
         """As with Codex itself, a key that was exported for other tools does not displace a login."""
-        logged_in = (Path(os.environ.get("CODEX_HOME") or "~/.codex").expanduser() / "auth.json").exists()
+        logged_in = (codex_home() / "auth.json").exists()
         return (
             catalog.api_key(agent) or os.environ.get(_KEY) or (None if logged_in else os.environ.get("OPENAI_API_KEY"))
         )
 
-    async def work(self, job: Job, prompt: str) -> object:
-        key = self.key(job.agent)
-        env = self.environment(job.project, job.site.path) | ({_KEY: key} if key else {})
-        run = _Run(job)
+    def login(self, agent: AgentSettings, env: dict[str, str]) -> Login:
+        theirs = codex_login(env, own_provider=not (agent.base_url or agent.api_key_env))
+        key = None if theirs.settings else self.key(agent)
+        return Login(theirs.variables | ({_KEY: key} if key else {}), theirs.settings)
+
+    def session(self, job: Job) -> Session:
+        return Session(job, codex_home(), "sessions/*/*/*/rollout-*-{id}.jsonl")
+
+    async def work(self, job: Job, session: Session) -> object:
+        login = self.login(job.agent, agent_env(job.project, job.site.path))
+        for_commands = command_env(job.project, job.site.path)
+        env = for_commands | login.variables
+        # Only OpenAI itself is known to keep to the schema.
+        preface = job.schema_in_words if login.settings or job.agent.base_url else ""
+        prompt = preface + "".join(session.prompt())
+        run = _Run(job, session)
         with TemporaryDirectory() as folder:
             schema, scratch = Path(folder, "schema.json"), Path(folder, "tmp")
             schema.write_text(json.dumps(job.schema))
             scratch.mkdir()
-            settings = _settings(job, scratch, has_key=bool(key))
-            arguments = [word for name, value in settings.items() for word in ("-c", f"{name}={_toml(value)}")]
-            arguments += [
-                "--sandbox",
-                _mode(job),
-                "--output-schema",
-                str(schema),
-                *(["-m", job.model] if job.model else []),
-            ]
-            done = await launch(job, [*_ALWAYS, *arguments, "-"], env, prompt, events(run.hear))
+            settings = login.settings or _provider(job.agent, has_key=_KEY in env)
+            settings |= _settings(job, scratch, withheld(env, for_commands))
+            arguments = [*_ALWAYS, "--sandbox", _mode(job), "--output-schema", str(schema)]
+            arguments += [word for name, value in settings.items() for word in ("-c", f"{name}={_toml(value)}")]
+            arguments += ["-m", job.model] if job.model else []
+            arguments += ["resume", session.id] if session.id else []
+            done = await launch(job, [*arguments, "-"], env, prompt, events(run.hear))
         if not run.completed:
             raise silent_exit("Codex", done)
         return parse(run.last_message)
@@ -60,16 +73,20 @@ def _mode(job: Job) -> str:
     return "danger-full-access" if job.project.settings.sandbox == "off" else "workspace-write"
 
 
-def _settings(job: Job, scratch: Path, *, has_key: bool) -> dict[str, Any]:
-    project, workspace = job.project, job.project.settings.workspace
-    # A provider of our own, since the built-in one's retries cannot be set or seen.
+def _provider(agent: AgentSettings, *, has_key: bool) -> dict[str, Any]:
+    """One of our own, since the built-in one's retries cannot be set or seen."""
     provider: dict[str, Any] = {"name": "OpenAI", "request_max_retries": 0, "stream_max_retries": 6}
     provider |= {"env_key": _KEY} if has_key else {"requires_openai_auth": True}
-    if job.agent.base_url:
-        provider |= {"name": "custom", "base_url": job.agent.base_url}
+    if agent.base_url:
+        provider |= {"name": "custom", "base_url": agent.base_url}
+    return {"model_provider": "orchestrator", "model_providers.orchestrator": provider}
+
+
+def _settings(job: Job, scratch: Path, hidden: list[str]) -> dict[str, Any]:
+    project, workspace = job.project, job.project.settings.workspace
     return {
-        "model_provider": "orchestrator",
-        "model_providers.orchestrator": provider,
+        **({"service_tier": "flex"} if job.agent.service_tier == "flex" else {}),
+        "model_reasoning_effort": job.agent.effort or _EFFORT,
         "approval_policy": "never",
         "web_search": "disabled",
         "check_for_update_on_startup": False,
@@ -78,7 +95,7 @@ def _settings(job: Job, scratch: Path, *, has_key: bool) -> dict[str, Any]:
         "features": dict.fromkeys(("plugins", "apps", "hooks", "unbounded_connection_retries"), False),
         "projects": {str(path): {"trust_level": "untrusted"} for path in (project.root, job.site.path)},
         "project_doc_max_bytes": 0,  # The prompt has the repository's rules, from a commit that has landed.
-        "shell_environment_policy": {"exclude": ["CODEX_*"], "set": {"TMPDIR": str(scratch)}},
+        "shell_environment_policy": {"exclude": ["CODEX_*", *hidden], "set": {"TMPDIR": str(scratch)}},
         "sandbox_workspace_write": {
             "writable_roots": [str(scratch), *(str(project.path(path)) for path in workspace.writable)],
             "network_access": workspace.network,
@@ -97,19 +114,23 @@ def _toml(value: object) -> str:
 class _Run:
     """Follows one run's events. Codex tells its usage only at the end, and its errors only in words."""
 
-    def __init__(self, job: Job) -> None:
-        self._job = job
+    def __init__(self, job: Job, session: Session) -> None:
+        self._job, self._session = job, session
         self.completed = False
         self.last_message = ""
 
     def hear(self, event: dict[str, Any]) -> None:
         match event:
+            case {"type": "thread.started", "thread_id": str(conversation)}:
+                self._session.id = conversation
             case {"type": "item.started", "item": {"type": "command_execution", "command": command}}:
                 self._job.answered()
                 self._job.record.log("tool", command)
             case {"type": "item.completed", "item": dict(item)} if item.get("type") != "error":
                 self._job.answered()
                 self._item(item)
+                if item.get("type") in ("command_execution", "file_change"):
+                    self._session.turn_ended()
             case {"type": "error", "message": str(said)} if said.startswith("Reconnecting"):
                 self._retrying(said)
             case {"type": "turn.failed", "error": {"message": said}}:
@@ -141,4 +162,4 @@ class _Run:
 
     def _failure(self, said: str) -> Failure:
         status = re.search(r"status:? (\d{3})\b", said)
-        return Failure(classify(int(status[1]) if status else None, said), said, after_work=self._job.served)
+        return from_vendor(int(status[1]) if status else None, said, after_work=self._job.served)

@@ -1,9 +1,11 @@
-"""What Claude Code and Codex have in common: a login, a stream of JSON events, and no conversation to resume."""
+"""What Claude Code and Codex have in common: a login, a stream of JSON events, and a conversation to resume."""
 
+import asyncio
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -11,67 +13,95 @@ from typing import Any
 from orchestrator.agents import catalog
 from orchestrator.agents.backend import Job
 from orchestrator.agents.failures import BUSY, NEEDS_PERSON, Failure, Kind
-from orchestrator.core.errors import OrchestratorError, Paused, UsageError
+from orchestrator.agents.programs.logins import Login
+from orchestrator.agents.programs.session import Session
+from orchestrator.core.errors import Paused, UsageError
 from orchestrator.core.settings import AgentSettings, Project
 from orchestrator.workspace import process
 from orchestrator.workspace.environment import agent_env, command_env
 
-_INTERRUPTIONS = BUSY | NEEDS_PERSON | {Kind.CUT}
-_CARRY_ON = "\n\nAn earlier attempt at this was interrupted. Its unfinished edits are in the files: carry on from them."
+_INTERRUPTIONS = BUSY | NEEDS_PERSON | {Kind.CUT, Kind.CRASH, Kind.REJECTED}
 
 
 class VendorProgram(ABC):
-    own_variables: str
-    """A pattern for the names of the credentials that the program may see."""
     login_status: tuple[str, ...]
 
     @abstractmethod
-    async def work(self, job: Job, prompt: str) -> object: ...
+    async def work(self, job: Job, session: Session) -> object: ...
+
+    @abstractmethod
+    def session(self, job: Job) -> Session: ...
+
+    @abstractmethod
+    def login(self, agent: AgentSettings, env: dict[str, str]) -> Login:
+        """What the program needs to reach its model, given all that our environment has."""
 
     @abstractmethod
     def key(self, agent: AgentSettings) -> str | None:
         """The API key to use; None for the user's login."""
 
     async def run(self, job: Job) -> object:
-        """Edits outlast an interruption that is no fault of theirs, such as a subscription's limit."""
-        restored = await _restore(job)
+        """The conversation and its edits outlast a time-out, a kill, and an interruption such as a spent quota."""
+        session = self.session(job)
+        await session.restore()
         try:
-            return await self.work(job, job.prompt + _CARRY_ON * restored)
+            output = await self._resume_or_begin(job, session)
         except (Failure, Paused) as error:
-            interrupted = isinstance(error, Paused) or error.kind in _INTERRUPTIONS
-            if interrupted and job.served and not job.call.read_only:
-                job.record.save({"unfinished": await job.site.snapshot()})
+            if isinstance(error, Failure) and error.kind not in _INTERRUPTIONS:
+                session.discard()
+            elif job.served:
+                await session.save()
+            elif not job.record.load():
+                session.end_conversation()
             raise
+        session.discard()
+        return output
 
-    def environment(self, project: Project, cwd: Path) -> dict[str, str]:
-        own = {name: value for name, value in agent_env(project, cwd).items() if re.match(self.own_variables, name)}
-        return command_env(project, cwd) | own
+    async def _resume_or_begin(self, job: Job, session: Session) -> object:
+        async with beside(session.save_each_turn()):
+            if session.id:
+                job.record.log("text", f"Resuming the conversation {session.id}.")
+                try:
+                    return await self.work(job, session)
+                except Failure as failure:
+                    if job.served or failure.kind not in (Kind.CRASH, Kind.REJECTED):
+                        raise
+                    job.record.log("error", f"It cannot be resumed, so a new one carries on from the files: {failure}")
+                    session.end_conversation()
+            return await self.work(job, session)
 
     async def probe(self, project: Project, agent: AgentSettings) -> str:
         argv = catalog.argv(project, agent)
-        with TemporaryDirectory() as folder:  # Away from the repository and its settings.
-            env = self.environment(project, Path(folder))
-            version = await process.run([*argv, "--version"], cwd=Path(folder), env=env, timeout_s=60)
+        with TemporaryDirectory() as name:  # Away from the repository and its settings.
+            folder = Path(name)
+            login = self.login(agent, agent_env(project, folder))
+            env = command_env(project, folder) | login.variables
+            version = await process.run([*argv, "--version"], cwd=folder, env=env, timeout_s=60)
             if not version.ok:
                 raise UsageError(f"{argv[0]} does not run: {version.stderr.strip()[-300:]}", "Install it again.")
-            if self.key(agent):
-                return f"{version.stdout.strip()} has an API key; no request was made"
-            status = await process.run([*argv, *self.login_status], cwd=Path(folder), env=env, timeout_s=60)
+            if self.key(agent) or login.settings:
+                return f"{version.stdout.strip()} has a way to log in"
+            status = await process.run([*argv, *self.login_status], cwd=folder, env=env, timeout_s=60)
         if not status.ok:
             raise UsageError(f"{agent.backend} is not logged in", f"Log in with {argv[0]}, or export an API key.")
-        return f"{version.stdout.strip()} is logged in; no request was made"
+        return f"{version.stdout.strip()} is logged in"
 
 
-async def _restore(job: Job) -> bool:
-    if not (snapshot := (job.record.load() or {}).get("unfinished")):
-        return False
+@asynccontextmanager
+async def beside(helper: Coroutine[None, None, None]) -> AsyncIterator[None]:
+    """Run an endless helper for the length of the block. An error in either ends both."""
     try:
-        await job.site.reset(snapshot)
-    except OrchestratorError as error:
-        job.record.log("error", f"Starting afresh, since the unfinished edits are gone: {error}")
-        await job.site.reset()
-        return False
-    return True
+        async with asyncio.TaskGroup() as tasks:
+            task = tasks.create_task(helper)
+            yield
+            task.cancel()
+    except ExceptionGroup as group:
+        raise group.exceptions[0] from None
+
+
+def withheld(env: dict[str, str], for_commands: dict[str, str]) -> list[str]:
+    """The names in a program's environment that its commands must not get."""
+    return [name for name, value in env.items() if for_commands.get(name) != value]
 
 
 def events(hear: Callable[[dict[str, Any]], None]) -> Callable[[str], None]:
