@@ -14,11 +14,12 @@ from pathlib import Path
 from benchmarks.rig import scratch
 from tests.support.environment import ROOT
 from tests.support.models import ModelServer
-from tests.support.models.agents import APIS, KEY, agent_settings
+from tests.support.models.agents import APIS, GPT, KEY, PROGRAMS, agent_settings
 from tests.support.models.crew import crew, leaf_of, role_of
 from tests.support.world import World
 
 TARGET = 0.45
+OWN_LOOP = [*APIS, "proxy"]
 DIFF_LINES = 300
 # Until a response begins its prompt cannot be read from the cache, so lenses that did not wait would all miss.
 _THINKING_S = 0.5
@@ -55,7 +56,9 @@ def measure(backend: str, folder: Path) -> dict[int, float]:
             os.environ.update(server.as_proxy, MODEL_KEY=KEY)
             for issue in (ROOT / "sample/issues").glob("*.md"):
                 (world.issues / issue.name).write_text(issue.read_text())
-            world.configure(agents={"default": {"command": None} | agent_settings(backend, server.url)})
+            reviewer = agent_settings(backend, server.url) | ({"model": GPT} if backend == "codex" else {})
+            author = agent_settings("anthropic" if backend in PROGRAMS else backend, server.url)
+            world.configure(agents={"default": {"command": None} | author, "review": reviewer})
             world.configure(gates={"test": "true"})
             world.wave()
             return shares(server.requests)
@@ -63,17 +66,17 @@ def measure(backend: str, folder: Path) -> dict[int, float]:
         world.close()
 
 
-def main(backends: list[str] = APIS) -> None:
-    """Fails if one of our own tool loop's APIs misses the target. The programs lay out their own requests."""
+def main(backends: list[str] = OWN_LOOP) -> None:
+    """Fails if a back end misses the target, but for Codex, which takes no cache mark."""
     missed = []
     for backend in backends:
         with scratch() as folder:
             found = measure(backend, folder).values()
         print(f"{backend}: {min(found):.1%} to {max(found):.1%} of uncached, over {len(found)} leaves", flush=True)
-        missed += [backend] if backend in APIS and max(found) > TARGET else []
+        missed += [backend] if backend != "codex" and max(found) > TARGET else []
     if missed:
         sys.exit(f"above the target of {TARGET:.0%}: {', '.join(missed)}")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or APIS)
+    main(sys.argv[1:] or OWN_LOOP)

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from orchestrator.audit.excerpts import WHOLE_CHARS, excerpt
 from orchestrator.audit.panel import Panel, open_panel, quotable
 from orchestrator.audit.records import RECORD_VERSION, Check, Finding, Verification, VerifiedLeaf
 from orchestrator.audit.verify_record import contents, done_leaves, fingerprints, not_landed
@@ -30,6 +31,7 @@ from orchestrator.steps.prompts import issue_values
 from orchestrator.views.brief import Verdict
 
 _NO_CLAIM = "Nothing: a person closed this issue as completed, and no commit names it."
+_CHANGED_LINES = ("diff", "--unified=0", "--text", "--no-color", "--no-ext-diff", "--no-textconv")
 
 
 @dataclass(frozen=True)
@@ -107,6 +109,9 @@ def _subject(surveyed: Survey, head: str, issue: Issue, landing: str | None, lim
     named = {*touched, *(finding.file for finding in findings), *(leaf.footprint.paths if leaf.footprint else ())}
     found = contents(git, head, named)
     texts = {path: "(Not text.)" if b"\0" in data[:8000] else decode(path, data) for path, data in found.items()}
+    for path in [path for path, text in texts.items() if landing and len(text) > WHOLE_CHARS]:
+        patch = git.run(*_CHANGED_LINES, before, head, "--", f":(literal){path}")
+        texts[path] = excerpt(texts[path], patch, [f.line for f in findings if f.file == path and f.line])
     texts |= dict.fromkeys(sorted(named - found.keys()), "(There is no such file now.)")
     values = issue_values(git, issue.number, Start(head, head, issue.title, issue.body, leaf.size))
     return Subject(issue, landing, findings, sorted(named), values | quotable(texts, limit) | {"claim": claim})
