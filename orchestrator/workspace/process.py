@@ -17,6 +17,8 @@ from subprocess import DEVNULL, PIPE, STDOUT
 
 import psutil
 
+from orchestrator.core.clock import Clock
+
 # A killed process is gone in milliseconds. One stuck in the kernel, on a dead mount, must not stop us for ever.
 _DYING_S = 2.0
 # Process ids do not wrap around this fast, so after a shorter run only new ones need reading.
@@ -123,7 +125,7 @@ def _find(variable: str, value: str, sessions: set[int], spare: Collection[int])
 
 async def _wait(event: asyncio.Event, timeout_s: float) -> None:
     with suppress(TimeoutError):
-        async with asyncio.timeout(timeout_s):
+        async with Clock(timeout_s).running():
             await event.wait()
 
 
