@@ -12,7 +12,7 @@ demo: .venv/has-core
 test: MARKS := not long
 test-long: MARKS := long
 test test-long: .venv/has-test
-	for script in tests/setup/*.sh; do sh $$script || exit 1; done
+	for script in tests/setup/*.sh; do MARKS='$(MARKS)' sh $$script || exit 1; done
 	$(BIN)/python -m pytest -n $(WORKERS) --maxprocesses 8 --dist worksteal -m '$(MARKS)'
 
 lint: .venv/has-test .venv/has-lint
