@@ -58,11 +58,11 @@ class Team:
                 return await try_agent(question)
 
     async def probe(self, role: Role) -> str:
-        """The cheapest proof that the role's agent can be reached, in a few words. Raises `UsageError`."""
+        """What can be told of the role's agent without a request, in a few words. Raises `UsageError`."""
         self.check([role])
         agent = self._agent(role, None)
         prove = getattr(await self._backend(agent.backend or ""), "probe", None)
-        return await prove(self._project, agent) if prove else f"{agent.backend} loads; it was not called"
+        return await prove(self._project, agent) if prove else f"{agent.backend} loads, and has what it needs"
 
     async def close(self) -> None:
         for backend in self._backends.values():

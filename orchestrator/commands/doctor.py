@@ -9,6 +9,7 @@ from functools import partial
 from orchestrator.agents.team import Team
 from orchestrator.bus.lanes import lane_limit
 from orchestrator.commands.doctor_gates import Progress, compare_with_ci, try_gates
+from orchestrator.commands.trial_calls import trial_calls
 from orchestrator.core.errors import OrchestratorError
 from orchestrator.core.roles import ALL_ROLES, Role
 from orchestrator.core.settings import AgentSettings, Project
@@ -81,15 +82,19 @@ async def _agents(project: Project, git: Git) -> AsyncIterator[Check]:
     for role in ALL_ROLES:
         alike[project.settings.agent(role)].append(role)
     team = Team(project)
+    callable_roles: list[Role] = []
     try:
         for roles in alike.values():
             name = "agents" if len(roles) > len(ALL_ROLES) // 2 else f"agents ({', '.join(roles)})"
             try:
                 yield Check(name, "ok", await team.probe(roles[0]))
+                callable_roles += roles
             except OrchestratorError as error:
                 yield Check(name, "failed", error.message, error.hint)
     finally:
         await team.close()
+    async for check in trial_calls(project, callable_roles):
+        yield check
 
 
 async def _sandbox(project: Project, git: Git) -> AsyncIterator[Check]:

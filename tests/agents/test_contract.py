@@ -91,10 +91,8 @@ def test_a_hung_agent_is_ended_with_all_that_it_started(rig, backend):
     assert not sleepers()
 
 
-def test_a_probe_proves_the_agent_without_a_call(rig, backend):
+def test_a_probe_makes_no_call(rig, backend):
     rig.on(backend).script(say("OK"))
-    if backend == "litellm":
-        rig.on(backend, {"model": "openai/gpt-5.1", "base_url": f"{rig.server.url}/v1"})
 
     async def probe():
         team = Team(rig.project)
@@ -103,5 +101,5 @@ def test_a_probe_proves_the_agent_without_a_call(rig, backend):
         finally:
             await team.close()
 
-    said = asyncio.run(probe())
-    assert len(rig.requests) == ("answered a request" in said)
+    assert ("a way to log in" in asyncio.run(probe())) == (backend in PROGRAMS)
+    assert rig.requests == []

@@ -46,9 +46,6 @@ class Bucket(ToolLoop, Api):
     def api(self, agent):
         return self
 
-    async def reach(self, agent):
-        raise NotImplementedError
-
     async def respond(self, job, request):
         now, turn = asyncio.get_running_loop().time(), len(request.turns)
         tokens = job.call.context["tokens"] + 3000 * turn

@@ -11,8 +11,9 @@ from orchestrator.agents.prices import price
 from orchestrator.commands.init import settings_text
 from orchestrator.core.loading import load_project
 from orchestrator.core.usage import Usage
+from tests.support.agent import TRACE
 from tests.support.environment import ROOT
-from tests.support.models import ModelServer, say
+from tests.support.models import ModelServer, answer
 from tests.support.repos import commit, git, make_repo
 from tests.support.small_workflow import small_workflow
 
@@ -95,7 +96,7 @@ def test_doctor_names_every_fault_with_a_remedy(world):
 
 
 def test_doctor_tries_the_key_on_the_models_server(world):
-    with ModelServer(lambda request: say("ok"), key="the-right-key") as server:
+    with ModelServer(lambda request: answer(**TRACE), key="the-right-key") as server:
         world.configure(agents={"default": {"backend": "anthropic", "model": "m", "base_url": server.url}})
         assert "failed  agents" in world.run("doctor", code=1, env={"ANTHROPIC_API_KEY": "a-wrong-key"}).stdout
         world.run("doctor", env={"ANTHROPIC_API_KEY": "the-right-key"})

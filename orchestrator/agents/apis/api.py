@@ -13,7 +13,6 @@ from orchestrator.agents.apis.conversation import Turn
 from orchestrator.agents.apis.tools import Tool
 from orchestrator.agents.backend import Job
 from orchestrator.agents.failures import Failure, Kind, from_vendor
-from orchestrator.core.settings import AgentSettings
 
 # A model may think in silence for minutes. A stream that says nothing for ten is dead.
 SILENCE_S = 600.0
@@ -56,10 +55,6 @@ class Api(ABC):
     @abstractmethod
     async def respond(self, job: Job, request: Request) -> Turn:
         """Stream one whole response. Call `job.begun` at its first content, and `job.bill` whatever it used."""
-
-    @abstractmethod
-    async def reach(self, agent: AgentSettings) -> str:
-        """Prove as cheaply as possible that the model can be reached, and say how."""
 
 
 def may_be_claude(model: str) -> bool:

@@ -7,7 +7,6 @@ from orchestrator.agents.apis.api import CACHED, Api, Request, claude_output_tok
 from orchestrator.agents.apis.chat_stream import Heard, spoken
 from orchestrator.agents.apis.conversation import Turn
 from orchestrator.agents.backend import Job
-from orchestrator.core.settings import AgentSettings
 from orchestrator.core.usage import Usage
 
 
@@ -42,10 +41,6 @@ class Chat(Api):
     def ended(self, stream: Any) -> bool:
         """Whether the stream's finish reason is the server's own."""
         return True
-
-    async def reach(self, agent: AgentSettings) -> str:
-        await self._create(model=agent.model, messages=[{"role": "user", "content": "Say OK."}], max_tokens=16)
-        return f"{agent.model} answered a request of a few tokens"
 
     def _body(self, job: Job, request: Request) -> dict[str, Any]:
         model = job.model or ""

@@ -19,8 +19,8 @@ from orchestrator.agents.apis.tools import Toolbox
 from orchestrator.agents.backend import Job
 from orchestrator.agents.failures import Failure, Kind
 from orchestrator.agents.prices import context_window
-from orchestrator.core.errors import OrchestratorError, UsageError
-from orchestrator.core.settings import AgentSettings, Project
+from orchestrator.core.errors import OrchestratorError
+from orchestrator.core.settings import AgentSettings
 from orchestrator.core.usage import Usage
 
 # Several times what a sound call takes. They stop a model that goes round in circles.
@@ -56,14 +56,6 @@ class ToolLoop(ABC):
         if not attempt.marked:
             self._unmarked.add(where)
         return output
-
-    async def probe(self, project: Project, agent: AgentSettings) -> str:
-        try:
-            return await self.api(agent).reach(agent)
-        except Exception as error:
-            raise UsageError(
-                f"{agent.backend} {agent.model}: {failure_of(error)}", "Check `model`, `base_url` and the key."
-            ) from None
 
 
 async def _recall(job: Job) -> Conversation:

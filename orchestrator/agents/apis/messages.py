@@ -91,10 +91,6 @@ class Messages(Api):
             self._output_tokens[model] = told or claude_output_tokens(model)
         return self._output_tokens[model]
 
-    async def reach(self, agent: AgentSettings) -> str:
-        await self._client.messages.count_tokens(model=agent.model or "", messages=[{"role": "user", "content": "Hi"}])
-        return f"{agent.model} takes the key; nothing was billed"
-
 
 def _check(message: Message) -> None:
     stop = message.stop_reason

@@ -12,7 +12,6 @@ from orchestrator.agents.apis.chat import usage_of
 from orchestrator.agents.apis.conversation import ToolCall, Turn
 from orchestrator.agents.backend import Job
 from orchestrator.agents.failures import Failure, Kind, from_vendor
-from orchestrator.core.settings import AgentSettings
 
 # From GPT-5.6 on a prefix is shared only up to a breakpoint. Older models find it by themselves, and take none.
 _TAKES_BREAKPOINTS = re.compile(r"gpt-(5\.[6-9]|[6-9])")
@@ -49,10 +48,6 @@ class Responses(Api):
         if not turn:
             raise Failure(Kind.CUT, "the stream ended early")
         return turn
-
-    async def reach(self, agent: AgentSettings) -> str:
-        await self._client.models.retrieve(agent.model or "")
-        return f"{agent.model} takes the key; nothing was billed"
 
 
 def _turn(job: Job, response: Response) -> Turn:

@@ -5,6 +5,7 @@ import threading
 import traceback
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
 
 from tests.support.models import wires
 from tests.support.models.cache import Cache
@@ -65,12 +66,10 @@ class _Handler(BaseHTTPRequestHandler):
             self._json(200, {"id": model, "object": "model", "max_tokens": OUTPUT_TOKENS.get(model, 128_000)})
 
     def do_POST(self):
-        server, path = self.server, self.path.partition("?")[0]
+        server, path = self.server, urlsplit(self.path).path  # A proxy is sent the whole address.
         length = int(self.headers["content-length"])
         if len(sent := self.rfile.read(length)) < length or not self._has_key():
             return None
-        if path.endswith("/count_tokens"):
-            return self._json(200, {"input_tokens": length // 4})
         if path not in _WIRES:
             return self._refuse(NO_MODEL)
         request = Request(_WIRES[path], json.loads(sent), {k.lower(): v for k, v in self.headers.items()})
@@ -88,7 +87,9 @@ class _Handler(BaseHTTPRequestHandler):
         with server.lock:
             request.bill = bill
             server.cache.keep(entries)
-        return self._stream(request, reply) if request.body.get("stream") else self._whole(request, reply)
+        if not request.body.get("stream"):  # As Claude Code asks once a stream has broken.
+            return self._refuse(Fault(500, "api_error", "This server only streams."))
+        return self._stream(request, reply)
 
     def _has_key(self):
         given = self.headers["x-api-key"] or (self.headers["authorization"] or "").removeprefix("Bearer ")
@@ -119,13 +120,6 @@ class _Handler(BaseHTTPRequestHandler):
         self.close_connection = reply.breaks in ("drops", "stalls")
         if not self.close_connection:
             self._chunk(b"")
-
-    def _whole(self, request, reply):
-        """Only a probe on Chat Completions does not stream, and Claude Code once a stream has broken."""
-        if request.wire != "chat":
-            return self._refuse(Fault(500, "api_error", "This server only streams."))
-        choice = {"index": 0, "message": {"role": "assistant", "content": reply.text}, "finish_reason": "stop"}
-        return self._json(200, {"id": "chat", "object": "chat.completion", "model": request.model, "choices": [choice]})
 
     def _chunk(self, data):
         self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
