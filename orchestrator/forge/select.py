@@ -9,6 +9,7 @@ from orchestrator.core.issues import Issue, mark, marks
 from orchestrator.core.settings import Project
 from orchestrator.forge.address import parse_remote
 from orchestrator.forge.protocol import Forge
+from orchestrator.workspace.environment import withhold
 from orchestrator.workspace.git import Git
 
 
@@ -31,7 +32,9 @@ def open_forge(project: Project, git: Git) -> Forge:
     except (ImportError, AttributeError, ValueError) as error:
         cause = f": {error}" if ":" in kind else ""
         raise UsageError(f"`forge.kind` takes github, local or `package.module:Class`, not `{kind}`{cause}") from None
-    return made(project)
+    forge = made(project)
+    withhold(getattr(forge, "secret_variables", ()))
+    return forge
 
 
 def issues_with_marks(project: Project, forge: Forge) -> Callable[[Collection[int]], dict[int, Issue]]:

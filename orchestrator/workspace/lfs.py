@@ -12,7 +12,7 @@ _POINTER = re.compile(
 )
 _MISSING = re.compile(r"\(missing\)|\(corrupt\)|missing or corrupt|Unable to find source|missing object")
 _TRANSIENT = re.compile(
-    r"(?i)dial tcp|timeout|timed out|connection (refused|reset)|\bEOF\b|server error|rate limit|HTTP (5|429)"
+    r"(?i)dial tcp|timeout|timed out|connection (refused|reset)|\bEOF\b|(server|fatal) error|rate limit"
 )
 
 
@@ -35,6 +35,11 @@ def flaw(git: Git, content: bytes) -> str:
     return ""
 
 
+def as_remote(address: str) -> str:
+    """LFS takes a bare path for the name of a remote."""
+    return f"file://{address}" if address.startswith("/") else address
+
+
 def upload(git: Git, remote: str, url: str, commit: str, env: Mapping[str, str] | None = None) -> None:
     """Before `commit` is pushed, give the LFS server what it lacks. It returns only if the server has all.
 
@@ -49,7 +54,15 @@ def upload(git: Git, remote: str, url: str, commit: str, env: Mapping[str, str] 
     update = f"{commit} {commit} refs/heads/orchestrator/upload {'0' * len(commit)}\n"
     env = {**(env or {}), "GIT_LFS_SKIP_PUSH": "0", "LC_ALL": "C"}
     try:
-        git.run(*options, "lfs", "pre-push", remote, url, stdin=update, env=env)
+        git.run(
+            *options,
+            "lfs",
+            "pre-push",
+            remote if git.remote_url(remote) else as_remote(url),
+            url,
+            stdin=update,
+            env=env,
+        )
     except GitError as error:
         raise _blamed(one_line(error.message.partition(" failed: ")[2])) from None
 

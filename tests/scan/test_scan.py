@@ -15,6 +15,7 @@ from orchestrator.core.settings import ScanSettings
 from orchestrator.scan import scanner
 from orchestrator.scan.baseline import load_baseline
 from orchestrator.scan.files import read_working_tree
+from orchestrator.scan.imported import read_sarif
 from orchestrator.scan.ratchet import compare
 from tests.support.repos import commit, write
 
@@ -135,6 +136,43 @@ def test_suppressed_results_pass_and_a_failed_tool_is_never_read_as_clean(world,
         log.write_text(text)
         with pytest.raises(UsageError):
             scan("--sarif", log)
+
+
+def test_a_level_and_a_message_may_be_left_to_the_rule(world, scan):
+    grave = {"id": "grave", "defaultConfiguration": {"level": "error"}}
+    texts = {"messageStrings": {"m": {"text": "{{{0}}} is unused."}}}
+    tool = {"driver": {"name": "t", "rules": [grave | texts, grave | {"id": "lowered"}]}}
+    tool["extensions"] = [{"name": "pack", "rules": [{"id": "slight", "defaultConfiguration": {"level": "note"}}]}]
+    results = [
+        {"ruleId": "grave", "message": {"id": "m", "arguments": ["x"]}},
+        {"ruleId": "lowered", "message": {"text": "{0}"}},
+        {"rule": {"index": 0, "toolComponent": {"index": 0}}, "message": {"text": "A remark."}},
+    ]
+    override = {"descriptor": {"index": 1}, "configuration": {"level": "warning"}}
+    log = world.folder / "log.sarif"
+    log.write_text(sarif(tool=tool, results=results, invocations=[{"ruleConfigurationOverrides": [override]}]))
+    assert [(found.rule, found.level, found.message) for found in read_sarif([log], world.repo).violations] == [
+        ("t/grave", "error", "{x} is unused."),
+        ("t/lowered", "warning", "{0}"),
+        ("t/slight", "note", "A remark."),
+    ]
+
+
+def test_a_result_on_a_whole_file_stays_in_the_baseline_when_line_1_changes(world, scan):
+    log = world.folder / "log.sarif"
+
+    def report(**end):
+        place = {"artifactLocation": {"uri": "old.py"}, "region": {"startLine": 1, **end}}
+        result = {"ruleId": "header", "message": {"text": "None."}, "locations": [{"physicalLocation": place}]}
+        log.write_text(sarif(results=[result]))
+
+    report()
+    scan("--sarif", log, "--update-baseline")
+    report(endLine=1, endColumn=1)
+    assert new(scan, "--sarif", log, code=0) == []
+    scan("--sarif", log, "--update-baseline")
+    write(world.repo, {"old.py": f"import re\n{OLD}"})
+    assert new(scan, "--sarif", log, code=0) == []
 
 
 @pytest.mark.parametrize("kind", ["toolExecutionNotifications", "toolConfigurationNotifications"])

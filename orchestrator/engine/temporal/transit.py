@@ -7,6 +7,7 @@ from pathlib import Path
 
 from orchestrator.core.errors import Paused
 from orchestrator.core.settings import Project
+from orchestrator.workspace import lfs
 from orchestrator.workspace.git import Git, GitError
 from orchestrator.workspace.git_direct import init_repository
 
@@ -32,6 +33,7 @@ class Transit:
         ref = _prefix(leaf) + commit
         async with self._turns[ref]:
             if again or ref not in self._sent:
+                await asyncio.to_thread(lfs.upload, self._git, self.url, self.url, commit)
                 # Two machines may push one ref at once. The loser then finds it there.
                 if not await self._try("push", "--no-verify", "--no-follow-tags", "--", self.url, f"{commit}:{ref}"):
                     await self._run("push", "--no-verify", "--no-follow-tags", "--", self.url, f"{commit}:{ref}")
@@ -46,6 +48,8 @@ class Transit:
             if not await self._run("ls-remote", "--", self.url, ref):
                 return False
             await self._run("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", self.url, ref)
+            if await asyncio.to_thread(lfs.is_used, self._git, commit):
+                await self._run("lfs", "fetch", lfs.as_remote(self.url), commit)
             await asyncio.to_thread(self._git.set_ref, ref, commit)
             return True
 

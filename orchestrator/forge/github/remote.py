@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from orchestrator.core.errors import StepFailed, UsageError
 from orchestrator.core.redaction import learn_secret, one_line
 from orchestrator.forge.github.client import RESUME, Client, Unanswered, signature
+from orchestrator.workspace import lfs
 from orchestrator.workspace.git import Git, GitError
 
 REFS = "refs/orchestrator/github"
@@ -45,6 +46,8 @@ class Remote:
         """Move a branch, or with no commit delete it. False, and nothing done, unless it stood at `over`."""
         ref = f"refs/heads/{branch}"
         options = ["--no-verify", "--no-follow-tags", "--no-signed", f"--force-with-lease={ref}:{over or ''}"]
+        if commit:
+            lfs.upload(self._git, self._client.settings.remote, self.push_url, commit, self._environment(self.push_url))
         try:
             self._run(self.push_url, "push", *options, "--", self.push_url, f"{commit or ''}:{ref}")
         except GitError as error:
