@@ -16,7 +16,8 @@ from pathlib import Path, PurePosixPath
 
 from orchestrator.core.settings import Project
 from orchestrator.workspace.detection import shell
-from orchestrator.workspace.detection.tools import is_chore
+from orchestrator.workspace.detection.expansion import NODE_MANAGERS
+from orchestrator.workspace.detection.tools import is_chore, tool_of
 from orchestrator.workspace.disk import write_whole
 from orchestrator.workspace.gates import run_once
 from orchestrator.workspace.git import Git
@@ -96,7 +97,10 @@ def _aimed_at_checkout(project: Project, gates: dict[str, str], files: Sequence[
     folders = {project.root / folder for file in files for folder in PurePosixPath(file).parents}
     for name, gate in gates.items():
         for command in shell.commands(gate, shell.Command()):
-            places = [command.folder, *(shell.unquoted(word).rpartition("=")[2] for word in command.words[1:])]
+            # What a program that we do not know does with a path cannot be told.
+            is_known = tool_of(command) or command.program in ("make", "uv", "poetry", "tox", *NODE_MANAGERS)
+            arguments = command.words[1:] if is_known else ()
+            places = [command.folder, *(shell.unquoted(word).rpartition("=")[2] for word in arguments)]
             paths = (os.path.expanduser(shell.substituted(place, os.environ)) for place in places)
             named = [path for path in paths if os.path.isabs(path) and Path(path).resolve() in folders]
             if named and not is_chore(command):
