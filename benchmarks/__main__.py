@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
-for name in ("schedule", "landing", "planning", "speed", "bus", "caching", "audit", "workers", "github_requests"):
+NAMES = ("schedule", "landing", "planning", "speed", "bus", "caching", "verify_cost", "audit", "workers")
+
+for name in (*NAMES, "github_requests"):
     print(f"\n== python -m benchmarks.{name}", flush=True)
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

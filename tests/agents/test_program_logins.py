@@ -66,6 +66,23 @@ def test_codex_uses_the_provider_that_the_user_has_chosen(rig, home, monkeypatch
     assert "dummy-team-word" not in environment
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("backend", PROGRAMS)
+def test_a_request_to_bedrock_is_signed_with_the_users_key(rig, home, backend, monkeypatch):
+    """The server knows no such login, so the request is all that this shows."""
+    url = rig.server.url
+    aws = {"ACCESS_KEY_ID": "dummy-id", "SECRET_ACCESS_KEY": "dummy-secret", "REGION": "us-east-1"}
+    for name, value in (aws | {"EC2_METADATA_DISABLED": "true", "ENDPOINT_URL": url}).items():
+        monkeypatch.setenv(f"AWS_{name}", value)
+    claude = {"env": {"CLAUDE_CODE_USE_BEDROCK": "1", "ANTHROPIC_BEDROCK_BASE_URL": url}}
+    codex = f'model_provider = "amazon-bedrock"\n[model_providers.amazon-bedrock]\nbase_url = "{url}/v1"'
+    write(home, {".claude/settings.json": json.dumps(claude), ".codex/config.toml": codex})
+
+    with pytest.raises(SetupFault, match="not authenticated"):
+        rig.on(backend, {"api_key_env": None, "base_url": None}).ask(DONE)
+    assert rig.server.logins[-1].startswith("AWS4-HMAC-SHA256 Credential=dummy-id/")
+
+
 @pytest.mark.parametrize(
     ("switch", "needed"),
     [

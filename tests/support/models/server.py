@@ -25,6 +25,8 @@ class ModelServer(ThreadingHTTPServer):
         self.as_proxy = {"HTTPS_PROXY": self.url, "NO_PROXY": "127.0.0.1"}
         """With this environment, a client that reaches for a vendor fails the test."""
         self.requests, self.mistakes = [], []
+        self.logins = []
+        """The authorization of every POST, whether or not it was taken."""
         self.cache, self.lock, self.closing = Cache(), threading.Lock(), threading.Event()
         self.waiting = self.most_at_once = 0
 
@@ -67,6 +69,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         server, path = self.server, urlsplit(self.path).path  # A proxy is sent the whole address.
+        server.logins.append(self.headers["authorization"] or "")
         length = int(self.headers["content-length"])
         if len(sent := self.rfile.read(length)) < length or not self._has_key():
             return None
