@@ -38,6 +38,13 @@ class Site(Protocol):
     async def run(self, command: str, timeout_s: float) -> Finished:
         """Run a shell command there, contained."""
 
+    @property
+    def has_copy(self) -> bool:
+        """Whether the call may use `run_in_copy`."""
+
+    async def run_in_copy(self, command: str, timeout_s: float) -> Finished:
+        """Run a shell command, contained, in a throw-away copy that is set up when it is first needed."""
+
     async def reset(self, snapshot: str | None = None) -> None:
         """Put the files back as the call found them, or as a `snapshot` has them."""
 

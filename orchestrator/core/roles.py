@@ -16,20 +16,22 @@ class RoleSpec:
     """Whether it may change files. Any other role is read-only."""
     in_wave: bool
     """Whether a wave may call it, and so checks its back end first."""
+    judges: bool = False
+    """Whether it may run commands in a throw-away copy."""
 
 
 # A wave checks its roles in this order, so that a fault that they share is reported for `implement`.
 ROLE_TABLE: dict[Role, RoleSpec] = {
     "implement": RoleSpec(schema="implement", edits=True, in_wave=True),
-    "review": RoleSpec(schema="review", edits=False, in_wave=True),
-    "skeptic": RoleSpec(schema="skeptic", edits=False, in_wave=True),
+    "review": RoleSpec(schema="review", edits=False, in_wave=True, judges=True),
+    "skeptic": RoleSpec(schema="skeptic", edits=False, in_wave=True, judges=True),
     "fix": RoleSpec(schema="fix", edits=True, in_wave=True),
-    "verify": RoleSpec(schema="verify", edits=False, in_wave=True),
+    "verify": RoleSpec(schema="verify", edits=False, in_wave=True, judges=True),
     "resolve": RoleSpec(schema="fix", edits=True, in_wave=True),
     "scout": RoleSpec(schema="scout", edits=False, in_wave=True),
     "plan": RoleSpec(schema="plan", edits=False, in_wave=True),
     "integrate": RoleSpec(schema="implement", edits=True, in_wave=True),
-    "audit": RoleSpec(schema="audit", edits=False, in_wave=False),
+    "audit": RoleSpec(schema="audit", edits=False, in_wave=False, judges=True),
     "diagnose": RoleSpec(schema="diagnose", edits=False, in_wave=False),
 }
 ALL_ROLES: tuple[Role, ...] = get_args(Role)

@@ -9,7 +9,6 @@ from orchestrator.leaf import events
 from orchestrator.leaf.clearance import holds_on
 from orchestrator.leaf.holds import HoldKind
 from orchestrator.leaf.record import Change
-from orchestrator.leaf.stages import fix_name
 from orchestrator.pipeline.work import Work
 from orchestrator.runs.changes import lines_changed
 from orchestrator.runs.proposals import propose, protected_content
@@ -33,7 +32,7 @@ async def hand_off(work: Work, change: Change, *, merging: bool) -> None:
     if holds:
         work.apply(events.Drafted(url))
         needs_fix = any(hold.kind == HoldKind.BLOCKING for hold in holds)
-        raise Held(holds, redo=fix_name(run.workflow.rounds) if needs_fix else "")
+        raise Held(holds, redo=work.last_fix if needs_fix else "")
     work.apply(events.HandedOff(url, run.journal.owner if merging else None))
     work.tell("ready", url or commit[:12])
     await asyncio.to_thread(work.lane.handoff, work.leaf, commit)

@@ -24,6 +24,7 @@ async def review_and_fix(work: Work, commit: str) -> str:
     work.findings = taken_up([], work.start.carried)
     await verify(work, "carried", work.findings, work.base, commit, {})
     reviewed = work.base
+    disputed: set[str] = set()
     for number in range(1, rounds + 1):
         name, context = round_name(number), {"round": number}
         if commit != reviewed:
@@ -34,7 +35,11 @@ async def review_and_fix(work: Work, commit: str) -> str:
             await take_up_owed(work, name, _owed(work, due_by=rounds + 1), commit, context)
         if not (confirmed := with_fate(work.findings, "confirmed")):
             return commit
-        commit = await _mend(work, number, confirmed, commit)
+        if not (to_fix := [finding for finding in confirmed if finding.id not in disputed]):
+            break
+        commit = await _mend(work, number, to_fix, commit)
+        # A fixer who has seen a fault reproduced, and changes nothing, would only say so again.
+        disputed = {finding.id for finding in confirmed if finding.reproduction} if commit == reviewed else set()
     context = {"round": rounds + 1}
     if commit != reviewed:
         await examine(work, LAST_FIX, reviewed, commit, context, _LAST_FIX)
@@ -77,6 +82,7 @@ def _owed(work: Work, *, due_by: int) -> list[Finding]:
 async def _mend(work: Work, number: int, confirmed: list[Finding], reviewed: str) -> str:
     name, context = fix_name(number), {"round": number}
     await work.enter(Stage.FIX, f"round {number}")
+    work.last_fix = name
     answer = await fix_findings(work, name, reviewed, context, confirmed)
     commit = await until_green(work, f"{name}/gates", reviewed, answer.commit)
     fixed_before = stale(work.findings, commit)

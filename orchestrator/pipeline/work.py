@@ -5,18 +5,19 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from orchestrator.bus.crew import Lane
-from orchestrator.core.roles import Role
+from orchestrator.core.roles import ROLE_TABLE, Role
 from orchestrator.engine.executor import Answer
 from orchestrator.engine.journal import Place
 from orchestrator.leaf import events
 from orchestrator.leaf.record import Finding, LeafRecord, Proof, Start
-from orchestrator.leaf.stages import Stage
+from orchestrator.leaf.stages import Stage, fix_name
 from orchestrator.runs import branch_notes, branches
 from orchestrator.runs.context import RunContext
 from orchestrator.runs.stopping import Stuck
 from orchestrator.steps.prompts import issue_values
 from orchestrator.steps.steps import Joined, Question
 from orchestrator.views.evidence import proof_lines
+from orchestrator.views.gates import describe_green
 from orchestrator.workspace.inspection import markers_left
 
 
@@ -40,6 +41,8 @@ class Work:
         """Whether its author says so."""
         self.tried: list[dict[str, Any]] = []
         """What each fixer so far said and changed."""
+        self.last_fix = fix_name(run.workflow.rounds)
+        """The step that `replay` runs afresh if a blocking finding remains."""
         self._values: dict[str, Any] = {}
 
     @property
@@ -85,6 +88,8 @@ class Work:
     ) -> Answer:
         """`context` is for agent programs, `values` are for the prompt, and `inputs` identify the step."""
         values, model = self.values | values, self.model_for(role)
+        if ROLE_TABLE[role].judges:
+            values["gate_results"] = await self._gate_results(commit)
         message, footprint = self.message(name), self._footprint()
         question = Question(role, commit, values, inputs, context, model=model, message=message, footprint=footprint)
         answer = await self.run.steps.ask(self.place(name), question)
@@ -94,6 +99,12 @@ class Work:
             self.commit = answer.commit
             raise Stuck(answer.refusal, redo=name)
         return answer
+
+    async def _gate_results(self, commit: str) -> list[str]:
+        """A line for each gate that this tree has passed."""
+        tree = await asyncio.to_thread(self.run.git.tree, commit)
+        results = (self.run.steps.kept_result(tree, gate) for gate in self.run.settings.gates)
+        return [describe_green(result) for result in results if result]
 
     def _footprint(self) -> tuple[str, ...]:
         planned = self.run.survey.epic.leaves.get(self.leaf)

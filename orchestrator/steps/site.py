@@ -20,11 +20,14 @@ class JobSite:
 
     _worktree: Worktree
 
-    def __init__(self, git: Git, worktrees: Worktrees, job: AgentJob, stack: AsyncExitStack) -> None:
+    def __init__(self, git: Git, worktrees: Worktrees, job: AgentJob, stack: AsyncExitStack, has_copy: bool) -> None:
         self._git, self._worktrees, self._job, self._stack = git, worktrees, job, stack
         self._shared = job.call.read_only
         self.snapshot_ref = snapshot_ref(job)
         self.snapshotted = False
+        self.has_copy = has_copy
+        self._copy: Worktree | None = None
+        self._copying = asyncio.Lock()
 
     async def enter(self) -> None:
         commit = self._job.commit
@@ -37,6 +40,13 @@ class JobSite:
 
     async def run(self, command: str, timeout_s: float) -> Finished:
         return await self._worktree.run(command, timeout_s)
+
+    async def run_in_copy(self, command: str, timeout_s: float) -> Finished:
+        async with self._copying:
+            if not self._copy:
+                lease = self._worktrees.borrow(self._job.commit, "edit", mending=True)
+                self._copy = await self._stack.enter_async_context(lease)
+            return await self._copy.run(command, timeout_s)
 
     async def reset(self, snapshot: str | None = None) -> None:
         self.snapshotted |= snapshot is not None

@@ -10,7 +10,7 @@ from orchestrator.agents.call import Meter, Record
 from orchestrator.agents.team import Team
 from orchestrator.core.errors import OrchestratorError, Paused, StepFailed
 from orchestrator.core.extras import require_extra
-from orchestrator.core.roles import Role
+from orchestrator.core.roles import ROLE_TABLE, Role
 from orchestrator.core.settings import Project
 from orchestrator.engine.executor import AgentJob, Answer, Executor, GateJob
 from orchestrator.steps.acceptance import objection
@@ -20,7 +20,7 @@ from orchestrator.workspace.editing import Edited, EditJob, run_edit
 from orchestrator.workspace.gates import GateResult, run_gates, run_once
 from orchestrator.workspace.git import Git, GitError
 from orchestrator.workspace.sandbox import sandbox_warning
-from orchestrator.workspace.trials import Trial, TrialJob, run_trial
+from orchestrator.workspace.trials import Trial, TrialJob, may_run_judges_code, run_trial
 from orchestrator.workspace.worktrees import Worktrees
 
 _KEPT = "The agent's answer and edits are kept."
@@ -54,7 +54,8 @@ class Worker:
         archive = self._project.state_dir / "answers" / f"{job.id}.tar"
         uncommitted = kept.uncommitted if archive.exists() else None
         async with AsyncExitStack() as stack:
-            site = JobSite(self._git, self._worktrees, job, stack)
+            has_copy = ROLE_TABLE[job.call.role].judges and await asyncio.to_thread(may_run_judges_code, self._project)
+            site = JobSite(self._git, self._worktrees, job, stack, has_copy)
             await site.enter()
             entered_ns = time.time_ns()
             if uncommitted:

@@ -37,7 +37,8 @@ def test_a_judge_leaves_no_change_behind(rig, backend):
     answered = rig.on(backend).ask(rig.shell("echo changed > a.txt"), CLEAN, call=REVIEW)
 
     assert answered.output == {"findings": []}
-    assert {path.read_text() for path in rig.project.state_dir.glob("worktrees/*/a.txt")} <= (
+    assert rig.changed(answered) == []
+    assert {path.read_text() for path in rig.project.state_dir.glob("worktrees/read-*/a.txt")} <= (
         {"one\ntwo\nthree\n"} | ({"changed\n"} if backend == "command" else set())
     )
     # Only a program of the user's can write at all. Its answer is thrown away, and it is asked again.

@@ -116,8 +116,8 @@ def test_a_command_that_outlasts_its_time_is_stopped_and_the_agent_goes_on(rig):
 
 def test_a_judge_is_offered_no_tool_that_writes_and_is_refused_one(rig):
     rig.on("anthropic").ask(use("write", path="a.txt", content=""), CLEAN, call=REVIEW)
-    assert rig.requests[0].tools == ["read", "search"]
-    assert rig.requests[1].results == ["Error: you have no tool `write`, only read, search."]
+    assert not {"edit", "write"} & set(rig.requests[0].tools)
+    assert rig.requests[1].results == ["Error: you have no tool `write`, only read, search, run."]
 
 
 @pytest.mark.parametrize("backend", ["openai", "openai-chat"])

@@ -63,12 +63,20 @@ TOOLS = (
         writes=True,
     ),
 )
+RUN_IN_COPY = Tool(
+    "run",
+    f"Run a shell command at the root of a throw-away copy of the repository, for {_RUN_S} s unless you say otherwise. "
+    "What it writes stays for your next command, and is seen by no other tool. It may have no network.",
+    {"command": _TEXT, "timeout_s": _COUNT},
+    ("command",),
+)
 
 
 class Toolbox:
     def __init__(self, site: Site, *, read_only: bool, window_tokens: int) -> None:
         self._site = site
         self.offered = [tool for tool in TOOLS if not (read_only and tool.writes)]
+        self.offered += [RUN_IN_COPY] if read_only and site.has_copy else []
         self._most_chars = min(_RESULT_CHARS, window_tokens // 2)
 
     def may_write(self, names: Iterable[str]) -> bool:
@@ -126,6 +134,7 @@ class Toolbox:
         return "\n".join(found) or "Nothing found."
 
     async def _run(self, command: str, timeout_s: int = _RUN_S) -> str:
-        done = await self._site.run(command, timeout_s)
+        run = self._site.run_in_copy if RUN_IN_COPY in self.offered else self._site.run
+        done = await run(command, timeout_s)
         ending = f"Stopped after {timeout_s} s." if done.code is None else f"Exit status {done.code}."
         return f"{done.stdout}{done.stderr}\n{ending}".lstrip("\n")
