@@ -77,6 +77,7 @@ def codex_login(env: dict[str, str], *, own_provider: bool) -> Login:
         provider["auth"] = {"cwd": str(Path.home())} | provider["auth"]
     named = [provider.get("env_key"), *provider.get("env_http_headers", {}).values()]
     variables |= {variable: env[variable] for variable in named if variable in env}
+    learn_secret(variables.get(provider.get("env_key", ""), ""))  # Its name need not look like a secret's.
     if "bedrock" in name:
         variables |= _matching(env, "AWS_")
     return Login(variables, {"model_provider": name} | ({"model_providers": {name: provider}} if provider else {}))
