@@ -13,9 +13,10 @@ STATE_FOLDER = [pytest.param("kept", marks=pytest.mark.long), "lost"]
 QUESTION = {"outcome": "question", "question": "Up or down?"}
 
 
-@pytest.fixture(autouse=True)
-def few_calls(world):
+@pytest.fixture
+def world(world):
     small_workflow(world)
+    return world
 
 
 def comments(world, number):
