@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from orchestrator.core.concurrency import gather_all
 from orchestrator.engine.executor import Answer
 from orchestrator.forge.text import fit
-from orchestrator.leaf import events
 from orchestrator.leaf.record import Finding
 from orchestrator.pipeline import flakes, prove_findings
 from orchestrator.pipeline.review import diff_parts
@@ -48,8 +47,6 @@ async def _fix(
     summary = answer.output["summary"]
     patch = "".join((await asyncio.to_thread(work.run.git.diff, commit, answer.commit)).values())
     work.tried.append({"summary": summary, "diff": fit(patch, _TRIED_DIFF_CHARS) or "Nothing was changed."})
-    if not patch:
-        work.apply(events.Declined(f"a fixer changed nothing, and says: {summary}"))
     return answer
 
 

@@ -98,6 +98,8 @@ class Work:
         if answer.refusal:
             self.commit = answer.commit
             raise Stuck(answer.refusal, redo=name)
+        if role in ("fix", "resolve") and answer.commit == commit:
+            self.apply(events.Declined(f"`{role}` changed nothing, and says: {answer.output['summary']}"))
         return answer
 
     async def _gate_results(self, commit: str) -> list[str]:

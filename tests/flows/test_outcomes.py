@@ -177,7 +177,8 @@ def test_agents_get_the_epic_what_blockers_landed_the_assumptions_and_the_earlie
     world.script(role="implement", leaf=3, output={"assumptions": ["Prices are cents."]})
     world.script(role="review", leaf=3, round=1, output={"findings": [finding(file="b.txt")]})
     world.script(role="fix", round=1, append={"b.txt": "a guard\n"}, output={"summary": "Tried a guard."})
-    world.script(role="verify", round=1, output={"holds": False})
+    world.script(role="fix", round=2, write={}, output={"summary": "It is right."})
+    world.script(role="verify", output={"holds": False})
     assert world.wave().stderr.count("only the start and end of #1") == 1
 
     review = world.calls(role="review", leaf=3)[0]["prompt"]
@@ -188,3 +189,4 @@ def test_agents_get_the_epic_what_blockers_landed_the_assumptions_and_the_earlie
     assert "earlier fixers" not in first
     assert "Tried a guard." in second
     assert "+a guard" in second
+    assert "changed nothing, and says: It is right." in world.status()["needs_person"][0]["text"]
