@@ -57,6 +57,10 @@ class Standing:
     ref: str = ""
     replaced: str = ""
     """For `amended`: the commit that we proposed, if people rewrote the branch and did not just add to it."""
+    queued: int = 0
+    """For `pending` on a `QueueingTarget`: its place among our leaves in the forge's merge queue, from 1, else 0."""
+    may_follow: bool = False
+    """For `pending` on a `QueueingTarget`: only other leaves in the forge's merge queue keep it from being `clear`."""
 
 
 @dataclass(frozen=True)
@@ -161,6 +165,20 @@ class LandingNotes(Protocol):
 
     def noted_landings(self, numbers: Collection[int]) -> dict[int, str]:
         """The last such commit of each of these issues that has one."""
+
+
+@runtime_checkable
+class QueueingTarget(Protocol):
+    """A target whose forge has a merge queue of its own, which can test several leaves at once."""
+
+    def follow(self, proposal: Proposal, head: str, ahead: Sequence[int], onto: str, merged: str) -> None:
+        """Try to queue a proposal behind these leaves, unless others of ours are queued or the target has left `head`.
+
+        `onto` is `head` with those leaves, and `merged` is its gated child. Like `land`, it promises nothing.
+        """
+
+    def take_out(self, proposal: Proposal) -> None:
+        """Take it out of the queue, if it is there. That is not held against it."""
 
 
 @runtime_checkable

@@ -11,14 +11,15 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-LinkState = Literal["gating", "green", "queued", "red", "unfit"]
+LinkState = Literal["gating", "green", "queued", "doubtful", "red", "unfit"]
 
 
 class Link(Struct, frozen=True):
     """One leaf in the chain. It is stored, for other processes to stack on.
 
-    queued: green, and in the forge's own merge queue
-    unfit:  it conflicts with the tree that it is on, or clearance objects to it there
+    queued:   green, and in the forge's own merge queue
+    doubtful: red so far, while its base is tried again to tell whose fault that is
+    unfit:    it conflicts with the tree that it is on, or clearance objects to it there
     """
 
     leaf: int
@@ -34,7 +35,11 @@ class Link(Struct, frozen=True):
     @property
     def bears(self) -> bool:
         """Whether the next link is stacked on it."""
-        return self.state not in ("red", "unfit")
+        return self.state not in ("doubtful", "red", "unfit")
+
+    @property
+    def is_running(self) -> bool:
+        return self.state in ("gating", "doubtful")
 
 
 class Turn(NamedTuple):
@@ -71,7 +76,7 @@ class Chain:
 
     def has_room(self, depth: int, gates_at_once: int) -> bool:
         """A run beyond `gates_at_once` could take the slot that one ahead of it needs."""
-        running = sum(link.state == "gating" for link in self.links)
+        running = sum(link.is_running for link in self.links)
         return len(self.stack) < depth and running < gates_at_once
 
     def turn_before(self, files: frozenset[str], repairs: Mapping[int, frozenset[str]]) -> Turn | None:
@@ -82,9 +87,20 @@ class Chain:
     def due(self) -> Link | None:
         """The link to act on: the first, once it has a verdict, or a green one that can follow into a forge's queue."""
         if self.links and self.links[0].state != "queued":
-            return None if self.links[0].state == "gating" else self.links[0]
+            return None if self.links[0].is_running else self.links[0]
         follower = next((link for link in self.stack if link.state != "queued"), None)
         return follower if follower and follower.state == "green" else None
+
+    def stranded_in(self, later: "Chain") -> list[Link]:
+        """Its links that a forge's queue must give back, because they, or a link ahead, will not land after all.
+
+        After a push they may stay, and are gated again meanwhile. Otherwise a busy queue would starve them.
+        """
+        if later.head not in (self.head, *(link.tree for link in self.stack)):
+            return []
+        standing = {later.head, *(link.tree for link in later.stack)}
+        landed = next((n for n, link in enumerate(self.stack, 1) if link.tree == later.head), 0)
+        return [link for link in self.stack[landed:] if link.tree not in standing]
 
     def ahead_of(self, link: Link) -> Sequence[int]:
         """The leaves that are in the tree which this link is on."""

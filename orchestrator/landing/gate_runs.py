@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import dataclass
 
 from orchestrator.core.errors import OrchestratorError
+from orchestrator.landing.chain import LinkState
 from orchestrator.landing.land import Trial, gate
 from orchestrator.leaf.stages import LANDING_GATES
 from orchestrator.runs.context import RunContext
@@ -13,10 +14,11 @@ from orchestrator.runs.gating import forget_landing_gates
 _WATCH_S = 1.0
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Run:
     tree: str
     task: asyncio.Task[str]
+    was_red: bool = False
 
 
 class GateRuns:
@@ -27,7 +29,7 @@ class GateRuns:
         self.head = ""
         """The commit of the target that the runs stand on."""
         self.news = False
-        """Whether a run has ended, or the target has moved, since the merge loop last set this to False."""
+        """Whether a run has ended or gone red, or the target has moved, since the merge loop last set this to False."""
 
     @property
     def busy(self) -> bool:
@@ -44,10 +46,12 @@ class GateRuns:
         if not self._watcher or self._watcher.done():
             self._watcher = asyncio.create_task(self._watch())
 
-    def is_green(self, leaf: int) -> bool | None:
-        """None while it runs. A run that raised is not green, and `failure` raises that again."""
-        task = self._runs[leaf].task
-        return not (task.exception() or task.result()) if task.done() else None
+    def state(self, leaf: int) -> LinkState:
+        """A run that raised is red, and `failure` raises that again."""
+        run = self._runs[leaf]
+        if not run.task.done():
+            return "doubtful" if run.was_red else "gating"
+        return "red" if run.task.exception() or run.task.result() else "green"
 
     def failure(self, leaf: int) -> str:
         return self._runs[leaf].task.result()
@@ -71,7 +75,11 @@ class GateRuns:
         await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _gate(self, leaf: int, trial: Trial) -> str:
-        failure = await gate(self._run, leaf, trial)
+        def on_red() -> None:
+            self._runs[leaf].was_red = True
+            self._wake()
+
+        failure = await gate(self._run, leaf, trial, on_red)
         self._run.tell(leaf, "gated", failure.partition("\n")[0] or "green")
         return failure
 

@@ -1,12 +1,14 @@
 """One leaf's way onto the target: merged with a tree, gated on the result, cleared, moved by compare-and-swap."""
 
 import asyncio
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NoReturn, assert_never
 
 from msgspec.structs import replace
 
 from orchestrator.engine.journal import Place
+from orchestrator.forge.protocol import Proposal, QueueingTarget
 from orchestrator.landing.facts import candidate_facts, leaf_facts, target_facts
 from orchestrator.landing.setbacks import NeedsRepair
 from orchestrator.leaf import events
@@ -66,10 +68,11 @@ def require_fit(trial: Trial) -> None:
             assert_never(trial.verdict)
 
 
-async def gate(run: RunContext, leaf: int, trial: Trial) -> str:
-    """What is red about the merged tree, or nothing."""
+async def gate(run: RunContext, leaf: int, trial: Trial, on_red: Callable[[], None] = lambda: None) -> str:
+    """What is red about the merged tree, or nothing. `on_red` is called before a red one's base is tried again."""
     assert trial.commit
-    return await check(run, Place(run.name, leaf, Stage.LAND, LANDING_GATES), trial.onto, trial.commit, landing=True)
+    at = Place(run.name, leaf, Stage.LAND, LANDING_GATES)
+    return await check(run, at, trial.onto, trial.commit, landing=True, on_red=on_red)
 
 
 async def blame_red(run: RunContext, leaf: int, head: str, failure: str) -> NoReturn:
@@ -81,11 +84,29 @@ async def blame_red(run: RunContext, leaf: int, head: str, failure: str) -> NoRe
 
 
 async def put_on_target(run: RunContext, leaf: int, cleared: Cleared) -> None:
-    """The one door to the target. Whether the leaf landed is read from git."""
+    """Whether the leaf landed is read from git."""
+    await asyncio.to_thread(run.target.land, _begin_merge(run, leaf, cleared), cleared.head, cleared.commit)
+
+
+async def put_in_queue(run: RunContext, leaf: int, cleared: Cleared, head: str, ahead: Sequence[int]) -> None:
+    """Add the leaf to the forge's queue. It was cleared on what `head` becomes once the leaves ahead have landed."""
+    assert isinstance(run.target, QueueingTarget)
+    offer = _begin_merge(run, leaf, cleared)
+    await asyncio.to_thread(run.target.follow, offer, head, ahead, cleared.head, cleared.commit)
+
+
+async def take_out_of_queue(run: RunContext, leaf: int) -> None:
+    """The forge must not merge this leaf, unless it has done so already."""
+    record = run.store.get(leaf)
+    if isinstance(run.target, QueueingTarget) and record.change and record.state not in ("landed", "reverted"):
+        await asyncio.to_thread(run.target.take_out, proposal(run, record))
+
+
+def _begin_merge(run: RunContext, leaf: int, cleared: Cleared) -> Proposal:
+    """The one door to the target."""
     if cleared.warning:
         run.tell(leaf, "warning", cleared.warning)
-    record = run.store.apply_own(leaf, events.MergeBegun())
-    await asyncio.to_thread(run.target.land, proposal(run, record), cleared.head, cleared.commit)
+    return proposal(run, run.store.apply_own(leaf, events.MergeBegun()))
 
 
 async def bring_up_to_date(run: RunContext, leaf: int, trial: Trial) -> str | None:

@@ -1,6 +1,7 @@
 """The merge loop. It takes leaves from the journal, never from the bus, and lands them one at a time."""
 
 import asyncio
+import math
 from collections.abc import Callable
 
 from orchestrator.core.errors import OrchestratorError, StepFailed
@@ -107,7 +108,8 @@ class MergeLoop:
         standings = await asyncio.to_thread(run.target.standings, [proposal(run, record) for record in queue])
         offers: dict[int, Standing] = {}
         pending: int | None = None
-        for leaf in (record.id for record in queue):
+        # Those in the forge's own queue will land in its order.
+        for leaf in sorted((record.id for record in queue), key=lambda leaf: standings[leaf].queued or math.inf):
             async with isolating(run, leaf):
                 if await self._may_chain(leaf, standings[leaf], pending):
                     offers[leaf] = standings[leaf]
@@ -130,9 +132,10 @@ class MergeLoop:
                 self._waits.note(leaf, f"in the merge queue, behind #{pending}")
             return keeps_place or not pending
         if kind == "pending":
-            self._waits.note(leaf, standing.detail or "waits for checks")
+            if not standing.may_follow:
+                self._waits.note(leaf, standing.detail or "waits for checks")
             self._waits.poll()
-            return keeps_place
+            return keeps_place or standing.may_follow
         if kind == "merged":
             await observe(run)
             self._waits.no_progress(leaf, "its pull request is merged, but no commit on the target names it")

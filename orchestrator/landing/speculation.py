@@ -13,7 +13,17 @@ from msgspec.structs import replace
 from orchestrator.forge.protocol import Standing
 from orchestrator.landing.chain import Chain, Link, LinkState, Turn
 from orchestrator.landing.gate_runs import GateRuns
-from orchestrator.landing.land import Trial, blame_red, bring_up_to_date, gate, put_on_target, require_fit, try_on
+from orchestrator.landing.land import (
+    Trial,
+    blame_red,
+    bring_up_to_date,
+    gate,
+    put_in_queue,
+    put_on_target,
+    require_fit,
+    take_out_of_queue,
+    try_on,
+)
 from orchestrator.landing.setbacks import isolating
 from orchestrator.landing.turns import Turns
 from orchestrator.landing.waits import Waits
@@ -31,6 +41,8 @@ class Speculation:
         self._wanted = wanted
         self._key = f"chain:{run.target.name}"
         self._head, self._chain = "", Chain("")
+        self._planned = self._chain
+        """The chain as this process last mended it."""
         self._offers: dict[int, Standing] = {}
         self.runs = GateRuns(run)
 
@@ -60,7 +72,9 @@ class Speculation:
             return False
         async with self._run.locked_target():
             stored = self._stored()
-            self._chain = Chain("", tuple(map(self._adopted, stored)))
+            self._chain = Chain(stored[0].on if stored else "", tuple(map(self._adopted, stored)))
+            if not any(link.owner == self._owner for link in self._planned.links):
+                self._planned = self._chain
             await self._look()
             try:
                 return await self._advance()
@@ -102,17 +116,36 @@ class Speculation:
         living = [self._with_verdict(link) for link in self._chain.links if self._is_alive(link)]
         self._chain = Chain.of(self._chain.head, living)
         await self.runs.keep_only({link.leaf: link.tree for link in self._ours()})
+        stranded = self._planned.stranded_in(self._chain)
+        # From the back, so that the forge does not start on those behind without the one ahead.
+        for link in (link for link in reversed(stranded) if link.owner == self._owner):
+            await self._take_out(link.leaf)
+        self._planned = self._chain
+
+    async def _take_out(self, leaf: int) -> None:
+        """Out of the forge's queue, if it may be there."""
+        offer = self._offers.get(leaf)
+        if not offer or offer.queued:
+            await take_out_of_queue(self._run, leaf)
+        if offer and offer.queued:
+            self._offers[leaf] = Standing("pending")
 
     def _is_alive(self, link: Link) -> bool:
         if link.owner != self._owner:
             return self._run.journal.alive(link.owner)
         record = self._offered(link.leaf)
-        return record is not None and record.change is not None and record.change.commit == link.commit
+        if not record or not record.change or record.change.commit != link.commit:
+            return False
+        offer = self._offers[link.leaf]
+        was_dropped_by_forge = link.state == "queued" and not offer.queued and offer.kind != "merged"
+        return not was_dropped_by_forge
 
     def _with_verdict(self, link: Link) -> Link:
-        if link.owner != self._owner or link.state != "gating" or (green := self.runs.is_green(link.leaf)) is None:
+        if link.owner != self._owner:
             return link
-        return replace(link, state="green" if green else "red")
+        if link.is_running:
+            link = replace(link, state=self.runs.state(link.leaf))
+        return replace(link, state="queued") if link.state == "green" and self._offers[link.leaf].queued else link
 
     def _adopted(self, link: Link) -> Link:
         """A dead process's green links keep their places. Its runs died with it."""
@@ -123,7 +156,10 @@ class Speculation:
         link = self._chain.due()
         if not link or link.owner != self._owner:
             return None
-        return link if not link.bears or self._offers[link.leaf].kind in ("clear", "behind") else None
+        offer = self._offers[link.leaf]
+        if self._chain.ahead_of(link):
+            return link if offer.may_follow else None
+        return link if not link.bears or offer.kind in ("clear", "behind") else None
 
     def _next_to_join(self, tried: set[int]) -> LeafRecord | None:
         limits = self._run.settings.limits
@@ -144,6 +180,7 @@ class Speculation:
         trial = await try_on(run, leaf, await self._commit_of(chain.tip))
         state: LinkState = "gating"
         if not trial.fits:
+            await self._take_out(leaf)
             # Trouble that those ahead have no part in need not wait for them.
             if not any(link.files & files for link in chain.links):
                 require_fit(await try_on(run, leaf, self._head) if chain.stack else trial)
@@ -167,6 +204,8 @@ class Speculation:
         run, leaf = self._run, link.leaf
         if link.state == "red":
             await blame_red(run, leaf, self._head, self.runs.failure(leaf))
+        if self._chain.ahead_of(link):
+            return await self._follow(link)
         is_fresh = fresh is not None and (fresh.onto, fresh.tree) == (self._head, link.tree)
         trial = fresh if fresh and is_fresh else await try_on(run, leaf, self._head)
         require_fit(trial)
@@ -183,6 +222,15 @@ class Speculation:
             self._waits.no_progress(leaf, "the forge does not merge it, and gives no reason")
         return self._head != before
 
+    async def _follow(self, link: Link) -> bool:
+        """Add a green link to the forge's queue, where those ahead of it are. The next poll shows if it is there."""
+        trial = await try_on(self._run, link.leaf, await self._commit_of(link.on))
+        if isinstance(trial.verdict, Cleared):
+            await put_in_queue(self._run, link.leaf, trial.verdict, self._head, self._chain.ahead_of(link))
+        else:
+            self._replace(link, None)
+        return False
+
     async def _bring_up_to_date(self, link: Link, trial: Trial) -> bool:
         if commit := await bring_up_to_date(self._run, link.leaf, trial):
             self._replace(link, replace(link, commit=commit))
@@ -194,14 +242,18 @@ class Speculation:
         """Say where each leaf stands, unless the forge has a better reason."""
         store, turns = self._run.store, Turns(self._run, self._wanted)
         for link in self._ours():
-            if self._offers[link.leaf].kind != "pending" and (link.state != "green" or self._chain.ahead_of(link)):
+            offer = self._offers[link.leaf]
+            if offer.kind == "pending" and not offer.may_follow:
+                continue
+            reason = _reason(link, self._chain) or (offer.detail if offer.may_follow else "")
+            if reason:
                 with suppress(Steered):
-                    store.apply_own(link.leaf, events.QueueWaits(_reason(link, self._chain)))
+                    store.apply_own(link.leaf, events.QueueWaits(reason))
         for record in self._outside():
             with suppress(Steered):
                 if turn := self._turn_before(record, turns):
                     self._waits.note(record.id, turn_reason(turn))
-                elif self._chain.links:
+                elif self._chain.links and not self._offers[record.id].queued:
                     behind = f"in the merge queue, behind #{self._chain.links[-1].leaf}"
                     store.apply_own(record.id, events.QueueWaits(behind))
 
@@ -237,6 +289,8 @@ def _reason(link: Link, chain: Chain) -> str:
     ahead = list(chain.ahead_of(link))
     if link.state == "gating":
         return f"gating {_on_top(ahead)}" if ahead else "gating the merged tree"
+    if link.state == "doubtful":
+        return f"red {_on_top(ahead)}, so the gate is tried without it"
     if link.bears:
-        return f"green, and lands after #{ahead[-1]}"
-    return f"{'red' if link.state == 'red' else 'does not fit'} {_on_top(ahead)}, and waits for its turn"
+        return f"green, and lands after #{ahead[-1]}" if ahead else ""
+    return f"{'does not fit' if link.state == 'unfit' else 'red'} {_on_top(ahead)}, and waits for its turn"

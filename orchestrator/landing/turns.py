@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.runs.context import RunContext
-from orchestrator.runs.issues import missing_blockers
+from orchestrator.runs.store import Records
 
 
 def place(record: LeafRecord) -> tuple[bool, bool, float, int]:
@@ -17,12 +17,13 @@ class Turns:
 
     def __init__(self, run: RunContext, wanted: Callable[[int], bool]) -> None:
         self._owner = run.journal.owner
+        records = run.store.all()
         self._repairs = [
             record
-            for record in run.store.all().values()
+            for record in records.values()
             if _is_under_repair(record) or _is_back_from_repair(record)
             if wanted(record.id) or run.journal.alive(record.owner)
-            if not missing_blockers(run, record)
+            if record.state != "waiting" or _can_start(run, record, records)
         ]
         self.elsewhere = any(r.owner != self._owner and run.journal.alive(r.owner) for r in self._repairs)
         """Whether another process has one of them in hand."""
@@ -40,6 +41,14 @@ class Turns:
             for other in self._repairs
             if _is_under_repair(other) or (place(other) < place(record) and other.id not in chained)
         }
+
+
+def _can_start(run: RunContext, record: LeafRecord, records: Records) -> bool:
+    """A repair that waits for a blocker must not keep that blocker from landing."""
+    leaf = run.survey.epic.leaves.get(record.id)
+    if not leaf or leaf.outside:
+        return False
+    return all(records[n].state == "landed" or records[n].released for n in leaf.needs)
 
 
 def _was_repaired(record: LeafRecord) -> bool:

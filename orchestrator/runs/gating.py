@@ -45,13 +45,16 @@ def describe(failure: GateResult) -> str:
     return "\n".join(filter(None, (part.strip() for part in [*parts, failure.advice])))
 
 
-async def check(run: RunContext, at: Place, base: str, commit: str, *, landing: bool) -> str:
+async def check(
+    run: RunContext, at: Place, base: str, commit: str, *, landing: bool, on_red: Callable[[], None] = lambda: None
+) -> str:
     """What is red about a change through its own fault, or nothing. Raises `SetupFault` if its base is as red now."""
     if broken := await asyncio.to_thread(broken_workflows, run.git, base, commit):
         return "\n".join(broken)
     failure = await _red_gate(run, at, base, commit, landing=landing)
     # At landing, a base that has never passed is a person's push or a leaf ahead, and the merge loop deals with it.
     if failure and (not landing or await _has_passed(run, base, failure.name)):
+        on_red()
         failure = await _own_fault(run, at, base, commit, failure, landing=landing)
     if not failure:
         return ""

@@ -6,7 +6,9 @@ from contextlib import closing
 import pytest
 
 from tests.support.held_gate import HeldGate
+from tests.support.needs import need
 from tests.support.repos import commit
+from tests.support.temporal import PROGRAM, Fleet, Server
 from tests.support.world import wait_until
 
 
@@ -16,6 +18,15 @@ def hold(world):
     yield lambda *leaves: gates.append(HeldGate(world, leaves)) or gates[-1]
     for gate in gates:
         gate.close()
+
+
+@pytest.fixture
+def fleet(world, tmp_path_factory):
+    need(PROGRAM.exists(), "needs the Temporal server: tests/setup/conda-programs.sh")
+    server = Server(tmp_path_factory.mktemp("temporal"))
+    with closing(Fleet(world, server)) as made:
+        yield made
+    server.kill()
 
 
 def unseen_trees(world, gate):
@@ -47,7 +58,10 @@ def test_three_trees_are_gated_at_once_and_each_leaf_lands_when_it_and_those_ahe
     assert not unseen_trees(world, gate)
 
 
-def test_a_red_tree_cancels_the_runs_behind_it_and_only_its_leaf_is_repaired(world, hold):
+@pytest.mark.parametrize("engine", ["embedded", pytest.param("temporal", marks=pytest.mark.long)])
+def test_a_red_tree_cancels_the_runs_behind_it_and_only_its_leaf_is_repaired(world, hold, engine, request):
+    if engine == "temporal":
+        request.getfixturevalue("fleet").hire()
     gate = hold(2, 3, 4)
     merge = world.start("merge", 1)
     gate.expect("2", "23", "234")
@@ -74,6 +88,19 @@ def test_a_leaf_that_was_red_only_on_top_of_a_red_one_pays_nothing(world, hold):
     world.finish(merge, code=1)
     assert world.states() == {2: "failed", 3: "landed"}
     assert not world.calls(role="fix", leaf=3)
+
+
+def test_the_leaves_behind_a_red_one_start_again_while_its_base_is_still_being_tried(world, hold):
+    gate = hold(2, 3, 4)
+    gate.say("2")
+    merge = world.start("merge", 1)
+    wait_until(lambda: world.landed() == [2])
+    (gate.folder / "2").unlink()
+    gate.say("23", "red")
+    gate.expect("2", "24")
+    gate.say("all")
+    world.finish(merge)
+    assert world.landed() == [2, 4, 3]
 
 
 def test_a_push_cancels_every_run_and_they_start_again_on_it(world, hold):

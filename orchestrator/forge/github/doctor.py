@@ -103,6 +103,7 @@ def _advice(rules: Rules) -> Iterator[Check]:
     if rules.approvals:
         detail = f"each leaf needs {rules.approvals} to land on {branch}, and nobody can approve their own"
         yield Check("approvals", "warning", detail, f"Use `wave --watch`, or {_ON_EPIC_BRANCH} for one in all.")
+    yield from _landing_speed(rules, branch)
     if rules.queue or rules.up_to_date:
         guard = "its merge queue checks" if rules.queue else "its up-to-date rule refuses"
         yield Check("racing pushes", "ok", f"{guard} a merge onto a {branch} that has just moved")
@@ -113,3 +114,15 @@ def _advice(rules: Rules) -> Iterator[Check]:
             " is detected afterwards, not prevented"
         )
         yield Check("racing pushes", "warning", detail, "Require branches to be up to date before merging.")
+
+
+def _landing_speed(rules: Rules, branch: str) -> Iterator[Check]:
+    cost = "CI tests one leaf at a time, whatever `merge_depth` is: 20 leaves with 15 minutes of CI take 5 hours"
+    queues = [rule.get("parameters", {}) for rule in rules.rulesets if rule["type"] == "merge_queue"]
+    if rules.up_to_date and not rules.queue:
+        remedy = f"Give {branch} a merge queue in place of that rule"
+        remedy += "." if branch.startswith("orchestrator/") else f", or {_ON_EPIC_BRANCH}."
+        yield Check("landing speed", "warning", f"{branch} wants branches up to date, so {cost}", remedy)
+    elif any(queue.get("max_entries_to_build") == 1 for queue in queues):
+        remedy = "Raise the queue's build concurrency to `merge_depth`, which is 3 by default."
+        yield Check("landing speed", "warning", f"the queue of {branch} builds one entry at a time, so {cost}", remedy)

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from orchestrator.core.errors import SetupFault, StepFailed, UsageError
@@ -138,6 +139,24 @@ class GitHubTarget:
             updated = self._git.commit(tree, [head] if as_one else [tip, head], proposal.message)
             self._branches.push(proposal.branch, updated, tip, head)
 
+    def follow(self, proposal: Proposal, head: str, ahead: Sequence[int], onto: str, merged: str) -> None:
+        with self._lock:
+            now, seen = self._look([proposal], afresh=True)
+            pull = seen[proposal.leaf]
+            tip, queued = pull["headRefOid"], [branch.rpartition("-")[2] for branch in pull["oursInQueue"]]
+            if now != head or queued != list(map(str, ahead)) or not self._standing(proposal, pull, now).may_follow:
+                return
+            # A branch that must be reshaped waits until it is first, when `land` does that.
+            shaped = self._method() != "rebase" or self._git.run("rev-list", tip, f"^{head}", "--") == tip
+            if shaped and self._git.merge(onto, tip).tree == self._git.tree(merged):
+                self._merge(proposal, pull, head)
+
+    def take_out(self, proposal: Proposal) -> None:
+        with self._lock:
+            pull = self._look([proposal], afresh=True)[1][proposal.leaf]
+            if pull["isInMergeQueue"]:
+                self._queue.take_out(proposal.branch, pull)
+
     def withdraw(self, branch: str) -> None:
         with self._lock, suppress(StepFailed):
             pull = self._pulls.find(branch, self.name)
@@ -167,8 +186,9 @@ class GitHubTarget:
         self._ci.begin_look([found[f"p{p.leaf}"]["headRefOid"] for p in proposals], afresh=afresh)
         head = self._remote.fetch(self.name, found["ref"]["target"]["oid"]) if found["ref"] else self.head()
         entries = found["mergeQueue"]["entries"]["nodes"] if found["mergeQueue"] else []
-        busy = any(entry and entry["pullRequest"] and is_ours(entry["pullRequest"]) for entry in entries)
-        return head, {p.leaf: found[f"p{p.leaf}"] | {"queueBusy": busy} for p in proposals}
+        queued = [entry["pullRequest"] for entry in entries if entry and entry["pullRequest"]]
+        ours = [pull["headRefName"] for pull in queued if is_ours(pull)]
+        return head, {p.leaf: found[f"p{p.leaf}"] | {"oursInQueue": ours} for p in proposals}
 
     def _standing(self, proposal: Proposal, pull: Json, head: str) -> Standing:
         url, branch, commit = pull["url"], proposal.branch, proposal.commit
@@ -193,9 +213,11 @@ class GitHubTarget:
         conflicts = not current and bool(self._git.merge(head, tip).conflicts)
         position = Position(current, conflicts, partial(self._bases, tip, head))
         standing = self._waiting.standing(proposal, pull, self._rules(), position)
-        # A queue would land the second leaf on top of the first, on a tree that our gates never saw.
-        if standing.kind == "clear" and pull["queueBusy"]:
-            return Standing("pending", f"{url} waits for another leaf to leave the merge queue")
+        if pull["isInMergeQueue"] and branch in pull["oursInQueue"]:
+            return replace(standing, queued=pull["oursInQueue"].index(branch) + 1)
+        # The queue would land it on top of the other leaf, so only `follow` may add it, with that tree gated.
+        if standing.kind == "clear" and pull["oursInQueue"]:
+            return Standing("pending", f"{url} waits for another leaf to leave the merge queue", may_follow=True)
         return standing
 
     def _pushed_past_draft(self, proposal: Proposal, pull: Json, head: str) -> bool:

@@ -3,6 +3,7 @@
 import functools
 import re
 import threading
+from collections import Counter
 
 from tests.support.github.bare import Bare
 from tests.support.github.records import (
@@ -251,26 +252,42 @@ class Hub:
         self._land(pull, self._combined(pull, method, message))
 
     def advance_queue(self):
-        """The first entry's checks get one step further, on a commit that has it merged with its base."""
-        for pull in self.queue[:1]:
-            group = f"{pull.tip} on {self.bare.tip(pull.base)}, after {len(pull.events)}"
+        """The checks of the first entries get one step further, each on its base with the entries ahead and itself.
+
+        An entry that fails is dropped, and those behind it are built again without it.
+        """
+        bases, built = {}, Counter()
+        for pull in list(self.queue):
+            built[pull.base] += 1
+            if built[pull.base] > min(rule.builds for rule in self.rules(pull.base) if rule.queue):
+                continue
+            base = bases.get(pull.base) or self.bare.tip(pull.base)
+            group = f"{pull.tip} on {base}, after {len(pull.events)}"
             if group not in self.runs:
-                merged = self._combined(pull, self.queue_method(pull.base), None)
+                if not self.bare.merged_tree(base, pull.tip):
+                    self.dequeue(pull, "merge_conflict")
+                    continue
+                merged = self._combined(pull, self.queue_method(pull.base), None, base)
                 self.runs[group] = [Run(job, merged) for job in self.jobs or [Job("", lambda *_: "success")]]
             runs = self.runs[merged := self.runs[group][0].commit] = self.runs[group]
             self.look_at_checks(merged)
+            bases[pull.base] = merged
+            if base != self.bare.tip(pull.base) or not all(run.conclusion for run in runs):
+                continue
             if all(run.conclusion in _PASSING for run in runs):
-                self._land(self.queue.pop(0), merged)
-            elif all(run.conclusion for run in runs):
+                self.queue.remove(pull)
+                self._land(pull, merged)
+            else:
                 self.dequeue(pull, "failed_checks", merged)
+                return
 
     @_locked
     def dequeue(self, pull, reason="manual", commit=None):
         self.queue.remove(pull)
         pull.events.append(Removal(reason, commit))
 
-    def _combined(self, pull, method, message):
-        base = self.bare.tip(pull.base)
+    def _combined(self, pull, method, message, base=None):
+        base = base or self.bare.tip(pull.base)
         if message is None and method == "squash":
             commits = self.bare.git("log", "--reverse", "--no-merges", "--format=* %B", f"{base}..{pull.tip}")
             details = {"COMMIT_MESSAGES": commits, "PR_BODY": pull.body, "BLANK": ""}[self.squash_message]

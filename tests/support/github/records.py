@@ -107,6 +107,8 @@ class Protection:
     approvals: int = 0
     queue: str = ""
     """The merge queue's method."""
+    builds: int = 5
+    """How many entries of the merge queue are tested at once."""
     methods: tuple = ("merge", "squash", "rebase")
     linear: bool = False
     signatures: bool = False

@@ -225,7 +225,8 @@ def _ruleset(rule):
         required = {"required_status_checks": checks, "strict_required_status_checks_policy": rule.strict}
         yield {"type": "required_status_checks", "parameters": required}
     if rule.queue:
-        queue = dict.fromkeys(["max_entries_to_build", "max_entries_to_merge", "min_entries_to_merge"], 1)
+        queue = dict.fromkeys(["max_entries_to_merge", "min_entries_to_merge"], 1)
+        queue |= {"max_entries_to_build": rule.builds}
         queue |= {"check_response_timeout_minutes": 60, "min_entries_to_merge_wait_minutes": 0}
         queue |= {"grouping_strategy": "ALLGREEN", "merge_method": rule.queue.upper()}
         yield {"type": "merge_queue", "parameters": queue}
