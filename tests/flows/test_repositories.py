@@ -1,5 +1,9 @@
-"""What a run does with edits that git would pass over."""
+"""What a run does with content that a plain commit and push would leave behind."""
 
+import shutil
+
+from tests.support.lfs import lfs_server
+from tests.support.needs import need
 from tests.support.repos import commit, git, make_repo
 
 
@@ -21,3 +25,15 @@ def test_a_named_edit_lands_or_stops_its_leaf_and_any_other_is_listed(world):
     stopped = world.rows()[3]
     assert "`sub/l.txt` must be made in its own repository" in stopped["reason"]
     assert world.git("show", f"{stopped['branch']}:b.txt") == "kept"
+
+
+def test_lfs_content_is_on_the_server_when_its_pointer_lands(github):
+    need(shutil.which("git-lfs"), "needs git-lfs")
+    with lfs_server() as server:
+        github.git("lfs", "install", "--skip-repo")
+        github.git("config", "lfs.url", server.url)
+        github.leaf(2, "a.snap")
+        github.script(role="implement", write={".gitattributes": "*.snap filter=lfs -text\n", "a.snap": "two\n"})
+        github.wave()
+    assert github.read("a.snap").startswith("version https://git-lfs")
+    assert list(server.objects.values()) == [b"two\n"]
