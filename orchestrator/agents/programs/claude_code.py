@@ -15,6 +15,7 @@ from orchestrator.agents.failures import Failure, Kind, classify, from_vendor, r
 from orchestrator.agents.prices import price
 from orchestrator.agents.programs.launch import launch
 from orchestrator.agents.programs.logins import Login, claude_home, claude_login
+from orchestrator.agents.programs.run_server import NAME, TOKEN_VARIABLE, TOOL, RunServer
 from orchestrator.agents.programs.session import Session
 from orchestrator.agents.programs.vendor import VendorProgram, beside, events, silent_exit, withheld
 from orchestrator.core import resources
@@ -67,7 +68,7 @@ class ClaudeCode(VendorProgram):
     def session(self, job: Job) -> Session:
         return Session(job, claude_home(), "projects/*/{id}.jsonl")
 
-    async def work(self, job: Job, session: Session) -> object:
+    async def work(self, job: Job, session: Session, server: RunServer | None) -> object:
         login = self.login(job.agent, agent_env(job.project, job.site.path))
         for_commands = command_env(job.project, job.site.path)
         env = for_commands | login.variables
@@ -79,6 +80,9 @@ class ClaudeCode(VendorProgram):
         if marked:
             env["FORCE_PROMPT_CACHING_5M"] = "1"  # The API refuses a mark of an hour that follows ours.
         arguments = _arguments(job, session, login.settings | {"sandbox": _sandbox(job, hidden)})
+        if server:
+            arguments += _with_run_tool(server)
+            env = server.environment(env)
         run = _Run(job, session)
         try:
             with NamedTemporaryFile("w", suffix=".sh") as before_commands:
@@ -109,6 +113,12 @@ def _arguments(job: Job, session: Session, settings: dict[str, Any]) -> list[str
     }
     chosen = [word for name, value in options.items() if value for word in (name, str(value))]
     return [*_ALWAYS, *chosen, *(_READING if job.call.read_only else _EDITING)]
+
+
+def _with_run_tool(server: RunServer) -> list[str]:
+    headers = {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"}
+    config = {"mcpServers": {NAME: {"type": "http", "url": server.url, "headers": headers}}}
+    return ["--mcp-config", json.dumps(config), "--allowedTools", f"mcp__{NAME}__{TOOL}"]
 
 
 def _message(shared: str, own: str, *, marked: bool) -> str:

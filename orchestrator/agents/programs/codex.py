@@ -13,6 +13,7 @@ from orchestrator.agents.backend import Job
 from orchestrator.agents.failures import Failure, Kind, from_vendor
 from orchestrator.agents.programs.launch import launch
 from orchestrator.agents.programs.logins import Login, codex_home, codex_login
+from orchestrator.agents.programs.run_server import NAME, TOKEN_VARIABLE, RunServer
 from orchestrator.agents.programs.session import Session
 from orchestrator.agents.programs.vendor import VendorProgram, events, silent_exit, withheld
 from orchestrator.core.settings import AgentSettings
@@ -23,6 +24,8 @@ _ALWAYS = ["exec", "--json", "--strict-config", "--ignore-user-config", "--ignor
 _KEY = "CODEX_API_KEY"
 # Left to itself, Codex asks some models for `low`.
 _EFFORT = "high"
+# Codex lists a server's tools to some models only when they search for them.
+_WHERE_RUN_IS = f"Your shell can write nothing. The `run` tool of the MCP server `{NAME}` can; search for it.\n\n"
 
 
 class Codex(VendorProgram):
@@ -43,12 +46,14 @@ class Codex(VendorProgram):
     def session(self, job: Job) -> Session:
         return Session(job, codex_home(), "sessions/*/*/*/rollout-*-{id}.jsonl")
 
-    async def work(self, job: Job, session: Session) -> object:
+    async def work(self, job: Job, session: Session, server: RunServer | None) -> object:
         login = self.login(job.agent, agent_env(job.project, job.site.path))
         for_commands = command_env(job.project, job.site.path)
         env = for_commands | login.variables
+        env = server.environment(env) if server else env
         # Only OpenAI itself is known to keep to the schema.
         preface = job.schema_in_words if login.settings or job.agent.base_url else ""
+        preface += _WHERE_RUN_IS if server else ""
         prompt = preface + "".join(session.prompt())
         run = _Run(job, session)
         with TemporaryDirectory() as folder:
@@ -57,6 +62,7 @@ class Codex(VendorProgram):
             scratch.mkdir()
             settings = login.settings or _provider(job.agent, has_key=_KEY in env)
             settings |= _settings(job, scratch, withheld(env, for_commands))
+            settings |= _with_run_tool(job, server) if server else {}
             arguments = [*_ALWAYS, "--sandbox", _mode(job), "--output-schema", str(schema)]
             arguments += [word for name, value in settings.items() for word in ("-c", f"{name}={_toml(value)}")]
             arguments += ["-m", job.model] if job.model else []
@@ -103,6 +109,12 @@ def _settings(job: Job, scratch: Path, hidden: list[str]) -> dict[str, Any]:
             "exclude_tmpdir_env_var": True,
         },
     }
+
+
+def _with_run_tool(job: Job, server: RunServer) -> dict[str, Any]:
+    longest_s = job.project.settings.limits.agent_timeout_s
+    settings = {"url": server.url, "bearer_token_env_var": TOKEN_VARIABLE, "tool_timeout_sec": longest_s}
+    return {f"mcp_servers.{NAME}": settings | {"required": True}}
 
 
 def _toml(value: object) -> str:

@@ -14,6 +14,7 @@ from orchestrator.agents import catalog
 from orchestrator.agents.backend import Job
 from orchestrator.agents.failures import BUSY, NEEDS_PERSON, Failure, Kind
 from orchestrator.agents.programs.logins import Login
+from orchestrator.agents.programs.run_server import RunServer, run_server
 from orchestrator.agents.programs.session import Session
 from orchestrator.core.errors import Paused, UsageError
 from orchestrator.core.settings import AgentSettings, Project
@@ -27,7 +28,7 @@ class VendorProgram(ABC):
     login_status: tuple[str, ...]
 
     @abstractmethod
-    async def work(self, job: Job, session: Session) -> object: ...
+    async def work(self, job: Job, session: Session, server: RunServer | None) -> object: ...
 
     @abstractmethod
     def session(self, job: Job) -> Session: ...
@@ -58,17 +59,17 @@ class VendorProgram(ABC):
         return output
 
     async def _resume_or_begin(self, job: Job, session: Session) -> object:
-        async with beside(session.save_each_turn()):
+        async with run_server(job) as server, beside(session.save_each_turn()):
             if session.id:
                 job.record.log("text", f"Resuming the conversation {session.id}.")
                 try:
-                    return await self.work(job, session)
+                    return await self.work(job, session, server)
                 except Failure as failure:
                     if job.served or failure.kind not in (Kind.CRASH, Kind.REJECTED):
                         raise
                     job.record.log("error", f"It cannot be resumed, so a new one carries on from the files: {failure}")
                     session.end_conversation()
-            return await self.work(job, session)
+            return await self.work(job, session, server)
 
     async def probe(self, project: Project, agent: AgentSettings) -> str:
         argv = catalog.argv(project, agent)

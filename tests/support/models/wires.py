@@ -67,9 +67,9 @@ def responses(request, reply):
             {"type": "message", "id": _id("msg"), "role": "assistant", "status": "completed", "content": [part]}
         )
     for name, given in calls:
-        items.append(
-            {"type": "function_call", "id": _id("fc"), "call_id": _id("call"), "name": name, "arguments": given}
-        )
+        namespace, _, name = name.rpartition(".")
+        call = {"type": "function_call", "id": _id("fc"), "call_id": _id("call"), "name": name, "arguments": given}
+        items.append(call | ({"namespace": namespace} if namespace else {}))
     response = {"id": _id("resp"), "object": "response", "model": request.model, "status": "in_progress", "output": []}
     events = [{"type": "response.created", "response": response}]
     for index, item in enumerate(items):
