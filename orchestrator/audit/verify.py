@@ -19,7 +19,7 @@ from orchestrator.core.redaction import one_line, printable, redact
 from orchestrator.core.settings import Project
 from orchestrator.engine.journal import Journal
 from orchestrator.engine.spending import calls_of
-from orchestrator.leaf.record import Start, Vote
+from orchestrator.leaf.record import Reproduction, Start, Vote
 from orchestrator.runs.budget_flag import binding_flag, remember_flag, with_budget
 from orchestrator.runs.context import Listener
 from orchestrator.runs.status_comment import update_status_comment
@@ -27,9 +27,11 @@ from orchestrator.runs.store import run_name
 from orchestrator.runs.survey import Survey
 from orchestrator.runs.verdicts import keep_verdicts, verify_run
 from orchestrator.scan.kinds import decode
+from orchestrator.steps.filed_reproductions import reproductions_in
 from orchestrator.steps.prompts import issue_values
 from orchestrator.views.brief import Verdict
 
+_RUN = "reproduction"
 _NO_CLAIM = "Nothing: a person closed this issue as completed, and no commit names it."
 _CHANGED_LINES = ("diff", "--unified=0", "--text", "--no-color", "--no-ext-diff", "--no-textconv")
 
@@ -43,6 +45,8 @@ class Subject:
     findings: list[Finding]
     files: list[str]
     values: dict[str, Any]
+    reproductions: dict[str, Reproduction]
+    """By finding."""
 
 
 async def verify(surveyed: Survey, listener: Listener, budget_usd: float | None = None) -> Verification:
@@ -114,7 +118,8 @@ def _subject(surveyed: Survey, head: str, issue: Issue, landing: str | None, lim
         texts[path] = excerpt(texts[path], patch, [f.line for f in findings if f.file == path and f.line])
     texts |= dict.fromkeys(sorted(named - found.keys()), "(There is no such file now.)")
     values = issue_values(git, issue.number, Start(head, head, issue.title, issue.body, leaf.size))
-    return Subject(issue, landing, findings, sorted(named), values | quotable(texts, limit) | {"claim": claim})
+    values |= quotable(texts, limit) | {"claim": claim}
+    return Subject(issue, landing, findings, sorted(named), values, reproductions_in(surveyed.forge, issue))
 
 
 def _whole_change(surveyed: Survey, head: str, leaf: int, landing: str) -> tuple[str, str]:
@@ -140,6 +145,10 @@ async def _check(panel: Panel, subject: Subject, finding: Finding | None) -> Che
 
     specialists = panel.workflow.specialists
     try:
+        if id_ in subject.reproductions:
+            trial = await panel.reproduce(f"{id_}/reproduction", subject.reproductions[id_], number)
+            if trial.outcome == "shown":
+                return Check(id_, title, "fails", {_RUN: f"It still fails:\n{printable(trial.output)}"}, (_RUN,))
         answers = dict(zip(specialists, await gather_all(map(ask, specialists)), strict=True))
         reasons = {name: printable(redact(answer["reason"])) for name, answer in answers.items()}
         doubters = tuple(name for name, answer in answers.items() if not answer["holds"])

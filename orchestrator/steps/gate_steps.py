@@ -15,7 +15,7 @@ from orchestrator.engine.journal import Journal, Place, Step, digest
 from orchestrator.engine.transcript import Transcript
 from orchestrator.steps.flaky import flaky_on_target, remember_flaky
 from orchestrator.steps.known_failures import grandfathered, judged
-from orchestrator.workspace.gate_results import Expected, GateResult, red
+from orchestrator.workspace.gate_results import Expected, GateResult, flakes, red
 from orchestrator.workspace.git import Git
 
 Commands = dict[str, str]
@@ -38,13 +38,13 @@ class GateSteps:
 
         async def action(step: Step) -> list[GateResult]:
             if (self.is_green(tree, landing=landing, base_tree=base_tree) and not afresh) or not commands:
-                return [self._as_passed(tree, name, command) for name, command in commands.items()]
-            job = GateJob(job_id(step), commit, commands, at.leaf, self._expected(base_tree, commands))
-            results = await self._run(step, job)
-            results = await self._judge(at, results, base or commit, commit, landing=landing)
-            self._keep_verdict(tree, base_tree, commands, results)
+                results = [self._as_passed(tree, name, command) for name, command in commands.items()]
+            else:
+                job = GateJob(job_id(step), commit, commands, at.leaf, self._expected(base_tree, commands))
+                results = await self._judge(at, await self._run(step, job), base or commit, commit, landing=landing)
+                self._keep_verdict(tree, base_tree, commands, results)
             if not base:
-                remember_flaky(self._journal, [name for result in results for name in result.flakes])
+                remember_flaky(self._journal, flakes(results))
             return [replace(result, output="") if result.passed else result for result in results]
 
         tolerates = any(self._project.settings.gate(name).tolerates for name in commands)

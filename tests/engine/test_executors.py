@@ -18,10 +18,11 @@ from tests.support.audits import fault
 from tests.support.environment import ROOT
 from tests.support.models import ModelServer, answer, use
 from tests.support.needs import need
+from tests.support.reports import start_with_tests
 from tests.support.repos import commit
 from tests.support.temporal import KEY_LINE, PROGRAM, Fleet, Server, auditable
 from tests.support.tls import behind_tls
-from tests.support.world import wait_until
+from tests.support.world import finding, wait_until
 
 SAMPLE = ROOT / "sample"
 
@@ -61,6 +62,17 @@ def test_edits_gates_retries_failures_transcripts_and_usage_come_back(either):
     assert (rows[2]["agent_calls"], rows[3]["agent_calls"], rows[2]["cost_usd"]) == (8, 3, pytest.approx(0.07))
     logs = either.run("logs", 1, 2).stdout
     assert all(part in logs for part in ("nonsense", "a.txt:BROKEN", "Your role: implementer", "2 tries"))
+
+
+def test_results_by_test_come_back_and_known_failures_go_out(either):
+    start_with_tests(either, "tolerate", old="bad")
+    either.script(role="implement", write={"a.txt": "bad"})
+    either.script(role="fix", write={"a.txt": "runs 100000"})
+    either.wave()
+    [fix] = either.calls(role="fix")
+    assert "FAILED t::a" in fix["prompt"]
+    assert "t::old" not in fix["prompt"]
+    assert either.rows()[2]["flaky"] == ["t::a"]
 
 
 def test_the_budget_holds_and_nothing_is_paid_twice(either):
@@ -232,3 +244,14 @@ def outlive_three_kills(world, fleet, command, progress, marks):
     fleet.server.start()
     world.finish(running)
     return cut_short
+
+
+def test_after_edit_commands_and_reproductions_run_on_either_executor(either):
+    shows = {"files": [], "command": "grep FAULT a.txt && exit 1", "symptom": "FAULT"}
+    either.configure(after_edit={"shout": "sed -i s/fault/FAULT/ a.txt"})
+    either.script(role="implement", write={"a.txt": "fault\n"})
+    either.script(role="review", lens="tests", round=1, output={"findings": [finding("blocking")]})
+    either.script(role="skeptic", output={"real": False, "reproduction": shows})
+    either.script(role="fix", write={"a.txt": "sound\n"})
+    either.wave()
+    assert either.read("a.txt") == "sound"
