@@ -153,6 +153,8 @@ class Start(Stored, frozen=True):
     """The epic, and the umbrellas between it and the leaf."""
     blockers: tuple[Background, ...] = ()
     is_bug: bool = False
+    reproductions: dict[str, Reproduction] = {}
+    """Those that our audit filed with the issue, by finding."""
 
 
 class Restart(Stored, frozen=True):

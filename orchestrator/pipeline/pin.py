@@ -18,6 +18,7 @@ from orchestrator.runs.gating import require_green_start
 from orchestrator.runs.issues import missing_blockers, owed_elsewhere
 from orchestrator.runs.observing import observe
 from orchestrator.runs.stopping import LacksBlockers
+from orchestrator.steps.filed_reproductions import reproductions_in
 
 
 async def pin(work: Work, brief: Brief) -> Start:
@@ -35,7 +36,8 @@ async def pin(work: Work, brief: Brief) -> Start:
         owed = [*owed_elsewhere(run, brief.issue), *(replace(finding, due_round=1) for finding in noted)]
         work.apply(events.FindingsOwed(tuple(owed)))
         start = Start(head, head, brief.issue.title, brief.issue.body, work.record.size, brief.comments)
-        start = await with_background(work, replace(start, is_bug=brief.issue.is_bug))
+        filed = await asyncio.to_thread(reproductions_in, run.forge, brief.issue)
+        start = await with_background(work, replace(start, is_bug=brief.issue.is_bug, reproductions=filed))
         is_finished = not tip or not await asyncio.to_thread(is_unfinished, run.git, tip, head)
         return await asyncio.to_thread(_going_on_from, work, start, work.record.restart or Restart(tip, is_finished))
 

@@ -70,9 +70,9 @@ async def _with_verdict(runs: ProofRuns, change: SortedChange, proof: Proof) -> 
     proof = replace(proof, verdict="not_needed", failures={}, note="")
     if not change.source:
         return replace(proof, note="It changes no source code.")
-    if not (change.tests or _is_needed(work)):
-        return replace(proof, note="It is no bug fix, and its author reports no change of behaviour.")
-    failures = await _fails_before(runs, change)
+    failures = await _mended_reproductions(work, runs.commit)
+    if change.tests or _is_needed(work):
+        failures = await _fails_before(runs, change) | failures
     proof = replace(proof, failures=failures)
     if proof_results.is_proof(failures, is_bug=work.start.is_bug):
         return replace(proof, verdict="proven")
@@ -85,6 +85,18 @@ async def _with_verdict(runs: ProofRuns, change: SortedChange, proof: Proof) -> 
         return replace(proof, verdict="unproven", note="Its tests fail without it only for want of a new name.")
     note = "Its tests pass without it." if change.tests else "It changes no test."
     return replace(proof, verdict="unproven", note=note)
+
+
+async def _mended_reproductions(work: Work, commit: str) -> dict[str, Failure]:
+    """Those that the audit filed with the issue, which show their symptom on the base and pass now."""
+    mended: dict[str, Failure] = {}
+    for finding, reproduction in work.start.reproductions.items():
+        place = work.place(f"prove/reproduction/{finding}")
+        if (await work.run.steps.reproduce(place, work.base, reproduction, again=True)).outcome != "shown":
+            continue
+        if (await work.run.steps.reproduce(place, commit, reproduction, again=True)).outcome == "passed":
+            mended[f"reproduction of {finding}"] = "assertion"
+    return mended
 
 
 async def _fails_before(runs: ProofRuns, change: SortedChange) -> dict[str, Failure]:

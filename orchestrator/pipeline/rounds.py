@@ -9,6 +9,8 @@ from orchestrator.leaf.record import Finding
 from orchestrator.leaf.stages import LAST_FIX, Stage, fix_name, round_name
 from orchestrator.pipeline.fix import fix_findings, verify
 from orchestrator.pipeline.gates import until_green
+from orchestrator.pipeline.prove import prove
+from orchestrator.pipeline.prove_findings import raise_findings
 from orchestrator.pipeline.review import diff_parts, refuse_a_flood, review
 from orchestrator.pipeline.validate import validate
 from orchestrator.pipeline.work import Work
@@ -22,7 +24,9 @@ async def review_and_fix(work: Work, commit: str) -> str:
     """The commit to land. Every edit in it has been reviewed, and `work.findings` says what remains."""
     rounds = work.run.workflow.rounds
     work.findings = taken_up([], work.start.carried)
+    await prove(work, commit, {"round": 1})
     await verify(work, "carried", work.findings, work.base, commit, {})
+    raise_findings(work)
     reviewed = work.base
     disputed: set[str] = set()
     for number in range(1, rounds + 1):
@@ -85,7 +89,9 @@ async def _mend(work: Work, number: int, confirmed: list[Finding], reviewed: str
     work.last_fix = name
     answer = await fix_findings(work, name, reviewed, context, confirmed)
     commit = await until_green(work, f"{name}/gates", reviewed, answer.commit)
+    await prove(work, commit, context)
     fixed_before = stale(work.findings, commit)
     await verify(work, name, confirmed, reviewed, commit, context)
     await verify(work, name, fixed_before, work.base, commit, context)
+    raise_findings(work)
     return commit

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from orchestrator.core.redaction import one_line
 from orchestrator.leaf.record import EpicRecord, LeafRecord
-from orchestrator.views.evidence import headline
+from orchestrator.views.evidence import headline, reproduced
 
 NeedKind = Literal["question", "held", "approval", "failed", "reverted", "verify", "unfixed", "assumed", "flaky"]
 """In the order in which they are shown."""
@@ -127,6 +127,8 @@ def evidence(row: LeafRecord, verdicts: Mapping[int, Verdict]) -> list[str]:
         fates = Counter(finding.fate for finding in row.findings)
         told = {"fixed": fates["fixed"], "refuted": fates["refuted"], "unfixed": fates["confirmed"]}
         found = ", ".join(f"{count} {fate}" for fate, count in told.items() if count)
+        if by_run := len(reproduced(row)):
+            found += f" ({by_run} reproduced)"
         proof = [headline(row.proof)] if row.proof else []
         lines += ["gates green", *proof, f"review: {found or 'no serious finding'}"]
     if verdict := verdict_of(row, verdicts):

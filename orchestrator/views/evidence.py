@@ -1,11 +1,19 @@
-"""A leaf's proof in words and as JSON. Pure."""
+"""A leaf's proof and reproductions, in words and as JSON. Pure."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from orchestrator.leaf.record import Failure, LeafRecord, Proof
+from orchestrator.leaf.record import Failure, Fate, Finding, LeafRecord, Proof
+from orchestrator.steps.skeptics import DISCOUNTED
 
 _LISTED = 7
+_FATES: dict[Fate, str] = {
+    "raised": "open",
+    "noted": "minor",
+    "refuted": "refuted",
+    "confirmed": "not fixed",
+    "fixed": "fixed",
+}
 _FAILURES: dict[Failure, str] = {
     "assertion": "a failed assertion",
     "error": "an error",
@@ -32,7 +40,18 @@ def headline(proof: Proof) -> str:
 
 def lines(row: LeafRecord) -> list[str]:
     """The Evidence section of a pull request or a report."""
-    return proof_lines(row.proof)
+    return [*proof_lines(row.proof), *(line for finding in row.findings for line in _finding_lines(finding))]
+
+
+def _finding_lines(finding: Finding) -> Iterator[str]:
+    """Whether a run or an opinion settled it."""
+    name = f"{finding.id}, {finding.title}"
+    if finding.reproduction:
+        yield f"Reproduced by `{finding.reproduction.command}`, and {_FATES[finding.fate]}: {name}"
+    elif finding.votes:
+        yield f"Judged from the code, with no reproduction, and {_FATES[finding.fate]}: {name}"
+    if any(vote.discounted for vote in finding.votes):
+        yield f"On {finding.id}, {DISCOUNTED}"
 
 
 def proof_lines(proof: Proof | None) -> list[str]:
@@ -54,6 +73,15 @@ def proof_lines(proof: Proof | None) -> list[str]:
     if proof.not_tried:
         said.append(f"Hunks not tried, for lack of time: {proof.not_tried}")
     return said
+
+
+def reproduced(row: LeafRecord) -> list[dict[str, str]]:
+    """The findings that a run confirmed."""
+    return [
+        {"title": finding.title, "fate": finding.fate, "command": finding.reproduction.command}
+        for finding in row.findings
+        if finding.reproduction
+    ]
 
 
 def proof_json(proof: Proof | None) -> dict[str, Any] | None:

@@ -13,7 +13,7 @@ from orchestrator.engine.spending import CallRecord, total
 from orchestrator.leaf.record import EpicRecord, LeafRecord
 from orchestrator.views import brief
 from orchestrator.views.brief import Need, Verdict
-from orchestrator.views.evidence import proof_json
+from orchestrator.views.evidence import proof_json, reproduced
 
 _WIDTH = 80
 _REASON_LINES = 12
@@ -98,6 +98,7 @@ def _leaf(status: Status, row: LeafRecord) -> dict[str, Any]:
         "assumptions": list(row.assumptions),
         "flaky": list(row.flaky),
         "proof": proof_json(row.proof),
+        "reproduced": reproduced(row),
         "verified": verdict.holds if verdict else None,
     }
 
