@@ -1,6 +1,6 @@
 """How near the limit an epic lands when CI is slow. Each figure stands beside `merge_depth = 1` from the same run.
 
-python -m benchmarks.landing [--simulated] [--seconds-a-minute 0.4]
+python -m benchmarks.landing [--simulated] [--seconds-a-minute 0.5]
 """
 
 import argparse
@@ -88,7 +88,7 @@ def changelog(world: World, depth: int) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--simulated", action="store_true", help="only the figures on a simulated clock")
-    parser.add_argument("--seconds-a-minute", type=float, default=0.4, help="the scale of the end-to-end runs")
+    parser.add_argument("--seconds-a-minute", type=float, default=0.5, help="the scale of the end-to-end runs")
     options = parser.parse_args()
     simulated()
     if options.simulated:

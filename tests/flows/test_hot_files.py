@@ -43,6 +43,18 @@ def test_a_repair_that_fails_or_is_left_out_gives_up_its_turn(world):
     assert world.states() == {2: "landed", 3: "failed", 4: "waiting", 5: "landed"}
 
 
+def test_a_repair_that_has_gained_a_blocker_lets_that_blocker_land_first(world):
+    hand_off(world, 2, 3, 4)
+    world.script(role="resolve", leaf=3, times=1, wait_for="never")
+    merge = world.start("merge", 1)
+    wait_until(lambda: world.calls(role="resolve", leaf=3))
+    merge.kill()
+    merge.wait()
+    world.leaf(3, "in-3", blocked_by=[4])
+    world.wave()
+    assert world.landed() == [2, 4, 3]
+
+
 def test_a_conflict_with_our_own_landing_leaves_the_repairs_for_the_leafs_own_faults(world):
     hand_off(world, 2, 3, repairs=1)
     world.configure(gates={"test": "! (test -e in-2 -a -e in-3 -a ! -e peace)"})
