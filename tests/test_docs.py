@@ -13,10 +13,11 @@ from orchestrator.core import settings
 from tests.support import reference
 from tests.support.environment import ROOT
 
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("playbooks/*.md")]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("playbooks/*.md")]
 TABLES = {
     "Top level": settings.Settings,
     "`[gates]`": settings.Gate,
+    "`[proof]`": settings.ProofSettings,
     "`[after_edit]`": settings.AfterEdit,
     "`[commits]`": settings.CommitSettings,
     "`[workspace]`": settings.WorkspaceSettings,
@@ -65,4 +66,4 @@ def test_links_lead_somewhere_and_commands_and_their_options_exist(page):
 def test_each_invariant_names_tests_that_exist():
     named = re.findall(r"`(test_\w+)`", (ROOT / "docs/architecture.md").read_text())
     written = "".join(path.read_text() for path in ROOT.glob("tests/**/test_*.py"))
-    assert len(named) >= 11 and [name for name in named if f"def {name}(" not in written] == []
+    assert len(named) >= 14 and [name for name in named if f"def {name}(" not in written] == []
