@@ -2,7 +2,8 @@
 
 import re
 
-from orchestrator.core.redaction import printable, redact
+from orchestrator.core.issues import Draft, mark
+from orchestrator.core.redaction import one_line, printable, redact
 
 # A zero-width space follows each match. Escapes would not do: they show in code and in commit messages, and we
 # cannot know whether the text will end up inside a code block.
@@ -20,6 +21,10 @@ _LIVE = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _CUT = "\n\n[… cut to fit …]\n\n"
+# GitHub's own limit.
+_TITLE_CHARS = 256
+# Half of a body.
+_FOOTPRINT_CHARS = 30000
 
 
 def inert(text: str) -> str:
@@ -35,3 +40,21 @@ def fit(text: str, limit: int = 60000) -> str:
     if room < 4 * len(_CUT) or "\n" not in text:
         return text[: limit - 1] + "…"
     return text[: room - room // 4] + _CUT + text[-(room // 4) :]
+
+
+def safe_title(text: str) -> str:
+    return fit(inert(one_line(text)), _TITLE_CHARS)
+
+
+def safe_body(text: str, *ending: str) -> str:
+    """Text that is harmless and fits, followed by lines of our own that must stay as they are."""
+    tail = "\n".join(ending)
+    return f"{fit(inert(text).strip(), 60000 - len(tail))}\n\n{tail}".strip()
+
+
+def issue_body(draft: Draft) -> str:
+    """With its marks. A forge has no field for a footprint, so that goes where planning reads it."""
+    files = ["## Files", "", *(f"- `{inert(one_line(path))}`" for path in draft.files), ""] if draft.files else []
+    # A part of a footprint would mislead. With none, the leaf is scouted.
+    files = files if len("\n".join(files)) <= _FOOTPRINT_CHARS else []
+    return safe_body(draft.body, *files, *map(mark, (draft.key, *draft.also)))

@@ -10,9 +10,7 @@ from github import Auth
 
 from orchestrator.core.errors import UsageError
 from orchestrator.core.settings import Project
-from orchestrator.forge.address import parse_remote
-
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+from orchestrator.forge.address import is_private, parse_remote
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,7 @@ class Site:
 
     def may_get_token(self, url: str) -> bool:
         """Whether a git URL is on this site, by a way that keeps a token secret."""
-        return _is_private(url) and urlsplit(url).hostname == self.host
+        return is_private(url) and urlsplit(url).hostname == self.host
 
 
 def find_site(project: Project, remote_url: str | None) -> Site:
@@ -51,17 +49,9 @@ def find_site(project: Project, remote_url: str | None) -> Site:
             + ' For an SSH alias of github.com, set it to "https://api.github.com".' * address.by_ssh,
         )
     api_url = (settings.api_url or address.github_api or "https://api.github.com").rstrip("/")
-    if not _is_private(api_url):
+    if not is_private(api_url):
         raise UsageError("[forge] api_url must be an https:// address with no user or password in it")
     return Site(repo, api_url)
-
-
-def _is_private(url: str) -> bool:
-    with suppress(ValueError):
-        parts = urlsplit(url)
-        secure = parts.scheme == "https" or (parts.scheme == "http" and parts.hostname in _LOOPBACK)
-        return secure and bool(parts.hostname) and parts.port != 0 and "@" not in parts.netloc
-    return False
 
 
 def find_auth(project: Project, site: Site) -> tuple[Auth.Token | Auth.AppAuth, str]:

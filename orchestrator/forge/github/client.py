@@ -19,15 +19,16 @@ from github.Requester import Requester
 from orchestrator.core.errors import Paused, StepFailed, UsageError
 from orchestrator.core.redaction import learn_secret, one_line, redact
 from orchestrator.core.settings import Project
+from orchestrator.forge.failures import RESUME as RESUME
+from orchestrator.forge.failures import TRIES, retrying, signature
+from orchestrator.forge.failures import Unanswered as Unanswered
 from orchestrator.forge.github.access import Site, find_auth
-from orchestrator.forge.protocol import Unreachable
 
 T = TypeVar("T")
 Json = dict[str, Any]
 
 # The version after this one drops fields of a pull request.
 _API_VERSION = "2022-11-28"
-_TRIES = 5
 # GitHub gives a query 10 s. One that gets no answer is sent again with smaller pages: these, try by try.
 _PAGE_SIZES = (100, 50, 20, 10, 5)
 _UNFINISHED = ("INTERNAL", "SERVICE_UNAVAILABLE", "RESOURCE_LIMITS_EXCEEDED", "TIMEOUT")
@@ -35,7 +36,6 @@ _UNFINISHED = ("INTERNAL", "SERVICE_UNAVAILABLE", "RESOURCE_LIMITS_EXCEEDED", "T
 _TOKEN_SPREADS_S = 10
 # GitHub asks for a minute after a secondary limit. A longer wait is better spent with the run paused.
 _LONGEST_WAIT_S = 90
-RESUME = "All work is kept. Run the same command again."
 
 
 class Refused(StepFailed):
@@ -45,10 +45,6 @@ class Refused(StepFailed):
         message = f"GitHub refused {what}: {said}"
         super().__init__(message, "`orchestrator doctor` checks rights and rules.", refusal=signature(message))
         self.status, self.said = status, said
-
-
-class Unanswered(Unreachable):
-    """No answer came, or a server error. A write may have been stored all the same."""
 
 
 @dataclass(frozen=True)
@@ -138,7 +134,7 @@ class Client:
     def waited_for_new_token(self, earlier_tries: int) -> bool:
         """After a 401: if the token is so new that GitHub may not know it yet, wait and say so."""
         is_new = self.app_rights is not None and time.monotonic() < self._token_made + _TOKEN_SPREADS_S
-        if not is_new or earlier_tries >= _TRIES - 1:
+        if not is_new or earlier_tries >= TRIES - 1:
             return False
         time.sleep(1 + earlier_tries)
         return True
@@ -241,13 +237,7 @@ class Client:
             ]
 
     def retrying(self, attempt: Callable[[], T]) -> T:
-        """Repeat what got no answer. The growing pause also gives GitHub's lists time to show a stored write."""
-        for earlier in range(_TRIES - 1):
-            try:
-                return attempt()
-            except Unanswered:
-                time.sleep(self.settings.write_gap_s * 2**earlier)
-        return attempt()
+        return retrying(attempt, self.settings.write_gap_s)
 
     def _graphql(self, query: str, variables: Json, lacking: Collection[str] = ()) -> Json:
         writes = query.startswith("mutation")
@@ -265,7 +255,7 @@ class Client:
 
     def _send(self, verb: str, url: str, body: Json | None = None, writes: bool = False) -> Reply:
         with self._lock:
-            for earlier in range(_TRIES):
+            for earlier in range(TRIES):
                 if writes:
                     time.sleep(max(0, self._next_write - time.monotonic()))
                     self._next_write = time.monotonic() + self.settings.write_gap_s
@@ -274,7 +264,7 @@ class Client:
                     continue
                 if (wait_s := reply.limited_for_s) is None:
                     break
-                if wait_s > _LONGEST_WAIT_S or earlier == _TRIES - 1:
+                if wait_s > _LONGEST_WAIT_S or earlier == TRIES - 1:
                     until = time.strftime("%H:%M", time.localtime(time.time() + wait_s))
                     raise Paused(f"GitHub's rate limit is spent until {until}", RESUME)
                 time.sleep(wait_s)
@@ -321,11 +311,6 @@ class Client:
                     self.app_rights = installation["permissions"]
                     self._requester = as_app.withAuth(auth.get_installation_auth(installation["id"]))
             return self._requester
-
-
-def signature(refusal: str) -> str:
-    """A refusal without the numbers and commits by which it differs from leaf to leaf."""
-    return re.sub(r"\b[0-9a-f]{7,}\b|\d+", "N", refusal)
 
 
 def literal(text: str) -> str:

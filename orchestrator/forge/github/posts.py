@@ -4,30 +4,16 @@ import threading
 
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.issues import Draft, mark, marks
-from orchestrator.core.redaction import one_line
 from orchestrator.forge.github.client import Client, Json, Paged, Refused, literal
 from orchestrator.forge.github.people import AUTHOR, ROSTER, People, login
-from orchestrator.forge.text import fit, inert
+from orchestrator.forge.text import issue_body, safe_body, safe_title
 
 _COMMENT = "fullDatabaseId body viewerDidAuthor"
 _ISSUE_COMMENTS = Paged("Issue", "comments", _COMMENT)
 _PULL_COMMENTS = Paged("PullRequest", "comments", _COMMENT)
 _NEWEST_FIRST = "orderBy: {field: CREATED_AT, direction: DESC}"
-# GitHub's own limits.
-_TITLE_CHARS = 256
+# GitHub's own limit.
 _MOST_CHILDREN = 100
-# Half of a body.
-_FOOTPRINT_CHARS = 30000
-
-
-def safe_title(text: str) -> str:
-    return fit(inert(one_line(text)), _TITLE_CHARS)
-
-
-def safe_body(text: str, *ending: str) -> str:
-    """Text that is harmless and fits, followed by lines of our own that must stay as they are."""
-    tail = "\n".join(ending)
-    return f"{fit(inert(text).strip(), 60000 - len(tail))}\n\n{tail}".strip()
 
 
 class Posts:
@@ -87,12 +73,7 @@ class Posts:
         self._client.retrying(attempt)
 
     def _create(self, draft: Draft) -> int:
-        # GitHub has no field for a footprint or a size, so they go where planning reads them.
-        files = ["## Files", "", *(f"- `{inert(one_line(path))}`" for path in draft.files), ""] if draft.files else []
-        # A part of a footprint would mislead. With none, the leaf is scouted.
-        files = files if len("\n".join(files)) <= _FOOTPRINT_CHARS else []
-        body = safe_body(draft.body, *files, *map(mark, (draft.key, *draft.also)))
-        fields: Json = {"title": safe_title(draft.title), "body": body}
+        fields: Json = {"title": safe_title(draft.title), "body": issue_body(draft)}
         if draft.size:
             fields["labels"] = ["size:L" if draft.size == "large" else "size:S"]
         number: int = self._client.write("POST", "/issues", fields)["number"]

@@ -1,129 +1,32 @@
-"""Git over the network. It writes only refs under `refs/orchestrator/github/`.
+"""Git over the network, with GitHub's token."""
 
-The token travels in a header that git reads from its environment, so it is in no URL, argument list or file. Commands
-name the URL and not the remote, so that the user's remote-tracking branches stay as they are.
-"""
-
-import base64
-import re
 from urllib.parse import urlsplit
 
-from orchestrator.core.errors import StepFailed, UsageError
-from orchestrator.core.redaction import learn_secret, one_line
-from orchestrator.forge.github.client import RESUME, Client, Unanswered, signature
-from orchestrator.workspace import lfs
-from orchestrator.workspace.git import Git, GitError
-
-REFS = "refs/orchestrator/github"
-_DENIED = re.compile(
-    r"Authentication failed|could not read (Username|Password)|error: 40[134]|Permission (to .* )?denied"
-    r"|[Rr]epository.* not found|does not appear to be a git repository|Host key verification failed"
-)
+from orchestrator.forge.github.client import Client
+from orchestrator.forge.remote import TokenRemote
+from orchestrator.workspace.git import Git
 
 
-class Remote:
+class Remote(TokenRemote):
+    forge = "GitHub"
+
     def __init__(self, client: Client, git: Git) -> None:
-        self._client, self._git = client, git
-        name = client.settings.remote
-        url = git.remote_url(name) or f"https://{client.site.host}/{client.site.repo}.git"
-        self.url, self.push_url = (self._cleaned(u) for u in (url, git.config.get(f"remote.{name}.pushurl") or url))
+        self._client = client
+        super().__init__(git, client.settings, f"https://{client.site.host}/{client.site.repo}.git")
 
-    def tip(self, branch: str) -> str | None:
-        """A branch's commit as it is now, fetched."""
-        ref = f"refs/heads/{branch}"
-        lines = self._run(self.url, "ls-remote", "--heads", "--", self.url, ref).splitlines()
-        commit = next((line.split()[0] for line in lines if line.split()[1] == ref), None)
-        return commit and self.fetch(branch, commit)
+    def _token_for(self, url: str) -> tuple[str, str] | None:
+        return (self._client.token(), self._client.source) if self._client.site.may_get_token(url) else None
 
-    def fetch(self, branch: str, commit: str) -> str:
-        """Have a commit that is known to be on a branch."""
-        if self._git.resolve(seen := _seen(branch)) != commit:
-            self._run(self.url, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", self.url, commit)
-            self._git.set_ref(seen, commit)
-        return commit
+    def _waited_for_new_token(self, denials: int) -> bool:
+        return self._client.waited_for_new_token(denials)
 
-    def push(self, branch: str, commit: str | None, over: str | None) -> bool:
-        """Move a branch, or with no commit delete it. False, and nothing done, unless it stood at `over`."""
-        ref = f"refs/heads/{branch}"
-        options = ["--no-verify", "--no-follow-tags", "--no-signed", f"--force-with-lease={ref}:{over or ''}"]
-        if commit:
-            lfs.upload(self._git, self._client.settings.remote, self.push_url, commit, self._environment(self.push_url))
-        try:
-            self._run(self.push_url, "push", *options, "--", self.push_url, f"{commit or ''}:{ref}")
-        except GitError as error:
-            # Git has the same words for a branch that has moved and for one that can never be written.
-            if self.tip(branch) != over:
-                return False
-            said = one_line(error.message.partition(" failed: ")[2])
-            scope = "A change to .github/workflows/ needs a token with the `workflow` scope or Workflows permission."
-            hint = scope if "workflow" in said else "Look at the rules for branches named orchestrator/*."
-            message = f"GitHub refused the push to {branch}: {said}"
-            raise StepFailed(message, hint, refusal=signature(message)) from None
-        if commit:
-            self._git.set_ref(_seen(branch), commit)
-        return True
-
-    def in_the_way(self, branch: str) -> str | None:
-        """A branch that git cannot have beside this one, because one name is the folder of the other."""
-        folder = branch.rpartition("/")[0]
-        patterns = [f"refs/heads/{branch}/*", *([f"refs/heads/{folder}"] if folder else [])]
-        lines = self._run(self.url, "ls-remote", "--heads", "--", self.url, *patterns).splitlines()
-        return next((line.split()[1].removeprefix("refs/heads/") for line in lines), None)
-
-    def try_push(self, branch: str, commit: str) -> None:
-        """Raises `UsageError` if git may not push at all. Nothing is sent, so no rule is tried."""
-        options = ["--dry-run", "--force", "--no-verify", "--no-follow-tags", "--no-signed"]
-        self._run(self.push_url, "push", *options, "--", self.push_url, f"{commit}:refs/heads/{branch}")
-
-    def forget(self, branch: str) -> None:
-        self._git.delete_refs([_seen(branch)])
-
-    def _run(self, url: str, *args: str) -> str:
-        def attempt(denials: int = 0) -> str:
-            try:
-                return self._git.run(*args, env=self._environment(url))
-            except GitError as error:
-                if "rejected]" in error.message:
-                    raise
-                said = one_line(error.message.partition(" failed: ")[2])
-                if _DENIED.search(said) and self._client.waited_for_new_token(denials):
-                    return attempt(denials + 1)
-                if _DENIED.search(said):
-                    means = self._client.source if self._client.site.may_get_token(url) else "its own credentials"
-                    message = f"git may not {args[0]} at {url} with {means}: {said}"
-                    raise UsageError(message, "Check the remote and token.") from None
-                raise Unanswered(f"git cannot reach {url}: {said}", RESUME) from None
-
-        return self._client.retrying(attempt)
-
-    def _environment(self, url: str) -> dict[str, str]:
-        # Without a floor on speed, git waits for ever on a connection that has died.
-        settings = [("http.lowSpeedLimit", "1"), ("http.lowSpeedTime", "120")]
-        if self._client.site.may_get_token(url):
-            secret = base64.b64encode(f"x-access-token:{self._client.token()}".encode()).decode()
-            learn_secret(secret)
-            # The empty value clears a header that a CI checkout left. A redirect would take ours along.
-            header = f"http.{url}.extraHeader"
-            settings += [(header, ""), (header, f"Authorization: Basic {secret}")]
-            settings += [("credential.helper", ""), ("http.followRedirects", "false")]
-        env = {"GIT_CONFIG_COUNT": str(len(settings)), "LC_ALL": "C", "GIT_ASKPASS": "", "GIT_TRACE_REDACT": "1"}
-        for number, (key, value) in enumerate(settings):
-            env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-        return env
+    def _hint(self, refusal: str) -> str:
+        scope = "A change to .github/workflows/ needs a token with the `workflow` scope or Workflows permission."
+        return scope if "workflow" in refusal else super()._hint(refusal)
 
     def _cleaned(self, url: str) -> str:
-        """Without a user or password that the user keeps in it, and without the `www.` that GitHub redirects."""
-        if not re.match("https?://", url):
-            return url
-        parts = urlsplit(url)
-        host = parts.netloc.rpartition("@")[2]
-        return parts._replace(netloc="github.com" if host == "www.github.com" else host).geturl()
-
-
-def _seen(branch: str) -> str:
-    return f"{REFS}/seen/{flat(branch)}"
-
-
-def flat(branch: str) -> str:
-    """A branch's name as one part of a ref, so that no name is the folder of another."""
-    return branch.replace("%", "%25").replace("/", "%2F")
+        """Also without the `www.` that GitHub redirects."""
+        url = super()._cleaned(url)
+        if url.startswith("http") and (parts := urlsplit(url)).netloc == "www.github.com":
+            return parts._replace(netloc="github.com").geturl()
+        return url

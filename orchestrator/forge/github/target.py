@@ -10,12 +10,12 @@ from functools import partial
 
 from orchestrator.core.errors import SetupFault, StepFailed, UsageError
 from orchestrator.forge.address import parse_remote
-from orchestrator.forge.github.branches import Branches, trailers
+from orchestrator.forge.branches import Branches, trailers
 from orchestrator.forge.github.ci import Bases, Ci
 from orchestrator.forge.github.client import Client, Json, Refused, Unanswered, literal
 from orchestrator.forge.github.conversation import answer_key
 from orchestrator.forge.github.people import People
-from orchestrator.forge.github.posts import Posts, safe_body, safe_title
+from orchestrator.forge.github.posts import Posts
 from orchestrator.forge.github.pulls import Pulls, is_ours
 from orchestrator.forge.github.queue import Queue
 from orchestrator.forge.github.remote import Remote
@@ -23,6 +23,7 @@ from orchestrator.forge.github.rules import Rules, read_rules
 from orchestrator.forge.github.waiting import Position, Waiting, is_draft, pull_fragment
 from orchestrator.forge.memo import Memos
 from orchestrator.forge.protocol import Proposal, Standing
+from orchestrator.forge.text import safe_body, safe_title
 from orchestrator.workspace.git import Git
 
 # Reading the rules takes up to four requests, so this costs 48 an hour. A merge that is refused reads them again.

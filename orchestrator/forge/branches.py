@@ -1,4 +1,4 @@
-"""What a leaf's branch on GitHub holds, and whose it is.
+"""What a leaf's branch on a forge holds, and whose it is.
 
 The branch's tip need not be the proposed commit itself. It *carries* that commit: it has the same change, perhaps
 under a commit that adds the trailers, or merged with a newer target. That is judged by trees, so it needs no state,
@@ -9,8 +9,8 @@ import re
 import time
 from collections.abc import Collection
 
-from orchestrator.forge.github.remote import REFS, Remote, flat
 from orchestrator.forge.protocol import Proposal
+from orchestrator.forge.remote import REFS, TokenRemote, flat
 from orchestrator.workspace.git import Git
 
 _BASE = "-base"
@@ -21,7 +21,7 @@ def trailers(proposal: Proposal) -> list[str]:
 
 
 class Branches:
-    def __init__(self, git: Git, remote: Remote) -> None:
+    def __init__(self, git: Git, remote: TokenRemote) -> None:
         self._git, self._remote = git, remote
         self._carrying: set[tuple[str, str]] = set()
         self.pushed_at: dict[str, float] = {}

@@ -1,0 +1,143 @@
+"""Git over the network, to any forge. It writes only refs under `REFS`.
+
+The token travels in a header that git reads from its environment, so it is in no URL, argument list or file. Commands
+name the URL and not the remote, so that the user's remote-tracking branches stay as they are.
+"""
+
+import base64
+import re
+from abc import ABC, abstractmethod
+from urllib.parse import urlsplit
+
+from orchestrator.core.errors import StepFailed, UsageError
+from orchestrator.core.redaction import learn_secret, one_line
+from orchestrator.core.settings import ForgeSettings
+from orchestrator.forge.failures import RESUME, Unanswered, retrying, signature
+from orchestrator.workspace import lfs
+from orchestrator.workspace.git import Git, GitError
+
+REFS = "refs/orchestrator/github"
+"""Whatever the forge: unfinished runs have their refs stored under this name."""
+_DENIED = re.compile(
+    r"Authentication failed|could not read (Username|Password)|error: 40[134]|Permission (to .* )?denied"
+    r"|[Rr]epository.* not found|does not appear to be a git repository|Host key verification failed"
+)
+
+
+class TokenRemote(ABC):
+    forge: str
+    """Its name, for messages."""
+
+    def __init__(self, git: Git, settings: ForgeSettings, default_url: str) -> None:
+        self._git, self._settings = git, settings
+        name = settings.remote
+        url = git.remote_url(name) or default_url
+        self.url, self.push_url = (self._cleaned(u) for u in (url, git.config.get(f"remote.{name}.pushurl") or url))
+
+    def tip(self, branch: str) -> str | None:
+        """A branch's commit as it is now, fetched."""
+        ref = f"refs/heads/{branch}"
+        lines = self._run(self.url, "ls-remote", "--heads", "--", self.url, ref).splitlines()
+        commit = next((line.split()[0] for line in lines if line.split()[1] == ref), None)
+        return commit and self.fetch(branch, commit)
+
+    def fetch(self, branch: str, commit: str) -> str:
+        """Have a commit that is known to be on a branch."""
+        if self._git.resolve(seen := _seen(branch)) != commit:
+            self._run(self.url, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--", self.url, commit)
+            self._git.set_ref(seen, commit)
+        return commit
+
+    def push(self, branch: str, commit: str | None, over: str | None) -> bool:
+        """Move a branch, or with no commit delete it. False, and nothing done, unless it stood at `over`."""
+        ref = f"refs/heads/{branch}"
+        options = ["--no-verify", "--no-follow-tags", "--no-signed", f"--force-with-lease={ref}:{over or ''}"]
+        if commit:
+            lfs.upload(self._git, self._settings.remote, self.push_url, commit, self._environment(self.push_url))
+        try:
+            self._run(self.push_url, "push", *options, "--", self.push_url, f"{commit or ''}:{ref}")
+        except GitError as error:
+            # Git has the same words for a branch that has moved and for one that can never be written.
+            if self.tip(branch) != over:
+                return False
+            said = one_line(error.message.partition(" failed: ")[2])
+            message = f"{self.forge} refused the push to {branch}: {said}"
+            raise StepFailed(message, self._hint(said), refusal=signature(message)) from None
+        if commit:
+            self._git.set_ref(_seen(branch), commit)
+        return True
+
+    def in_the_way(self, branch: str) -> str | None:
+        """A branch that git cannot have beside this one, because one name is the folder of the other."""
+        folder = branch.rpartition("/")[0]
+        patterns = [f"refs/heads/{branch}/*", *([f"refs/heads/{folder}"] if folder else [])]
+        lines = self._run(self.url, "ls-remote", "--heads", "--", self.url, *patterns).splitlines()
+        return next((line.split()[1].removeprefix("refs/heads/") for line in lines), None)
+
+    def try_push(self, branch: str, commit: str) -> None:
+        """Raises `UsageError` if git may not push at all. Nothing is sent, so no rule is tried."""
+        options = ["--dry-run", "--force", "--no-verify", "--no-follow-tags", "--no-signed"]
+        self._run(self.push_url, "push", *options, "--", self.push_url, f"{commit}:refs/heads/{branch}")
+
+    def forget(self, branch: str) -> None:
+        self._git.delete_refs([_seen(branch)])
+
+    @abstractmethod
+    def _token_for(self, url: str) -> tuple[str, str] | None:
+        """The token and the name of its source, unless this URL must not be given it."""
+
+    def _waited_for_new_token(self, denials: int) -> bool:
+        """After a denial: whether the token was too new for the forge, and has had more time."""
+        return False
+
+    def _hint(self, refusal: str) -> str:
+        return "Look at the rules for branches named orchestrator/*."
+
+    def _run(self, url: str, *args: str) -> str:
+        def attempt(denials: int = 0) -> str:
+            try:
+                return self._git.run(*args, env=self._environment(url))
+            except GitError as error:
+                if "rejected]" in error.message:
+                    raise
+                said = one_line(error.message.partition(" failed: ")[2])
+                if _DENIED.search(said) and self._waited_for_new_token(denials):
+                    return attempt(denials + 1)
+                if _DENIED.search(said):
+                    means = token[1] if (token := self._token_for(url)) else "its own credentials"
+                    message = f"git may not {args[0]} at {url} with {means}: {said}"
+                    raise UsageError(message, "Check the remote and token.") from None
+                raise Unanswered(f"git cannot reach {url}: {said}", RESUME) from None
+
+        return retrying(attempt, self._settings.write_gap_s)
+
+    def _environment(self, url: str) -> dict[str, str]:
+        # Without a floor on speed, git waits for ever on a connection that has died.
+        settings = [("http.lowSpeedLimit", "1"), ("http.lowSpeedTime", "120")]
+        if token := self._token_for(url):
+            secret = base64.b64encode(f"x-access-token:{token[0]}".encode()).decode()
+            learn_secret(secret)
+            # The empty value clears a header that a CI checkout left. A redirect would take ours along.
+            header = f"http.{url}.extraHeader"
+            settings += [(header, ""), (header, f"Authorization: Basic {secret}")]
+            settings += [("credential.helper", ""), ("http.followRedirects", "false")]
+        env = {"GIT_CONFIG_COUNT": str(len(settings)), "LC_ALL": "C", "GIT_ASKPASS": "", "GIT_TRACE_REDACT": "1"}
+        for number, (key, value) in enumerate(settings):
+            env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+        return env
+
+    def _cleaned(self, url: str) -> str:
+        """Without a user or password that the user keeps in it."""
+        if not re.match("https?://", url):
+            return url
+        parts = urlsplit(url)
+        return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+
+
+def _seen(branch: str) -> str:
+    return f"{REFS}/seen/{flat(branch)}"
+
+
+def flat(branch: str) -> str:
+    """A branch's name as one part of a ref, so that no name is the folder of another."""
+    return branch.replace("%", "%25").replace("/", "%2F")
