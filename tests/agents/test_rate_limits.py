@@ -71,6 +71,7 @@ class Idle:
         return []
 
     extend = illegal_edits
+    has_copy = False
 
     @asynccontextmanager
     async def open(self, backend, model):
