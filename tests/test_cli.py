@@ -26,6 +26,11 @@ def test_the_demo_lands_its_epic_and_shows_all_that_it_promises(world):
     status = json.loads(world.run("status", 1, "--json", cwd=folder / "shop").stdout)
     assert [leaf["state"] for leaf in status["leaves"]] == ["landed"] * 8 + ["closed", "landed"]
 
+    assert [leaf["proof"]["verdict"] for leaf in status["leaves"] if leaf["proof"]] == ["proven"] * 9
+    assert re.search(r"#8 +proof +unproven", said)
+    assert [leaf["id"] for leaf in status["leaves"] if leaf["reproduced"]] == [5]
+    assert "My reproduction passes" in (folder / "report.html").read_text()
+
     git(folder / "shop", "checkout", "orchestrator/epic-1", "--", "tests")
     suite = [sys.executable, "-m", "unittest"]
     before = subprocess.run(suite, cwd=folder / "shop", capture_output=True, text=True)

@@ -14,10 +14,10 @@ if TYPE_CHECKING:
 _SCRIPTED = """\
 A sample shop with nine real bugs, and an epic to mend them. The agents'
 answers are scripted: no model is called. Git, gates, journal and bus are real.
-Watch for a retried overload (#2), a shared file (#2, #3), a refuted finding
-(#4), a dependency and a fixed finding (#5), a large leaf (#6), a deferred
-finding (#7), a scout (#8), an issue that is already done (#10) and a
-question (#11).
+Watch for a retried overload and a proven fix (#2), a shared file (#2, #3), a
+false finding that a run refutes (#4), a dependency and a reproduced finding
+(#5), a large leaf (#6), a deferred finding (#7), a scout and an empty test
+that is caught (#8), an issue that is already done (#10) and a question (#11).
 """
 _SCRIPTED_AUDIT = """\
 A sample shop with real bugs, and no issue about them. The agents' answers are

@@ -35,11 +35,11 @@ def lay_out(folder: Path, agent: dict[str, str], pace_s: float, *, to_audit: boo
         "backend": "command",
         "command": [sys.executable, "-I", str(SAMPLE / "agent.py"), str(folder), str(pace_s), *scripts],
     }
-    gate = f"{shlex.quote(sys.executable)} -B -m unittest"
+    gate = shlex.join([sys.executable, "-B", str(SAMPLE / "run_tests.py")])
     tables: dict[str, dict[str, object]] = {
         "forge": {"kind": "local"},
-        "workspace": {"readable": sorted({sys.prefix, sys.base_prefix})},
-        "gates": {"test": gate},
+        "workspace": {"readable": sorted({sys.prefix, sys.base_prefix, str(SAMPLE)})},
+        "gates.test": {"run": gate, "junit": "report.xml"},
         "agents.default": dict(agent or scripted),
         "limits": {} if agent else {"retry_wait_s": 0.5},
     }
@@ -51,7 +51,7 @@ def lay_out(folder: Path, agent: dict[str, str], pace_s: float, *, to_audit: boo
             *(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in table.items()),
         ]
     (repo / "orchestrator.toml").write_text("\n".join(lines) + "\n", "utf-8")
-    (repo / ".gitignore").write_text("__pycache__/\n/.orchestrator/issues/\n")
+    (repo / ".gitignore").write_text("__pycache__/\n/report.xml\n/.orchestrator/issues/\n")
     if to_audit:
         shutil.copy(SAMPLE / "receipts.py", repo / "shop")
     else:
@@ -76,3 +76,5 @@ def _own_environment(folder: Path, *, scripted: bool) -> None:
     if scripted:
         (folder / "home").mkdir(parents=True)
         os.environ.update(HOME=str(folder / "home"), GIT_CONFIG_NOSYSTEM="1")
+        # The scripted reproductions run `python3`.
+        os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), str(Path(sys.executable).parent)])
