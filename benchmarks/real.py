@@ -12,11 +12,12 @@ import tarfile
 import time
 from pathlib import Path
 
+from benchmarks.real_fixes import described
 from benchmarks.rig import scratch
 from tests.support.environment import CACHE, ROOT
 from tests.support.world import World
 
-SUITE = "pytest -q --noconftest -p no:cacheprovider tests"
+SUITE = "pytest -q --noconftest -p no:cacheprovider --junitxml=report.xml tests"
 
 
 def fetch(version):
@@ -33,10 +34,11 @@ def code(files):
     return {name: content for name, content in files.items() if name.startswith(("boltons/", "tests/"))}
 
 
-def make_epic(folder, old, new, *, edge):
-    world = World(folder, old)
+def make_epic(folder, old, new, *, edge, hunks_s=0):
+    world = World(folder, old | {".gitignore": "report.xml\n"})
     # The suite's verdict must not depend on the plugins that our own tests need.
-    world.configure(gates={"test": f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {SUITE}"})
+    world.configure(gates={"test": {"run": f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {SUITE}", "junit": "report.xml"}})
+    world.configure(proof={"budget_s": hunks_s})
     changed = [name for name, content in code(new).items() if old.get(name) != content]
     modules = sorted(Path(name).stem for name in changed if name.startswith("boltons/"))
     number = {module: n for n, module in enumerate(modules, 2)}
@@ -63,7 +65,9 @@ def check_target(world, new):
     commits = world.git("rev-list", "--reverse", "--first-parent", f"main..{world.target}").split()
     for commit in commits:
         folder = checkout(world, commit)
-        done = subprocess.run(world.settings["gates"]["test"], shell=True, cwd=folder, capture_output=True, text=True)
+        done = subprocess.run(
+            world.settings["gates"]["test"]["run"], shell=True, cwd=folder, capture_output=True, text=True
+        )
         assert done.returncode == 0, f"{commit} is red:\n{done.stdout}"
     names = world.git("ls-tree", "-r", "--name-only", world.target).splitlines()
     assert code({name: (folder / name).read_bytes() for name in names}) == code(new), "the target is not 25.0.0"
@@ -74,11 +78,14 @@ def main():
     old, new = fetch("24.0.0"), fetch("25.0.0")
     with scratch() as folder:
         print("With the edge from fileutils to strutils:")
-        world, number = make_epic(folder / "edge", old, new, edge=True)
+        world, number = make_epic(folder / "edge", old, new, edge=True, hunks_s=15)
         began = time.monotonic()
         world.wave()
         assert sorted(world.landed()) == sorted(number.values()) and len(number) == 11 and world.is_closed(1)
         print(f"  {len(world.landed())} of {len(number)} landed in {time.monotonic() - began:.0f} s")
+        rows = world.rows()
+        for module, n in number.items():
+            print(f"    {module}: {described(rows[n]['proof'])}")
         check_target(world, new)
 
         print("Without it:")

@@ -1,0 +1,141 @@
+"""The `prove` stage, through the commands."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.repos import write
+from tests.support.small_workflow import small_workflow
+
+# Each line of each file in tests/ is a test, `NAME: EXPRESSION`, about the names in code.py.
+# Runs are counted outside the worktree, but for those of the base.
+RUNNER = """
+import pathlib, sys
+
+source, names = pathlib.Path("code.py").read_text(), {"RUN": None}
+if not source.startswith("A = 1") or pathlib.Path("tests/new").exists():
+    with pathlib.Path(sys.argv[1], "runs").open("a") as file:
+        names["RUN"] = file.tell()
+        file.write(".")
+exec(source, names)
+cases = ""
+for file in sorted(pathlib.Path("tests").glob("*")):
+    for line in file.read_text().splitlines():
+        name, _, expression = line.partition(":")
+        try:
+            problem = "" if eval(expression, names) else "AssertionError"
+        except Exception as error:
+            problem = f"{type(error).__name__}: {error}"
+        failure = f'<failure message="{problem}"/>' if problem else ""
+        cases += f'<testcase classname="t" name="{name}">{failure}</testcase>'
+pathlib.Path("report.xml").write_text(f"<testsuite>{cases}</testsuite>")
+sys.exit("<failure" in cases)
+"""
+SHOWS = {"tests/new": "new: A == 2\n"}
+EMPTY = {"tests/new": "new: A > 0\n"}
+
+
+def code(a=1, b=1, c=1):
+    return {"code.py": f"A = {a}\n\n\n\nB = {b}\n\n\n\nC = {c}\n"}
+
+
+def start(world, edits, *, labels=("bug",), old="old: B == 1\n", **proof):
+    small_workflow(world)
+    files = {"run.py": RUNNER, ".gitignore": "report.xml\n", "tests/old": old} | code()
+    write(world.repo, files)
+    world.git("add", *files)
+    world.git("commit", "-m", "Add tests")
+    gate = {"run": f"{sys.executable} -IS run.py {world.folder}", "junit": "report.xml"}
+    world.configure(gates={"test": gate}, proof={"budget_s": 0} | proof)
+    world.leaf(2, *edits, labels=labels)
+    world.script(role="implement", write=edits)
+    world.script(role="fix", shell="true")
+
+
+def runs(world):
+    """Beyond the leaf's own gate."""
+    return len((world.folder / "runs").read_text()) - 1
+
+
+def test_a_proven_fix_costs_no_call_and_its_untested_edit_is_a_lead(world):
+    start(world, code(a=2, c=2) | SHOWS, budget_s=600)
+    world.wave()
+    proof = world.rows()[2]["proof"]
+    assert (proof["verdict"], proof["failures"]) == ("proven", {"t::new": "assertion"})
+    assert proof["untested"] == [{"file": "code.py", "line": 9}]
+    assert [call["role"] for call in world.calls()] == ["implement", "review"]
+    assert "`code.py:9`" in world.calls(role="review")[0]["prompt"]
+    assert runs(world) == 2 + 2
+    report = Path(world.run("report", "epic-1").stdout.strip()).read_text()
+    assert "Failed before, by a failed assertion, and passes now: t::new" in report
+
+
+def test_only_a_run_closes_an_unproven_finding(world):
+    start(world, code(a=2) | EMPTY, required=True)
+    world.wave(code=1)
+    row = world.rows()[2]
+    assert (row["state"], row["proof"]["verdict"], row["proof"]["not_tried"]) == ("held", "unproven", 1)
+    assert not world.calls(role="verify")
+    assert runs(world) == 2
+
+    world.script(role="fix", write=SHOWS)
+    world.run("replay", "epic-1", 2)
+    row = world.rows()[2]
+    assert (row["state"], row["proof"]["verdict"], row["deferred"]) == ("landed", "proven", [])
+
+
+def test_a_change_that_is_green_by_deleting_a_test_is_held(world):
+    start(world, code(b=2) | {"tests/old": None}, labels=())
+    world.script(role="verify", output={"holds": False, "reason": "It is not asked for."})
+    world.wave(code=1)
+    row = world.rows()[2]
+    assert (row["state"], row["proof"]["lost"]) == ("held", ["t::old"])
+    assert "`t::old`" in world.calls(role="fix")[0]["prompt"]
+    assert len(world.calls(role="verify")) == 1
+
+
+def test_a_refactoring_that_changes_no_test_costs_no_run(world):
+    start(world, code(a="0 + 1"), labels=())
+    world.wave()
+    assert world.rows()[2]["proof"]["verdict"] == "not_needed"
+    assert runs(world) == 0
+
+
+@pytest.mark.long
+def test_a_new_name_alone_proves_no_bug_and_the_finding_is_deferred(world):
+    start(world, {"code.py": code()["code.py"] + "D = 1\n", "tests/new": "new: D == 1\n"})
+    world.wave()
+    row = world.rows()[2]
+    assert (row["proof"]["verdict"], row["proof"]["failures"]) == ("unproven", {"t::new": "missing name"})
+    assert row["deferred"] == [3]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("failing_run", [1, 2])
+def test_an_old_test_that_fails_once_by_chance_neither_proves_nor_is_lost(world, failing_run):
+    start(world, code(a=2) | EMPTY, old=f"old: RUN != {failing_run}\n")
+    world.wave()
+    proof = world.rows()[2]["proof"]
+    assert (proof["verdict"], proof["lost"]) == ("unproven", [])
+    assert runs(world) == 3
+
+
+@pytest.mark.long
+def test_a_repair_that_deletes_a_test_is_held(world):
+    start(world, code(a=2) | SHOWS)
+    world.configure(gates={"late": {"run": "! grep -q 'A = 2' code.py || grep -q 'B = 2' code.py", "when": "landing"}})
+    world.script(role="fix", write=code(a=2, b=2) | {"tests/old": None})
+    world.script(role="verify", output={"holds": False})
+    world.wave(code=1)
+    row = world.rows()[2]
+    assert (row["state"], row["proof"]["verdict"], row["proof"]["lost"]) == ("held", "proven", ["t::old"])
+
+
+@pytest.mark.long
+def test_tests_inside_a_source_file_are_not_asked_for_a_proof(world):
+    start(world, {"lib.rs": "fn a() {}\n#[cfg(test)]\nmod tests {}\n"})
+    world.wave()
+    proof = world.rows()[2]["proof"]
+    assert proof["verdict"] == "not_needed"
+    assert "share lib.rs" in proof["note"]
