@@ -19,7 +19,7 @@ def busy_screen(terminal):
     with terminal.turn:
         screen = terminal.screen
         text = "\n".join(screen.display)
-        if not (re.search(r"[2-5]/8 landed", text) and re.search(r"✓.* ·| ·.*✓", text) and "waiting" in text):
+        if not (re.search(r"[2-5]/[0-9]+ landed", text) and re.search(r"✓.* ·| ·.*✓", text) and "waiting" in text):
             return None
         cells = ([screen.buffer[y][x] for x in range(screen.columns)] for y in range(screen.lines))
         style = "<span style='color:{};font-weight:{}'>{}</span>"

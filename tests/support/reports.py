@@ -33,3 +33,5 @@ def start_with_tests(world, known_failures="refuse", **tests):
     world.git("commit", "-m", "Add tests")
     gate = {"run": f"{sys.executable} -IS run.py {world.folder}", "junit": "report.xml"}
     world.configure(gates={"test": gate | {"known_failures": known_failures}})
+    # Undoing hunks would use up the runs that these tests count.
+    world.configure(proof={"budget_s": 0})
