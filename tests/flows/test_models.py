@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks import caching
 from tests.support.models import ModelServer, in_order
-from tests.support.models.agents import CLAUDE, GPT, KEY, agent_settings
+from tests.support.models.agents import CLAUDE, KEY, agent_settings
 from tests.support.models.crew import crew, role_of
 from tests.support.models.script import OVERLOADED, no_credit
 from tests.support.repos import git
@@ -22,7 +22,8 @@ def server(world, monkeypatch):
 
 
 def test_roles_mix_vendors_and_every_token_is_accounted_for(world, server):
-    skeptic = agent_settings("openai", server.url)
+    # This model writes to the cache for nothing, so its prompts count as plain input.
+    skeptic = agent_settings("openai", server.url) | {"model": "gpt-5.5"}
     world.configure(agents={"default": {"api": None} | agent_settings("anthropic", server.url), "skeptic": skeptic})
     server.script = crew(doubted=[2])
     world.wave()
@@ -31,7 +32,7 @@ def test_roles_mix_vendors_and_every_token_is_accounted_for(world, server):
     assert {(role_of(request), request.wire, request.model) for request in server.requests} == {
         ("implementer", "messages", CLAUDE),
         ("reviewer", "messages", CLAUDE),
-        ("skeptic", "responses", GPT),
+        ("skeptic", "responses", "gpt-5.5"),
     }
     status, bills = world.status(), [request.bill for request in server.requests]
     kinds = {"input": "plain", "output": "output", "cache_read": "read", "cache_write": "written"}
