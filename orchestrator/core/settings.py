@@ -1,7 +1,7 @@
 """What `orchestrator.toml` can say. `python -m orchestrator.core.settings` prints `schemas/settings.json`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field, json, structs
 
@@ -22,7 +22,7 @@ class Section(Struct, frozen=True, forbid_unknown_fields=True):
 
 class ForgeSettings(Section, frozen=True):
     kind: str | None = None
-    repo: Annotated[str, Meta(pattern=r"^[\w.-]+/[\w.-]+$")] | None = None
+    repo: Annotated[str, Meta(pattern=r"^[\w.-]+(/[\w.-]+)+$")] | None = None
     target: Literal["base", "epic-branch"] = "base"
     api_url: str | None = None
     issues: str = ".orchestrator/issues"
@@ -36,6 +36,14 @@ class ForgeSettings(Section, frozen=True):
     write_gap_s: Amount = 1
     app_id: int | None = None
     app_key_file: str | None = None
+    options: dict[str, Any] = {}
+
+    def __post_init__(self) -> None:
+        is_plug_in = ":" in (self.kind or "")
+        if self.options and not is_plug_in:
+            raise ValueError("`options` is only for a forge of your own")
+        if self.repo and self.repo.count("/") > 1 and not is_plug_in:
+            raise ValueError(f"`repo` must be `owner/name`, not `{self.repo}`")
 
 
 class WorkspaceSettings(Section, frozen=True):

@@ -10,10 +10,11 @@ from orchestrator.core.errors import UsageError
 from orchestrator.core.issues import Issue, IssueState, Size
 from orchestrator.core.settings import LeafSettings
 from orchestrator.planning.footprint import Footprint, Tree
+from orchestrator.planning.references import URL_REPO, is_this_repo
 
 _EPIC = re.compile(
-    r"(?:epic-|#|(?P<repo>[\w.-]+/[\w.-]+)#)?(?P<number>[0-9]{1,9})"
-    r"|https?://[^/\s]+/(?P<url_repo>[\w.-]+/[\w.-]+)/issues/(?P<url_number>[0-9]{1,9})/?(?:[?#]\S*)?",
+    r"(?:epic-|#|(?P<repo>[\w.-]+(?:/[\w.-]+)+)#)?(?P<number>[0-9]{1,9})"
+    rf"|{URL_REPO}/issues/(?P<url_number>[0-9]{{1,9}})/?(?:[?#]\S*)?",
     re.IGNORECASE,
 )
 
@@ -89,7 +90,7 @@ def parse_epic(text: str, repo: str | None) -> int:
     if named and not repo:
         hint = f'Write epic-{number}, or set `repo = "{named}"` under [forge].'
         raise UsageError(f"cannot tell whether {named} is this repository", hint)
-    if named and repo and named.lower() != repo.lower():
+    if named and repo and not is_this_repo(named, repo):
         raise UsageError(f"epic {number} is in {named}, and this repository is {repo}", f"Run in a clone of {named}.")
     return number
 
