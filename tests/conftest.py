@@ -47,6 +47,23 @@ def github(tmp_path, isolated):
     made.close()
 
 
+@pytest.fixture(scope="session")
+def gitea_server(tmp_path_factory):
+    from tests.support.gitea.server import running_gitea
+
+    with running_gitea(tmp_path_factory.mktemp("gitea")) as server:
+        yield server
+
+
+@pytest.fixture
+def gitea(tmp_path, isolated, gitea_server):
+    from tests.support.gitea.world import GiteaWorld
+
+    made = GiteaWorld(tmp_path, gitea_server)
+    yield made
+    made.close()
+
+
 @pytest.fixture
 def bwrap():
     trial = [TOOLS.get("bwrap"), "--ro-bind", "/", "/", "--unshare-all", "--proc", "/proc", "true"]

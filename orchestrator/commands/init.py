@@ -14,6 +14,7 @@ from orchestrator.core.redaction import one_line
 from orchestrator.core.resources import BUNDLED
 from orchestrator.core.settings import AfterEdit, Gate
 from orchestrator.forge.address import parse_remote
+from orchestrator.forge.gitea.discovery import gitea_api
 from orchestrator.workspace.detection.proposal import propose
 from orchestrator.workspace.git import Git, GitError
 
@@ -36,6 +37,11 @@ def settings_text(root: Path, *, unattended: bool) -> str:
         if address.by_ssh and not address.github_api:
             api_url = f'# {api_url}  # the token goes there; for an SSH alias of github.com: "https://api.github.com"'
         forge = ['kind = "github"', f'repo = "{address.repo}"', api_url]
+    elif api := gitea_api(git.remote_url(remote), has_its_folder=(root / ".gitea").is_dir()):
+        # An SSH host may be an alias, and no server's name.
+        note = "GITEA_TOKEN goes there" + "; check the address, then remove the first #" * address.by_ssh
+        api_url = "# " * address.by_ssh + f"api_url = {_toml(api)}  # {note}"
+        forge = ['kind = "gitea"', f'repo = "{address.repo}"', api_url]
     lines = [
         "# `orchestrator doctor` tries these settings. docs/settings.md lists all of them.",
         f"base = {_toml(_base(git, remote))}",

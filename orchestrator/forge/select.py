@@ -23,6 +23,11 @@ def open_forge(project: Project, git: Git) -> Forge:
         from orchestrator.forge.github.forge import GitHubForge
 
         return GitHubForge(project, git)
+    if kind == "gitea":
+        from orchestrator.forge.gitea.forge import GiteaForge
+
+        withhold(GiteaForge.secret_variables)
+        return GiteaForge(project, git)
     if kind == "local":
         from orchestrator.forge.local import LocalForge
 
@@ -31,7 +36,9 @@ def open_forge(project: Project, git: Git) -> Forge:
         made: Callable[[Project], Forge] = pkgutil.resolve_name(kind if ":" in kind else "")
     except (ImportError, AttributeError, ValueError) as error:
         cause = f": {error}" if ":" in kind else ""
-        raise UsageError(f"`forge.kind` takes github, local or `package.module:Class`, not `{kind}`{cause}") from None
+        raise UsageError(
+            f"`forge.kind` takes github, gitea, local or `package.module:Class`, not `{kind}`{cause}"
+        ) from None
     forge = made(project)
     withhold(getattr(forge, "secret_variables", ()))
     return forge

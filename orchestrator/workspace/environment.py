@@ -68,7 +68,7 @@ def _forge_tokens(project: Project) -> dict[str, str]:
         # A worker opens no forge, so its class is asked too.
         with suppress(ImportError, AttributeError, ValueError, TypeError):
             withhold(pkgutil.resolve_name(kind).secret_variables)
-    passed = project.settings.workspace.pass_env
+    passed = () if kind == "gitea" else project.settings.workspace.pass_env
 
     def is_token(name: str) -> bool:
         of_a_forge = _FORGE_NAME.search(name) or (_OTHER_FORGE_NAME.search(name) and name not in passed)

@@ -1,0 +1,1 @@
+"""The forge on a Gitea server."""

@@ -1,0 +1,86 @@
+"""The `Forge` on Gitea. Making one requests nothing."""
+
+from collections.abc import Callable, Collection
+
+from orchestrator.core.errors import Paused
+from orchestrator.core.issues import Brief, Draft, Issue, marks
+from orchestrator.core.settings import Project
+from orchestrator.forge.gitea.client import TOKEN, Client
+from orchestrator.forge.gitea.doctor import examine
+from orchestrator.forge.gitea.issues import Issues
+from orchestrator.forge.gitea.people import People
+from orchestrator.forge.gitea.posts import Posts
+from orchestrator.forge.gitea.pulls import Pulls
+from orchestrator.forge.gitea.target import GiteaTarget
+from orchestrator.forge.memo import Memos
+from orchestrator.forge.protocol import Check, Target
+from orchestrator.workspace.git import Git
+
+
+class GiteaForge:
+    secret_variables = (TOKEN,)
+
+    def __init__(self, project: Project, git: Git) -> None:
+        settings = project.settings.forge
+        self._client = client = Client(settings, git.remote_url(settings.remote))
+        self.repo: str | None = client.repo
+        self._git, self._base = git, project.settings.base
+        self._people = People(client)
+        self._issues = Issues(client, self._people)
+        self._posts, self._pulls = Posts(client, self._people, self._issues), Pulls(client, Memos(git))
+
+    def issues(self, numbers: Collection[int]) -> dict[int, Issue]:
+        return self._issues.read(numbers)
+
+    def completed(self, references: Collection[str]) -> set[str]:
+        return self._issues.completed(references)
+
+    def brief(self, number: int) -> Brief:
+        return self._issues.brief(number)
+
+    def file(self, draft: Draft) -> int:
+        return self._posts.file(draft)
+
+    def filed(self, prefix: str) -> dict[str, Issue]:
+        numbers = {key: number for key, number in self._posts.keys().items() if key.startswith(prefix)}
+        issues = self.issues(numbers.values())
+        return {key: issues[n] for key, n in numbers.items() if n in issues and key in marks(issues[n].body)}
+
+    def comment(self, number: int, key: str, text: str) -> None:
+        self._posts.comment(number, key, text)
+
+    def close(self, number: int) -> None:
+        self._posts.set_state(number, "closed")
+
+    def reopen(self, number: int) -> None:
+        self._posts.set_state(number, "open")
+
+    def open_issues(self, label: str | None, milestone: str | None) -> list[int]:
+        return self._issues.open_issues(label, milestone)
+
+    def edit_body(self, number: int, change: Callable[[str], str]) -> None:
+        self._posts.edit_body(number, change)
+
+    def note_landing(self, number: int, commit: str) -> None:
+        """Its merged pull request is the note."""
+
+    def noted_landings(self, numbers: Collection[int]) -> dict[int, str]:
+        leaves = {f"orchestrator/leaf-{number}": number for number in numbers}
+        return {leaves[branch]: commit for branch, commit in self._pulls.merge_commits(leaves).items()}
+
+    def is_public(self) -> bool:
+        return not self._client.repository()["private"]
+
+    def target(self, epic: int | None) -> Target:
+        on_base = epic is None or self._client.settings.target == "base"
+        name = self._base if on_base else f"orchestrator/epic-{epic}"
+        return GiteaTarget(self._client, self._people, self._posts, self._pulls, self._git, self._base, name)
+
+    def checks(self) -> list[Check]:
+        try:
+            return examine(self._client, self._git, self._base, with_advice=True)
+        except Paused as error:
+            return [Check("Gitea", "failed", error.message, error.hint)]
+
+    def free_checks(self) -> list[Check]:
+        return examine(self._client, self._git, self._base, with_advice=False)

@@ -1,0 +1,134 @@
+"""Writes issues and comments. Each bears a mark and is looked for before every try, so none is written twice."""
+
+import re
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from itertools import takewhile
+
+from orchestrator.core.errors import StepFailed
+from orchestrator.core.issues import Draft, Issue, mark, marks
+from orchestrator.forge.gitea.client import Client, Refused
+from orchestrator.forge.gitea.issues import SIZE_KEYS, Issues
+from orchestrator.forge.gitea.people import People
+from orchestrator.forge.text import issue_body, safe_body, safe_title
+
+_CHILDREN = "## Sub-issues"
+_ENDS_WITH_CHILDREN = re.compile(rf"^{_CHILDREN}\s*(?:\n- \[.\] #\d+\r?)+\Z", re.MULTILINE)
+# Gitea's own limit, over which it would cut a title itself.
+_TITLE_BYTES = 255
+
+
+def gitea_title(text: str) -> str:
+    return safe_title(text).encode()[:_TITLE_BYTES].decode(errors="ignore").strip()
+
+
+class Posts:
+    def __init__(self, client: Client, people: People, issues: Issues) -> None:
+        self._client, self._people, self._issues = client, people, issues
+        self._lock = threading.RLock()
+        self._keys: dict[str, int] = {}
+        self._newest_id = 0
+
+    def keys(self) -> dict[str, int]:
+        """The oldest issue with each key. Search lags behind writes, so all issues are listed, but each only once."""
+        with self._lock:
+            newest_first = self._client.pages("/issues", state="all", type="issues")
+            new = list(takewhile(lambda post: post["id"] > self._newest_id, newest_first))
+            # A stranger's copy of a mark must not stop us from filing.
+            ours = [post for post in new if marks(post["body"]) and self._people.trusts(post)]
+            found = {key: post["number"] for post in ours for key in marks(post["body"])}
+            self._keys = {key: number for key, number in found.items() if key not in SIZE_KEYS.values()} | self._keys
+            self._newest_id = max([self._newest_id, *(post["id"] for post in new)])
+            return dict(self._keys)
+
+    def file(self, draft: Draft) -> int:
+        with self._lock:
+            number = self._client.retrying(lambda: self.keys().get(draft.key) or self._create(draft))
+            self._client.retrying(lambda: self._add_blockers(number, draft))
+            if draft.parent:
+                self.edit_body(draft.parent, partial(_with_child, number))
+            return number
+
+    def edit_body(self, number: int, change: Callable[[str], str]) -> None:
+        def attempt() -> None:
+            body = self._issues.post(number)["body"]
+            if change(body) != body:
+                self._client.write("PATCH", f"/issues/{number}", body=change(body))
+
+        with self._lock:
+            self._client.retrying(attempt)
+
+    def comment(self, number: int, key: str, text: str) -> None:
+        body = safe_body(text, mark(key))
+
+        def attempt() -> None:
+            posts = self._client.get(f"/issues/{number}/comments")
+            ours = next((post for post in posts if self._people.is_ours(post) and key in marks(post["body"])), None)
+            if not ours:
+                self._client.write("POST", f"/issues/{number}/comments", body=body)
+            elif ours["body"] != body:
+                self._client.write("PATCH", f"/issues/comments/{ours['id']}", body=body)
+
+        with self._lock:
+            self._client.retrying(attempt)
+
+    def set_state(self, number: int, state: str) -> None:
+        def attempt() -> None:
+            post = self._issues.post(number)
+            if post["pull_request"] or post["state"] == state:
+                return
+            if state == "closed":
+                self._unlink_order(Issue(number, post["title"], post["body"]))
+            self._client.write("PATCH", f"/issues/{number}", state=state)
+
+        try:
+            self._client.retrying(attempt)
+        except Refused as error:
+            if error.status != 412:
+                raise
+            names = ", ".join(f"#{post['number']}" for post in self._issues.blockers(number) if post["state"] == "open")
+            message = f"Gitea will not close #{number} while it depends on {names}"
+            raise StepFailed(message, "Close that, or remove the dependency. Then run this again.") from None
+
+    def _unlink_order(self, issue: Issue) -> None:
+        """Gitea closes no issue with an open blocker. Our link that only ordered two leaves has done its work."""
+        for blocker in self._issues.blockers(issue.number) if issue.only_after else []:
+            if blocker["state"] == "open" and blocker["number"] in issue.only_after:
+                self._dependency("DELETE", issue.number, blocker["number"])
+
+    def _create(self, draft: Draft) -> int:
+        sized = replace(draft, also=(*draft.also, SIZE_KEYS[draft.size])) if draft.size else draft
+        return int(
+            self._client.write("POST", "/issues", title=gitea_title(draft.title), body=issue_body(sized))["number"]
+        )
+
+    def _add_blockers(self, number: int, draft: Draft) -> None:
+        """Gitea answers a link that it has already with status 500."""
+        linked = self._issues.read([number])[number].blocked_by if draft.blocked_by else ()
+        for blocker in sorted(set(draft.blocked_by) - set(linked)):
+            try:
+                self._dependency("POST", number, blocker)
+            except Refused as error:
+                if error.status != 404:
+                    raise
+                self.edit_body(number, partial(_with_blocker, blocker))
+
+    def _dependency(self, verb: str, number: int, blocker: int) -> None:
+        owner, name = self._client.repo.split("/")
+        self._client.write(verb, f"/issues/{number}/dependencies", owner=owner, repo=name, index=blocker)
+
+
+def _with_child(child: int, body: str) -> str:
+    if re.search(rf"^\s*[-*+] \[.\] #{child}\b", body, re.MULTILINE):
+        return body
+    body = body.rstrip()
+    heading = "" if _ENDS_WITH_CHILDREN.search(body) else f"\n\n{_CHILDREN}\n"
+    return f"{body}{heading}\n- [ ] #{child}"
+
+
+def _with_blocker(blocker: int, body: str) -> str:
+    """For a repository that has turned dependencies off."""
+    line = f"Blocked by #{blocker}."
+    return body if line in body else f"{line}\n\n{body}"

@@ -1,0 +1,1 @@
+"""A real Gitea server for tests, and a `World` on it."""
