@@ -16,6 +16,8 @@ from tests.support.frozen import RUNS, thaw
 def test_an_interrupted_run_of_each_format_resumes_with_no_step_repeated(tmp_path, version):
     with chaos.small_epic(tmp_path, "local") as world:
         thaw(RUNS / f"format-{version}", world)
+        landed_before = world.git("log", "--first-parent", "--format=%T", world.target)
+        (world.folder / "green-trees").write_text(f"{landed_before}\n")
         with closing(sqlite3.connect(world.state / "journal.sqlite")) as journal:
             paid = journal.execute("SELECT leaf, name FROM steps WHERE role NOT NULL AND status = 'done'").fetchall()
             [(last,)] = journal.execute("SELECT max(id) FROM steps")
