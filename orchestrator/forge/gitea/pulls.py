@@ -21,6 +21,9 @@ class Pulls:
 
     def find(self, branch: str) -> Json | None:
         """The branch's newest pull request, read afresh."""
+        # Listing is dear for Gitea, and we open no other pull request while one is open.
+        if (known := next(self._of(branch), None)) and known["state"] == "open":
+            return known
         self._list_new()
         return next(self._of(branch), None)
 

@@ -1,7 +1,6 @@
 """A branch on Gitea that leaves land on, each through its own pull request."""
 
 import re
-import threading
 import time
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -9,9 +8,9 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from orchestrator.core.errors import SetupFault, StepFailed, UsageError
+from orchestrator.core.errors import StepFailed, UsageError
 from orchestrator.forge.address import parse_remote
-from orchestrator.forge.branches import Branches, trailers
+from orchestrator.forge.branches import trailers
 from orchestrator.forge.failures import Unanswered
 from orchestrator.forge.gitea.client import Client, Json, Refused
 from orchestrator.forge.gitea.conversation import ANSWER
@@ -23,6 +22,7 @@ from orchestrator.forge.gitea.rules import Rules, read_rules
 from orchestrator.forge.gitea.waiting import Waiting
 from orchestrator.forge.memo import Memos
 from orchestrator.forge.protocol import Proposal, Standing
+from orchestrator.forge.remote_target import RemoteTarget, standings_of
 from orchestrator.forge.text import safe_body, safe_title
 from orchestrator.workspace.git import Git
 
@@ -32,21 +32,19 @@ _MERGE_TRIES = 8
 _NEEDS_A_PERSON = re.compile("approvals|requested changes|review requests|protected files|dependencies", re.IGNORECASE)
 
 
-class GiteaTarget:
+class GiteaTarget(RemoteTarget):
+    _remote: Remote
+
     def __init__(
         self, client: Client, people: People, posts: Posts, pulls: Pulls, git: Git, base: str, name: str
     ) -> None:
-        self.name, self.poll_s = name, client.settings.poll_s
-        self._client, self._posts, self._pulls, self._git, self._base = client, posts, pulls, git, base
-        self._remote, self._waiting = Remote(client, git), Waiting(client, people, git)
-        self._branches = Branches(git, self._remote)
-        self._lock = threading.RLock()
+        super().__init__(git, Remote(client, git), client.repo, base, name)
+        self.poll_s = client.settings.poll_s
+        self._client, self._posts, self._pulls = client, posts, pulls
+        self._waiting = Waiting(client, people, git)
         self._known_rules: tuple[Rules, float] | None = None
         self._was_refused_as_behind = False
         self._refusals: Counter[tuple[str, str]] = Counter()
-
-    def head(self) -> str:
-        return self._remote.tip(self.name) or self._base_commit()
 
     def prepare(self) -> None:
         repo, remote = self._client.repo, self._client.settings.remote
@@ -59,13 +57,6 @@ class GiteaTarget:
         if not self._remote.tip(self.name):
             self._remote.push(self.name, self._base_commit(), None)
         self._method()
-
-    def published(self, branch: str) -> str | None:
-        tip = self._remote.tip(branch)
-        if not tip and (other := self._remote.in_the_way(branch)):
-            message = f"the branch `{other}` on Gitea is in the way of {branch}"
-            raise StepFailed(message, "Rename or delete it.", refusal=f"branch {other}")
-        return tip
 
     def still_open(self, branches: Collection[str]) -> dict[str, str]:
         pulls = {branch: self._pulls.find(branch) for branch in branches}
@@ -87,26 +78,12 @@ class GiteaTarget:
 
     def standings(self, proposals: Sequence[Proposal]) -> dict[int, Standing]:
         with self._lock:
-            pulls = [self._pull(proposal) for proposal in proposals]
+            pulls = {proposal.leaf: self._pull(proposal) for proposal in proposals}
             head = self.head() if proposals else ""
-            found, faults = {}, []
-            for proposal, pull in zip(proposals, pulls, strict=True):
-                try:
-                    found[proposal.leaf] = self._standing(proposal, pull, head)
-                except SetupFault as fault:
-                    found[proposal.leaf] = Standing("pending", fault.message)
-                    faults.append(fault)
-            # A leaf that can land goes first: it may be the one that mends the check.
-            if faults and not any(standing.kind in ("clear", "merged") for standing in found.values()):
-                raise faults[0]
-            return found
+            return standings_of(proposals, lambda proposal: self._standing(proposal, pulls[proposal.leaf], head))
 
     def answer(self, proposal: Proposal, request: str, text: str) -> None:
         self._posts.comment(self._pull(proposal)["number"], ANSWER + request, text)
-
-    def annotate(self, branch: str, message: str, lines: Collection[str]) -> None:
-        with self._lock:
-            self._branches.annotate(branch, message, lines, self.head())
 
     def land(self, proposal: Proposal, head: str, merged: str) -> None:
         with self._lock:
@@ -118,17 +95,10 @@ class GiteaTarget:
             if kind not in ("clear", "behind") or self.head() != head:
                 return
             as_one = self._method() == "rebase"
-            shaped = not as_one or self._git.run("rev-list", tip, f"^{head}", "--") == tip
-            if kind == "clear" and shaped and self._git.merge(head, tip).tree == tree:
+            if kind == "clear" and self._merges_to(tree, tip, head, as_one=as_one):
                 self._merge(proposal, pull, head)
-                return
-            if as_one and self._branches.is_amended(proposal.branch, tip, head, head):
-                raise StepFailed(
-                    f"{pull['html_url']} has people's commits, and a merge by rebase needs one commit",
-                    "Squash them into one that ends with the Orchestrator trailers, or allow squash merging.",
-                )
-            updated = self._git.commit(tree, [head] if as_one else [tip, head], proposal.message)
-            self._branches.push(proposal.branch, updated, tip, head)
+            else:
+                self._update(proposal, pull["html_url"], tree, tip, head, as_one=as_one)
 
     def withdraw(self, branch: str) -> None:
         with self._lock, suppress(StepFailed):
@@ -168,12 +138,9 @@ class GiteaTarget:
             return Standing("refused", f"{url} was closed; reopen it to let the leaf land")
         if base != self.name:
             return Standing("refused", f"{url} now goes to {base}; change its base back to {self.name}")
-        if not self._branches.carries(self._remote.fetch(branch, pull["head"]["sha"]), proposal.commit, head):
-            tip = self._branches.publish(proposal, head, as_one=self._method() == "rebase")
-            if self._branches.carries(tip, proposal.commit, head):
-                return Standing("pending", f"{url} does not show the last push yet")
-            return Standing("amended", f"people pushed to {url}", tip, self._branches.replaced(branch, tip, head))
-        return self._waiting.standing(proposal, pull, self._rules(), head)
+        tip = self._remote.fetch(branch, pull["head"]["sha"])
+        other = self._unless_carried(proposal, url, tip, head, as_one=self._method() == "rebase")
+        return other or self._waiting.standing(proposal, pull, self._rules(), head)
 
     def _merge(self, proposal: Proposal, pull: Json, head: str) -> None:
         tip, (subject, _, rest) = pull["head"]["sha"], proposal.message.partition("\n")
@@ -201,11 +168,7 @@ class GiteaTarget:
         """Whether it landed an earlier change from the same branch: before a revert, say."""
         if not (merged := pull["merged"] and pull["merge_commit_sha"]):
             return False
-        if proposal.supersedes == merged:
-            return True
-        if not self._git.resolve(merged) or not self._git.is_ancestor(merged, proposal.commit):
-            return False
-        return self._git.tree(proposal.commit) != self._git.tree(self._git.merge_base(proposal.commit, self.head()))
+        return proposal.supersedes == merged or self._is_change_after(proposal, merged)
 
     def _rules(self) -> Rules:
         known = self._known_rules
@@ -215,11 +178,3 @@ class GiteaTarget:
 
     def _method(self) -> str:
         return self._rules().method(self._client.settings.merge_method)
-
-    def _base_commit(self) -> str:
-        if commit := self._remote.tip(self._base):
-            return commit
-        raise UsageError(
-            f"the base `{self._base}` is no branch of {self._client.repo}",
-            "Push it, or set `base` in the settings to the branch that work starts from.",
-        )

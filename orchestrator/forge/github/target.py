@@ -1,6 +1,5 @@
 """A branch on GitHub that leaves land on, each through its own pull request."""
 
-import threading
 import time
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -8,9 +7,9 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from orchestrator.core.errors import SetupFault, StepFailed, UsageError
+from orchestrator.core.errors import StepFailed, UsageError
 from orchestrator.forge.address import parse_remote
-from orchestrator.forge.branches import Branches, trailers
+from orchestrator.forge.branches import trailers
 from orchestrator.forge.github.ci import Bases, Ci
 from orchestrator.forge.github.client import Client, Json, Refused, Unanswered, literal
 from orchestrator.forge.github.conversation import answer_key
@@ -23,6 +22,7 @@ from orchestrator.forge.github.rules import Rules, read_rules
 from orchestrator.forge.github.waiting import Position, Waiting, is_draft, pull_fragment
 from orchestrator.forge.memo import Memos
 from orchestrator.forge.protocol import Proposal, Standing
+from orchestrator.forge.remote_target import RemoteTarget, standings_of
 from orchestrator.forge.text import safe_body, safe_title
 from orchestrator.workspace.git import Git
 
@@ -41,23 +41,18 @@ def target_fields(name: str) -> str:
     )
 
 
-class GitHubTarget:
+class GitHubTarget(RemoteTarget):
     def __init__(self, client: Client, people: People, posts: Posts, git: Git, base: str, name: str) -> None:
-        self.name, self.poll_s = name, client.settings.poll_s
-        self._client, self._posts, self._git, self._base = client, posts, git, base
-        self._remote, self._memos = Remote(client, git), Memos(git)
+        super().__init__(git, Remote(client, git), client.site.repo, base, name)
+        self.poll_s = client.settings.poll_s
+        self._client, self._posts, self._memos = client, posts, Memos(git)
         self._pulls, self._queue = Pulls(client, self._memos), Queue(client, self._memos)
         self._ci = Ci(client, self._memos)
-        self._branches = Branches(git, self._remote)
         self._waiting = Waiting(client, people, self._ci, self._queue, self._branches.pushed_at, self._pulls.opened_at)
         self._fragment = ""
-        self._lock = threading.RLock()
         self._numbers: dict[str, int] = {}
         self._known_rules: tuple[Rules, float] | None = None
         self._refusals: Counter[tuple[str, str]] = Counter()
-
-    def head(self) -> str:
-        return self._remote.tip(self.name) or self._base_commit()
 
     def prepare(self) -> None:
         repo, remote = self._client.site.repo, self._client.settings.remote
@@ -70,14 +65,6 @@ class GitHubTarget:
         if not self._remote.tip(self.name):
             self._remote.push(self.name, self._base_commit(), None)
         self._method()
-
-    def published(self, branch: str) -> str | None:
-        """Work on a leaf starts with this, so it also refuses a branch that could never be pushed."""
-        tip = self._remote.tip(branch)
-        if not tip and (other := self._remote.in_the_way(branch)):
-            message = f"the branch `{other}` on GitHub is in the way of {branch}"
-            raise StepFailed(message, "Rename or delete it.", refusal=f"branch {other}")
-        return tip
 
     def still_open(self, branches: Collection[str]) -> dict[str, str]:
         return self._pulls.still_open(branches)
@@ -101,24 +88,10 @@ class GitHubTarget:
     def standings(self, proposals: Sequence[Proposal]) -> dict[int, Standing]:
         with self._lock:
             head, seen = self._look(proposals) if proposals else ("", {})
-            found, faults = {}, []
-            for proposal in proposals:
-                try:
-                    found[proposal.leaf] = self._standing(proposal, seen[proposal.leaf], head)
-                except SetupFault as fault:
-                    found[proposal.leaf] = Standing("pending", fault.message)
-                    faults.append(fault)
-            # A leaf that can land goes first: it may be the one that mends the check.
-            if faults and not any(standing.kind in ("clear", "merged") for standing in found.values()):
-                raise faults[0]
-            return found
+            return standings_of(proposals, lambda proposal: self._standing(proposal, seen[proposal.leaf], head))
 
     def answer(self, proposal: Proposal, request: str, text: str) -> None:
         self._posts.comment(self._number(proposal), answer_key(request), text)
-
-    def annotate(self, branch: str, message: str, lines: Collection[str]) -> None:
-        with self._lock:
-            self._branches.annotate(branch, message, lines, self.head())
 
     def land(self, proposal: Proposal, head: str, merged: str) -> None:
         with self._lock:
@@ -128,17 +101,10 @@ class GitHubTarget:
             if now != head or kind not in ("clear", "behind") or self._git.merge(head, proposal.commit).tree != tree:
                 return
             as_one = self._method() == "rebase"
-            shaped = not as_one or self._git.run("rev-list", tip, f"^{head}", "--") == tip
-            if kind == "clear" and shaped and self._git.merge(head, tip).tree == tree:
+            if kind == "clear" and self._merges_to(tree, tip, head, as_one=as_one):
                 self._merge(proposal, pull, head)
-                return
-            if as_one and self._branches.is_amended(proposal.branch, tip, head, head):
-                raise StepFailed(
-                    f"{pull['url']} has people's commits, and {self.name} is merged by rebase, which needs one commit",
-                    "Squash them into one that ends with the Orchestrator trailers, or allow squash merging.",
-                )
-            updated = self._git.commit(tree, [head] if as_one else [tip, head], proposal.message)
-            self._branches.push(proposal.branch, updated, tip, head)
+            else:
+                self._update(proposal, pull["url"], tree, tip, head, as_one=as_one)
 
     def follow(self, proposal: Proposal, head: str, ahead: Sequence[int], onto: str, merged: str) -> None:
         with self._lock:
@@ -192,7 +158,7 @@ class GitHubTarget:
         return head, {p.leaf: found[f"p{p.leaf}"] | {"oursInQueue": ours} for p in proposals}
 
     def _standing(self, proposal: Proposal, pull: Json, head: str) -> Standing:
-        url, branch, commit = pull["url"], proposal.branch, proposal.commit
+        url, branch = pull["url"], proposal.branch
         if self._is_past(proposal, pull):
             return Standing("pending", f"{self.propose(proposal)} is new")
         if pull["state"] == "MERGED":
@@ -202,12 +168,8 @@ class GitHubTarget:
         if pull["baseRefName"] != self.name:
             return Standing("refused", f"{url} now goes to {pull['baseRefName']}; change its base back to {self.name}")
         tip = self._remote.fetch(branch, pull["headRefOid"])
-        if not self._branches.carries(tip, commit, head):
-            # Either people added to it, or GitHub does not show our last push yet.
-            tip = self._branches.publish(proposal, head, as_one=self._method() == "rebase")
-            if self._branches.carries(tip, commit, head):
-                return Standing("pending", f"{url} does not show the last push yet")
-            return Standing("amended", f"people pushed to {url}", tip, self._branches.replaced(branch, tip, head))
+        if other := self._unless_carried(proposal, url, tip, head, as_one=self._method() == "rebase"):
+            return other
         if self._pushed_past_draft(proposal, pull, head):
             return Standing("pending", f"{url} has a new commit, so that CI judges it outside the draft")
         current = self._git.is_ancestor(head, tip)
@@ -264,10 +226,7 @@ class GitHubTarget:
         merged = pull["mergeCommit"]["oid"] if pull["state"] == "MERGED" and pull["mergeCommit"] else None
         if merged and proposal.supersedes in (merged, pull["headRefOid"]):
             return True
-        landed = merged and self._git.resolve(merged)
-        if not landed or not self._git.is_ancestor(landed, proposal.commit):
-            return False
-        return self._git.tree(proposal.commit) != self._git.tree(self._git.merge_base(proposal.commit, self.head()))
+        return self._is_change_after(proposal, merged)
 
     def _number(self, proposal: Proposal) -> int:
         if proposal.branch not in self._numbers:
@@ -294,11 +253,3 @@ class GitHubTarget:
 
     def _method(self) -> str:
         return self._rules().method(self._client.settings.merge_method)
-
-    def _base_commit(self) -> str:
-        if commit := self._remote.tip(self._base):
-            return commit
-        raise UsageError(
-            f"the base `{self._base}` is no branch of {self._client.site.repo}",
-            "Push it, or set `base` in the settings to the branch that work starts from.",
-        )
