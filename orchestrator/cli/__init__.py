@@ -35,6 +35,7 @@ COMMANDS = {
     "scan": "scan",
     "audit": "audit",
     "verify": "audit",
+    "calibrate": "calibrate",
     "bus": "bus",
     "worker": "setup",
 }

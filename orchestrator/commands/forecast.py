@@ -1,4 +1,4 @@
-"""What the rest of an epic may take, as ranges: from this repository's landed leaves, else from stated assumptions."""
+"""What the rest of an epic may take, as ranges: from landed leaves, else from `calibrate`, else from assumptions."""
 
 import statistics
 from collections import defaultdict
@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from orchestrator.agents.prices import price
+from orchestrator.calibration.identity import measured_authors
 from orchestrator.core.issues import Size
 from orchestrator.core.roles import ROLE_TABLE, Role
 from orchestrator.core.settings import Project
@@ -39,18 +40,7 @@ def forecast(project: Project, rows: Mapping[int, LeafRecord], waves: list[list[
     with Journal(project.state_dir, write=False) as journal:
         past, lanes = _past(journal), max(1, project.settings.limits.lanes)
         gates = [seconds for epic in epics(journal) for seconds in gate_seconds(journal.events(run_name(epic)))]
-    everyone = [effort for efforts in past.values() for effort in efforts]
-    sizes: tuple[Size, ...] = ("small", "large")
-    if len(everyone) >= _ENOUGH:
-        ranges = {size: _spread(past[size] if len(past[size]) >= _ENOUGH else everyone) for size in sizes}
-        basis = f"the 10th to 90th percentile of {len(everyone)} leaves that landed in this repository"
-    else:
-        ranges = {size: (_assumed(project, size, 0), _assumed(project, size, 1)) for size in sizes}
-        basis = (
-            f"assumptions, for want of past runs: from no finding to {_FINDINGS_A_ROUND} in every round, "
-            "{} to {} turns an editing call and {} to {} a judging one, ".format(*_EDITING_TURNS, *_JUDGING_TURNS)
-            + f"at list prices, and half to twice {MINUTES['small']:g} minutes a small leaf"
-        )
+    ranges, basis = _ranges(project, past)
     todo = [leaf for wave in waves for leaf in wave if not rows[leaf].change]
     low, high = ({leaf: ranges[rows[leaf].size][end] for leaf in todo} for end in (0, 1))
     costs = [[effort.cost_usd for effort in end.values()] for end in (low, high)]
@@ -63,6 +53,42 @@ def forecast(project: Project, rows: Mapping[int, LeafRecord], waves: list[list[
         seconds=(round(soonest), round(sum(max(*wave, sum(wave) / lanes) for wave in by_wave))),
         basis=basis,
         landing=_landing(project, {leaf: rows[leaf].needs for wave in waves for leaf in wave}, gates),
+    )
+
+
+def small_leaf_range(project: Project) -> tuple[tuple[Effort, Effort], str]:
+    """The least and the most for one small leaf, and what that rests on."""
+    with Journal(project.state_dir, write=False) as journal:
+        ranges, basis = _ranges(project, _past(journal))
+    return ranges["small"], basis
+
+
+def review_range(project: Project) -> tuple[Effort, Effort]:
+    """The least and the most for one round of lenses and skeptics. It is always assumed."""
+    flow = leaf_workflow(project.root)
+    skeptics = _FINDINGS_A_ROUND * len(flow.skeptics)
+    low = Effort(len(flow.lenses), _assumed_cost(project, {"review": len(flow.lenses)}, 0), 0)
+    cost = _assumed_cost(project, {"review": len(flow.lenses), "skeptic": skeptics}, 1)
+    return low, Effort(len(flow.lenses) + skeptics, cost, 0)
+
+
+def _ranges(project: Project, past: Mapping[Size, list[Effort]]) -> tuple[dict[Size, tuple[Effort, Effort]], str]:
+    """The least and the most for a leaf of each size, and what that rests on."""
+    everyone = [effort for efforts in past.values() for effort in efforts]
+    sizes: tuple[Size, ...] = ("small", "large")
+    if len(everyone) >= _ENOUGH:
+        ranges = {size: _spread(past[size] if len(past[size]) >= _ENOUGH else everyone) for size in sizes}
+        return ranges, f"the 10th to 90th percentile of {len(everyone)} leaves that landed in this repository"
+    ranges = {size: (_assumed(project, size, 0), _assumed(project, size, 1)) for size in sizes}
+    spent = [trial.spent for trial in measured_authors(project)]
+    if len(spent) >= _ENOUGH:
+        ranges["small"] = _spread([Effort(trial.calls, trial.cost_usd, trial.seconds) for trial in spent])
+        basis = f"the 10th to 90th percentile of {len(spent)} past bugs that `calibrate` gave to these models"
+        return ranges, f"{basis}, and for the rest on assumptions"
+    return ranges, (
+        f"assumptions, for want of past runs: from no finding to {_FINDINGS_A_ROUND} in every round, "
+        "{} to {} turns an editing call and {} to {} a judging one, ".format(*_EDITING_TURNS, *_JUDGING_TURNS)
+        + f"at list prices, and half to twice {MINUTES['small']:g} minutes a small leaf"
     )
 
 
@@ -99,16 +125,20 @@ def _spread(efforts: list[Effort]) -> tuple[Effort, Effort]:
 
 
 def _assumed(project: Project, size: Size, high: int) -> Effort:
-    flow, settings = leaf_workflow(project.root), project.settings
+    flow = leaf_workflow(project.root)
     rounds, findings = flow.rounds * high, flow.rounds * _FINDINGS_A_ROUND * high
     calls: dict[Role, int] = {"implement": 1, "review": len(flow.lenses) * (1 + rounds), "fix": rounds}
     calls |= {"skeptic": findings * len(flow.skeptics), "verify": findings, "scout": high}
     if size == "large":
         calls |= {"plan": 1, "implement": 1 + 2 * high, "integrate": high}
+    return Effort(sum(calls.values()), _assumed_cost(project, calls, high), MINUTES[size] * (120 if high else 30))
+
+
+def _assumed_cost(project: Project, calls: Mapping[Role, int], high: int) -> float | None:
     cost = 0.0
     for role, count in calls.items():
-        agent = settings.agent(role)
-        if (turn := price(settings, agent.backend or "", agent.model, _TURN)) is None:
-            return Effort(sum(calls.values()), None, MINUTES[size] * (120 if high else 30))
+        agent = project.settings.agent(role)
+        if (turn := price(project.settings, agent.backend or "", agent.model, _TURN)) is None:
+            return None
         cost += turn * count * (_EDITING_TURNS if ROLE_TABLE[role].edits else _JUDGING_TURNS)[high]
-    return Effort(sum(calls.values()), cost, MINUTES[size] * (120 if high else 30))
+    return cost

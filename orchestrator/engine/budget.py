@@ -38,6 +38,10 @@ USD = Unit("cost_usd", first=5.0, blind=0.25, show=lambda amount: f"${amount:,.{
 TOKENS = Unit("tokens", first=2_000_000, blind=100_000, show=lambda amount: f"{amount:,.0f} tokens")
 
 
+class RunOverBudget(Paused):
+    """A cap on the whole run has been reached."""
+
+
 class LeafOverBudget(Paused):
     """One leaf has reached its own cap. The others may go on."""
 
@@ -176,7 +180,7 @@ class StepMeter:
         whose = f"leaf #{self._step.leaf}" if cap.per_leaf else self._step.run
         charged = account.spent + account.reserved - account.unspent
         ahead = f", and the next call would take about {show(account.wanted)}" if account.wanted else ""
-        return (LeafOverBudget if cap.per_leaf else Paused)(
+        return (LeafOverBudget if cap.per_leaf else RunOverBudget)(
             f"{whose} has reached its budget of {show(cap.amount)}: {show(charged)} charged{ahead}",
             f"All work is kept. Raise {cap.setting}, and run the command again.",
         )

@@ -1,0 +1,1 @@
+"""`calibrate`: measures authors and review on the past fixes of a repository. Read `flow` first."""

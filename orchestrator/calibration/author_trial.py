@@ -1,0 +1,74 @@
+"""The author trial: the whole leaf pipeline on a tree without the fix, judged by the tests that were taken out."""
+
+import asyncio
+
+from orchestrator.calibration.mining import proof_gate
+from orchestrator.calibration.records import Case, Verdict
+from orchestrator.calibration.scratch import Scratch
+from orchestrator.calibration.trees import Trees
+from orchestrator.calibration.wording import LEAF
+from orchestrator.core.issues import Issue
+from orchestrator.engine.budget import LeafOverBudget
+from orchestrator.engine.journal import Place
+from orchestrator.leaf.file_kinds import of_kind
+from orchestrator.leaf.record import LeafRecord
+from orchestrator.runs.context import RunContext
+from orchestrator.runs.opening import require_green_target
+from orchestrator.wave.coordinator import Coordinator, RunOptions
+from orchestrator.workspace.gate_results import red
+from orchestrator.workspace.grafting import scratch_commit, with_files
+from orchestrator.workspace.proof_results import failing, passing
+
+_NAMED_TESTS = 5
+
+
+async def try_author(scratch: Scratch, case: Case, trees: Trees, issue: Issue) -> Verdict:
+    async with scratch.open(trees.broken, issue) as run:
+        await require_green_target(run)
+        halt = await Coordinator(run, RunOptions(lanes=1, merge=False)).drive()
+        if isinstance(halt, LeafOverBudget):
+            return Verdict("unsolved", halt.message)
+        if halt:
+            raise halt
+        record = run.store.get(LEAF)
+        if record.already_done:
+            return Verdict("passed_wrong", f"it would be closed as already done: {record.already_done.claim}")
+        if not record.tip:
+            return Verdict("unsolved", record.reason)
+        obstacle = await _obstacle(run, record, record.tip)
+        # No agent is called from here on, so the answer may come into the repository.
+        answer = await asyncio.to_thread(scratch.commit, run.git, trees.fixed)
+        still_red = await _hidden_failures(run, case, record.tip, answer)
+    if not still_red:
+        return Verdict("solved", obstacle, held=bool(obstacle))
+    named = f"these fail: {', '.join(sorted(still_red)[:_NAMED_TESTS])}"
+    return Verdict("unsolved", obstacle) if obstacle else Verdict("passed_wrong", f"it would land, and {named}")
+
+
+async def _obstacle(run: RunContext, record: LeafRecord, commit: str) -> str:
+    """What would keep the change off the target. Empty if it would land."""
+    if record.state != "ready" or not record.change:
+        return record.reason or record.state
+    failed = red(await run.steps.gates(_place(run, "landing"), commit, landing=True, base=record.change.base))
+    return f"the gate `{failed.name}` is red at landing" if failed else ""
+
+
+async def _hidden_failures(run: RunContext, case: Case, commit: str, answer: str) -> set[str]:
+    """With every test file as the base has it. A test must fail twice."""
+
+    def with_hidden_tests() -> str:
+        tests = of_kind("test", run.git.changed(commit, answer), run.settings.proof.tests)
+        return scratch_commit(run.git, with_files(run.git, commit, tests, answer), commit)
+
+    judged = await asyncio.to_thread(with_hidden_tests)
+
+    async def failures(look: str) -> set[str]:
+        result = await run.steps.gate_once(_place(run, look), judged, proof_gate(run.project))
+        return (set(case.tests) - set(passing(result))) | (failing(result) - set(case.excused))
+
+    first = await failures("hidden-tests")
+    return first and first & await failures("hidden-tests-again")
+
+
+def _place(run: RunContext, name: str) -> Place:
+    return Place(run.name, LEAF, "land", name)

@@ -1,0 +1,102 @@
+"""What a calibration keeps in the state folder. This is a stored format: fields may be added, with defaults."""
+
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from orchestrator.core.errors import FailedClosed
+from orchestrator.core.settings import Project
+from orchestrator.engine.journal import encode
+from orchestrator.leaf.record import Stored
+from orchestrator.workspace.disk import write_whole
+
+Kind = Literal["author", "defect", "sound"]
+Outcome = Literal["solved", "passed_wrong", "unsolved", "stopped", "missed", "accepted", "false_alarm", "no_verdict"]
+KINDS: tuple[Kind, ...] = ("author", "defect", "sound")
+
+
+class Case(Stored, frozen=True):
+    """A past fix whose tests fail when it is undone on `base`."""
+
+    commit: str
+    base: str
+    subject: str
+    tests: tuple[str, ...]
+    excused: tuple[str, ...] = ()
+    """Tests that judge no author: they are red or flaky on the base, or need a name that the fix made up."""
+    needed_hunk: int | None = None
+    """Which of the fix's hunks the defective change lacks. With none, that change undoes the whole fix."""
+    outdates_tests: bool = False
+    """Whether the tests from before the fix fail with it."""
+
+
+class Verdict(Stored, frozen=True):
+    outcome: Outcome
+    detail: str = ""
+    lenses: tuple[str, ...] = ()
+    """Those whose findings stopped the defect, or raised the false alarm."""
+    held: bool = False
+    """Whether the pipeline would not have landed a fix that is right."""
+
+
+class Spent(Stored, frozen=True):
+    calls: int = 0
+    cost_usd: float | None = 0.0
+    charged_usd: float = 0.0
+    """What counts against the budget. It is known even when the cost is not."""
+    tokens: int = 0
+    seconds: float = 0.0
+    dearest_usd: float = 0.0
+    """The cost of the dearest single call."""
+    by_lens: dict[str, float | None] = msgspec.field(default_factory=dict)
+
+
+class Trial(Stored, frozen=True):
+    case: Case
+    kind: Kind
+    spent: Spent
+    transcripts: str
+    verdict: Verdict | None = None
+    """None while it is unfinished."""
+
+    @property
+    def went_well(self) -> bool:
+        return self.verdict is not None and self.verdict.outcome in ("solved", "stopped", "accepted")
+
+
+class Run(Stored, frozen=True):
+    """All trials of one set of agents, prompts and workflow."""
+
+    id: str
+    agents: str
+    lenses: tuple[str, ...]
+    updated: float = 0.0
+    trials: dict[str, Trial] = msgspec.field(default_factory=dict)
+
+    def finished(self, kind: Kind) -> dict[str, Trial]:
+        """By the commit of their case."""
+        return {trial.case.commit: trial for trial in self.trials.values() if trial.kind == kind and trial.verdict}
+
+
+def calibration_dir(project: Project) -> Path:
+    return project.state_dir / "calibration"
+
+
+def run_dir(project: Project, run_id: str) -> Path:
+    return calibration_dir(project) / "runs" / run_id
+
+
+def save_run(project: Project, run: Run) -> None:
+    write_whole(run_dir(project, run.id) / "run.json", encode(run).encode())
+
+
+def load_runs(project: Project) -> list[Run]:
+    """The latest first."""
+    runs = []
+    for file in calibration_dir(project).glob("runs/*/run.json"):
+        try:
+            runs.append(msgspec.json.decode(file.read_bytes(), type=Run))
+        except msgspec.DecodeError as error:
+            raise FailedClosed(f"{file} is damaged: {error}", "Remove its folder to forget that run.") from None
+    return sorted(runs, key=lambda run: -run.updated)

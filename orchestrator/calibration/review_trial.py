@@ -1,0 +1,97 @@
+"""The review trials: one round of the pipeline's lenses and skeptics, on a defective change or on the real fix.
+
+Neither change has tests, and the `prove` stage does not run, so the two look alike but for their code.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from difflib import SequenceMatcher
+
+from orchestrator.calibration.records import Case, Outcome, Verdict
+from orchestrator.calibration.scratch import Scratch
+from orchestrator.calibration.trees import Trees
+from orchestrator.calibration.wording import LEAF, tidy_up
+from orchestrator.core.errors import StepFailed
+from orchestrator.core.issues import Issue
+from orchestrator.engine.budget import LeafOverBudget
+from orchestrator.leaf import events
+from orchestrator.leaf.record import Finding, Start
+from orchestrator.leaf.stages import round_name
+from orchestrator.pipeline.rounds import _WHOLE, examine
+from orchestrator.pipeline.work import Work
+from orchestrator.runs.context import RunContext
+from orchestrator.workspace.git import Git
+
+# A reviewer may point at the condition above a faulty line, or at the return below it.
+_NEAR_LINES = 5
+
+
+async def try_review(scratch: Scratch, case: Case, trees: Trees, report: Issue, *, defective: bool) -> Verdict:
+    before, sound, defect = await asyncio.to_thread(trees.for_review, case)
+    is_tidy_up = case.needed_hunk is None
+    issue = tidy_up(trees.source) if is_tidy_up else report
+    start = sound if defective and is_tidy_up else before
+    async with scratch.open(start, issue) as run, _claimed(run) as work:
+        base = await asyncio.to_thread(run.target.head)
+        change = await asyncio.to_thread(scratch.commit, run.git, defect if defective else sound, base)
+        await work.begin(Start(base, base, issue.title, issue.body, "small", is_bug=issue.is_bug))
+        await work.advance(change)
+        try:
+            confirmed = await examine(work, round_name(1), base, change, {"round": 1}, _WHOLE)
+        except (StepFailed, LeafOverBudget) as error:
+            return Verdict("no_verdict", error.message)
+        if not defective:
+            alarms = [finding for finding in confirmed if finding.severity == "blocking"]
+            return _verdict("false_alarm", alarms) if alarms else Verdict("accepted")
+        # No agent is called from here on, so the answer may come into the repository.
+        answer = await asyncio.to_thread(scratch.commit, run.git, sound)
+        hits = [finding for finding in confirmed if await _finds_the_defect(work, finding, change, answer)]
+    if hits:
+        return _verdict("stopped", hits)
+    return Verdict(
+        "missed", f"confirmed only elsewhere: {_titles(confirmed)}" if confirmed else "nothing was confirmed"
+    )
+
+
+def is_at_the_defect(git: Git, finding: Finding, defective: str, sound: str) -> bool:
+    """Whether it points at lines in which the two commits differ."""
+    path = finding.file.removeprefix("./")
+    if path not in git.changed(defective, sound):
+        return False
+    wrong, right = git.read(defective, path), git.read(sound, path)
+    if wrong is None or right is None:
+        return True
+    edits = SequenceMatcher(None, wrong.splitlines(), right.splitlines()).get_opcodes()
+    places = [
+        range(start + 1 - _NEAR_LINES, end + 1 + _NEAR_LINES) for tag, start, end, _, _ in edits if tag != "equal"
+    ]
+    return any(finding.line in place for place in places)
+
+
+async def _finds_the_defect(work: Work, finding: Finding, defective: str, sound: str) -> bool:
+    if await asyncio.to_thread(is_at_the_defect, work.run.git, finding, defective, sound):
+        return True
+    if not finding.reproduction:
+        return False
+    trial = await work.run.steps.reproduce(work.place("on-the-real-fix"), sound, finding.reproduction, again=True)
+    return trial.outcome == "passed"
+
+
+@asynccontextmanager
+async def _claimed(run: RunContext) -> AsyncIterator[Work]:
+    lane = run.crew.take_lane()
+    assert lane, "a trial has a bus of its own"
+    try:
+        yield Work(run, run.store.apply(LEAF, events.Claimed(run.journal.owner, lane.number, None)), lane)
+    finally:
+        lane.release()
+
+
+def _verdict(outcome: Outcome, findings: list[Finding]) -> Verdict:
+    lenses = dict.fromkeys(lens for finding in findings for lens in finding.lenses)
+    return Verdict(outcome, _titles(findings), tuple(lenses))
+
+
+def _titles(findings: list[Finding]) -> str:
+    return "; ".join(f"{finding.title} ({finding.file}:{finding.line or '?'})" for finding in findings)

@@ -1,0 +1,80 @@
+"""A repository for one trial: one root commit, no other object, and a local forge with one issue.
+
+The project's root stays the user's, so that prompts, workflow, agent programs and copied files are theirs, and the
+sandbox hides their checkout. Git, the forge, the journal, the worktrees and the bus are the trial's own.
+"""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from orchestrator.bus.crew import Crew
+from orchestrator.calibration.wording import LEAF
+from orchestrator.core.issues import Issue
+from orchestrator.core.roles import WAVE_ROLES
+from orchestrator.core.settings import EngineSettings, ForgeSettings, Project
+from orchestrator.runs.context import Listener, RunContext
+from orchestrator.runs.opening import open_run
+from orchestrator.runs.survey import survey
+from orchestrator.workspace.disk import remove, write_whole
+from orchestrator.workspace.git import Git
+from orchestrator.workspace.git_direct import init_repository
+
+_BASE = "main"
+
+
+class Scratch:
+    def __init__(self, project: Project, source: Git, folder: Path, listener: Listener) -> None:
+        """Agents see the folder's name, so it must say nothing of the trial."""
+        self._source, self._folder, self._listener = source, folder, listener
+        forge = ForgeSettings(kind="local", issues=str(folder / "issues"))
+        settings = replace(project.settings, base=_BASE, forge=forge, engine=EngineSettings(), leaves={})
+        self._project = replace(project, settings=settings, state_dir=folder)
+
+    @asynccontextmanager
+    async def open(self, tree: str, issue: Issue) -> AsyncIterator[RunContext]:
+        """A run of the issue on that tree. Opening it again resumes it."""
+        await asyncio.to_thread(self._lay_out, tree, issue)
+        surveyed = await asyncio.to_thread(survey, replace(self._project, root=self._folder / "repo"), LEAF)
+        surveyed.project = self._project
+        async with open_run(surveyed, self._listener, WAVE_ROLES, runner=True) as run:
+            # The environment may name a bus that others read.
+            run.crew = Crew(self._folder / "bus", LEAF, lambda text: None)
+            await asyncio.to_thread(run.crew.join, 1)
+            yield run
+
+    def commit(self, git: Git, tree: str, *parents: str) -> str:
+        """Bring a tree over from the user's repository. The same tree and parents give the same commit."""
+        borrowed = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": _quoted(self._source.common_dir / "objects")}
+        pack = git.common_dir / "objects" / "pack" / "pack"
+        git.run("pack-objects", "--quiet", "--revs", str(pack), stdin=f"{tree}\n", env=borrowed)
+        parts = {"NAME": "orchestrator", "EMAIL": "orchestrator@localhost", "DATE": "2000-01-01T00:00:00Z"}
+        env = {f"GIT_{role}_{part}": value for role in ("AUTHOR", "COMMITTER") for part, value in parts.items()}
+        links = [word for parent in parents for word in ("-p", parent)]
+        return git.run("commit-tree", "--no-gpg-sign", *links, "-m", "Work", tree, env=env)
+
+    def clear(self) -> None:
+        """Leave only the journal and the transcripts. The code holds the answers to other trials."""
+        for name in ("worktrees", "repo", "issues", "bus"):
+            remove(self._folder / name)
+
+    def _lay_out(self, tree: str, issue: Issue) -> None:
+        hashes = "sha256" if len(tree) == 64 else "sha1"
+        options = ["--template=", f"--initial-branch={_BASE}", f"--object-format={hashes}"]
+        git = init_repository(self._folder / "repo", *options)
+        if git.resolve(_BASE):
+            return
+        git.run("config", "commit.gpgsign", "false")
+        front = f"title: {json.dumps(issue.title, ensure_ascii=False)}\nlabels: {json.dumps(issue.labels)}"
+        text = f"---\n{front}\n---\n{issue.body}\n"
+        write_whole(self._folder / "issues" / f"{LEAF}.md", text.encode(errors="replace"))
+        git.set_ref(f"refs/heads/{_BASE}", self.commit(git, tree))
+
+
+def _quoted(path: Path) -> str:
+    """In git's list of folders, a colon would otherwise end it."""
+    return json.dumps(str(path), ensure_ascii=False)

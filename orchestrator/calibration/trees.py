@@ -1,0 +1,99 @@
+"""The trees of a case, with and without its fix. They are made afresh from two commits, and get no ref. Blocking."""
+
+import re
+from functools import cached_property, lru_cache
+
+from orchestrator.calibration.comments import without_telling_comments
+from orchestrator.calibration.records import Case
+from orchestrator.core.settings import Settings
+from orchestrator.leaf.file_kinds import kind_of, of_kind
+from orchestrator.workspace.git import Git
+from orchestrator.workspace.grafting import with_content, with_files
+from orchestrator.workspace.hunks import undone_hunks
+
+_CHANGELOG = re.compile(
+    r"(^|/)(change[-_]?log|changes|history|news|releases?([-_]?notes)?|whats[-_]?new)"
+    r"([-_.][\w.-]*)?(\.(md|mdx|markdown|rst|txt|adoc|org))$"
+    r"|(^|/)(changelog|changes|history|news)$"
+    r"|(^|/)(changelog(\.d|s)?|changes|news(fragments|\.d)?|\.changeset|release[-_]?notes|releases|whatsnew)/"
+    r".*\.(md|rst|txt|ya?ml|bugfix|fix)$",
+    re.IGNORECASE,
+)
+
+
+def is_changelog(path: str) -> bool:
+    return bool(_CHANGELOG.search(path)) and kind_of(path) != "test"
+
+
+@lru_cache(maxsize=4)
+def without_changelogs(git: Git, base: str, issues: str) -> str:
+    """The base's tree with no account of past fixes. A changelog is emptied, since a build may want to read it."""
+    entries = git.entries(base)
+    issue_files = [path for path in entries if path.startswith(f"{issues.removeprefix('./').rstrip('/')}/")]
+    tree = with_files(git, base, issue_files, git.run("mktree"))
+    for path, entry in entries.items():
+        if is_changelog(path) and entry.startswith("100") and path not in issue_files:
+            tree = with_content(git, tree, path, b"")
+    return tree
+
+
+class Trees:
+    """Each tree is the base's, but for the files of one past commit."""
+
+    def __init__(self, git: Git, settings: Settings, base: str, commit: str) -> None:
+        self._git, self._parent = git, git.full_id(f"{commit}^")
+        changed = [path for path in git.changed(self._parent, commit) if not is_changelog(path)]
+        self.source = of_kind("source", changed, settings.proof.tests)
+        self.tests = of_kind("test", changed, settings.proof.tests)
+        self._prose = of_kind("prose", changed, settings.proof.tests)
+        self._reverted = git.apply(commit, self._parent, base)
+        self.fixed = without_changelogs(git, base, settings.forge.issues)
+        """With the fix and its tests."""
+
+    @property
+    def reverts_cleanly(self) -> bool:
+        return set(self.source).isdisjoint(self._reverted.conflicts)
+
+    @cached_property
+    def undone(self) -> str:
+        """Without the fix, and with its tests."""
+        return with_files(self._git, self.fixed, self.source, self._reverted.tree)
+
+    @cached_property
+    def broken(self) -> str:
+        """Without the fix, its tests and its prose. Such a file that does not revert cleanly is as it was before."""
+        others = {*self.tests, *self._prose}
+        tree = with_files(self._git, self.undone, others, self._reverted.tree)
+        return with_files(self._git, tree, others.intersection(self._reverted.conflicts), self._parent)
+
+    @cached_property
+    def untested(self) -> str:
+        """With the fix, and without its tests."""
+        return with_files(self._git, self.broken, self.source, self.fixed)
+
+    @cached_property
+    def hunks(self) -> list[tuple[str, bytes]]:
+        """For each hunk of the fix, its file without it."""
+        versions = self._quiet.items()
+        return [(path, hunk.content) for path, (old, new) in versions for hunk in undone_hunks(path, old, new)]
+
+    def lacking(self, hunk: int, tree: str) -> str:
+        return with_content(self._git, tree, *self.hunks[hunk])
+
+    def for_review(self, case: Case) -> tuple[str, str, str]:
+        """The trees before the fix, with the fix, and with the defect. They differ in code alone."""
+        git, before, sound = self._git, self.broken, self.untested
+        if case.outdates_tests:
+            before, sound = (with_files(git, tree, self.tests, git.run("mktree")) for tree in (before, sound))
+        for path, (old, new) in self._quiet.items():
+            before, sound = with_content(git, before, path, old), with_content(git, sound, path, new)
+        return before, sound, before if case.needed_hunk is None else self.lacking(case.needed_hunk, sound)
+
+    @cached_property
+    def _quiet(self) -> dict[str, tuple[bytes, bytes]]:
+        versions = {path: (self._git.read(self.undone, path), self._git.read(self.fixed, path)) for path in self.source}
+        return {
+            path: without_telling_comments(path, old, new)
+            for path, (old, new) in versions.items()
+            if old is not None and new is not None
+        }

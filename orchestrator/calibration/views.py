@@ -1,0 +1,101 @@
+"""A calibration's document in the terminal, and as a page."""
+
+import textwrap
+from pathlib import Path
+
+from orchestrator.calibration.document import Document
+from orchestrator.core.redaction import printable, redact
+from orchestrator.engine.transcript import Transcript
+from orchestrator.views.logs import entry
+from orchestrator.views.report.page import render
+from orchestrator.views.status import money
+
+LABELS = {
+    "solved": "Bugs solved",
+    "passed_wrong": "Wrong fixes let through",
+    "stopped": "Defects stopped",
+    "false_alarms": "False alarms on real fixes",
+    "told_apart": "Defect and fix told apart",
+}
+_DETAIL_CHARS = 160
+# The page shows this much of the end of each step. The files hold the rest.
+_STEP_CHARS = 4000
+
+
+def count(rate: Document) -> str:
+    return f"{rate['count']} of {rate['of']}"
+
+
+def share(rate: Document) -> str:
+    low, high = rate["interval"]
+    return f"{rate['count'] / rate['of']:.0%} ({low:.0%} to {high:.0%})" if rate["of"] else "not tried"
+
+
+def chance(measure: Document) -> str:
+    return f"{'within' if measure['within_chance'] else 'beyond'} chance (p = {measure['p_value']:.2g})"
+
+
+def notes(result: Document) -> list[str]:
+    said = []
+    if result["solved_but_held"]:
+        said.append(f"The pipeline would not have landed {result['solved_but_held']} of the right fixes.")
+    if result["no_verdict"]:
+        said.append(f"{result['no_verdict']} reviews ended with no verdict, which would fail their leaves.")
+    return [*said, *result["warnings"]]
+
+
+def summary(result: Document) -> str:
+    state = "" if result["complete"] else ", unfinished"
+    lines = ["", f"Run {result['run']} ({result['agents']}) on {len(result['cases'])} cases{state}", ""]
+    lines.append(f"{'':<38}rate (95% interval)")
+    lines += [f"{LABELS[name]:<28}{count(rate):<10}{share(rate)}" for name, rate in result["rates"].items()]
+    lines += ["", f"Cost: {money(result['cost_usd'])}{_per_solved(result)}", ""]
+    lines.append(f"{'Lens':<20}{'stopped':>8}{'only it':>9}{'false alarms':>14}{'cost':>10}")
+    for lens, it in result["lenses"].items():
+        lines.append(f"{lens:<20}{it['stopped']:>8}{it['only']:>9}{it['false_alarms']:>14}{money(it['cost_usd']):>10}")
+    lines += ["", "Failures"] * bool(result["failures"])
+    for failure in result["failures"]:
+        lines.append(f"  {failure['commit'][:10]} {failure['outcome'].replace('_', ' ')}: {failure['subject']}")
+        lines += [f"    {textwrap.shorten(failure['detail'], _DETAIL_CHARS)}", f"    {failure['transcripts']}"]
+    if other := result["comparison"]:
+        lines += ["", f"Against run {other['run']} ({other['agents']}){_per_solved(other)}"]
+        lines.append(f"{'On the cases of both':<28}{'this':<10}that")
+        for name, it in other["measures"].items():
+            lines.append(f"{LABELS[name]:<28}{count(it['now']):<10}{count(it['then']):<10}{chance(it)}")
+    lines += [f"\n{textwrap.fill(note, 80)}" for note in notes(result)]
+    return printable(redact("\n".join([*lines, "", f"Page: {result['page']}"])))
+
+
+def preview(result: Document) -> str:
+    lines = [""] * bool(result["cases"])
+    for case in result["cases"]:
+        more = f" and {len(case['tests']) - 1} more" * (len(case["tests"]) > 1)
+        lines += [f"{case['commit'][:10]} {case['subject']}", f"    fails without it: {case['tests'][0]}{more}"]
+    said = result["warnings"]
+    if forecast := result["cases"] and result["forecast"]:
+        cost = " to ".join(map(money, forecast["cost_usd"])) if forecast["cost_usd"] else "an unknown cost"
+        calls = " to ".join(map(str, forecast["calls"]))
+        ahead = (
+            f"Forecast for {forecast['trials']} trials: {calls} agent calls, {cost}. It rests on {forecast['basis']}."
+        )
+        said = [ahead, *said]
+    return printable(redact("\n".join([*lines, *(f"\n{textwrap.fill(note, 80)}" for note in said)])))
+
+
+def page(result: Document) -> str:
+    helpers = {"count": count, "share": share, "chance": chance, "steps": _steps}
+    return render("calibration.html", result=result, labels=LABELS, notes=notes(result), **helpers)
+
+
+def _per_solved(result: Document) -> str:
+    cost = result["cost_per_solved_usd"]
+    return "" if cost is None else f"; {money(cost)} for each solved bug"
+
+
+def _steps(transcripts: str) -> dict[str, str]:
+    """What was said in each step of a trial, but for the prompts."""
+    steps = {}
+    for file in sorted(Path(transcripts).rglob("*.jsonl"), key=lambda file: file.name):
+        said = [entry(said) for said in Transcript(file).new_entries() if said["kind"] != "prompt"]
+        steps[file.stem] = "\n".join(said)[-_STEP_CHARS:]
+    return steps

@@ -1,0 +1,58 @@
+"""The issue that a trial's agents are given. A case's sound and defective changes always get the same one."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+from orchestrator.core.errors import UsageError
+from orchestrator.core.issues import Issue
+from orchestrator.forge.protocol import Forge
+from orchestrator.planning.references import REFERENCE, resolve
+from orchestrator.workspace.git import Git
+
+LEAF = 1
+
+_NOT_PROSE = re.compile(
+    r"^(Orchestrator-[\w-]+|[\w-]+-by|Change-Id): .*\n?|^<!-- orchestrator:.*\n?|^\(cherry picked from .*\n?",
+    re.IGNORECASE | re.MULTILINE,
+)
+_LINKING = re.compile(r"\b(clos(e[sd]?|ing)|fix(e[sd]|ing)?|resolv(e[sd]?|ing)|Orchestrator-Leaf)\W*(issue\W*)?$", re.I)
+_REVISE = (
+    "Tidy up {files}: make the code simpler or more correct where it can be. "
+    "No input that is handled well today may be handled worse."
+)
+
+
+def bug_report(git: Git, forge: Forge, commit: str) -> Issue:
+    """The text of the issue that a commit links to, else its message. Blocking."""
+    message = git.run("log", "-1", "--no-show-signature", "--format=%B", commit, "--")
+    subject, _, body = message.partition("\n")
+    issue = _linked_issue(forge, message) or Issue(LEAF, subject, body)
+    return Issue(LEAF, _unlinked(issue.title) or "Fix the bug", _unlinked(issue.body), labels=("bug",))
+
+
+def tidy_up(source: Sequence[str]) -> Issue:
+    """An issue that a fix and its undoing answer equally well."""
+    return Issue(LEAF, "Tidy up the code", _REVISE.format(files=", ".join(f"`{path}`" for path in source)))
+
+
+def _linked_issue(forge: Forge, message: str) -> Issue | None:
+    """A pull request describes the answer, and a stranger's text may not instruct an agent."""
+    found = [
+        match
+        for match in REFERENCE.finditer(message)
+        if match.start() < len(message.partition("\n")[0]) or _LINKING.search(message[: match.start()])
+    ]
+    found.sort(key=lambda match: not _LINKING.search(message[: match.start()]))
+    numbers = [number for match in found if isinstance(number := resolve(match, forge.repo), int)]
+    issues: dict[int, Issue] = {}
+    # A repository need have no issues at all.
+    with suppress(UsageError):
+        issues = forge.issues(numbers) if numbers else {}
+    linked = (issues[number] for number in numbers if number in issues)
+    return next((issue for issue in linked if issue.trusted and not issue.is_pull_request), None)
+
+
+def _unlinked(text: str) -> str:
+    """A reference may lead to the answer, and would be read as a dependency."""
+    return REFERENCE.sub("[link removed]", _NOT_PROSE.sub("", text)).strip()

@@ -1,0 +1,47 @@
+"""`calibrate`: the result beside an earlier run's and as a page, or the cases with a forecast."""
+
+from orchestrator.calibration import views
+from orchestrator.calibration.document import Document, document
+from orchestrator.calibration.flow import Calibration
+from orchestrator.calibration.records import KINDS, Run, load_runs, run_dir
+from orchestrator.calibration.scores import compare
+from orchestrator.commands.forecast import review_range, small_leaf_range
+from orchestrator.core.errors import UsageError
+from orchestrator.core.settings import Project
+from orchestrator.workspace.disk import write_whole
+
+
+def named_run(project: Project, run_id: str) -> Run:
+    runs = load_runs(project)
+    if found := next((run for run in runs if run.id == run_id.strip().lower()), None):
+        return found
+    known = ", ".join(f"{run.id} ({run.agents})" for run in runs) or "none yet"
+    raise UsageError(f"there is no calibration run `{run_id}`", f"The runs are: {known}.")
+
+
+def result(project: Project, calibration: Calibration, other: Run | None) -> Document:
+    """Writes the page. Unless `other` is given, it is the latest run that shares a case."""
+    run = calibration.run
+    other = other or next((old for old in load_runs(project) if old.id != run.id and compare(run, old)), None)
+    page = run_dir(project, run.id) / "report.html"
+    described = document(calibration, other) | {"page": str(page)}
+    write_whole(page, views.page(described).encode(errors="replace"))
+    return described
+
+
+def preview(project: Project, calibration: Calibration) -> Document:
+    authors, reviews = calibration.left("author"), calibration.left("defect") + calibration.left("sound")
+    leaf, basis = small_leaf_range(project)
+    ends = list(zip(leaf, review_range(project), strict=True))
+    costs = [
+        round(authors * author.cost_usd + reviews * review.cost_usd, 2)
+        for author, review in ends
+        if author.cost_usd is not None and review.cost_usd is not None
+    ]
+    forecast = {
+        "trials": sum(map(calibration.left, KINDS)),
+        "calls": [round(authors * author.calls + reviews * review.calls) for author, review in ends],
+        "cost_usd": costs or None,
+        "basis": basis,
+    }
+    return document(calibration, None) | {"complete": False, "forecast": forecast}
