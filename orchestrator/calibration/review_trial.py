@@ -18,7 +18,7 @@ from orchestrator.engine.budget import LeafOverBudget
 from orchestrator.leaf import events
 from orchestrator.leaf.record import Finding, Start
 from orchestrator.leaf.stages import round_name
-from orchestrator.pipeline.rounds import _WHOLE, examine
+from orchestrator.pipeline.rounds import WHOLE_CHANGE, examine
 from orchestrator.pipeline.work import Work
 from orchestrator.runs.context import RunContext
 from orchestrator.workspace.git import Git
@@ -38,7 +38,7 @@ async def try_review(scratch: Scratch, case: Case, trees: Trees, report: Issue, 
         await work.begin(Start(base, base, issue.title, issue.body, "small", is_bug=issue.is_bug))
         await work.advance(change)
         try:
-            confirmed = await examine(work, round_name(1), base, change, {"round": 1}, _WHOLE)
+            confirmed = await examine(work, round_name(1), base, change, {"round": 1}, WHOLE_CHANGE)
         except (StepFailed, LeafOverBudget) as error:
             return Verdict("no_verdict", error.message)
         if not defective:

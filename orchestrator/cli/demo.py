@@ -24,6 +24,10 @@ A sample shop with real bugs, and no issue about them. The agents' answers are
 scripted: no model is called. Scanner, git, gates, journal and bus are real.
 Of the auditors' findings one is dropped for a false quote, two are merged,
 and one is refuted. The rest of the grave ones become an epic, which lands."""
+_SCRIPTED_CALIBRATION = """\
+A sample shop with past fixes. Two scripted agents are measured on them: one is
+right half of the time, and one always. No model is called, and the costs are
+made up. Git, gates and the pipeline are real."""
 _ANSWER = "Use a minus sign."
 _CLOSING = """
 Look around:
@@ -46,6 +50,7 @@ def demo_command(
     budget: Budget = None,
     folder: Annotated[Path | None, typer.Option("--dir", help="A new folder for it. Default: a temporary one.")] = None,
     audit: Annotated[bool, typer.Option("--audit", help="The whole loop: scan, audit, epic, wave, verify.")] = False,
+    calibrate: Annotated[bool, typer.Option("--calibrate", help="Measure agents on the past fixes.")] = False,
 ) -> None:
     """Land an epic on a bundled sample, with no key and no network."""
     import tempfile
@@ -64,8 +69,13 @@ def demo_command(
     agent = {key: value for key, value in {"backend": backend, "model": model, "base_url": base_url}.items() if value}
     if agent and not backend:
         raise UsageError("--model and --base-url need --backend", "Such as: --backend anthropic")
+    if audit and calibrate:
+        raise UsageError("--audit and --calibrate are two demos", "Run one at a time.")
     folder = (folder or Path(tempfile.mkdtemp(prefix="orchestrator-demo-"))).resolve()
     project = lay_out(folder, agent, pace_s=1.2 if sys.stdout.isatty() else 0, to_audit=audit)
+    if calibrate:
+        _calibrate(project, budget, is_scripted=not agent)
+        return
     scripted = _SCRIPTED_AUDIT if audit else _SCRIPTED
     print(f"A sample shop with real bugs, to be mended on {backend}.\n" if agent else scripted, flush=True)
     epic = 1
@@ -112,6 +122,19 @@ def _find_epic(project: "Project", budget: float | None, out: Path) -> tuple[int
     if result.halt or not result.epic:
         raise result.halt or typer.Exit(0 if result.complete else 1)
     return result.epic, budget and max(budget - sum(call.cost_usd or 0 for call in result.calls), 0)
+
+
+def _calibrate(project: "Project", budget: float | None, *, is_scripted: bool) -> None:
+    from orchestrator.cli.calibrate import calibrated
+    from orchestrator.commands.sample_history import with_history, with_skill
+    from orchestrator.runs.budget_flag import with_budget
+
+    project = with_history(project)
+    print(_SCRIPTED_CALIBRATION if is_scripted else "A sample shop with past fixes.", flush=True)
+    for skill in ["half", "perfect"] if is_scripted else [None]:
+        _announce("calibrate --cases 2")
+        calibrated(with_budget(with_skill(project, skill) if skill else project, budget), 2)
+    print(f"\nLook around:\n  cd {project.root}\n  orchestrator calibrate --dry-run")
 
 
 def _announce(words: str) -> None:

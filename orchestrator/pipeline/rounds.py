@@ -16,7 +16,7 @@ from orchestrator.pipeline.validate import validate
 from orchestrator.pipeline.work import Work
 from orchestrator.runs import branch_notes
 
-_WHOLE = "This is the whole change for the issue."
+WHOLE_CHANGE = "This is the whole change for the issue."
 _LAST_FIX = "This is the last fix to a change that has been reviewed. Judge this fix alone."
 
 
@@ -32,7 +32,7 @@ async def review_and_fix(work: Work, commit: str) -> str:
     for number in range(1, rounds + 1):
         name, context = round_name(number), {"round": number}
         if commit != reviewed:
-            await examine(work, name, work.base, commit, context, _WHOLE)
+            await examine(work, name, work.base, commit, context, WHOLE_CHANGE)
         reviewed = commit
         await take_up_owed(work, name, _owed(work, due_by=number), commit, context)
         if not with_fate(work.findings, "confirmed"):
