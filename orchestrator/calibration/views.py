@@ -2,6 +2,7 @@
 
 import textwrap
 from pathlib import Path
+from typing import Any
 
 from orchestrator.calibration.document import Document
 from orchestrator.core.redaction import printable, redact
@@ -83,7 +84,7 @@ def preview(result: Document) -> str:
 
 
 def page(result: Document) -> str:
-    helpers = {"count": count, "share": share, "chance": chance, "steps": _steps}
+    helpers: dict[str, Any] = {"count": count, "share": share, "chance": chance, "steps": _steps}
     return render("calibration.html", result=result, labels=LABELS, notes=notes(result), **helpers)
 
 
