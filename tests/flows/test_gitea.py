@@ -1,0 +1,103 @@
+"""Whole runs against a real Gitea."""
+
+import json
+import signal
+import tomllib
+
+import pytest
+
+from tests.support.audits import APP, audit, cause, fault, leaf, narrow
+from tests.support.gitea import fuse
+from tests.support.repos import commit
+from tests.support.small_workflow import small_workflow
+from tests.support.world import EPIC_1662, finding
+
+pytestmark = pytest.mark.long
+
+
+def test_a_leaf_lands_with_its_large_file_and_the_token_reaches_no_agent_gate_or_file(gitea):
+    token = gitea.server.tokens["operator"]
+    gitea.git("lfs", "install", "--skip-repo")
+    commit(gitea.repo, {".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n"})
+    gitea.push("main")
+    small_workflow(gitea)
+    gitea.configure(workspace={"pass_env": ["GITEA_TOKEN", "ALIAS"]}, gates={"test": 'test -z "$GITEA_TOKEN$ALIAS"'})
+    gitea.leaf(2, "model.bin")
+    gitea.script(role="implement", write={"model.bin": "weights\n"})
+
+    gitea.wave(env={"ALIAS": token})
+
+    assert gitea.landed() == [2]
+    assert gitea.is_closed(2) and gitea.is_closed(1)
+    assert gitea.read("model.bin").startswith("version https://git-lfs")
+    gitea.git("clone", "--quiet", gitea.url_for("writer"), gitea.folder / "clone")
+    assert (gitea.folder / "clone" / "model.bin").read_text() == "weights\n"
+    assert gitea.calls(role="implement")
+    assert not [path for path in gitea.folder.rglob("*") if path.is_file() and token.encode() in path.read_bytes()]
+
+
+@pytest.mark.timeout(1500)
+def test_epic_1662_lands_whole_under_protection_with_a_required_status(gitea):
+    gitea.epic_1662()
+    gitea.protect(["test"], block_on_outdated_branch=True)
+    gitea.run_ci()
+    small_workflow(gitea)
+    leaves = sorted(each["id"] for each in EPIC_1662["leaves"])
+
+    # Each of the 19 waits for the one before it, which on a loaded machine takes longer than `wave` would wait.
+    wave = gitea.start("wave", "epic-1662")
+    wave.wait(1400)
+    gitea.finish(wave)
+
+    landed = gitea.landed()
+    assert sorted(landed) == leaves
+    assert all(landed.index(n) < landed.index(each["id"]) for each in EPIC_1662["leaves"] for n in each["blocked_by"])
+    assert all(map(gitea.is_closed, [*leaves, *EPIC_1662["umbrellas"], 1662]))
+    assert gitea.counts() == {"issues": 24, "pulls": 19, "comments": 1}
+    assert gitea.branches() == ["main"]
+
+
+def test_a_kill_after_each_kind_of_write_leaves_no_duplicate(gitea):
+    small_workflow(gitea)
+    gitea.leaf(2, "a.txt")
+    gitea.script(role="review", output={"findings": [finding(file="README.md")]})
+    gitea.script(role="verify", output={"holds": False})
+    landing = ["POST /pulls", "POST /pulls/3/merge", "POST /issues", "POST /issues/4/dependencies", "PATCH /issues/1"]
+    for write in [*landing, "PATCH /issues/2", "POST /issues/1/comments"]:
+        gitea.wave(program=[fuse.__file__, write], code=-signal.SIGKILL)
+
+    gitea.wave()
+
+    assert gitea.landed() == [2]
+    assert gitea.counts() == {"issues": 3, "pulls": 1, "comments": 1}
+    assert gitea.duplicates() == []
+    assert [post["number"] for post in gitea.listed("/issues/4/dependencies")] == [2]
+    assert gitea.call("GET", "/issues/1")["body"].count("#4") == 1
+    assert gitea.is_closed(1) and not gitea.is_closed(4)
+    assert len(gitea.calls(role="implement")) == 1
+
+
+def test_an_audit_and_gather_file_epics_that_plan_reads(gitea):
+    def planned(epic):
+        return json.loads(gitea.run("plan", epic, "--json").stdout)["leaves"]
+
+    commit(gitea.repo, APP)
+    gitea.push("main")
+    narrow(gitea)
+    gitea.script(role="audit", domain="smells", output={"findings": [fault()]})
+    leaves = leaf("Bind values", "app/db.py"), leaf("Add a builder", "app/db.py", size="large")
+    gitea.script(role="diagnose", output={"causes": [cause([fault()], [0], *leaves)]})
+    assert audit(gitea, "--file-epic")["epic"] == 2
+    found = [(each["id"], each["size"], each["blocked_by"], each["files"]) for each in planned(2)]
+    assert found == [(3, "small", [], ["app/db.py"]), (4, "large", [3], ["app/db.py"])]
+
+    gitea.issue(5, "Loose", labels=["tech debt"])
+    assert json.loads(gitea.run("gather", "--json", "--label", "Tech Debt").stdout) == {"epic": 6, "leaves": [5]}
+    gitea.issue(7, "Later", labels=["tech debt"])
+    assert json.loads(gitea.run("gather", "--json", "--label", "Tech Debt").stdout) == {"epic": 6, "leaves": [5, 7]}
+
+
+def test_init_knows_the_server_by_asking_it(gitea):
+    gitea.run("init", "--force")
+    forge = tomllib.loads((gitea.repo / "orchestrator.toml").read_text())["forge"]
+    assert forge == {"kind": "gitea", "repo": gitea.name, "api_url": f"{gitea.server.url}/api/v1"}
