@@ -20,7 +20,8 @@ MAX_BODY_CHARS = 262_144
 
 _TRACKER = re.compile(
     r"\W*(?:type\W+|kind\W+)?(?:epic|umbrella|tracking(?:[ -]issue)?|meta)(?:$|\s?[:\])]| [—–-] )"
-    r"|(?:\w-)?tracking[ -]issue\b|.*[(\[](?:epic|umbrella|tracking)[)\]]$",
+    r"|(?:\w-)?tracking[ -]issue\b|.*[(\[](?:epic|umbrella|tracking)[)\]]$"
+    r"|(?:\S+ ){1,3}(?<!\ban )(?:epic|umbrella|tracking issue)$",
     re.IGNORECASE,
 )
 

@@ -22,6 +22,7 @@ def test_a_plain_issue_is_its_own_leaf_with_its_files_and_blockers():
     [
         issue(EPIC, title="[Epic] Checkout"),
         issue(EPIC, title="Tracking issue for refunds"),
+        issue(EPIC, title="Tech debt epic"),
         issue(EPIC, labels=("umbrella",)),
         issue(EPIC, "- [ ] #9"),
     ],
@@ -29,6 +30,11 @@ def test_a_plain_issue_is_its_own_leaf_with_its_files_and_blockers():
 def test_an_empty_epic_is_not_taken_for_work(root):
     with pytest.raises(UsageError, match="has no leaves"):
         load(root, missing=[9])
+
+
+@pytest.mark.parametrize("title", ["Cannot close an epic", "Epic titles are cut off"])
+def test_an_issue_about_epics_is_a_leaf(title):
+    assert list(load(issue(EPIC, title=title)).leaves) == [EPIC]
 
 
 def test_a_follow_up_makes_no_umbrella_of_it():
