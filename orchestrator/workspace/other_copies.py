@@ -27,7 +27,7 @@ from orchestrator.workspace.worktrees import Worktrees
 _LOCATE = """
 import importlib.util, json, os, sys
 worktree = os.path.realpath(os.getcwd()) + "/"
-os.chdir("/")
+sys.path = [folder for folder in sys.path if folder]
 for name in set(sys.argv[1:]) - set(getattr(sys, "stdlib_module_names", ())):
     spec = importlib.util.find_spec(name)
     for path in (spec.submodule_search_locations or [spec.origin]) if spec else ():
