@@ -4,6 +4,9 @@ BIN := .venv/bin
 # Many tests wait, so one more than the cores keeps them busy.
 WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 
+# Without cached bytecode, each of the tests' many processes compiles the product anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-long lint wheel real chaos bench
 
 demo: .venv/has-core
