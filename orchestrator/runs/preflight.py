@@ -5,12 +5,17 @@
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+import uuid
+from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from orchestrator.core.errors import Paused, SetupFault
 from orchestrator.core.settings import Project
+from orchestrator.engine.executor import GateJob
 from orchestrator.forge.protocol import Check, Forge, FreeChecks
+from orchestrator.steps.worker import open_executor
+from orchestrator.workspace.gate_results import GateResult
 from orchestrator.workspace.git import Git, GitError
 from orchestrator.workspace.other_copies import other_copy
 
@@ -69,12 +74,36 @@ async def _branch_names(subject: Subject) -> AsyncIterator[Check]:
 
 
 async def _tested_code(subject: Subject) -> AsyncIterator[Check]:
-    # A Temporal worker runs gates in its own environment, which cannot be seen from here.
-    if not subject.head or subject.project.settings.engine.kind != "embedded" or not subject.project.settings.gates:
+    if not subject.head or not subject.project.settings.gates:
         return
     head = await asyncio.to_thread(subject.head)
-    if found := await other_copy(subject.project, subject.git, head):
+    executor = open_executor(subject.project, subject.git)
+
+    async def run_once(commands: dict[str, str]) -> list[GateResult]:
+        return await executor.gates(GateJob(uuid.uuid4().hex, head, commands, once=True), _InMemoryRecord())
+
+    try:
+        found = await other_copy(subject.project, subject.git, head, run_once)
+    finally:
+        await executor.close()
+    if found:
         yield Check("tested code", "failed", found.problem, found.remedy)
+
+
+class _InMemoryRecord:
+    """The record of a job that is no step of a run, so that nobody reads its transcript or resumes it."""
+
+    def __init__(self) -> None:
+        self._checkpoint: dict[str, Any] | None = None
+
+    def log(self, kind: str, text: str) -> None:
+        pass
+
+    def save(self, checkpoint: Mapping[str, Any]) -> None:
+        self._checkpoint = dict(checkpoint)
+
+    def load(self) -> dict[str, Any] | None:
+        return self._checkpoint
 
 
 async def _forges_own(subject: Subject) -> AsyncIterator[Check]:

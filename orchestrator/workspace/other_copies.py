@@ -10,8 +10,9 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from orchestrator.core.settings import Project
@@ -19,9 +20,13 @@ from orchestrator.workspace.detection import shell
 from orchestrator.workspace.detection.expansion import NODE_MANAGERS
 from orchestrator.workspace.detection.tools import is_chore, tool_of
 from orchestrator.workspace.disk import write_whole
+from orchestrator.workspace.gate_results import GateResult
 from orchestrator.workspace.gates import run_once
 from orchestrator.workspace.git import Git
 from orchestrator.workspace.worktrees import Worktrees
+
+RunOnce = Callable[[dict[str, str]], Awaitable[list[GateResult]]]
+"""Runs each named command once in a worktree of the commit, on a machine that runs gates."""
 
 # Run by each of the user's interpreters, which may be old. It imports none of the packages.
 _LOCATE = """
@@ -57,7 +62,8 @@ class _Located:
     """Whether the interpreter's environment is in the worktree."""
 
 
-async def other_copy(project: Project, git: Git, commit: str) -> OtherCopy | None:
+async def other_copy(project: Project, git: Git, commit: str, run: RunOnce | None = None) -> OtherCopy | None:
+    """With no `run`, the gates are tried on this machine."""
     files = await asyncio.to_thread(git.files, commit)
     gates = project.settings.gate_commands(landing=True)
     if aimed := next(_aimed_at_checkout(project, gates, files), None):
@@ -65,8 +71,8 @@ async def other_copy(project: Project, git: Git, commit: str) -> OtherCopy | Non
     packages = _packages(files)
     if not packages:
         return None
-    worktrees = Worktrees(project, git)
-    located = await _locate(worktrees, commit, gates, packages)
+    run = run or partial(run_once, Worktrees(project, git), commit, timeout_s=None)
+    located = await _locate(run, gates, packages)
     for found in located:
         if found.in_worktree and not found.own_environment and "/" in packages[found.name]:
             problem = (
@@ -84,7 +90,7 @@ async def other_copy(project: Project, git: Git, commit: str) -> OtherCopy | Non
     key = hashlib.sha256(ascii([conditions, os.environ.get("PATH")]).encode()).hexdigest().encode()
     if cleared.exists() and cleared.read_bytes() == key:
         return None
-    imports = await _imports(worktrees, commit, gates, [*copies, *(packages[name] for name in copies.values())])
+    imports = await _imports(run, gates, [*copies, *(packages[name] for name in copies.values())])
     if verdict := next(_judged(project, imports, copies, packages), None):
         return verdict
     if imports.keys() == gates.keys():
@@ -120,18 +126,18 @@ def _packages(files: Sequence[str]) -> dict[str, str]:
     return {path.stem: str(path) for path in ordered if path.stem.isidentifier() and not path.stem.startswith("__")}
 
 
-async def _locate(worktrees: Worktrees, commit: str, gates: dict[str, str], names: dict[str, str]) -> list[_Located]:
+async def _locate(run: RunOnce, gates: dict[str, str], names: dict[str, str]) -> list[_Located]:
     """Where the interpreters that a gate may start find these packages, from any folder but the worktree's."""
     named = [f"{folder}python" for folder in re.findall(r"[\w~$./-]*/bin/", " ".join(gates.values()))]
     script = f"""
         for python in {_INTERPRETERS} {" ".join(named)}; do command -v "$python"; done | sort -u |
         while read -r python; do "$python" -c {shlex.quote(_LOCATE)} {" ".join(names)} </dev/null; done
     """
-    [result] = await run_once(worktrees, commit, {"": script}, None)
+    [result] = await run({"": script})
     return [_Located(*json.loads(line)) for line in re.findall(r"(?m)^located (.*)", result.output)]
 
 
-async def _imports(worktrees: Worktrees, commit: str, gates: dict[str, str], paths: list[str]) -> dict[str, list[str]]:
+async def _imports(run: RunOnce, gates: dict[str, str], paths: list[str]) -> dict[str, list[str]]:
     """Which of these packages' paths each gate imports. A relative one is the worktree's."""
 
     def look(path: str) -> str:
@@ -143,7 +149,7 @@ async def _imports(worktrees: Worktrees, commit: str, gates: dict[str, str], pat
         run = f'PYTHONDONTWRITEBYTECODE= PYTHONPYCACHEPREFIX="$cache" sh -c {shlex.quote(_NO_BYTECODE.sub("", gate))}'
         return "\n".join(["cache=$(mktemp -d)", f"{run} >/dev/null 2>&1", *map(look, paths), 'rm -rf "$cache"'])
 
-    results = await run_once(worktrees, commit, {name: watched(gate) for name, gate in gates.items()}, None)
+    results = await run({name: watched(gate) for name, gate in gates.items()})
     return {result.name: re.findall(r"(?m)^imported (.*)", result.output) for result in results if result.passed}
 
 

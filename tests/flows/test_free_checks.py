@@ -3,11 +3,14 @@
 import json
 import os
 import venv
+from contextlib import ExitStack
 
 import pytest
 
+from tests.support.needs import need
 from tests.support.repos import commit, write
 from tests.support.small_workflow import small_workflow
+from tests.support.temporal import PROGRAM, Fleet, Server
 
 FORGE = """
 from orchestrator.forge.local import LocalForge
@@ -93,6 +96,26 @@ def test_a_gate_that_imports_only_an_installed_copy_is_refused(world):
     assert "from an installed copy" in failed_checks(world, env=env)["tested code"]["detail"]
     world.configure(gates={"own": "python -m tests.check"})
     world.run("doctor", env=env)
+
+
+@pytest.mark.long
+def test_a_copy_that_only_a_temporal_worker_has_installed_is_refused(world, tmp_path_factory):
+    need(PROGRAM.exists(), "needs the Temporal server: tests/setup/conda-programs.sh")
+    small_workflow(world)
+    world.leaf(2, "a.txt")
+    write(world.folder, {"copy/shop/__init__.py": ""})
+    env = with_shop(world, "src/", world.folder / "copy")
+    with ExitStack() as stack:
+        server = Server(tmp_path_factory.mktemp("temporal"))
+        stack.callback(server.kill)
+        fleet = Fleet(world, server)
+        stack.callback(fleet.close)
+        fleet.hire(env=env)
+        assert "from an installed copy" in world.wave(code=4).stderr
+        assert not world.calls()
+        world.configure(gates={"test": "PYTHONPATH=src python tests/check.py"})
+        world.wave()
+    assert world.landed() == [2]
 
 
 def test_a_set_up_that_installs_each_worktree_into_one_environment_is_refused(world):
