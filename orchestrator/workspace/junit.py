@@ -1,5 +1,7 @@
 """Reads a gate's JUnit report. A model's code made it, so only plain files inside the worktree are read."""
 
+import codecs
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -19,6 +21,8 @@ _WORST_FIRST = ("error", "failed", "passed", "skipped")
 _MESSAGE_END_CHARS = 1000
 # When thousands of tests fail, the results must still fit in one of Temporal's payloads.
 _MESSAGES = 200
+# XML forbids these, yet Node's runner and jest-junit copy them from a failure's message: colours, and other controls.
+_CONTROLS = re.compile(rb"\x1b\[[\d;]*m|[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
 class TestResult(Struct, frozen=True, array_like=True, omit_defaults=True):
@@ -49,11 +53,16 @@ def read_reports(root: Path, pattern: str, before: ReportStamps) -> tuple[TestRe
 
     written = [path for path, stamp in report_stamps(root, pattern).items() if before.get(path) != stamp]
     try:
-        reports = [JUnitXml.fromstring(path.read_bytes()) for path in written]
+        reports = [JUnitXml.fromstring(_without_controls(path.read_bytes())) for path in written]
     except (OSError, SyntaxError, ValueError, LookupError, JUnitXmlError):
         return None
     found = (_result(case, suites, root) for report in reports for case, suites in _cases(report, ()))
     return _merged(found) if reports else None
+
+
+def _without_controls(report: bytes) -> bytes:
+    is_utf16 = report.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return report if is_utf16 else _CONTROLS.sub(b"", report)
 
 
 def _cases(parent: "JUnitXml | TestSuite", suites: tuple[str, ...]) -> Iterator[tuple["TestCase", tuple[str, ...]]]:

@@ -54,6 +54,15 @@ def test_nodes_tests_have_ids_that_hold_in_any_worktree_and_a_failure_wins(tmp_p
     assert outcomes == {"test::adds": "failed", "test::cart > adds": "passed", "test::c.test.js": "failed"}
 
 
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+def test_colours_and_control_characters_in_a_failure_do_not_spoil_the_report(tmp_path):
+    write(tmp_path, {"a.test.js": r"require('node:test')('adds', () => { throw Error('off by \x1b[31mone\x00') })"})
+    tests = run(
+        tmp_path, shutil.which("node"), "--test", "--test-reporter=junit", "--test-reporter-destination=report.xml"
+    )
+    assert tests["test::adds"].message.startswith("off by one\n")
+
+
 def test_only_reports_that_this_run_wrote_are_read(tmp_path):
     write(tmp_path, {"out/old.xml": ONE.format("old")})
     before = report_stamps(tmp_path, "**/*.xml")
