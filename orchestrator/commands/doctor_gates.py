@@ -17,6 +17,7 @@ from orchestrator.workspace.detection.checks import ci_commands, not_gated
 from orchestrator.workspace.gate_results import GateResult, red
 from orchestrator.workspace.gates import run_gates
 from orchestrator.workspace.git import Git
+from orchestrator.workspace.node_versions import version_advice
 from orchestrator.workspace.sandbox import sandbox_warning
 from orchestrator.workspace.worktrees import Worktrees
 
@@ -94,6 +95,10 @@ async def _remedy(project: Project, git: Git, base: str, failure: GateResult) ->
         return "It fails only inside the sandbox. Look at `network`, `writable` and `readable` in [workspace]."
     if failure.exit_code == 127:
         return "A program that it starts is not installed. Install it, or have `[workspace] setup` do so."
+    # A Temporal worker has a Node of its own.
+    runs_here = settings.engine.kind == "embedded"
+    if runs_here and (advice := await asyncio.to_thread(version_advice, project, failure.command, failure.output)):
+        return advice
     if failure.name not in settings.gates:
         return "Mend that command of `[workspace] setup`. It sees only committed files, and no gate could be tried."
     if failure.failing and not failure.unexplained:

@@ -3,6 +3,9 @@
 import json
 from pathlib import Path
 
+import pytest
+
+from tests.support.environment import TOOLS
 from tests.support.repos import commit
 from tests.support.world import wait_until
 
@@ -36,3 +39,20 @@ def test_what_ci_runs_and_no_gate_does_is_a_warning_and_so_is_a_missing_report(w
     assert found["ci"]["status"] == "warning"
     assert "`mypy .` (ci.yml, job a)" in found["ci"]["detail"]
     assert "no report" in found["gate test"]["detail"]
+
+
+@pytest.mark.skipif("node" not in TOOLS, reason="needs node")
+@pytest.mark.parametrize(
+    ("manifest", "remedy"),
+    [
+        ({"engines": {"node": "^998.1 || >=999"}}, "package.json needs Node ^998.1 || >=999"),
+        ({"engines": {"node": ">=4 || ^999"}, "packageManager": "pnpm@8.0.0"}, "Mend main"),
+        ({"packageManager": "pnpm@9.0.6+sha512.abc"}, "`npm install --global pnpm@9.0.6`"),
+    ],
+)
+def test_a_version_is_blamed_only_on_a_sign_and_only_for_a_gate_that_starts_node(world, manifest, remedy):
+    commit(world.repo, {"package.json": json.dumps(manifest), "t.js": "throw Error('cannot fetch pnpm@9.0.6')"})
+    world.configure(gates={"test": "node t.js", "other": "false"})
+    found = checks(world, 1)
+    assert remedy in found["gate test"]["remedy"]
+    assert found["gate other"]["remedy"].startswith("Mend main")
