@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 import textwrap
 
 import pytest
@@ -144,6 +145,52 @@ def test_tests_that_cannot_be_a_gate_do_not_come_back_as_a_guess(proposed, job):
     assert "`pytest`" in found.left_out[0]
 
 
+@pytest.mark.parametrize("step", ["if [ -f x ]; then npm test; fi", "npm test -- --grep ${{ steps.a.outputs.b }}"])
+def test_tests_that_ci_words_in_a_way_that_no_gate_can_are_gated_in_their_usual_form(proposed, step):
+    found = proposed(package({"test": "ava"}, "ava") | workflow('dirname "$(nvm which 20)" >> "$GITHUB_PATH"', step))
+    assert gates(found) == {"test": "npm test"}
+    assert found.left_out == []
+
+
+@pytest.mark.parametrize("forge", ["gitea", "forgejo"])
+def test_a_forges_own_workflows_stand_in_place_of_githubs(proposed, forge):
+    own = workflow(
+        {
+            "uses": "https://example.invalid/actions/checkout@v4",
+            "with": {"repository": f"${{{{ {forge}.repository }}}}"},
+        },
+        {"uses": "https://example.invalid/astral-sh/ruff-action@v3"},
+        {"run": "pytest", "if": f"{forge}.event_name == 'pull_request'"},
+        {"run": "flake8", "if": f"{forge}.event_name == 'push'"},
+        {"run": "pylint a", "env": {"KEY": f"${{{{ {forge}.token }}}}"}},
+    )
+    found = proposed(UV | workflow("mypy .") | {f".{forge}/workflows/own.yaml": own[CI]})
+    assert gates(found) == {"lint": ".venv/bin/python -m ruff check .", "test": PYTEST}
+    assert found.left_out == ["`pylint a` (own.yaml, job a): its step is given a secret"]
+
+
+def test_ruff_as_a_fixer_is_a_formatter_and_hides_no_lint(proposed):
+    found = proposed(UV | workflow("pytest", "ruff check --fix --fix-only", "ruff check"))
+    assert found.gates["format"].run == ".venv/bin/python -m ruff check --fix-only --diff"
+    assert found.gates["lint"].run == ".venv/bin/python -m ruff check"
+    assert found.after_edit["format"].run == ".venv/bin/python -m ruff check --fix-only"
+
+
+@pytest.mark.parametrize("settings", [{"pyproject.toml": "[tool.ruff]\nfix = true"}, {".ruff.toml": "fix = true"}])
+def test_ruff_that_is_set_to_fix_fails_as_a_gate_instead(proposed, tmp_path, settings):
+    gate = proposed(UV | settings | workflow("ruff check --select F401")).gates["lint"].run
+    write(tmp_path, {"a.py": "import os\n"})
+    done = subprocess.run(gate.replace(".venv/bin/python", sys.executable), shell=True, cwd=tmp_path, check=False)
+    assert done.returncode == 1
+    assert (tmp_path / "a.py").read_text() == "import os\n"
+
+
+@pytest.mark.parametrize("options", ["--check-only --df", "-c --diff"])
+def test_isort_after_an_edit_writes_its_changes(proposed, options):
+    found = proposed(UV | workflow(f"isort src {options}"))
+    assert found.after_edit["format"].run == ".venv/bin/python -m isort src"
+
+
 @pytest.mark.parametrize(
     "files",
     [
@@ -258,6 +305,12 @@ def test_nodes_own_runner_really_writes_the_report(proposed, tmp_path):
     gate = proposed(package({"test": "node --test a.test.js"}) | {"a.test.js": test}).gates["test"]
     subprocess.run(gate.run, shell=True, cwd=tmp_path, check=True, capture_output=True)
     assert 'name="adds"' in (tmp_path / gate.junit).read_text()
+
+
+def test_jest_is_told_where_to_report_whatever_its_own_settings_say(proposed):
+    gate = proposed(package({"test": "jest"}, "jest", "jest-junit")).gates["test"]
+    assert gate.run.startswith(f"JEST_JUNIT_OUTPUT_FILE={gate.junit} JEST_JUNIT_CLASSNAME='{{filepath}}' ")
+    assert gate.run.endswith("SUITE_ERRORS=true npm test -- --reporters=default --reporters=jest-junit")
 
 
 def test_submodules_are_set_up_first(proposed):

@@ -12,6 +12,7 @@ from orchestrator.workspace.detection.shell import Command
 from orchestrator.workspace.detection.tools import is_chore, publishes, tool_of
 from orchestrator.workspace.detection.workflows import workflow_commands
 
+USES_CI_VALUE = "it uses a value that only CI knows"
 _RUNNERS_VALUE = re.compile(r"\$(?!\(git |PWD\b|\{PWD\})[\w{(]")
 
 
@@ -26,7 +27,7 @@ def _judged(root: Path, command: Command) -> Command:
         return command.blocked("it deploys or publishes")
     written = f"{command.text} {command.folder}"
     if "${{" in written or (_RUNNERS_VALUE.search(written) and not command.in_package):
-        return command.blocked("it uses a value that only CI knows")
+        return command.blocked(USES_CI_VALUE)
     if command.folder.startswith(("/", "..", "~")) or not (root / command.folder).is_dir():
         return command.blocked("it runs in a folder that the repository lacks")
     return command

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from orchestrator.core.settings import AfterEdit, Gate
 from orchestrator.workspace.detection import shell, tools
-from orchestrator.workspace.detection.checks import ci_commands, identity, is_covered, left_out
+from orchestrator.workspace.detection.checks import USES_CI_VALUE, ci_commands, identity, is_covered, left_out
 from orchestrator.workspace.detection.expansion import Expander
 from orchestrator.workspace.detection.node import LOCKS, Node
 from orchestrator.workspace.detection.python import Python, is_python_project
@@ -21,6 +21,13 @@ _STACKS = {"python": Python, "node": Node, "go": Go, "rust": Rust}
 _MANIFESTS = {"node": "package.json", "go": "go.mod", "rust": "Cargo.toml"}
 _GENERATOR = re.compile(r"(?<![a-z])(gen|generate|codegen)(?![a-z])")
 _COMPARES = re.compile(r"git diff\b.* --(exit-code|quiet)\b.*")
+
+# By default jest-junit names no test's file, and leaves out a file that cannot load.
+_JEST_JUNIT = (
+    "JEST_JUNIT_CLASSNAME='{filepath}'",
+    "JEST_JUNIT_TITLE='{classname} > {title}'",
+    "JEST_JUNIT_REPORT_TEST_SUITE_ERRORS=true",
+)
 
 
 @dataclass
@@ -164,7 +171,9 @@ def _targets(command: Command) -> list[str]:
 
 def _usual_checks(stacks: _Stacks, expander: Expander, in_ci: Sequence[Command]) -> list[Command]:
     """For each stack whose tests CI does not show. A tool that CI runs is left to CI's own command."""
-    shown = [command for command in in_ci if not tools.is_chore(command)]
+    # Such a check is no gate as CI words it, but nothing forbids its usual form.
+    unreadable = (shell.IN_CONDITION, USES_CI_VALUE)
+    shown = [command for command in in_ci if not tools.is_chore(command) and command.obstacle not in unreadable]
     found = []
     for stack in stacks.at_root:
         if not any(_is_test(command) and stacks.of(command) is stack for command in shown):
@@ -202,7 +211,8 @@ def _gate(stack: Stack, check: Command, name: str) -> Gate:
         return Gate(in_folder(check.folder, stack.start(check)))
     words, report = tools.reporting(tool, tools.checking(tool, check.words), f"junit-{name}.xml")
     if isinstance(stack, Node) and tool.name == "jest" and stack.installs("jest-junit", check.folder):
-        words, report = (*words, "--reporters=default", "--reporters=jest-junit"), "junit.xml"
+        words, report = (*words, "--reporters=default", "--reporters=jest-junit"), f"junit-{name}.xml"
+        check = replace(check, env=(*check.env, f"JEST_JUNIT_OUTPUT_FILE={report}", *_JEST_JUNIT))
     if isinstance(stack, Node) and check.script and words[: len(check.words)] == check.words:
         line = stack.start_script(check, *words[len(check.words) :])
     else:

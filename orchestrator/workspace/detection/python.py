@@ -175,6 +175,8 @@ class Python(Stack):
 
     def start(self, command: Command) -> str:
         tool = tool_of(command)
+        if tool and tool.name == "ruff check" and self._ruff_fixes() and "--no-fix" not in command.words:
+            command = command.running(*command.words, "--no-fix")
         if self._uses_path:
             env = ["PYTHONPATH=src:."] if not tool or tool.kind == "test" else []
             return " ".join([*env, *command.env, *command.words])
@@ -186,6 +188,11 @@ class Python(Stack):
         # Tests may start the project's own programs, and pyright looks for its Python on PATH.
         env = [path] if tool.kind == "test" or "pyright" in tool.name else []
         return " ".join([*env, *command.env, f"{venv}/bin/{program}", *command.words[1:]])
+
+    def _ruff_fixes(self) -> bool:
+        """Whether Ruff's settings have it mend what it finds, and pass."""
+        settings = [mapping(self._tools, "ruff"), *map(document, self.path.glob("*ruff.toml"))]
+        return any(table.get("fix") for table in settings)
 
     def lock(self) -> AfterEdit | None:
         if self._manager == "uv":

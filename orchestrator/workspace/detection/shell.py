@@ -12,6 +12,7 @@ _TOKEN = re.compile(
 )
 _HERE_DOCUMENT = re.compile(r"""<<-? *['"]?(\w+)['"]?([^\n]*)\n.*?\n\s*\1\b""", re.S)
 _SEPARATORS = ("&&", "||", ";", "|", "&", "\n", "(", ")")
+IN_CONDITION = "a shell condition or loop decides whether it runs"
 ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=.*", re.S)
 
 
@@ -84,7 +85,7 @@ def commands(script: str, context: Command) -> Iterator[Command]:
         elif words[0] in ("cd", "pushd") and len(words) > 1:
             context = context.inside(words[1])
         elif not (opens or words[0] == "elif" or before in ("|", "||") or after in ("&", "|| true")):
-            yield command.blocked("a shell condition or loop decides whether it runs") if depth > 0 else command
+            yield command.blocked(IN_CONDITION) if depth > 0 else command
         if after == ")" and outer:
             context = outer.pop()
 

@@ -20,13 +20,15 @@ class Tool:
         return self.name.split()[0]
 
 
+# This reports nothing that it cannot mend, so it is a formatter and does not stand for `ruff check`.
+_RUFF_FIXER = "ruff check --fix-only"
 _KNOWN = {
     "python": {
         "test": "pytest, unittest",
         "lint": "ruff check, flake8, pylint, pyflakes, pycodestyle, pydocstyle, bandit, codespell, lint-imports, "
         "deptry, vulture, yamllint",
         "types": "mypy, pyright, basedpyright, ty check, pyrefly check",
-        "format": "ruff format, black, isort",
+        "format": f"ruff format, {_RUFF_FIXER}, black, isort",
     },
     "node": {
         "test": "vitest, jest, mocha, ava, tap, tape, uvu, borp, jasmine, node --test, bun test",
@@ -47,20 +49,25 @@ _MEASURING = ("c8", "nyc")
 _CHORES = re.compile(
     r"echo|printf|true|:|exit|set|source|\.|ls|cat|pwd|which|command|test|\[\[?|sleep|popd|sudo|apt(-get)?|brew|git"
     r"|rm|rimraf|mkdir|cp|mv|ln|touch|chmod|tar|unzip|sed|find|curl|wget|corepack|rustup|codecov|coveralls|nvm"
+    r"|dirname|basename|realpath|printenv|uname|date"
 )
 _INSTALLS = re.compile(
     r"(pip3?|pipx|venv|virtualenv|ensurepip)( .*)?|(uv|poetry|pdm|pipenv) (sync|install|pip|venv|python|tool|config|env"
     r"|self|cache|export|show|tree)\b.*|(npm|pnpm|yarn|bun) (ci|i|install|clean-install|config|ls|list|store|cache)\b.*"
     r"|yarn( -.*)?|go (mod download|get|install|version|env)\b.*|cargo (fetch|install)\b.*|\S+ (--version|-V+|-v)"
-    r"|python[\d.]* -c .*|coverage (xml|html|combine|erase|json|lcov)\b.*"
+    r"|python[\d.]* -c .*|node -(p|pe|-print) .*|coverage (xml|html|combine|erase|json|lcov)\b.*"
 )
 _PUBLISHES = re.compile(
     r"(?<![\w/.])(deploy|publish|upload|semantic-release|release-it|goreleaser|gh-deploy|gh-pages|pkg-pr-new"
     r"|(git|docker) push|gh release|(terraform|kubectl) apply|vercel|netlify|wrangler)(?![\w/.])"
 )
 _CHECK_NAME = re.compile(r"(?<![a-z])(tests?|lint\w*|check\w*|type\w*|build|verify|validate|ci|unit|spec)(?![a-z])")
-_WRITING = ("--fix", "--write", "-w", "--exit-non-zero-on-fix", "--exit-non-zero-on-format", "--show-fixes")
+_WRITING = (
+    *("--fix", "--show-fixes", "--write", "-w", "--apply", "--apply-unsafe", "--unsafe"),
+    *("--exit-non-zero-on-fix", "--exit-non-zero-on-format"),
+)
 _CHECKING = ("--check", "--check-only", "--diff", "--list-different")
+_SHORT_CHECKING = {"prettier": ("-c", "-l"), "isort": ("-c",)}
 
 
 def tool_of(command: Command) -> Tool | None:
@@ -68,9 +75,10 @@ def tool_of(command: Command) -> Tool | None:
     starts = range(1, len(words)) if command.program in _MEASURING else [0]
     for start in starts:
         program = words[start].rpartition("/")[2].removeprefix("_").replace("py.test", "pytest")
-        for tool in _TOOLS:
-            if tool.program == program and set(tool.name.split()[1:]) <= set(words[start + 1 :]):
-                return tool
+        given = set(words[start + 1 :])
+        matching = [tool for tool in _TOOLS if tool.program == program and set(tool.name.split()[1:]) <= given]
+        if matching:
+            return max(matching, key=lambda tool: len(tool.name.split()))
     return None
 
 
@@ -102,7 +110,9 @@ def checking(tool: Tool, words: Sequence[str]) -> tuple[str, ...]:
         watches = tool.name == "vitest" and not {"run", "--run"} & set(words)
         return (*words, "--run") if watches else tuple(words)
     kept = tuple(word for word in words if word not in _WRITING)
-    checks = {"--check", "--check-only", "--list-different", *(["-c", "-l"] if tool.name == "prettier" else [])}
+    if tool.name == _RUFF_FIXER:
+        return kept if "--diff" in kept else (*kept, "--diff")
+    checks = {"--check", "--check-only", "--list-different", *_SHORT_CHECKING.get(tool.name, ())}
     if tool.kind == "format" and tool.program != "biome" and not checks & set(kept):
         return (*kept, "--check")
     return kept
@@ -110,7 +120,7 @@ def checking(tool: Tool, words: Sequence[str]) -> tuple[str, ...]:
 
 def formatting(tool: Tool, words: Sequence[str]) -> tuple[str, ...]:
     """A formatter's command that rewrites the very files that its check looks at."""
-    flags = (*_CHECKING, *(["-c", "-l"] if tool.name == "prettier" else []))
+    flags = (*_CHECKING, "--df", *_SHORT_CHECKING.get(tool.name, ()))
     kept = [word for word in checking(tool, words) if word not in flags]
     if kept[-1] == "--":
         kept.pop()

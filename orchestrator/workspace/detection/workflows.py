@@ -1,4 +1,4 @@
-"""The commands that GitHub's workflows run for a pull request, on Linux."""
+"""The commands that the workflows of GitHub, Gitea or Forgejo run for a pull request, on Linux."""
 
 import itertools
 import re
@@ -15,9 +15,13 @@ from orchestrator.workspace.detection.sources import document, listed, mapping
 Values = Mapping[str, str]
 """What expressions can name, such as `matrix.python`."""
 
+# Forgejo and Gitea run the workflows of the first of these folders that exists, and no others.
+_FOLDERS = (".forgejo/workflows", ".gitea/workflows", ".github/workflows")
 _ON_PULL_REQUEST = {"github.event_name": "pull_request", "runner.os": "Linux", "github.ref": "refs/pull/1/merge"}
 _EXPRESSION = re.compile(r"\$\{\{(.*?)\}\}", re.S)
-_SECRET = re.compile(r"\$\{\{[^}]*\b(secrets\b|github\.token)")
+_SECRET = re.compile(r"\$\{\{[^}]*\b(secrets\b|(github|gitea|forgejo|forge)\.token)")
+# Gitea's and Forgejo's own names for the `github` context.
+_FORGE_CONTEXT = re.compile(r"^(gitea|forgejo|forge)\.")
 _OTHER_SYSTEM = re.compile(r"windows|macos", re.I)
 # These tune the runner or its installers, and no check depends on them.
 _RUNNER_VARIABLE = re.compile(r"COLOR|VERSION|CACHE|^(PIP|UV|POETRY|GITHUB|NPM|HUSKY|COVERAGE)(_|$)|^(OS|PYTHON|NODE)$")
@@ -27,7 +31,8 @@ _MOST_COMBINATIONS, _DEEPEST = 256, 10
 
 
 def workflow_commands(root: Path) -> Iterator[Command]:
-    for path in sorted((root / ".github/workflows").glob("*.y*ml")):
+    folder = next((name for name in _FOLDERS if (root / name).is_dir()), _FOLDERS[-1])
+    for path in sorted((root / folder).glob("*.y*ml")):
         workflow = document(path)
         if _checks_pull_requests(workflow.get("on")):
             yield from _jobs(root, workflow, Command(source=(path.name,)), _ON_PULL_REQUEST)
@@ -73,7 +78,7 @@ def _job(root: Path, workflow: dict[str, Any], job: dict[str, Any], context: Com
     env = mapping(workflow, "env") | mapping(job, "env")
     for step in map(mapping, listed(job.get("steps"))):
         other = mapping(step, "with").get("repository") if "/checkout@" in str(step.get("uses")) else None
-        if other and "github." not in other:
+        if other and not re.search(r"\b(github|gitea|forgejo|forge)\.", other):
             context = context.blocked("its job checks out another repository")
         yield from _step(root, defaults | step | {"env": env | mapping(step, "env")}, context, row)
 
@@ -95,7 +100,9 @@ def _step(root: Path, step: dict[str, Any], context: Command, row: Values, depth
             yield from _step(root, mapping(inner), context, {**row, **_inputs(action, step, row)}, depth + 1)
     elif uses:
         given = {name: _filled(str(value), row) for name, value in mapping(step, "with").items()}
-        yield from _action(uses.partition("@")[0], given, context)
+        # Gitea and Forgejo also take an action's whole address.
+        name = re.sub(r"^https?://[^/]+/", "", uses.partition("@")[0])
+        yield from _action(name, given, context)
     elif str(step.get("shell", "bash")).startswith(("bash", "sh")):
         folder = _filled(str(step.get("working-directory", ".")), row)
         script = shell.substituted(_filled(str(step.get("run", "")), row), known)
@@ -114,7 +121,7 @@ def _action(name: str, given: dict[str, str], context: Command) -> Iterator[Comm
     elif name == "psf/black":
         yield from shell.commands(f"uvx black{pin} {given.get('options', '--check')} {given.get('src', '.')}", context)
     elif _CHECKING_ACTION.search(name.partition("/")[2]):
-        yield context.running(name).blocked("it is an action, which runs only on GitHub")
+        yield context.running(name).blocked("it is an action, which runs only in CI")
 
 
 def _inputs(callee: dict[str, Any], caller: dict[str, Any], row: Values) -> dict[str, str]:
@@ -183,4 +190,5 @@ def _value(expression: str, row: Values) -> str | None:
         return str(whole.startswith(called[3]) if called[1] == "startsWith" else called[3] in whole).lower()
     if re.fullmatch(r"'[^']*'|true|false|[\d.]+", expression):
         return expression.strip("'")
-    return "false" if expression in ("failure()", "cancelled()") else row.get(expression)
+    name = _FORGE_CONTEXT.sub("github.", expression)
+    return "false" if expression in ("failure()", "cancelled()") else row.get(name)
