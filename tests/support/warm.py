@@ -1,6 +1,6 @@
-"""Starts `python -m orchestrator` as a real process, forked from one that has our libraries imported already.
+"""Starts `python -m orchestrator` as a real process, forked from one that has most modules imported already.
 
-That halves the suite's time. Our own modules still load afresh, and benchmarks never start this way.
+That more than halves the suite's time. Benchmarks that measure time never start this way.
 """
 
 import gc
@@ -15,6 +15,8 @@ _CONTEXT.set_forkserver_preload(
     [
         *("anthropic", "asyncio", "genai_prices", "git", "github", "jinja2", "jsonschema", "markdown_it", "msgspec"),
         *("networkx", "openai", "psutil", "pydantic", "sqlite3", "typer", "typer._adapters", "wcmatch.glob", "yaml"),
+        *("orchestrator.commands.status", "orchestrator.commands.wave", "orchestrator.commands.replay"),
+        "orchestrator.forge.github.forge",
     ]
 )
 
