@@ -12,8 +12,7 @@ import networkx as nx
 
 from orchestrator.core.errors import UsageError
 from orchestrator.core.issues import Issue
-from orchestrator.planning.reading import ParsedIssue, is_tracker, read
-from orchestrator.planning.text.links import Child
+from orchestrator.planning.reading import Child, ParsedIssue, is_tracker, read
 from orchestrator.planning.text.passages import Passage
 
 # Twice the largest epic that is measured, and ten times the largest that is run in the benchmarks.

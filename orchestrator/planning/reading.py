@@ -10,10 +10,12 @@ from orchestrator.core.issues import Issue, Size, marks
 from orchestrator.core.settings import LeafSettings
 from orchestrator.planning.footprint import Footprint, Tree
 from orchestrator.planning.references import Ref
-from orchestrator.planning.text.links import Child, Edge, Links, UnreadOrder
+from orchestrator.planning.text.links import Edge, Links
+from orchestrator.planning.text.outline import Outline
 from orchestrator.planning.text.passages import Passage, passages
 from orchestrator.planning.text.paths import named_files
 from orchestrator.planning.text.sizes import size_in, size_labelled
+from orchestrator.planning.text.unread import UnreadOrder, unread_order
 
 # Four times what GitHub accepts, which leaves a local epic room to list 2,000 issues with their titles.
 MAX_BODY_CHARS = 262_144
@@ -24,6 +26,13 @@ _TRACKER = re.compile(
     r"|(?:\S+ ){1,3}(?<!\ban )(?:epic|umbrella|tracking issue)$",
     re.IGNORECASE,
 )
+
+
+@dataclass(frozen=True)
+class Child:
+    ref: Ref
+    certain: bool
+    """Whether it is called a child, and not merely listed."""
 
 
 @dataclass(frozen=True)
@@ -52,15 +61,18 @@ def read(issue: Issue, repo: str | None, is_epic: bool) -> ParsedIssue:
         native: list[Ref] = [*issue.children, *map(str.lower, issue.foreign_children)]
         tracks = is_epic or bool(native) or is_tracker(issue)
         found = passages(issue.body, issue.title, alerts=by_people, tracks=tracks)
-        links = Links(issue.number, found, repo, tracks=tracks, native=native)
-        unread = links.unread_order(quotations=by_people)
+        outline = Outline(issue.number, found, repo, tracks=tracks, native=native)
+        links = Links(outline, native)
+        unread = unread_order(links, quotations=by_people)
     children = {ref: Child(ref, True) for ref in native}
-    for child in links.children:
-        children.setdefault(child.ref, child)
+    for passage, refs in outline.listing.items():
+        for ref in refs:
+            if ref != issue.number:
+                children.setdefault(ref, Child(ref, certain=passage.topic == "children"))
     blockers: list[Ref] = [*issue.blocked_by, *map(str.lower, issue.foreign_blockers)]
     edges = [*(Edge(issue.number, ref, "native link") for ref in blockers), *links.edges]
     unplaced = links.unplaced(quotations=by_people)
-    return ParsedIssue(list(children.values()), edges, links.about, unplaced, links.loose_boxes(), unread)
+    return ParsedIssue(list(children.values()), edges, links.about, unplaced, outline.loose_boxes(), unread)
 
 
 def size(issue: Issue, said: Sequence[Passage], settings: LeafSettings) -> Size | None:

@@ -50,7 +50,8 @@ def plain(tokens: Sequence[Token]) -> str:
 def _text(token: Token) -> str:
     if token.type == "code_inline":
         code = token.content.strip()
-        return code if REFERENCE.fullmatch(code) else f"`{code.replace('`', '')}`"
+        is_only_references = REFERENCE.match(code) and not re.search(r"\w", REFERENCE.sub("", code))
+        return code if is_only_references else f"`{code.replace('`', '')}`"
     if token.type == "html_inline":
         return _AS_TEXT.get(re.sub(r"\s*/?>", ">", token.content[:20].lower()), "")
     if token.type.endswith("break"):

@@ -10,7 +10,7 @@ Topic = Literal["", "children", "work", "needs", "blocks", "order", "files", "un
 # The phrases that also state an edge in the middle of a sentence.
 NEEDS = (
     r"depend(?:s|ent|ing)?[ -](?:up)?on|dependenc(?:y|ies) on|blocked[ -](?:by|on)|(?:pre-?)?requires?|needs"
-    r"|wait(?:s|ing)? (?:for|on)|gated (?:by|on)|relies on|builds on|stacked on"
+    r"|need(?= [^\w\s])|wait(?:s|ing)? (?:for|on)|gated (?:by|on)|rel(?:y|ies) on|builds? on|stacked on"
     r"|d[ée]pend(?:ent)? d[eu]|bloqu[ée]e?s? par|n[ée]cessite|requiert|en attente d[eu]"
     r"|depende(?:n)? del?|bloquead[oa]s? por|requiere|necesita"
     r"|abh[äa]ngig von|h[äa]ngt (?:ab )?von|(?:blockiert|geblockt) (?:durch|von)|ben[öo]tigt|erfordert|wartet auf"
@@ -27,6 +27,10 @@ PARENT = (
 PHASE_WORD = r"(?:phase|wave|stage|step|milestone|sprint|track|batch|tier|part|round|[ée]tape|fase|etapa|フェーズ|阶段)"
 PHASE_ID = r"(?:\d\w{0,2}|[a-z]|[ivx]+|one|two|three)"
 _PHASE = re.compile(rf"(?:\W|\d+[.)])*({PHASE_WORD}) ?({PHASE_ID})\b", re.IGNORECASE)
+_SEQUENCE = re.compile(
+    r"(?<!not )\b(?:in (?:this |that |the following )?order|sequential(?:ly)?)(?= ?(?:$|[^\w ]|listed|below|tasks))",
+    re.IGNORECASE,
+)
 _CHANGED = r"affected|changed|touched|modified|impacted|involved|new|target|relevant|key|owned|likely|expected"
 
 _WHOLE: dict[Topic, str] = {
@@ -37,7 +41,7 @@ _WHOLE: dict[Topic, str] = {
     r"|ブロッカー|ブロック元|先行タスク|依[赖賴](?:项|关系|關係|任务)|前置(?:条件|任务|依赖)?|被阻塞于?|阻塞项",
     "blocks": rf"{BLOCKS}|dependents|enables|before|downstream|ブロック(?:先|対象|する)?|後続タスク",
     "order": r"(?:(?:suggested|proposed|recommended|execution|merge|landing|implementation|build|work|rollout) ){0,2}"
-    r"(?:order(?:ing)?|sequenc(?:e|ing))(?: of (?:work|\w+ion))?"
+    r"(?:order(?:ing)?|sequenc(?:e|ing))(?: of (?:work|attack|play|\w+ions?))?"
     r"|dependency (?:graph|order|chain|map|tree|diagram|flow)|critical path|ordre|orden|reihenfolge|順序|顺序",
     "children": r"(?:(?:open|remaining|tracked|implementation|planned) )?(?:(?:sub|child)[ -]?)?"
     r"(?:issues|tasks|tickets|stories|epics)(?: in this epic)?|children|leaves|task ?list|work items|user stories"
@@ -104,10 +108,8 @@ def phase_of(label: str) -> str:
 
 
 def is_sequence(label: str) -> bool:
-    """Whether a label says that what it lists is done one after the other."""
-    return bool(
-        re.search(r"(?i)(?<!not )\b(?:in (?:this |that |the following )?order(?! to| of| for)|sequential)", label)
-    )
+    """Whether a label says that what it lists is done one after the other. `Bugs in order processing` does not."""
+    return bool(_SEQUENCE.search(label.rpartition(". ")[2]))
 
 
 _INTRODUCES: dict[Topic, re.Pattern[str]] = {

@@ -8,6 +8,7 @@ from orchestrator.planning.references import REFERENCE, Ref, resolve
 
 # GitHub gives a parent 100 sub-issues at most.
 MAX_RANGE = 500
+_DESCRIPTION_WORDS = 10
 
 _FIRST = 0xF0000
 REF = "[\U000f0000-\U0010ffff]"
@@ -24,9 +25,9 @@ _RANGE_END = re.compile(
     r"(?:[-–—~〜]|\.\.\.?)#?(\d{1,9})\b(?![-.]\d)"
     r"|(?P<loose> ?(?:[-–—~〜](?= ?#\d++(?! (?!and )\w))|\.\.\.?|to|through|thru|à|bis|al?) ?)#(\d{1,9})\b"
 )
-_WORDED = re.compile(r"\b(issue|ticket) (?=[1-9]\d{0,8}\b)", re.IGNORECASE)
+_WORDED = re.compile(r"(?<!sub-)\b(issue|ticket) (?=[1-9]\d{0,8}\b)", re.IGNORECASE)
 _NUMBERS = re.compile(rf"\[?#?\d{{1,9}}(?:(?: ?{AND})* ?(?<!\d)#?\d{{1,9}})*+\]?\.?")
-_NOTHING = re.compile(
+NOTHING = re.compile(
     r"\W*(?:none|nothing|no|n/?a|nil|aucune?|rien|ningun[oa]|nada|keine?|nichts)\b|\W*(?:なし|無し|无|没有)", re.I
 )
 _ASIDE = re.compile(
@@ -35,7 +36,6 @@ _ASIDE = re.compile(
     re.IGNORECASE,
 )
 _NAMES_IT = re.compile(r"(?:^|\b(?:from|in|of|both|issues?|tickets?|prs?|de|du|von|aus)|[(:—–-]) ?$", re.IGNORECASE)
-# In `needs #1, and #2 is related`, the second reference opens a clause of its own.
 _OWN_CLAUSE = re.compile(
     rf" (?!{DONE})(?:is|was|are|were|will|can|may|has|had|does|builds?|follows?|comes|covers|tracks|only|then)\b", re.I
 )
@@ -112,22 +112,42 @@ def listed(text: str, *, labelled: bool) -> str:
 
     After a label, any few words may describe a reference. In a sentence they must lead up to it: `the API from #1`.
     """
-    if _NOTHING.match(text):
+    if NOTHING.match(text):
         return ""
     gaps, marks, taken = re.split(REF, text), re.findall(REF, text), ""
     for gap, mark, after in zip(gaps, marks, gaps[1:], strict=False):
-        *earlier, words = re.split(AND, gap[-200:], flags=re.IGNORECASE)
-        words = words.strip()
-        described = len(words.split()) <= 10 and not _ASIDE.search(words if taken else gap[-200:])
-        if not re.search(r"\w", words):
-            fits = not taken or bool(earlier) or not gap.strip()
-            fits = fits and (bool(taken) or not re.search(r"\w", gap) or (labelled and described))
-        else:
-            fits = described and (labelled or bool(_NAMES_IT.search(words))) and (not taken or bool(earlier))
-            fits = fits and (labelled or bool(taken) or not earlier)
-        if not fits or (taken and _OWN_CLAUSE.match(after)):
-            if taken and not earlier and not _ASIDE.search(words):
-                continue
+        *before_and, words = re.split(AND, gap[-200:], flags=re.IGNORECASE)
+        if not taken:
+            if not _opens_list(gap, words.strip(), labelled):
+                break
+        elif not before_and and gap.strip():
+            if _ASIDE.search(words):
+                break
+            continue  # It is part of the description of the one before.
+        elif not _describes(words.strip(), labelled) or _opens_clause(gap, after, len(taken)):
             break
         taken += mark
     return taken
+
+
+def _opens_list(gap: str, words: str, labelled: bool) -> bool:
+    """Whether the first reference counts. `words` are those of the `gap` before it that follow any `and`."""
+    if not re.search(r"\w", gap):
+        return True
+    if labelled:
+        return len(words.split()) <= _DESCRIPTION_WORDS and not _ASIDE.search(gap[-200:])
+    return words == gap.strip() and _describes(words, labelled)
+
+
+def _describes(words: str, labelled: bool) -> bool:
+    """Whether the words before a reference only say what it is."""
+    if not re.search(r"\w", words):
+        return True
+    is_short = len(words.split()) <= _DESCRIPTION_WORDS
+    return is_short and not _ASIDE.search(words) and (labelled or bool(_NAMES_IT.search(words)))
+
+
+def _opens_clause(gap: str, after: str, place: int) -> bool:
+    """In `needs #1, and #2 sits on it`, the second reference is a subject: a list of two has no comma."""
+    follows_comma_and = place == 1 and gap == ", and " and bool(re.match(rf" (?!{DONE})[a-z]+s\b", after))
+    return follows_comma_and or bool(_OWN_CLAUSE.match(after))

@@ -3,6 +3,7 @@
 import re
 
 from orchestrator.planning.references import REFERENCE, Ref, resolve
+from orchestrator.planning.text.diagram import Chart
 from orchestrator.planning.text.labels import topic_of
 
 _NO_NODES = re.compile(r"(?:%%|(?:style|classDef|class|linkStyle|click|subgraph|end|direction|graph|flowchart)\b)")
@@ -14,10 +15,10 @@ _PIECE = re.compile(
 )
 
 
-def read_chart(source: str, repo: str | None) -> tuple[list[Ref], list[tuple[list[Ref], list[Ref]]]]:
-    """Its issues, and each arrow as (blocked, blockers). `A --> B` puts A first, unless the arrow says `depends on`."""
+def read_chart(source: str, repo: str | None) -> Chart:
+    """`A --> B` puts A first, unless the arrow says `depends on`."""
     if not re.search(r"^ *(?:graph|flowchart)\b", source, re.MULTILINE):
-        return [], []
+        return Chart([], [])
     issues: dict[str, Ref] = {}
     arrows: list[tuple[list[str], list[str]]] = []
     for line in re.split(r"\n|; ?(?=\w+ ?[-=\[])", source.replace("#35;", "#").replace("&num;", "#")):
@@ -41,7 +42,7 @@ def read_chart(source: str, repo: str | None) -> tuple[list[Ref], list[tuple[lis
     def named(nodes: list[str]) -> list[Ref]:
         return [issues[node] for node in nodes if node in issues]
 
-    return list(issues.values()), [(named(blocked), named(blockers)) for blocked, blockers in arrows]
+    return Chart(list(issues.values()), [(named(blocked), named(blockers)) for blocked, blockers in arrows])
 
 
 def _issue(node: str, label: str, repo: str | None) -> Ref | None:

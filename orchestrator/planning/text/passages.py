@@ -1,7 +1,7 @@
 """An issue's Markdown as a flat list of passages, each with the topic that it stands under.
 
 A heading, a label before a colon, a table's column and a key of the front matter all give a topic in the same way,
-so nothing after this module knows which of them an author chose. Comments and examples in code give no passage.
+so nothing after this module knows which of them an author chose. Comments give no passage.
 """
 
 import re
@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 
 from orchestrator.planning.references import REFERENCE
-from orchestrator.planning.text.diagram import is_diagram
+from orchestrator.planning.text.diagram import is_diagram, node_remarks
 from orchestrator.planning.text.inline import BOLD, plain
 from orchestrator.planning.text.labels import (
     MAX_LABEL_CHARS,
@@ -26,7 +26,7 @@ from orchestrator.planning.text.labels import (
     topic_of,
 )
 
-Kind = Literal["prose", "value", "heading", "bullet", "checkbox", "row", "mermaid", "diagram", "quotation"]
+Kind = Literal["prose", "value", "heading", "bullet", "checkbox", "row", "mermaid", "diagram", "quotation", "code"]
 
 _PLAIN = ("", "text", "txt", "plain", "plaintext", "ascii")
 _ORDERING = ("needs", "blocks", "order")
@@ -35,13 +35,16 @@ _FRONT = re.compile(r"\s*---[ \t]*\n(?=[\w-]+ ?:|# )(.*?)\n(?:---|\.\.\.)[ \t]*(
 _LABELLED = re.compile(rf"{BOLD}?([^:`#{BOLD}]{{1,{MAX_LABEL_CHARS}}})(?:{BOLD} ?:|:{BOLD}|:(?!//)|{BOLD})(.*)")
 _SEGMENT = re.compile(rf" [·•|] | (?={BOLD}[^{BOLD}]{{1,40}}(?::{BOLD}|{BOLD} ?:))")
 _WRAPPED = re.compile(r"\n(?=[a-z][a-z'-]*[ ,.](?![^:\n]{0,20}:))|(?:(?<=,)|(?<= and)|(?<= on)|(?<= by)|(?<= not))\n")
+_WRAPPED_BEFORE_CODE = re.compile(r"(\. [^.\n]{0,200}[a-z])\n(?=`)")
 _BOX = re.compile(r"\[[ xX~-]?\](?: |$)")
 _ALERT = re.compile(r"\[!(?:NOTE|TIP|IMPORTANT|WARNING|CAUTION)\]|\*\*(?:Note|Warning|Important):?\*\*", re.IGNORECASE)
 # A quotation is someone else's if it is introduced or answered.
-_ATTRIBUTES = re.compile(r"(?i)(?::|\b(?:wrote|said|says|asked|from|quot\w+)\b.{0,60})\W*$")
-_ANSWERS = re.compile(r"(?i)\W*(?:no|not|yes|agreed|actually|that|this is (?:not|no|wrong))\b")
+_ATTRIBUTES = re.compile(r"(?i)(?::|\b(?:wrote|said|says|asked|from(?= @)|quot\w+)\b.{0,60})\W*$")
+_ANSWERS = re.compile(r"(?i)\W*(?:(?:no|yes)(?! \w)|not|agreed|actually|that|this is (?:not|no|wrong))\b")
+_OWN_OPENING = re.compile(r"(?i)^[^\w#]*(?:note[^\w#]+)?(?:this(?: issue| one)? |#\d+ )?(?:is )?")
 _ROW_NAME = re.compile(rf"(?<![#\w/-])(?:{PHASE_WORD} )?[\w.-]+(?![\w#/])", re.IGNORECASE)
 _ISSUE_COLUMN = re.compile(r"(?:sub-?|child |github )?(?:issue|ticket|incidencia|課題)s?(?: ?#| no\.?| number)?", re.I)
+_PRE = re.compile(r"\A\s*<pre>(.*?)</pre>", re.DOTALL)
 _HIDDEN_HTML = re.compile(r"<!--.*?(?:-->|\Z)|<(pre|code|del|s|blockquote|script|style)\b.*?(?:</\1>|\Z)", re.S | re.I)
 
 
@@ -63,6 +66,22 @@ class Passage:
     """Whether a heading or a lead above it says `in order`."""
     step: tuple[int, int] | None = None
     """For an item of a list that gives an order: which list, and its place there."""
+    is_numbered: bool = False
+    """Whether it stands in a numbered list."""
+
+    @property
+    def is_entry(self) -> bool:
+        """Whether it can stand for an issue."""
+        return self.kind in ("bullet", "checkbox", "row", "heading")
+
+    @property
+    def leads_a_list(self) -> bool:
+        return self.kind == "heading" or self.text.endswith(":")
+
+    @property
+    def is_cited(self) -> bool:
+        """Whether it is not the author's own statement, and so gives no child and no edge."""
+        return self.kind in ("quotation", "code")
 
 
 def passages(body: str, title: str, *, alerts: bool, tracks: bool) -> list[Passage]:
@@ -82,6 +101,11 @@ def _parse(text: str) -> list[Node]:
 def _text(node: Node) -> str:
     token = node.children[0].token if node.children else None
     return re.sub(r"[^\S\n]+", " ", plain(token.children or [])).strip() if token else ""
+
+
+def _unwrapped(text: str) -> str:
+    """Join the lines that an editor broke in the middle of a sentence."""
+    return _WRAPPED_BEFORE_CODE.sub(r"\1 ", _WRAPPED.sub(" ", text))
 
 
 def _under(scope: Passage, label: str, topic: Topic) -> Passage:
@@ -124,6 +148,8 @@ class _Walk:
                 else:
                     lead = self._lines(text, here if introduced else section)
             elif node.type == "html_block":
+                for preformatted in _PRE.findall(node.content):
+                    self._code(preformatted, "", here)
                 visible = _HIDDEN_HTML.sub("", node.content)
                 if summary := re.search(r"<summary>(.{0,200}?)</summary>", visible, re.DOTALL):
                     here = scope = self._heading(re.sub(r"<[^<>]*>", "", summary[1]).strip(), section)
@@ -141,26 +167,33 @@ class _Walk:
             is_numbered_order = node.type == "ordered_list" and scope.topic == "order"
             gives_order = (is_numbered_order or scope.in_sequence) and not scope.step
             start = len(self.found)
+            scope = replace(scope, is_numbered=node.type == "ordered_list")
             for place, item in enumerate(node.children):
                 self._item(item.children, replace(scope, step=(start, place)) if gives_order else scope)
         elif node.type == "table":
             self._table(
                 [[_text(cell) for cell in row.children] for part in node.children for row in part.children], scope
             )
-        elif node.type == "fence":
-            language = node.info.strip().lower()
-            if language in ("[tasklist]", "tasklist"):
-                self.blocks(_parse(node.content), _under(scope, "tasklist", "children" if not scope.topic else "work"))
-            elif language == "mermaid":
-                self.found.append(replace(scope, text=node.content, kind="mermaid"))
-            elif scope.topic == "files" and language in _PLAIN:
-                names = (re.fullmatch(r"[\s│├└─-]*(\S+)(?:\s+[#(—-].*)?", line) for line in node.content.splitlines())
-                self.found += [replace(scope, text=name[1], kind="bullet") for name in names if name]
-            elif self._tracks and language in _PLAIN and scope.topic not in ("aside", "untouched"):
-                if is_diagram(node.content):
-                    self.found.append(replace(scope, text=node.content, kind="diagram"))
-                elif scope.topic in ("order", "needs"):
-                    self._lines(node.content.strip(), scope)
+        elif node.type in ("fence", "code_block"):
+            self._code(node.content, node.info.strip().lower(), scope)
+
+    def _code(self, text: str, language: str, scope: Passage) -> None:
+        gives_order = scope.topic in ("order", "needs")
+        may_draw = self._tracks and (gives_order or (language in _PLAIN and scope.topic not in ("aside", "untouched")))
+        if language in ("[tasklist]", "tasklist"):
+            self.blocks(_parse(text), _under(scope, "tasklist", "children" if not scope.topic else "work"))
+        elif language == "mermaid":
+            self.found.append(replace(scope, text=text, kind="mermaid"))
+        elif scope.topic == "files" and language in _PLAIN:
+            names = (re.fullmatch(r"[\s│├└─-]*(\S+)(?:\s+[#(—-].*)?", line) for line in text.splitlines())
+            self.found += [replace(scope, text=name[1], kind="bullet") for name in names if name]
+        elif may_draw and is_diagram(text):
+            self.found.append(replace(scope, text=text, kind="diagram"))
+            self.found += [Passage(remark, topic="aside") for remark in node_remarks(text)]
+        elif may_draw and gives_order and language in _PLAIN:
+            self.blocks(_parse(text.strip()), scope)
+        else:
+            self.found.append(Passage(text, "code", scope.topic))
 
     def _quotation(self, node: Node, scope: Passage) -> None:
         """An alert is the author's own text, and so is a line such as `> Blocked by #4` that quotes nobody."""
@@ -174,20 +207,22 @@ class _Walk:
         )
         may_be_own = self._alerts and not (_ATTRIBUTES.search(before) or _ANSWERS.match(after))
         for line in (line for token in tokens for line in plain(token.children or []).split("\n")):
-            if may_be_own and any(topic_of(part.partition("#")[0]) in _ORDERING for part in _SEGMENT.split(line)):
+            if may_be_own and (scope.topic in _ORDERING or _states_order(line)):
                 self._line(line, scope, "prose")
             else:
                 self.found.append(Passage(line.replace(BOLD, ""), "quotation"))
 
     def _heading(self, text: str, outer: Passage) -> Passage:
         if not REFERENCE.search(text):
-            self.found.append(Passage(text, "heading", outer.topic, outer.label, outer.parent, phase=phase_of(text)))
+            heading = Passage(text, "heading", outer.topic, outer.label, outer.parent, phase=phase_of(text))
+            self.found.append(heading)
             if (found := _LABELLED.fullmatch(text)) and topic_of(found[1]) in ("size", "files") and found[2]:
                 self._line(text, outer, "prose")
                 return outer
             if self._is_title(text):
                 return outer
-            return _under(outer, text, topic_introduced(text) if text.endswith(":") else topic_of(text))
+            scope = _under(outer, text, topic_introduced(text) if text.endswith(":") else topic_of(text))
+            return replace(scope, parent=outer.parent if _names_issue(outer.parent) else heading)
         return replace(
             _under(outer, text, topic_of(text)),
             parent=self._line(text, replace(outer, phase=phase_of(text) or outer.phase), "heading"),
@@ -203,7 +238,7 @@ class _Walk:
         if not nodes or nodes[0].type != "paragraph":
             self.blocks(nodes, scope)
             return
-        first, _, rest = _WRAPPED.sub(" ", _text(nodes[0])).partition("\n")
+        first, _, rest = _unwrapped(_text(nodes[0])).partition("\n")
         box = _BOX.match(first)
         first = first[box.end() :] if box else first
         ticked = bool(box and box[0].strip("[] "))
@@ -216,7 +251,7 @@ class _Walk:
     def _lines(self, text: str, scope: Passage) -> Passage | None:
         """Returns the scope that the last line gives to the next block, if it gives one."""
         lead = None
-        for line in _WRAPPED.sub(" ", text).split("\n") if text else ():
+        for line in _unwrapped(text).split("\n") if text else ():
             if lead := _lead(line, scope):
                 if not topic_of(line.replace(BOLD, "")) or REFERENCE.search(line):
                     self._line(line, scope, "prose")
@@ -260,11 +295,14 @@ class _Walk:
         # `Depends on: 1, 2` means the rows that the first column calls so.
         issues = {row[0]: REFERENCE.finditer(row[column]) for row in rows if column is not None}
         keys = {key: named for key, refs in issues.items() if (named := ", ".join(ref[0] for ref in refs))}
+        start = len(self.found)
         for row in rows:
             parent = scope.parent
             if column is not None:
                 phase = phase_of(row[0]) or phase_of(f"{head[0]} {row[0]}") or scope.phase
-                self.found.append(parent := replace(scope, text=row[column], kind="row", phase=phase))
+                place_in_order = row[topics.index("order")] if "order" in topics else ""
+                step = (start, int(place_in_order)) if re.fullmatch(r"[0-9]{1,4}", place_in_order) else scope.step
+                self.found.append(parent := replace(scope, text=row[column], kind="row", phase=phase, step=step))
             if "files" in topics or (column is None and scope.topic == "files"):
                 # The other cells say what becomes of the file: `rename to b.py`, `do not touch`.
                 at = topics.index("files") if "files" in topics else 0
@@ -278,6 +316,16 @@ class _Walk:
                 elif place != column and topic != "files":
                     aside: Topic = "untouched" if scope.topic == "untouched" else "aside"
                     self.found.append(Passage(cell, "value", "size" if topic == "size" else aside, name, parent))
+
+
+def _names_issue(passage: Passage | None) -> bool:
+    return passage is not None and bool(REFERENCE.search(passage.text))
+
+
+def _states_order(line: str) -> bool:
+    """Whether a sentence or a part of the line opens like `Blocked by` or `Note: this depends on`."""
+    parts = (part for sentence in line.split(". ") for part in _SEGMENT.split(sentence))
+    return any(topic_of(_OWN_OPENING.sub("", part).partition("#")[0]) in _ORDERING for part in parts)
 
 
 def _phase_line(text: str) -> re.Match[str] | None:

@@ -15,7 +15,8 @@ MAX_NAMESAKES = 8
 
 _LETTER = r"A-Za-z0-9À-ɏ_"
 _WORD = re.compile(
-    rf"`([^`]*)`|https?://[^\s<>)]+|(?:[{_LETTER}./\\*@~+#\[\]-]|:(?=[\w:/\\])|\{{ ?(?:, |[^\s{{}}])* ?\}})++"
+    r"`([^`]*)`|https?://[^\s<>)]+"
+    rf"|(?:[{_LETTER}./\\*@~+#\[\]-]|:(?=[\w:/\\])|\{{ ?(?: (?=,)|(?<=,) |[^\s{{}}])* ?\}})++"
 )
 _POSITION = re.compile(r"(?<=[\w}]{2})(?:::?[\w\[].*|#L\d.*|\(\d+(?:,\d+)?\))$")
 _PERMALINK = re.compile(r"https?://[^/]+/([^/]+/[^/]+)/(?:blob|tree|blame)/([^?#]+)")
@@ -28,12 +29,18 @@ _JOINED = re.compile(r"(?:^|[,;&+、→]|->|=>|\b(?:and|or|to|into|as|et|y|und)|
 _BECOMES = re.compile(r"(?:→|->|=>|\b(?:to|into)) ?$")
 _EDIT = r"(?:touch|edit|chang|modif|alter|updat|rewrit|delet|remov|renam)"
 _FORBIDS = re.compile(
-    rf"(?:\bnot|n['’]t|\bnever|\bwithout|\bavoid|\bno)(?: need)?(?: to| be)? {_EDIT}|\b(?:except|excluding)\b"
-    r"|\b(?:other than|instead of|rather than)(?: \w+ing(?: \w+)?)?(?: (?:in|to|into|inside|the))* ?$"
-    r"|\b(?:leave|out of scope)\b|\bnot(?: in)? ?$|\bne (?:pas|\w+ pas)\b"
-    r"|\bsans (?:touch|modif)|\b(?:no|sin) (?:to[cq]|modifi|edit|cambi)|不要|请勿|不得|不修改",
+    rf"(?:(?:\bnot|n['’]t|\bnever|\bwithout|\bavoid|\bno|\binstead of|\brather than)(?: need)?(?: to)?"
+    rf" {_EDIT}(?!e?d\b)\w*"
+    r"|\b(?:except|excluding|other than|instead of|rather than|leave|out of scope|not))"
+    r"(?::| (?:in|to|into|inside|for|of|or \w+|the|any\w*|files?|code|modules?|under|needed|required|existing))* ?$"
+    r"|\bne (?:pas|\w+ pas)\b|\bsans (?:touch|modif)|\b(?:no|sin) (?:to[cq]|modifi|edit|cambi)|不要|请勿|不得|不修改",
     re.IGNORECASE,
 )
+# Agents are told to obey these documents far more often than to change them.
+_RULE_BOOK = re.compile(
+    r"(?i)(?:contributing|agents|claude|conduct|style|convention|guideline|standard|\badrs?/)[^/]*\.(?:md|rst|txt)$"
+)
+_CHANGES = re.compile(rf"(?i)\b(?:{_EDIT}|fix|add|creat|writ|document|mention|correct|typo|outdated|wrong|broken)")
 _POINTS = re.compile(
     r"\b(?:see|cf\.?|like|as in|similar to|same as|mirror(?:s|ing)?|model+ed on|follow(?:ing)?|read|compare|refer to"
     r"|(?:pattern|example|approach|style|done|described|documented|explained) (?:\w+ )?(?:in|of|from)|voir|siehe"
@@ -45,9 +52,10 @@ _POINTS = re.compile(
     re.IGNORECASE,
 )
 _SPARED = re.compile(
-    r"[ (—–:,-]*(?:(?:which|that|it) )?(?:(?:is|are|must|should|will|does|do|needs?|stays?|remains?|can) ){0,2}"
+    r"[ (—–:,-]*(?:(?:which|that|it) )?(?:(?:is|are|must|should|will|does|do|needs?|stays?|remains?|can|be|left) ){0,3}"
     rf"(?:(?:not|never|no|\w+n['’]t)(?: need)?(?: to)?(?: be)? {_EDIT}|un(?:chang|touch|affect)ed|as[ -](?:it )?is"
-    r"|as they are|read[ -]only|out of scope|off[ -]limits|(?:for )?reference(?: only|\)|$)|(?:fine|correct|right)\b"
+    r"|as they are|the same(?! \w)|stays?(?! \w)"
+    r"|read[ -]only|out of scope|off[ -]limits|(?:for )?reference(?: only|\)|$)|(?:fine|correct|right)\b"
     r"|(?:as|for) (?:an? |the )?(?:model|example|reference|template)|nicht |ne pas |no tocar"
     r"|[はを](?:変更|編集|触ら)し?ない)",
     re.IGNORECASE,
@@ -72,7 +80,9 @@ def named_files(found: Sequence[Passage], tree: Tree, repo: str | None, *, liste
     for passage in found:
         is_wanted = re.search(r"(?i)\balso\b", passage.text) if listed.entries else not listed_only
         is_related = passage.topic == "aside" and re.match(r"(?i)\W*(?:relate|see also|prior|future)", passage.label)
-        if is_wanted and not (_is_list(passage) or passage.topic == "untouched" or is_related):
+        if is_wanted and not (
+            passage.kind == "code" or _is_list(passage) or passage.topic == "untouched" or is_related
+        ):
             _Reader(tree, repo, told, spared).read(passage.text, "the text", is_list=_is_deliverable(passage))
     spared.update(listed.entries)
     kept = {entry: source for entry, source in told.entries.items() if entry not in spared}
@@ -81,12 +91,14 @@ def named_files(found: Sequence[Passage], tree: Tree, repo: str | None, *, liste
 
 def _is_deliverable(passage: Passage) -> bool:
     """An item under Deliverables that opens with a path is read like an entry of a list of files."""
-    return passage.label.lower().startswith("deliverable") and bool(re.match(r"`[^` ]*[./][^` ]*`", passage.text))
+    return passage.label.lower().startswith("deliverable") and bool(re.match(r"`?[\w-]*[./]\w", passage.text))
 
 
 def _is_list(passage: Passage) -> bool:
     opens_with_name = re.match(r"`|\S*[./]\S|\S+$", passage.text)
-    return passage.topic == "files" and (passage.kind not in ("prose", "heading") or bool(opens_with_name))
+    if passage.topic != "files" or passage.kind == "code":
+        return False
+    return passage.kind not in ("prose", "heading") or bool(opens_with_name)
 
 
 @dataclass
@@ -120,9 +132,11 @@ class _Reader:
             forbidden = bool(_FORBIDS.search(clause)) or (forbidden and joined and len(between) < 8 and clause == gap)
             pointed = bool(_POINTS.search(clause)) or (pointed and joined and len(between) < 8)
             previous, end = entries[0], stop
+            rest = _CLAUSE_END.split(text[stop : stop + 200])[0]
+            is_only_obeyed = not in_list and _RULE_BOOK.search(previous) and not _asks_for_change(clause, rest, joined)
             if forbidden or _SPARED.match(re.sub(r"^(?: (?:and|or) \S+)+", "", text[stop : stop + 200])):
                 self.spared.update(entries)
-            elif not pointed and (in_list or not is_list):
+            elif not pointed and not is_only_obeyed and (in_list or not is_list):
                 self.named.entries |= {entry: source for entry in entries if entry not in self.named.entries}
 
     def _resolve(self, word: str, in_list: bool, is_code: bool, gap: str, previous: str) -> list[str]:
@@ -138,7 +152,9 @@ class _Reader:
         if re.search(r"://|[\s=<>$|\"'#]|^@|\(\)", word) or not re.search(r"\w", word):
             return []
         renamed = previous if previous in self.tree.files and _BECOMES.search(gap) else ""
-        is_new = in_list or bool(renamed) or bool(_CREATES.search(gap))
+        follows_new = bool(previous) and not self.tree.has(previous) and bool(_JOINED.search(gap))
+        opens_item = not (previous or gap) and is_code and "/" in word
+        is_new = in_list or bool(renamed) or follows_new or opens_item or bool(_CREATES.search(gap))
         names = self.tree.expand(word)
         placed = [entry for name in names for entry in self._place(name, is_new, is_code, renamed)]
         # What opens an entry of a list is a file, even with an unusual name such as `go.mod` or `scripts/deploy`.
@@ -172,8 +188,14 @@ class _Reader:
         homes = [folder] if tree.has(folder) else tree.ending(folder)
         if len(homes) == 1 and (is_file or (is_new and (is_code or not last))):
             return [f"{homes[0]}/{last}"]
-        is_in_new_folder = is_file and is_code and tree.has(name.partition("/")[0])
+        is_in_new_folder = is_file and tree.has(name.partition("/")[0])
         return [name] if is_in_new_folder or (is_new and (is_file or not last)) else []
+
+
+def _asks_for_change(before: str, after: str, joined: bool) -> bool:
+    """Whether the words around a name say that its file changes, or it goes on a list such as `a.py and b.md`."""
+    is_in_enumeration = joined and len(before) < 8 and not re.search(r"\bas\b", before)
+    return is_in_enumeration or bool(_CHANGES.search(f"{before} {after}"))
 
 
 def _words(text: str) -> Iterator[tuple[str, bool, int, int]]:

@@ -11,6 +11,8 @@ from orchestrator.planning.text.marked import AND, DONE, REF, RUN, leading, list
 THIS = "this"
 """The issue whose text is being read."""
 
+ARROW = r"(?:[→⟶⇒➜←⇐]|-{1,2}>|=>|<-{1,2})"
+
 Verb = Literal["needs", "blocks", "children", "denied", "parent"]
 
 
@@ -68,14 +70,17 @@ _CLAUSE = _pattern(r"[,;:—–]|\b(?:but|and|so|because|mais|pero|aber)\b")
 _NOT = _pattern(r"(?:\b(?:not|no|never|cannot|nor|neither|nothing|pas|plus|nicht|ya no)\b|n['’]t\b|[不未]再?)")
 _DOUBT = _pattern(
     r"\b(?:was|were|previously|formerly|originally|used to|may|might|soft|optionally|possibly|if)\W*(?:\w+ )?$"
+    rf"|^ ?(?:should|does|could|would) (?:{REF}|this|it|we)"
 )
 _EXAMPLE = _pattern(r"\b(?:e\.g|for example|such as|says?|writes?|reads?|prints?|shows?)\W*$")
 _PAST = _pattern(
-    r"\b(?:was|were|had|did|ago|since|broke|broken|began|became|appeared|started (?!only|after|once|until|before)"
+    r"\b(?:was|were|had|did|didn|ago|yesterday|since|went|got|ran|reported"
+    r"|broke|broken|began|became|appeared|started (?!only|after|once|until|before)"
     r"|introduced|noticed|found|saw|seen|happen\w*|regress\w*|wrong|fail\w*|crash\w*|no longer|stopped|left)\b"
 )
 _PLANS = _pattern(
-    r"\b(?:start|begin|do|done|land|merge|ship|only|must|should|schedule|come|go|goe|pick|work|implement|tackle|wait"
+    r"\b(?:start|begin|do|done|land|merge|ship|only|must|should|schedule|come|go|goe|pick|work(?=\w* on)"
+    r"|implement|tackle|wait"
     r"|hold|blocked|proceed|faire|commencer|hacer|empezar|erst|beginnen)(?:s|d|ed)?\b"
 )
 _FINISHED = _pattern(rf"{REF}\)? {DONE}")
@@ -87,8 +92,11 @@ _SUBJECT = _pattern(
 _NO_SUBJECT = _pattern(r"\b(?:of|from|to|epic|parent|closes|fixes|resolves):? $")
 _ITSELF = _pattern(r"(?:^|\b(?:this|it|issue|task|work|one|we|is|also|and|but|which|hard|currently)|[,;:—–-])\W*$")
 _THIS = _pattern(r" this(?: (?:issue|one|task|work|ticket))?(?: ?$|[,;]| being\b| to\b| can\b)")
-_ARROW = re.compile(r"(→|⟶|⇒|➜|-{1,2}>|=>|(?<=[ ,])(?:then|followed by)(?= )|←|<-{1,2})")
+_STEP_END = re.compile(rf"({ARROW}|(?<=[ ,])(?:then|followed by)(?= ))")
+# After an arrow, a step names its issue within a few words, and not as in `then again in #4`.
+_STEP = _pattern(rf"(?:\W*?\w++){{0,4}}(?<!\bin)(?<!\band)(?<!\bfrom)(?<!\bsee)\W*?{REF}")
 _ENDED = _pattern(rf"{REF}\)? \w+ed\b")
+_STATES_A_FACT = _pattern(r", .*\b(?:is|are)\b")
 
 
 def sentences(text: str) -> list[tuple[str, str]]:
@@ -141,10 +149,11 @@ def chain(sentence: str) -> list[Statement]:
     """`#1 → #2, #3 → #4`: each step waits for the one that its arrow comes from."""
     found = []
     for clause in sentence.split(";"):
-        parts = _ARROW.split(clause)
+        parts = _STEP_END.split(clause)
         steps = ["".join(re.findall(REF, step)) for step in parts[::2]]
+        steps[1:] = [marks if _STEP.match(text) else "" for marks, text in zip(steps[1:], parts[2::2], strict=True)]
         for (left, right), arrow in zip(pairwise(steps), parts[1::2], strict=True):
-            later, earlier = (left, right) if arrow[0] in "←<" else (right, left)
+            later, earlier = (left, right) if arrow[0] in "←⇐<" else (right, left)
             if left and right:
                 found.append(Statement(later, "needs", earlier, "→"))
     return found
@@ -184,8 +193,8 @@ def _verb(cue: str, before: str, after: str) -> Verb | None:
     plans = _PLANS.search(before) or _FINISHED.search(after) or not re.search(r"\w", clause)
     if not plans or _PAST.search(clause) or _PAST.search(after[:120]):
         return None
-    if _ENDED.search(after) and not _PLANS.search(before) and re.search(r"\w\wed\b", clause):
-        return None  # `It counted as ready once #4 closed` has both verbs in the past.
+    if not _PLANS.search(before) and _tells_what_is(clause, after):
+        return None
     if cue == "after":
         return "denied" if re.search(r"(?i)\b(?:need|have to)\b", clause) and negated else "needs"
     if cue == "until":
@@ -193,3 +202,10 @@ def _verb(cue: str, before: str, after: str) -> Verb | None:
     if re.search(r"(?i)\b(?:can|may|could|need|have to)\b(?!['’]t| not)", clause):
         return None
     return "needs" if negated else "blocks"
+
+
+def _tells_what_is(clause: str, after: str) -> bool:
+    """`It ran once #4 closed` and `After #4, totals are wrong` report. `Once #4 lands, …` and `After #4` plan."""
+    if _ENDED.search(after):
+        return bool(re.search(r"\w", clause)) or ("," in after and not _PLANS.search(after.partition(",")[2]))
+    return not _FINISHED.search(after) and bool(_STATES_A_FACT.search(after)) and not _PLANS.search(after)
