@@ -133,12 +133,15 @@ def overview(runs: list[Status]) -> str:
 
 def headline(status: Status) -> str:
     """A run in a sentence or two."""
-    landed = f"{len(status.landed)} of {leaf_count(len(status.leaves))} landed"
     needed = f"{brief.counted(len(status.needs), 'item')} for a person" if status.needs else "nothing needs a person"
-    text = (
-        f"{status.name} {one_line(status.epic.title)}: {landed}, {needed}, cost {money(total(status.calls).cost_usd)}."
-    )
+    text = f"{status.name} {one_line(status.epic.title)}: {tally(status)}, {needed}, cost {money(total(status.calls).cost_usd)}."
     return f"{text} Next: {command}" if (command := next_command(status)) else text
+
+
+def tally(status: Status, target: str = "") -> str:
+    """Such as `9 of 10 leaves landed on main, 1 already done`."""
+    landed = f"{len(status.landed)} of {leaf_count(len(status.leaves))} landed" + (f" on {target}" if target else "")
+    return f"{landed}, {len(status.already_done)} already done" if status.already_done else landed
 
 
 def money(cost_usd: float | None) -> str:

@@ -14,7 +14,7 @@ from orchestrator.views.posts import TRACE
 from orchestrator.views.report import drawing
 from orchestrator.views.report.diffs import annotated
 from orchestrator.views.report.facts import Report
-from orchestrator.views.status import duration, money, next_command
+from orchestrator.views.status import duration, money, next_command, tally
 
 # A served page swaps in its own newer self, and keeps open what was open.
 _REFRESH = """
@@ -52,5 +52,5 @@ def render(template: str, *, live: bool = False, **values: Any) -> str:
 def html(report: Report, *, live: bool = False) -> str:
     pictures = {"graph": drawing.graph(report.status.leaves), "timeline": drawing.timeline(report.events)}
     extras = {"drawing": drawing, "trace_labels": TRACE, "next": next_command(report.status)}
-    extras |= {"brief": brief, "evidence": evidence, "annotated": annotated}
+    extras |= {"brief": brief, "evidence": evidence, "annotated": annotated, "tally": tally}
     return render("epic.html", live=live, report=report, **pictures, **extras)

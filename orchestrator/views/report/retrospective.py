@@ -11,7 +11,7 @@ from orchestrator.views import brief, evidence
 from orchestrator.views.brief import Need
 from orchestrator.views.posts import TRACE
 from orchestrator.views.report.facts import Report
-from orchestrator.views.status import Status, duration, money, next_command
+from orchestrator.views.status import Status, duration, money, next_command, tally
 
 
 def status_comment(status: Status) -> str:
@@ -82,9 +82,9 @@ def retrospective(report: Report) -> str:
 
 
 def _headline(status: Status) -> str:
-    landed, spent = sum(row.state == "landed" for row in status.leaves), total(status.calls)
+    spent = total(status.calls)
     cost = f"{spent.agent_calls} agent calls, cost {money(spent.cost_usd)}"
-    where = f"{landed} of {len(status.leaves)} leaves landed on `{status.epic.target}`"
+    where = tally(status, f"`{status.epic.target}`")
     return f"{where}: {cost}. {status.epic.lanes_label}".strip()
 
 
