@@ -28,26 +28,13 @@ def settings_text(root: Path, *, unattended: bool) -> str:
     found = propose(root, git.run("ls-files", "-z").split("\0"))
     remotes = git.run("remote").split()
     remote = "origin" if "origin" in remotes or not remotes else remotes[0]
-    address, (backend, model) = parse_remote(git.remote_url(remote)), _agent()
-    forge = ['kind = "local"  # issues are .orchestrator/issues/N.md; leaves land on orchestrator/epic-N']
-    if address.on_github:
-        forge = ['kind = "github"', f'repo = "{address.repo}"', '# target = "epic-branch"  # one approval an epic']
-    elif address.github_api or "github" in address.host:
-        api_url = "api_url = " + _toml(address.github_api or f"https://{address.host}/api/v3")
-        if address.by_ssh and not address.github_api:
-            api_url = f'# {api_url}  # the token goes there; for an SSH alias of github.com: "https://api.github.com"'
-        forge = ['kind = "github"', f'repo = "{address.repo}"', api_url]
-    elif api := gitea_api(git.remote_url(remote), has_its_folder=(root / ".gitea").is_dir()):
-        # An SSH host may be an alias, and no server's name.
-        note = "GITEA_TOKEN goes there" + "; check the address, then remove the first #" * address.by_ssh
-        api_url = "# " * address.by_ssh + f"api_url = {_toml(api)}  # {note}"
-        forge = ['kind = "gitea"', f'repo = "{address.repo}"', api_url]
+    backend, model = _agent()
     lines = [
         "# `orchestrator doctor` tries these settings. docs/settings.md lists all of them.",
         f"base = {_toml(_base(git, remote))}",
         f'unresolved_blocking = "{"land" if unattended else "hold"}"  # for a blocking finding that two fixes leave',
         "\n[forge]",
-        *forge,
+        *_forge_lines(root, git.remote_url(remote)),
         *([f"remote = {_toml(remote)}"] if remote != "origin" else []),
         "\n[workspace]",
         f"setup = {_toml(found.setup)}  # run with the network",
@@ -83,6 +70,25 @@ def write_new(files: dict[Path, str], *, force: bool) -> None:
             path.write_text(text, "utf-8")
     except OSError as error:
         raise UsageError(f"cannot write {error.filename}: {error.strerror}") from None
+
+
+def _forge_lines(root: Path, remote_url: str | None) -> list[str]:
+    address = parse_remote(remote_url)
+    if address.on_github:
+        return ['kind = "github"', f'repo = "{address.repo}"', '# target = "epic-branch"  # one approval an epic']
+    if address.github_api or "github" in address.host:
+        api_url = "api_url = " + _toml(address.github_api or f"https://{address.host}/api/v3")
+        if address.by_ssh and not address.github_api:
+            api_url = f'# {api_url}  # the token goes there; for an SSH alias of github.com: "https://api.github.com"'
+        return ['kind = "github"', f'repo = "{address.repo}"', api_url]
+    has_its_folder = (root / ".gitea").is_dir() or (root / ".forgejo").is_dir()
+    if api := gitea_api(remote_url, has_its_folder=has_its_folder):
+        api_url = f"api_url = {_toml(api)}  # GITEA_TOKEN goes there"
+        if address.by_ssh:
+            # An SSH host may be an alias, and no server's name.
+            api_url = f"# {api_url}; check the address, then remove the first #"
+        return ['kind = "gitea"', f'repo = "{address.repo}"', api_url]
+    return ['kind = "local"  # issues are .orchestrator/issues/N.md; leaves land on orchestrator/epic-N']
 
 
 def _base(git: Git, remote: str) -> str:

@@ -4,10 +4,12 @@ import json
 import subprocess
 import sys
 import textwrap
+import tomllib
 
 import pytest
 import yaml
 
+from orchestrator.commands.init import settings_text
 from orchestrator.core.errors import UsageError
 from orchestrator.core.settings import AfterEdit
 from orchestrator.workspace.detection.checks import not_gated
@@ -212,6 +214,11 @@ def test_the_set_up_installs_what_ci_installs_for_its_checks_and_no_more(propose
     assert found.setup[1] == ".venv/bin/pip install -q -e '.[x]' -r needs.txt 'mock>=5' pytest pytest-cov"
 
 
+def test_a_project_without_dependencies_still_gets_the_coverage_plugin_that_ci_uses(proposed):
+    assert proposed({"test_a.py": ""} | workflow("pytest")).setup == []
+    assert proposed({"test_a.py": ""} | workflow("pytest --cov")).setup[-1].endswith("pytest pytest-cov")
+
+
 def test_one_tool_on_other_paths_is_another_check(proposed):
     jobs = {name: {"steps": [{"run": f"pytest t/{name}"}]} for name in ("unit", "slow", "live")}
     jobs["live"]["env"] = {"KEY": "${{ secrets.KEY }}"}
@@ -336,3 +343,10 @@ def test_files_as_windows_saves_them_read_the_same(proposed, tmp_path):
 def test_a_workflow_that_does_not_parse_is_named(proposed):
     with pytest.raises(UsageError, match=r"ci\.yml"):
         proposed(UV | {CI: "on: [push\n"})
+
+
+@pytest.mark.parametrize("folder", [".gitea", ".forgejo"])
+def test_a_forges_own_folder_tells_init_which_forge_it_is(world, folder):
+    write(world.repo, {f"{folder}/workflows/ci.yml": workflow("pytest")[CI]})
+    world.git("remote", "add", "origin", "https://code.example.invalid/acme/shop.git")
+    assert tomllib.loads(settings_text(world.repo, unattended=False))["forge"]["kind"] == "gitea"

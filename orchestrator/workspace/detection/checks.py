@@ -62,7 +62,12 @@ def left_out(commands: Iterable[Command], gated: Iterable[Command]) -> list[str]
         if not is_chore(command) and not is_covered(command, seen):
             seen.append(command)
             lines[", ".join(command.source), command.obstacle].append(f"`{' '.join(command.text.split())}`")
-    return [f"{', '.join(texts)} ({source}){f': {why}' * bool(why)}" for (source, why), texts in lines.items()]
+    return [_line(texts, source, obstacle) for (source, obstacle), texts in lines.items()]
+
+
+def _line(texts: Sequence[str], source: str, obstacle: str) -> str:
+    line = f"{', '.join(texts)} ({source})"
+    return f"{line}: {obstacle}" if obstacle else line
 
 
 def not_gated(root: Path, files: Sequence[str], gates: Iterable[str]) -> list[str]:

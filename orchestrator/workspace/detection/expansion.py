@@ -85,7 +85,7 @@ class Expander:
     def _package_script(self, call: Command, depth: int) -> list[Command]:
         _, words = split_options(call.words[1:], (*_FOLDER_OPTIONS, "--filter", "-F"))
         named_outright = words[:1] in (("run",), ("run-script",))
-        _, words = split_options(words[named_outright:], ())
+        _, words = split_options(words[1:] if named_outright else words, ())
         if not words:
             return []
         name = "test" if words[0] == "t" else unquoted(words[0])
@@ -117,7 +117,7 @@ class Expander:
             or any(map(is_chore, own))
             or any(part.folder != context.folder for part in own)
         ):
-            passed = ["--"] * (call.program == "npm" and bool(arguments)) + arguments
+            passed = ["--", *arguments] if call.program == "npm" and arguments else arguments
             return [replace(context, words=(call.program, "run", shlex.quote(name), *passed), parts=tuple(parts))]
         if len(own) == 1 and not arguments and [part.words for part in parts] == [own[0].words]:
             # The script sets its own variables.
@@ -130,7 +130,8 @@ def _apart_or_whole(call: Command, parts: list[Command]) -> list[Command]:
     checks = [part for part in parts if not is_chore(part)]
     if any(tool_of(part) or part.in_package for part in checks) or (parts and all(map(is_install, parts))):
         return parts
-    return [replace(call, parts=tuple(parts), label=call.label or " ".join(call.words[call.program == "make" :]))]
+    own_name = " ".join(call.words[1:] if call.program == "make" else call.words)
+    return [replace(call, parts=tuple(parts), label=call.label or own_name)]
 
 
 def _launched(command: Command) -> Iterator[Command]:
@@ -153,7 +154,7 @@ def _launched(command: Command) -> Iterator[Command]:
     elif two in (("poetry", "run"), ("pdm", "run"), ("pipenv", "run")):
         _, rest = split_options(words[1:], ())
     elif program in ("npx", "bunx") or (program in NODE_MANAGERS and two[1:] == ("exec",)):
-        _, rest = split_options(words[program in NODE_MANAGERS :], ("-p", "--package"))
+        _, rest = split_options(words[1:] if program in NODE_MANAGERS else words, ("-p", "--package"))
         command = replace(command, in_package=True)
     elif re.fullmatch(r"python[\d.]*", program) or two == ("coverage", "run"):
         module = next((place for place, word in enumerate(words) if re.fullmatch(r"-[IBb]*m|--module", word)), None)

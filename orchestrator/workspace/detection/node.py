@@ -86,7 +86,8 @@ class Node(Stack):
         words = [self._manager, "test"] if is_short else [self._manager, "run", shlex.quote(command.script)]
         script = mapping(document(self._root / command.folder / "package.json"), "scripts")[command.script]
         env = [assignment for assignment in command.env if assignment not in script]
-        return " ".join([*env, *words, *["--"] * (self._manager == "npm" and bool(arguments)), *arguments])
+        separator = ["--"] if self._manager == "npm" and arguments else []
+        return " ".join([*env, *words, *separator, *arguments])
 
     def lock(self) -> AfterEdit | None:
         yarn = "--mode=update-lockfile" if self._is_new_yarn() else "--ignore-scripts"

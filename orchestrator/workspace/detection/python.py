@@ -18,8 +18,11 @@ _PACKAGES = {"lint-imports": "import-linter"}
 _NOT_A_MODULE = ("lint-imports", "codespell")
 # CI installs these to drive or report its checks, and no gate runs them.
 _DRIVERS = re.compile(r"pip|wheel|uv|poetry|pdm|hatch|tox(-.*)?|nox(-.*)?|pre-commit(-.*)?|codecov|coveralls|twine")
-_PIP_VALUED = ("-r", "--requirement", "-c", "--constraint", "--group", "--python", "-p", "-i", "--index-url", "-f")
-_PIP_VALUED_TOO = ("--extra-index-url", "--find-links", "--upgrade-strategy", "--only-binary", "--no-binary")
+# The options of `pip install` that take a value.
+_PIP_VALUED = (
+    *("-r", "--requirement", "-c", "--constraint", "--group", "--python", "-p", "-i", "--index-url", "-f"),
+    *("--extra-index-url", "--find-links", "--upgrade-strategy", "--only-binary", "--no-binary"),
+)
 
 
 def is_python_project(path: Path) -> bool:
@@ -67,14 +70,13 @@ class Python(Stack):
             self._files = _requirement_files(self.path) if self._manager == "pip" else []
         self._apart = [package for check in checks for package in check.own_packages]
         tools = [tool.program for check in checks if not check.own_packages and (tool := tool_of(check))]
-        is_bare = not (
-            self._installed() or self._apart or self._files or self._extras or (self.path / "setup.py").exists()
-        )
+        if any(word.startswith("--cov") for check in checks for word in check.words):
+            tools.append("pytest-cov")
+        has_dependencies = self._installed() or self._apart or self._files or self._extras
+        is_bare = not has_dependencies and not (self.path / "setup.py").exists()
         if self._manager == "pip" and is_bare and all(map(shutil.which, tools)):
             self._uses_path, self.cache = True, ()
             return
-        if any(word.startswith("--cov") for check in checks for word in check.words):
-            tools.append("pytest-cov")
         for package in (_PACKAGES.get(tool, tool) for tool in tools if tool != "unittest"):
             self._require(package)
 
@@ -91,7 +93,7 @@ class Python(Stack):
         self._files += [name for name in values(words, "-r", "--requirement") if (self.path / name).is_file()]
         given = words[words.index("install") :]
         for before, word in zip(given, map(unquoted, given[1:]), strict=False):
-            if word.startswith("-") or before in _PIP_VALUED + _PIP_VALUED_TOO:
+            if word.startswith("-") or before in _PIP_VALUED:
                 continue
             if word.startswith("."):
                 self._extras += re.findall(r"[\w-]+", word.partition("[")[2])
@@ -180,7 +182,8 @@ class Python(Stack):
         if self._uses_path:
             env = ["PYTHONPATH=src:."] if not tool or tool.kind == "test" else []
             return " ".join([*env, *command.env, *command.words])
-        venv = posixpath.relpath(f"{self.folder}/.venv{'/tools' * bool(command.own_packages)}", command.folder)
+        own_venv = ".venv/tools" if command.own_packages else ".venv"
+        venv = posixpath.relpath(f"{self.folder}/{own_venv}", command.folder)
         path = f"PATH=$PWD/{venv}/bin:$PATH"
         if not tool:
             return " ".join([path, *command.env, *command.words])
