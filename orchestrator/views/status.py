@@ -134,7 +134,8 @@ def overview(runs: list[Status]) -> str:
 def headline(status: Status) -> str:
     """A run in a sentence or two."""
     needed = f"{brief.counted(len(status.needs), 'item')} for a person" if status.needs else "nothing needs a person"
-    text = f"{status.name} {one_line(status.epic.title)}: {tally(status)}, {needed}, cost {money(total(status.calls).cost_usd)}."
+    cost = money(total(status.calls).cost_usd)
+    text = f"{status.name} {one_line(status.epic.title)}: {tally(status)}, {needed}, cost {cost}."
     return f"{text} Next: {command}" if (command := next_command(status)) else text
 
 

@@ -5,13 +5,13 @@ import re
 
 from msgspec.structs import replace
 
-from orchestrator.leaf.record import AuthorQuestion, Change, EpicRecord, Finding, LeafRecord
+from orchestrator.leaf.record import AlreadyDone, AuthorQuestion, Change, EpicRecord, Finding, LeafRecord
 from orchestrator.views.brief import Verdict
 from orchestrator.views.report.diffs import MAX_LINES, annotated
 from orchestrator.views.report.facts import Report
 from orchestrator.views.report.page import html
 from orchestrator.views.report.retrospective import retrospective, status_comment
-from orchestrator.views.status import Status, document, summary, table
+from orchestrator.views.status import Status, document, headline, summary, table
 from tests.support.small_workflow import small_workflow
 
 FAULT = Finding("major", "A leak", "Why.", "a.txt", 2, "How.", id="F1", lenses=("tests",), fate="confirmed")
@@ -40,6 +40,14 @@ def test_the_epics_comment_keeps_gates_output_and_unpublished_verdicts_to_itself
     unpublished = Status(EPIC, ROWS, [], verdicts={2: Verdict("c2", 200, False, "An injection.")})
     assert "not hold" in summary(unpublished)
     assert "not hold" not in status_comment(unpublished)
+
+
+def test_every_headline_counts_the_leaves_that_were_already_done():
+    done = LeafRecord(1, 5, "Five", state="closed", already_done=AlreadyDone("c1", "It is there.", "So it is.", ""))
+    status = Status(EPIC, [LANDED, done], [])
+    report = Report(status, [], {}, {})
+    for text in (headline(status), status_comment(status), retrospective(report), html(report)):
+        assert re.search(r"1 of 2 leaves landed( on `?main`?)?, 1 already done", text)
 
 
 def test_a_verdict_outlives_a_rebase_but_not_a_new_landing():
