@@ -23,6 +23,7 @@ MAX_BODY_CHARS = 262_144
 _TRACKER = re.compile(
     r"\W*(?:type\W+|kind\W+)?(?:epic|umbrella|tracking(?:[ -]issue)?|meta)(?:$|\s?[:\])]| [—–-] )"
     r"|(?:\w-)?tracking[ -]issue\b|.*[(\[](?:epic|umbrella|tracking)[)\]]$"
+    r"|epic \d+\b|(?:epic|umbrella) (?:for|issue)\b"
     r"|(?:\S+ ){1,3}(?<!\ban )(?:epic|umbrella|tracking issue)$",
     re.IGNORECASE,
 )
