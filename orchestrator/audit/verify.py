@@ -13,7 +13,7 @@ from orchestrator.audit.records import RECORD_VERSION, Check, Finding, Verificat
 from orchestrator.audit.verify_record import contents, done_leaves, fingerprints, not_landed
 from orchestrator.audit.views.issues import findings_in, follow_up
 from orchestrator.core.concurrency import gather_all
-from orchestrator.core.errors import OrchestratorError, StepFailed, UsageError
+from orchestrator.core.errors import OrchestratorError, StepFailed
 from orchestrator.core.issues import Issue
 from orchestrator.core.redaction import one_line, printable, redact
 from orchestrator.core.settings import Project
@@ -104,7 +104,7 @@ def _subject(surveyed: Survey, head: str, issue: Issue, landing: str | None, lim
     git, leaf = surveyed.git, surveyed.epic.leaves[issue.number]
     findings = findings_in(issue.body)
     if landing:
-        before, after = _whole_change(surveyed, head, issue.number, landing)
+        before, after = surveyed.history.whole_change(head, issue.number, landing)
         touched = git.changed(before, after)
         claim = git.run("log", "--reverse", "--no-show-signature", "--format=%B", after, f"^{before}", "--")
     else:
@@ -120,15 +120,6 @@ def _subject(surveyed: Survey, head: str, issue: Issue, landing: str | None, lim
     values = issue_values(git, issue.number, Start(head, head, issue.title, issue.body, leaf.size))
     values |= quotable(texts, limit) | {"claim": claim}
     return Subject(issue, landing, findings, sorted(named), values, reproductions_in(surveyed.forge, issue))
-
-
-def _whole_change(surveyed: Survey, head: str, leaf: int, landing: str) -> tuple[str, str]:
-    """The commits before and after all of a leaf's work."""
-    try:
-        return surveyed.history.span(head, leaf, landing, f"orchestrator/leaf-{leaf}")
-    except UsageError:
-        # Several leaves were squashed into this commit. Any of its files may be this leaf's.
-        return surveyed.git.full_id(f"{landing}^"), landing
 
 
 async def _check(panel: Panel, subject: Subject, finding: Finding | None) -> Check:

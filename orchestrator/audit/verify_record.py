@@ -9,6 +9,7 @@ import msgspec
 
 from orchestrator.audit.records import RECORD_VERSION, Verification
 from orchestrator.core.errors import FailedClosed, OrchestratorError, UsageError
+from orchestrator.engine.journal import Journal
 from orchestrator.runs.survey import Survey
 from orchestrator.scan.files import read_blobs
 from orchestrator.workspace.disk import write_whole
@@ -17,17 +18,19 @@ from orchestrator.workspace.git import Git
 
 def done_leaves(surveyed: Survey, head: str) -> dict[int, str | None]:
     """The commit of each leaf that has landed, and None for one that a person closed as completed."""
+    with Journal(surveyed.project.state_dir, write=False) as journal:
+        records = surveyed.rows(journal)
     landings, done = surveyed.landings(head), dict[int, str | None]()
     for number, leaf in surveyed.epic.leaves.items():
         if number in landings and not landings[number].reverted:
             done[number] = landings[number].commit
-        elif leaf.state == "closed":
+        elif leaf.state == "closed" and records[number].state != "reverted":
             done[number] = None
     return done
 
 
 def not_landed(surveyed: Survey, done: Collection[int]) -> tuple[int, ...]:
-    return tuple(n for n, leaf in surveyed.epic.leaves.items() if n not in done and leaf.state == "open")
+    return tuple(n for n, leaf in surveyed.epic.leaves.items() if n not in done and leaf.state != "not_planned")
 
 
 def contents(git: Git, commit: str, paths: Collection[str]) -> dict[str, bytes]:

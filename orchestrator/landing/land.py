@@ -18,6 +18,7 @@ from orchestrator.leaf.stages import LANDING, LANDING_GATES, Stage
 from orchestrator.runs import branches
 from orchestrator.runs.context import RunContext
 from orchestrator.runs.gating import TargetRed, check, check_target, forget_landing_gates
+from orchestrator.runs.observing import observe
 from orchestrator.runs.proposals import proposal, propose
 from orchestrator.runs.stopping import Held, LacksBlockers, Stuck, Withdrawn
 
@@ -128,5 +129,9 @@ async def bring_up_to_date(run: RunContext, leaf: int, trial: Trial) -> str | No
 
 async def publish(run: RunContext, record: LeafRecord) -> None:
     """Make sure that the forge has the leaf's commit, as ready to merge."""
-    if record.change and record.proposed != record.change.commit:
-        run.store.apply_own(record.id, events.Published(await asyncio.to_thread(propose, run, record)))
+    if not record.change or record.proposed == record.change.commit:
+        return
+    while (url := await asyncio.to_thread(propose, run, record)) is None:
+        # Its base has left the target, so clearance says what it needs, unless that base is back by now.
+        require_fit(await try_on(run, record.id, await observe(run)))
+    run.store.apply_own(record.id, events.Published(url))

@@ -14,7 +14,7 @@ from orchestrator.leaf.stages import LANDING
 from orchestrator.runs.context import RunContext
 from orchestrator.runs.stopping import Held, LacksBlockers, Stuck, Withdrawn, stop
 from orchestrator.runs.store import Steered
-from orchestrator.steps.trailers import OURS
+from orchestrator.steps.trailers import NOT_OURS
 
 _REASON_CHARS = 200
 # Repairs take turns, so one is the rule. Other epics' landings do not wait for them, and must not make them endless.
@@ -69,5 +69,4 @@ async def _send_to_repair(run: RunContext, leaf: int, need: Repair) -> None:
 def _is_our_conflict(run: RunContext, change: Change, head: str) -> bool:
     """Whether only our own landings have changed the files in which it conflicts."""
     paths = [f":(literal){path}" for path in run.git.apply(change.base, change.commit, head).conflicts]
-    not_ours = ["-1", "--no-merges", "--invert-grep", "--basic-regexp", f"--grep={OURS}"]
-    return not run.git.run("rev-list", *not_ours, head, f"^{change.base}", "--", *paths)
+    return not run.git.run("rev-list", "-1", "--no-merges", *NOT_OURS, head, f"^{change.base}", "--", *paths)

@@ -121,7 +121,8 @@ class Reviewed:
 
 @dataclass(frozen=True)
 class HandedOff:
-    url: str
+    url: str | None
+    """None if the change is not published yet."""
     owner: str | None
     """The process that will land it, if one is known."""
 

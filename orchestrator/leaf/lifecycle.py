@@ -115,7 +115,8 @@ def _after_review(record: LeafRecord, event: events.ReviewEvent) -> LeafRecord:
             return replace(record, stage=Stage.DEFER, repair=None, repairs_used=used, ready_at=record.ready_at or at)
         case events.HandedOff(url, owner):
             record = replace(record, state="ready", stage=Stage.LAND, reason="in the merge queue")
-            return replace(record, owner=owner, lane=None, url=url, proposed=_commit_of(record))
+            record = replace(record, owner=owner, lane=None)
+            return record if url is None else replace(record, url=url, proposed=_commit_of(record))
         case events.Failed(reason, redo, advice, traces):
             again = f"{record.command('replay')} {advice}".strip()
             return replace(_stopped(record, traces), state="failed", reason=reason, redo=redo, next=again)
@@ -179,6 +180,7 @@ def _after_target(record: LeafRecord, event: events.TargetEvent) -> LeafRecord:
         case events.Landed(landing):
             # What lands open is deferred. What was fixed may come back if the leaf is ever done over.
             owed = tuple(unanswered(record.owed, record.remaining))
+            record = replace(record, restored=record.state == "reverted" and not record.left_closed)
             record = replace(_at_rest(record), state="landed", settled=False, owed=owed, reverted_by=None)
             change = None if record.reverting else record.change
             return replace(record, commit=landing.commit, written_at=landing.written_at, change=change)

@@ -288,6 +288,8 @@ class LeafRecord(Stored, frozen=True):
     """Whether it is `reverted` and its issue is still closed from the landing."""
     reopened: bool = False
     """Whether its issue was reopened, so that `commit` stands and is not enough."""
+    restored: bool = False
+    """Whether a person brought it back after a revert, so that its issue is open only because of that revert."""
     settled: bool = False
     """Whether the issue work that follows a landing or a revert is done."""
     deferred: tuple[int, ...] = ()

@@ -30,7 +30,7 @@ async def hand_off(work: Work, change: Change, *, merging: bool) -> None:
     holds = holds_on(work.record, protected, let_through=run.settings.unresolved_blocking == "land")
     url = await asyncio.to_thread(propose, run, work.record, draft=bool(holds))
     if holds:
-        work.apply(events.Drafted(url))
+        work.apply(events.Drafted(url or work.record.url))
         needs_fix = any(hold.kind == HoldKind.BLOCKING for hold in holds)
         raise Held(holds, redo=work.last_fix if needs_fix else "")
     work.apply(events.HandedOff(url, run.journal.owner if merging else None))

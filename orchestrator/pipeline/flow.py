@@ -72,7 +72,8 @@ async def _develop(work: Work) -> Change:
 
 async def _open_draft(work: Work, change: Change) -> None:
     run, draft = work.run, replace(work.record, change=change)
-    url = await run.steps.once(
-        work.place("propose"), change.commit, str, lambda: propose(run, draft, draft=True, reviewed=False)
-    )
-    work.apply(events.Drafted(url))
+
+    def publish() -> str:
+        return propose(run, draft, draft=True, reviewed=False) or draft.url
+
+    work.apply(events.Drafted(await run.steps.once(work.place("propose"), change.commit, str, publish)))

@@ -32,7 +32,7 @@ async def pin(work: Work, brief: Brief) -> Start:
         await require_green_start(run, work.leaf, head)
         await require_tidy_base(work, head)
         tip = await asyncio.to_thread(_earlier_work, work, brief.issue, head)
-        noted = await asyncio.to_thread(branch_notes.findings_on, run.git, tip, head) if tip else []
+        noted = await asyncio.to_thread(branch_notes.findings_of, run.git, tip, head, run.number, brief.issue)
         owed = [*owed_elsewhere(run, brief.issue), *(replace(finding, due_round=1) for finding in noted)]
         work.apply(events.FindingsOwed(tuple(owed)))
         start = Start(head, head, brief.issue.title, brief.issue.body, work.record.size, brief.comments)
@@ -58,7 +58,7 @@ def _going_on_from(work: Work, start: Start, restart: Restart) -> Start:
     git, head = work.run.git, start.base
     if not restart.commit:
         return start
-    base = branch_notes.base_of(git, restart.commit, head)
+    base = branch_notes.base_of(git, restart.commit, work.run.target.name, head)
     if git.tree(base) == git.tree(restart.commit):
         return start
     if not restart.implemented and base != head:

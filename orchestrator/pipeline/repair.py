@@ -88,7 +88,8 @@ async def _join(work: Work, name: str, change: Change, need: Repair) -> Joined:
         joined = await work.move(name, need.replaced, change.commit, need.ref)
     else:
         joined = await work.join(name, change.commit, need.ref)
-    work.base = await asyncio.to_thread(branch_notes.base_of, work.run.git, joined.commit, need.onto)
+    run = work.run
+    work.base = await asyncio.to_thread(branch_notes.base_of, run.git, joined.commit, run.target.name, need.onto)
     return joined
 
 

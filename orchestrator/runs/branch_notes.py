@@ -40,8 +40,13 @@ def publish_findings(run: RunContext, record: LeafRecord, base: str) -> None:
         )
 
 
-def findings_on(git: Git, tip: str, head: str) -> list[Finding]:
-    return trailers.findings_in(_messages(git, tip, head))
+def findings_of(git: Git, tip: str | None, head: str, epic: int, issue: Issue) -> list[Finding]:
+    """Those on the issue's branch, and in the commits that we keep for it, which outlast a rewritten branch."""
+    kept = [f"--glob={keep_prefix(issue.number)}*", f"^{head}"]
+    listed = git.run("log", "-z", "--no-show-signature", "--format=%B", *kept, "--").split("\0")
+    texts = [_messages(git, tip, head)] if tip else []
+    texts += [text for text in listed if _is_step_of(text, epic, issue)]
+    return trailers.findings_in("\n".join(texts))
 
 
 def is_for(git: Git, tip: str, head: str, epic: int, issue: Issue) -> bool:
@@ -51,12 +56,29 @@ def is_for(git: Git, tip: str, head: str, epic: int, issue: Issue) -> bool:
     return same_issue or not marks or bool(issue.url)
 
 
-def base_of(git: Git, commit: str, head: str) -> str:
+def base_of(git: Git, commit: str, target: str, head: str) -> str:
     """The commit that the work stands on. If it has left the target, it is still no part of the work."""
-    noted = next(iter(trailers.bases_in(_messages(git, commit, head))), None)
-    if noted and git.resolve(noted) and git.is_ancestor(noted, commit) and not git.is_ancestor(noted, head):
-        return noted
-    return git.merge_base(head, commit)
+    noted = trailers.bases_in(_messages(git, commit, head))[:1]
+    base = None
+    for former in [*noted, *_fork_points(git, commit, target, head)]:
+        has_left = git.resolve(former) and git.is_ancestor(former, commit) and not git.is_ancestor(former, head)
+        if has_left and (base is None or git.is_ancestor(base, former)):
+            base = former
+    return base or git.merge_base(head, commit)
+
+
+def _fork_points(git: Git, commit: str, target: str, head: str) -> list[str]:
+    """Where the target stood, by git's reflogs, when a person merged it into the branch or rebased the branch on it."""
+    copies = [f"refs/heads/{target}", f"refs/remotes/*/{target}"]
+    refs = git.run("for-each-ref", "--format=%(refname)", f"--merged={head}", *copies).split()
+    points = filter(None, (git.fork_point(ref, commit) for ref in refs))
+    # One that holds a leaf's steps is a branch that was merged by hand, and then taken off again.
+    return [point for point in points if not trailers.bases_in(_messages(git, point, head))]
+
+
+def _is_step_of(text: str, epic: int, issue: Issue) -> bool:
+    marks = (mark for mark in trailers.marks_in(text) if mark.leaf == issue.number)
+    return any(issue.url or mark.is_for(epic, issue.title, issue.identity) for mark in marks)
 
 
 def _note(run: RunContext, record: LeafRecord, base: str) -> str:

@@ -5,7 +5,7 @@ from orchestrator.forge.protocol import Target
 from orchestrator.leaf.record import LeafRecord, Repair
 from orchestrator.runs.branch_notes import NOTE_SUBJECT, base_of
 from orchestrator.steps.steps import keep_prefix
-from orchestrator.steps.trailers import OURS
+from orchestrator.steps.trailers import NOT_OURS
 from orchestrator.workspace.git import Git
 
 
@@ -34,8 +34,8 @@ def persons_work(git: Git, target: Target, record: LeafRecord, *, ever: bool) ->
         return here
 
     def has_their_commits(commit: str) -> bool:
-        not_ours = ["-1", "--invert-grep", "--basic-regexp", f"--grep={OURS}"]
-        return bool(git.run("rev-list", *not_ours, commit, f"^{on_target}", f"^{base_of(git, commit, on_target)}"))
+        base = base_of(git, commit, target.name, on_target)
+        return bool(git.run("rev-list", *NOT_OURS, "-1", commit, f"^{on_target}", f"^{base}"))
 
     def is_theirs(commit: str) -> bool:
         return _is_foreign(git, record, commit, on_target) or (ever and has_their_commits(commit))

@@ -7,6 +7,8 @@ notes, the journal and the other epics' branches are asked whether we ever lande
 from collections.abc import Collection, Mapping
 from functools import cache
 
+from msgspec.structs import replace
+
 from orchestrator.core.issues import Issue, is_same_issue
 from orchestrator.core.settings import Project
 from orchestrator.engine.journal import Journal
@@ -27,6 +29,7 @@ class Landings:
     def __init__(self, project: Project, git: Git, forge: Forge, history: History) -> None:
         self._project, self._git, self._forge, self._history = project, git, forge, history
         self._has_work_of = cache(history.has_work_of)
+        self._landing_of_copy = cache(history.landing_of_copy)
         self._former: dict[int, str | None] = {}
         """For each closed issue that was looked up, the commit with which we once landed it."""
         self._let_go: set[int] = set()
@@ -53,14 +56,18 @@ class Landings:
                 missing[number] = Landing("gone", record.commit, record.written_at)
             elif landing:
                 found[number] = landing
+            elif record.commit and record.reverted_by and record.state == "reverted":
+                if copied := self._landing_of_copy(head, number, record.commit):
+                    found[number] = replace(copied, written_at=record.written_at)
             elif _is_closed_for_no_known_reason(leaf, record):
                 unexplained[number] = leaf
         for number, commit in self._former_commits(head, unexplained).items():
             missing[number] = Landing("gone", commit)
         commits = [landing.commit for landing in missing.values()]
         for number, landing in missing.items():
-            is_held = self._holds(head, landing.commit, commits)
-            found[number] = Landing("landed", landing.commit, landing.written_at) if is_held else landing
+            found[number] = replace(
+                self._by_content(head, number, landing.commit, commits), written_at=landing.written_at
+            )
         return found
 
     def unheld(self, head: str, blockers: Collection[int]) -> set[int]:
@@ -71,7 +78,7 @@ class Landings:
         doubtful = {n: issues[n] for n, landing in landings.items() if landing is None or landing.kind == "undone"}
         former = self._former_commits(head, doubtful)
         lacking = {number for number in doubtful if landings[number] is not None}
-        lacking |= {number for number, commit in former.items() if not self._holds(head, commit, former.values())}
+        lacking |= {n for n, commit in former.items() if self._by_content(head, n, commit, former.values()).reverted}
         notes = done_notes.read(self._git)
         checked = {n: done.commit for n in doubtful if (done := _note_for(notes.get(n), issues[n].identity))}
         lacking -= checked.keys()
@@ -91,6 +98,12 @@ class Landings:
         return self._history.landing(
             head, issue.number, lambda mark: mark.is_for(mark.epic or 0, issue.title, issue.identity)
         )
+
+    def _by_content(self, head: str, leaf: int, commit: str, others: Collection[str]) -> Landing:
+        """What became of a landing that no trailer on the target names. `others` are further such landings."""
+        if copied := self._landing_of_copy(head, leaf, commit):
+            return copied
+        return Landing("landed" if self._holds(head, commit, others) else "gone", commit)
 
     def _holds(self, head: str, commit: str, others: Collection[str]) -> bool:
         """An epic that was squashed holds a leaf whose lines a later leaf of it has changed."""

@@ -24,8 +24,20 @@ def proposal(run: RunContext, record: LeafRecord, *, draft: bool = False, review
     )
 
 
-def propose(run: RunContext, record: LeafRecord, *, draft: bool = False, reviewed: bool = True) -> str:
+def propose(run: RunContext, record: LeafRecord, *, draft: bool = False, reviewed: bool = True) -> str | None:
+    """Publish the change and return its address, or None if its history must not be published. Blocking."""
+    assert record.change
+    if _has_left_the_forge(run, record.change.base, record.branch):
+        return None
     return run.target.propose(proposal(run, record, draft=draft, reviewed=reviewed))
+
+
+def _has_left_the_forge(run: RunContext, base: str, branch: str) -> bool:
+    """A person may have removed `base` from the target because it leaks something. A push would put it back."""
+    if run.git.is_ancestor(base, run.target.head()):
+        return False
+    published = run.target.published(branch)
+    return not (published and run.git.is_ancestor(base, published))
 
 
 def protected_content(run: RunContext, record: LeafRecord) -> dict[str, str]:

@@ -87,7 +87,7 @@ def _of_issue(record: LeafRecord, issue: IssueState, landing: Landing | None) ->
     if record.state == "running" or (record.state == "ready" and record.reverting):
         return None
     if record.state == "landed":
-        is_ours_to_close = not record.settled and record.has_work
+        is_ours_to_close = not record.settled and (record.has_work or record.restored)
         return events.IssueReopened() if issue == "open" and not is_ours_to_close else None
     if record.state == "reverted":
         if issue == "open":

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from orchestrator.core.errors import UsageError
 from orchestrator.leaf.record import Landing
-from orchestrator.steps.trailers import OURS, Mark, marks_in
-from orchestrator.steps.undoing import undoing
+from orchestrator.steps.trailers import NOT_OURS, Mark, marks_in
+from orchestrator.steps.undoing import REVERTS, LandedChange
 from orchestrator.workspace.git import Git
 
 # A squash that holds a leaf comes soon after it. Each try is a merge.
@@ -54,6 +54,18 @@ class History:
             return Landing("reverted", newest.commit, written_at)
         return Landing("undone", undone_by, written_at) if undone_by else Landing("landed", newest.commit, written_at)
 
+    def landing_of_copy(self, head: str, leaf: int, landed: str) -> Landing | None:
+        """What became of a landing that a person squashed or reworded, so that its trailers are gone."""
+        if self._git.resolve(landed):
+            change = LandedChange(self._git, *self.whole_change(landed, leaf, landed))
+            copy = next((commit for commit in change.copies(head) if leaf not in self._named(commit)), None)
+        elif copy := self._squash_that_lists(head, leaf, landed):
+            change = LandedChange(self._git, self._git.full_id(f"{copy}^"), copy)
+        if not copy:
+            return None
+        undone_by = change.undone_by(head, [landed, copy], since=copy)
+        return Landing("undone", undone_by) if undone_by else Landing("landed", landed)
+
     def has_work_of(self, head: str, commit: str) -> bool:
         """Whether the target has all that a commit has, as after a squash or a rewording that dropped our trailers."""
         git = self._git
@@ -89,18 +101,32 @@ class History:
             before = git.full_id(f"{before}^")
         return before, landed
 
+    def whole_change(self, head: str, leaf: int, landed: str) -> tuple[str, str]:
+        """As `span`. If several leaves were squashed into the commit, any part of it may be this leaf's."""
+        if not (parent := self._git.resolve(f"{landed}^")):
+            return landed, landed
+        if self._named(landed) - {leaf}:
+            return parent, landed
+        return self.span(head, leaf, landed, f"orchestrator/leaf-{leaf}")
+
+    def _squash_that_lists(self, head: str, leaf: int, landed: str) -> str | None:
+        """`git merge --squash` offers a message with each commit's id and text, a revert's too."""
+        log = ["log", "-1", "--min-parents=1", "--no-show-signature", "--format=%H%n%B", "--basic-regexp"]
+        squash, _, text = self._git.run(*log, f"--grep=^commit {landed}$", head, "--").partition("\n")
+        since_landing = text.partition(f"commit {landed}\nAuthor")[0]
+        was_undone = f"{REVERTS} {landed}" in since_landing or f"Orchestrator-Revert: #{leaf}\n" in since_landing
+        return squash if squash and not was_undone else None
+
     def _is_whole(self, commit: str) -> bool:
         """Whether it is a landing of its own, such as the one before its issue was reopened, and no step of one."""
         return not any(mark.is_step for mark in self.marks_of(commit))
 
     def _undoing(self, head: str, entry: Entry) -> str | None:
-        git, leaf = self._git, entry.mark.leaf
-        if not (before := git.resolve(f"{entry.commit}^")):
-            return None
-        after = entry.commit
-        if self._named(after) == {leaf}:
-            before, after = self.span(head, leaf, after, f"orchestrator/leaf-{leaf}")
-        return undoing(git, head, before, after, entry.commit)
+        if entry.mark.revert:
+            before, after = self._git.resolve(f"{entry.commit}^") or entry.commit, entry.commit
+        else:
+            before, after = self.whole_change(head, entry.mark.leaf, entry.commit)
+        return LandedChange(self._git, before, after).undone_by(head, [after, entry.commit], since=after)
 
     def _named(self, commit: str) -> set[int]:
         return {mark.leaf for mark in self.marks_of(commit) if not mark.revert}
@@ -121,13 +147,27 @@ class History:
         return _Log(head, _by_leaf(log.entries, news), log.undoings | dict.fromkeys(news))
 
     def _whole(self, head: str) -> _Log:
-        marked = self._commits("--grep=^Orchestrator-", head)
+        marked = self._without_emptied(self._commits("--grep=^Orchestrator-", head))
         untouched: list[str] = []
         if marked:
-            not_ours = ["--topo-order", "--invert-grep", "--basic-regexp", f"--grep={OURS}"]
-            newest_of_people = self._git.run("rev-list", "-1", *not_ours, head, "--").split()
+            newest_of_people = self._git.run("rev-list", "-1", "--topo-order", *NOT_OURS, head, "--").split()
             untouched = self._git.run("rev-list", head, "--not", *newest_of_people, "--").split()
         return _Log(head, _by_leaf({}, marked), dict.fromkeys(untouched))
+
+    def _without_emptied(self, commits: dict[str, list[Entry]]) -> dict[str, list[Entry]]:
+        """We land nothing empty, so a person has amended the work out of such a landing."""
+        landings = [
+            commit
+            for commit, entries in commits.items()
+            if any(entry.mark.identity and not entry.mark.is_step for entry in entries)
+        ]
+        if not landings:
+            return commits
+        asked = "".join(f"{commit}^{{tree}}\n{commit}^^{{tree}}\n" for commit in landings)
+        trees = self._git.run("cat-file", "--batch-check=%(objectname)", stdin=asked).split("\n")
+        pairs = zip(landings, trees[::2], trees[1::2], strict=True)
+        emptied = {commit for commit, tree, parents_tree in pairs if tree == parents_tree}
+        return {commit: entries for commit, entries in commits.items() if commit not in emptied}
 
     def _commits(self, *which: str) -> dict[str, list[Entry]]:
         options = ["--topo-order", "--reverse", "-z", "--no-show-signature", "--format=%H %at%n%B", "--basic-regexp"]

@@ -24,8 +24,9 @@ from orchestrator.forge.text import inert
 from orchestrator.leaf.findings import ACTED_ON
 from orchestrator.leaf.record import Finding
 
-OURS = "^Orchestrator-Epic: "
-"""Matches, for `git log --grep`, a commit that we made."""
+OURS = ("--basic-regexp", "--grep=^Orchestrator-Epic: ")
+"""The options with which `git log` and `git rev-list` show only commits that we made."""
+NOT_OURS = (*OURS, "--invert-grep")
 
 _MARK = re.compile(
     r"^(?:Orchestrator-Issue: (\S+)\r?\n)?Orchestrator-(Leaf|Revert): #(\d+)\r?$(?:\nOrchestrator-Epic: #(\d+)\r?$)?",

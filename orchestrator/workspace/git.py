@@ -106,9 +106,8 @@ class Git:
 
     def renames(self, old: str, new: str) -> dict[str, str]:
         """The new path of each file that was moved with at least half of its content."""
-        fields = os.fsdecode(self._about([*_DIFF, "-M", "--diff-filter=R", "-z", "--name-status"], old, new)).split(
-            "\0"
-        )
+        listing = self._about([*_DIFF, "-M", "--diff-filter=R", "-z", "--name-status"], old, new)
+        fields = os.fsdecode(listing).split("\0")
         return dict(zip(fields[1::3], fields[2::3], strict=True))
 
     def diff(self, old: str, new: str) -> dict[str, str]:
@@ -130,6 +129,11 @@ class Git:
         if base := self._guarded(["merge-base", "--end-of-options", a, b], fine=(0, 1)).decode().strip():
             return base
         raise GitError(f"{a} and {b} have no history in common", "In a shallow clone, run `git fetch --unshallow`.")
+
+    def fork_point(self, ref: str, commit: str) -> str | None:
+        """The newest commit in `commit`'s history that `ref` has ever pointed at, as far as its reflog goes."""
+        args = ["merge-base", "--fork-point", "--end-of-options", ref, commit]
+        return self._guarded(args, fine=(0, 1)).decode().strip() or None
 
     def merge(self, ours: str, theirs: str) -> Merge:
         args = ["merge-tree", "--write-tree", "-z", "--name-only", "--end-of-options", ours, theirs]

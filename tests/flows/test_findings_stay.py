@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support import person
+from tests.support.repos import git
 from tests.support.world import finding
 
 HOLE = finding("blocking", "A hole", "two.txt")
@@ -81,6 +82,15 @@ def test_a_finding_outlives_the_state_folder(held):
 
 def test_a_finding_outlives_the_state_folder_and_an_amended_branch(held):
     person.amend(held, person.branch_of(held, 2), {"notes.txt": "by a person\n"})
+    person.lose_state(held)
+    held.wave(code=1)
+    assert held.landed() == []
+
+
+def test_a_finding_outlives_the_state_folder_and_a_branch_that_lost_its_trailers(held):
+    with person.checked_out(held, person.branch_of(held, 2)) as folder:
+        git(folder, "reset", "--quiet", "--soft", "main")
+        git(folder, "commit", "--quiet", "-m", "All of it, in my own words")
     person.lose_state(held)
     held.wave(code=1)
     assert held.landed() == []

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support import person
-from tests.support.repos import git
+from tests.support.repos import commit, git
 from tests.support.world import finding, wait_until
 
 with_and_without_state = pytest.mark.parametrize("keeps_state", [True, False], ids=["with state", "state lost"])
@@ -105,6 +105,29 @@ def test_a_revert_of_the_revert_makes_the_leaf_landed_again(landed):
     assert len(landed.calls(role="implement", leaf=2)) == 1
 
 
+def test_a_revert_of_our_own_revert_closes_the_issue_that_we_reopened(local):
+    local.wave()
+    local.run("revert", 1, 2)
+    person.revert(local, local.target, "HEAD")
+    local.wave()
+    assert local.states() == {2: "landed"}
+    assert local.is_closed(2)
+
+
+def test_a_landing_that_lost_its_trailers_can_still_be_reverted_and_brought_back(local):
+    local.wave()
+    with person.checked_out(local, local.target) as folder:
+        git(folder, "commit", "--quiet", "--amend", "-m", "My own words")
+    undo(local, "revert")
+    person.set_state(local, 2, "open")
+    local.wave(code=1)
+    assert "two.txt" not in files(local)
+
+    person.revert(local, local.target, "HEAD")
+    local.wave()
+    assert local.states() == {2: "landed"}
+
+
 def test_a_revert_still_counts_after_a_rebase_has_changed_the_commits_ids(landed):
     undo(landed, "revert")
     person.rebase_on_newer_main(landed, landed.target)
@@ -188,6 +211,19 @@ def test_a_ready_leaf_does_not_bring_back_the_commit_that_it_started_on(local, k
     assert local.git("diff", "--name-only", "main", local.target) == "two.txt"
 
 
+@pytest.mark.parametrize(("how", "keeps_state"), [("merge", True), ("rebase", False)])
+def test_a_removed_commit_does_not_come_back_by_a_branch_that_a_person_brought_up_to_date(local, how, keeps_state):
+    local.wave("--no-merge")
+    person.add_commit(local, local.target, {"leaked.env": "by mistake\n"})
+    with person.checked_out(local, person.branch_of(local, 2)) as folder:
+        git(folder, how, "--quiet", local.target)
+    person.reset(local, local.target, "main")
+    if not keeps_state:
+        person.lose_state(local)
+    local.wave()
+    assert local.git("diff", "--name-only", "main", local.target) == "two.txt"
+
+
 def test_a_ready_leaf_does_not_land_once_its_blocker_has_left_the_target(landed):
     landed.wave("--no-merge")
     undo(landed, "reset")
@@ -241,6 +277,24 @@ def test_on_github_a_leaf_that_was_pushed_off_the_base_is_reverted(hosted, keeps
     assert hosted.states() == {2: "reverted", 3: "blocked"}
     assert hosted.hub.bare.tip("main") == before
     assert not hosted.is_closed(1)
+
+
+def test_on_github_a_commit_that_was_pushed_off_the_base_is_not_published_with_a_leafs_branch(hosted):
+    bare, clone = hosted.hub.bare, hosted.folder / "clone"
+    before, published = bare.tip("main"), set()
+    git(hosted.folder, "clone", "--quiet", "--branch", "main", bare.path, clone)
+    leak = commit(clone, {"leaked.env": "by mistake\n"})
+    git(clone, "push", "--quiet")
+    hosted.script(role="implement", wait_for="reset")
+    wave = hosted.start("wave", 1)
+    wait_until(hosted.calls)
+    hosted.hub.move("main", before)
+    hosted.server.hooks.append(lambda when, request: published.update(bare.git("rev-list", "--branches").split()))
+    hosted.release("reset")
+    hosted.finish(wave)
+    assert hosted.landed() == [2]
+    assert before in published
+    assert leak not in published
 
 
 @with_and_without_state

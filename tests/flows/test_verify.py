@@ -48,6 +48,12 @@ def test_three_specialists_read_the_target_and_the_record_binds_its_bytes(world)
     assert len(world.calls()) == total
 
 
+def test_a_leaf_that_we_closed_and_a_person_took_off_the_target_has_not_landed(world):
+    landed(world).git("branch", "--force", world.target, "main")
+    assert "no leaf of epic 1 has landed" in world.run("verify", 1, code=1).text
+    assert not world.calls(role="verify")
+
+
 def test_a_finding_that_is_still_there_becomes_one_follow_up_that_blocks_nothing(world):
     raised = fault(
         detail="Two lines,\n\n    indented.", quote='def find(db, name):\n    return db.run("SELECT " + name)'
