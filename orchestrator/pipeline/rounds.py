@@ -11,7 +11,7 @@ from orchestrator.pipeline.fix import fix_findings, verify
 from orchestrator.pipeline.gates import until_green
 from orchestrator.pipeline.prove import prove
 from orchestrator.pipeline.prove_findings import raise_findings
-from orchestrator.pipeline.review import diff_parts, refuse_a_flood, review
+from orchestrator.pipeline.review import refuse_a_flood, review, review_parts
 from orchestrator.pipeline.validate import validate
 from orchestrator.pipeline.work import Work
 from orchestrator.runs import branch_notes
@@ -56,11 +56,11 @@ async def examine(
 ) -> list[Finding]:
     """Review a diff, or `only` these files of it, and put what is raised to the skeptics. Returns what they confirm."""
     await work.enter(Stage.REVIEW, name.replace("-", " "))
-    parts = await diff_parts(work, old, new, only)
+    parts = await review_parts(work, name, old, new, only)
     work.findings = merged(work.findings, await review(work, name, old, new, parts, context, subject))
     judged: list[Finding] = []
     if raised := with_fate(work.findings, "raised"):
-        refuse_a_flood(work, raised)
+        refuse_a_flood(work, name, raised, new)
         await work.enter(Stage.VALIDATE, name.replace("-", " "))
         judged = await validate(work, name, raised, parts, new, context)
     work.record_findings()
