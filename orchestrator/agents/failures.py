@@ -52,7 +52,7 @@ class Failure(Exception):
 # Vendors send these under 400 and 429, which otherwise mean something else, so the words come before the status.
 _QUOTA = re.compile(
     r"insufficient_quota|credit.balance|spend.limit|usage.limit|billing_error|quota exceeded\. check"
-    r"|exceeded your current quota|hit your (\w+ )?limit",
+    r"|exceeded your current quota|hit your (\w+ )?limit|budget.?exceeded|budget has been exceeded|ExceededBudget",
     re.I,
 )
 # Gemini words every limit as an empty account. Those that no wait of minutes lifts are told apart by these.
@@ -64,7 +64,14 @@ _WAIT = re.compile(
     r"(?:retryDelay\W+|(?:retry|try again) (?:in|after) )((?:\d+(?:\.\d+)? ?(?:ms|[hms])[a-z]* ?)+)", re.I
 )
 _UNITS_S = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
-_OVERFLOW = re.compile(r"(prompt|input) is too long|context.?(length|window|size)|request_too_large", re.I)
+_OVERFLOW = re.compile(
+    r"(prompt|input) (is )?too long|context.?(length|window|size|limit)|request_too_large"
+    r"|exceeds the maximum number of tokens|input tokens exceed|maximum (input|prompt) length",
+    re.I,
+)
+# OpenAI, Azure and Anthropic decline some requests with a 400, and Gemini so answers a bad key.
+_DECLINED = re.compile(r"content.?(filter|policy|management)|usage polic|safety system|(cyber|bio)_policy", re.I)
+_BAD_KEY = re.compile(r"API key (not valid|expired)|API_KEY_INVALID", re.I)
 _STATUSES = {
     401: Kind.AUTHENTICATION,
     402: Kind.QUOTA,
@@ -80,7 +87,7 @@ _WORDS = {
     Kind.OVERLOAD: r"overload|server_error|api_error|high demand|at capacity",
     Kind.AUTHENTICATION: r"authentication|not logged in|invalid.api.key|sign in again",
     Kind.UNREACHABLE: r"connection (error|refused|failed)|(unable to|cannot) connect|error sending request",
-    Kind.REFUSAL: r"content.?(filter|policy)|usage polic",
+    Kind.REFUSAL: _DECLINED.pattern,
 }
 
 
@@ -116,6 +123,10 @@ def classify(status: int | None, said: str, otherwise: Kind = Kind.CUT) -> Kind:
         return _STATUSES[status]
     if _OVERFLOW.search(said):
         return Kind.OVERFLOW
+    if _BAD_KEY.search(said):
+        return Kind.AUTHENTICATION
+    if status and status >= 500:
+        return Kind.OVERLOAD
     if status and status >= 400:
-        return Kind.OVERLOAD if status >= 500 else Kind.REJECTED
+        return Kind.REFUSAL if _DECLINED.search(said) else Kind.REJECTED
     return next((kind for kind, words in _WORDS.items() if re.search(words, said, re.I)), otherwise)

@@ -10,7 +10,7 @@ from orchestrator.agents import pause
 from orchestrator.agents.apis import messages, openai
 from orchestrator.core.errors import Paused, StepFailed
 from tests.agents.rig import DONE
-from tests.support.models import say, use
+from tests.support.models import Fault, say, use
 from tests.support.models.agents import APIS
 from tests.support.models.script import BAD_KEY, NO_MODEL, OVERLOADED, no_credit, rate_limited, too_long
 
@@ -68,6 +68,49 @@ def test_what_cannot_pass_is_not_asked_again(rig, backend, fault, kind):
     with pytest.raises(StepFailed, match=f"cannot go on: {kind}"):
         rig.on(backend).ask(fault)
     assert len(rig.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("backend", "code", "message"),
+    [
+        ("openai", "invalid_prompt", "Invalid prompt: it was flagged as potentially violating our usage policy."),
+        ("openai", "cyber_policy", "This request was flagged."),
+        ("openai-chat", "content_filter", "The prompt triggered Azure OpenAI's content management policy."),
+        ("anthropic", "invalid_request_error", "Output blocked by content filtering policy"),
+    ],
+)
+def test_a_refusal_that_comes_as_a_400_goes_to_the_fallback_model(rig, backend, code, message):
+    rig.on(backend, {"fallback_model": "other"})
+    answered = rig.ask(lambda request: DONE if request.model == "other" else Fault(400, code, message))
+    assert answered.output == {"summary": "done"}
+
+
+@pytest.mark.parametrize(
+    ("fault", "kind"),
+    [
+        (Fault(422, "budget_exceeded", "Budget has been exceeded! Current cost: 11, Max budget: 10"), "out of quota"),
+        (Fault(400, "INVALID_ARGUMENT", "API key not valid. Please pass a valid API key."), "not authenticated"),
+    ],
+    ids=["a proxy's budget", "Gemini's bad key"],
+)
+def test_a_spent_budget_or_a_bad_key_fails_no_leaf_even_once_the_model_has_answered(rig, fault, kind):
+    rig.on("openai-chat").ask(DONE)
+    rig.transcript().forget_checkpoint()
+    with pytest.raises(Paused, match=kind):
+        rig.ask(fault)
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "The input token count (300000) exceeds the maximum number of tokens allowed (200000).",
+        "input length and `max_tokens` exceed context limit: 190000 + 32000 > 200000",
+    ],
+    ids=["Gemini", "Claude"],
+)
+def test_an_overflow_is_known_in_other_vendors_words(rig, message):
+    with pytest.raises(StepFailed, match="cannot go on: context overflow"):
+        rig.on("openai-chat").ask(Fault(400, "invalid_request_error", message))
 
 
 @every_api
