@@ -8,6 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from orchestrator.agents.call import Call
+from orchestrator.agents.prices import price
 from orchestrator.core.errors import Paused
 from tests.agents.rig import CLEAN, DONE
 from tests.agents.test_requests import effort_of
@@ -75,6 +76,9 @@ def test_effort_and_tier_reach_the_model(rig, backend, agent, effort):
     rig.on(backend, agent).ask(DONE)
     assert effort_of(rig.requests[0]) == effort
     assert rig.requests[0].body.get("service_tier") == agent.get("service_tier")
+    [[used]] = rig.ledger.tries
+    listed = price(rig.project.settings, backend, rig.requests[0].model, used)
+    assert used.cost_usd == pytest.approx(listed / 2 if "service_tier" in agent else listed)
 
 
 def test_claude_codes_lenses_read_the_diff_from_the_cache(rig):

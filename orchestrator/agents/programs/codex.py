@@ -55,7 +55,8 @@ class Codex(VendorProgram):
         preface = job.schema_in_words if login.settings or job.agent.base_url else ""
         preface += _WHERE_RUN_IS if server else ""
         prompt = preface + "".join(session.prompt())
-        run = _Run(job, session)
+        # Codex does not report the tier. OpenAI serves flex or refuses; a provider of the user's own may ignore it.
+        run = _Run(job, session, flex=job.agent.service_tier == "flex" and not login.settings)
         with TemporaryDirectory() as folder:
             schema, scratch = Path(folder, "schema.json"), Path(folder, "tmp")
             schema.write_text(json.dumps(job.schema))
@@ -126,8 +127,8 @@ def _toml(value: object) -> str:
 class _Run:
     """Follows one run's events. Codex tells its usage only at the end, and its errors only in words."""
 
-    def __init__(self, job: Job, session: Session) -> None:
-        self._job, self._session = job, session
+    def __init__(self, job: Job, session: Session, *, flex: bool) -> None:
+        self._job, self._session, self._flex = job, session, flex
         self.completed = False
         self.last_message = ""
 
@@ -151,7 +152,8 @@ class _Run:
                 self.completed = True
                 read, written = used.get("cached_input_tokens", 0), used.get("cache_write_input_tokens", 0)
                 if prompt := used.get("input_tokens"):
-                    self._job.bill(Usage(max(prompt - read - written, 0), used.get("output_tokens", 0), read, written))
+                    usage = Usage(max(prompt - read - written, 0), used.get("output_tokens", 0), read, written)
+                    self._job.bill(usage, flex=self._flex)
 
     def _item(self, item: dict[str, Any]) -> None:
         match item:
