@@ -1,123 +1,22 @@
-"""`doctor`'s paid check: one small call to each model, as a wave would make it, in a repository of one file."""
+"""`doctor`'s paid check, made where a wave's calls would be: here, or on one of Temporal's workers."""
 
-import asyncio
-from collections.abc import AsyncIterator, Collection, Mapping
-from contextlib import asynccontextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from collections.abc import AsyncIterator, Collection
 
-from msgspec.structs import replace
-
-from orchestrator.agents.call import Call
-from orchestrator.agents.catalog import BACKENDS
-from orchestrator.core.errors import OrchestratorError
-from orchestrator.core.redaction import one_line, redact
-from orchestrator.core.roles import ROLE_TABLE, Role
-from orchestrator.core.settings import AgentSettings, Limits, Project, Settings
-from orchestrator.core.usage import Usage
-from orchestrator.engine.budget import USD
-from orchestrator.engine.executor import AgentJob
+from orchestrator.core.extras import require_extra
+from orchestrator.core.roles import Role
+from orchestrator.core.settings import Project
 from orchestrator.forge.protocol import Check
-from orchestrator.steps.worker import Worker
-from orchestrator.workspace.git_direct import init_repository
-
-_PROMPT = (
-    "This is a test of your tools, and there is nothing to mend. Use one tool to read `word.txt` in the current folder."
-    " Change nothing. Then answer: put its word in each text that the answer requires, and leave lists empty."
-)
-# Two turns are needed. The rest is for a model that looks around first, or that needs a turn for the typed answer.
-_MOST_TURNS = 6
-_MOST_S = 300
+from orchestrator.steps.model_trials import try_models
+from orchestrator.workspace.git import Git
 
 
 async def trial_calls(project: Project, roles: Collection[Role]) -> AsyncIterator[Check]:
-    """A program or a class of the user's own is never called, since we cannot know what it would do or cost."""
-    tried: dict[AgentSettings, Role] = {}
-    for role in (role for role in ROLE_TABLE if role in roles):
-        agent = project.settings.agent(role)
-        if agent.backend in BACKENDS.keys() - {"command"}:
-            for model in [agent.model, *filter(None, [agent.fallback_model])]:
-                tried.setdefault(replace(agent, model=model, fallback_model=None, max_turns=_MOST_TURNS), role)
-    for agent, role in tried.items():
-        yield await _trial(project, agent, role)
+    if project.settings.engine.kind == "embedded":
+        async for check in try_models(project, roles):
+            yield check
+        return
+    require_extra("temporal", "temporalio")
+    from orchestrator.engine.temporal.executor import TemporalExecutor
 
-
-async def _trial(project: Project, agent: AgentSettings, role: Role) -> Check:
-    name, trial = f"agents ({agent.model or agent.backend})", _Trial()
-    try:
-        async with asyncio.timeout(_MOST_S):
-            await _ask(project, agent, role, trial)
-    except (OrchestratorError, TimeoutError):
-        if not trial.error and not trial.tries:
-            raise
-        said = trial.error or f"no answer in {_MOST_S} s"
-        remedy = f"Check the settings of the role `{role}`, its key and its server. See docs/agents.md."
-        return Check(name, "failed", f"{said} ({trial.cost})", remedy)
-    if not trial.used_tool:
-        remedy = "Agents work through tools. Check that this model and its server can call them."
-        return Check(name, "warning", f"it gave a typed answer, but called no tool ({trial.cost})", remedy)
-    return Check(name, "ok", f"it called a tool and gave a typed answer ({trial.cost})")
-
-
-async def _ask(project: Project, agent: AgentSettings, role: Role, trial: "_Trial") -> None:
-    theirs = project.settings
-    settings = Settings(
-        sandbox=theirs.sandbox,
-        forge=theirs.forge,
-        workspace=replace(theirs.workspace, setup=(), copy=()),
-        agents=theirs.agents | {"default": agent, role: agent},
-        prices=theirs.prices,
-        limits=Limits(retry_wait_s=min(theirs.limits.retry_wait_s, 1)),
-    )
-    with TemporaryDirectory(prefix="orchestrator-doctor-") as folder:
-        git = init_repository(Path(folder, "repository"), "--template=")
-        git.run("config", "commit.gpgSign", "false")
-        blob = git.run("hash-object", "-w", "--stdin", stdin="quince\n")
-        commit = git.commit(git.run("mktree", stdin=f"100644 blob {blob}\tword.txt\n"), [], "Add a word")
-        worker = Worker(replace(project, settings=settings, state_dir=Path(folder, "state")), git)
-        try:
-            await worker.ask(AgentJob("trial", commit, Call(role, _PROMPT), "Trial"), trial, trial)
-        finally:
-            await worker.close()
-
-
-class _Trial:
-    """The meter and the record of a call that belongs to no run."""
-
-    def __init__(self) -> None:
-        self.tries = 0
-        self.error = ""
-        self.used_tool = False
-        self._usage = Usage(cost_usd=0)
-
-    @property
-    def cost(self) -> str:
-        dollars = self._usage.cost_usd
-        price = "an unknown price" if dollars is None else USD.show(dollars)
-        return f"this call used {self._usage.tokens:,} tokens, for {price}"
-
-    @asynccontextmanager
-    async def open(self, backend: str, model: str | None) -> AsyncIterator["_Trial"]:
-        self.tries += 1
-        yield self
-
-    def add(self, usage: Usage) -> None:
-        self._usage += usage
-
-    async def extend(self) -> None:
-        """Its turns are its limit."""
-
-    def ceiling_usd(self) -> float | None:
-        return None
-
-    def log(self, kind: str, text: str) -> None:
-        self.used_tool |= kind == "tool" and not text.startswith("StructuredOutput")
-        if kind == "error" and not text.startswith("No usage"):
-            self.error = one_line(redact(text))[:1000]
-
-    def save(self, checkpoint: Mapping[str, Any]) -> None:
-        """Nothing resumes it."""
-
-    def load(self) -> dict[str, Any] | None:
-        return None
+    for check in await TemporalExecutor(project, Git(project.root)).try_models(roles):
+        yield check

@@ -21,6 +21,8 @@ from orchestrator.engine.temporal.billing import Allowance, AtCeiling
 from orchestrator.engine.temporal.messages import Order, Pulse, Receipt, pack, pack_receipt, unpack
 from orchestrator.engine.temporal.service import ACTIVITY, PingWorkflow, StepWorkflow, connect
 from orchestrator.engine.temporal.transit import Transit, own_clone, remote_url
+from orchestrator.forge.protocol import Check
+from orchestrator.steps.model_trials import try_models
 from orchestrator.steps.site import snapshot_ref
 from orchestrator.steps.worker import Worker
 from orchestrator.workspace.editing import EditJob
@@ -94,6 +96,9 @@ class TemporalWorker:
         (worker, git, transit), notes = self._bench(order), Notes(receipt)
         if not (job := order.agent or order.gates or order.edit or order.trial):
             receipt.warnings = [f"{self.name}: {text}" for text in await worker.check(order.roles, order.model)]
+            if order.try_models:
+                async for check in try_models(self._project_for(order), order.roles):
+                    receipt.checks.append(Check(check.name, check.status, f"{self.name}: {check.detail}", check.remedy))
             return
         leaf = job.leaf if isinstance(job, GateJob | EditJob | TrialJob) else job.call.leaf
         notes.log("text", f"On {self.name}")
@@ -123,17 +128,20 @@ class TemporalWorker:
             receipt.answer = answer
 
     def _bench(self, order: Order) -> tuple[Worker, Git, Transit]:
-        """The sandbox is always this machine's choice. Its own [agents] and [workspace] replace the coordinator's."""
         if (key := digest([order.remote, order.settings])) not in self._benches:
-            own, url = self._project.settings, self._own_remote or order.remote
-            settings = replace(order.settings, sandbox=own.sandbox, agents=own.agents or order.settings.agents)
-            if own.workspace != WorkspaceSettings():
-                settings = replace(settings, workspace=own.workspace)
-            folder = self._project.state_dir / "worker" / digest(order.remote)[:12]
-            git = own_clone(folder / "clone")
-            project = replace(self._project, settings=settings, state_dir=folder)
-            self._benches[key] = Worker(project, git), git, Transit(git, url)
+            project = self._project_for(order)
+            git = own_clone(project.state_dir / "clone")
+            self._benches[key] = Worker(project, git), git, Transit(git, self._own_remote or order.remote)
         return self._benches[key]
+
+    def _project_for(self, order: Order) -> Project:
+        """The sandbox is always this machine's choice. Its own [agents] and [workspace] replace the coordinator's."""
+        own = self._project.settings
+        settings = replace(order.settings, sandbox=own.sandbox, agents=own.agents or order.settings.agents)
+        if own.workspace != WorkspaceSettings():
+            settings = replace(settings, workspace=own.workspace)
+        folder = self._project.state_dir / "worker" / digest(order.remote)[:12]
+        return replace(self._project, settings=settings, state_dir=folder)
 
 
 def _kind_of(error: OrchestratorError) -> Literal["setup", "ceiling", "paused", "refused", "failed"]:

@@ -13,13 +13,18 @@ import psutil
 import pytest
 from temporalio.client import Client
 
+from orchestrator.commands.trial_calls import trial_calls
+from orchestrator.core.loading import load_project
+from orchestrator.core.roles import ALL_ROLES
 from tests.support import chaos
+from tests.support.agent import TRACE
 from tests.support.audits import fault
 from tests.support.environment import ROOT
 from tests.support.models import ModelServer, answer, use
 from tests.support.needs import need
 from tests.support.reports import start_with_tests
 from tests.support.repos import commit
+from tests.support.small_workflow import small_workflow
 from tests.support.temporal import KEY_LINE, PROGRAM, Fleet, Server, auditable
 from tests.support.tls import behind_tls
 from tests.support.world import finding, wait_until
@@ -255,3 +260,51 @@ def test_after_edit_commands_and_reproductions_run_on_either_executor(either):
     either.script(role="fix", write={"a.txt": "sound\n"})
     either.wave()
     assert either.read("a.txt") == "sound"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("executor", ["embedded", "temporal"])
+def test_proofs_and_reproductions_run_in_the_sandbox_on_either_executor(request, world, bwrap, executor):
+    if executor == "temporal":
+        request.getfixturevalue("fleet").hire(sandbox="required")
+    outside = world.folder / "outside"
+    small_workflow(world)
+    commit(world.repo, {"tests/old.sh": "grep -q b b.txt\n"})
+    gate = f"touch {outside}; for test in tests/*.sh; do sh $test || exit 1; done"
+    world.configure(sandbox="required", gates={"test": gate}, proof={"gate": "test"})
+    world.leaf(2, "a.txt", labels=["bug"])
+    edits = {"a.txt": "mended FAULT\n", "b.txt": "c\n", "c.txt": "unread\n"}
+    world.script(role="implement", write=edits | {"tests/old.sh": None, "tests/new.sh": "grep -q mended a.txt\n"})
+    script = {"path": "show.sh", "content": f"touch {outside}; ! grep FAULT a.txt\n"}
+    shows = {"files": [script], "command": "sh show.sh", "symptom": "FAULT"}
+    world.script(role="review", round=1, output={"findings": [finding("blocking")]})
+    world.script(role="skeptic", output={"real": False, "reproduction": shows})
+    world.script(role="fix", write={"a.txt": "mended\n"})
+    world.wave()
+
+    row = world.rows()[2]
+    assert (row["proof"]["verdict"], row["proof"]["lost"]) == ("proven", ["test"])
+    assert [spot["file"] for spot in row["proof"]["untested"]] == ["b.txt", "c.txt"]
+    assert [found["fate"] for found in row["reproduced"]] == ["fixed"]
+    assert not outside.exists()
+
+
+@pytest.mark.long
+def test_a_worker_makes_doctors_trial_call_with_its_own_key_and_a_wave_makes_none(world, fleet):
+    async def checks():
+        return [check async for check in trial_calls(load_project(folder=world.repo), ALL_ROLES)]
+
+    def script(request):
+        return answer(**TRACE) if request.results else use("read", path="word.txt")
+
+    with ModelServer(script) as model:
+        fleet.hire(env={"WORKERS_KEY": "the-workers-key"})
+        agent = {"backend": "anthropic", "model": "m", "base_url": model.url, "api_key_env": "WORKERS_KEY"}
+        world.configure(agents={"integrate": agent})
+        world.leaf(2, "a.txt")
+        world.wave()
+        assert model.requests == []
+        [check] = asyncio.run(checks())
+    assert (check.name, check.status) == ("agents (m)", "ok")
+    assert f"worker {fleet.workers[0].pid} " in check.detail
+    assert "quince" in model.requests[1].results[0]

@@ -56,11 +56,12 @@ class Fleet:
         self.engine = {"address": server.address, "task_queue": uuid.uuid4().hex}
         world.configure(engine={"kind": "temporal", "takeover_s": 6} | self.engine | engine)
 
-    def hire(self, count=1, steps=5, env=None, program=("-m", "orchestrator")):
+    def hire(self, count=1, steps=5, env=None, program=("-m", "orchestrator"), sandbox="off"):
         for _ in range(count):
             folder = self.world.folder / f"worker-{len(self.workers)}"
             environment = clean_environment(folder / "home") | (env or {})
-            lines = ['sandbox = "off"', "[engine]", *(f'{key} = "{value}"' for key, value in self.engine.items())]
+            engine = [f'{key} = "{value}"' for key, value in self.engine.items()]
+            lines = [f'sandbox = "{sandbox}"', "[engine]", *engine]
             (folder / "orchestrator.toml").write_text("\n".join(lines))
             with (folder / "log").open("w") as log:
                 argv = [sys.executable, *program, "worker", "--steps", str(steps)]

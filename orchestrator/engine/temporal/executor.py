@@ -21,6 +21,7 @@ from orchestrator.engine.temporal import billing
 from orchestrator.engine.temporal.dispatch import Dispatcher, Lost
 from orchestrator.engine.temporal.messages import Order, Pulse, Receipt, Try
 from orchestrator.engine.temporal.transit import Transit, remote_url, without_login
+from orchestrator.forge.protocol import Check
 from orchestrator.workspace.editing import Edited, EditJob
 from orchestrator.workspace.gates import GateResult
 from orchestrator.workspace.git import Git
@@ -49,8 +50,11 @@ class TemporalExecutor:
         self._used = False
 
     async def check(self, roles: Iterable[Role], model: str | None = None) -> list[str]:
-        order = replace(self._order, roles=tuple(roles), model=model)
-        return _accepted(await self._dispatcher.run(f"check-{uuid.uuid4().hex}", order, lambda _: None)).warnings
+        return (await self._check(replace(self._order, roles=tuple(roles), model=model))).warnings
+
+    async def try_models(self, roles: Iterable[Role]) -> list[Check]:
+        """One worker makes `doctor`'s paid calls, with its own keys and programs."""
+        return (await self._check(replace(self._order, roles=tuple(roles), try_models=True))).checks
 
     async def ask(self, job: AgentJob, meter: StepMeter, record: Record) -> Answer:
         agent = self._settings.agent(job.call.role)
@@ -108,6 +112,9 @@ class TemporalExecutor:
         if self._used:
             with suppress(Paused):
                 await self._transit.tidy(None)
+
+    async def _check(self, order: Order) -> Receipt:
+        return _accepted(await self._dispatcher.run(f"check-{uuid.uuid4().hex}", order, lambda _: None))
 
     async def _prepare(self, job: str, leaf: int | None, commit: str, record: Record) -> tuple[str, dict[str, Any]]:
         kept = record.load() or {}

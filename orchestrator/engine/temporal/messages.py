@@ -13,6 +13,7 @@ from orchestrator.core.settings import Settings
 from orchestrator.core.usage import Usage
 from orchestrator.engine.executor import AgentJob, Answer, GateJob
 from orchestrator.engine.journal import encode
+from orchestrator.forge.protocol import Check
 from orchestrator.workspace.editing import Edited, EditJob
 from orchestrator.workspace.gates import GateResult
 from orchestrator.workspace.trials import Trial, TrialJob
@@ -35,6 +36,8 @@ class Order(Struct, frozen=True):
     trial: TrialJob | None = None
     roles: tuple[Role, ...] = ()
     model: str | None = None
+    try_models: bool = False
+    """Whether the check also makes a paid call to each model of the `roles`."""
     ceilings: dict[str, float] = {}
     """By the name of a field of `Usage`."""
     checkpoint: dict[str, Any] | None = None
@@ -68,6 +71,7 @@ class Receipt(Struct):
     edited: Edited | None = None
     trial: Trial | None = None
     warnings: list[str] = []
+    checks: list[Check] = []
     pulse: Pulse = msgspec.field(default_factory=Pulse)
     transcript: list[tuple[str, str]] = []
     checkpoint: dict[str, Any] | None = None
