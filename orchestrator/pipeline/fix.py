@@ -14,10 +14,12 @@ from orchestrator.pipeline import flakes, prove_findings
 from orchestrator.pipeline.review import diff_parts
 from orchestrator.pipeline.work import Work
 from orchestrator.steps.diffs import about
+from orchestrator.workspace.trials import Trial
 
 # The fixer can read the rest in its folder.
 _TRIED_DIFF_CHARS = 6000
 _NOTHING_TO_FIX: dict[str, Any] = {"findings": [], "failure": "", "request": "", "merged": False}
+_RERUNS = {"passed": "It exits 0.", "void": "It does not exit 0 either, so this run is no sign of a fix."}
 
 
 async def fix_findings(
@@ -66,10 +68,13 @@ async def verify(
             # Findings about flaky tests share their runs.
             async with one_at_a_time:
                 return await flakes.is_steady(work, finding, new)
-        if still_fails := await _still_fails(work, f"{name}/verify/{finding.id}/reproduction", finding, new):
-            return False, still_fails
+        trial = await _run_again(work, f"{name}/verify/{finding.id}/reproduction", finding, new)
+        # No verifier can outweigh a reproduction that fails, and its passing does not replace one.
+        if trial and trial.outcome == "shown":
+            return False, f"Its reproduction still fails:\n{trial.output}"
         own = context | {"finding": finding.told, "lens": finding.lenses[0]}
         values: dict[str, Any] = {"diff": about(parts, finding.file), "finding": finding.told}
+        values["rerun"] = f"{_RERUNS[trial.outcome]}\n{trial.output}" if trial else ""
         output = (await work.ask(f"{name}/verify/{finding.id}", "verify", new, own, finding.claim, **values)).output
         return output["holds"], output["reason"]
 
@@ -83,9 +88,7 @@ async def verify(
     return await gather_all(map(check, findings))
 
 
-async def _still_fails(work: Work, step: str, finding: Finding, commit: str) -> str:
-    """How its reproduction fails. No verifier can outweigh that, and its passing does not replace one."""
+async def _run_again(work: Work, step: str, finding: Finding, commit: str) -> Trial | None:
     if not finding.reproduction:
-        return ""
-    trial = await work.run.steps.reproduce(work.place(step), commit, finding.reproduction, again=True)
-    return f"Its reproduction still fails:\n{trial.output}" if trial.outcome == "shown" else ""
+        return None
+    return await work.run.steps.reproduce(work.place(step), commit, finding.reproduction, again=True)

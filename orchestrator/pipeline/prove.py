@@ -20,6 +20,7 @@ from orchestrator.steps.diffs import about
 from orchestrator.steps.flaky import flaky_on_target
 from orchestrator.steps.steps import Question
 from orchestrator.views import evidence
+from orchestrator.views.gates import describe_green
 from orchestrator.workspace import proof_results
 from orchestrator.workspace.gate_results import GateResult
 from orchestrator.workspace.sorted_change import SortedChange, sort_change
@@ -65,12 +66,19 @@ def _is_needed(work: Work) -> bool:
 
 
 async def _with_verdict(runs: ProofRuns, change: SortedChange, proof: Proof) -> Proof:
-    """Does a test show the change?"""
+    """Does a test show the change? A filed reproduction that still fails is only told: other leaves may finish it."""
+    filed = await _filed_reproductions(runs.work, runs.commit)
+    mended: dict[str, Failure] = {f"reproduction of {id_}": "assertion" for id_ in filed if filed[id_] == "passed"}
+    proof = await _judged(runs, change, proof, mended)
+    unmended = [f"The issue's reproduction of {id_} still fails." for id_ in filed if filed[id_] == "shown"]
+    return replace(proof, note=" ".join([proof.note, *unmended]).strip())
+
+
+async def _judged(runs: ProofRuns, change: SortedChange, proof: Proof, failures: dict[str, Failure]) -> Proof:
     work = runs.work
     proof = replace(proof, verdict="not_needed", failures={}, note="")
     if not change.source:
         return replace(proof, note="It changes no source code.")
-    failures = await _mended_reproductions(work, runs.commit)
     if change.tests or _is_needed(work):
         failures = await _fails_before(runs, change) | failures
     proof = replace(proof, failures=failures)
@@ -83,20 +91,21 @@ async def _with_verdict(runs: ProofRuns, change: SortedChange, proof: Proof) -> 
         return replace(proof, note=f"Code and tests share {', '.join(shared)}, and cannot be run apart.")
     if failures:
         return replace(proof, verdict="unproven", note="Its tests fail without it only for want of a new name.")
-    note = "Its tests pass without it." if change.tests else "It changes no test."
-    return replace(proof, verdict="unproven", note=note)
+    if not change.tests:
+        return replace(proof, verdict="unproven", note="It changes no test.")
+    if (await runs.with_old(change.source)).name != runs.gate:
+        return replace(proof, verdict="unproven", note="Set-up fails on the old source, so its tests cannot run there.")
+    return replace(proof, verdict="unproven", note="Its tests pass without it.")
 
 
-async def _mended_reproductions(work: Work, commit: str) -> dict[str, Failure]:
-    """Those that the audit filed with the issue, which show their symptom on the base and pass now."""
-    mended: dict[str, Failure] = {}
+async def _filed_reproductions(work: Work, commit: str) -> dict[str, str]:
+    """By finding: the outcome on this commit of each that the audit filed with the issue and that shows on the base."""
+    outcomes: dict[str, str] = {}
     for finding, reproduction in work.start.reproductions.items():
         place = work.place(f"prove/reproduction/{finding}")
-        if (await work.run.steps.reproduce(place, work.base, reproduction, again=True)).outcome != "shown":
-            continue
-        if (await work.run.steps.reproduce(place, commit, reproduction, again=True)).outcome == "passed":
-            mended[f"reproduction of {finding}"] = "assertion"
-    return mended
+        if (await work.run.steps.reproduce(place, work.base, reproduction, again=True)).outcome == "shown":
+            outcomes[finding] = (await work.run.steps.reproduce(place, commit, reproduction, again=True)).outcome
+    return outcomes
 
 
 async def _fails_before(runs: ProofRuns, change: SortedChange) -> dict[str, Failure]:
@@ -151,6 +160,11 @@ async def _lost(runs: ProofRuns, change: SortedChange) -> tuple[list[str], GateR
     if result.exit_code is None or proof_results.failing(result) & set(lost):
         again = lost_in(await runs.with_old(change.tests, second_look=True), now)
         lost = [test for test in lost if test in again]
+    if proof_results.may_be_renamed(lost, result, base):
+        # Some names hold a time or a random value, and then the base does not keep them either.
+        base_again = await runs.run(runs.work.base, None, second_look=True)
+        names = {test.id for test in base_again.tests or base.tests or ()}
+        lost = [test for test in lost if test in names]
     return lost, result
 
 
@@ -160,7 +174,12 @@ async def _ask_if_wanted(
     work = runs.work
     messages = [f"{test.id}: {test.message}" for test in result.tests or () if test.red][:_EXPLAINED_TESTS]
     diff = about(await diff_parts(work, work.base, runs.commit), next(iter(change.tests), ""))
-    values = work.values | {"lost": lost, "diff": diff, "output": "\n\n".join(messages) or result.output}
+    now = await runs.now()
+    passing_now = sorted(set(lost).intersection(proof_results.passing(now)))
+    values = work.values | {"lost": lost, "passing_now": passing_now, "diff": diff}
+    # `work.proof` is still that of an earlier commit.
+    values |= {"output": "\n\n".join(messages) or result.output, "proof": ()}
+    values["gate_results"] = [describe_green(now)] if now.passed else []
     model = work.model_for("verify")
     question = Question("verify", runs.commit, values, lost, context | {"lost": lost}, "verify-lost", model)
     return (await work.run.steps.ask(work.place("prove/lost"), question)).output

@@ -45,7 +45,10 @@ def _unproven(work: Work, proof: Proof) -> Finding:
         "The tests were run with the source as it was before this change, and none showed the fault. "
         "For a bug, a test that fails there only for want of a new name does not count."
     )
-    suggestion = "Add a test that fails on the old source, through names that it has, and passes with the change."
+    suggestion = (
+        "Add a test that fails on the old source and passes with the change. "
+        "For a bug, it and its file's imports may use only names that the old source has."
+    )
     severity = "blocking" if work.run.settings.proof.required else "major"
     title = "No test shows that the change is needed"
     return Finding(severity, title, detail, proof.file, None, suggestion, lenses=(UNPROVEN_LENS,), fate="confirmed")

@@ -61,6 +61,8 @@ def proof_lines(proof: Proof | None) -> list[str]:
     said = []
     if proof.verdict != "proven":
         said.append(f"{'Unproven' if proof.verdict == 'unproven' else 'No proof is needed'}. {proof.note}")
+    elif proof.note:
+        said.append(proof.note)
     for how, words in _FAILURES.items():
         if tests := [test for test, failure in proof.failures.items() if failure == how]:
             said.append(f"Failed before, by {words}, and passes now: {_listed(tests)}")

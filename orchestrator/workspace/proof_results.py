@@ -81,7 +81,29 @@ def lost(base: GateResult, old_tests: GateResult, now: GateResult, *, has_inline
     if has_inline_tests and not failing(old_tests) - set(held) - failing(base):
         # Every file loaded, so what did not run is a test inside a source file, which could not be put back.
         held = [test for test in held if test in outcomes]
-    return [test for test in held if outcomes.get(test) != "passed"]
+    excused = _cut_off(base, old_tests, now)
+    return [test for test in held if outcomes.get(test) != "passed" and test not in excused]
+
+
+def _cut_off(base: GateResult, old_tests: GateResult, now: GateResult) -> set[str]:
+    """The tests that pass `now`, and did not run only because another's failure ended the run, as under `pytest -x`."""
+    ran, known = {test.id for test in old_tests.tests or ()}, {test.id for test in base.tests or ()}
+    failed_on_base = failing(base)
+    newly_red = [test for test in old_tests.tests or () if test.red and test.id not in failed_on_base]
+    unrun = [test for test in passing(base) if test not in ran]
+    unloaded = [{test for test in unrun if _is_in(test, file)} for file in newly_red if file.id not in known]
+    # Where the ids do not tell which tests an unloaded file holds, any of them may be its own.
+    if not newly_red or not all(unloaded):
+        return set()
+    return set(unrun).intersection(passing(now)).difference(*unloaded)
+
+
+def may_be_renamed(lost: Collection[str], old_tests: GateResult, base: GateResult) -> bool:
+    """Whether a lost test is missing from a run in which tests passed under names that the base lacks."""
+    if old_tests.tests is None or base.tests is None:
+        return False
+    is_missing = set(lost) - {test.id for test in old_tests.tests}
+    return bool(is_missing and set(passing(old_tests)) - {test.id for test in base.tests})
 
 
 def notices(undone: GateResult, now: GateResult, flaky: Collection[str]) -> bool:

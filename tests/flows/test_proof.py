@@ -5,13 +5,14 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.repos import write
+from tests.support.audits import publish
 from tests.support.small_workflow import small_workflow
+from tests.support.world import finding
 
 # Each line of each file in tests/ is a test, `NAME: EXPRESSION`, about the names in code.py.
 # Runs are counted outside the worktree, but for those of the base.
 RUNNER = """
-import pathlib, sys
+import os, pathlib, sys
 
 source, names = pathlib.Path("code.py").read_text(), {"RUN": None}
 if not source.startswith("A = 1") or pathlib.Path("tests/new").exists():
@@ -22,7 +23,7 @@ exec(source, names)
 cases = ""
 for file in sorted(pathlib.Path("tests").glob("*")):
     for line in file.read_text().splitlines():
-        name, _, expression = line.partition(":")
+        name, _, expression = line.replace("RANDOM", os.urandom(8).hex()).partition(":")
         try:
             problem = "" if eval(expression, names) else "AssertionError"
         except Exception as error:
@@ -43,9 +44,7 @@ def code(a=1, b=1, c=1):
 def start(world, edits, *, labels=("bug",), old="old: B == 1\n", **proof):
     small_workflow(world)
     files = {"run.py": RUNNER, ".gitignore": "report.xml\n", "tests/old": old} | code()
-    write(world.repo, files)
-    world.git("add", *files)
-    world.git("commit", "-m", "Add tests")
+    publish(world, files)
     gate = {"run": f"{sys.executable} -IS run.py {world.folder}", "junit": "report.xml"}
     world.configure(gates={"test": gate}, proof={"budget_s": 0} | proof)
     world.leaf(2, *edits, labels=labels)
@@ -85,6 +84,49 @@ def test_only_a_run_closes_an_unproven_finding(world):
     assert (row["state"], row["proof"]["verdict"], row["deferred"]) == ("landed", "proven", [])
 
 
+@pytest.mark.long
+def test_an_issue_typed_as_a_bug_needs_proof_and_its_pull_request_has_the_evidence(github):
+    start(github, code(a=2, c=2) | EMPTY, labels=(), budget_s=600)
+    github.hub.posts[2].type = "Bug"
+    shows = {"files": [], "command": "! grep 'C = 2' code.py", "symptom": "C = 2"}
+    findings = [finding(title="C is wrong", file="code.py"), finding(title="A guess", file="tests/new")]
+    github.script(role="review", round=1, output={"findings": findings})
+    github.script(role="skeptic", output={"real": False})
+    github.script(role="skeptic", prompt_has="C is wrong", output={"reproduction": shows})
+    github.script(role="fix", write=code(a=2, c=3) | SHOWS)
+    github.wave()
+
+    assert "Unproven. Its tests pass without it." in github.calls(role="fix")[0]["prompt"]
+    evidence = github.pull(2).body.partition("## Evidence\n\n")[2].partition("\n\n")[0]
+    assert evidence.splitlines() == [
+        "- Failed before, by a failed assertion, and passes now: `t::new`",
+        "- Untested, since no test fails when the edit is undone: `code.py:9`",
+        "- Reproduced by `! grep 'C = 2' code.py`, and fixed: F2, C is wrong",
+        "- Judged from the code, with no reproduction, and refuted: F3, A guess",
+    ]
+
+
+def test_every_judge_is_shown_the_gates_and_the_proof_and_the_lenses_share_that(world):
+    start(world, code(a=2) | SHOWS)
+    small_workflow(world, lenses={"tests": "Tests.", "security": "Holes."})
+    world.script(role="review", lens="tests", round=1, output={"findings": [finding(file="code.py")]})
+    world.wave()
+    for role in ("review", "skeptic", "verify"):
+        prompt = world.calls(role=role)[0]["prompt"]
+        assert "passed: 2 passed" in prompt
+        assert "passes now: `t::new`" in prompt
+        assert "`run` tool" in prompt
+    first, second = (call["prompt"].partition("# Your lens")[0] for call in world.calls(role="review"))
+    assert first == second
+
+
+def test_set_up_that_fails_on_the_old_source_is_not_called_a_passing_test(world):
+    start(world, code(a=2) | SHOWS)
+    world.configure(workspace={"setup": ["test ! -e tests/new || grep 'A = 2' code.py"]})
+    world.wave()
+    assert world.rows()[2]["proof"]["note"].startswith("Set-up fails on the old source")
+
+
 def test_a_change_that_is_green_by_deleting_a_test_is_held(world):
     start(world, code(b=2) | {"tests/old": None}, labels=())
     world.script(role="verify", output={"holds": False, "reason": "It is not asked for."})
@@ -119,6 +161,13 @@ def test_an_old_test_that_fails_once_by_chance_neither_proves_nor_is_lost(world,
     proof = world.rows()[2]["proof"]
     assert (proof["verdict"], proof["lost"]) == ("unproven", [])
     assert runs(world) == 3
+
+
+def test_a_test_whose_name_differs_from_run_to_run_is_not_lost(world):
+    start(world, code(a=2) | SHOWS, old="old_RANDOM: B == 1\n")
+    world.wave()
+    proof = world.rows()[2]["proof"]
+    assert (proof["verdict"], proof["lost"]) == ("proven", [])
 
 
 @pytest.mark.long

@@ -1,8 +1,10 @@
 """A skeptic's reproduction is run by us, and its result outranks what any model says."""
 
 import json
+import re
 
 from tests.support.audits import audit, cause, fault, leaf, with_code
+from tests.support.repos import commit
 from tests.support.small_workflow import small_workflow
 from tests.support.world import finding
 
@@ -39,6 +41,14 @@ def test_a_reproduction_that_passes_after_the_fix_does_not_replace_the_verifier(
     world.script(role="verify", output={"holds": False})
     world.wave(code=1)
     assert roles(world) == ["skeptic", "fix", "verify"]
+    assert "It exits 0." in world.calls(role="verify")[0]["prompt"]
+
+
+def test_the_verifier_is_told_of_a_reproduction_that_the_fix_only_broke(world):
+    claim(world, "FAULT\n", script=f"grep -q . a.txt || {{ echo it cannot start; exit 1; }}\n{SHOW}")
+    world.script(role="fix", write={"a.txt": ""})
+    world.wave()
+    assert "no sign of a fix.\nit cannot start" in world.calls(role="verify")[0]["prompt"]
 
 
 def test_a_fixer_that_disputes_it_is_paid_once_and_replay_asks_again(world):
@@ -59,14 +69,40 @@ def test_a_vote_that_rests_on_a_passing_reproduction_is_told_once_and_confirms_n
     assert "reproduction that passes" in github.pull(2).body
 
 
-def test_an_audits_reproduction_is_filed_and_verify_runs_it_on_the_target(world):
-    shows = {"files": [], "command": "grep SELECT app/db.py && exit 1", "symptom": "SELECT"}
+def audited(world):
+    """An epic of one leaf, whose issue has a reproduction."""
+    shows = {"files": [], "command": "! grep SELECT app/db.py", "symptom": "SELECT"}
     small_workflow(with_code(world))
+    world.configure(proof={"gate": "test", "budget_s": 0})
     world.script(role="audit", domain="smells", output={"findings": [fault()]})
     world.script(role="skeptic", output={"reproduction": shows})
     world.script(role="diagnose", output={"causes": [cause([fault()], [0], leaf("Bind it", "app/db.py"))]})
     audit(world, "--file-epic")
     world.epic = 2
+
+
+def doubters(world, code):
+    [checked] = json.loads(world.run("verify", 2, "--json", code=code).stdout)["leaves"]
+    return [check["doubters"] for check in checked["checks"]]
+
+
+def test_an_audits_reproduction_that_still_fails_is_told_to_reviewers_and_fails_verify(world):
+    audited(world)
     world.wave()
-    [checked] = json.loads(world.run("verify", 2, "--json", code=1).stdout)["leaves"]
-    assert [check["doubters"] for check in checked["checks"]] == [[], ["reproduction"]]
+    assert re.search(r"The issue's reproduction of \S+ still fails", world.calls(role="review")[0]["prompt"])
+    assert doubters(world, code=1) == [[], ["reproduction"]]
+
+
+def test_an_audits_reproduction_proves_its_leaf_and_verify_sees_the_fault_come_back(world):
+    audited(world)
+    world.script(role="implement", write={"app/db.py": "def find(db, name):\n    return db.get(name)\n"})
+    world.wave()
+    [row] = world.rows().values()
+    assert row["proof"]["verdict"] == "proven"
+    assert [test.startswith("reproduction of") for test in row["proof"]["fails_before"]] == [True]
+    assert doubters(world, code=0) == [[], []]
+
+    world.git("checkout", "--quiet", world.target)
+    commit(world.repo, {"app/db.py": "def find(db, name):\n    return db.run(f'SELECT {name}')\n"})
+    world.git("checkout", "--quiet", "main")
+    assert doubters(world, code=1) == [[], ["reproduction"]]

@@ -99,6 +99,21 @@ def test_a_file_that_stops_the_whole_run_does_not_condemn_the_others():
     assert lost(run("t::a", "u::b"), no_report(2), run("u::b"), has_inline_tests=False) == ["t::a"]
 
 
+@pytest.mark.parametrize(
+    ("old_tests", "expected"),
+    [
+        (run(t__a=("failed",)), ["t::a", "v::deleted"]),
+        (run(t=("error",)), ["t::a", "t::b", "v::deleted"]),
+        (run(**{"test__test/t.test.js": ("failed",)}), ["t::a", "t::b", "u::c", "v::deleted"]),
+        (run("t::a", t__known=("failed",)), ["t::b", "u::c", "v::deleted"]),
+    ],
+    ids=["a test fails", "a file cannot load", "a file whose tests are unknown", "nothing new fails"],
+)
+def test_a_run_that_stops_at_its_first_failure_does_not_condemn_what_comes_after(old_tests, expected):
+    base = run("t::a", "t::b", "u::c", "v::deleted", t__known=("failed",))
+    assert lost(base, old_tests, run("t::a", "t::b", "u::c"), has_inline_tests=False) == expected
+
+
 def test_a_renamed_test_inside_a_source_file_is_not_lost():
     assert lost(run("lib::old"), run("lib::new"), run("lib::new"), has_inline_tests=True) == []
 
