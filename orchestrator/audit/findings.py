@@ -86,10 +86,16 @@ def merged(findings: Iterable[Finding]) -> list[Finding]:
             known.append(replace(new, fate="unjudged" if new.priority in JUDGED else "noted"))
             continue
         old = known[at]
-        is_news = not _alike(old, new) and new.title not in old.detail
-        detail = f"{old.detail}\n\nAlso here: {new.title}. {new.detail}" if is_news else old.detail
+        detail = f"{old.detail}\n\nAlso here: {new.title}. {new.detail}" if _says_more(old, new) else old.detail
         known[at] = replace(old, detail=detail, domains=tuple(dict.fromkeys(old.domains + new.domains)))
     return sorted((f for known in by_file.values() for f in known), key=lambda f: (f.priority, f.file, f.line))
+
+
+def _says_more(old: Finding, new: Finding) -> bool:
+    """Two domains word one fault differently, but an auditor who reports two things means two."""
+    if set(new.domains) <= set(old.domains) and new.detail not in old.detail:
+        return True
+    return not _alike(old, new) and new.title not in old.detail
 
 
 def _twins(a: Finding, b: Finding) -> bool:
