@@ -11,6 +11,7 @@ POINTS = {
         "before recording 2 implement 1",
     ],
     "github": ["after pulls/create 1", "after pulls/merge 1"],
+    "local-queue": ["before step 4 land/gates 1", "after moving refs/heads/orchestrator/epic-1 1"],
 }
 
 

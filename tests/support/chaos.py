@@ -12,20 +12,36 @@ from tests.support.github import GitHubWorld
 from tests.support.repos import write
 from tests.support.world import World, finding
 
-FORGES = {"local": World, "github": GitHubWorld}
+# In the small epic, leaves seldom wait in the merge queue together. In the last of these, all three do.
+FORGES = {"local": World, "github": GitHubWorld, "local-queue": World}
 FUSE = str(Path(__file__).with_name("fuse.py"))
 # Five lenses and two rounds would only repeat the same kinds of step.
 WORKFLOW = 'rounds = 1\nskeptics = ["One.", "Two."]\n[lenses]\ncorrectness = "Right?"\ntests = "Tested?"\n'
 # It logs the tree of the files that it really tested. No lane runs it, so every leaf goes through the chain.
 LANDING_GATE = "export GIT_INDEX_FILE={folder}/index-$$ && git add --all && git write-tree >> {folder}/green-trees"
+RED_FILE = "red.txt"
 
 
 @contextmanager
 def small_epic(folder, forge):
-    """A scout, a large leaf, a dependency, a fix, a deferral, and a conflict whose end is one tree in either order."""
+    """Three leaves, of which one lands with a deferred finding."""
     world = FORGES[forge](folder)
     write(world.repo, {".orchestrator/workflows/leaf.toml": WORKFLOW})
     world.configure(gates={"ci": {"run": LANDING_GATE.format(folder=folder), "when": "landing"}})
+    world.script(role="review", leaf=2, lens="tests", round=1, output={"findings": [finding()]})
+    world.script(role="verify", output={"holds": False})
+    try:
+        if forge == "local-queue":
+            fill_the_queue(world)
+        else:
+            use_every_stage(world)
+        yield world
+    finally:
+        world.close()
+
+
+def use_every_stage(world):
+    """A scout, a large leaf, a dependency, a fix, and a conflict whose end is one tree in either order."""
     world.leaf(2, "two.txt")
     world.leaf(3, "left.txt", "right.txt", size="large")
     world.leaf(4, blocked_by=[2])
@@ -34,12 +50,17 @@ def small_epic(folder, forge):
     world.script(role="implement", leaf=2, shell="echo 2 >> two.txt; echo two >> a.txt; sort -o a.txt a.txt")
     world.script(role="integrate", shell="echo three >> a.txt; sort -o a.txt a.txt")
     world.script(role="resolve", shell="grep -v '^[<=>]' a.txt | sort -o a.txt")
-    world.script(role="review", leaf=2, lens="tests", round=1, output={"findings": [finding()]})
-    world.script(role="verify", output={"holds": False})
-    try:
-        yield world
-    finally:
-        world.close()
+
+
+def fill_the_queue(world):
+    """All are ready, so they are gated on top of one another. The second is red, which cancels the third."""
+    gate = f"sleep 0.3 && test ! -e {RED_FILE} && {LANDING_GATE.format(folder=world.folder)}"
+    world.configure(gates={"ci": {"run": gate}}, limits={"lanes": 1})
+    for leaf in (2, 3, 4):
+        world.leaf(leaf, f"{leaf}.txt")
+    world.script(role="implement", leaf=3, write={"3.txt": "3\n", RED_FILE: "red\n"})
+    world.script(role="fix", leaf=3, write={RED_FILE: None})
+    world.wave("--no-merge")
 
 
 def wave_with_fuse(world, fatal=""):
@@ -94,6 +115,9 @@ def undisturbed(folder, forge):
     """The points to kill at, and the tree to end with."""
     with small_epic(folder, forge) as world:
         points, _ = wave_with_fuse(world)
+        if forge == "local-queue":
+            said = world.finish(world.started[-1]).text
+            assert "on top of #2" in said, f"no trees were gated at once:\n{said}"
         return points, outcome(world, Counter())
 
 
