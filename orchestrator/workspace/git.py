@@ -2,6 +2,9 @@
 
 Nothing here touches the user's files, index, HEAD or stash, and no command runs a hook, or a setting that an agent
 wrote (see `gitconfig`). Paths are relative, and commits and trees are full ids.
+
+Code starts git without this class only for a command that runs no hook or filter, and that a `Git` cannot serve: there
+is no repository yet, the output is a stream, or `status` would be slowed by loading GitPython.
 """
 
 import os
