@@ -12,8 +12,6 @@ from orchestrator.core.issues import Draft, Issue, marks
 from orchestrator.core.settings import Project
 from orchestrator.engine.journal import digest
 from orchestrator.forge.backlog import Backlog
-from orchestrator.forge.github.backlog import GitHubBacklog
-from orchestrator.forge.github.forge import GitHubForge
 from orchestrator.forge.protocol import Forge
 from orchestrator.forge.select import open_forge
 from orchestrator.planning.epic import parse_epic
@@ -39,7 +37,7 @@ def gather(project: Project, named: Sequence[str], label: str | None, milestone:
         raise UsageError("there is nothing to gather", "Name issues, or give --label or --milestone.")
     forge = open_forge(project, Git(project.root))
     numbers = sorted({parse_epic(text, forge.repo) for text in named})
-    matching = _backlog(project, forge).open_issues(label, milestone) if label or milestone else []
+    matching = _backlog(forge).open_issues(label, milestone) if label or milestone else []
     wanted, warnings = _choose(forge, numbers, matching)
 
     selection = [(label or "").casefold(), (milestone or "").casefold()] if label or milestone else numbers
@@ -48,7 +46,7 @@ def gather(project: Project, named: Sequence[str], label: str | None, milestone:
     current = next((issue for issue in earlier.values() if issue.state == "open"), None)
     if current:
         epic = current.number
-        _update(project, forge, current, wanted)
+        _update(forge, current, wanted)
     elif wanted:
         body = f"{_OPENING}\n\n## Tasks\n\n{_lines(wanted)}"
         epic = forge.file(Draft(f"{prefix}{len(earlier) + 1}", _title(numbers, label, milestone), body))
@@ -58,9 +56,7 @@ def gather(project: Project, named: Sequence[str], label: str | None, milestone:
     return Gathered(epic, sorted(loaded.leaves), current is None, [*warnings, *loaded.warnings])
 
 
-def _backlog(project: Project, forge: Forge) -> Backlog:
-    if isinstance(forge, GitHubForge):
-        return GitHubBacklog(project)
+def _backlog(forge: Forge) -> Backlog:
     if not isinstance(forge, Backlog):
         hint = "Name the issues, or give the forge `open_issues` and `edit_body`."
         raise UsageError("this forge can neither list issues nor edit an epic", hint)
@@ -89,14 +85,14 @@ def _objection(issue: Issue) -> str:
     return "it is a gathered epic" if any(key.startswith("gather:") for key in marks(issue.body)) else ""
 
 
-def _update(project: Project, forge: Forge, epic: Issue, wanted: list[int]) -> None:
+def _update(forge: Forge, epic: Issue, wanted: list[int]) -> None:
     """Closed issues stay listed, because they may have landed on the epic's branch."""
     listed = forge.issues([int(number) for number in _TASK.findall(epic.body)])
     dropped = {number for number, issue in listed.items() if issue.state == "open" and number not in wanted}
     if not wanted and dropped == listed.keys():
         raise UsageError("no open issue matches any more", f"Close epic {epic.number} if it is no longer wanted.")
     if dropped or set(wanted) - listed.keys():
-        _backlog(project, forge).edit_body(epic.number, lambda body: relisted(body, wanted, dropped))
+        _backlog(forge).edit_body(epic.number, lambda body: relisted(body, wanted, dropped))
 
 
 def relisted(body: str, wanted: Sequence[int], dropped: Collection[int]) -> str:

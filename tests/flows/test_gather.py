@@ -3,7 +3,6 @@
 import json
 
 from orchestrator.commands.gather import relisted
-from tests.support.github.backlog import BacklogRest
 
 
 def gather(world, *args):
@@ -31,8 +30,7 @@ def test_a_milestone_and_named_issues_add_up(world):
     assert gather(world, "#4", "--milestone", "1.10")["leaves"] == [2, 4]
 
 
-def test_on_github_no_issue_changes_its_parent(github, monkeypatch):
-    monkeypatch.setattr("tests.support.github.server.Rest", BacklogRest)
+def test_on_github_no_issue_changes_its_parent(github):
     github.server.page_size = 2
     for number in (2, 3, 4):
         github.issue(number, "Loose", labels=["tech debt"], parent=1)

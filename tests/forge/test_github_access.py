@@ -105,11 +105,12 @@ def verdicts(desk):
 def test_checks_name_each_obstacle_with_a_remedy_and_write_nothing(desk, hub, server):
     assert verdicts(desk) == {"racing pushes": "warning"}
     hub.protect(checks=["test"], strict=True)
-    assert verdicts(desk) == {}
+    assert verdicts(desk) == {"landing speed": "warning"}
     hub.protect(approvals=1, signatures=True, classic=True)
     server.denied.add("checks")
     server.scopes = "repo"
     expected = {"token": "warning", "checks": "warning", "approvals": "warning", "signed commits": "failed"}
+    expected |= {"landing speed": "warning"}
     assert verdicts(desk) == expected
     hub.people["operator"] = "read"
     assert verdicts(desk) == expected | {"token": "failed"}

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.issues import Brief, Comment, Issue, IssueState, Size, marks
-from orchestrator.forge.backlog import is_named
+from orchestrator.forge.backlog import selected
 from orchestrator.forge.gitea.client import Client, Json, Refused
 from orchestrator.forge.gitea.people import People, login
 
@@ -56,11 +56,7 @@ class Issues:
 
     def open_issues(self, label: str | None, milestone: str | None) -> list[int]:
         """Gitea's own filters ignore a name that they do not know, so we filter."""
-        return sorted(
-            post["number"]
-            for post in self._client.pages("/issues", state="open", type="issues")
-            if is_named(label, *labels(post)) and is_named(milestone, *_milestones(post))
-        )
+        return selected(self._client.pages("/issues", state="open", type="issues"), label, milestone)
 
     def _taken(self, post: Json) -> str:
         assignees = [person["login"] for person in post["assignees"] or []]
@@ -94,10 +90,6 @@ class Issues:
 
 def labels(post: Json) -> tuple[str, ...]:
     return tuple(label["name"] for label in post["labels"] or [])
-
-
-def _milestones(post: Json) -> list[str]:
-    return [post["milestone"]["title"]] if post["milestone"] else []
 
 
 def _repo(post: Json) -> str:

@@ -1,6 +1,6 @@
 """The `Forge` on GitHub. Making one requests nothing."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from orchestrator.core.errors import Paused
 from orchestrator.core.issues import Brief, Draft, Issue, marks
@@ -52,6 +52,12 @@ class GitHubForge:
 
     def reopen(self, number: int) -> None:
         self._posts.set_state(number, "open", "reopened")
+
+    def open_issues(self, label: str | None, milestone: str | None) -> list[int]:
+        return self._issues.open_issues(label, milestone)
+
+    def edit_body(self, number: int, change: Callable[[str], str]) -> None:
+        self._posts.edit_body(number, change)
 
     def note_landing(self, number: int, commit: str) -> None:
         """Its merged pull request is the note."""

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Collection
+from urllib.parse import urlencode
 
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.issues import Brief, Comment, Issue, IssueState, marks
+from orchestrator.forge.backlog import selected
 from orchestrator.forge.github.client import Client, Json, Paged, literal
 from orchestrator.forge.github.people import AUTHOR, ROSTER, People, login
 from orchestrator.forge.github.pulls import is_ours
@@ -78,6 +80,12 @@ class Issues:
         self._people.learn([node, *posts], found)
         comments = tuple(Comment(login(post), post["body"]) for post in posts if self._people.trusts(post))
         return Brief(self._issue(node, found["nameWithOwner"]), comments, self._taken(node))
+
+    def open_issues(self, label: str | None, milestone: str | None) -> list[int]:
+        """GitHub's filters split a label at its commas and know a milestone only by number, so we filter too."""
+        query = {"state": "open"} | ({"labels": label} if label and "," not in label else {})
+        posts = self._client.pages(f"/issues?{urlencode(query)}")
+        return selected((post for post in posts if "pull_request" not in post), label, milestone)
 
     def _taken(self, node: Json) -> str:
         assignees = self._client.whole(_ASSIGNEES, node)

@@ -1,6 +1,7 @@
 """Writes issues and comments. Each bears a mark and is looked for before every try, so none is written twice."""
 
 import threading
+from collections.abc import Callable
 
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.issues import Draft, mark, marks
@@ -49,6 +50,15 @@ class Posts:
             number = self._client.retrying(lambda: self.keys().get(draft.key) or self._create(draft))
             self._client.retrying(lambda: self._link(number, draft))
             return number
+
+    def edit_body(self, number: int, change: Callable[[str], str]) -> None:
+        def attempt() -> None:
+            body = self._node(number, "... on Issue { body }")["body"]
+            if change(body) != body:
+                self._client.write("PATCH", f"/issues/{number}", {"body": change(body)})
+
+        with self._lock:
+            self._client.retrying(attempt)
 
     def comment(self, number: int, key: str, text: str) -> None:
         body = safe_body(text, mark(key))

@@ -3,7 +3,7 @@
 import time
 from fnmatch import fnmatch
 
-from tests.support.github.records import No
+from tests.support.github.records import No, Pull
 
 
 class Rest:
@@ -63,6 +63,21 @@ class Rest:
         right = self._hub.people.get(username, "none")
         return 200, {"permission": right, "role_name": right}
 
+    def issues_list_for_repo(self):
+        """It holds pull requests too, newest first."""
+        query = self._request.query
+        labels = {name.lower() for name in query.get("labels", "").split(",") if name}
+        posts = [post for _, post in sorted(self._hub.posts.items(), reverse=True) if post.state == query["state"]]
+        posts = [post for post in posts if labels <= {name.lower() for name in getattr(post, "labels", [])}]
+        return 200, self._page([self._listed(post) for post in posts])
+
+    def _listed(self, post):
+        milestone = getattr(post, "milestone", None)
+        shown = self._shown(post) | {"labels": [{"name": name} for name in getattr(post, "labels", [])]}
+        shown["milestone"] = {"title": milestone} if milestone else None
+        links = dict.fromkeys(["diff_url", "html_url", "patch_url", "url"])
+        return shown | ({"pull_request": links} if isinstance(post, Pull) else {})
+
     def issues_create(self):
         body = self._body
         self._needs("issues")
@@ -73,7 +88,8 @@ class Rest:
 
     def issues_update(self, issue_number):
         issue = self._numbered(issue_number)
-        if issue.state != self._body["state"]:
+        issue.body = self._hub.written(self._body["body"]) if "body" in self._body else issue.body
+        if issue.state != self._body.get("state", issue.state):
             issue.state, issue.state_reason = self._body["state"], self._body.get("state_reason")
         return 200, self._shown(issue)
 
