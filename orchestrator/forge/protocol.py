@@ -153,7 +153,10 @@ class FreeChecks(Protocol):
     """A forge that can tell, before any agent is paid, that it would refuse to land a change."""
 
     def free_checks(self) -> list[Check]:
-        """Made at the start of each run, so they take few requests and write nothing. A failed one stops the run."""
+        """Made at the start of each run, so they take few requests. A failed one stops the run.
+
+        They change nothing on the forge. To learn its rights, one may send a write that the forge must refuse.
+        """
 
 
 @runtime_checkable

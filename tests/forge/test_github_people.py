@@ -135,6 +135,12 @@ def test_what_we_post_mentions_nobody_closes_nothing_and_fits(desk, github, hub)
     assert list(desk.forge().filed("")) == ["key"]
 
 
+def test_a_bots_mark_counts_only_once_the_settings_name_the_bot(desk, hub):
+    nightly = hub.open_issue("Filed at night", mark("audit:a"), "github-actions[bot]")
+    assert desk.forge().filed("audit:") == {}
+    assert desk.forge(trusted=["github-actions[bot]"]).filed("audit:")["audit:a"].number == nightly.number
+
+
 def test_a_strangers_copy_of_our_mark_neither_stops_us_nor_is_edited(desk, hub):
     theirs = hub.open_issue("Theirs", mark("key"), "stranger")
     hub.comment(1, mark("note"), "stranger")

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.issues import Draft, mark, marks
 from orchestrator.forge.github.client import Client, Json, Paged, Refused, literal
-from orchestrator.forge.github.people import AUTHOR, ROSTER, People, login
+from orchestrator.forge.github.people import AUTHOR, ROSTER, People
 from orchestrator.forge.text import issue_body, safe_body, safe_title
 
 _COMMENT = "fullDatabaseId body viewerDidAuthor"
@@ -35,10 +35,9 @@ class Posts:
                 nodes, page = reply["issues"]["nodes"], reply["issues"]["pageInfo"]
                 marked = [node for node in nodes if marks(node["body"])]
                 self._people.learn(marked, reply)
-                # A stranger's copy of a mark must not stop us from filing. A bot may be us, run by the nightly job.
-                for node in marked:
-                    if self._people.trusts(node) or login(node).endswith("[bot]"):
-                        found |= dict.fromkeys(marks(node["body"]), node["number"])
+                # A stranger's copy of a mark must not stop us from filing, nor a bot's, which may repeat one.
+                for node in filter(self._people.trusts, marked):
+                    found |= dict.fromkeys(marks(node["body"]), node["number"])
                 newest = max([newest, *(node["number"] for node in nodes)])
                 if not page["hasNextPage"] or nodes[-1]["number"] <= self._newest:
                     self._keys, self._newest = found | self._keys, newest
