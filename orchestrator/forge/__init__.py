@@ -1,1 +1,1 @@
-"""Where issues live and changes land: GitHub, or files and a local branch."""
+"""Where issues live and changes land: GitHub, Gitea, or files and a local branch."""

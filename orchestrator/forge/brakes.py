@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
+from orchestrator.core.issues import marks
 from orchestrator.forge.protocol import Standing
 
 _DO_NOT_MERGE = r"(?:do[\W_]*not|don['\u2019]?t)[\W_]*merge"
@@ -12,6 +13,7 @@ _BRAKE = re.compile(rf"(?<![a-z0-9])(?:{_DO_NOT_MERGE}|dnm|wip|work[\W_]+in[\W_]
 _OPENS_WITH_BRAKE = re.compile(rf"(?::\w+:|[^\w>]|_)*?(?:please[\s,]+)?{_DO_NOT_MERGE}(?![a-z0-9])", re.IGNORECASE)
 _OPENING_CHARS = 80
 _THREADS = "threads-"
+_ANSWER = "answer:"
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,41 @@ class Thread:
 
     place: str
     remarks: tuple[Remark, ...]
+
+
+@dataclass(frozen=True)
+class Conversation:
+    brake: str
+    request: Standing | None
+    """The first that we have not answered."""
+    awaited: str
+    """What a reviewer must still do, or nothing."""
+    approvals: int = 0
+    """Those that count for a protected branch, where the forge gives no decision of its own."""
+    open_threads: int = 0
+    """Whoever wrote them, where a rule may want them all resolved."""
+
+
+def answer_key(request: str) -> str:
+    """The key of our comment that answers a request."""
+    return f"{_ANSWER}{request}"
+
+
+def answered_in(our_comments: Iterable[str]) -> set[str]:
+    keys = [key for text in our_comments for key in marks(text)]
+    return {key.removeprefix(_ANSWER) for key in keys if key.startswith(_ANSWER)}
+
+
+def change_request(review: str, author: str, text: str, remarks: Iterable[str]) -> Standing:
+    return Standing("requested", "\n\n".join(filter(None, [f"{author} asks for changes.", text, *remarks])), review)
+
+
+def awaited(objectors: Sequence[str], threads: Iterable[Thread], approvers: Collection[str]) -> str:
+    """Once a thread is answered, its author's approval is as good as resolving it."""
+    if objectors:
+        return f"waits for {', '.join(objectors)} to look again"
+    thread = next((thread for thread in threads if thread.remarks[0].author not in approvers), None)
+    return f"waits for {thread.remarks[0].author} to resolve the thread at {thread.place}" if thread else ""
 
 
 def opens_with_brake(text: str) -> bool:

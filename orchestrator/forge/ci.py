@@ -39,6 +39,12 @@ class CiCheck:
     summary: str = ""
     is_whole_run: bool = False
     """It stands for a run that ended with no job."""
+    job: str = ""
+    """Its name on every commit, if `name` differs between a branch and a pull request."""
+
+    @property
+    def heading(self) -> str:
+        return f"The check `{self.name}` ended with {self.ending or 'unknown'}. {self.url}".strip()
 
 
 @dataclass(frozen=True)
@@ -62,10 +68,9 @@ class Snapshot:
     def run_of(self, check: CiCheck) -> CiRun | None:
         return next((run for run in self.runs if run.id == check.run), None)
 
-    def has_failed(self, name: str) -> bool | None:
-        """None if no check of this name has a result here."""
-        states = {check.state for check in self.current_checks if check.name == name}
-        return "failed" in states if states & {"failed", "passed"} else None
+    def states_of(self, check: CiCheck) -> set[State]:
+        """How a check of another commit has fared on this one."""
+        return {each.state for each in self.current_checks if (each.job or each.name) == (check.job or check.name)}
 
 
 @dataclass(frozen=True)
@@ -88,8 +93,11 @@ class Demands:
     def binds_run(self, run: CiRun) -> bool:
         return not self.ignores(run.name) and (not self.required or any(p in run.workflow for p in self.workflows))
 
+    def leaves_out(self, check: CiCheck, run: CiRun | None) -> bool:
+        return self.ignores(check.name) or bool(run and self.ignores(run.name))
+
     def binds(self, check: CiCheck, run: CiRun | None) -> bool:
-        if self.ignores(check.name) or (run and self.ignores(run.name)):
+        if self.leaves_out(check, run):
             return False
         if not self.required or (run and self.binds_run(run)):
             return True
@@ -121,12 +129,19 @@ class Verdict:
         return missing + [f"`{name}` has not finished" for name in self.running]
 
 
-def judge(snapshot: Snapshot, demands: Demands, seen: Seen) -> Verdict:
-    """Nothing that is absent counts as passed: neither a required check, nor one that was seen, nor a run's jobs."""
+def judge(snapshot: Snapshot, demands: Demands, seen: Seen, *, past_grace: bool = False) -> Verdict:
+    """Nothing that is absent counts as passed: neither a required check, nor one that was seen, nor a run's jobs.
+
+    `past_grace` says that every check has had the time to appear.
+    """
     current, superseded = snapshot.current_checks, snapshot.superseded
     # A run whose jobs were seen has only withdrawn them for a moment.
     current = [check for check in current if not (check.is_whole_run and check.run in seen.values())]
     binding = [check for check in current if demands.binds(check, snapshot.run_of(check))]
+    # A job is skipped when one that it needs has failed, which the forge takes for a pass. So its run binds.
+    skipping = {check.run for check in binding if check.state == "skipped" and check.run}
+    others = [c for c in current if c not in binding and not demands.leaves_out(c, snapshot.run_of(c))]
+    binding += [check for check in others if check.run in skipping]
     expected = {name for name, run in seen.items() if run not in superseded and not demands.ignores(name)}
     missing = expected - {check.name for check in current}
     missing |= {
@@ -152,6 +167,9 @@ def judge(snapshot: Snapshot, demands: Demands, seen: Seen) -> Verdict:
 
     optional = [check.name for check in current if check.state == "running" and check not in binding]
     optional += [run.name for run in snapshot.runs if run.state == "running" and run.id not in superseded]
+    # A workflow that cannot start names none of its jobs, so it is the likely home of a check that never came.
+    if missing and past_grace and not (optional or by_state["running"] or by_state["held"]):
+        failed += [check for check in others if check.is_whole_run and check.state == "failed"]
     return Verdict(
         failed=tuple(failed),
         missing=tuple(sorted(missing)),

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
+from orchestrator.core.errors import StepFailed
 from orchestrator.forge.protocol import Unreachable
 
 T = TypeVar("T")
@@ -14,6 +15,15 @@ RESUME = "All work is kept. Run the same command again."
 
 class Unanswered(Unreachable):
     """No answer came, or a server error. A write may have been stored all the same."""
+
+
+class Refused(StepFailed):
+    """The forge understood a request and said no."""
+
+    def __init__(self, forge: str, what: str, status: int, said: str) -> None:
+        message = f"{forge} refused {what}: {said}"
+        super().__init__(message, "`orchestrator doctor` checks rights and rules.", refusal=signature(message))
+        self.status, self.said = status, said
 
 
 def retrying(attempt: Callable[[], T], first_pause_s: float) -> T:

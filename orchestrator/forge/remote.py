@@ -9,7 +9,7 @@ import re
 from abc import ABC, abstractmethod
 from urllib.parse import urlsplit
 
-from orchestrator.core.errors import StepFailed, UsageError
+from orchestrator.core.errors import Paused, SetupFault, StepFailed, UsageError
 from orchestrator.core.redaction import learn_secret, one_line
 from orchestrator.core.settings import ForgeSettings
 from orchestrator.forge.failures import RESUME, Unanswered, retrying, signature
@@ -28,8 +28,8 @@ class TokenRemote(ABC):
     forge: str
     """Its name, for messages."""
 
-    def __init__(self, git: Git, settings: ForgeSettings, default_url: str) -> None:
-        self._git, self._settings = git, settings
+    def __init__(self, git: Git, settings: ForgeSettings, repo: str, default_url: str) -> None:
+        self._git, self._settings, self.repo = git, settings, repo
         name = settings.remote
         url = git.remote_url(name) or default_url
         self.url, self.push_url = (self._cleaned(u) for u in (url, git.config.get(f"remote.{name}.pushurl") or url))
@@ -40,6 +40,14 @@ class TokenRemote(ABC):
         lines = self._run(self.url, "ls-remote", "--heads", "--", self.url, ref).splitlines()
         commit = next((line.split()[0] for line in lines if line.split()[1] == ref), None)
         return commit and self.fetch(branch, commit)
+
+    def base_commit(self, base: str) -> str:
+        if commit := self.tip(base):
+            return commit
+        raise UsageError(
+            f"the base `{base}` is no branch of {self.repo}",
+            "Push it, or set `base` in the settings to the branch that work starts from.",
+        )
 
     def fetch(self, branch: str, commit: str) -> str:
         """Have a commit that is known to be on a branch."""
@@ -53,7 +61,7 @@ class TokenRemote(ABC):
         ref = f"refs/heads/{branch}"
         options = ["--no-verify", "--no-follow-tags", "--no-signed", f"--force-with-lease={ref}:{over or ''}"]
         if commit:
-            lfs.upload(self._git, self._settings.remote, self.push_url, commit, self._environment(self.push_url))
+            self._upload_large_files(commit)
         try:
             self._run(self.push_url, "push", *options, "--", self.push_url, f"{commit or ''}:{ref}")
         except GitError as error:
@@ -92,6 +100,19 @@ class TokenRemote(ABC):
 
     def _hint(self, refusal: str) -> str:
         return "Look at the rules for branches named orchestrator/*."
+
+    def _upload_large_files(self, commit: str) -> None:
+        def attempt(denials: int = 0) -> None:
+            try:
+                lfs.upload(self._git, self._settings.remote, self.push_url, commit, self._environment(self.push_url))
+            except SetupFault:
+                if not self._waited_for_new_token(denials):
+                    raise
+                attempt(denials + 1)
+            except Paused as error:
+                raise Unanswered(error.message, RESUME) from None
+
+        retrying(attempt, self._settings.write_gap_s)
 
     def _run(self, url: str, *args: str) -> str:
         def attempt(denials: int = 0) -> str:

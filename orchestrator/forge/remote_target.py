@@ -1,21 +1,52 @@
-"""What every target on a server does with git alone, whichever forge keeps its pull requests."""
+"""What every target on a server does in the same way, whichever forge keeps its pull requests."""
 
 import threading
+import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
+from typing import Generic, Protocol, TypeVar
 
 from orchestrator.core.errors import SetupFault, StepFailed, UsageError
+from orchestrator.core.settings import ForgeSettings
+from orchestrator.forge.address import parse_remote
 from orchestrator.forge.branches import Branches
+from orchestrator.forge.memo import Memos
 from orchestrator.forge.protocol import Proposal, Standing
 from orchestrator.forge.remote import TokenRemote
+from orchestrator.forge.text import safe_title
 from orchestrator.workspace.git import Git
 
+# Reading GitHub's rules takes up to four requests, so this costs 48 an hour. A merge that is refused reads them again.
+_RULES_REMEMBERED_S = 300
 
-class RemoteTarget:
-    def __init__(self, git: Git, remote: TokenRemote, repo: str, base: str, name: str) -> None:
-        self.name = name
-        self._git, self._remote, self._repo, self._base = git, remote, repo, base
-        self._branches = Branches(git, remote)
+
+class BranchRules(Protocol):
+    def method(self, chosen: str | None) -> str:
+        """How leaves are merged. Raises `UsageError` if there is no way."""
+
+
+R = TypeVar("R", bound=BranchRules)
+
+
+class RemoteTarget(ABC, Generic[R]):
+    def __init__(self, git: Git, remote: TokenRemote, settings: ForgeSettings, base: str, name: str) -> None:
+        self.name, self.poll_s = name, settings.poll_s
+        self._git, self._remote, self._settings, self._base = git, remote, settings, base
+        self._branches, self._memos = Branches(git, remote), Memos(git)
         self._lock = threading.RLock()
+        self._known_rules: tuple[R, float] | None = None
+
+    def prepare(self) -> None:
+        repo, remote = self._remote.repo, self._settings.remote
+        for address in map(parse_remote, {self._remote.url, self._remote.push_url}):
+            if address.repo and not self._is_our_repository(address.repo):
+                raise UsageError(
+                    f"the remote `{remote}` is {address.repo}, but pull requests are to be opened in {repo}",
+                    f"Name a remote for {repo} in [forge] remote: landing from a fork is not supported.",
+                )
+        if not self._remote.tip(self.name):
+            self._remote.push(self.name, self._base_commit(), None)
+        self._method()
 
     def head(self) -> str:
         return self._remote.tip(self.name) or self._base_commit()
@@ -32,13 +63,59 @@ class RemoteTarget:
         with self._lock:
             self._branches.annotate(branch, message, lines, self.head())
 
-    def _merges_to(self, tree: str, tip: str, head: str, *, as_one: bool) -> bool:
-        """Whether the forge would make this tree of the branch as it is."""
-        shaped = not as_one or self._git.run("rev-list", tip, f"^{head}", "--") == tip
-        return shaped and self._git.merge(head, tip).tree == tree
+    @abstractmethod
+    def _read_rules(self) -> R: ...
 
-    def _update(self, proposal: Proposal, url: str, tree: str, tip: str, head: str, *, as_one: bool) -> None:
+    def _rules(self) -> R:
+        known = self._known_rules
+        if not known or known[1] <= time.monotonic():
+            known = self._known_rules = self._read_rules(), time.monotonic() + _RULES_REMEMBERED_S
+        return known[0]
+
+    def _method(self) -> str:
+        return self._rules().method(self._settings.merge_method)
+
+    def _is_our_repository(self, repo: str) -> bool:
+        return repo.lower() == self._remote.repo.lower()
+
+    def _publish(self, proposal: Proposal, head: str) -> str:
+        return self._branches.publish(proposal, head, as_one=self._method() == "rebase")
+
+    def _unless_open(self, branch: str, url: str, state: str, base: str, merge_commit: str) -> Standing | None:
+        """Where a pull request stands unless it is open and goes to the target. `state` is open, closed or merged."""
+        if state == "merged" and base == self.name:
+            return Standing("merged", url, merge_commit)
+        if state == "merged":
+            self._memos.update(branch, merged_elsewhere=url)
+            return Standing("refused", f"{url} was merged into {base}; `replay` opens another for {self.name}")
+        if state == "closed":
+            return Standing("refused", f"{url} was closed; reopen it to let the leaf land")
+        if base != self.name:
+            return Standing("approval", f"{url} now goes to {base}, and is held until its base is {self.name} again")
+        return None
+
+    def _merged_elsewhere(self, branch: str) -> str | None:
+        """The address of a pull request that failed its leaf by being merged into another branch."""
+        return self._memos.read(branch).get("merged_elsewhere")
+
+    def _push_for_ci(self, proposal: Proposal, tip: str, head: str) -> bool:
+        """CI may skip a draft and ignore that it is ready, but a push starts it. False if this must be tried again."""
+        as_one = self._method() == "rebase" and not self._branches.is_amended(proposal.branch, tip, head, head)
+        parent = self._git.merge_base(tip, head) if as_one else tip
+        # Made again within the second, it is the same commit. The next look makes another.
+        new = self._git.commit(self._git.tree(tip), [parent], proposal.message)
+        return new != tip and self._branches.push(proposal.branch, new, tip, head)
+
+    def _merges_to(self, tree: str, tip: str, head: str) -> bool:
+        """Whether the forge would make this tree of the branch as it is."""
+        return self._suits_method(tip, head) and self._git.merge(head, tip).tree == tree
+
+    def _suits_method(self, tip: str, head: str) -> bool:
+        return self._method() != "rebase" or self._git.run("rev-list", tip, f"^{head}", "--") == tip
+
+    def _update(self, proposal: Proposal, url: str, tree: str, tip: str, head: str) -> None:
         """Bring the branch up to `head`, with the gated tree."""
+        as_one = self._method() == "rebase"
         if as_one and self._branches.is_amended(proposal.branch, tip, head, head):
             raise StepFailed(
                 f"{url} has people's commits, and {self.name} is merged by rebase, which needs one commit",
@@ -47,13 +124,13 @@ class RemoteTarget:
         updated = self._git.commit(tree, [head] if as_one else [tip, head], proposal.message)
         self._branches.push(proposal.branch, updated, tip, head)
 
-    def _unless_carried(self, proposal: Proposal, url: str, shown: str, head: str, *, as_one: bool) -> Standing | None:
+    def _unless_carried(self, proposal: Proposal, url: str, shown: str, head: str) -> Standing | None:
         """Where a pull request stands if the commit that it shows does not carry the proposal."""
         branch, commit = proposal.branch, proposal.commit
         if self._branches.carries(shown, commit, head):
             return None
         # Either people added to it, or the forge does not show our last push yet.
-        tip = self._branches.publish(proposal, head, as_one=as_one)
+        tip = self._publish(proposal, head)
         if self._branches.carries(tip, commit, head):
             return Standing("pending", f"{url} does not show the last push yet")
         return Standing("amended", f"people pushed to {url}", tip, self._branches.replaced(branch, tip, head))
@@ -66,12 +143,23 @@ class RemoteTarget:
         return self._git.tree(proposal.commit) != self._git.tree(self._git.merge_base(proposal.commit, self.head()))
 
     def _base_commit(self) -> str:
-        if commit := self._remote.tip(self._base):
-            return commit
+        return self._remote.base_commit(self._base)
+
+
+def merge_method(whose: str, allowed: Sequence[str], chosen: str | None) -> str:
+    if not allowed or (chosen and chosen not in allowed):
         raise UsageError(
-            f"the base `{self._base}` is no branch of {self._repo}",
-            "Push it, or set `base` in the settings to the branch that work starts from.",
+            f"{whose} allows {' or '.join(allowed) or 'no merge method that we can use'}"
+            + f", not {chosen}" * bool(chosen),
+            "Change [forge] merge_method, or allow squash merging in the repository's settings and rules.",
         )
+    return chosen or allowed[0]
+
+
+def merge_message(proposal: Proposal, number: int, corrected_title: str) -> tuple[str, str]:
+    """The subject, which names the pull request, and the rest."""
+    subject, _, rest = proposal.message.partition("\n")
+    return f"{safe_title(corrected_title) or subject} (#{number})", rest.strip()
 
 
 def standings_of(proposals: Sequence[Proposal], standing: Callable[[Proposal], Standing]) -> dict[int, Standing]:

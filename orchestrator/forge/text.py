@@ -58,3 +58,8 @@ def issue_body(draft: Draft) -> str:
     # A part of a footprint would mislead. With none, the leaf is scouted.
     files = files if len("\n".join(files)) <= _FOOTPRINT_CHARS else []
     return safe_body(draft.body, *files, *map(mark, (draft.key, *draft.also)))
+
+
+def says_it_closes(text: str, number: int) -> bool:
+    """Whether a pull request's text has a closing keyword for this issue."""
+    return bool(re.search(rf"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+#{number}\b", text, re.IGNORECASE))

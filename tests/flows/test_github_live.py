@@ -68,7 +68,8 @@ def land_an_epic(world, base, protected):
 
     for leaf in (first, second):
         tip = Pulls(client, Memos(git)).find(f"orchestrator/leaf-{leaf}", base)["headRefOid"]
-        assert CiReader(client).of_commit(tip).has_failed("live-check") is False
+        checks = CiReader(client).of_commit(tip).current_checks
+        assert {check.state for check in checks if check.name == "live-check"} - {"skipped"} == {"passed"}
     assert all(History(git).landing(remote.tip(base), leaf, bool) for leaf in (first, second))
     assert {issue.state for issue in forge.issues([world.epic, first, second]).values()} == {"closed"}
     [deferred] = forge.filed(f"deferred:{first}:").values()

@@ -25,6 +25,20 @@ def test_a_superseded_runs_job_does_not_count_while_its_namesake_has_not_started
     assert verdict.unfinished
 
 
+def test_a_required_check_that_was_skipped_does_not_hide_the_failure_of_a_job_that_it_needs():
+    snapshot = Snapshot((CiCheck("test", "failed", 1), CiCheck("all", "skipped", 1)), (run(1, "failed"),))
+    assert [check.name for check in judge(snapshot, requiring("all"), {}).failed] == ["test"]
+    assert judge(snapshot, requiring("all", ignored=["test"]), {}).failed == ()
+
+
+def test_a_workflow_that_never_started_counts_only_for_a_required_check_that_is_overdue():
+    broken = Snapshot((CiCheck("CI", "failed", 1, is_whole_run=True),), (run(1, "failed"),))
+    assert judge(broken, requiring("test"), {}, past_grace=True).failed == broken.checks
+    assert judge(broken, requiring("test"), {}).failed == ()
+    beside_it = Snapshot((*broken.checks, CiCheck("test", "passed")), broken.runs)
+    assert judge(beside_it, requiring("test"), {}, past_grace=True).failed == ()
+
+
 def test_a_check_that_was_seen_must_be_seen_to_pass():
     seen = judge(Snapshot((CiCheck("test", "failed"),)), ALL, {}).seen
     empty = judge(Snapshot(), ALL, seen)

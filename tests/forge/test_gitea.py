@@ -37,9 +37,11 @@ def test_each_required_pattern_must_pass_and_a_red_status_is_the_leafs_unless_th
     for number in range(11):
         gitea.report(tip, "failure", f"optional {number}")
     assert "`ci / *` has not appeared" in desk.standing(proposal).detail
-    gitea.report(tip, "failure", "ci / test (pull_request)", description="3 tests failed")
+    gitea.report(tip, "failure", "ci / test (pull_request)", description="3 tests failed", target_url="/runs/7")
     red = desk.standing(proposal)
-    assert (red.kind, "3 tests failed" in red.detail, "optional" in red.detail) == ("red", True, False)
+    assert red.kind == "red"
+    assert red.detail.endswith(f"ended with failure. {gitea.server.url}/runs/7\n3 tests failed")
+    assert "optional" not in red.detail
     gitea.report(desk.target.head(), "failure", "ci / test (push)")
     with pytest.raises(SetupFault, match="red on the target too"):
         desk.standing(proposal)
@@ -72,8 +74,10 @@ def test_a_writers_request_is_answered_once_and_only_an_approval_that_counts_let
 def test_our_draft_is_lifted_but_a_persons_brake_commit_or_closing_stands(desk, gitea):
     proposal = desk.propose(draft=True)
     assert gitea.call("GET", "/pulls/2")["draft"]
+    gitea.report(as_draft := desk.target.published(proposal.branch), "skipped")
     desk.target.propose(proposal := replace(proposal, draft=False))
     assert settled(desk, proposal).kind == "clear"
+    assert desk.target.published(proposal.branch) != as_draft
     gitea.call("PATCH", "/pulls/2", title="WIP: Leaf 2")
     desk.target.propose(proposal)
     assert "is a draft" in desk.standing(proposal).detail
@@ -93,6 +97,19 @@ def test_our_draft_is_lifted_but_a_persons_brake_commit_or_closing_stands(desk, 
     gitea.call("PATCH", "/pulls/2", state="closed")
     desk.target.propose(proposal)
     assert (desk.standing(proposal).kind, len(gitea.pulls())) == ("refused", 1)
+
+
+def test_a_changed_base_holds_the_leaf_and_a_merge_into_it_fails_the_leaf_until_it_is_replayed(desk, gitea):
+    gitea.push("main:release")
+    proposal = desk.propose()
+    gitea.call("PATCH", "/pulls/2", base="release")
+    assert desk.standing(proposal).kind == "approval"
+    wait_until(lambda: gitea.call("GET", "/pulls/2")["mergeable"])
+    gitea.call("POST", "/pulls/2/merge", Do="squash")
+    assert "was merged into release" in desk.standing(proposal).detail
+    assert desk.target.propose(proposal).endswith("/pulls/3")
+    land(desk, proposal)
+    assert gitea.landed() == [2]
 
 
 @pytest.mark.parametrize("method", ["merge", "rebase"])
@@ -180,6 +197,10 @@ def test_checks_name_what_is_wrong_with_a_token_or_a_rule(desk, gitea, monkeypat
     assert "does not accept GITEA_TOKEN" in failures("0" * 40)
     assert "may not push" in failures(gitea.server.tokens["stranger"])
     assert "scope" in failures(gitea.server.new_token("operator", ["write:repository", "read:user"]))
+    gitea.call("POST", "/branch_protections", ADMIN, rule_name="orch**")
+    assert "the rule `orch**` does not let" in failures(gitea.server.tokens[ADMIN])
+    gitea.call("PATCH", "/branch_protections/orch**", ADMIN, enable_push=True)
+    assert failures(gitea.server.tokens[ADMIN]) == ""
     gitea.protect(enable_merge_whitelist=True, merge_whitelist_usernames=["writer"])
     assert "does not let operator merge into main" in failures(good)
     assert "has no repository" in failures(good, repo="nobody/nothing")

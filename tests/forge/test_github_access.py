@@ -4,12 +4,12 @@ import os
 from pathlib import Path
 
 import pytest
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import rsa
 
-from orchestrator.core.errors import UsageError
+from orchestrator.core.errors import StepFailed, UsageError
 from orchestrator.forge.address import parse_remote
-from tests.support.github import TOKEN
+from tests.forge.conftest import Desk
+from tests.support.github import LOST_502, TOKEN, Fault
+from tests.support.lfs import lfs_server
 
 
 def fake_gh(script):
@@ -19,12 +19,8 @@ def fake_gh(script):
 
 
 @pytest.fixture
-def app(github, server):
-    key = rsa.generate_private_key(65537, 2048)
-    server.app_key = key.public_key()
-    pem = key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    (github.folder / "app.pem").write_bytes(pem)
-    github.configure(forge={"app_id": 12, "app_key_file": str(github.folder / "app.pem")})
+def app(github):
+    github.use_app()
 
 
 def test_the_token_comes_from_the_first_source_that_has_one(desk, server, monkeypatch):
@@ -128,3 +124,22 @@ def test_checks_read_an_apps_own_rights(desk, server, app):
 def test_a_new_app_tokens_first_401_is_waited_out(desk, server, app):
     server.new_token_401s = 1
     assert desk.forge().issues([1])[1].title == "The epic"
+
+
+@pytest.mark.parametrize("fault", [Fault(401, "Bad credentials"), LOST_502], ids=["new token", "outage"])
+def test_a_large_file_is_uploaded_before_its_push_though_the_first_try_fails(desk, github, hub, server, app, fault):
+    github.use_lfs()
+    leaf = desk.change(files={"model.bin": "weights\n"})
+    desk.forge()
+    server.fail("git/lfs", fault)
+    desk.target.propose(leaf)
+    assert [file.read_text() for file in hub.bare.lfs.iterdir()] == ["weights\n"]
+
+
+def test_a_push_whose_large_file_went_to_another_store_is_refused(github, monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
+    github.use_lfs()
+    with lfs_server() as other:
+        github.git("config", "lfs.url", other.url)
+        with pytest.raises(StepFailed, match="GH008"):
+            Desk(github).propose(files={"model.bin": "weights\n"})

@@ -6,6 +6,7 @@ import pytest
 
 from orchestrator.core.errors import SetupFault
 from tests.support.github.records import Run
+from tests.support.world import wait_until
 
 RERUN = "actions/re-run-workflow-failed-jobs"
 
@@ -66,10 +67,47 @@ def test_a_spent_quota_is_the_set_ups_fault_and_the_next_run_tries_again(desk, h
     assert desk.settled(leaf).kind == "clear"
 
 
-def test_a_workflow_that_fails_at_start_up_is_no_success(desk, hub):
-    hub.job("test", lambda *_: "startup_failure", takes=0)
+@pytest.mark.parametrize("required", [[], ["test"]], ids=["nothing required", "its job required"])
+def test_a_workflow_that_fails_at_start_up_is_the_set_ups_fault_and_the_next_run_starts_ci_anew(desk, hub, required):
+    hub.protect(checks=required)
+    hub.job("test", lambda *_: "startup_failure", takes=0, workflow="CI")
+    leaf = desk.propose()
     with pytest.raises(SetupFault, match="startup_failure"):
-        desk.settled(desk.propose())
+        desk.settled(leaf)
+    hub.jobs[0].result = lambda *_: "success"
+    desk.forge()
+    assert desk.settled(leaf).kind == "behind"
+    desk.land(leaf)
+    assert desk.settled(leaf).kind == "clear"
+
+
+def test_a_quota_that_ran_out_in_the_merge_queue_does_not_stop_the_next_run_too(desk, github, hub):
+    hub.protect(queue="squash")
+    desk.settled(leaf := desk.propose())
+    hub.job("test", red, steps=False, takes=0)
+    with pytest.raises(SetupFault, match="without running a step"):
+        for _ in range(2):
+            desk.land(leaf)
+            desk.settled(leaf)
+    hub.jobs.clear()
+    desk.forge()
+    wait_until(lambda: desk.land(leaf) and github.landed(), seconds=60)
+
+
+def test_no_repair_is_paid_while_the_base_has_no_result_or_for_a_result_that_the_set_up_caused(desk, hub):
+    hub.job("preview", red, status=True, takes=0)
+    main = hub.bare.tip("main")
+    hub.runs[main] = [on_base := Run(hub.jobs[0], main, looks=9)]
+    leaf = desk.propose()
+    assert "`preview on the target` has not finished" in desk.settled(leaf, looks=2).detail
+    on_base.conclusion = "failure"
+    with pytest.raises(SetupFault, match="red on the target too"):
+        wait_until(lambda: desk.standing(leaf).kind != "pending")
+    on_base.conclusion = "success"
+    desk.forge()
+    assert desk.settled(leaf).kind == "behind"
+    desk.land(leaf)
+    assert desk.settled(leaf).kind == "red"
 
 
 def test_a_fine_grained_token_judges_by_runs_and_statuses(desk, hub, server):
@@ -136,10 +174,27 @@ def test_a_corrected_title_is_kept_and_the_commit_names_its_pull_request(desk, g
     assert hub.bare.git("log", "-1", "--format=%s", "main") == "Round prices (#101)"
 
 
-def test_a_changed_base_holds_after_a_restart(desk, github, hub):
+def test_a_changed_base_holds_the_leaf_after_a_restart_until_it_is_changed_back(desk, github, hub):
     hub.move("release", hub.bare.tip("main"))
     leaf = desk.propose()
     github.pull(2).base = "release"
     desk.forge()
-    assert "now goes to release" in desk.standing(leaf).detail
+    held = desk.standing(leaf)
+    assert held.kind == "approval"
+    assert "now goes to release" in held.detail
+    github.pull(2).base = "main"
+    assert desk.settled(leaf).kind == "clear"
     assert len(hub.pulls) == 1
+
+
+def test_a_leaf_that_a_person_merged_into_another_base_gets_no_second_pull_request_until_replayed(desk, github, hub):
+    hub.move("release", hub.bare.tip("main"))
+    leaf = desk.propose()
+    github.pull(2).base = "release"
+    hub.merge(github.pull(2))
+    desk.forge().target(1).propose(leaf)
+    assert "was merged into release" in desk.standing(leaf).detail
+    assert len(hub.pulls) == 1
+    desk.target.propose(leaf)
+    assert desk.settled(leaf).kind == "clear"
+    assert [pull.base for pull in hub.pulls] == ["release", "main"]

@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 
 import requests
 
-from orchestrator.core.errors import Paused, StepFailed, UsageError
+from orchestrator.core.errors import Paused, UsageError
 from orchestrator.core.redaction import learn_secret, one_line, redact
 from orchestrator.core.settings import ForgeSettings
 from orchestrator.forge.address import is_private, parse_remote
-from orchestrator.forge.failures import RESUME, Unanswered, retrying, signature
+from orchestrator.forge.failures import RESUME, Refused, Unanswered, retrying
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -23,15 +23,6 @@ SCOPES = "write:repository, write:issue and read:user"
 _API = "/api/v1"
 # A merge is answered only once it is made.
 _TIMEOUT_S = 120
-
-
-class Refused(StepFailed):
-    """Gitea understood a request and said no."""
-
-    def __init__(self, what: str, status: int, said: str) -> None:
-        message = f"Gitea refused {what}: {said}"
-        super().__init__(message, "`orchestrator doctor` checks rights and rules.", refusal=signature(message))
-        self.status, self.said = status, said
 
 
 class Client:
@@ -155,4 +146,4 @@ class Client:
         if status < 400:
             message = f"Gitea redirects {what} to {reply.headers.get('location')}"
             raise UsageError(message, "Check [forge] api_url. If the repository was renamed, set [forge] repo.")
-        raise Refused(what, status, said)
+        raise Refused("Gitea", what, status, said)

@@ -1,35 +1,18 @@
 """What people have said on a pull request: brakes, requests for changes, review threads and approvals."""
 
-from dataclasses import dataclass
-
 from orchestrator.core.issues import marks
 from orchestrator.forge import brakes
-from orchestrator.forge.brakes import Remark, Thread
+from orchestrator.forge.brakes import Conversation, Remark, Thread
 from orchestrator.forge.gitea.client import Client, Json
 from orchestrator.forge.gitea.issues import labels
 from orchestrator.forge.gitea.people import People, login
 from orchestrator.forge.protocol import Standing
 
-ANSWER = "answer:"
-"""Starts the key of our comment that answers a request."""
-
-
-@dataclass(frozen=True)
-class Conversation:
-    brake: str
-    request: Standing | None
-    """The first that we have not answered."""
-    awaited: str
-    """What a reviewer must still do, or nothing."""
-    approvals: int
-    """Those that count for a protected branch."""
-
 
 def read_conversation(client: Client, people: People, pull: Json, our_title: str) -> Conversation:
     number = pull["number"]
     comments = client.get(f"/issues/{number}/comments")
-    keys = [key for post in comments if people.is_ours(post) for key in marks(post["body"])]
-    answered = {key.removeprefix(ANSWER) for key in keys if key.startswith(ANSWER)}
+    answered = brakes.answered_in(post["body"] for post in comments if people.is_ours(post))
     reviews = [review for review in client.pages(f"/pulls/{number}/reviews") if review["state"] != "PENDING"]
     reviews.sort(key=lambda review: review["id"])
     remarks: dict[int, list[Json]] = {
@@ -46,14 +29,12 @@ def read_conversation(client: Client, people: People, pull: Json, our_title: str
     posts = [*comments, *approving, *(review for review in reviews if review["state"] == "COMMENT")]
     braking = [post for post in posts if brakes.opens_with_brake(post["body"]) and not marks(post["body"])]
     threads = _unresolved(people, [remark for some in remarks.values() for remark in some])
-    # Once a thread is answered, its author's approval is as good as resolving it.
-    doubting = [thread for thread in threads if thread.remarks[0].author not in map(login, approving)]
     # The title's own `WIP:` is read as a draft.
     title = our_title if pull["draft"] else pull["title"]
     return Conversation(
         brake=brakes.brake(title, our_title, labels(pull), _remarks(people, braking)),
         request=_request(unanswered, remarks) if unanswered else brakes.thread_request(threads, answered),
-        awaited=_awaited(objections, doubting),
+        awaited=brakes.awaited(list(map(login, objections)), threads, set(map(login, approving))),
         approvals=sum(review["official"] for review in approving),
     )
 
@@ -77,15 +58,8 @@ def _remarks(people: People, posts: list[Json]) -> tuple[Remark, ...]:
 
 def _request(review: Json, remarks: dict[int, list[Json]]) -> Standing:
     lines = [f"{_place(remark)}: {remark['body']}" for remark in remarks[review["id"]]]
-    text = "\n\n".join(filter(None, [f"{login(review)} asks for changes.", review["body"], *lines]))
-    return Standing("requested", text, str(review["id"]))
+    return brakes.change_request(str(review["id"]), login(review), review["body"], lines)
 
 
 def _place(remark: Json) -> str:
     return f"{remark['path']}:{remark['position'] or remark['original_position'] or 1}"
-
-
-def _awaited(objections: list[Json], threads: list[Thread]) -> str:
-    if objections:
-        return f"waits for {', '.join(map(login, objections))} to look again"
-    return f"waits for {threads[0].remarks[0].author} to resolve the thread at {threads[0].place}" if threads else ""

@@ -1,9 +1,8 @@
 """The `Forge` on Gitea. Making one requests nothing."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 
-from orchestrator.core.errors import Paused
-from orchestrator.core.issues import Brief, Draft, Issue, marks
+from orchestrator.core.issues import Brief, Draft, Issue
 from orchestrator.core.settings import Project
 from orchestrator.forge.gitea.client import TOKEN, Client
 from orchestrator.forge.gitea.doctor import examine
@@ -12,19 +11,22 @@ from orchestrator.forge.gitea.people import People
 from orchestrator.forge.gitea.posts import Posts
 from orchestrator.forge.gitea.pulls import Pulls
 from orchestrator.forge.gitea.target import GiteaTarget
+from orchestrator.forge.hosted import HostedForge
 from orchestrator.forge.memo import Memos
 from orchestrator.forge.protocol import Check, Target
 from orchestrator.workspace.git import Git
 
 
-class GiteaForge:
+class GiteaForge(HostedForge):
+    name = "Gitea"
     secret_variables = (TOKEN,)
 
     def __init__(self, project: Project, git: Git) -> None:
+        super().__init__(project.settings)
         settings = project.settings.forge
         self._client = client = Client(settings, git.remote_url(settings.remote))
         self.repo: str | None = client.repo
-        self._git, self._base = git, project.settings.base
+        self._git = git
         self._people = People(client)
         self._issues = Issues(client, self._people)
         self._posts, self._pulls = Posts(client, self._people, self._issues), Pulls(client, Memos(git))
@@ -41,11 +43,6 @@ class GiteaForge:
     def file(self, draft: Draft) -> int:
         return self._posts.file(draft)
 
-    def filed(self, prefix: str) -> dict[str, Issue]:
-        numbers = {key: number for key, number in self._posts.keys().items() if key.startswith(prefix)}
-        issues = self.issues(numbers.values())
-        return {key: issues[n] for key, n in numbers.items() if n in issues and key in marks(issues[n].body)}
-
     def comment(self, number: int, key: str, text: str) -> None:
         self._posts.comment(number, key, text)
 
@@ -61,9 +58,6 @@ class GiteaForge:
     def edit_body(self, number: int, change: Callable[[str], str]) -> None:
         self._posts.edit_body(number, change)
 
-    def note_landing(self, number: int, commit: str) -> None:
-        """Its merged pull request is the note."""
-
     def noted_landings(self, numbers: Collection[int]) -> dict[int, str]:
         leaves = {f"orchestrator/leaf-{number}": number for number in numbers}
         return {leaves[branch]: commit for branch, commit in self._pulls.merge_commits(leaves).items()}
@@ -71,16 +65,11 @@ class GiteaForge:
     def is_public(self) -> bool:
         return not self._client.repository()["private"]
 
-    def target(self, epic: int | None) -> Target:
-        on_base = epic is None or self._client.settings.target == "base"
-        name = self._base if on_base else f"orchestrator/epic-{epic}"
-        return GiteaTarget(self._client, self._people, self._posts, self._pulls, self._git, self._base, name)
+    def _keys(self) -> dict[str, int]:
+        return self._posts.keys()
 
-    def checks(self) -> list[Check]:
-        try:
-            return examine(self._client, self._git, self._base, with_advice=True)
-        except Paused as error:
-            return [Check("Gitea", "failed", error.message, error.hint)]
+    def _target(self, branch: str) -> Target:
+        return GiteaTarget(self._client, self._people, self._posts, self._pulls, self._git, self._settings.base, branch)
 
-    def free_checks(self) -> list[Check]:
-        return examine(self._client, self._git, self._base, with_advice=False)
+    def _examine(self, *, with_advice: bool) -> Iterator[Check]:
+        return examine(self._client, self._git, self._settings, with_advice=with_advice)

@@ -6,8 +6,10 @@ from collections.abc import Collection
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.issues import Brief, Comment, Issue, IssueState, Size, marks
 from orchestrator.forge.backlog import selected
-from orchestrator.forge.gitea.client import Client, Json, Refused
+from orchestrator.forge.failures import Refused
+from orchestrator.forge.gitea.client import Client, Json
 from orchestrator.forge.gitea.people import People, login
+from orchestrator.forge.text import says_it_closes
 
 SIZE_KEYS: dict[Size, str] = {"small": "size:small", "large": "size:large"}
 """Marks, because Gitea drops a label that the repository does not have yet."""
@@ -62,9 +64,9 @@ class Issues:
         assignees = [person["login"] for person in post["assignees"] or []]
         if assignees and self._client.login not in assignees:
             return f"it is assigned to {', '.join(assignees)}"
-        closes = re.compile(rf"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+#{post['number']}\b", re.IGNORECASE)
         for pull in self._client.pages("/issues", state="open", type="pulls"):
-            if closes.search(f"{pull['title']}\n{pull['body']}") and "\nOrchestrator-Leaf: " not in pull["body"]:
+            text = f"{pull['title']}\n{pull['body']}"
+            if says_it_closes(text, post["number"]) and "\nOrchestrator-Leaf: " not in pull["body"]:
                 return f"{login(pull)} has an open pull request for it, #{pull['number']}"
         return ""
 

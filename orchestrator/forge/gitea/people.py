@@ -7,7 +7,8 @@ also each team that can read. So that list is believed only where every team can
 from urllib.parse import quote
 
 from orchestrator.forge import trust
-from orchestrator.forge.gitea.client import Client, Json, Refused
+from orchestrator.forge.failures import Refused
+from orchestrator.forge.gitea.client import Client, Json
 
 _WRITING = ("write", "admin", "owner")
 

@@ -9,7 +9,8 @@ from itertools import takewhile
 
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.issues import Draft, Issue, mark, marks
-from orchestrator.forge.gitea.client import Client, Refused
+from orchestrator.forge.failures import Refused
+from orchestrator.forge.gitea.client import Client
 from orchestrator.forge.gitea.issues import SIZE_KEYS, Issues
 from orchestrator.forge.gitea.people import People
 from orchestrator.forge.text import issue_body, safe_body, safe_title

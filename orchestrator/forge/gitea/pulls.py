@@ -4,7 +4,8 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from itertools import takewhile
 
-from orchestrator.forge.gitea.client import Client, Json, Refused
+from orchestrator.forge.failures import Refused
+from orchestrator.forge.gitea.client import Client, Json
 from orchestrator.forge.gitea.posts import gitea_title
 from orchestrator.forge.memo import Memos
 

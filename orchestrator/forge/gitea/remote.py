@@ -12,7 +12,7 @@ class Remote(TokenRemote):
 
     def __init__(self, client: Client, git: Git) -> None:
         self._client = client
-        super().__init__(git, client.settings, f"{client.site}/{client.repo}.git")
+        super().__init__(git, client.settings, client.repo, f"{client.site}/{client.repo}.git")
 
     def _token_for(self, url: str) -> tuple[str, str] | None:
         is_on_site = urlsplit(url.lower())[:2] == urlsplit(self._client.site.lower())[:2]

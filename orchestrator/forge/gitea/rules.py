@@ -7,10 +7,12 @@ from fnmatch import fnmatchcase
 from urllib.parse import quote
 
 import bracex
+from wcmatch import glob
 
-from orchestrator.core.errors import UsageError
 from orchestrator.forge.ci import Demands
-from orchestrator.forge.gitea.client import Client, Refused
+from orchestrator.forge.failures import Refused
+from orchestrator.forge.gitea.client import Client
+from orchestrator.forge.remote_target import merge_method
 
 _METHODS = {"squash": "allow_squash_merge", "merge": "allow_merge_commits", "rebase": "allow_rebase"}
 
@@ -26,13 +28,7 @@ class Rules:
     may_merge: bool = True
 
     def method(self, chosen: str | None) -> str:
-        if not self.methods or (chosen and chosen not in self.methods):
-            raise UsageError(
-                f"the repository allows {' or '.join(self.methods) or 'no merge method that we can use'}"
-                + f", not {chosen}" * bool(chosen),
-                "Change [forge] merge_method, or allow squash merging in the repository's settings.",
-            )
-        return chosen or self.methods[0]
+        return merge_method("the repository", self.methods, chosen)
 
     def demands(self, reported: Collection[str], ignored: Collection[str]) -> Demands:
         """A pattern that matches none of the reported statuses is itself what is missing."""
@@ -52,6 +48,24 @@ def read_rules(client: Client, branch: str) -> Rules:
             up_to_date = client.get(f"/branch_protections/{quote(name, safe='')}")["block_on_outdated_branch"]
     statuses = (found["status_check_contexts"] or ["*"]) if found["enable_status_check"] else []
     return Rules(methods, tuple(statuses), found["required_approvals"], up_to_date, found["user_can_merge"])
+
+
+def rule_against_pushing(client: Client, branch: str) -> str | None:
+    """The name of the rule that keeps us from pushing a new branch. Only an administrator may ask."""
+    rules = sorted(client.get("/branch_protections"), key=lambda rule: rule["priority"])
+    # Only the first that matches applies.
+    rule = next((rule for rule in rules if _covers(rule["rule_name"], branch)), None)
+    if not rule:
+        return None
+    # Who is in a team cannot be read with our scopes.
+    may_be_listed = client.login in rule["push_whitelist_usernames"] or rule["push_whitelist_teams"]
+    may_push = rule["enable_push"] and (may_be_listed or not rule["enable_push_whitelist"])
+    return None if may_push else str(rule["rule_name"])
+
+
+def _covers(pattern: str, branch: str) -> bool:
+    """For Gitea `**` crosses a slash even inside a name."""
+    return glob.globmatch(branch, pattern.replace("**", "{*,*/*}"), flags=glob.BRACE | glob.IGNORECASE)
 
 
 def _matching(pattern: str, names: Collection[str]) -> list[str]:

@@ -6,57 +6,39 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
-from orchestrator.core.errors import StepFailed, UsageError
-from orchestrator.forge.address import parse_remote
+from orchestrator.core.errors import StepFailed
+from orchestrator.forge.brakes import answer_key
 from orchestrator.forge.branches import trailers
-from orchestrator.forge.failures import Unanswered
-from orchestrator.forge.gitea.client import Client, Json, Refused
-from orchestrator.forge.gitea.conversation import ANSWER
+from orchestrator.forge.failures import Refused, Unanswered
+from orchestrator.forge.gitea.client import Client, Json
 from orchestrator.forge.gitea.people import People
 from orchestrator.forge.gitea.posts import Posts
 from orchestrator.forge.gitea.pulls import Pulls
 from orchestrator.forge.gitea.remote import Remote
 from orchestrator.forge.gitea.rules import Rules, read_rules
 from orchestrator.forge.gitea.waiting import Waiting
-from orchestrator.forge.memo import Memos
 from orchestrator.forge.protocol import Proposal, Standing
-from orchestrator.forge.remote_target import RemoteTarget, standings_of
-from orchestrator.forge.text import safe_body, safe_title
+from orchestrator.forge.remote_target import RemoteTarget, merge_message, standings_of
+from orchestrator.forge.text import safe_body
 from orchestrator.workspace.git import Git
 
-_RULES_REMEMBERED_S = 300
 # Gitea works out a pull request's state in the background, and refuses a merge until it has.
 _MERGE_TRIES = 8
 _NEEDS_A_PERSON = re.compile("approvals|requested changes|review requests|protected files|dependencies", re.IGNORECASE)
 
 
-class GiteaTarget(RemoteTarget):
+class GiteaTarget(RemoteTarget[Rules]):
     _remote: Remote
 
     def __init__(
         self, client: Client, people: People, posts: Posts, pulls: Pulls, git: Git, base: str, name: str
     ) -> None:
-        super().__init__(git, Remote(client, git), client.repo, base, name)
-        self.poll_s = client.settings.poll_s
+        super().__init__(git, Remote(client, git), client.settings, base, name)
         self._client, self._posts, self._pulls = client, posts, pulls
-        self._waiting = Waiting(client, people, git)
-        self._known_rules: tuple[Rules, float] | None = None
+        self._waiting = Waiting(client, people, git, self._memos)
         self._was_refused_as_behind = False
         self._refusals: Counter[tuple[str, str]] = Counter()
-
-    def prepare(self) -> None:
-        repo, remote = self._client.repo, self._client.settings.remote
-        for address in map(parse_remote, {self._remote.url, self._remote.push_url}):
-            if (address.repo or repo).lower() != repo.lower():
-                raise UsageError(
-                    f"the remote `{remote}` is {address.repo}, but pull requests are to be opened in {repo}",
-                    f"Name a remote for {repo} in [forge] remote: landing from a fork is not supported.",
-                )
-        if not self._remote.tip(self.name):
-            self._remote.push(self.name, self._base_commit(), None)
-        self._method()
 
     def still_open(self, branches: Collection[str]) -> dict[str, str]:
         pulls = {branch: self._pulls.find(branch) for branch in branches}
@@ -64,17 +46,26 @@ class GiteaTarget(RemoteTarget):
 
     def propose(self, proposal: Proposal) -> str:
         with self._lock:
-            branch, is_past = proposal.branch, partial(self._is_past, proposal)
+            branch, elsewhere = proposal.branch, self._merged_elsewhere(proposal.branch)
+
+            def is_past(pull: Json) -> bool:
+                return pull["html_url"] == elsewhere or self._is_past(proposal, pull)
+
             pull = self._pulls.find(branch)
             is_open = pull is not None and pull["state"] == "open"
             # A push would bring a merged pull request's branch back.
             if pull and not is_open and not is_past(pull):
                 return str(pull["html_url"])
-            self._branches.publish(proposal, self.head(), as_one=self._method() == "rebase")
+            self._publish(proposal, self.head())
             if not proposal.reviewed and not is_open:
                 return f"{self._client.site}/{self._client.repo}/src/branch/{branch}"
             body = safe_body(proposal.body, *trailers(proposal))
-            return str(self._pulls.offer(branch, self.name, proposal.title, body, proposal.draft, is_past)["html_url"])
+            if pull and pull["draft"]:
+                self._memos.update(branch, was_draft=True)
+            pull = self._pulls.offer(branch, self.name, proposal.title, body, proposal.draft, is_past)
+            if proposal.draft:
+                self._memos.update(branch, was_draft=True)
+            return str(pull["html_url"])
 
     def standings(self, proposals: Sequence[Proposal]) -> dict[int, Standing]:
         with self._lock:
@@ -83,7 +74,7 @@ class GiteaTarget(RemoteTarget):
             return standings_of(proposals, lambda proposal: self._standing(proposal, pulls[proposal.leaf], head))
 
     def answer(self, proposal: Proposal, request: str, text: str) -> None:
-        self._posts.comment(self._pull(proposal)["number"], ANSWER + request, text)
+        self._posts.comment(self._pull(proposal)["number"], answer_key(request), text)
 
     def land(self, proposal: Proposal, head: str, merged: str) -> None:
         with self._lock:
@@ -94,11 +85,10 @@ class GiteaTarget(RemoteTarget):
             # Read last, so that the target has the least time to move unseen.
             if kind not in ("clear", "behind") or self.head() != head:
                 return
-            as_one = self._method() == "rebase"
-            if kind == "clear" and self._merges_to(tree, tip, head, as_one=as_one):
+            if kind == "clear" and self._merges_to(tree, tip, head):
                 self._merge(proposal, pull, head)
             else:
-                self._update(proposal, pull["html_url"], tree, tip, head, as_one=as_one)
+                self._update(proposal, pull["html_url"], tree, tip, head)
 
     def withdraw(self, branch: str) -> None:
         with self._lock, suppress(StepFailed):
@@ -107,7 +97,7 @@ class GiteaTarget(RemoteTarget):
             if not pull or pull["base"]["ref"] == self.name:
                 merged_tip = self._remote.pull_head(pull["number"]) if pull and pull["merged"] else None
                 self._branches.remove(branch, merged_tip, self.head())
-                Memos(self._git).forget(branch)
+                self._memos.forget(branch)
 
     def deliver(self, title: str, body: str) -> str:
         if self.name == self._base or self._git.is_ancestor(head := self.head(), self._base_commit()):
@@ -132,20 +122,24 @@ class GiteaTarget(RemoteTarget):
         url, branch, base = pull["html_url"], proposal.branch, pull["base"]["ref"]
         if self._is_past(proposal, pull):
             return Standing("pending", f"{self.propose(proposal)} is new")
-        if pull["merged"]:
-            return Standing("merged", url, pull["merge_commit_sha"] or "")
-        if pull["state"] != "open":
-            return Standing("refused", f"{url} was closed; reopen it to let the leaf land")
-        if base != self.name:
-            return Standing("refused", f"{url} now goes to {base}; change its base back to {self.name}")
+        state = "merged" if pull["merged"] else pull["state"]
+        if other := self._unless_open(branch, url, state, base, pull["merge_commit_sha"] or ""):
+            return other
         tip = self._remote.fetch(branch, pull["head"]["sha"])
-        other = self._unless_carried(proposal, url, tip, head, as_one=self._method() == "rebase")
-        return other or self._waiting.standing(proposal, pull, self._rules(), head)
+        if other := self._unless_carried(proposal, url, tip, head):
+            return other
+        if pull["draft"]:
+            self._memos.update(branch, was_draft=True)
+        elif self._memos.read(branch).get("was_draft"):
+            if self._push_for_ci(proposal, tip, head):
+                self._memos.update(branch, was_draft=False)
+            return Standing("pending", f"{url} has a new commit, so that CI judges it outside the draft")
+        return self._waiting.standing(proposal, pull, self._rules(), head)
 
     def _merge(self, proposal: Proposal, pull: Json, head: str) -> None:
-        tip, (subject, _, rest) = pull["head"]["sha"], proposal.message.partition("\n")
-        subject = safe_title(self._pulls.corrected_title(proposal.branch, pull)) or subject
-        message = {"MergeTitleField": f"{subject} (#{pull['number']})", "MergeMessageField": rest.strip()}
+        tip = pull["head"]["sha"]
+        subject, rest = merge_message(proposal, pull["number"], self._pulls.corrected_title(proposal.branch, pull))
+        message = {"MergeTitleField": subject, "MergeMessageField": rest}
         try:
             self._client.write(
                 "POST", f"/pulls/{pull['number']}/merge", Do=self._method(), head_commit_id=tip, **message
@@ -170,11 +164,6 @@ class GiteaTarget(RemoteTarget):
             return False
         return proposal.supersedes == merged or self._is_change_after(proposal, merged)
 
-    def _rules(self) -> Rules:
-        known = self._known_rules
-        if not known or known[1] <= time.monotonic():
-            known = self._known_rules = read_rules(self._client, self.name), time.monotonic() + _RULES_REMEMBERED_S
-        return replace(known[0], up_to_date=True) if self._was_refused_as_behind else known[0]
-
-    def _method(self) -> str:
-        return self._rules().method(self._client.settings.merge_method)
+    def _read_rules(self) -> Rules:
+        rules = read_rules(self._client, self.name)
+        return replace(rules, up_to_date=True) if self._was_refused_as_behind else rules

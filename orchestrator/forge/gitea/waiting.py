@@ -1,14 +1,19 @@
 """What stands between an open pull request and its target, once its branch is known to hold only our change."""
 
 import time
+from dataclasses import replace
+from functools import partial
 
+from orchestrator.forge.blame import OUTDATED, Bases, Blame
 from orchestrator.forge.ci import Verdict, judge
 from orchestrator.forge.gitea.client import Client, Json
 from orchestrator.forge.gitea.conversation import read_conversation
 from orchestrator.forge.gitea.people import People
 from orchestrator.forge.gitea.rules import Rules
-from orchestrator.forge.gitea.statuses import blame, read_statuses
+from orchestrator.forge.gitea.statuses import read_statuses
+from orchestrator.forge.memo import Memos
 from orchestrator.forge.protocol import Proposal, Standing
+from orchestrator.forge.stopwatch import Stopwatch
 from orchestrator.workspace.git import Git
 
 # Gitea's `mergeable` is false both while it looks and for a conflict. After this long it is taken for a conflict.
@@ -18,9 +23,10 @@ _BLOCKED_FOR_S = 300
 
 
 class Waiting:
-    def __init__(self, client: Client, people: People, git: Git) -> None:
+    def __init__(self, client: Client, people: People, git: Git, memos: Memos) -> None:
         self._client, self._people, self._git = client, people, git
-        self._since: dict[tuple[str, str], float] = {}
+        self._watch = Stopwatch(client.settings.check_timeout_s)
+        self._blame = Blame(memos, partial(read_statuses, client), client.settings.poll_s)
         self._blocked: dict[tuple[str, str], tuple[str, float]] = {}
 
     def note_block(self, pull: Json, said: str) -> None:
@@ -39,16 +45,25 @@ class Waiting:
         reported = [check.name for check in snapshot.checks]
         ci = judge(snapshot, rules.demands(reported, self._client.settings.ignore_checks), {})
         if ci.failed:
-            return blame(self._client, ci.failed, head, self._git.merge_base(tip, head))
+            excuse = self._blame.excuse(
+                proposal.branch, tip, ci.failed, Bases(tip, head, self._git.merge_base(tip, head))
+            )
+            if not excuse:
+                return Standing("red", "\n\n".join(f"{check.heading}\n{check.summary}" for check in ci.failed))
+            if excuse.fault:
+                raise excuse.fault
+            if not excuse.awaited:
+                return Standing("behind", f"{url} {OUTDATED}")
+            ci = replace(ci, running=(*ci.running, excuse.awaited))
         # Past a pattern, more statuses may appear that it matches.
-        is_early = self._waited_s(tip, "start") < self._client.settings.check_grace_s and not (
+        is_early = self._watch.waited_s(tip, "start") < self._client.settings.check_grace_s and not (
             ci.conclusive and set(rules.statuses) <= set(reported)
         )
         person = "is a draft" if pull["draft"] else said.awaited
         person = person or ("needs an approval" if said.approvals < rules.approvals else self._block(pull))
         behind = self._behind(pull, rules, head)
         if person or behind:
-            self._since.pop((tip, "checks"), None)
+            self._watch.reset_checks(tip)
             return Standing("approval", f"{url} {person}") if person else Standing("behind", f"{url} {behind} {target}")
         return self._unfinished(pull, ci, is_early) or Standing("clear")
 
@@ -60,25 +75,18 @@ class Waiting:
         tip = pull["head"]["sha"]
         if self._git.is_ancestor(head, tip):
             return ""
-        is_stuck = not (pull["mergeable"] or pull["draft"]) and self._waited_s(tip, head) > _LOOKS_FOR_S
+        is_stuck = not (pull["mergeable"] or pull["draft"]) and self._watch.waited_s(tip, head) > _LOOKS_FOR_S
         if is_stuck or self._git.merge(head, tip).conflicts:
             return "conflicts with"
         return "is behind" if rules.up_to_date else ""
 
     def _unfinished(self, pull: Json, ci: Verdict, is_early: bool) -> Standing | None:
-        url, tip, timeout_s = pull["html_url"], pull["head"]["sha"], self._client.settings.check_timeout_s
+        url, tip = pull["html_url"], pull["head"]["sha"]
         unfinished = ci.unfinished + ["Gitea has not worked out whether it can be merged"] * (not pull["mergeable"])
         if not unfinished:
-            self._since.pop((tip, "checks"), None)
+            self._watch.reset_checks(tip)
             return Standing("pending", f"on {url}, checks may still appear") if is_early else None
-        if self._waited_s(tip, "checks") > timeout_s:
-            del self._since[tip, "checks"]
-            return Standing("refused", f"on {url}, after {timeout_s:g} s, {'; '.join(unfinished)}")
-        return Standing("pending", f"on {url}, {'; '.join(unfinished)}")
-
-    def _waited_s(self, tip: str, what: str) -> float:
-        began = self._since.setdefault((tip, what), time.monotonic())
-        return time.monotonic() - began
+        return self._watch.waiting_for_checks(url, tip, unfinished)
 
 
 def _version(pull: Json) -> tuple[str, str]:

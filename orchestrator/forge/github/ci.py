@@ -5,25 +5,17 @@ from dataclasses import dataclass, replace
 
 from orchestrator.core.errors import SetupFault
 from orchestrator.core.redaction import one_line, printable, redact
+from orchestrator.forge.blame import LEAVE_OUT, Bases, Blame
 from orchestrator.forge.ci import CiCheck, CiRun, Demands, Snapshot, Verdict, judge
+from orchestrator.forge.failures import Refused, Unanswered
 from orchestrator.forge.github.ci_reading import CiReader
-from orchestrator.forge.github.client import Client, Json, Refused, Unanswered
+from orchestrator.forge.github.client import Client, Json
 from orchestrator.forge.memo import Memos
+from orchestrator.workspace.git import Git
 
 # The cause of a failure is near a log's end. This much is about 5,000 tokens.
 _LOG_CHARS = 20000
 _MOST_LOGS = 3
-_LEAVE_OUT = "or leave it out with [forge] ignore_checks. Then run the same command again."
-
-
-@dataclass(frozen=True)
-class Bases:
-    """What a red commit is compared with."""
-
-    head: str
-    fork_point: str
-    """The target's commit that the branch stands on."""
-    edits_workflows: bool
 
 
 @dataclass(frozen=True)
@@ -32,14 +24,15 @@ class Outcome:
     red: str = ""
     """The logs of the checks that have failed for good, by the leaf's own fault."""
     outdated: bool = False
-    """A check fails as it did on the commit that the branch stands on, and the target has moved since."""
+    """The cause of a failure lay outside the leaf and may be gone, so CI must judge a new commit."""
     fault: SetupFault | None = None
 
 
 class Ci:
-    def __init__(self, client: Client, memos: Memos) -> None:
-        self._client, self._memos = client, memos
+    def __init__(self, client: Client, git: Git, memos: Memos) -> None:
+        self._client, self._git, self._memos = client, git, memos
         self.reader = CiReader(client)
+        self._blame = Blame(memos, self.reader.of_commit, client.settings.poll_s)
         self._asked_at_attempt: dict[int, int] = {}
         """For each run that this process has asked for again: its attempt then, or 0 if GitHub refused."""
         self._logs: dict[str, str] = {}
@@ -52,10 +45,13 @@ class Ci:
         in_turn = [commit for commit in self._unsettled if commit in commits][:1]
         self._due = set(commits if afresh else in_turn)
 
-    def outcome(self, branch: str, commit: Json, demands: Demands, bases: Callable[[], Bases]) -> Outcome:
+    def outcome(
+        self, branch: str, commit: Json, demands: Demands, bases: Callable[[], Bases], *, past_grace: bool
+    ) -> Outcome:
         oid = commit["oid"]
         snapshot = self.reader.snapshot(commit, afresh=oid in self._due)
-        verdict = judge(snapshot, demands, self._memos.read(branch).get("seen", {}).get(oid, {}))
+        seen = self._memos.read(branch).get("seen", {}).get(oid, {})
+        verdict = judge(snapshot, demands, seen, past_grace=past_grace)
         self._memos.update(branch, seen={oid: verdict.seen})
         is_settled = verdict.seen and not (verdict.failed or verdict.unfinished or verdict.held or verdict.optional)
         if is_settled or oid in self._due:
@@ -63,50 +59,47 @@ class Ci:
         if not is_settled:
             self._unsettled[oid] = None
 
-        again = [check.name for check in verdict.failed if self._runs_again(oid, snapshot.run_of(check))]
+        # What an earlier process blamed on the set-up may have been mended since.
+        anew = self._blame.may_be_mended(branch, oid)
+        again = [c.name for c in verdict.failed if self._runs_again(oid, snapshot.run_of(c), however_often=anew)]
+        if again:
+            self._blame.forget(branch)
         failed = tuple(check for check in verdict.failed if check.name not in again)
         verdict = replace(verdict, failed=failed, running=(*verdict.running, *again))
-        return self._blame(oid, snapshot, verdict, bases()) if failed else Outcome(verdict)
+        return self._red(branch, oid, snapshot, verdict, bases()) if failed else Outcome(verdict)
 
-    def in_queue(self, commit: str, demands: Demands, bases: Bases) -> Outcome:
+    def in_queue(self, branch: str, commit: str, demands: Demands, bases: Bases) -> Outcome:
         """Of a commit that the merge queue made, and has dropped."""
         snapshot = self.reader.of_commit(commit)
         # The queue does not wait for a run to end once one of its jobs has failed.
         failed = [c for c in snapshot.current_checks if c.state == "failed" and demands.binds(c, snapshot.run_of(c))]
-        verdict = replace(judge(snapshot, demands, {}), failed=tuple(failed))
-        return self._blame(commit, snapshot, verdict, bases, may_run_again=False) if failed else Outcome(verdict)
+        verdict = judge(snapshot, demands, {}, past_grace=True)
+        verdict = replace(verdict, failed=tuple(failed) or verdict.failed, running=())
+        return self._red(branch, commit, snapshot, verdict, bases) if verdict.failed else Outcome(verdict)
 
-    def _blame(
-        self, commit: str, snapshot: Snapshot, verdict: Verdict, bases: Bases, *, may_run_again: bool = True
-    ) -> Outcome:
-        on_head = self.reader.of_commit(bases.head)
-        at_fork = on_head if bases.fork_point == bases.head else self.reader.of_commit(bases.fork_point)
-        for check in verdict.failed:
-            run = snapshot.run_of(check)
-            fault = self._never_started(check, run, bases)
-            if not fault and on_head.has_failed(check.name):
-                message = f"the check `{check.name}` is red on the target too, so no leaf is repaired for it"
-                fault = SetupFault(f"{message}: {one_line(check.summary)[:200]} {check.url}", f"Mend it, {_LEAVE_OUT}")
-            # Whoever runs the command again may have mended the cause.
-            if fault and may_run_again and self._runs_again(commit, run, however_often=True):
-                return Outcome(replace(verdict, failed=(), running=(*verdict.running, check.name)))
-            if fault:
-                return Outcome(verdict, fault=fault)
-        if any(at_fork.has_failed(check.name) for check in verdict.failed):
-            return Outcome(verdict, outdated=True)
-        return Outcome(verdict, red=self._report(snapshot, verdict.failed))
+    def _red(self, branch: str, commit: str, snapshot: Snapshot, verdict: Verdict, bases: Bases) -> Outcome:
+        def never_started(check: CiCheck) -> SetupFault | None:
+            return self._never_started(check, snapshot.run_of(check), bases)
+
+        if not (excuse := self._blame.excuse(branch, commit, verdict.failed, bases, never_started)):
+            return Outcome(verdict, red=self._report(snapshot, verdict.failed))
+        if excuse.awaited:
+            return Outcome(replace(verdict, failed=(), running=(*verdict.running, excuse.awaited)))
+        return Outcome(verdict, outdated=not excuse.fault, fault=excuse.fault)
 
     def _never_started(self, check: CiCheck, run: CiRun | None, bases: Bases) -> SetupFault | None:
-        if not run or bases.edits_workflows:
+        # A leaf that edits a workflow may have broken it.
+        edited = self._git.changed(bases.fork_point, bases.tip)
+        if not run or any(path.startswith(".github/workflows/") for path in edited):
             return None
         job = self.reader.job(run, check)
         if not check.is_whole_run and (not job or job.get("steps")):
             return None
         why = one_line(redact(self.reader.annotations(job) if job else check.ending))[:300]
         message = f"the check `{check.name}` failed without running a step: {why or 'see'} {check.url}"
-        return SetupFault(message, f"Look at the Actions quota, the runners and the workflow's file, {_LEAVE_OUT}")
+        return SetupFault(message, f"Look at the Actions quota, the runners and the workflow's file, {LEAVE_OUT}")
 
-    def _runs_again(self, commit: str, run: CiRun | None, *, however_often: bool = False) -> bool:
+    def _runs_again(self, commit: str, run: CiRun | None, *, however_often: bool) -> bool:
         """Whether a failure is not final. GitHub counts the attempts, so no restart of ours adds one."""
         # Only the service that ran any other kind of check can run it again.
         if not run:
@@ -131,7 +124,6 @@ class Ci:
         if not check.id or check.id not in self._logs:
             job = self.reader.job(run, check) if run else None
             text = (self.reader.log(job) if job else "") or check.summary or "Its log could not be read."
-            heading = f"The check `{check.name}` ended with {check.ending or 'unknown'}. {check.url}".strip()
             # Redacted before it is cut, so that no half of a secret is left.
-            self._logs[check.id] = f"{heading}\n{printable(redact(text))[-_LOG_CHARS:]}".strip()
+            self._logs[check.id] = f"{check.heading}\n{printable(redact(text))[-_LOG_CHARS:]}".strip()
         return self._logs[check.id]

@@ -12,7 +12,8 @@ import requests
 
 from orchestrator.core.errors import UsageError
 from orchestrator.forge.ci import CiCheck, CiRun, Snapshot, State
-from orchestrator.forge.github.client import Client, Json, Paged, Refused, literal
+from orchestrator.forge.failures import Refused
+from orchestrator.forge.github.client import Client, Json, Paged, literal
 
 _STATUS = "id name: context state summary: description detailsUrl: targetUrl"
 _CONTEXTS = Paged(

@@ -16,12 +16,10 @@ import requests
 from github import Auth, Github, GithubException
 from github.Requester import Requester
 
-from orchestrator.core.errors import Paused, StepFailed, UsageError
+from orchestrator.core.errors import Paused, UsageError
 from orchestrator.core.redaction import learn_secret, one_line, redact
 from orchestrator.core.settings import Project
-from orchestrator.forge.failures import RESUME as RESUME
-from orchestrator.forge.failures import TRIES, retrying, signature
-from orchestrator.forge.failures import Unanswered as Unanswered
+from orchestrator.forge.failures import RESUME, TRIES, Refused, Unanswered, retrying
 from orchestrator.forge.github.access import Site, find_auth
 
 T = TypeVar("T")
@@ -36,15 +34,6 @@ _UNFINISHED = ("INTERNAL", "SERVICE_UNAVAILABLE", "RESOURCE_LIMITS_EXCEEDED", "T
 _TOKEN_SPREADS_S = 10
 # GitHub asks for a minute after a secondary limit. A longer wait is better spent with the run paused.
 _LONGEST_WAIT_S = 90
-
-
-class Refused(StepFailed):
-    """GitHub understood a request and said no."""
-
-    def __init__(self, what: str, status: int, said: str) -> None:
-        message = f"GitHub refused {what}: {said}"
-        super().__init__(message, "`orchestrator doctor` checks rights and rules.", refusal=signature(message))
-        self.status, self.said = status, said
 
 
 @dataclass(frozen=True)
@@ -247,7 +236,7 @@ class Client:
                 raise Unanswered(f"GitHub could not finish a query: {reply.said}", RESUME)
             if not {error.get("type"), *error.get("path", ())} & {*lacking} and error.get("path") != ["repository"]:
                 where = ".".join(map(str, error.get("path", ())))
-                raise Refused(where or "a query", 200, f"{reply.said} ({where})" if where else reply.said)
+                raise Refused("GitHub", where or "a query", 200, f"{reply.said} ({where})" if where else reply.said)
         if not isinstance(reply.data, dict) or not reply.data.get("data"):
             raise UsageError(f"{self.site.api_url} does not answer as GitHub's API does", "Check [forge] api_url.")
         data: Json = reply.data["data"]
@@ -273,7 +262,7 @@ class Client:
         if reply.status == 401:
             raise UsageError(f"GitHub does not accept {self.source}: {reply.said}", "Renew it, then run this again.")
         if reply.status >= 400 or reply.status == 307:
-            raise Refused(f"{verb} {url}", reply.status, reply.said or f"status {reply.status}")
+            raise Refused("GitHub", f"{verb} {url}", reply.status, reply.said or f"status {reply.status}")
         return reply
 
     def _exchange(self, verb: str, url: str, body: Json | None) -> Reply:

@@ -1,10 +1,8 @@
 """What people have said on a pull request: brakes, requests for changes and review threads."""
 
-from dataclasses import dataclass
-
 from orchestrator.core.issues import marks
 from orchestrator.forge import brakes
-from orchestrator.forge.brakes import Remark, Thread
+from orchestrator.forge.brakes import Conversation, Remark, Thread
 from orchestrator.forge.github.client import Client, Json, Paged
 from orchestrator.forge.github.people import AUTHOR, People, is_named, login
 from orchestrator.forge.protocol import Standing
@@ -18,28 +16,11 @@ _LABELS = Paged("PullRequest", "labels", "name")
 _IN_THREAD = Paged("PullRequestReviewThread", "comments", f"{_POST} pullRequestReview {{ fullDatabaseId }}")
 _THREADS = Paged("PullRequest", "reviewThreads", f"isResolved path line originalLine {_IN_THREAD}")
 FIELDS = f"reviewDecision {_OPINIONS} {_COMMENTS} {_REVIEW_COMMENTS} {_LABELS} {_THREADS}"
-_ANSWER = "answer:"
-
-
-def answer_key(request: str) -> str:
-    return f"{_ANSWER}{request}"
-
-
-@dataclass(frozen=True)
-class Conversation:
-    brake: str
-    request: Standing | None
-    """The first that we have not answered."""
-    awaited: str
-    """What a reviewer must still do, or nothing."""
-    open_threads: int
-    """Whoever wrote them."""
 
 
 def read_conversation(client: Client, people: People, pull: Json, our_title: str) -> Conversation:
     comments = client.whole(_COMMENTS, pull)
-    ours = [key for post in comments if post["viewerDidAuthor"] for key in marks(post["body"])]
-    answered = {key.removeprefix(_ANSWER) for key in ours if key.startswith(_ANSWER)}
+    answered = brakes.answered_in(post["body"] for post in comments if post["viewerDidAuthor"])
     opinions = client.whole(_OPINIONS, pull)
     posts = [*comments, *client.whole(_REVIEW_COMMENTS, pull), *opinions]
     braking = [post for post in posts if brakes.opens_with_brake(post["body"]) and not marks(post["body"])]
@@ -56,13 +37,13 @@ def read_conversation(client: Client, people: People, pull: Json, our_title: str
     unresolved = [thread for thread in client.whole(_THREADS, pull) if not thread["isResolved"]]
     threads = [Thread(_place(thread), _remarks(people, client.whole(_IN_THREAD, thread))) for thread in unresolved]
     threads = [thread for thread in threads if thread.remarks]
-    # Once a thread is answered, its author's approval is as good as resolving it.
     approvers = {login(review) for review in opinions if review["state"] == "APPROVED"}
-    doubting = [thread for thread in threads if thread.remarks[0].author not in approvers]
+    objectors = list(map(login, objections)) or ["its reviewers"] * (pull["reviewDecision"] == "CHANGES_REQUESTED")
+    approval = "needs an approval" if pull["reviewDecision"] == "REVIEW_REQUIRED" else ""
     return Conversation(
         brake=brakes.brake(pull["title"], our_title, labels, _remarks(people, braking)),
         request=_request(client, unanswered) if unanswered else brakes.thread_request(threads, answered),
-        awaited=_awaited(pull, objections, doubting),
+        awaited=brakes.awaited(objectors, threads, approvers) or approval,
         open_threads=len(unresolved),
     )
 
@@ -77,17 +58,8 @@ def _remarks(people: People, posts: list[Json]) -> tuple[Remark, ...]:
 
 def _request(client: Client, review: Json) -> Standing:
     remarks = [f"{_place(remark)}: {remark['body']}" for remark in client.whole(_REMARKS, review)]
-    text = "\n\n".join(filter(None, [f"{login(review)} asks for changes.", review["body"], *remarks]))
-    return Standing("requested", text, review["fullDatabaseId"])
+    return brakes.change_request(review["fullDatabaseId"], login(review), review["body"], remarks)
 
 
 def _place(remark: Json) -> str:
     return f"{remark['path']}:{remark['line'] or remark['originalLine'] or 1}"
-
-
-def _awaited(pull: Json, objections: list[Json], threads: list[Thread]) -> str:
-    if objections or pull["reviewDecision"] == "CHANGES_REQUESTED":
-        return f"waits for {', '.join(map(login, objections)) or 'its reviewers'} to look again"
-    if threads:
-        return f"waits for {threads[0].remarks[0].author} to resolve the thread at {threads[0].place}"
-    return "needs an approval" if pull["reviewDecision"] == "REVIEW_REQUIRED" else ""

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
-from orchestrator.core.errors import StepFailed, UsageError
+from orchestrator.core.errors import UsageError
 from orchestrator.core.settings import Settings
-from orchestrator.forge.ci import judge
+from orchestrator.forge import examining
+from orchestrator.forge.examining import EPIC, LEAF, ON_EPIC_BRANCH
+from orchestrator.forge.failures import Refused
 from orchestrator.forge.github.ci_reading import CiReader
-from orchestrator.forge.github.client import Client, Refused
+from orchestrator.forge.github.client import Client
 from orchestrator.forge.github.remote import Remote
 from orchestrator.forge.github.rights import token_checks
 from orchestrator.forge.github.rule_checks import RuleChecks, signed_commits
@@ -16,47 +18,21 @@ from orchestrator.forge.github.waiting import pull_fragment
 from orchestrator.forge.protocol import Check
 from orchestrator.workspace.git import Git
 
-_ON_EPIC_BRANCH = 'set [forge] target = "epic-branch"'
-# No number is known here, so a name of each kind stands for all.
-_LEAF, _EPIC = "orchestrator/leaf-0", "orchestrator/epic-0"
 
-
-def examine(client: Client, git: Git, settings: Settings, *, with_advice: bool) -> list[Check]:
-    """Advice is what a run need not repeat each time. An outage raises `Paused`."""
-    checks: list[Check] = []
-    try:
-        for check in _examine(client, git, settings, with_advice):
-            checks.append(check)
-    except (UsageError, StepFailed) as error:
-        checks.append(Check("GitHub", "failed", error.message, error.hint))
-    return checks
-
-
-def _examine(client: Client, git: Git, settings: Settings, with_advice: bool) -> Iterator[Check]:
+def examine(client: Client, git: Git, settings: Settings, *, with_advice: bool) -> Iterator[Check]:
     base, remote = settings.base, Remote(client, git)
     yield from token_checks(client, base, with_advice=with_advice)
-    if not (head := remote.tip(base)):
-        raise UsageError(f"the base `{base}` is no branch of {client.site.repo}", "Push it, or set `base`.")
-    yield from _pushing(remote, head)
+    head = remote.base_commit(base)
+    yield from examining.pushing(remote, head)
 
-    rules = read_rules(client, base if client.settings.target == "base" else _EPIC)
+    rules = read_rules(client, base if client.settings.target == "base" else EPIC)
     yield from _reading_ci(client, git, head, rules)
     yield from _merging(client, git, rules)
     rule_checks = RuleChecks(client, git, settings)
     yield from rule_checks.of_target(rules.branch, rules.rulesets, is_ours=rules.branch != base)
-    yield from rule_checks.of_own_branch(_LEAF, read_rulesets(client, _LEAF))
+    yield from rule_checks.of_own_branch(LEAF, read_rulesets(client, LEAF))
     if with_advice:
         yield from _advice(rules)
-
-
-def _pushing(remote: Remote, head: str) -> Iterator[Check]:
-    if other := remote.in_the_way(_LEAF):
-        detail = f"GitHub has a branch named `{other}`, so git cannot push `orchestrator/leaf-N` there"
-        yield Check("branches", "failed", detail, "Rename or delete that branch.")
-    try:
-        remote.try_push(_LEAF, head)
-    except UsageError as error:
-        yield Check("pushing", "failed", error.message, "Grant write access to Contents.")
 
 
 def _reading_ci(client: Client, git: Git, head: str, rules: Rules) -> Iterator[Check]:
@@ -79,10 +55,7 @@ def _reading_ci(client: Client, git: Git, head: str, rules: Rules) -> Iterator[C
     if not reader.sees_runs and any(path.startswith(".github/workflows/") for path in git.files(head)):
         detail = f"{client.source} cannot read workflow runs, so it cannot tell whether CI has started"
         yield Check("Actions", "failed", detail, "Let it read Actions, and write them to run a failed job again.")
-    if red := judge(snapshot, rules.demands(client.settings.ignore_checks), {}).failed:
-        names = ", ".join(dict.fromkeys(f"`{check.name}`" for check in red))
-        remedy = "The run stops if a pull request fails it too. Mend it, or name it in [forge] ignore_checks."
-        yield Check("CI", "warning", f"the base is red in {names}.", remedy)
+    yield from examining.red_base(snapshot, rules.demands(client.settings.ignore_checks))
 
 
 def _merging(client: Client, git: Git, rules: Rules) -> Iterator[Check]:
@@ -100,9 +73,7 @@ def _merging(client: Client, git: Git, rules: Rules) -> Iterator[Check]:
 
 def _advice(rules: Rules) -> Iterator[Check]:
     branch = rules.branch.replace("epic-0", "epic-N")
-    if rules.approvals:
-        detail = f"each leaf needs {rules.approvals} to land on {branch}, and nobody can approve their own"
-        yield Check("approvals", "warning", detail, f"Use `wave --watch`, or {_ON_EPIC_BRANCH} for one in all.")
+    yield from examining.approvals(rules.approvals, branch)
     yield from _landing_speed(rules, branch)
     if rules.queue or rules.up_to_date:
         guard = "its merge queue checks" if rules.queue else "its up-to-date rule refuses"
@@ -121,7 +92,7 @@ def _landing_speed(rules: Rules, branch: str) -> Iterator[Check]:
     queues = [rule.get("parameters", {}) for rule in rules.rulesets if rule["type"] == "merge_queue"]
     if rules.up_to_date and not rules.queue:
         remedy = f"Give {branch} a merge queue in place of that rule"
-        remedy += "." if branch.startswith("orchestrator/") else f", or {_ON_EPIC_BRANCH}."
+        remedy += "." if branch.startswith("orchestrator/") else f", or {ON_EPIC_BRANCH}."
         yield Check("landing speed", "warning", f"{branch} wants branches up to date, so {cost}", remedy)
     elif any(queue.get("max_entries_to_build") == 1 for queue in queues):
         remedy = "Raise the queue's build concurrency to `merge_depth`, which is 3 by default."

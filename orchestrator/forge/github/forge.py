@@ -1,9 +1,8 @@
 """The `Forge` on GitHub. Making one requests nothing."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 
-from orchestrator.core.errors import Paused
-from orchestrator.core.issues import Brief, Draft, Issue, marks
+from orchestrator.core.issues import Brief, Draft, Issue
 from orchestrator.core.settings import Project
 from orchestrator.forge.github.access import find_site
 from orchestrator.forge.github.client import Client
@@ -13,16 +12,20 @@ from orchestrator.forge.github.people import People
 from orchestrator.forge.github.posts import Posts
 from orchestrator.forge.github.pulls import Pulls
 from orchestrator.forge.github.target import GitHubTarget
+from orchestrator.forge.hosted import HostedForge
 from orchestrator.forge.memo import Memos
 from orchestrator.forge.protocol import Check, Target
 from orchestrator.workspace.git import Git
 
 
-class GitHubForge:
+class GitHubForge(HostedForge):
+    name = "GitHub"
+
     def __init__(self, project: Project, git: Git) -> None:
+        super().__init__(project.settings)
         site = find_site(project, git.remote_url(project.settings.forge.remote))
         self.repo: str | None = site.repo
-        self._git, self._settings, self._base = git, project.settings, project.settings.base
+        self._git = git
         self._client = Client(project, site)
         self._people = people = People(self._client)
         self._issues, self._posts = Issues(self._client, people), Posts(self._client, people)
@@ -39,11 +42,6 @@ class GitHubForge:
     def file(self, draft: Draft) -> int:
         return self._posts.file(draft)
 
-    def filed(self, prefix: str) -> dict[str, Issue]:
-        numbers = {key: number for key, number in self._posts.keys().items() if key.startswith(prefix)}
-        issues = self.issues(numbers.values())
-        return {key: issues[n] for key, n in numbers.items() if n in issues and key in marks(issues[n].body)}
-
     def comment(self, number: int, key: str, text: str) -> None:
         self._posts.comment(number, key, text)
 
@@ -59,9 +57,6 @@ class GitHubForge:
     def edit_body(self, number: int, change: Callable[[str], str]) -> None:
         self._posts.edit_body(number, change)
 
-    def note_landing(self, number: int, commit: str) -> None:
-        """Its merged pull request is the note."""
-
     def noted_landings(self, numbers: Collection[int]) -> dict[int, str]:
         return Pulls(self._client, Memos(self._git)).merge_commits(numbers)
 
@@ -69,16 +64,11 @@ class GitHubForge:
         # An internal repository is open to everyone in the enterprise.
         return bool(self._client.repository("visibility")["visibility"] != "PRIVATE")
 
-    def target(self, epic: int | None) -> Target:
-        on_base = epic is None or self._client.settings.target == "base"
-        name = self._base if on_base else f"orchestrator/epic-{epic}"
-        return GitHubTarget(self._client, self._people, self._posts, self._git, self._base, name)
+    def _keys(self) -> dict[str, int]:
+        return self._posts.keys()
 
-    def checks(self) -> list[Check]:
-        try:
-            return examine(self._client, self._git, self._settings, with_advice=True)
-        except Paused as error:
-            return [Check("GitHub", "failed", error.message, error.hint)]
+    def _target(self, branch: str) -> Target:
+        return GitHubTarget(self._client, self._people, self._posts, self._git, self._settings.base, branch)
 
-    def free_checks(self) -> list[Check]:
-        return examine(self._client, self._git, self._settings, with_advice=False)
+    def _examine(self, *, with_advice: bool) -> Iterator[Check]:
+        return examine(self._client, self._git, self._settings, with_advice=with_advice)

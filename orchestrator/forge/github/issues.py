@@ -10,6 +10,7 @@ from orchestrator.forge.backlog import selected
 from orchestrator.forge.github.client import Client, Json, Paged, literal
 from orchestrator.forge.github.people import AUTHOR, ROSTER, People, login
 from orchestrator.forge.github.pulls import is_ours
+from orchestrator.forge.text import says_it_closes
 
 _LINK = "number state stateReason repository { nameWithOwner }"
 # The children's authors come along, so that one look at people's rights serves two levels of an epic.
@@ -92,9 +93,9 @@ class Issues:
         if assignees and not any(person["isViewer"] for person in assignees):
             return f"it is assigned to {', '.join(person['login'] for person in assignees)}"
         # GitHub links a pull request by its closing keyword only when its base is the default branch.
-        closes = re.compile(rf"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+#{node['number']}\b", re.IGNORECASE)
         mentions = [event["source"] for event in self._client.whole(_MENTIONS, node) if not event["isCrossRepository"]]
-        for pull in [*self._client.whole(_LINKED, node), *(m for m in mentions if m and closes.search(m["body"]))]:
+        closing = [pull for pull in mentions if pull and says_it_closes(pull["body"], node["number"])]
+        for pull in [*self._client.whole(_LINKED, node), *closing]:
             if pull["state"] == "OPEN" and not is_ours(pull):
                 return f"{login(pull)} has an open pull request for it, #{pull['number']}"
         return ""

@@ -8,7 +8,8 @@ from collections.abc import Collection, Iterable
 from urllib.parse import quote
 
 from orchestrator.forge import trust
-from orchestrator.forge.github.client import Client, Json, Refused, literal
+from orchestrator.forge.failures import Refused
+from orchestrator.forge.github.client import Client, Json, literal
 
 AUTHOR = "author { __typename login } viewerDidAuthor authorAssociation"
 _RIGHTS = "edges { permission node { login } }"

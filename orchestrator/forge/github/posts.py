@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.issues import Draft, mark, marks
-from orchestrator.forge.github.client import Client, Json, Paged, Refused, literal
+from orchestrator.forge.failures import Refused
+from orchestrator.forge.github.client import Client, Json, Paged, literal
 from orchestrator.forge.github.people import AUTHOR, ROSTER, People
 from orchestrator.forge.text import issue_body, safe_body, safe_title
 

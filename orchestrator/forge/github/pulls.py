@@ -3,7 +3,8 @@
 import time
 from collections.abc import Callable, Collection
 
-from orchestrator.forge.github.client import RESUME, Client, Json, Paged, Refused, Unanswered, literal
+from orchestrator.forge.failures import RESUME, Refused, Unanswered
+from orchestrator.forge.github.client import Client, Json, Paged, literal
 from orchestrator.forge.memo import Memos
 
 _FIELDS = "id number url title body state isDraft isCrossRepository baseRefName headRefOid mergeCommit { oid }"
@@ -29,10 +30,13 @@ class Pulls:
         """By the monotonic clock, for those that this process opened."""
 
     def find(self, branch: str, base: str) -> Json | None:
-        """The open pull request from a branch of this repository, even if its base was changed, else its latest."""
+        """The open pull request from a branch of this repository, else its latest that was opened for this base."""
         listing = Paged("Repository", "pullRequests", _FIELDS, f"headRefName: {literal(branch)}")
         pulls = self._client.whole(listing, self._client.repository(str(listing)))
         here = [pull for pull in pulls if not pull["isCrossRepository"]]
+        if self._memos.read(branch).get("base") == base:
+            # The last one was opened for this base, whichever a person has given it since.
+            return max(here, key=lambda pull: (pull["state"] == "OPEN", pull["number"]), default=None)
         here = [pull for pull in here if pull["state"] == "OPEN" or pull["baseRefName"] == base]
         return max(here, key=lambda p: (p["state"] == "OPEN", p["baseRefName"] == base, p["number"]), default=None)
 
@@ -77,8 +81,12 @@ class Pulls:
             if not pull or is_past(pull):
                 self._memos.forget(branch)
                 self._memos.update(branch, title=title)
-                return self._open({"head": branch, "base": base, "title": title, "body": body, "draft": draft})
+                pull = self._open({"head": branch, "base": base, "title": title, "body": body, "draft": draft})
+                self._memos.update(branch, base=base)
+                return pull
             if pull["state"] == "OPEN":
+                if pull["baseRefName"] == base:
+                    self._memos.update(branch, base=base)
                 self._reword(pull, self._title(branch, pull, title), body, draft)
             return pull
 

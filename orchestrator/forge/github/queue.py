@@ -7,7 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from orchestrator.core.redaction import one_line
-from orchestrator.forge.github.client import Client, Json, Refused
+from orchestrator.forge.failures import Refused
+from orchestrator.forge.github.client import Client, Json
 from orchestrator.forge.memo import Memos
 
 FIELDS = (

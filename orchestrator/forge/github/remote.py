@@ -12,7 +12,7 @@ class Remote(TokenRemote):
 
     def __init__(self, client: Client, git: Git) -> None:
         self._client = client
-        super().__init__(git, client.settings, f"https://{client.site.host}/{client.site.repo}.git")
+        super().__init__(git, client.settings, client.site.repo, f"https://{client.site.host}/{client.site.repo}.git")
 
     def _token_for(self, url: str) -> tuple[str, str] | None:
         return (self._client.token(), self._client.source) if self._client.site.may_get_token(url) else None

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 
 from orchestrator.core.errors import UsageError
-from orchestrator.forge.github.client import Client, Json, Refused
+from orchestrator.forge.failures import Refused
+from orchestrator.forge.github.client import Client, Json
 from orchestrator.forge.protocol import Check
 
 

@@ -6,7 +6,8 @@ from contextlib import suppress
 from typing import Literal
 
 from orchestrator.core.settings import Settings
-from orchestrator.forge.github.client import Client, Json, Refused
+from orchestrator.forge.failures import Refused
+from orchestrator.forge.github.client import Client, Json
 from orchestrator.forge.protocol import Check
 from orchestrator.workspace.git import Git
 

@@ -6,7 +6,9 @@ from urllib.parse import quote
 
 from orchestrator.core.errors import UsageError
 from orchestrator.forge.ci import Demands
-from orchestrator.forge.github.client import Client, Json, Refused, literal
+from orchestrator.forge.failures import Refused
+from orchestrator.forge.github.client import Client, Json, literal
+from orchestrator.forge.remote_target import merge_method
 
 # A squash or a merge commit takes our message. A rebase needs the branch to be one commit, so it comes last.
 _METHODS = {"squash": "squashMergeAllowed", "merge": "mergeCommitAllowed", "rebase": "rebaseMergeAllowed"}
@@ -49,15 +51,7 @@ class Rules:
                 f"the merge queue of {self.branch} squashes with an empty message, so no commit would name its leaf",
                 "In the repository's settings, let squash messages default to the description or the commit details.",
             )
-        if self.queue:
-            return self.queue
-        if not self.methods or (chosen and chosen not in self.methods):
-            raise UsageError(
-                f"{self.branch} allows {' or '.join(self.methods) or 'no merge method'}"
-                + f", not {chosen}" * bool(chosen),
-                "Change [forge] merge_method, or allow squash merging in the repository's settings and rules.",
-            )
-        return chosen or self.methods[0]
+        return self.queue or merge_method(self.branch, self.methods, chosen)
 
 
 def read_rules(client: Client, branch: str) -> Rules:

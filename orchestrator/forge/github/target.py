@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
-from orchestrator.core.errors import StepFailed, UsageError
-from orchestrator.forge.address import parse_remote
+from orchestrator.core.errors import StepFailed
+from orchestrator.forge.blame import Bases
+from orchestrator.forge.brakes import answer_key
 from orchestrator.forge.branches import trailers
-from orchestrator.forge.github.ci import Bases, Ci
-from orchestrator.forge.github.client import Client, Json, Refused, Unanswered, literal
-from orchestrator.forge.github.conversation import answer_key
+from orchestrator.forge.failures import Refused, Unanswered
+from orchestrator.forge.github.ci import Ci
+from orchestrator.forge.github.client import Client, Json, literal
 from orchestrator.forge.github.people import People
 from orchestrator.forge.github.posts import Posts
 from orchestrator.forge.github.pulls import Pulls, is_ours
@@ -20,14 +20,11 @@ from orchestrator.forge.github.queue import Queue
 from orchestrator.forge.github.remote import Remote
 from orchestrator.forge.github.rules import Rules, read_rules
 from orchestrator.forge.github.waiting import Position, Waiting, is_draft, pull_fragment
-from orchestrator.forge.memo import Memos
 from orchestrator.forge.protocol import Proposal, Standing
-from orchestrator.forge.remote_target import RemoteTarget, standings_of
+from orchestrator.forge.remote_target import RemoteTarget, merge_message, standings_of
 from orchestrator.forge.text import safe_body, safe_title
 from orchestrator.workspace.git import Git
 
-# Reading the rules takes up to four requests, so this costs 48 an hour. A merge that is refused reads them again.
-_RULES_REMEMBERED_S = 300
 # "Base branch was modified" passes within a try or two. What is refused more often will stay refused.
 _MERGE_TRIES = 5
 
@@ -41,30 +38,16 @@ def target_fields(name: str) -> str:
     )
 
 
-class GitHubTarget(RemoteTarget):
+class GitHubTarget(RemoteTarget[Rules]):
     def __init__(self, client: Client, people: People, posts: Posts, git: Git, base: str, name: str) -> None:
-        super().__init__(git, Remote(client, git), client.site.repo, base, name)
-        self.poll_s = client.settings.poll_s
-        self._client, self._posts, self._memos = client, posts, Memos(git)
+        super().__init__(git, Remote(client, git), client.settings, base, name)
+        self._client, self._posts = client, posts
         self._pulls, self._queue = Pulls(client, self._memos), Queue(client, self._memos)
-        self._ci = Ci(client, self._memos)
+        self._ci = Ci(client, git, self._memos)
         self._waiting = Waiting(client, people, self._ci, self._queue, self._branches.pushed_at, self._pulls.opened_at)
         self._fragment = ""
         self._numbers: dict[str, int] = {}
-        self._known_rules: tuple[Rules, float] | None = None
         self._refusals: Counter[tuple[str, str]] = Counter()
-
-    def prepare(self) -> None:
-        repo, remote = self._client.site.repo, self._client.settings.remote
-        for address in map(parse_remote, {self._remote.url, self._remote.push_url}):
-            if address.host and not self._is_our_repository(address.repo or repo):
-                raise UsageError(
-                    f"the remote `{remote}` is {address.repo}, but pull requests are to be opened in {repo}",
-                    f"Name a remote for {repo} in [forge] remote: landing from a fork is not supported.",
-                )
-        if not self._remote.tip(self.name):
-            self._remote.push(self.name, self._base_commit(), None)
-        self._method()
 
     def still_open(self, branches: Collection[str]) -> dict[str, str]:
         return self._pulls.still_open(branches)
@@ -72,11 +55,15 @@ class GitHubTarget(RemoteTarget):
     def propose(self, proposal: Proposal) -> str:
         with self._lock:
             head, branch = self.head(), proposal.branch
-            is_past = partial(self._is_past, proposal)
+            elsewhere = self._merged_elsewhere(branch)
+
+            def is_past(pull: Json) -> bool:
+                return pull["url"] == elsewhere or self._is_past(proposal, pull)
+
             pull = self._pulls.find(branch, self.name)
             # A push would keep a closed pull request from being reopened, and bring a merged one's branch back.
             if not pull or pull["state"] == "OPEN" or is_past(pull):
-                self._branches.publish(proposal, head, as_one=self._method() == "rebase")
+                self._publish(proposal, head)
                 if not proposal.reviewed and (not pull or pull["state"] != "OPEN"):
                     return self._client.site.page(f"tree/{branch}")
                 self._queue.answer_drop(branch)
@@ -100,11 +87,10 @@ class GitHubTarget(RemoteTarget):
             kind, tip = self._standing(proposal, pull, now).kind, pull["headRefOid"]
             if now != head or kind not in ("clear", "behind") or self._git.merge(head, proposal.commit).tree != tree:
                 return
-            as_one = self._method() == "rebase"
-            if kind == "clear" and self._merges_to(tree, tip, head, as_one=as_one):
+            if kind == "clear" and self._merges_to(tree, tip, head):
                 self._merge(proposal, pull, head)
             else:
-                self._update(proposal, pull["url"], tree, tip, head, as_one=as_one)
+                self._update(proposal, pull["url"], tree, tip, head)
 
     def follow(self, proposal: Proposal, head: str, ahead: Sequence[int], onto: str, merged: str) -> None:
         with self._lock:
@@ -114,8 +100,7 @@ class GitHubTarget(RemoteTarget):
             if now != head or queued != list(map(str, ahead)) or not self._standing(proposal, pull, now).may_follow:
                 return
             # A branch that must be reshaped waits until it is first, when `land` does that.
-            shaped = self._method() != "rebase" or self._git.run("rev-list", tip, f"^{head}", "--") == tip
-            if shaped and self._git.merge(onto, tip).tree == self._git.tree(merged):
+            if self._suits_method(tip, head) and self._git.merge(onto, tip).tree == self._git.tree(merged):
                 self._merge(proposal, pull, head)
 
     def take_out(self, proposal: Proposal) -> None:
@@ -161,20 +146,17 @@ class GitHubTarget(RemoteTarget):
         url, branch = pull["url"], proposal.branch
         if self._is_past(proposal, pull):
             return Standing("pending", f"{self.propose(proposal)} is new")
-        if pull["state"] == "MERGED":
-            return Standing("merged", url, (pull["mergeCommit"] or {}).get("oid", ""))
-        if pull["state"] == "CLOSED":
-            return Standing("refused", f"{url} was closed; reopen it to let the leaf land")
-        if pull["baseRefName"] != self.name:
-            return Standing("refused", f"{url} now goes to {pull['baseRefName']}; change its base back to {self.name}")
+        merge_commit = (pull["mergeCommit"] or {}).get("oid", "")
+        if other := self._unless_open(branch, url, pull["state"].lower(), pull["baseRefName"], merge_commit):
+            return other
         tip = self._remote.fetch(branch, pull["headRefOid"])
-        if other := self._unless_carried(proposal, url, tip, head, as_one=self._method() == "rebase"):
+        if other := self._unless_carried(proposal, url, tip, head):
             return other
         if self._pushed_past_draft(proposal, pull, head):
             return Standing("pending", f"{url} has a new commit, so that CI judges it outside the draft")
         current = self._git.is_ancestor(head, tip)
         conflicts = not current and bool(self._git.merge(head, tip).conflicts)
-        position = Position(current, conflicts, partial(self._bases, tip, head))
+        position = Position(current, conflicts, lambda: Bases(tip, head, self._git.merge_base(tip, head)))
         standing = self._waiting.standing(proposal, pull, self._rules(), position)
         if pull["isInMergeQueue"] and branch in pull["oursInQueue"]:
             return replace(standing, queued=pull["oursInQueue"].index(branch) + 1)
@@ -184,35 +166,25 @@ class GitHubTarget(RemoteTarget):
         return standing
 
     def _pushed_past_draft(self, proposal: Proposal, pull: Json, head: str) -> bool:
-        """CI may skip a draft and ignore that it is ready, but a push starts it. So push once after each "ready"."""
+        """Push once each time that it is marked ready."""
         readied = [event["id"] for event in pull["readied"]["nodes"] if event]
         if not readied or is_draft(pull) or pull["isInMergeQueue"]:
             return False
         if self._memos.read(proposal.branch).get("pushed_after") == readied[-1]:
             return False
-        tip = pull["headRefOid"]
-        as_one = self._method() == "rebase" and not self._branches.is_amended(proposal.branch, tip, head, head)
-        parent = self._git.merge_base(tip, head) if as_one else tip
-        # Made again within the second, it is the same commit. The next look makes another.
-        new = self._git.commit(self._git.tree(tip), [parent], proposal.message)
-        if new != tip and self._branches.push(proposal.branch, new, tip, head):
+        if self._push_for_ci(proposal, pull["headRefOid"], head):
             self._memos.update(proposal.branch, pushed_after=readied[-1])
         return True
 
-    def _bases(self, tip: str, head: str) -> Bases:
-        fork_point = self._git.merge_base(tip, head)
-        edits_workflows = any(path.startswith(".github/workflows/") for path in self._git.changed(fork_point, tip))
-        return Bases(head, fork_point, edits_workflows)
-
     def _merge(self, proposal: Proposal, pull: Json, head: str) -> None:
-        tip, (subject, _, rest) = pull["headRefOid"], proposal.message.partition("\n")
+        tip, number = pull["headRefOid"], pull["number"]
         try:
             if self._rules().queue:
                 self._client.mutate("enqueuePullRequest", pullRequestId=pull["id"], expectedHeadOid=tip)
             else:
-                subject = safe_title(self._pulls.corrected_title(proposal.branch, pull)) or subject
-                fields = {"sha": tip, "merge_method": self._method(), "commit_title": f"{subject} (#{pull['number']})"}
-                self._client.write("PUT", f"/pulls/{pull['number']}/merge", fields | {"commit_message": rest.strip()})
+                subject, rest = merge_message(proposal, number, self._pulls.corrected_title(proposal.branch, pull))
+                fields = {"sha": tip, "merge_method": self._method(), "commit_title": subject, "commit_message": rest}
+                self._client.write("PUT", f"/pulls/{number}/merge", fields)
         except (Refused, Unanswered):
             self._known_rules = None
             self._refusals[tip, head] += 1
@@ -238,18 +210,12 @@ class GitHubTarget(RemoteTarget):
 
     def _is_our_repository(self, repo: str) -> bool:
         """A renamed repository answers to its old name too."""
-        if repo.lower() == self._client.site.repo.lower():
+        if super()._is_our_repository(repo):
             return True
         owner, name = map(literal, repo.split("/"))
         other = self._client.query(f"repository(owner: {owner}, name: {name}) {{ id }}")["repository"]
         ours = self._client.query(self._client.in_repository("id"))["repository"]
         return bool(other and other == ours)
 
-    def _rules(self) -> Rules:
-        known = self._known_rules
-        if not known or known[1] <= time.monotonic():
-            known = self._known_rules = read_rules(self._client, self.name), time.monotonic() + _RULES_REMEMBERED_S
-        return known[0]
-
-    def _method(self) -> str:
-        return self._rules().method(self._client.settings.merge_method)
+    def _read_rules(self) -> Rules:
+        return read_rules(self._client, self.name)

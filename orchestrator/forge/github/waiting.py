@@ -5,16 +5,19 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
+from orchestrator.forge.blame import OUTDATED, Bases
+from orchestrator.forge.brakes import Conversation
 from orchestrator.forge.ci import Demands, Verdict
 from orchestrator.forge.github import conversation, queue
-from orchestrator.forge.github.ci import Bases, Ci
+from orchestrator.forge.github.ci import Ci
 from orchestrator.forge.github.client import Client, Json
-from orchestrator.forge.github.conversation import Conversation, read_conversation
+from orchestrator.forge.github.conversation import read_conversation
 from orchestrator.forge.github.people import People
 from orchestrator.forge.github.pulls import NOT_READY
 from orchestrator.forge.github.queue import Drop, Queue
 from orchestrator.forge.github.rules import Rules
 from orchestrator.forge.protocol import Proposal, Standing
+from orchestrator.forge.stopwatch import Stopwatch
 
 
 def pull_fragment(commit_fields: str) -> str:
@@ -54,7 +57,7 @@ class Waiting:
     ) -> None:
         self._client, self._people, self._ci, self._queue = client, people, ci, merge_queue
         self._pushed_at, self._opened_at = pushed_at, opened_at
-        self._since: dict[tuple[str, str], float] = {}
+        self._watch = Stopwatch(client.settings.check_timeout_s)
 
     def standing(self, proposal: Proposal, pull: Json, rules: Rules, position: Position) -> Standing:
         """Raises `SetupFault` for a red check that is not the leaf's fault."""
@@ -69,31 +72,34 @@ class Waiting:
         if said.brake:
             return Standing("approval", f"{url} {said.brake}")
         if drop and (drop.by_person or not position.conflicts):
-            return self._dropped(url, drop, demands, position)
+            return self._dropped(proposal.branch, url, drop, demands, position)
         if said.request:
             return said.request
         commit = pull["commits"]["nodes"][-1]["commit"]
         if commit["oid"] != pull["headRefOid"]:
             return Standing("pending", f"{url} does not show the last push yet")
-        outcome = self._ci.outcome(proposal.branch, commit, demands, position.bases)
+        past_grace = self._age_s(pull, since_push=True) >= self._client.settings.check_grace_s
+        outcome = self._ci.outcome(proposal.branch, commit, demands, position.bases, past_grace=past_grace)
         if outcome.fault:
             raise outcome.fault
         if outcome.red:
             return Standing("red", outcome.red)
         if outcome.outdated:
-            return Standing("behind", f"{url} fails a check as an older commit of {rules.branch} did")
+            return Standing("behind", f"{url} {OUTDATED}")
         return self._unless_red(pull, rules, position, said, outcome.verdict)
 
-    def _dropped(self, url: str, drop: Drop, demands: Demands, position: Position) -> Standing:
+    def _dropped(self, branch: str, url: str, drop: Drop, demands: Demands, position: Position) -> Standing:
         dropped = f"{url} was taken out of the merge queue ({drop.reason})"
         if drop.commit and not drop.by_person:
-            outcome = self._ci.in_queue(drop.commit, demands, position.bases())
+            outcome = self._ci.in_queue(branch, drop.commit, demands, position.bases())
             if outcome.fault:
                 raise outcome.fault
             if outcome.outdated:
                 return Standing("behind", dropped)
             if outcome.red:
                 return Standing("red", f"{dropped}, twice.\n\n{outcome.red}")
+            if outcome.verdict.running:
+                return self._watch.waiting_for_checks(url, drop.commit, outcome.verdict.unfinished)
         # With no failed check, as after a time-out, an agent would have nothing to go on.
         return Standing("refused", f"{dropped}; `replay` puts it back")
 
@@ -109,22 +115,19 @@ class Waiting:
             unfinished.append("GitHub has not worked out whether it can be merged")
         # Checks may not even start on a draft or a conflict, so the clock runs only when they are all that is left.
         if person or behind or not unfinished:
-            self._since.pop((tip, "checks"), None)
+            self._watch.reset_checks(tip)
         is_early = self._age_s(pull, since_push=not ci.conclusive) < settings.check_grace_s
         if person:
             return Standing("approval", f"{url} {person}")
         if behind:
             return Standing("behind", f"{url} {'conflicts with' if position.conflicts else 'is behind'} {rules.branch}")
-        if unfinished and self._waited_s(tip, "checks") > settings.check_timeout_s:
-            del self._since[tip, "checks"]
-            return Standing("refused", f"on {url}, after {settings.check_timeout_s:g} s, {'; '.join(unfinished)}")
         if unfinished:
-            return Standing("pending", f"on {url}, {'; '.join(unfinished)}")
+            return self._watch.waiting_for_checks(url, tip, unfinished)
         if is_early:
             return Standing("pending", f"on {url}, checks may still appear")
         if pull["mergeStateStatus"] == "BLOCKED":
             # GitHub's verdict lags a little behind the last check.
-            may_lag = self._waited_s(tip, "blocked") < settings.check_grace_s
+            may_lag = self._watch.waited_s(tip, "blocked") < settings.check_grace_s
             return Standing("pending" if may_lag else "approval", f"{url} is blocked by {_blocker(rules, said)}")
         return Standing("clear")
 
@@ -143,7 +146,7 @@ class Waiting:
     def _age_s(self, pull: Json, *, since_push: bool) -> float:
         """How long CI has had to start. Opening a pull request starts runs even on a commit that has had some."""
         tip, now = pull["headRefOid"], time.monotonic()
-        watched_s = self._waited_s(tip, "start")
+        watched_s = self._watch.waited_s(tip, "start")
         if pull["number"] in self._opened_at:
             open_s = now - self._opened_at[pull["number"]]
         else:
@@ -151,10 +154,6 @@ class Waiting:
             open_s = max(watched_s, time.time() - datetime.fromisoformat(pull["createdAt"]).timestamp() - 1)
         pushed_s = now - self._pushed_at[tip] if tip in self._pushed_at else watched_s
         return min(open_s, pushed_s) if since_push else open_s
-
-    def _waited_s(self, tip: str, what: str) -> float:
-        began = self._since.setdefault((tip, what), time.monotonic())
-        return time.monotonic() - began
 
 
 def _blocker(rules: Rules, said: Conversation) -> str:

@@ -17,6 +17,9 @@ while read -r old new ref; do
         echo 'refusing to allow a Personal Access Token to create or update workflow without `workflow` scope'
         exit 1
     fi
+    for oid in $([ -n "$LFS" ] && git grep -h '^oid sha256:' "$new" 2>/dev/null | cut -d: -f2); do
+        [ -f "$LFS/$oid" ] || { echo "GH008: Your push referenced at least 1 unknown Git LFS object"; exit 1; }
+    done
 done
 """
 
@@ -31,6 +34,8 @@ class Bare:
         (path / "hooks").mkdir()
         (path / "hooks" / "pre-receive").write_text(_HOOK)
         (path / "hooks" / "pre-receive").chmod(0o755)
+        self.lfs = path / "large-files"
+        self.lfs.mkdir()
         self.merged_tree, self.contains = cache(self._merged_tree), cache(self._contains)
 
     def git(self, *args):

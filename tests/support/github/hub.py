@@ -48,8 +48,12 @@ class Hub:
         self.methods, self.squash_message = ("merge", "squash", "rebase"), "COMMIT_MESSAGES"
         self.protections, self.jobs, self.runs, self.queue = [], [], {}, []
         self.former_names = []
+        self.uses_own_lfs = False
+        """With this, a push that names an object which the repository's LFS store lacks is refused."""
         self.other_rules = {}
         """Rules as the API gives them, by a pattern of branch names. They are shown, and not enforced."""
+        self.cancels_first_run = False
+        """With this, each workflow starts twice on a commit, and the second run cancels the first."""
         self.draft_tips = set()
         self.ahead_of_ci = []
         """The pull requests that were merged or queued before every job had passed outside a draft."""
@@ -160,6 +164,13 @@ class Hub:
         self._start_ci(pull.tip)
         self.runs[pull.tip] += self._new_runs(pull.tip, [job for job in self.jobs if job.on_ready])
 
+    @_locked
+    def let_run(self, pull):
+        """A person approves the workflow runs that wait for one."""
+        for run in self.runs[pull.tip]:
+            if run.conclusion == "action_required":
+                run.looks, run.conclusion = 0, None
+
     def rename(self, repo):
         self.former_names.append(self.repo)
         self.repo = repo
@@ -183,7 +194,8 @@ class Hub:
 
     def _start_ci(self, commit):
         if commit not in self.runs:
-            self.runs[commit] = self._new_runs(commit, self.jobs, for_draft=commit in self.draft_tips)
+            cancelled = self._new_runs(commit, self.jobs * self.cancels_first_run, looks=99, conclusion="cancelled")
+            self.runs[commit] = cancelled + self._new_runs(commit, self.jobs, for_draft=commit in self.draft_tips)
 
     def _new_runs(self, commit, jobs, **fields):
         runs, suites = [Run(job, commit, **fields) for job in jobs], {}
@@ -237,6 +249,10 @@ class Hub:
                 runs = [run for run in runs if rule.app in (None, run.job.app)]
                 if not runs or any(run.conclusion not in _PASSING for run in runs) or self.is_behind(pull):
                     return f'Required status check "{name}" is expected.'
+            for name in rule.workflows:
+                runs = [run for run in self.newest_checks(pull.tip) if (run.job.workflow or run.job.name) == name]
+                if not runs or any(run.conclusion not in _PASSING for run in runs):
+                    return f"Required workflow '{name}' has not passed."
         return "" if self.decision(pull) in (None, "APPROVED") else "At least 1 approving review is required."
 
     @_locked

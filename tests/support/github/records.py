@@ -101,6 +101,8 @@ class Removal(Record):
 class Protection:
     branch: str = "main"
     checks: tuple = ()
+    workflows: tuple = ()
+    """The names of required workflows."""
     app: int | None = None
     """The App that must report the checks."""
     strict: bool = False

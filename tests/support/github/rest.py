@@ -240,6 +240,9 @@ def _ruleset(rule):
     if checks:
         required = {"required_status_checks": checks, "strict_required_status_checks_policy": rule.strict}
         yield {"type": "required_status_checks", "parameters": required}
+    if rule.workflows:
+        paths = [{"path": f".github/workflows/{name}.yml", "repository_id": 1} for name in rule.workflows]
+        yield {"type": "workflows", "parameters": {"workflows": paths}}
     if rule.queue:
         queue = dict.fromkeys(["max_entries_to_merge", "min_entries_to_merge"], 1)
         queue |= {"max_entries_to_build": rule.builds}

@@ -16,6 +16,7 @@ import jwt
 from tests.support.github import specs
 from tests.support.github.faults import BadDay, Fault
 from tests.support.github.graph import Graph
+from tests.support.github.lfs import serve_lfs
 from tests.support.github.records import No
 from tests.support.github.rest import Rest
 
@@ -23,7 +24,7 @@ from tests.support.github.rest import Rest
 @dataclass
 class Request:
     name: str
-    """An operation's id (`pulls/merge`), a mutation's name, `query`, `git/push` or `git/fetch`."""
+    """An operation's id (`pulls/merge`), a mutation's name, `query`, `git/push`, `git/fetch` or `git/lfs`."""
     writes: bool
     path: str
     query: dict
@@ -175,6 +176,9 @@ class _Handler(BaseHTTPRequestHandler):
     def _git(self, request, query, content):
         server, hub = self.server, self.server.hub
         repo, _, route = request.path.partition(".git")
+        if route.startswith("/info/lfs/"):
+            request.name, store = "git/lfs", f"{server.url}{repo}.git/info/lfs"
+            return lambda: serve_lfs(hub.bare.lfs, store, self.command, route.removeprefix("/info/lfs"), content)
         request.writes = route == "/git-receive-pack"
         request.name = "git/push" if request.writes else "git/fetch"
 
@@ -185,6 +189,7 @@ class _Handler(BaseHTTPRequestHandler):
                 return hub.bare.serve(self.command, route, query, self.headers, content)
             rules = {"PROTECTED": " ".join(rule.branch for rule in hub.protections)}
             rules |= {"NO_WORKFLOWS": "1" * ("workflows" in server.denied)}
+            rules |= {"LFS": str(hub.bare.lfs) * hub.uses_own_lfs}
             with hub.lock:
                 answer = hub.bare.serve(self.command, route, query, self.headers, content, **rules)
                 hub.follow_branches()

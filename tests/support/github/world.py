@@ -1,11 +1,16 @@
 """A `World` on the stand-in: its issues are there, and so is the branch that leaves land on."""
 
+import shutil
 from collections import Counter
+
+from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from orchestrator.core.issues import marks
 from tests.support.github import specs
 from tests.support.github.hub import OPERATOR, Hub
 from tests.support.github.server import Server
+from tests.support.needs import need
 from tests.support.world import EPIC_1662, World
 
 TOKEN = "dummy-token-of-the-operator"
@@ -43,6 +48,20 @@ class GitHubWorld(World):
             self.issue(number, f"Umbrella {number}", parent=1662)
         for leaf in EPIC_1662["leaves"]:
             self.leaf(leaf["id"], *leaf["files"], **{k: leaf[k] for k in ("title", "size", "parent", "blocked_by")})
+
+    def use_app(self):
+        """From now on the tool is a GitHub App."""
+        key, file = rsa.generate_private_key(65537, 2048), self.folder / "app.pem"
+        self.server.app_key = key.public_key()
+        file.write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+        self.configure(forge={"app_id": 12, "app_key_file": str(file)})
+
+    def use_lfs(self, pattern="*.bin"):
+        """From now on these files are kept in the repository's own LFS store."""
+        need(shutil.which("git-lfs"), "needs git-lfs")
+        self.git("lfs", "install", "--skip-repo")
+        self.hub.push("main", {".gitattributes": f"{pattern} filter=lfs -text\n"})
+        self.hub.uses_own_lfs = True
 
     def start(self, *args, env=None, **options):
         return super().start(*args, env=self.credentials | (env or {}), **options)
