@@ -26,6 +26,8 @@ async def validate(
         run, at = work.run, work.place(f"{name}/validate/{finding.id}")
         stances, lazy = run.workflow.skeptics, run.settings.lazy_skeptics
         votes = await poll(run.steps, at, commit, finding.told, stances, ask, lazy=lazy)
+        if any(vote.discounted for vote in votes):
+            work.tell("proof", f"a skeptic's reproduction passes, so its vote confirms nothing: {finding.title}")
         judged = replace(finding, votes=votes, reproduction=reproduction_among(votes))
         judged = replace(judged, fate="confirmed" if any(vote.real for vote in votes) else "refuted")
         work.note(judged)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from orchestrator.core.concurrency import gather_all
 from orchestrator.engine.journal import Place
@@ -56,7 +57,8 @@ async def poll(
             return Vote(False, opinion.reason, discounted=True)
         told = {**claim, "your_reproduction": output["reproduction"], "its_output": trial.output}
         again = Ballot(f"{ballot.step}/again", ballot.skeptic, f"{ballot.stance}\n\n{_TOLD}", told)
-        return await vote(again, may_be_told=False)
+        second = await vote(again, may_be_told=False)
+        return second if second.real else replace(second, discounted=True)
 
     ballots = [Ballot(f"{at.name}/skeptic-{n}", n, stance, claim) for n, stance in enumerate(stances, 1)]
     votes: list[Vote] = []

@@ -46,11 +46,15 @@ def lines(row: LeafRecord) -> list[str]:
 def _finding_lines(finding: Finding) -> Iterator[str]:
     """Whether a run or an opinion settled it."""
     name = f"{finding.id}, {finding.title}"
+    is_discounted = any(vote.discounted for vote in finding.votes)
+    if is_discounted and finding.fate == "refuted":
+        yield f"Refuted by a run, since a skeptic's vote rested on a reproduction that passes: {name}"
+        return
     if finding.reproduction:
         yield f"Reproduced by `{finding.reproduction.command}`, and {_FATES[finding.fate]}: {name}"
     elif finding.votes:
         yield f"Judged from the code, with no reproduction, and {_FATES[finding.fate]}: {name}"
-    if any(vote.discounted for vote in finding.votes):
+    if is_discounted:
         yield f"On {finding.id}, {DISCOUNTED}"
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 from tests.support.audits import audit, cause, fault, leaf, with_code
 from tests.support.repos import commit
@@ -67,6 +68,15 @@ def test_a_vote_that_rests_on_a_passing_reproduction_is_told_once_and_confirms_n
     assert roles(github) == ["skeptic", "skeptic"]
     assert "exited 0" in github.calls(role="skeptic")[1]["prompt"]
     assert "reproduction that passes" in github.pull(2).body
+
+
+def test_a_skeptic_that_withdraws_after_the_run_is_not_said_to_have_judged_from_the_code(world):
+    claim(world, "sound\n")
+    world.script(role="skeptic", prompt_has="exited 0", output={"real": False})
+    assert "a skeptic's reproduction passes" in world.wave().stdout
+    report = Path(world.run("report", "epic-1").stdout.strip()).read_text()
+    assert "Refuted by a run" in report
+    assert "Judged from the code" not in report
 
 
 def audited(world):
