@@ -1,6 +1,7 @@
 """What `init` makes of a repository's CI."""
 
 import json
+import re
 import subprocess
 import sys
 import textwrap
@@ -15,7 +16,7 @@ from orchestrator.core.settings import AfterEdit
 from orchestrator.workspace.detection.checks import not_gated
 from orchestrator.workspace.detection.proposal import propose
 from tests.support.environment import TOOLS
-from tests.support.repos import write
+from tests.support.repos import commit, write
 
 CI = ".github/workflows/ci.yml"
 UV = {
@@ -267,6 +268,37 @@ def test_hooks_become_gates_at_their_own_version_and_on_their_own_files(proposed
         "format": AfterEdit(f"{ruff} format --force-exclude src"),
     }
     assert found.left_out == ["`check-yaml` (pre-commit): only pre-commit can install it"]
+
+
+def checked_by(gate, repo):
+    """The paths that a gate's tool is given, once the shell has expanded them."""
+    arguments = re.sub(r".*? -m (flake8|ruff check)", "", gate.run)
+    said = subprocess.run(f"echo {arguments}", shell=True, cwd=repo, check=True, capture_output=True, text=True)
+    return [word for word in said.stdout.split() if not word.startswith("-")]
+
+
+def test_a_hook_is_given_no_file_of_a_submodule(world):
+    modules = '[submodule "data"]\n\tpath = tests/data\n'
+    files = UV | {".pre-commit-config.yaml": HOOKS, ".gitmodules": modules, "a.py": "", "tests/b.py": ""}
+    commit(world.repo, files)
+    world.git("update-index", "--add", "--cacheinfo", f"160000,{world.git('rev-parse', 'HEAD')},tests/data")
+    write(world.repo, {"tests/data/theirs.py": ""})
+    found = propose(world.repo, [*files, "tests/data"])
+    assert checked_by(found.gates["lint"], world.repo) == ["a.py", "tests/b.py"]
+    assert not_gated(world.repo, list(files), [gate.run for gate in found.gates.values()]) == found.left_out
+
+
+@pytest.mark.parametrize(
+    ("step", "paths"),
+    [("flake8 . --count", ["a.py", "src"]), ("flake8", ["a.py", "src"]), ("flake8 src/*.py", ["src/b.py", "src/c.py"])],
+)
+def test_a_linter_that_would_enter_the_set_ups_environment_is_kept_out(world, step, paths):
+    files = UV | workflow(step) | {"a.py": "", "src/b.py": "", "src/c.py": ""}
+    commit(world.repo, files)
+    write(world.repo, {".venv/lib/theirs.py": ""})
+    gate = propose(world.repo, list(files)).gates["lint"]
+    assert checked_by(gate, world.repo) == paths
+    assert not_gated(world.repo, list(files), [gate.run]) == []
 
 
 def test_a_chained_script_becomes_a_gate_a_tool(proposed):

@@ -31,6 +31,7 @@ def hook_commands(root: Path, files: Sequence[str]) -> Iterator[Command]:
     """`files` are the tracked ones."""
     configuration = document(root / CONFIGURATION)
     frozen = dict(re.findall(r"rev: *['\"]?(\w+)['\"]? *# *frozen: *(\S+)", text(root / CONFIGURATION)))
+    submodules = re.findall(r"(?m)^\s*path *= *(.*\S)", text(root / ".gitmodules"))
     for repository in map(mapping, listed(configuration.get("repos"))):
         revision = str(repository.get("rev", ""))
         for hook in map(mapping, listed(repository.get("hooks"))):
@@ -39,6 +40,8 @@ def hook_commands(root: Path, files: Sequence[str]) -> Iterator[Command]:
                 continue
             context = Command(words=(str(hook.get("id")),), source=("pre-commit",), label=str(hook.get("id")))
             paths = _paths([configuration, hook], files)
+            if paths:
+                paths = [_as_argument(path, submodules) for path in paths]
             if repository.get("repo") == "local":
                 yield from _local(hook, paths, context)
             else:
@@ -67,10 +70,17 @@ def _local(hook: dict[str, Any], paths: list[str] | None, context: Command) -> I
         yield _on(paths if is_for_python or paths == [] else None, command)
 
 
+def _as_argument(path: str, submodules: Sequence[str]) -> str:
+    """pre-commit gives a hook no file of a submodule, so a folder that holds one is listed by git."""
+    if not any(Path(submodule).is_relative_to(path) for submodule in submodules):
+        return shlex.quote(path)
+    return f"$(git ls-files {shlex.join(str(Path(path, pattern)) for pattern in ('*.py', '*.pyi'))})"
+
+
 def _on(paths: list[str] | None, command: Command) -> Command:
     if paths is None:
         return command.blocked("pre-commit chooses its files one by one")
-    return command.running(*command.words, *map(shlex.quote, paths))
+    return command.running(*command.words, *paths)
 
 
 def _paths(filters: Sequence[dict[str, Any]], files: Sequence[str]) -> list[str] | None:
