@@ -11,6 +11,7 @@ from orchestrator.core.errors import UsageError
 from orchestrator.core.redaction import printable
 
 if TYPE_CHECKING:
+    from orchestrator.commands.wave import Outcome
     from orchestrator.core.settings import Project
 
 
@@ -68,6 +69,18 @@ def verify_command(
     with notifying(project, None if check else epic):
         fine = _check(project, epic, record, as_json) if check else verified(project, epic, budget, record, as_json)
     raise typer.Exit(0 if fine else 1)
+
+
+def holds_after_wave(project: "Project", outcome: "Outcome", budget: float | None) -> bool:
+    """`wave --verify`. A wave that was halted, or failed to land anything, has nothing to check and says so itself."""
+    from orchestrator.commands.status import status
+
+    if outcome.halt:
+        return True
+    found = status(project, outcome.epic)
+    if outcome.exit_code and not (found.landed or found.already_done):
+        return True
+    return verified(project, outcome.epic, budget)
 
 
 def verified(

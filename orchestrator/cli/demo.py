@@ -56,7 +56,7 @@ def demo_command(
     import tempfile
     from functools import partial
 
-    from orchestrator.cli.audit import verified
+    from orchestrator.cli.audit import holds_after_wave
     from orchestrator.cli.progress import conclude, follow
     from orchestrator.commands.replay import replay
     from orchestrator.commands.report import gather
@@ -86,7 +86,7 @@ def demo_command(
 
     def verify(outcome: "Outcome") -> None:
         nonlocal holds
-        holds = not audit or bool(outcome.halt) or verified(project, epic, budget)
+        holds = not audit or holds_after_wave(project, outcome, budget)
 
     outcome = follow(project, lambda listener: wave(project, epic, listener, budget_usd=budget), then=verify)
     asking = [] if agent or outcome.halt else [row.id for row in status(project, epic).leaves if row.question]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.arguments import Epic, Json, Leaf
+from orchestrator.cli.arguments import Epic, Json, Leaf, leaf_or_itself
 from orchestrator.core.errors import UsageError
 
 
@@ -28,7 +28,7 @@ def status_command(
     print(json.dumps(document(found), indent=2) if as_json else table(found))
 
 
-def diff_command(epic: Epic, leaf: Leaf) -> None:
+def diff_command(epic: Epic, leaf: Leaf = None) -> None:
     """Show a leaf's change, landed or not."""
     import sys
 
@@ -36,13 +36,14 @@ def diff_command(epic: Epic, leaf: Leaf) -> None:
     from orchestrator.core.loading import load_project
     from orchestrator.core.redaction import printable
 
-    patch = diff(load_project(), epic, leaf)
+    project = load_project()
+    patch = diff(project, epic, leaf_or_itself(project, epic, leaf))
     print(printable(patch) if sys.stdout.isatty() else patch, end="")
 
 
 def logs_command(
     epic: Epic,
-    leaf: Leaf,
+    leaf: Leaf = None,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the leaf lands or stops.")] = False,
     no_prompts: Annotated[bool, typer.Option("--no-prompts", help="Leave out the prompts.")] = False,
     step: Annotated[str, typer.Option(metavar="NAME", help="Only the steps whose names start so.")] = "",
@@ -51,7 +52,9 @@ def logs_command(
     from orchestrator.commands.logs import logs
     from orchestrator.core.loading import load_project
 
-    for text in logs(load_project(), epic, leaf, follow=follow, prompts=not no_prompts, only=step):
+    project = load_project()
+    leaf = leaf_or_itself(project, epic, leaf)
+    for text in logs(project, epic, leaf, follow=follow, prompts=not no_prompts, only=step):
         print(text, flush=True)
 
 

@@ -61,7 +61,7 @@ def wave_command(
     """Develop and land a whole epic. Run it again to resume."""
     from functools import partial
 
-    from orchestrator.cli.audit import verified
+    from orchestrator.cli.audit import holds_after_wave
     from orchestrator.cli.progress import conclude, follow
     from orchestrator.commands.wave import Outcome, wave
     from orchestrator.core.loading import load_project
@@ -85,7 +85,7 @@ def wave_command(
 
     def check(outcome: Outcome) -> None:
         nonlocal holds
-        holds = not verify or bool(outcome.halt) or verified(project, outcome.epic, budget)
+        holds = not verify or holds_after_wave(project, outcome, budget)
 
     outcome = follow(project, flow, epic=epic, then=check)
     if not holds:

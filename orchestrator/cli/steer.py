@@ -4,14 +4,14 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.arguments import Budget, Epic, Leaf, Watch
+from orchestrator.cli.arguments import Budget, Epic, Leaf, Watch, leaf_or_itself
 from orchestrator.core.errors import UsageError
 from orchestrator.leaf.stages import Stage
 
 
 def replay_command(
     epic: Epic,
-    leaf: Annotated[str | None, typer.Argument(help="The number of one of its leaves.")] = None,
+    leaf: Leaf = None,
     failed: Annotated[bool, typer.Option("--failed", help="Every failed leaf, in place of LEAF.")] = False,
     stage: Annotated[str | None, typer.Option("--from", metavar="STAGE", help=f"One of {', '.join(Stage)}.")] = None,
     model: Annotated[str | None, typer.Option(metavar="M", help="Ask this model from here on.")] = None,
@@ -28,16 +28,18 @@ def replay_command(
     from orchestrator.commands.replay import replay
     from orchestrator.core.loading import load_project
 
-    if failed == (leaf is not None):
+    if failed and leaf is not None:
         raise UsageError("replay takes either a leaf or --failed", f"Such as: orchestrator replay {epic} --failed")
     project = load_project()
+    if not failed:
+        leaf = leaf_or_itself(project, epic, leaf, ", or give --failed")
     flow = partial(replay, project, epic, leaf, stage=stage, model=model, note=note, budget_usd=budget, watch=watch)
     conclude(follow(project, flow, epic=epic))
 
 
 def skip_command(
     epic: Epic,
-    leaf: Leaf,
+    leaf: Leaf = None,
     release: Annotated[bool, typer.Option("--release", help="Let its dependents go on without it.")] = False,
 ) -> None:
     """Drop a leaf. Its work is kept, and `replay` takes it up again."""
@@ -46,27 +48,30 @@ def skip_command(
     from orchestrator.core.loading import load_project
 
     project = load_project()
-    conclude(follow(project, lambda listener: skip(project, epic, leaf, listener, release=release), live=False))
+    number = leaf_or_itself(project, epic, leaf)
+    conclude(follow(project, lambda listener: skip(project, epic, number, listener, release=release), live=False))
 
 
-def approve_command(epic: Epic, leaf: Leaf) -> None:
+def approve_command(epic: Epic, leaf: Leaf = None) -> None:
     """Release a held leaf, for a running or the next wave to land."""
     from orchestrator.cli.progress import conclude, follow
     from orchestrator.commands.steering import approve
     from orchestrator.core.loading import load_project
 
     project = load_project()
-    conclude(follow(project, lambda listener: approve(project, epic, leaf, listener), live=False))
+    number = leaf_or_itself(project, epic, leaf)
+    conclude(follow(project, lambda listener: approve(project, epic, number, listener), live=False))
 
 
-def revert_command(epic: Epic, leaf: Leaf, watch: Watch = False) -> None:
+def revert_command(epic: Epic, leaf: Leaf = None, watch: Watch = False) -> None:
     """Undo a landed leaf, through the gates, and reopen its issue."""
     from orchestrator.cli.progress import conclude, follow
     from orchestrator.commands.steering import revert
     from orchestrator.core.loading import load_project
 
     project = load_project()
-    conclude(follow(project, lambda listener: revert(project, epic, leaf, listener, watch=watch), epic=epic))
+    number = leaf_or_itself(project, epic, leaf)
+    conclude(follow(project, lambda listener: revert(project, epic, number, listener, watch=watch), epic=epic))
 
 
 def clean_command(

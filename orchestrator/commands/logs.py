@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator
 
 from orchestrator.commands.status import status
-from orchestrator.core.errors import UsageError
 from orchestrator.core.settings import Project
 from orchestrator.engine.journal import Journal
 from orchestrator.engine.spending import calls
@@ -18,9 +17,7 @@ _POLL_S = 0.25
 def logs(project: Project, epic: str | int, leaf: str, *, follow: bool, prompts: bool, only: str) -> Iterator[str]:
     """`only` starts the names of the steps to show."""
     known = status(project, epic)
-    row = next((row for row in known.leaves if str(row.id) == leaf.removeprefix("#")), None)
-    if not row:
-        raise UsageError(f"{leaf} is no leaf of {known.name}", f"`orchestrator status {known.name}` lists its leaves.")
+    row = known.leaf(leaf)
     transcripts: dict[int, Transcript] = {}
     ended: set[int] = set()
     shown = None
@@ -47,4 +44,5 @@ def logs(project: Project, epic: str | int, leaf: str, *, follow: bool, prompts:
             time.sleep(_POLL_S)
     if known.epic.lanes_label:
         yield f"\n{known.epic.lanes_label}"
-    yield f"\n#{row.id} is {row.state}{'' if shown else ', and has no such steps' if only else ', and has no steps'}."
+    nothing = f", and has no steps whose names start with `{only}`" if only else ", and has no steps"
+    yield f"\n#{row.id} is {row.state}{'' if shown else nothing}."

@@ -17,6 +17,7 @@ from orchestrator.core.redaction import one_line, printable, redact
 from orchestrator.core.settings import Project
 from orchestrator.engine.journal import Event, Journal
 from orchestrator.forge.address import parse_remote
+from orchestrator.forge.text import fit
 from orchestrator.planning.epic import parse_epic
 from orchestrator.runs.recorded import recorded
 from orchestrator.views.brief import Need
@@ -68,7 +69,7 @@ class Notifier:
         for need in self._needs():
             if stopped in (None, need.leaf.id) and _key(need) not in self._told and not self._timed_out:
                 self._told.add(_key(need))
-                text = f"#{need.leaf.id} {one_line(need.leaf.title)}: {need.kind}: {need.text[:_TEXT_CHARS]}"
+                text = f"#{need.leaf.id} {one_line(need.leaf.title)}: {need.kind}: {fit(need.text, _TEXT_CHARS)}"
                 self._send("needs_person", need.leaf_id, f"{text}\nNext: {need.command}")
 
     def _forget(self, leaf: int | None) -> None:

@@ -41,6 +41,11 @@ def every_status(project: Project) -> list[Status]:
     return [status(project, number) for number in numbers]
 
 
+def has_run(project: Project, epic: int) -> bool:
+    with Journal(project.state_dir, write=False) as journal:
+        return epic in epics(journal)
+
+
 def _may_be_stale(project: Project, journal: Journal, known: Status) -> bool:
     """Whether a process died in the middle of a landing, or someone has moved a local target."""
     rows = known.leaves

@@ -5,12 +5,12 @@ import time
 from orchestrator.core.redaction import one_line
 from orchestrator.engine.journal import Event
 
-# A red gate's whole output is in the summary and in `logs`.
 _TEXT_CHARS = 300
 
 
 def line(event: Event) -> str:
-    text = one_line(event.text)
+    # A failure's later lines are a program's output, or details that the summary gives.
+    text = one_line(event.text.partition("\n")[0] if event.kind == "failed" else event.text)
     text = text if len(text) <= _TEXT_CHARS or event.kind == "warning" else text[: _TEXT_CHARS - 1] + "…"
     leaf = f"#{event.leaf}" if event.leaf else ""
     return f"{time.strftime('%H:%M:%S', time.localtime(event.at))} {leaf:<6} {event.kind:<8} {text}".rstrip()

@@ -8,12 +8,11 @@ from rich.text import Text
 
 from orchestrator.core.redaction import one_line
 from orchestrator.engine.journal import Event
-from orchestrator.engine.spending import total
 from orchestrator.engine.timeline import seconds_left
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.leaf.stages import Stage
 from orchestrator.views.lines import is_clean_lens
-from orchestrator.views.status import Status, duration, money
+from orchestrator.views.status import Status, cost_so_far, duration
 
 COLOURS = {"landed": "green", "ready": "cyan", "running": "blue", "held": "yellow", "failed": "red", "blocked": "red"}
 _BAR = 24
@@ -51,10 +50,10 @@ def frame(status: Status, events: list[Event], lenses: Sequence[str], now: float
 
 
 def _totals(status: Status, events: list[Event], now: float) -> Text:
-    epic, spent = status.epic, total(status.calls)
-    landed, count = sum(row.state == "landed" for row in status.leaves), len(status.leaves)
-    filled = _BAR * landed // max(count, 1)
-    cost = f"cost {money(spent.cost_usd)}" + ("" if epic.budget_usd is None else f" of {money(epic.budget_usd)}")
+    epic = status.epic
+    landed, count = len(status.landed), len(status.leaves)
+    filled = _BAR * (landed + len(status.already_done)) // max(count, 1)
+    cost = cost_so_far(status)
     if epic.budget_tokens:
         cost = f"{sum(call.tokens or 0 for call in status.calls):,} of {epic.budget_tokens:,} tokens"
     left = seconds_left(status.leaves, events, epic.lanes, now)

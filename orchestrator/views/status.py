@@ -1,5 +1,6 @@
 """Where an epic stands: as JSON, as a table, and as the summary that closes a run."""
 
+import re
 import textwrap
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from typing import Any
 
 from msgspec import structs
 
+from orchestrator.core.errors import UsageError
 from orchestrator.core.redaction import one_line, printable
 from orchestrator.engine.spending import CallRecord, total
 from orchestrator.leaf.record import EpicRecord, LeafRecord
@@ -19,6 +21,8 @@ _WIDTH = 80
 _REASON_LINES = 12
 _INDENT = 16
 _STOPPED = ("failed", "held")
+# A program's output is indented, aligned or ruled, and wrapping would garble it.
+_LAID_OUT = re.compile(r"^\s|\S {3}|^[=!_-]{3}")
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,13 @@ class Status:
     @property
     def already_done(self) -> list[LeafRecord]:
         return [row for row in self.leaves if row.state == "closed" and row.already_done]
+
+    def leaf(self, number: str | int) -> LeafRecord:
+        """The record of a leaf as a person names it: `5` or `#5`."""
+        for row in self.leaves:
+            if str(row.id) == str(number).removeprefix("#"):
+                return row
+        raise UsageError(f"{number} is no leaf of {self.name}", f"`orchestrator status {self.name}` lists its leaves.")
 
     def evidence(self, row: LeafRecord) -> list[str]:
         return brief.evidence(row, self.verdicts)
@@ -146,7 +157,18 @@ def tally(status: Status, target: str = "") -> str:
 
 
 def money(cost_usd: float | None) -> str:
-    return "unknown" if cost_usd is None else f"${cost_usd:,.2f}" if not 0 < cost_usd < 0.01 else f"${cost_usd:.4f}"
+    if cost_usd is None:
+        return "unknown"
+    return f"${cost_usd:.4f}" if 0 < cost_usd < 0.01 else f"${cost_usd:,.2f}"
+
+
+def cost_so_far(status: Status) -> str:
+    cost_usd, budget_usd = total(status.calls).cost_usd, status.epic.budget_usd
+    if budget_usd is None:
+        return f"cost {money(cost_usd)}"
+    if cost_usd is None:
+        return f"cost unknown, budget {money(budget_usd)}"
+    return f"cost {money(cost_usd)} of {money(budget_usd)}"
 
 
 def leaf_count(count: int) -> str:
@@ -211,18 +233,18 @@ def _wrapped(text: str, *, whole: bool = False) -> list[str]:
     lines = printable(text).splitlines()
     if len(lines) > _REASON_LINES and not whole:
         lines = [lines[0], "…", *lines[2 - _REASON_LINES :]]
-    return [part for line in lines for part in textwrap.wrap(line, _WIDTH - _INDENT, break_long_words=False)]
+    wrapper = textwrap.TextWrapper(_WIDTH - _INDENT, break_long_words=False, break_on_hyphens=False)
+    return [part for line in lines for part in ([line] if _LAID_OUT.search(line) else wrapper.wrap(line))]
 
 
 def _closing(status: Status) -> list[str]:
     epic, spent = status.epic, total(status.calls)
     counts = ", ".join(f"{count} {state}" for state, count in Counter(r.state for r in status.leaves).most_common())
-    budget = "" if epic.budget_usd is None else f" of {money(epic.budget_usd)}"
     tokens = sum(call.tokens or 0 for call in status.calls)
     allowed = "" if epic.budget_tokens is None else f" of {epic.budget_tokens:,}"
     lines = [
         f"{leaf_count(len(status.leaves))}: {counts}",
-        f"{spent.agent_calls} agent calls, {tokens:,}{allowed} tokens, cost {money(spent.cost_usd)}{budget}",
+        f"{brief.counted(spent.agent_calls, 'agent call')}, {tokens:,}{allowed} tokens, {cost_so_far(status)}",
         epic.lanes_label,
         *(f"Flaky on the target: {one_line(name)}" for name in epic.flaky),
         f"Next: {one_line(command)}" if (command := next_command(status)) else "",

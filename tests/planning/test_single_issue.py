@@ -50,6 +50,27 @@ def test_a_follow_up_run_alone_still_needs_the_issue_that_it_came_from():
     assert epic.leaves[EPIC].closed_outside == (5,)
 
 
+@pytest.mark.long
+def test_commands_about_a_leaf_take_a_single_issue_by_its_number_alone(world):
+    world.issue(5, "One bug", "Do it.", files=["a.txt"])
+    world.epic = 5
+    world.script(role="implement", times=1, output={"outcome": "cannot"})
+    assert "error" not in world.wave("--verify", code=1).stderr
+    assert "+# leaf 5" in world.run("diff", 5).stdout
+    assert "== implement" in world.run("logs", 5).stdout
+    assert "skipped" in world.run("skip", 5).stdout
+    world.run("replay", 5)
+    assert world.states() == {5: "landed"}
+    world.run("revert", 5)
+    assert world.states() == {5: "reverted"}
+
+
+def test_an_epic_needs_its_leaf_named(world):
+    world.leaf(2, "a.txt")
+    assert "name one of its leaves" in world.run("approve", 1, code=2).stderr
+    assert "name the epic first" in world.run("replay", 2, code=2).stderr
+
+
 def test_a_wave_lands_and_closes_a_single_issue(world):
     world.issue(5, "One bug", "Do it.", files=["a.txt"])
     world.epic = 5

@@ -50,6 +50,12 @@ def test_every_headline_counts_the_leaves_that_were_already_done():
         assert re.search(r"1 of 2 leaves landed( on `?main`?)?, 1 already done", text)
 
 
+def test_a_gates_output_keeps_its_lines():
+    output = ["E       total = " + "1 + " * 30, "E               ^^^", "=" * 30 + " short summary " + "=" * 30]
+    failed = replace(ROWS[1], reason="\n".join(["gate `test` is red", *output]))
+    assert "\n".join(" " * 16 + line for line in output) in summary(Status(EPIC, [failed], []))
+
+
 def test_a_verdict_outlives_a_rebase_but_not_a_new_landing():
     def verified(**changes):
         return document(Status(EPIC, [replace(LANDED, **changes)], [], None, STATUS.verdicts))["leaves"][0]["verified"]

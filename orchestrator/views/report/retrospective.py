@@ -83,7 +83,7 @@ def retrospective(report: Report) -> str:
 
 def _headline(status: Status) -> str:
     spent = total(status.calls)
-    cost = f"{spent.agent_calls} agent calls, cost {money(spent.cost_usd)}"
+    cost = f"{brief.counted(spent.agent_calls, 'agent call')}, cost {money(spent.cost_usd)}"
     where = tally(status, f"`{status.epic.target}`")
     return f"{where}: {cost}. {status.epic.lanes_label}".strip()
 
