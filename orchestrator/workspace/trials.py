@@ -58,12 +58,22 @@ async def run_trial(worktrees: Worktrees, job: TrialJob) -> Trial:
         return Trial("void", f"{output}\nIt timed out.")
     if done.ok:
         return Trial("passed", output)
-    return Trial("shown" if reproduction.symptom.strip() in done.stdout else "void", output)
+    return Trial("shown" if _prints_symptom(reproduction, done.stdout) else "void", output)
 
 
 def is_small(reproduction: Reproduction) -> bool:
     texts = [reproduction.command, reproduction.symptom, *(file.path + file.content for file in reproduction.files)]
     return len(reproduction.files) <= MOST_FILES and sum(map(len, texts)) <= MOST_CHARS
+
+
+def _prints_symptom(reproduction: Reproduction, output: str) -> bool:
+    """A traceback or a test runner quotes the source of what fails for any reason, so such quotations do not count."""
+    symptom = reproduction.symptom.strip()
+    lines = (line.strip() for file in reproduction.files for line in file.content.splitlines())
+    for line in lines:
+        if symptom in line and line != symptom:
+            output = output.replace(line, "")
+    return symptom in output
 
 
 def _flaw(reproduction: Reproduction) -> str:

@@ -1,6 +1,7 @@
 """A reproduction is a model's code: it may only add files, inside its copy, within a size and a time."""
 
 import asyncio
+import sys
 
 import msgspec
 import pytest
@@ -43,6 +44,12 @@ def outcome(tmp_path):
 )
 def test_it_counts_only_if_it_fails_in_time_and_prints_its_symptom(outcome, command, expected):
     assert outcome(command, content=FAILS) == expected
+
+
+@pytest.mark.parametrize(("total", "expected"), [("sum([1])", "shown"), ("misspelt([1])", "void")])
+def test_a_symptom_that_a_traceback_only_quotes_from_its_source_is_not_printed(outcome, total, expected):
+    script = f"assert {total} == 2, 'wrong total'\n"
+    assert outcome(f"{sys.executable} -IS show.py", "show.py", script) == expected
 
 
 @pytest.mark.parametrize("path", ["a.txt", "../escaped", "outside/escaped", ".git/hooks/escaped", "a.txt/below", ""])
