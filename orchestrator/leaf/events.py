@@ -342,7 +342,7 @@ class RevertFailed:
 
 @dataclass(frozen=True)
 class WorkRemoved:
-    """By `clean --force`."""
+    """Its commits were removed, by `clean --force` or by git's pruning."""
 
 
 IssueEvent = Listed | Unlisted | NumberReused | IssueClosed | IssueReopened | TakenByOther | GivenBack

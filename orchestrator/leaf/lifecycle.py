@@ -241,7 +241,8 @@ def _reopened(record: LeafRecord) -> LeafRecord:
     if record.state == "reverted":
         # A person took its commit away and asks for it again. Its reviewed change still stands.
         change = None if record.reverting else record.change
-        record = replace(record, change=change, proposed=None, settled=False, gone=False, left_closed=False)
+        record = replace(record, change=change, proposed=None, repairs_used=0)
+        record = replace(record, settled=False, gone=False, left_closed=False)
     return _resumed(record)
 
 

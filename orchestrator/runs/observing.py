@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from orchestrator.leaf import events
 from orchestrator.leaf.record import LeafRecord
+from orchestrator.leaf.stages import Stage
 from orchestrator.runs import reconcile
 from orchestrator.runs.context import RunContext
 
@@ -51,6 +52,21 @@ async def reconcile_all(run: RunContext) -> None:
                 run.store.apply(number, *news)
         title, target, repo = survey.epic.title, run.target.name, run.forge.repo
         run.store.change_epic(lambda epic: replace(epic, title=title, target=target, repo=repo))
+    for record in run.store.all().values():
+        if record.state == "ready" and record.reverted_by:
+            await _start_over_if_pruned(run, record)
+
+
+async def _start_over_if_pruned(run: RunContext, record: LeafRecord) -> None:
+    """We keep no ref to a change once it has landed, so git may have pruned it by the time it is to land again."""
+    if not record.change or await asyncio.to_thread(run.git.resolve, record.change.commit):
+        return
+    with run.journal.db.transaction():
+        if run.store.get(record.id) != record:
+            return
+        run.journal.retire([step for step in run.journal.steps(run.name, record.id) if step.stage != Stage.SCOUT])
+        run.store.apply(record.id, events.WorkRemoved())
+    run.tell(record.id, "warning", "git has pruned its reviewed change, so it is implemented again")
 
 
 def _has_moved_on(before: LeafRecord | None, now: LeafRecord) -> bool:

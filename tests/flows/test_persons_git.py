@@ -147,6 +147,17 @@ def test_after_a_reset_the_issue_stays_closed_and_reopening_it_lands_the_leaf_ag
     assert len(landed.calls(leaf=2)) == calls
 
 
+def test_a_leaf_that_was_reset_away_and_pruned_is_implemented_again_when_it_is_reopened(local):
+    local.wave()
+    undo(local, "reset")
+    local.run("clean")
+    local.git("reflog", "expire", "--expire=now", "--all")
+    local.git("prune", "--expire=now")
+    person.set_state(local, 2, "open")
+    assert "git has pruned" in local.wave().text
+    assert local.landed() == [2]
+
+
 def test_a_leaf_that_was_reset_away_lands_again_with_the_repairs_that_it_had(local):
     local.configure(gates={"test": 'test ! -e two.txt || test ! -e three.txt || test "$(wc -l < peace)" -ge 2'})
     local.leaf(3, "three.txt")

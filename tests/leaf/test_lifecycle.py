@@ -128,6 +128,11 @@ def test_a_fixed_finding_is_owed_again_when_its_landed_leaf_is_done_over():
     assert [debt.title for debt in record.owed] == [FAULT.title]
 
 
+def test_a_leaf_that_is_to_land_again_has_all_its_repairs_again():
+    gone = LeafRecord(1, 2, state="reverted", gone=True, change=CHANGE, repairs_used=2)
+    assert transition(gone, events.IssueReopened()).repairs_used == 0
+
+
 def test_the_manual_shows_the_diagram_of_the_table():
     manual = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
     assert diagram() in manual, "run: python -m orchestrator.leaf.transitions"
