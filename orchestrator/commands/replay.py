@@ -145,8 +145,7 @@ def _plan(
 ) -> Replay:
     rewind = stages.rewind_of(stage) if stage else None
     tip = branches.head(run.git, record)
-    has_landed = record.state == "reverted" or record.stands
-    was_done = has_landed or record.already_done is not None
+    was_done = record.has_landed or record.already_done is not None
     if rewind == Rewind.WORK or was_done or branches.is_deleted(run.target, record, tip):
         theirs = branches.persons_work(run.git, run.target, record, ever=True)
         rescout = stage == Stage.SCOUT

@@ -14,6 +14,8 @@ from orchestrator.runs.kept_worktree import give_back_worktree
 from orchestrator.runs.opening import as_last_run, open_run, require_gates
 from orchestrator.wave.coordinator import RunOptions
 
+_BY_HAND = "Undo its change by hand."
+
 
 async def skip(project: Project, epic: str | int, leaf: str | int, listener: Listener, *, release: bool) -> Outcome:
     surveyed, _ = await asyncio.to_thread(as_last_run, project, epic)
@@ -58,7 +60,7 @@ async def revert(project: Project, epic: str | int, leaf: str | int, listener: L
     async with open_run(surveyed, listener, lands=True) as run:
         options = RunOptions(lanes, only=frozenset([number]), watch=watch, adopt=False)
         record = run.store.get(number)
-        if not record.stands and record.state != "reverted":
+        if not record.has_landed:
             raise UsageError(f"#{number} is {record.state}, and only a landed leaf can be reverted")
         if record.state in ("landed", "held"):
             if not record.settled and (halt := (await drive(run, options)).halt):
@@ -72,22 +74,31 @@ async def revert(project: Project, epic: str | int, leaf: str | int, listener: L
 
 
 async def _queue_revert(run: RunContext, record: LeafRecord) -> None:
-    """The undoing is a child of the landed commit, so that merging it takes away that commit's change and no other."""
-    git, history = run.git, run.survey.history
-
-    def undo() -> events.RevertQueued:
-        before, landed = history.span(run.target.head(), record.id, record.commit or "", record.branch)
-        text = run.commit_style.message(record, f"Revert: {record.title}", revert=True)
-        commit = run.steps.keep(record.id, git.commit(git.tree(before), [landed], text))
-        run.target.prepare()
-        return events.RevertQueued(Change(landed, commit, revert=True), tuple(git.changed(landed, commit)), time.time())
-
-    queued = await asyncio.to_thread(undo)
+    queued = await asyncio.to_thread(_undoing, run, record)
     forget_landing_gates(run, record.id)
     with run.journal.db.transaction():
         if run.store.get(record.id).state != record.state:
             raise FailedClosed(f"another process changed #{record.id} just now", "Look at `status`, and try again.")
         run.store.apply(record.id, queued)
+
+
+def _undoing(run: RunContext, record: LeafRecord) -> events.RevertQueued:
+    """A child of the landed commit, so that merging it takes away that commit's change and no other. Blocking."""
+    git, head = run.git, run.target.head()
+    if not record.commit or not git.resolve(record.commit):
+        raise UsageError(f"the commit that landed #{record.id} was squashed, and is not in this clone", _BY_HAND)
+    before, base = run.survey.history.span(head, record.id, record.commit, record.branch)
+    tree = git.tree(before)
+    if not git.is_ancestor(base, head):
+        # A person has squashed or reworded it.
+        undone = git.apply(base, before, head)
+        if undone.conflicts:
+            raise UsageError(f"undoing #{record.id} conflicts in {', '.join(undone.conflicts)}", _BY_HAND)
+        base, tree = head, undone.tree
+    text = run.commit_style.message(record, f"Revert: {record.title}", revert=True)
+    commit = run.steps.keep(record.id, git.commit(tree, [base], text))
+    run.target.prepare()
+    return events.RevertQueued(Change(base, commit, revert=True), tuple(git.changed(base, commit)), time.time())
 
 
 def _landed_dependents(run: RunContext, leaf: int) -> list[int]:

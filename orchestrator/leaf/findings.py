@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from orchestrator.leaf.record import Fate, Finding
+from orchestrator.leaf.record import Fate, Finding, LeafRecord
 
 SEVERITIES = ("blocking", "major", "minor", "nit")
 ACTED_ON = SEVERITIES[:2]
@@ -44,6 +44,11 @@ def owing(owed: Sequence[Finding], findings: Iterable[Finding]) -> tuple[Finding
         else:
             result[at] = _absorbed(result[at], new)
     return tuple(result)
+
+
+def debts_of(record: LeafRecord) -> tuple[Finding, ...]:
+    """What the next attempt at a leaf's issue must answer. What was open when it landed has been deferred."""
+    return owing(record.owed, () if record.has_landed else record.findings)
 
 
 def unanswered(owed: Iterable[Finding], findings: Iterable[Finding]) -> list[Finding]:

@@ -5,7 +5,7 @@ from typing import assert_never
 from msgspec.structs import replace
 
 from orchestrator.leaf import events, holds
-from orchestrator.leaf.findings import owing, unanswered
+from orchestrator.leaf.findings import debts_of, owing, unanswered
 from orchestrator.leaf.holds import HoldKind
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.leaf.stages import Stage
@@ -247,7 +247,7 @@ def _reopened(record: LeafRecord) -> LeafRecord:
 
 
 def _rewound(record: LeafRecord, event: events.Rewound) -> LeafRecord:
-    url = "" if record.state == "reverted" or record.stands else record.url
+    url = "" if record.has_landed else record.url
     record = _unreviewed(record, event.due_round)
     record = replace(record, already_done=None, assumptions=() if event.over else record.assumptions)
     record = replace(record, tip=event.tip, restart=event.restart or record.restart, url=url)
@@ -259,10 +259,7 @@ def _rewound(record: LeafRecord, event: events.Rewound) -> LeafRecord:
 def _unreviewed(record: LeafRecord, due_round: int) -> LeafRecord:
     """Findings are numbered afresh, so an approval of one lapses. The others are bound to content."""
     approved = tuple(key for key in record.approved if holds.kind_of(key) != HoldKind.BLOCKING)
-    # What was open when it landed has been deferred.
-    has_landed = record.state == "reverted" or record.stands
-    confirmed = owing(record.owed, () if has_landed else record.findings)
-    owed = tuple(replace(debt, due_round=min(debt.due_round or due_round, due_round)) for debt in confirmed)
+    owed = tuple(replace(debt, due_round=min(debt.due_round or due_round, due_round)) for debt in debts_of(record))
     record = replace(record, change=None, repair=None, repairs_used=0, proposed=None, ready_at=0, stage=None)
     record = replace(record, proof=None)
     return replace(record, findings=(), owed=owed, approved=approved, settled=False, gone=False, left_closed=False)

@@ -327,6 +327,11 @@ class LeafRecord(Stored, frozen=True):
         return self.state == "landed" or being_reverted or (self.reopened and self.settled)
 
     @property
+    def has_landed(self) -> bool:
+        """Whether its last attempt landed, even if that has been undone."""
+        return self.stands or self.state == "reverted"
+
+    @property
     def has_work(self) -> bool:
         """Whether there is work of ours that has not been seen to land."""
         return self.tip is not None or (self.change is not None and not self.settled)

@@ -12,12 +12,11 @@ from orchestrator.workspace.git import Git
 
 def span(git: Git, record: LeafRecord) -> tuple[str, str] | None:
     """The commits before and after its change, if it has one that this clone holds."""
-    has_landed = record.stands or record.state == "reverted"
-    if not has_landed and (on_branch := _on_branch(git, record)):
+    if not record.has_landed and (on_branch := _on_branch(git, record)):
         return on_branch
     if (change := record.change) and not change.revert and git.resolve(change.commit):
         return change.base, change.commit
-    if has_landed and record.commit and git.resolve(record.commit):
+    if record.has_landed and record.commit and git.resolve(record.commit):
         # It is refused if several leaves were squashed into that commit.
         with suppress(UsageError):
             return History(git).span(record.commit, record.id, record.commit, record.branch)

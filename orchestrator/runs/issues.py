@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from orchestrator.core.issues import Brief, Issue, is_same_issue
 from orchestrator.engine.journal import digest
-from orchestrator.leaf.findings import owing
+from orchestrator.leaf.findings import debts_of
 from orchestrator.leaf.record import Finding, LeafRecord
 from orchestrator.runs.context import RunContext
 from orchestrator.runs.stopping import Withdrawn
@@ -27,10 +27,9 @@ async def read_issue(run: RunContext, leaf: int) -> Brief:
 
 
 def owed_elsewhere(run: RunContext, issue: Issue) -> list[Finding]:
-    """The findings that were confirmed for this issue under other epics, where it has not landed."""
+    """The findings that were confirmed for this issue under other epics, but for those deferred when it landed."""
     others = [record for record in run.store.in_other_epics(issue.number) if _is_of(record, issue)]
-    unlanded = [record for record in others if not record.stands and record.state != "reverted"]
-    return [replace(debt, due_round=1) for record in unlanded for debt in owing(record.owed, record.findings)]
+    return [replace(debt, due_round=1) for record in others for debt in debts_of(record)]
 
 
 def missing_blockers(run: RunContext, record: LeafRecord) -> list[int]:

@@ -41,10 +41,11 @@ class LandedChange:
             return None
         undoer, passed = None, list[str]()
         for commit, text in self._later_commits(head, since).items():
-            is_persons = not marks_in(text)
-            if is_persons and undoer is None and self._takes_back(commit, text, names, passed):
+            # A later leaf builds on it, whatever that does to its lines. Our revert of a squash may take it along.
+            counts = all(mark.revert for mark in marks_in(text))
+            if counts and undoer is None and self._takes_back(commit, text, names, passed):
                 undoer = commit
-            elif is_persons and undoer and self._brings_back(commit, text, undoer):
+            elif counts and undoer and self._brings_back(commit, text, undoer):
                 undoer, names = None, [*names, commit]
             passed.append(commit)
         return undoer

@@ -114,6 +114,17 @@ def test_a_finding_follows_its_issue_to_another_epic(held, keeps_state):
     assert held.landed() == []
 
 
+def test_a_fixed_finding_is_checked_again_when_its_reverted_leaf_is_done_over_under_another_epic(world):
+    with_a_hole(world).script(role="verify", times=1, output={"holds": True})
+    world.wave()
+    world.run("revert", 1, 2)
+    world.epic = 7
+    world.issue(7, "The next epic")
+    world.leaf(2, "two.txt")
+    world.wave(code=1)
+    assert world.states() == {2: "held"}
+
+
 def test_on_github_a_finding_outlives_the_state_folder(github):
     with_a_hole(github).wave(code=1)
     person.lose_state(github)

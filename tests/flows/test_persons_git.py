@@ -128,6 +128,17 @@ def test_a_landing_that_lost_its_trailers_can_still_be_reverted_and_brought_back
     assert local.states() == {2: "landed"}
 
 
+@pytest.mark.parametrize(("leaf", "states"), [(3, ["landed", "reverted"]), (2, ["reverted", "reverted"])])
+def test_revert_says_what_it_undid_of_two_leaves_that_were_squashed_under_the_firsts_message(landed, leaf, states):
+    landed.wave()
+    with person.checked_out(landed, landed.target) as folder:
+        git(folder, "reset", "--quiet", "--soft", "HEAD^")
+        git(folder, "commit", "--quiet", "--amend", "--no-edit")
+    landed.run("revert", 1, leaf)
+    assert list(landed.states().values()) == states
+    assert [name in files(landed) for name in ("two.txt", "three.txt")] == [state == "landed" for state in states]
+
+
 def test_a_revert_still_counts_after_a_rebase_has_changed_the_commits_ids(landed):
     undo(landed, "revert")
     person.rebase_on_newer_main(landed, landed.target)
