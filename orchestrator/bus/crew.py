@@ -41,11 +41,13 @@ class Crew:
         self._limit = lanes.SUPPORTED_LANES
         self._label = ""
         self._collected: list[int] | None = None
+        """The log's stamp when mail was last collected."""
         self._look_again_at = float("inf")
         self._read_to: int | None = None
+        """How many of the log's events this run has read."""
         self._held: dict[int, Lock | None] = {}
         self._held_turn = threading.Lock()
-        self._crowded = False
+        self._warned_of_crowding = False
 
     def join(self, limit: int) -> None:
         """Join with up to `limit` lanes. A damaged log or an unusable folder raises; a stuck lock only warns."""
@@ -54,7 +56,8 @@ class Crew:
             actors.coordinator(batch)
             return batch.state.totals.events
 
-        self._limit, self._label = limit, " (experimental lanes)" if limit > lanes.SUPPORTED_LANES else ""
+        self._limit = limit
+        self._label = " (experimental lanes)" if limit > lanes.SUPPORTED_LANES else ""
         self._read_to = self.link.attempt(work, strict=True)
 
     def take_lane(self) -> "Lane | None":
@@ -67,12 +70,13 @@ class Crew:
                 admitted = lanes.admit(self.link.bus.folder, self._limit)
             except OSError as error:
                 self.link.warn_once(BusError(f"cannot count the lanes of other runs: {error}"))
-                admitted = min({*range(1, self._limit + 1)} - self._held.keys()), None
+                unused = set(range(1, self._limit + 1)) - self._held.keys()
+                admitted = min(unused), None
             if not admitted:
-                if not self._crowded:
+                if not self._warned_of_crowding:
                     most = max(self._limit, lanes.SUPPORTED_LANES)
                     self._warn(f"waiting for a lane: all runs on this bus together may have {most}")
-                self._crowded = True
+                self._warned_of_crowding = True
                 return None
             number, self._held[number] = admitted
             return Lane(self, number)
@@ -105,12 +109,15 @@ class Crew:
         """Ack the mail and answer requests for status. True if a handoff came that may be for this epic."""
         with self.link.turn:
             before = index.stamp(self.link.bus.log)
-            reading = self.link.attempt(lambda batch: mail.read(batch, self._epic, self._read_to, status + self._label))
-            if reading is None:
-                self._collected, self._look_again_at = before, time.monotonic() + _LOOK_AGAIN_S
+            check = self.link.attempt(lambda batch: mail.read(batch, self._epic, self._read_to, status + self._label))
+            if check is None:
+                self._collected = before
+                self._look_again_at = time.monotonic() + _LOOK_AGAIN_S
                 return False
-            self._collected, self._look_again_at, self._read_to = self.link.bus.stamp, float("inf"), reading.events
-            return reading.handed_off
+            self._collected = self.link.bus.stamp
+            self._look_again_at = float("inf")
+            self._read_to = check.events
+            return check.handed_off
 
 
 class Lane:

@@ -18,7 +18,7 @@ from orchestrator.workspace.disk import write_whole
 
 OFFSETS_NAME = "ga-watch-offsets.json"
 _AUTHORITY = ["report"]
-_KEYS = ("severity", "kind", "rule", "tool", "signal", "type", "reason")
+_SUMMARY_KEYS = ("severity", "kind", "rule", "tool", "signal", "type", "reason")
 
 
 @dataclass
@@ -108,7 +108,8 @@ def _read(inbox: Path, offset: int, limit: int) -> _Backlog:
                     backlog.skipped.append({"line": number, "error": str(error)})
                 else:
                     backlog.records += 1
-                    backlog.texts += [summary] if backlog.records <= limit else []
+                    if backlog.records <= limit:
+                        backlog.texts.append(summary)
             if backlog.records <= limit:
                 backlog.resume = backlog.end
     return backlog
@@ -118,7 +119,7 @@ def _summary(record: object) -> str:
     if not isinstance(record, dict | list):
         return "unparseable GA record"
     fields = record if isinstance(record, dict) else {}
-    named = [f"{key}={js.head(js.string(fields[key]), 120)}" for key in _KEYS if key in fields]
+    named = [f"{key}={js.head(js.string(fields[key]), 120)}" for key in _SUMMARY_KEYS if key in fields]
     return " ".join(named) or js.head(js.stringify(record), 240)
 
 

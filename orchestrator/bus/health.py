@@ -65,7 +65,8 @@ def doctor(bus: Bus, is_default: bool) -> Json:
     except BusError as error:
         line = error.line if isinstance(error, DamagedLog) else None
         return error.payload() | facts | {"replayable": False, "corruptLine": line}
-    strangers, nearly_out = list(identity_findings(events)), issuer_findings(totals.issuer)
+    strangers = list(identity_findings(events))
+    nearly_out = issuer_findings(totals.issuer)
     return {
         "ok": not strangers and not nearly_out,
         **facts,

@@ -82,7 +82,8 @@ class Index:
                     os.utime(self._log, ns=(found.st_atime_ns, found.st_mtime_ns - 1))
                 self._count(appended)
                 now = stamp(self._log)
-                self._stamp = now if now[1:2] == [self._bytes] else None
+                has_expected_size = now[1:2] == [self._bytes]
+                self._stamp = now if has_expected_size else None
                 self._note_position()
             self._db.execute("COMMIT")
 

@@ -39,7 +39,7 @@ def read(batch: Batch, epic: int, after_event: int | None, status: str) -> MailC
 
 
 def _is_for(epic: int, message: Json) -> bool:
-    """All mail is, but a handoff or a request for status that names another epic."""
+    """All mail is for this epic, except a handoff or a request for status that names another."""
     named = _NAMES_EPIC.findall(str(message.get("correlationId"))) or _NAMES_EPIC.findall(message["text"])
     addressed = named and (message.get("kind") == "handoff" or _asks_status(message))
     return not addressed or epic in map(int, named)

@@ -35,8 +35,11 @@ class Totals:
     actors: int = 0
     messages: int = 0
     issuer: int = 0
+    """The highest thread number so far."""
     last_at: Any = None
+    """The last event's time as it was written, which may be no time at all."""
     clock_ms: int | None = None
+    """The last time that could be read. Staleness is measured against it."""
 
 
 class State:

@@ -59,7 +59,8 @@ class Bus:
         def work(batch: Batch) -> Json:
             events, result, error = batch.do(verb, arguments)
             reply = {"ok": error is None, "error": error, "result": result}
-            return reply | {"eventsAppended": [event["type"] for event in events], "state": view(batch.state, True)}
+            state = view(batch.state, bounded=True)
+            return reply | {"eventsAppended": [event["type"] for event in events], "state": state}
 
         try:
             return self.transact(work)

@@ -9,7 +9,8 @@ from orchestrator.bus.store import Batch, Bus
 
 def sweep(bus: Bus, sender: str | None, apply: bool) -> Json:
     """Class every actor but the coordinators. With `apply`, `sender` notes each that is not live in its own inbox."""
-    free = {f"{LANE}-{number}" for number in {*range(1, lanes.MOST_LANES + 1)} - {*lanes.taken(bus.folder)}}
+    taken = lanes.taken(bus.folder)
+    free = {f"{LANE}-{number}" for number in range(1, lanes.MOST_LANES + 1) if number not in taken}
 
     def classes(state: State) -> list[Json]:
         return [
@@ -28,7 +29,9 @@ def sweep(bus: Bus, sender: str | None, apply: bool) -> Json:
         return {"ok": all(sent["ok"] for sent in published), "lanes": found, "published": published}
 
     report = {"ok": True, "command": "sweep", "mode": "apply" if apply else "dry-run"}
-    return report | (bus.transact(publish) if apply else {"lanes": bus.read(classes), "required": "--apply"})
+    if apply:
+        return report | bus.transact(publish)
+    return report | {"lanes": bus.read(classes), "required": "--apply"}
 
 
 def _class(actor: Json, free: set[str]) -> str:

@@ -20,7 +20,8 @@ def tail(bus: Bus, last: int, follow: bool) -> Iterator[Json]:
     while follow:
         time.sleep(_POLL_S)
         if (now := index.stamp(bus.log)) != stamp:
-            events, total, stamp = _end(bus, last, total if now[:1] == stamp[:1] else 0)
+            is_same_file = now[:1] == stamp[:1]
+            events, total, stamp = _end(bus, last, total if is_same_file else 0)
             yield from events
 
 
@@ -42,7 +43,11 @@ def _end(bus: Bus, last: int, seen: int | None) -> tuple[list[Json], int, list[i
     """The events after the first `seen`, or else the `last` ones; the count of all; and the log's stamp."""
 
     def look(total: int) -> tuple[list[Json], int, list[int]]:
-        wanted = min(last, total) if seen is None else total - seen if seen <= total else total
+        if seen is None:
+            wanted = min(last, total)
+        else:
+            log_was_replaced = seen > total
+            wanted = total if log_was_replaced else total - seen
         if not wanted:
             return [], total, index.stamp(bus.log)
         with bus.log.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:

@@ -17,7 +17,7 @@ _RECORDS = {
 }
 
 
-def view(state: State, bounded: bool = False) -> Json:
+def view(state: State, *, bounded: bool = False) -> Json:
     skipped = max(0, state.totals.events - REPLY_EVENTS) if bounded else 0
     named = cache(state.named)
     actors = [

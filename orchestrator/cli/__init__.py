@@ -76,25 +76,26 @@ def build(names: Iterable[str] = COMMANDS) -> typer.Typer:
 def _config_first(args: list[str]) -> list[str]:
     """Let `--config` stand after the command too."""
     for at, arg in enumerate(args):
-        width = 2 if arg == "--config" else 1 if arg.startswith("--config=") else 0
-        if width and at + width <= len(args):
-            return args[at : at + width] + args[:at] + args[at + width :]
+        end = at + (2 if arg == "--config" else 1)
+        if arg.partition("=")[0] == "--config" and end <= len(args):
+            return args[at:end] + args[:at] + args[end:]
     return args
+
+
+def _quick_status(epic: str | None, *, as_json: bool) -> None:
+    """People poll `status`, and typer's checking of arguments takes longer to load than the answer takes."""
+    from orchestrator.cli.inspection import status_command
+
+    with suppress(BrokenPipeError):
+        status_command(epic, as_json)
 
 
 def _run(args: list[str]) -> None:
     match args:
-        # People poll this, and typer's checking of arguments takes longer to load than the answer takes.
         case ["status", epic, *flags] if flags in ([], ["--json"]) and not epic.startswith("-"):
-            from orchestrator.cli.inspection import status_command
-
-            with suppress(BrokenPipeError):
-                status_command(epic, bool(flags))
+            _quick_status(epic, as_json=bool(flags))
         case ["status"]:
-            from orchestrator.cli.inspection import status_command
-
-            with suppress(BrokenPipeError):
-                status_command()
+            _quick_status(None, as_json=False)
         case [name, *_] if name in COMMANDS:
             build([name])(args, prog_name="orchestrator")
         case _:

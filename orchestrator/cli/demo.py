@@ -59,7 +59,7 @@ def demo_command(
     from orchestrator.cli.audit import holds_after_wave
     from orchestrator.cli.progress import conclude, follow
     from orchestrator.commands.replay import replay
-    from orchestrator.commands.report import gather
+    from orchestrator.commands.report import load_report
     from orchestrator.commands.sample import lay_out
     from orchestrator.commands.status import status
     from orchestrator.commands.wave import wave
@@ -93,7 +93,7 @@ def demo_command(
     for leaf in asking:
         _announce(f'replay epic-{epic} {leaf} --note "{_ANSWER}"')
         outcome = follow(project, partial(replay, project, epic, leaf, note=_ANSWER))
-    report = gather(project, outcome.epic)
+    report = load_report(project, outcome.epic)
     (folder / "report.html").write_text(html(report), "utf-8", "replace")
     places = {"repo": project.root, "target": report.status.epic.target, "report": folder / "report.html"}
     print(_CLOSING.format(epic=outcome.epic, leaf=report.status.leaves[0].id, **places))

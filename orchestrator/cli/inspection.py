@@ -66,7 +66,7 @@ def report_command(
     port: Annotated[int, typer.Option(min=0, max=65535, help="For --serve. Default: a free one.")] = 0,
 ) -> None:
     """Write one HTML file about a run: what needs a person, what landed, diffs, timeline and cost."""
-    from orchestrator.commands.report import gather
+    from orchestrator.commands.report import load_report
     from orchestrator.core.loading import load_project
     from orchestrator.engine.journal import make_state_dir
     from orchestrator.views.report.page import html
@@ -75,11 +75,11 @@ def report_command(
     if serve and (out or markdown):
         raise UsageError("--serve writes no file and no Markdown", "Leave out --out and --markdown.")
     project = load_project()
-    report = gather(project, epic, diffs=not markdown)
+    report = load_report(project, epic, diffs=not markdown)
     if serve:
         from orchestrator.views.report.server import serve_page
 
-        serve_page(lambda: html(gather(project, epic), live=True), port)
+        serve_page(lambda: html(load_report(project, epic), live=True), port)
         return
     text = retrospective(report) if markdown else html(report)
     if markdown and not out:

@@ -22,6 +22,7 @@ Flow = Callable[[Listener], Coroutine[Any, Any, Outcome]]
 
 
 def print_event(event: Event, *, aside: bool = False) -> None:
+    """`aside` keeps standard output free for a command's result."""
     if is_clean_lens(event):
         return
     # A closed pipe or a full log is no reason to drop work that is paid for.

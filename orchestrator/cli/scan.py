@@ -64,7 +64,8 @@ def scan_command(
         if updated != known:
             save_baseline(file, updated)
             notes.append(f"Wrote {file}. Commit it.")
-        known, verdict = updated, replace(compare(found, updated), fixed=verdict.fixed, renamed=verdict.renamed)
+        known = updated
+        verdict = replace(compare(found, updated), fixed=verdict.fixed, renamed=verdict.renamed)
         if verdict.new:
             notes.append("The baseline only shrinks. Fix the new violations, or add --allow-growth.")
     elif known is None and verdict.new:
@@ -74,8 +75,10 @@ def scan_command(
 
     if form == "sarif":
         print(report.as_sarif(verdict))
+    elif as_json or form == "json":
+        print(report.as_json(found, verdict))
     else:
-        print((report.as_json if as_json or form == "json" else report.as_text)(found, verdict))
+        print(report.as_text(found, verdict))
     sys.stdout.flush()
     for note in notes:
         print(one_line(note), file=sys.stderr)

@@ -87,8 +87,11 @@ def clean_command(
     async def tell() -> None:
         found = False
         async for leftover in clean(load_project(), force=force, dry_run=dry_run):
-            found, verb = True, "keeping" if leftover.spared else "would remove" if dry_run else "removing"
-            print(printable(f"{verb} {leftover.what}" + (f" ({leftover.spared})" if leftover.spared else "")))
+            found = True
+            if leftover.spared:
+                print(printable(f"keeping {leftover.what} ({leftover.spared})"))
+            else:
+                print(printable(f"{'would remove' if dry_run else 'removing'} {leftover.what}"))
         if not found:
             print("There is nothing to remove.")
 

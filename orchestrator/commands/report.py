@@ -1,4 +1,4 @@
-"""Gathers all that the journal knows of an epic, for `report`."""
+"""Loads all that the journal knows of an epic, for `report`."""
 
 from collections import defaultdict
 from functools import lru_cache
@@ -15,7 +15,7 @@ from orchestrator.workspace.gates import GateResult
 from orchestrator.workspace.git import Git
 
 
-def gather(project: Project, epic: str | int, *, diffs: bool = True) -> Report:
+def load_report(project: Project, epic: str | int, *, diffs: bool = True) -> Report:
     found = status(project, epic)
     gates: dict[int | None, list[GateRun]] = defaultdict(list)
     traces: dict[int | None, dict[str, Any]] = {}

@@ -54,7 +54,7 @@ async def _one(work: Work, name: str, group: Group | None, groups: list[Group], 
     start = work.start
     context = {"files": group["files"] if group else files}
     values: dict[str, Any] = {"group": group, "groups": groups, "files": files, "earlier": start.commit != start.base}
-    # Those of an earlier attempt are not this author's.
+    # The assumptions of an earlier attempt are not this author's.
     values["assumptions"] = ()
     return await work.ask(name, "implement", start.commit, context, group, **values)
 

@@ -110,11 +110,11 @@ def load_epic(
     Raises `UsageError` for an epic that is missing, empty, cyclic or past a limit.
     """
     # networkx and markdown-it take longer to import than `status` takes to run.
-    from orchestrator.planning.family import gather
+    from orchestrator.planning.family import find_family
     from orchestrator.planning.graph import Graph
     from orchestrator.planning.reading import footprint, size
 
-    family = gather(number, fetch, repo, include_deferred)
+    family = find_family(number, fetch, repo, include_deferred)
     graph = Graph(family, overrides, fetch, completed)
     warnings = [*family.warnings, *graph.warnings]
     leaves = {}

@@ -59,7 +59,7 @@ class Family:
         return [*self.readings[number].about.get(number, ()), *(p for p in above if p.topic in ("files", "size"))]
 
 
-def gather(number: int, fetch: Fetch, repo: str | None, include_deferred: bool) -> Family:
+def find_family(number: int, fetch: Fetch, repo: str | None, include_deferred: bool) -> Family:
     family = Family(number, repo, dict(fetch([number])))
     if number not in family.issues:
         raise UsageError(f"epic {number} does not exist" + (f" in {repo}" if repo else ""), "Check its number.")
@@ -166,5 +166,6 @@ def _arrange(family: Family) -> None:
                 family.warnings.append(f"#{n} is closed, but has open leaves, and they still run")
         else:
             family.leaves[n] = frozenset([n])
-        if len(parents := [p for p in links.pred[n] if not any(p in family.ancestors[q] for q in links.pred[n])]) > 1:
+        further_up = set[int]().union(*(family.ancestors[parent] for parent in links.pred[n]))
+        if len(parents := set(links.pred[n]) - further_up) > 1:
             family.warnings.append(f"#{n} is under {' and '.join(f'#{p}' for p in sorted(parents))}; it runs once")

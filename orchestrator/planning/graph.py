@@ -65,14 +65,12 @@ class Graph:
 
     def sources(self, leaf: int) -> list[str]:
         ordered = [f"after #{n}, whether or not that lands: they share a file" for n in sorted(self._after[leaf])]
-        return (
-            ordered
-            + [
-                f"blocked by {name(ref)}{'' if n == leaf else f', through #{n}'}: {'; '.join(self._blockers[n][ref])}"
-                for n, ref in self._edges(leaf)
-            ]
-            + sorted(f"not blocked by {name(ref)}: settings" for ref in self._dropped[leaf])
-        )
+        blocked = []
+        for holder, ref in self._edges(leaf):
+            through = "" if holder == leaf else f", through #{holder}"
+            blocked.append(f"blocked by {name(ref)}{through}: {'; '.join(self._blockers[holder][ref])}")
+        dropped = sorted(f"not blocked by {name(ref)}: settings" for ref in self._dropped[leaf])
+        return ordered + blocked + dropped
 
     def _edges(self, leaf: int) -> list[tuple[int, Ref]]:
         """Its own blockers and those of its umbrellas, each with the issue that has it."""
@@ -112,7 +110,7 @@ class Graph:
         self._add_implied(implied)
 
     def _add_implied(self, edges: list[Edge]) -> None:
-        """Those that contradict no other edge."""
+        """Add each implied edge that contradicts no other, and warn of the rest."""
         waits: nx.DiGraph[Ref] = nx.DiGraph((n, ref) for n, refs in self._blockers.items() for ref in refs)
         for edge in edges:
             waits.add_nodes_from([edge.blocked, edge.blocker])
@@ -131,18 +129,18 @@ class Graph:
             ordered = {*self._blockers[author], *(n for n, theirs in self._blockers.items() if author in theirs)}
         return bool(refs) and {*ordered, *self._dropped[author], *self.family.ancestors[author]}.issuperset(refs)
 
+    def _is_related(self, n: int, ref: Ref) -> bool:
+        """Whether one is above the other or waits for it, or the settings drop such an edge."""
+        family = self.family
+        known = (family.ancestors[n], self._blockers[n], self._dropped[n], [family.issues[n].parent])
+        if any(ref in refs for refs in known):
+            return True
+        return isinstance(ref, int) and (n in family.ancestors.get(ref, ()) or n in self._blockers.get(ref, ()))
+
     def _warn_of_unread(self) -> None:
         family = self.family
         for n in sorted(n for n in family.ancestors if family.issues[n].state == "open"):
-            known = {*family.ancestors[n], *self._blockers[n], *self._dropped[n], family.issues[n].parent}
-            unplaced = [
-                name(ref)
-                for ref in family.readings[n].unplaced
-                if ref not in known
-                and not (
-                    isinstance(ref, int) and (n in family.ancestors.get(ref, ()) or n in self._blockers.get(ref, ()))
-                )
-            ]
+            unplaced = [name(ref) for ref in family.readings[n].unplaced if not self._is_related(n, ref)]
             if unplaced:
                 self.warnings.append(f"#{n} mentions {', '.join(unplaced)}: read as neither child nor blocker")
             for unread in family.readings[n].unread_order:

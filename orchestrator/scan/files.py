@@ -50,11 +50,11 @@ def read_working_tree(root: Path) -> Iterator[File]:
     listed = _fields(git, "ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard")
     tags = {entry[2:].rstrip("/"): entry[0] for entry in listed}
     attributes = _attributes(git, tags)
-    is_real = cache(lambda folder: (root / folder).resolve() == root.resolve() / folder)
+    has_no_link = cache(lambda folder: (root / folder).resolve() == root.resolve() / folder)
     for path in sorted(tags):
         try:
             found = (root / path).lstat()
-            if not is_real(os.path.dirname(path)) or stat.S_ISLNK(found.st_mode):
+            if not has_no_link(os.path.dirname(path)) or stat.S_ISLNK(found.st_mode):
                 yield File(path, "link")
             elif stat.S_ISREG(found.st_mode):
                 with (root / path).open("rb") as stream:

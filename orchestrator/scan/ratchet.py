@@ -42,12 +42,7 @@ def compare(scan: Scan, baseline: Baseline) -> Verdict:
     found: _Counts = defaultdict(Counter)
     for violation in scan.violations:
         found[violation.path][violation.key] += 1
-    allowed: _Counts = defaultdict(Counter, {path: Counter(entry.violations) for path, entry in baseline.items()})
-    for violation in (violation for violation in scan.violations if violation.line_digest):
-        entries, by_line = allowed[violation.path], replace(violation, digest=violation.line_digest).key
-        if entries[by_line] > found[violation.path][by_line]:
-            entries[by_line] -= 1
-            entries[violation.key] += 1
+    allowed = _allowed(scan, baseline, found)
     samples = {path: entry.sample for path, entry in baseline.items()}
 
     renamed = {}
@@ -57,22 +52,11 @@ def compare(scan: Scan, baseline: Baseline) -> Verdict:
         allowed[path] += moved
         samples.setdefault(path, baseline[old].sample)
 
-    new, grandfathered = [], []
-    seen: Counter[tuple[str, str]] = Counter()
-    for violation in scan.violations:
-        path, key = violation.path, violation.key
-        seen[path, key] += 1
-        if seen[path, key] <= allowed[path][key]:
-            grandfathered.append(violation)
-        elif allowed[path][key]:
-            alike = f" (one of {found[path][key]} alike; the baseline allows {allowed[path][key]})"
-            new.append(replace(violation, message=violation.message + alike))
-        else:
-            new.append(violation)
-
+    new, grandfathered = _excuse(scan.violations, allowed, found)
     fixed, shrunk, grown = 0, {}, {}
     for path in allowed.keys() | found.keys():
-        gone = Counter({k: n for k, n in (allowed[path] - found[path]).items() if scan.covers(path, rule_of(k))})
+        unused = allowed[path] - found[path]
+        gone = Counter({key: count for key, count in unused.items() if scan.covers(path, rule_of(key))})
         fixed += gone.total()
         sample = samples.get(path, "")
         if path in scan.hashes and likeness(sample, set(scan.hashes[path])) < _FRESH_SAMPLE:
@@ -82,6 +66,36 @@ def compare(scan: Scan, baseline: Baseline) -> Verdict:
         if everything := kept | found[path]:
             grown[path] = Allowance(sample, dict(everything))
     return Verdict(new, grandfathered, fixed, renamed, shrunk, grown)
+
+
+def _allowed(scan: Scan, baseline: Baseline, found: _Counts) -> _Counts:
+    """The baseline's entries. One that knows a whole-file violation by its first line gets today's key."""
+    allowed: _Counts = defaultdict(Counter, {path: Counter(entry.violations) for path, entry in baseline.items()})
+    for violation in scan.violations:
+        if violation.line_digest:
+            entries = allowed[violation.path]
+            key_by_line = replace(violation, digest=violation.line_digest).key
+            if entries[key_by_line] > found[violation.path][key_by_line]:
+                entries[key_by_line] -= 1
+                entries[violation.key] += 1
+    return allowed
+
+
+def _excuse(violations: list[Violation], allowed: _Counts, found: _Counts) -> tuple[list[Violation], list[Violation]]:
+    """The new violations, and the grandfathered ones. Of several alike, the first are excused."""
+    new, grandfathered = [], []
+    seen: Counter[tuple[str, str]] = Counter()
+    for violation in violations:
+        path, key = violation.path, violation.key
+        seen[path, key] += 1
+        if seen[path, key] <= allowed[path][key]:
+            grandfathered.append(violation)
+        elif allowed[path][key]:
+            alike = f" (one of {found[path][key]} alike; the baseline allows {allowed[path][key]})"
+            new.append(replace(violation, message=violation.message + alike))
+        else:
+            new.append(violation)
+    return new, grandfathered
 
 
 def _renames(

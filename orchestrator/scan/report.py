@@ -70,7 +70,8 @@ def burn_down(baseline: Baseline) -> str:
     for heading, counts in (("Rule", rules), ("File", files)) if rules else ():
         rows = [f"| {_cell(name)} | {count} |" for name, count in counts.most_common(_BURN_DOWN_ROWS)]
         if len(counts) > len(rows):
-            rows.append(f"| {len(counts) - len(rows)} more | {sum(sorted(counts.values())[: -len(rows)])} |")
+            rest = [count for _, count in counts.most_common()[len(rows) :]]
+            rows.append(f"| {len(rest)} more | {sum(rest)} |")
         parts.append("\n".join([f"| {heading} | Left |", "|---|---:|", *rows]))
     return "\n\n".join(parts)
 

@@ -78,6 +78,15 @@ def scan(files: Iterable[File], settings: ScanSettings, today: date, imported: I
     return result
 
 
+def _known_by_code(imported: Violation, code: str | None) -> Violation:
+    """Another tool's result, with the digest of its line of code if there is one."""
+    if code is None:
+        return imported
+    if imported.whole_file:
+        return replace(imported, line_digest=digest(code))
+    return replace(imported, digest=digest(code))
+
+
 def _add(result: Scan, file: File, theirs: list[Violation], settings: ScanSettings, today: date) -> None:
     if file.kind == "unreadable":
         result.warnings.append(f"{file.path} cannot be read, and was not checked")
@@ -87,14 +96,7 @@ def _add(result: Scan, file: File, theirs: list[Violation], settings: ScanSettin
     result.hashes[file.path] = line_hashes(text)
     if theirs:
         lines = dict(enumerate(text.split("\n"), 1))
-        for found in theirs:
-            code = lines.get(found.line)
-            if code is None:
-                result.violations.append(found)
-            elif found.whole_file:
-                result.violations.append(replace(found, line_digest=digest(code)))
-            else:
-                result.violations.append(replace(found, digest=digest(code)))
+        result.violations += [_known_by_code(found, lines.get(found.line)) for found in theirs]
     if file.kind == "huge" and is_program(language(file.path, text)):
         result.violations.append(oversized(file.path, f"{file.size:,} bytes; over {MAX_BYTES:,}, no other rule runs"))
     elif file.kind == "source":

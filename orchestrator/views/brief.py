@@ -16,6 +16,7 @@ NeedKind = Literal["question", "held", "approval", "failed", "reverted", "verify
 """In the order in which they are shown."""
 
 _SUMMARY_CHARS = 200
+_VERDICT_WORDS = {True: "holds", False: "does not hold", None: "no verdict"}
 
 
 class Verdict(Struct, frozen=True):
@@ -62,7 +63,7 @@ def needs(epic: EpicRecord, leaves: Sequence[LeafRecord], verdicts: Mapping[int,
 
 
 def verdict_of(row: LeafRecord, verdicts: Mapping[int, Verdict]) -> Verdict | None:
-    """Not one about an earlier landing. A rebase changes a commit's id and keeps its time."""
+    """The verdict on a leaf's present landing. A rebase changes a commit's id and keeps its time."""
     verdict = verdicts.get(row.id)
     if verdict is None or row.state not in ("landed", "closed"):
         return None
@@ -132,7 +133,7 @@ def evidence(row: LeafRecord, verdicts: Mapping[int, Verdict]) -> list[str]:
         proof = [headline(row.proof)] if row.proof else []
         lines += ["gates green", *proof, f"review: {found or 'no serious finding'}"]
     if verdict := verdict_of(row, verdicts):
-        lines.append(f"verify: {({True: 'holds', False: 'does not hold', None: 'no verdict'})[verdict.holds]}")
+        lines.append(f"verify: {_VERDICT_WORDS[verdict.holds]}")
     return lines
 
 

@@ -36,7 +36,7 @@ def document(plan: Plan) -> dict[str, Any]:
             "files": plan.files[n],
             "state": plan.rows[n].state,
             "reason": plan.rows[n].reason,
-            "sources": [*leaf.sources, *([f"files from {source}"] if (source := _files_source(plan, n)) else [])],
+            "sources": _sources(plan, n),
         }
         for n, leaf in plan.epic.leaves.items()
     ]
@@ -51,7 +51,8 @@ def text(plan: Plan) -> str:
     groups = {f"Wave {number}": wave for number, wave in enumerate(plan.waves, 1)}
     groups["Will not run"] = sorted(epic.leaves.keys() - {n for wave in plan.waves for n in wave})
     for heading, leaves in groups.items():
-        lines += ["", heading, *(line for n in leaves for line in _leaf(plan, n))] if leaves else []
+        if leaves:
+            lines += ["", heading, *(line for n in leaves for line in _leaf(plan, n))]
     lines += ["", "A wave is no barrier: a leaf starts when a lane, its blockers and its files are free."]
     return "\n".join(lines + [f"warning: {one_line(warning)}" for warning in plan.warnings])
 
@@ -79,6 +80,11 @@ def _leaf(plan: Plan, n: int) -> list[str]:
         details.append(f"files: {shown} (from {_files_source(plan, n)})" if named else f"files: {unknown}")
     wrapper = textwrap.TextWrapper(80, " " * 10, " " * 12, break_long_words=False, break_on_hyphens=False)
     return [f"  #{n:<6} {one_line(row.title)} ({row.size})", *(wrapper.fill(one_line(d)) for d in details if d)]
+
+
+def _sources(plan: Plan, n: int) -> list[str]:
+    edges, files = list(plan.epic.leaves[n].sources), _files_source(plan, n)
+    return [*edges, f"files from {files}"] if files else edges
 
 
 def _files_source(plan: Plan, n: int) -> str:

@@ -55,4 +55,6 @@ def answer(work: Callable[[], dict[str, Any]], pretty: bool) -> NoReturn:
     except (BusError, Refused) as error:
         report = error.payload()
     typer.echo(js.harmless(report, 2 if pretty else None).encode())
-    raise typer.Exit(0 if report["ok"] else 3 if report.get("failClosed") else 1)
+    if report["ok"]:
+        raise typer.Exit(0)
+    raise typer.Exit(3 if report.get("failClosed") else 1)

@@ -104,9 +104,17 @@ def handoff(
     _call("handoff", envelope | {"summary": summary}, data_dir, pretty)
 
 
-def _envelope(*values: object) -> dict[str, object]:
-    names = ("from", "to", "correlationId", "replyTo", "expectsReply", "requestedAuthority")
-    return dict(zip(names, values, strict=True))
+def _envelope(
+    sender: str | None, to: str | None, thread: str | None, reply_to: str | None, expects: bool, authority: str | None
+) -> dict[str, object]:
+    return {
+        "from": sender,
+        "to": to,
+        "correlationId": thread,
+        "replyTo": reply_to,
+        "expectsReply": expects,
+        "requestedAuthority": authority,
+    }
 
 
 def _call(verb: str, flags: dict[str, object], data_dir: str, pretty: bool) -> None:

@@ -92,6 +92,10 @@ class Marked:
         return [ref for group in self._refs for ref in (group[0], group[-1])]
 
 
+def marks_in(text: str) -> str:
+    return "".join(re.findall(REF, text))
+
+
 def leading(text: str) -> str:
     """The references that a text opens with."""
     found = _LEADING.match(text)

@@ -103,6 +103,12 @@ def _text(node: Node) -> str:
     return re.sub(r"[^\S\n]+", " ", plain(token.children or [])).strip() if token else ""
 
 
+def _as_markdown(html: str) -> str:
+    """Its text and its list items, without the indentation that Markdown would take for code."""
+    text = re.sub(r"<[^<>]*>|<", "", html.replace("<li>", "\n- ")).strip()
+    return re.sub(r"(?m)^ +(?=[^ -])", "", text)
+
+
 def _unwrapped(text: str) -> str:
     """Join the lines that an editor broke in the middle of a sentence."""
     return _WRAPPED_BEFORE_CODE.sub(r"\1 ", _WRAPPED.sub(" ", text))
@@ -134,7 +140,8 @@ class _Walk:
         headings = [(0, outer)]
         section = scope = outer
         for node in nodes:
-            here, introduced, lead = lead or scope, lead is not None, None
+            introduced = lead is not None
+            here, lead = lead or scope, None
             if node.type == "heading":
                 headings = [entry for entry in headings if entry[0] < int(node.tag[1])]
                 section = scope = self._heading(_text(node).replace(BOLD, "").replace("\n", " "), headings[-1][1])
@@ -154,9 +161,12 @@ class _Walk:
                 if summary := re.search(r"<summary>(.{0,200}?)</summary>", visible, re.DOTALL):
                     here = scope = self._heading(re.sub(r"<[^<>]*>", "", summary[1]).strip(), section)
                     visible = visible[summary.end() :]
-                shown = re.sub(r"<[^<>]*>|<", "", visible.replace("<li>", "\n- ")).strip()
-                self.blocks(_parse(re.sub(r"(?m)^ +(?=[^ -])", "", shown)), here)
-                scope, lead = (section, None) if "</details>" in visible else (scope, None if shown else here)
+                shown = _as_markdown(visible)
+                self.blocks(_parse(shown), here)
+                if "</details>" in visible:
+                    scope = section
+                elif not shown:
+                    lead = here
             elif node.type == "blockquote":
                 self._quotation(node, here)
             else:

@@ -110,7 +110,8 @@ class _Reader:
 
     def read(self, text: str, source: str, *, is_list: bool) -> None:
         """In a list, a file counts if it comes first or is joined to the one before: the rest is description."""
-        previous, end, forbidden, pointed = "", 0, False, False
+        previous, end = "", 0
+        forbidden = pointed_at = False
         for word, is_code, start, stop in _words(text):
             if not (is_code or re.search(r"[./\\*]", word) or _EXTENSION.search(word) or word == text):
                 continue
@@ -124,20 +125,24 @@ class _Reader:
                 # Elsewhere, `/api/pay` or `../x` is more likely to be a route or an import than a file to change.
                 if in_list and between in ("", ",", "and", ", and"):
                     raise
-                self.named.doubts += [error.message] if "{" in word and "/" in word[1:] else []
+                if "{" in word and "/" in word[1:]:
+                    self.named.doubts.append(error.message)
                 continue
             if not entries:
                 continue
-            clause = _CLAUSE_END.split(gap)[-1]
-            forbidden = bool(_FORBIDS.search(clause)) or (forbidden and joined and len(between) < 8 and clause == gap)
-            pointed = bool(_POINTS.search(clause)) or (pointed and joined and len(between) < 8)
             previous, end = entries[0], stop
-            rest = _CLAUSE_END.split(text[stop : stop + 200])[0]
-            is_only_obeyed = not in_list and _RULE_BOOK.search(previous) and not _asks_for_change(clause, rest, joined)
-            if forbidden or _SPARED.match(re.sub(r"^(?: (?:and|or) \S+)+", "", text[stop : stop + 200])):
+            clause, after = _CLAUSE_END.split(gap)[-1], text[stop : stop + 200]
+            # In `do not touch a.py or b.py`, what is said of the first name holds for the next.
+            is_next_name = joined and len(between) < 8
+            forbidden = bool(_FORBIDS.search(clause)) or (forbidden and is_next_name and clause == gap)
+            pointed_at = bool(_POINTS.search(clause)) or (pointed_at and is_next_name)
+            if forbidden or _SPARED.match(re.sub(r"^(?: (?:and|or) \S+)+", "", after)):
                 self.spared.update(entries)
-            elif not pointed and not is_only_obeyed and (in_list or not is_list):
-                self.named.entries |= {entry: source for entry in entries if entry not in self.named.entries}
+                continue
+            is_to_change = in_list if is_list else not _is_only_obeyed(previous, clause, after, is_next_name)
+            if is_to_change and not pointed_at:
+                for entry in entries:
+                    self.named.entries.setdefault(entry, source)
 
     def _resolve(self, word: str, in_list: bool, is_code: bool, gap: str, previous: str) -> list[str]:
         if link := _PERMALINK.match(word):
@@ -163,23 +168,38 @@ class _Reader:
 
     def _place(self, name: str, is_new: bool, is_code: bool, renamed: str) -> list[str]:
         """Where in the tree a name belongs, if anywhere."""
-        tree, (folder, _, last) = self.tree, name.rpartition("/")
+        tree = self.tree
         if "*" in name:
-            root = globs.root(name)
-            homes = tree.ending(root) if root and not tree.has(root) else []
-            below = f"{homes[0]}/{name.removeprefix(root)}" if len(homes) == 1 else f"**/{name}"
-            found = [glob for glob in (name, below) if tree.matching(glob)][:1]
-            return (found or ([name] if is_new and folder else [])) if folder or "." in last else []
-        if not folder and "." not in name and not _EXTENSION.search(name):
+            return self._place_glob(name, is_new)
+        if not re.search(r"[./]", name) and not _EXTENSION.search(name):
             return []
         found = [name] if tree.has(name) else tree.ending(name)
-        if not found and not folder and is_code and name.count(".") > 0 and not _EXTENSION.search(name):
+        may_be_module = is_code and "/" not in name and not _EXTENSION.search(name)
+        if not found and may_be_module:
             found = tree.ending(name.replace(".", "/") + ".py")
         if len(found) > 1:
             verdict = "so it holds them all" if len(found) <= MAX_NAMESAKES else "so it is left out"
             self.named.doubts.append(f"{name} fits {len(found)} paths, {verdict}")
         if found:
             return found if len(found) <= MAX_NAMESAKES else []
+        return self._place_missing(name, is_new, is_code, renamed)
+
+    def _place_glob(self, glob: str, is_new: bool) -> list[str]:
+        """It may start at the root or at a package."""
+        tree, root = self.tree, globs.root(glob)
+        if not re.search(r"[./]", glob):
+            return []
+        homes = tree.ending(root) if root and not tree.has(root) else []
+        below = f"{homes[0]}/{glob.removeprefix(root)}" if len(homes) == 1 else f"**/{glob}"
+        for candidate in (glob, below):
+            if tree.matching(candidate):
+                return [candidate]
+        return [glob] if is_new and "/" in glob else []
+
+    def _place_missing(self, name: str, is_new: bool, is_code: bool, renamed: str) -> list[str]:
+        """Where a name that fits nothing in the tree would be made, if it is a new file or folder."""
+        tree = self.tree
+        folder, _, last = name.rpartition("/")
         is_file = bool(_EXTENSION.search(last)) or bool(folder and re.search(r"\w\.[A-Za-z]\w{0,9}$", last))
         if not folder:
             if is_file and is_new and (is_code or not re.fullmatch(r"[A-Z]\w+\.js|[A-Z]+", name)):
@@ -192,19 +212,18 @@ class _Reader:
         return [name] if is_in_new_folder or (is_new and (is_file or not last)) else []
 
 
-def _asks_for_change(before: str, after: str, joined: bool) -> bool:
-    """Whether the words around a name say that its file changes, or it goes on a list such as `a.py and b.md`."""
-    is_in_enumeration = joined and len(before) < 8 and not re.search(r"\bas\b", before)
-    return is_in_enumeration or bool(_CHANGES.search(f"{before} {after}"))
+def _is_only_obeyed(path: str, before: str, after: str, is_next_name: bool) -> bool:
+    """Whether it is a book of rules that no word around it changes, and not one of `a.py and CONTRIBUTING.md`."""
+    if not _RULE_BOOK.search(path) or (is_next_name and not re.search(r"\bas\b", before)):
+        return False
+    return not _CHANGES.search(f"{before} {_CLAUSE_END.split(after)[0]}")
 
 
 def _words(text: str) -> Iterator[tuple[str, bool, int, int]]:
     """Each word that could be a path, whether it is code, and where it starts and ends."""
     for found in _WORD.finditer(text):
-        word = found[1] if found[1] is not None else found[0].rstrip(".,:")
-        yield (
-            word,
-            found[1] is not None,
-            found.start(),
-            found.end() if found[1] is not None else found.start() + len(word),
-        )
+        if found[1] is not None:
+            yield found[1], True, found.start(), found.end()
+        else:
+            word = found[0].rstrip(".,:")
+            yield word, False, found.start(), found.start() + len(word)

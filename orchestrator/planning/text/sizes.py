@@ -16,7 +16,9 @@ _SIZE = re.compile(
 def size_in(values: Iterable[str]) -> Size | None:
     """The first of these that is a size, such as `XL` or `small (an hour)`."""
     found = next(filter(None, map(_SIZE.match, values)), None)
-    return None if not found else "large" if found["large"] else "small"
+    if not found:
+        return None
+    return "large" if found["large"] else "small"
 
 
 def size_labelled(labels: Sequence[str]) -> Size | None:

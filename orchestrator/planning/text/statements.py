@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Literal
+from typing import Literal, cast
 
 from orchestrator.planning.text.labels import BLOCKS, NEEDS, PARENT
-from orchestrator.planning.text.marked import AND, DONE, REF, RUN, leading, listed
+from orchestrator.planning.text.marked import AND, DONE, REF, RUN, leading, listed, marks_in
 
 THIS = "this"
 """The issue whose text is being read."""
@@ -149,13 +149,14 @@ def chain(sentence: str) -> list[Statement]:
     """`#1 → #2, #3 → #4`: each step waits for the one that its arrow comes from."""
     found = []
     for clause in sentence.split(";"):
-        parts = _STEP_END.split(clause)
-        steps = ["".join(re.findall(REF, step)) for step in parts[::2]]
-        steps[1:] = [marks if _STEP.match(text) else "" for marks, text in zip(steps[1:], parts[2::2], strict=True)]
-        for (left, right), arrow in zip(pairwise(steps), parts[1::2], strict=True):
-            later, earlier = (left, right) if arrow[0] in "←⇐<" else (right, left)
+        first, *rest = _STEP_END.split(clause)
+        left = marks_in(first)
+        for arrow, step in zip(rest[::2], rest[1::2], strict=True):
+            right = marks_in(step) if _STEP.match(step) else ""
             if left and right:
+                later, earlier = (left, right) if arrow[0] in "←⇐<" else (right, left)
                 found.append(Statement(later, "needs", earlier, "→"))
+            left = right
     return found
 
 
@@ -186,10 +187,16 @@ def _verb(cue: str, before: str, after: str) -> Verb | None:
     if cue == "aside" or _EXAMPLE.search(before):
         return None
     if cue in ("parent", "children"):
-        return None if negated else "parent" if cue == "parent" else "children"
+        return None if negated else cast(Verb, cue)
     if cue in ("needs", "blocks"):
-        return "denied" if negated else None if _DOUBT.search(clause) else "needs" if cue == "needs" else "blocks"
-    # `After` and `before` also tell history, so they count only in a sentence that plans.
+        if negated:
+            return "denied"
+        return None if _DOUBT.search(clause) else cast(Verb, cue)
+    return _timing_verb(cue, before, clause, after, negated)
+
+
+def _timing_verb(cue: str, before: str, clause: str, after: str, negated: bool) -> Verb | None:
+    """`After`, `until` and `before` also tell history, so they count only in a sentence that plans."""
     plans = _PLANS.search(before) or _FINISHED.search(after) or not re.search(r"\w", clause)
     if not plans or _PAST.search(clause) or _PAST.search(after[:120]):
         return None
