@@ -13,6 +13,8 @@ OUTDATED = "failed a check for a cause outside the leaf, so CI must judge it ane
 LEAVE_OUT = "or leave it out with [forge] ignore_checks. Then run the same command again."
 # Reading the target's CI on every poll would double the cost of waiting.
 _POLLS_BETWEEN_READS = 8
+# The memo of the target's last commit that was found red.
+_RED_TARGET = "red-target"
 
 
 @dataclass(frozen=True)
@@ -39,17 +41,8 @@ class Blame:
         self._memos, self._read, self._poll_s = memos, read, poll_s
         self._awaited: dict[str, tuple[Snapshot, float]] = {}
         """The target's commits whose CI is waited for, and when each is read again."""
-        self._blamed_now: set[str] = set()
-        """The commits that this process has blamed on the set-up."""
 
-    def excuse(
-        self,
-        branch: str,
-        commit: str,
-        failed: Sequence[CiCheck],
-        bases: Bases,
-        never_started: Callable[[CiCheck], SetupFault | None] = lambda _: None,
-    ) -> Excuse | None:
+    def excuse(self, branch: str, commit: str, failed: Sequence[CiCheck], bases: Bases) -> Excuse | None:
         """None if the failure is the leaf's own."""
         at_fork = self._at_fork(bases.fork_point)
         for check in failed:
@@ -58,26 +51,18 @@ class Blame:
                 self._awaited.setdefault(bases.fork_point, (at_fork, due))
                 return Excuse(awaited=f"{check.name} on the target")
         on_head = at_fork if bases.head == bases.fork_point else self._read(bases.head)
-        was_blamed, may_be_mended = self._was_blamed(branch, commit), self.may_be_mended(branch, commit)
         for check in failed:
-            fault = None if may_be_mended else never_started(check)
-            if fault := fault or _also_red(check, on_head):
-                self._memos.update(branch, blamed=commit)
-                self._blamed_now.add(commit)
+            if fault := _also_red(check, on_head):
+                self._memos.update(_RED_TARGET, commit=bases.head)
+                self._memos.update(branch, blamed=commit, blamed_beside=bases.head)
                 return Excuse(fault)
+        # The target was mended with no commit, as by a new secret. This result may be from before that.
+        was_red = self._memos.read(_RED_TARGET).get("commit") == bases.head
+        if was_red and self._memos.read(branch).get("blamed_beside") != bases.head:
+            self._memos.update(branch, blamed=commit, blamed_beside=bases.head)
+        was_blamed = self._memos.read(branch).get("blamed") == commit
         is_outdated = was_blamed or any("failed" in at_fork.states_of(check) for check in failed)
         return Excuse() if is_outdated else None
-
-    def may_be_mended(self, branch: str, commit: str) -> bool:
-        """Whether an earlier process blamed this commit's failure on the set-up, and this one has not yet."""
-        return commit not in self._blamed_now and self._was_blamed(branch, commit)
-
-    def forget(self, branch: str) -> None:
-        """CI is running again, so its next result is judged anew."""
-        self._memos.update(branch, blamed=None)
-
-    def _was_blamed(self, branch: str, commit: str) -> bool:
-        return self._memos.read(branch).get("blamed") == commit
 
     def _at_fork(self, commit: str) -> Snapshot:
         if (known := self._awaited.get(commit)) and time.monotonic() < known[1]:

@@ -106,6 +106,13 @@ class RemoteTarget(ABC, Generic[R]):
         new = self._git.commit(self._git.tree(tip), [parent], proposal.message)
         return new != tip and self._branches.push(proposal.branch, new, tip, head)
 
+    def _renewing_ci(self, proposal: Proposal, standing: Standing, tip: str, head: str) -> Standing:
+        """An outdated result is `behind`, since an update starts CI. With nothing to update, an empty commit does."""
+        if standing.kind != "behind" or not self._git.is_ancestor(head, tip):
+            return standing
+        self._push_for_ci(proposal, tip, head)
+        return Standing("pending", standing.detail)
+
     def _merges_to(self, tree: str, tip: str, head: str) -> bool:
         """Whether the forge would make this tree of the branch as it is."""
         return self._suits_method(tip, head) and self._git.merge(head, tip).tree == tree

@@ -77,6 +77,18 @@ def test_a_kill_after_each_kind_of_write_leaves_no_duplicate(gitea):
     assert len(gitea.calls(role="implement")) == 1
 
 
+def test_an_umbrella_with_an_open_dependency_stays_open_and_the_same_command_closes_it_later(gitea):
+    gitea.leaf(2, "a.txt", state="closed")
+    gitea.issue(3, "Outside the epic")
+    gitea.block(1, [3])
+    assert "will not close #1 while it depends on #3" in gitea.wave(code=None).text
+    assert not gitea.is_closed(1)
+
+    gitea.call("PATCH", "/issues/3", state="closed")
+    gitea.wave()
+    assert gitea.is_closed(1)
+
+
 def test_an_audit_and_gather_file_epics_that_plan_reads(gitea):
     def planned(epic):
         return json.loads(gitea.run("plan", epic, "--json").stdout)["leaves"]

@@ -45,7 +45,10 @@ def test_each_required_pattern_must_pass_and_a_red_status_is_the_leafs_unless_th
     gitea.report(desk.target.head(), "failure", "ci / test (push)")
     with pytest.raises(SetupFault, match="red on the target too"):
         desk.standing(proposal)
-    gitea.report(tip, "success", "ci / test (pull_request)")
+    gitea.report(desk.target.head(), "success", "ci / test (push)")
+    renewed = wait_until(lambda: desk.standing(proposal) and {desk.target.published(proposal.branch)} - {tip}).pop()
+    gitea.report(renewed, "success", "lint")
+    gitea.report(renewed, "success", "ci / test (pull_request)")
     land(desk, proposal)
 
 

@@ -76,12 +76,10 @@ def test_a_workflow_that_fails_at_start_up_is_the_set_ups_fault_and_the_next_run
         desk.settled(leaf)
     hub.jobs[0].result = lambda *_: "success"
     desk.forge()
-    assert desk.settled(leaf).kind == "behind"
-    desk.land(leaf)
     assert desk.settled(leaf).kind == "clear"
 
 
-def test_a_quota_that_ran_out_in_the_merge_queue_does_not_stop_the_next_run_too(desk, github, hub):
+def test_a_quota_that_ran_out_in_the_merge_queue_does_not_stop_the_next_run_too(desk, hub):
     hub.protect(queue="squash")
     desk.settled(leaf := desk.propose())
     hub.job("test", red, steps=False, takes=0)
@@ -91,23 +89,26 @@ def test_a_quota_that_ran_out_in_the_merge_queue_does_not_stop_the_next_run_too(
             desk.settled(leaf)
     hub.jobs.clear()
     desk.forge()
-    wait_until(lambda: desk.land(leaf) and github.landed(), seconds=60)
+    assert desk.settled(leaf).kind == "clear"
+    desk.land(leaf)
+    assert desk.settled(leaf).kind == "merged"
 
 
 def test_no_repair_is_paid_while_the_base_has_no_result_or_for_a_result_that_the_set_up_caused(desk, hub):
     hub.job("preview", red, status=True, takes=0)
     main = hub.bare.tip("main")
     hub.runs[main] = [on_base := Run(hub.jobs[0], main, looks=9)]
-    leaf = desk.propose()
+    leaf, never_looked_at = desk.propose(), desk.propose(3)
     assert "`preview on the target` has not finished" in desk.settled(leaf, looks=2).detail
     on_base.conclusion = "failure"
     with pytest.raises(SetupFault, match="red on the target too"):
         wait_until(lambda: desk.standing(leaf).kind != "pending")
     on_base.conclusion = "success"
     desk.forge()
-    assert desk.settled(leaf).kind == "behind"
-    desk.land(leaf)
-    assert desk.settled(leaf).kind == "red"
+    for each in (never_looked_at, leaf):
+        before = hub.bare.tip(each.branch)
+        assert desk.settled(each).kind == "red"
+        assert hub.bare.tip(each.branch) != before
 
 
 def test_a_fine_grained_token_judges_by_runs_and_statuses(desk, hub, server):

@@ -134,7 +134,7 @@ class GiteaTarget(RemoteTarget[Rules]):
             if self._push_for_ci(proposal, tip, head):
                 self._memos.update(branch, was_draft=False)
             return Standing("pending", f"{url} has a new commit, so that CI judges it outside the draft")
-        return self._waiting.standing(proposal, pull, self._rules(), head)
+        return self._renewing_ci(proposal, self._waiting.standing(proposal, pull, self._rules(), head), tip, head)
 
     def _merge(self, proposal: Proposal, pull: Json, head: str) -> None:
         tip = pull["head"]["sha"]

@@ -29,8 +29,9 @@ class Outcome:
 
 
 class Ci:
-    def __init__(self, client: Client, git: Git, memos: Memos) -> None:
-        self._client, self._git, self._memos = client, git, memos
+    def __init__(self, client: Client, git: Git, memos: Memos, pushed: Collection[str]) -> None:
+        """`pushed` holds the commits that this process has pushed."""
+        self._client, self._git, self._memos, self._pushed = client, git, memos, pushed
         self.reader = CiReader(client)
         self._blame = Blame(memos, self.reader.of_commit, client.settings.poll_s)
         self._asked_at_attempt: dict[int, int] = {}
@@ -59,11 +60,7 @@ class Ci:
         if not is_settled:
             self._unsettled[oid] = None
 
-        # What an earlier process blamed on the set-up may have been mended since.
-        anew = self._blame.may_be_mended(branch, oid)
-        again = [c.name for c in verdict.failed if self._runs_again(oid, snapshot.run_of(c), however_often=anew)]
-        if again:
-            self._blame.forget(branch)
+        again = [check.name for check in verdict.failed if self._runs_again(oid, snapshot.run_of(check))]
         failed = tuple(check for check in verdict.failed if check.name not in again)
         verdict = replace(verdict, failed=failed, running=(*verdict.running, *again))
         return self._red(branch, oid, snapshot, verdict, bases()) if failed else Outcome(verdict)
@@ -78,19 +75,24 @@ class Ci:
         return self._red(branch, commit, snapshot, verdict, bases) if verdict.failed else Outcome(verdict)
 
     def _red(self, branch: str, commit: str, snapshot: Snapshot, verdict: Verdict, bases: Bases) -> Outcome:
-        def never_started(check: CiCheck) -> SetupFault | None:
-            return self._never_started(check, snapshot.run_of(check), bases)
-
-        if not (excuse := self._blame.excuse(branch, commit, verdict.failed, bases, never_started)):
+        for check in verdict.failed:
+            if not (run := snapshot.run_of(check)) or not (fault := self._never_started(check, run, bases)):
+                continue
+            # Whoever runs the command again may have mended the cause, so only a result of this process counts.
+            if commit == bases.tip and self._runs_again(commit, run, however_often=True):
+                return Outcome(replace(verdict, failed=(), running=(*verdict.running, check.name)))
+            is_fresh = bases.tip in self._pushed or self._asked_at_attempt.get(run.id)
+            return Outcome(verdict, fault=fault) if is_fresh else Outcome(verdict, outdated=True)
+        if not (excuse := self._blame.excuse(branch, commit, verdict.failed, bases)):
             return Outcome(verdict, red=self._report(snapshot, verdict.failed))
         if excuse.awaited:
             return Outcome(replace(verdict, failed=(), running=(*verdict.running, excuse.awaited)))
         return Outcome(verdict, outdated=not excuse.fault, fault=excuse.fault)
 
-    def _never_started(self, check: CiCheck, run: CiRun | None, bases: Bases) -> SetupFault | None:
+    def _never_started(self, check: CiCheck, run: CiRun, bases: Bases) -> SetupFault | None:
         # A leaf that edits a workflow may have broken it.
         edited = self._git.changed(bases.fork_point, bases.tip)
-        if not run or any(path.startswith(".github/workflows/") for path in edited):
+        if any(path.startswith(".github/workflows/") for path in edited):
             return None
         job = self.reader.job(run, check)
         if not check.is_whole_run and (not job or job.get("steps")):
@@ -99,7 +101,7 @@ class Ci:
         message = f"the check `{check.name}` failed without running a step: {why or 'see'} {check.url}"
         return SetupFault(message, f"Look at the Actions quota, the runners and the workflow's file, {LEAVE_OUT}")
 
-    def _runs_again(self, commit: str, run: CiRun | None, *, however_often: bool) -> bool:
+    def _runs_again(self, commit: str, run: CiRun | None, *, however_often: bool = False) -> bool:
         """Whether a failure is not final. GitHub counts the attempts, so no restart of ours adds one."""
         # Only the service that ran any other kind of check can run it again.
         if not run:

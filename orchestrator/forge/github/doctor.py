@@ -49,7 +49,7 @@ def _reading_ci(client: Client, git: Git, head: str, rules: Rules) -> Iterator[C
     if not reader.sees_checks(head):
         detail = (
             f"{client.source} cannot read check runs, as no fine-grained token can. It sees Actions and statuses,"
-            " but not other Apps' checks or why a job never started"
+            " but not other Apps' checks or why a job never started."
         )
         yield Check("checks", "warning", detail, "To see those too, use a GitHub App or a classic token.")
     if not reader.sees_runs and any(path.startswith(".github/workflows/") for path in git.files(head)):

@@ -43,7 +43,7 @@ class GitHubTarget(RemoteTarget[Rules]):
         super().__init__(git, Remote(client, git), client.settings, base, name)
         self._client, self._posts = client, posts
         self._pulls, self._queue = Pulls(client, self._memos), Queue(client, self._memos)
-        self._ci = Ci(client, git, self._memos)
+        self._ci = Ci(client, git, self._memos, self._branches.pushed_at)
         self._waiting = Waiting(client, people, self._ci, self._queue, self._branches.pushed_at, self._pulls.opened_at)
         self._fragment = ""
         self._numbers: dict[str, int] = {}
@@ -158,6 +158,7 @@ class GitHubTarget(RemoteTarget[Rules]):
         conflicts = not current and bool(self._git.merge(head, tip).conflicts)
         position = Position(current, conflicts, lambda: Bases(tip, head, self._git.merge_base(tip, head)))
         standing = self._waiting.standing(proposal, pull, self._rules(), position)
+        standing = self._renewing_ci(proposal, standing, tip, head)
         if pull["isInMergeQueue"] and branch in pull["oursInQueue"]:
             return replace(standing, queued=pull["oursInQueue"].index(branch) + 1)
         # The queue would land it on top of the other leaf, so only `follow` may add it, with that tree gated.

@@ -243,6 +243,7 @@ class Graph:
             "isInMergeQueue": pull in hub.queue,
             "createdAt": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(pull.opened_at)),
             "commits": self._list(lambda: [pull.tip], lambda oid: {"commit": self._commit(oid)}),
+            "statusCheckRollup": lambda: self._commit(pull.tip)["statusCheckRollup"],
             "labels": self._list(lambda: pull.labels, lambda name: {"name": name}),
             "reviewThreads": self._list(threads, self._thread),
             "reviews": self._list(lambda states: [r for r in pull.reviews if r.state in states], self._review),
@@ -292,6 +293,7 @@ class Graph:
             return Refusal("FORBIDDEN", _HIDDEN)
         progress = "COMPLETED" if result else "IN_PROGRESS"
         app = {"databaseId": job.app, "slug": "github-actions" if job.app == ACTIONS else "other"}
+        suite = {"id": f"CheckSuite_{run.run_id}", "app": app, "status": progress, "createdAt": "2026-01-01T00:00:00Z"}
         return {
             "__typename": "CheckRun",
             "id": f"CheckRun_{run.id}_{run.attempt}",
@@ -300,8 +302,15 @@ class Graph:
             "conclusion": result or None,
             "summary": None if job.app == ACTIONS else job.log,
             "detailsUrl": url,
-            "checkSuite": {"id": f"CheckSuite_{run.run_id}", "app": app},
+            "checkSuite": suite | {"workflowRun": lambda: self._workflow_run(run) if job.app == ACTIONS else None},
         }
+
+    def _workflow_run(self, run):
+        """Only the released version asks for this. Enterprise Server does not have its attempt."""
+        self._needs("actions")
+        shown = {"url": self._server.page(f"actions/runs/{run.run_id}"), "event": "pull_request"}
+        shown |= {"workflow": {"name": run.job.workflow or run.job.name}}
+        return shown if self._server.enterprise else shown | {"runAttempt": run.attempt}
 
     def _meant(self, input):
         return next(pull for pull in self._hub.pulls if input["pullRequestId"] == f"PullRequest_{pull.id}")

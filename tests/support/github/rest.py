@@ -216,6 +216,7 @@ class Rest:
         for run in (run for run in self._hub.checks(self._run(run_id).commit) if run.run_id == int(run_id)):
             progress = {"status": "completed" if run.conclusion else "in_progress", "conclusion": run.conclusion}
             job = {"id": run.id, "node_id": f"CheckRun_{run.id}_{run.attempt}", "name": run.job.name}
+            job |= {"html_url": self._server.page(f"actions/runs/{run_id}/job/{run.id}")}
             shown.append(job | progress | {"steps": [{"name": "Run", "number": 1} | progress] * run.job.steps})
         return 200, {"total_count": len(shown), "jobs": self._page(shown)}
 
