@@ -18,15 +18,15 @@ from tests.support.environment import clean_environment
 from tests.support.repos import git, write
 from tests.support.world import AGENT
 
-MANAGERS = ("uv", "poetry", "pnpm", "npm", "python3")
+MANAGERS = ("uv", "poetry", "pnpm", "npm", "node", "python3")
 # What package managers need to reach their registries from this machine.
 CLIENT_SETTINGS = ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "PIP_CERT")
 
 
 def environment(home):
     env = clean_environment(home)
-    found = filter(None, map(shutil.which, MANAGERS))
-    folders = dict.fromkeys([*(str(Path(program).parent) for program in found), "/usr/bin", "/bin"])
+    needed = {str(Path(program).parent) for program in map(shutil.which, MANAGERS) if program}
+    folders = dict.fromkeys([*(folder for folder in os.get_exec_path() if folder in needed), "/usr/bin", "/bin"])
     return (
         env | {"PATH": ":".join(folders)} | {name: os.environ[name] for name in CLIENT_SETTINGS if name in os.environ}
     )
