@@ -1,4 +1,4 @@
-"""Finds cases in the history, with no model. A case costs three to seven runs of the tests, and is kept."""
+"""Finds cases in the history, with no model. A case costs three to ten runs of the tests, and is kept."""
 
 import asyncio
 from collections import Counter
@@ -21,6 +21,8 @@ from orchestrator.workspace.git import Git
 from orchestrator.workspace.grafting import scratch_commit
 from orchestrator.workspace.other_copies import other_copy
 from orchestrator.workspace.proof_results import failing, fails_before, passing
+from orchestrator.workspace.submodules import pointers
+from orchestrator.workspace.worktrees import Worktrees
 
 Progress = Callable[[str], None]
 
@@ -30,9 +32,9 @@ _RECENT_COMMITS = 500
 _MOST_SOURCE_FILES = 8
 # Each costs a run of the tests.
 _HUNKS_TRIED = 3
-# Code without its fix may hang. A run gets this many times the base's time.
+# Code without its fix may loop, and fill the memory as it does. A run gets this many times the base's time.
 _TIME_FACTOR = 5
-_LEAST_LIMIT_S = 60
+_LEAST_LIMIT_S = 15
 
 
 class Examined(Stored, frozen=True):
@@ -62,13 +64,16 @@ def proof_gate(project: Project) -> str:
 
 async def mine(project: Project, git: Git, base: str, wanted: int, progress: Progress) -> Mined:
     """The newest cases, up to `wanted`."""
-    if found := await other_copy(project, git, base):
+    settings = replace(project.settings, engine=EngineSettings())
+    own = replace(project, settings=settings, state_dir=calibration_dir(project) / "mining")
+    if found := await other_copy(own, git, base):
         raise SetupFault(found.problem, found.remedy)
     history = await asyncio.to_thread(_history, git, base)
     candidates = [commit for commit, paths in history.items() if _may_be_a_fix(project, paths)]
     mined = Mined(wanted, len(history))
-    settings = replace(project.settings, engine=EngineSettings())
-    own = replace(project, settings=settings, state_dir=calibration_dir(project) / "mining")
+    progress(
+        f"Looking for cases in the last {len(history)} commits, of which {len(candidates)} may be fixes with tests."
+    )
     executor = open_executor(own, git)
     try:
         with Journal(own.state_dir, write=True) as journal:
@@ -86,6 +91,8 @@ async def mine(project: Project, git: Git, base: str, wanted: int, progress: Pro
                 progress(f"[{number}/{len(candidates)}] {commit[:10]} {news}")
     finally:
         await executor.close()
+    # The worktrees hold the fixes and their tests.
+    await Worktrees(own, git).remove_idle()
     return mined
 
 
@@ -136,6 +143,8 @@ class _Miner:
             raise _NoCase("it does not revert cleanly")
         if trees.undone == trees.fixed:
             raise _NoCase("it is no longer in the code")
+        if pointers(self._git.entries(trees.undone)) != pointers(self._git.entries(trees.fixed)):
+            raise _NoCase("it moves a submodule, whose history would give it away")
         tests, excused = await self._telling_tests(trees)
         broken = scratch_commit(self._git, trees.broken, self._base)
         if red(await self._steps.gates(_place("broken"), broken, landing=True)):
@@ -171,10 +180,10 @@ class _Miner:
         if not (first.passed or second.passed or is_tolerated):
             self._journal.retire(self._journal.steps("mining"))
             raise UsageError(
-                f"`{first.name}` is red on {self._settings.base} as it stands:\n{first.output[-1500:]}",
+                f"`{first.name}` is red on {self._settings.base}, with its changelogs emptied:\n{first.output[-1500:]}",
                 "No agent was called. Mend that commit or the gate; `orchestrator doctor` tells if the sandbox is why.",
             )
-        limit_s = max(_LEAST_LIMIT_S, _TIME_FACTOR * first.seconds)
+        limit_s = max(_LEAST_LIMIT_S, _TIME_FACTOR * max(first.seconds, second.seconds))
         self._limit_s = min(limit_s, self._settings.limits.gate_timeout_s)
         return first, second
 
@@ -182,10 +191,19 @@ class _Miner:
         """One without which the fix's own tests fail, and no others. The first hunk is often a mere import."""
         count = len(await asyncio.to_thread(lambda: trees.hunks))
         for hunk in reversed(range(count)[-_HUNKS_TRIED:]) if count > 1 else ():
-            red_tests = failing(await self._run(trees.lacking(hunk, trees.fixed))) - set(case.excused)
-            if red_tests and red_tests <= set(case.tests):
+            if await self._only_its_tests_need(trees, case, hunk):
                 return hunk
         return None
+
+    async def _only_its_tests_need(self, trees: Trees, case: Case, hunk: int) -> bool:
+        result = await self._run(await asyncio.to_thread(trees.lacking, hunk, trees.fixed))
+        red_tests = failing(result) - set(case.excused)
+        if not red_tests or not red_tests <= set(case.tests):
+            return False
+        if result.tests is not None:
+            return True
+        # With no report, only a run without the fix's tests shows that the others still pass.
+        return (await self._run(await asyncio.to_thread(trees.lacking, hunk, trees.untested))).passed
 
     async def _outdates_tests(self, trees: Trees, case: Case) -> bool:
         counts = self._git.run("diff-tree", "-r", "--numstat", trees.untested, trees.fixed).splitlines()

@@ -73,9 +73,13 @@ class Trees:
 
     @cached_property
     def hunks(self) -> list[tuple[str, bytes]]:
-        """For each hunk of the fix, its file without it."""
-        versions = self._quiet.items()
-        return [(path, hunk.content) for path, (old, new) in versions for hunk in undone_hunks(path, old, new)]
+        """For each hunk of the fix, its file without it. A file that the fix adds or removes has none."""
+        return [
+            (path, hunk.content)
+            for path, (old, new) in self._quiet.items()
+            if old is not None and new is not None
+            for hunk in undone_hunks(path, old, new)
+        ]
 
     def lacking(self, hunk: int, tree: str) -> str:
         return with_content(self._git, tree, *self.hunks[hunk])
@@ -86,14 +90,18 @@ class Trees:
         if case.outdates_tests:
             before, sound = (with_files(git, tree, self.tests, git.run("mktree")) for tree in (before, sound))
         for path, (old, new) in self._quiet.items():
-            before, sound = with_content(git, before, path, old), with_content(git, sound, path, new)
+            if old is not None:
+                before = with_content(git, before, path, old)
+            if new is not None:
+                sound = with_content(git, sound, path, new)
         return before, sound, before if case.needed_hunk is None else self.lacking(case.needed_hunk, sound)
 
     @cached_property
-    def _quiet(self) -> dict[str, tuple[bytes, bytes]]:
-        versions = {path: (self._git.read(self.undone, path), self._git.read(self.fixed, path)) for path in self.source}
-        return {
-            path: without_telling_comments(path, old, new)
-            for path, (old, new) in versions.items()
-            if old is not None and new is not None
-        }
+    def _quiet(self) -> dict[str, tuple[bytes | None, bytes | None]]:
+        """Each source file without and with the fix, less the comments that would tell which is which."""
+        versions = {}
+        for path in self.source:
+            old, new = self._git.read(self.undone, path), self._git.read(self.fixed, path)
+            quiet_old, quiet_new = without_telling_comments(path, old or b"", new or b"")
+            versions[path] = (None if old is None else quiet_old, None if new is None else quiet_new)
+        return versions
