@@ -1,6 +1,7 @@
 """One budget for all trials of a run, though each has a journal of its own."""
 
-from collections.abc import Iterable
+import statistics
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -8,7 +9,8 @@ from msgspec.structs import replace
 from orchestrator.calibration.records import Run, Spent, Trial
 from orchestrator.calibration.wording import LEAF
 from orchestrator.core.errors import Paused
-from orchestrator.core.settings import Project
+from orchestrator.core.settings import Limits, Project
+from orchestrator.engine.budget import TOKENS, USD, Unit
 from orchestrator.engine.journal import Journal
 from orchestrator.engine.spending import calls_of, total
 from orchestrator.engine.timeline import lane_seconds
@@ -16,16 +18,16 @@ from orchestrator.runs.store import run_name
 from orchestrator.views.status import money
 
 
-def spent_in(folder: Path) -> Spent:
-    """What a trial's journal says."""
+def spent_in(folder: Path, limits: Limits) -> Spent:
+    """What a trial's journal says. `limits` are those of the whole run."""
     with Journal(folder, write=False) as journal:
         calls, seconds = calls_of(journal, run_name(LEAF)), lane_seconds(journal.events(run_name(LEAF)))
     lenses = {call.lens for call in calls if call.lens}
     return Spent(
         calls=len(calls),
         cost_usd=total(calls).cost_usd,
-        charged_usd=sum(call.cost_usd or 0.0 for call in calls),
-        tokens=sum(call.tokens or 0 for call in calls),
+        charged_usd=_charge([call.cost_usd for call in calls], USD, limits.budget_usd),
+        tokens=round(_charge([call.tokens for call in calls], TOKENS, limits.budget_tokens)),
         seconds=seconds.get(LEAF, 0.0),
         dearest_usd=max((call.cost_usd or 0.0 for call in calls), default=0.0),
         by_lens={lens: total(call for call in calls if call.lens == lens).cost_usd for lens in lenses},
@@ -61,6 +63,14 @@ def out_of_budget(project: Project, run: Run) -> Paused:
         f"the calibration has used {' and '.join(caps)}, and its budget has no room for the next call",
         "All work is kept. Raise --budget or the budget in [limits], and run the command again.",
     )
+
+
+def _charge(amounts: Sequence[float | None], unit: Unit, cap: float | None) -> float:
+    """A call that reported no usage is charged a guess, as within a trial. For free, it would never meet the budget."""
+    known = [amount for amount in amounts if amount is not None]
+    blind = unit.blind if cap is None else min(unit.blind, cap / 10)
+    guess = statistics.mean(known) if known else blind
+    return sum(known) + guess * (len(amounts) - len(known))
 
 
 def _charged(trials: Iterable[Trial]) -> float:

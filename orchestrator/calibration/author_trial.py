@@ -7,13 +7,14 @@ from orchestrator.calibration.records import Case, Verdict
 from orchestrator.calibration.scratch import Scratch
 from orchestrator.calibration.trees import Trees
 from orchestrator.calibration.wording import LEAF
+from orchestrator.core.errors import OrchestratorError
 from orchestrator.core.issues import Issue
 from orchestrator.engine.budget import LeafOverBudget
 from orchestrator.engine.journal import Place
 from orchestrator.leaf.file_kinds import of_kind
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.runs.context import RunContext
-from orchestrator.runs.opening import require_green_target
+from orchestrator.runs.gating import check_target
 from orchestrator.wave.coordinator import Coordinator, RunOptions
 from orchestrator.workspace.gate_results import red
 from orchestrator.workspace.grafting import scratch_commit, with_files
@@ -22,9 +23,19 @@ from orchestrator.workspace.proof_results import failing, passing
 _NAMED_TESTS = 5
 
 
+class CannotStart(OrchestratorError):
+    """The pipeline would refuse the code of one case. No agent is at fault, or was called."""
+
+    def __init__(self, case: Case, cause: str) -> None:
+        super().__init__(
+            f"the author trial of {case.commit[:10]} cannot start, and is not counted: {cause}",
+            "Its repository holds the code without that fix, and has no history, tags or Git LFS content.",
+        )
+
+
 async def try_author(scratch: Scratch, case: Case, trees: Trees, issue: Issue) -> Verdict:
     async with scratch.open(trees.broken, issue) as run:
-        await require_green_target(run)
+        await _require_a_sound_start(run, case)
         halt = await Coordinator(run, RunOptions(lanes=1, merge=False)).drive()
         if isinstance(halt, LeafOverBudget):
             return Verdict("unsolved", halt.message)
@@ -43,6 +54,18 @@ async def try_author(scratch: Scratch, case: Case, trees: Trees, issue: Issue) -
         return Verdict("solved", obstacle, held=bool(obstacle))
     named = f"these fail: {', '.join(sorted(still_red)[:_NAMED_TESTS])}"
     return Verdict("unsolved", obstacle) if obstacle else Verdict("passed_wrong", f"it would land, and {named}")
+
+
+async def _require_a_sound_start(run: RunContext, case: Case) -> None:
+    head = await asyncio.to_thread(run.target.head)
+    if failure := await check_target(run, head):
+        raise CannotStart(case, failure)
+    for name, command in run.settings.after_edit_commands().items():
+        if not command.if_changed:
+            edited = await run.steps.edit(_place(run, f"tidy/{name}"), head, command, "A trial", keep=False)
+            if edited.commit != head:
+                raise CannotStart(case, f"`[after_edit] {name}` changes its code")
+    await asyncio.to_thread(run.target.prepare)
 
 
 async def _obstacle(run: RunContext, record: LeafRecord, commit: str) -> str:

@@ -40,6 +40,7 @@ def document(calibration: Calibration, other: Run | None) -> Document:
         },
         "rates": {name: _rate(rate) for name, rate in rates.items()},
         "solved_but_held": sum(verdict.held for verdict in verdicts),
+        "stopped_blindly": scores.stopped_blindly(run),
         "no_verdict": sum(verdict.outcome == "no_verdict" for verdict in verdicts),
         "cost_per_solved_usd": scores.cost_per_solved(run),
         "lenses": {lens: asdict(score) for lens, score in scores.lens_scores(run).items()},

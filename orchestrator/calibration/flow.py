@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from orchestrator.calibration.allowance import out_of_budget, spent_in, with_what_is_left
-from orchestrator.calibration.author_trial import try_author
+from orchestrator.calibration.author_trial import CannotStart, try_author
 from orchestrator.calibration.identity import current_run
 from orchestrator.calibration.mining import Mined, Progress, mine, proof_gate
 from orchestrator.calibration.records import KINDS, Case, Kind, Run, Trial, Verdict, calibration_dir, run_dir, save_run
@@ -48,12 +48,9 @@ async def calibrate(project: Project, wanted: int, progress: Progress, *, dry_ru
         mined = await mine(project, trials.git, base, wanted, progress)
         halt = None
         try:
-            for number, case in enumerate([] if dry_run else mined.cases, 1):
-                for kind in KINDS:
-                    verdict = await trials.verdict(case, kind)
-                    outcome = verdict.outcome.replace("_", " ")
-                    progress(f"case {number} of {len(mined.cases)}, {case.commit[:10]}, {kind}: {outcome}")
-        except Paused as error:
+            if not dry_run:
+                await trials.run_all(mined.cases)
+        except (Paused, CannotStart) as error:
             halt = out_of_budget(project, trials.run) if isinstance(error, RunOverBudget) else error
     of_these = {name: trial for name, trial in trials.run.trials.items() if trial.case in mined.cases}
     return Calibration(mined, replace(trials.run, trials=of_these), halt)
@@ -67,7 +64,20 @@ class _Trials:
         self.forge = open_forge(project, self.git)
         self.run = current_run(project)
 
-    async def verdict(self, case: Case, kind: Kind) -> Verdict:
+    async def run_all(self, cases: list[Case]) -> None:
+        """A trial that cannot start holds back no other. The first such error is raised at the end."""
+        unfit = None
+        for number, case in enumerate(cases, 1):
+            for kind in KINDS:
+                try:
+                    outcome = (await self._verdict(case, kind)).outcome.replace("_", " ")
+                except CannotStart as error:
+                    outcome, unfit = "cannot start", unfit or error
+                self._progress(f"case {number} of {len(cases)}, {case.commit[:10]}, {kind}: {outcome}")
+        if unfit:
+            raise unfit
+
+    async def _verdict(self, case: Case, kind: Kind) -> Verdict:
         name = digest([self.run.id, case, kind])[:12]
         if (known := self.run.trials.get(name)) and known.verdict:
             return known.verdict
@@ -81,8 +91,12 @@ class _Trials:
                 verdict = await try_author(scratch, case, trees, report)
             else:
                 verdict = await try_review(scratch, case, trees, report, defective=kind == "defect")
+        except CannotStart:
+            await asyncio.to_thread(scratch.clear)
+            raise
         finally:
-            trial = Trial(case, kind, spent_in(folder), str(folder / "transcripts"), verdict)
+            spent = spent_in(folder, self._project.settings.limits)
+            trial = Trial(case, kind, spent, str(folder / "transcripts"), verdict)
             self.run = replace(self.run, updated=time.time(), trials=self.run.trials | {name: trial})
             save_run(project, self.run)
         await asyncio.to_thread(scratch.clear)

@@ -1,9 +1,9 @@
 """What makes two calibrations one run: the same agents, prompts and workflow."""
 
-from orchestrator.calibration.records import Run, Trial, load_runs
+from orchestrator.calibration.records import Kind, Run, Spent, load_runs
 from orchestrator.core.resources import BUNDLED
 from orchestrator.core.roles import WAVE_ROLES
-from orchestrator.core.settings import Project
+from orchestrator.core.settings import AgentSettings, Project
 from orchestrator.engine.journal import digest
 from orchestrator.steps.workflow import leaf_workflow
 
@@ -21,19 +21,19 @@ def current_run(project: Project) -> Run:
 
 
 def describe_agents(project: Project) -> str:
-    """The author's back end and model, and those of the roles that have others."""
+    """The author's back end, model and effort, and those of the roles that have others."""
 
-    def name(backend: str | None, model: str | None) -> str:
-        return " ".join(filter(None, [backend, model]))
+    def name(agent: AgentSettings) -> str:
+        return " ".join(filter(None, [agent.backend, agent.model, agent.effort and f"at {agent.effort} effort"]))
 
-    agents = {role: project.settings.agent(role) for role in WAVE_ROLES}
-    names = {role: name(agent.backend, agent.model) for role, agent in agents.items()}
+    names = {role: name(project.settings.agent(role)) for role in WAVE_ROLES}
     others = [f"{role}: {named}" for role, named in names.items() if named != names["implement"]]
     return "; ".join([names["implement"], *others])
 
 
-def measured_authors(project: Project) -> list[Trial]:
-    """The finished author trials of today's models, whatever the prompts were."""
+def measured(project: Project, *kinds: Kind) -> list[Spent]:
+    """What the finished trials of today's models took, whatever the prompts were."""
     agents = describe_agents(project)
     runs = [run for run in load_runs(project) if run.agents == agents]
-    return [trial for run in runs for trial in run.finished("author").values() if trial.spent.calls]
+    trials = (trial for run in runs for kind in kinds for trial in run.finished(kind).values())
+    return [trial.spent for trial in trials if trial.spent.calls]

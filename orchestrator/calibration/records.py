@@ -38,6 +38,8 @@ class Verdict(Stored, frozen=True):
     """Those whose findings stopped the defect, or raised the false alarm."""
     held: bool = False
     """Whether the pipeline would not have landed a fix that is right."""
+    objections: tuple[tuple[str, str], ...] = ()
+    """The lens and severity of each finding that stopped the defect, or was confirmed at its place in the real fix."""
 
 
 class Spent(Stored, frozen=True):
@@ -46,6 +48,7 @@ class Spent(Stored, frozen=True):
     charged_usd: float = 0.0
     """What counts against the budget. It is known even when the cost is not."""
     tokens: int = 0
+    """Likewise."""
     seconds: float = 0.0
     dearest_usd: float = 0.0
     """The cost of the dearest single call."""

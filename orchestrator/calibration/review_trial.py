@@ -11,7 +11,7 @@ from difflib import SequenceMatcher
 from orchestrator.calibration.records import Case, Outcome, Verdict
 from orchestrator.calibration.scratch import Scratch
 from orchestrator.calibration.trees import Trees
-from orchestrator.calibration.wording import LEAF, tidy_up
+from orchestrator.calibration.wording import LEAF, tidy_up, without_tests
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.issues import Issue
 from orchestrator.engine.budget import LeafOverBudget
@@ -30,7 +30,7 @@ _NEAR_LINES = 5
 async def try_review(scratch: Scratch, case: Case, trees: Trees, report: Issue, *, defective: bool) -> Verdict:
     before, sound, defect = await asyncio.to_thread(trees.for_review, case)
     is_tidy_up = case.needed_hunk is None
-    issue = tidy_up(trees.source) if is_tidy_up else report
+    issue = without_tests(tidy_up(trees.source) if is_tidy_up else report)
     start = sound if defective and is_tidy_up else before
     async with scratch.open(start, issue) as run, _claimed(run) as work:
         base = await asyncio.to_thread(run.target.head)
@@ -41,28 +41,36 @@ async def try_review(scratch: Scratch, case: Case, trees: Trees, report: Issue, 
             confirmed = await examine(work, round_name(1), base, change, {"round": 1}, WHOLE_CHANGE)
         except (StepFailed, LeafOverBudget) as error:
             return Verdict("no_verdict", error.message)
-        if not defective:
-            alarms = [finding for finding in confirmed if finding.severity == "blocking"]
-            return _verdict("false_alarm", alarms) if alarms else Verdict("accepted")
         # No agent is called from here on, so the answer may come into the repository.
-        answer = await asyncio.to_thread(scratch.commit, run.git, sound)
-        hits = [finding for finding in confirmed if await _finds_the_defect(work, finding, change, answer)]
-    if hits:
-        return _verdict("stopped", hits)
-    return Verdict(
-        "missed", f"confirmed only elsewhere: {_titles(confirmed)}" if confirmed else "nothing was confirmed"
-    )
+        other = await asyncio.to_thread(scratch.commit, run.git, sound if defective else defect)
+        if defective:
+            return await _judge_defect(work, confirmed, change, other)
+        return await asyncio.to_thread(_judge_fix, run.git, confirmed, change, other)
 
 
-def is_at_the_defect(git: Git, finding: Finding, defective: str, sound: str) -> bool:
-    """Whether it points at lines in which the two commits differ."""
+async def _judge_defect(work: Work, confirmed: list[Finding], defective: str, sound: str) -> Verdict:
+    if hits := [finding for finding in confirmed if await _finds_the_defect(work, finding, defective, sound)]:
+        return Verdict("stopped", _titles(hits), _lenses(hits), objections=_objections(hits))
+    if confirmed:
+        return Verdict("missed", f"confirmed only elsewhere: {_titles(confirmed)}")
+    return Verdict("missed", "nothing was confirmed")
+
+
+def _judge_fix(git: Git, confirmed: list[Finding], sound: str, defective: str) -> Verdict:
+    alarms = [finding for finding in confirmed if finding.severity == "blocking"]
+    at_the_place = [finding for finding in confirmed if _is_where_they_differ(git, finding, sound, defective)]
+    outcome: Outcome = "false_alarm" if alarms else "accepted"
+    return Verdict(outcome, _titles(alarms), _lenses(alarms), objections=_objections(at_the_place))
+
+
+def _is_where_they_differ(git: Git, finding: Finding, reviewed: str, other: str) -> bool:
     path = finding.file.removeprefix("./")
-    if path not in git.changed(defective, sound):
+    if path not in git.changed(reviewed, other):
         return False
-    wrong, right = git.read(defective, path), git.read(sound, path)
-    if wrong is None or right is None:
+    seen, unseen = git.read(reviewed, path), git.read(other, path)
+    if seen is None or unseen is None:
         return True
-    edits = SequenceMatcher(None, wrong.splitlines(), right.splitlines()).get_opcodes()
+    edits = SequenceMatcher(None, seen.splitlines(), unseen.splitlines()).get_opcodes()
     places = [
         range(start + 1 - _NEAR_LINES, end + 1 + _NEAR_LINES) for tag, start, end, _, _ in edits if tag != "equal"
     ]
@@ -70,7 +78,7 @@ def is_at_the_defect(git: Git, finding: Finding, defective: str, sound: str) -> 
 
 
 async def _finds_the_defect(work: Work, finding: Finding, defective: str, sound: str) -> bool:
-    if await asyncio.to_thread(is_at_the_defect, work.run.git, finding, defective, sound):
+    if await asyncio.to_thread(_is_where_they_differ, work.run.git, finding, defective, sound):
         return True
     if not finding.reproduction:
         return False
@@ -88,9 +96,12 @@ async def _claimed(run: RunContext) -> AsyncIterator[Work]:
         lane.release()
 
 
-def _verdict(outcome: Outcome, findings: list[Finding]) -> Verdict:
-    lenses = dict.fromkeys(lens for finding in findings for lens in finding.lenses)
-    return Verdict(outcome, _titles(findings), tuple(lenses))
+def _lenses(findings: list[Finding]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(lens for finding in findings for lens in finding.lenses))
+
+
+def _objections(findings: list[Finding]) -> tuple[tuple[str, str], ...]:
+    return tuple(sorted({(lens, finding.severity) for finding in findings for lens in finding.lenses}))
 
 
 def _titles(findings: list[Finding]) -> str:

@@ -23,16 +23,15 @@ class Rate:
         square = _Z_95**2
         middle = self.hits + square / 2
         spread = _Z_95 * math.sqrt(self.hits * (self.tried - self.hits) / self.tried + square / 4)
-        return round(abs(middle - spread) / (self.tried + square), 3), round(
-            (middle + spread) / (self.tried + square), 3
-        )
+        low, high = abs(middle - spread), middle + spread
+        return round(low / (self.tried + square), 3), round(high / (self.tried + square), 3)
 
 
 @dataclass(frozen=True)
 class LensScore:
     stopped: int
     only: int
-    """The defects that no other lens stopped."""
+    """The defects that it caught and no other lens did. See `catchers`."""
     false_alarms: int
     cost_usd: float | None
     """In the review trials, with the skeptics of its findings."""
@@ -62,11 +61,26 @@ def _results(kind: Kind, outcome: Outcome) -> Callable[[Run], Results]:
     }
 
 
+def catchers(run: Run) -> dict[str, set[str]]:
+    """By commit, the lenses that stopped its defect and did not object likewise at that place in the real fix."""
+    sound, found = run.finished("sound"), {}
+    for commit, trial in run.finished("defect").items():
+        on_the_fix = sound[commit].verdict if commit in sound else None
+        if trial.verdict and on_the_fix:
+            found[commit] = {lens for lens, _ in set(trial.verdict.objections) - set(on_the_fix.objections)}
+    return found
+
+
+def stopped_blindly(run: Run) -> int:
+    """How many defects were stopped only by objections that their real fixes drew too."""
+    defects = run.finished("defect")
+    return sum(defects[commit].went_well and not lenses for commit, lenses in catchers(run).items())
+
+
 def _told_apart(run: Run) -> Results:
-    """Objecting to everything scores nothing here, and neither does objecting to nothing."""
+    """Objecting to everything scores nothing here, at any severity, and neither does objecting to nothing."""
     sound = run.finished("sound")
-    defects = run.finished("defect").items()
-    return {commit: trial.went_well and sound[commit].went_well for commit, trial in defects if commit in sound}
+    return {commit: bool(lenses) and sound[commit].went_well for commit, lenses in catchers(run).items()}
 
 
 MEASURES: dict[str, Callable[[Run], Results]] = {
@@ -95,10 +109,11 @@ def cost_per_solved(run: Run) -> float | None:
 def lens_scores(run: Run) -> dict[str, LensScore]:
     defects, sound = run.finished("defect").values(), run.finished("sound").values()
     stoppers = [trial.verdict.lenses for trial in defects if trial.verdict]
+    caught_by = list(catchers(run).values())
     return {
         lens: LensScore(
             stopped=sum(lens in lenses for lenses in stoppers),
-            only=stoppers.count((lens,)),
+            only=caught_by.count({lens}),
             false_alarms=sum(lens in trial.verdict.lenses for trial in sound if trial.verdict),
             cost_usd=_sum(trial.spent.by_lens.get(lens, 0.0) for trial in (*defects, *sound)),
         )

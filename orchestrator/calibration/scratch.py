@@ -23,6 +23,7 @@ from orchestrator.runs.survey import survey
 from orchestrator.workspace.disk import remove, write_whole
 from orchestrator.workspace.git import Git
 from orchestrator.workspace.git_direct import init_repository
+from orchestrator.workspace.submodules import pointers
 
 _BASE = "main"
 
@@ -31,7 +32,9 @@ class Scratch:
     def __init__(self, project: Project, source: Git, folder: Path, listener: Listener) -> None:
         """Agents see the folder's name, so it must say nothing of the trial."""
         self._source, self._folder, self._listener = source, folder, listener
-        forge = ForgeSettings(kind="local", issues=str(folder / "issues"))
+        # The sandbox hides the key only while the settings name it.
+        key_file = project.settings.forge.app_key_file
+        forge = ForgeSettings(kind="local", issues=str(folder / "issues"), app_key_file=key_file)
         settings = replace(project.settings, base=_BASE, forge=forge, engine=EngineSettings(), leaves={})
         self._project = replace(project, settings=settings, state_dir=folder)
 
@@ -72,7 +75,16 @@ class Scratch:
         front = f"title: {json.dumps(issue.title, ensure_ascii=False)}\nlabels: {json.dumps(issue.labels)}"
         text = f"---\n{front}\n---\n{issue.body}\n"
         write_whole(self._folder / "issues" / f"{LEAF}.md", text.encode(errors="replace"))
+        self._lend_submodules(git, tree)
         git.set_ref(f"refs/heads/{_BASE}", self.commit(git, tree))
+
+    def _lend_submodules(self, git: Git, tree: str) -> None:
+        """Worktrees get each from the user's own checkout of it, which they only read."""
+        for path in pointers(self._source.entries(tree)):
+            link = git.root / path
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(self._source.root / path)
 
 
 def _quoted(path: Path) -> str:

@@ -40,8 +40,12 @@ def notes(result: Document) -> list[str]:
     said = []
     if result["solved_but_held"]:
         said.append(f"The pipeline would not have landed {result['solved_but_held']} of the right fixes.")
+    if blindly := result["stopped_blindly"]:
+        said.append(f"For {blindly} of the stopped defects, review objected just as much to the real fix.")
     if result["no_verdict"]:
-        said.append(f"{result['no_verdict']} reviews ended with no verdict, which would fail their leaves.")
+        said.append(f"{result['no_verdict']} of the reviews ended with no verdict, which would fail a leaf.")
+    if (other := result["comparison"]) and not other["measures"]:
+        said.append(f"Run {other['run']} has finished none of these cases, so there is nothing to compare.")
     return [*said, *result["warnings"]]
 
 
@@ -58,7 +62,7 @@ def summary(result: Document) -> str:
     for failure in result["failures"]:
         lines.append(f"  {failure['commit'][:10]} {failure['outcome'].replace('_', ' ')}: {failure['subject']}")
         lines += [f"    {textwrap.shorten(failure['detail'], _DETAIL_CHARS)}", f"    {failure['transcripts']}"]
-    if other := result["comparison"]:
+    if (other := result["comparison"]) and other["measures"]:
         lines += ["", f"Against run {other['run']} ({other['agents']}){_per_solved(other)}"]
         lines.append(f"{'On the cases of both':<28}{'this':<10}that")
         for name, it in other["measures"].items():
@@ -72,20 +76,21 @@ def preview(result: Document) -> str:
     for case in result["cases"]:
         more = f" and {len(case['tests']) - 1} more" * (len(case["tests"]) > 1)
         lines += [f"{case['commit'][:10]} {case['subject']}", f"    fails without it: {case['tests'][0]}{more}"]
-    said = result["warnings"]
-    if forecast := result["cases"] and result["forecast"]:
-        cost = " to ".join(map(money, forecast["cost_usd"])) if forecast["cost_usd"] else "an unknown cost"
-        calls = " to ".join(map(str, forecast["calls"]))
-        ahead = (
-            f"Forecast for {forecast['trials']} trials: {calls} agent calls, {cost}. It rests on {forecast['basis']}."
-        )
-        said = [ahead, *said]
+    said = [_forecast(result["forecast"]), *result["warnings"]] if result["cases"] else result["warnings"]
     return printable(redact("\n".join([*lines, *(f"\n{textwrap.fill(note, 80)}" for note in said)])))
 
 
 def page(result: Document) -> str:
     helpers: dict[str, Any] = {"count": count, "share": share, "chance": chance, "steps": _steps}
     return render("calibration.html", result=result, labels=LABELS, notes=notes(result), **helpers)
+
+
+def _forecast(forecast: Document) -> str:
+    if not forecast["trials"]:
+        return "These agents have finished every trial. Without --dry-run you get the result, at no cost."
+    cost = " to ".join(map(money, forecast["cost_usd"])) if forecast["cost_usd"] else "an unknown cost"
+    calls = " to ".join(map(str, forecast["calls"]))
+    return f"Forecast for {forecast['trials']} trials: {calls} agent calls, {cost}. It rests on {forecast['basis']}."
 
 
 def _per_solved(result: Document) -> str:

@@ -32,7 +32,8 @@ def result(project: Project, calibration: Calibration, other: Run | None) -> Doc
 def preview(project: Project, calibration: Calibration) -> Document:
     authors, reviews = calibration.left("author"), calibration.left("defect") + calibration.left("sound")
     leaf, basis = small_leaf_range(project)
-    ends = list(zip(leaf, review_range(project), strict=True))
+    one_round, review_basis = review_range(project)
+    ends = list(zip(leaf, one_round, strict=True))
     costs = [
         round(authors * author.cost_usd + reviews * review.cost_usd, 2)
         for author, review in ends
@@ -42,6 +43,6 @@ def preview(project: Project, calibration: Calibration) -> Document:
         "trials": sum(map(calibration.left, KINDS)),
         "calls": [round(authors * author.calls + reviews * review.calls) for author, review in ends],
         "cost_usd": costs or None,
-        "basis": basis,
+        "basis": f"{basis}, and for the review trials on {review_basis}",
     }
     return document(calibration, None) | {"complete": False, "forecast": forecast}

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from orchestrator.agents.prices import price
-from orchestrator.calibration.identity import measured_authors
+from orchestrator.calibration.identity import measured
+from orchestrator.calibration.records import Kind
 from orchestrator.core.issues import Size
 from orchestrator.core.roles import ROLE_TABLE, Role
 from orchestrator.core.settings import Project
@@ -63,13 +64,19 @@ def small_leaf_range(project: Project) -> tuple[tuple[Effort, Effort], str]:
     return ranges["small"], basis
 
 
-def review_range(project: Project) -> tuple[Effort, Effort]:
-    """The least and the most for one round of lenses and skeptics. It is always assumed."""
+def review_range(project: Project) -> tuple[tuple[Effort, Effort], str]:
+    """The least and the most for one round of lenses and skeptics, and what that rests on."""
+    if len(reviews := _calibrated(project, "defect", "sound")) >= _ENOUGH:
+        return _spread(reviews), f"{len(reviews)} earlier ones by these models"
     flow = leaf_workflow(project.root)
     skeptics = _FINDINGS_A_ROUND * len(flow.skeptics)
     low = Effort(len(flow.lenses), _assumed_cost(project, {"review": len(flow.lenses)}, 0), 0)
     cost = _assumed_cost(project, {"review": len(flow.lenses), "skeptic": skeptics}, 1)
-    return low, Effort(len(flow.lenses) + skeptics, cost, 0)
+    return (low, Effort(len(flow.lenses) + skeptics, cost, 0)), "assumptions"
+
+
+def _calibrated(project: Project, *kinds: Kind) -> list[Effort]:
+    return [Effort(spent.calls, spent.cost_usd, spent.seconds) for spent in measured(project, *kinds)]
 
 
 def _ranges(project: Project, past: Mapping[Size, list[Effort]]) -> tuple[dict[Size, tuple[Effort, Effort]], str]:
@@ -80,11 +87,10 @@ def _ranges(project: Project, past: Mapping[Size, list[Effort]]) -> tuple[dict[S
         ranges = {size: _spread(past[size] if len(past[size]) >= _ENOUGH else everyone) for size in sizes}
         return ranges, f"the 10th to 90th percentile of {len(everyone)} leaves that landed in this repository"
     ranges = {size: (_assumed(project, size, 0), _assumed(project, size, 1)) for size in sizes}
-    spent = [trial.spent for trial in measured_authors(project)]
-    if len(spent) >= _ENOUGH:
-        ranges["small"] = _spread([Effort(trial.calls, trial.cost_usd, trial.seconds) for trial in spent])
-        basis = f"the 10th to 90th percentile of {len(spent)} past bugs that `calibrate` gave to these models"
-        return ranges, f"{basis}, and for the rest on assumptions"
+    if len(authors := _calibrated(project, "author")) >= _ENOUGH:
+        ranges["small"] = _spread(authors)
+        basis = f"the 10th to 90th percentile of {len(authors)} past bugs that `calibrate` gave to these models"
+        return ranges, f"{basis} (large leaves are assumed)"
     return ranges, (
         f"assumptions, for want of past runs: from no finding to {_FINDINGS_A_ROUND} in every round, "
         "{} to {} turns an editing call and {} to {} a judging one, ".format(*_EDITING_TURNS, *_JUDGING_TURNS)
