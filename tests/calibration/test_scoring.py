@@ -1,8 +1,38 @@
 import pytest
 
 from orchestrator.calibration.comments import without_telling_comments
-from orchestrator.calibration.scores import Rate, sign_test
+from orchestrator.calibration.records import Case, Run, Spent, Trial, Verdict
+from orchestrator.calibration.scores import Rate, compare, lens_scores, rates, sign_test
 from orchestrator.calibration.trees import is_changelog
+
+
+def run_of(*trials):
+    """Each trial is a commit, a kind and a verdict."""
+    made = [Trial(Case(commit, "base", "", ()), kind, Spent(), "", verdict) for commit, kind, verdict in trials]
+    return Run("run", "agents", ("correctness", "tests"), trials=dict(enumerate(made)))
+
+
+def authors(*outcomes):
+    return run_of(*((str(number), "author", Verdict(outcome)) for number, outcome in enumerate(outcomes)))
+
+
+def test_runs_are_compared_on_the_cases_of_both():
+    better = authors(*["solved"] * 9)
+
+    five, six = compare(better, authors(*["unsolved"] * 5)), compare(better, authors(*["unsolved"] * 6))
+
+    assert (five["solved"].now, five["solved"].then) == (Rate(5, 5), Rate(0, 5))
+    assert five["solved"].within_chance
+    assert not six["solved"].within_chance
+
+
+def test_a_lens_that_objects_to_both_sides_takes_no_credit_from_the_one_that_tells_them_apart():
+    nagging, telling = ("tests", "major"), ("correctness", "major")
+    defect = Verdict("stopped", lenses=("correctness", "tests"), objections=(telling, nagging))
+    run = run_of(("a", "defect", defect), ("a", "sound", Verdict("accepted", objections=(nagging,))))
+
+    assert rates(run)["told_apart"] == Rate(1, 1)
+    assert {lens: score.only for lens, score in lens_scores(run).items()} == {"correctness": 1, "tests": 0}
 
 
 def test_an_interval_is_wilsons():
