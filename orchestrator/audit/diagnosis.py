@@ -23,8 +23,8 @@ async def diagnose(panel: Panel, audit: Audit, tree: Tree, filed: Mapping[str, I
 
     def stands(cause: Cause) -> bool:
         own = {filed[task.key].number for task in cause.tasks if task.key in filed}
-        elsewhere = any(audit.filed[id_].number not in own for id_ in cause.findings if id_ in audit.filed)
-        return confirmed.keys() >= set(cause.findings) and len(own) < len(cause.tasks) and not elsewhere
+        is_filed_elsewhere = any(audit.filed[id_].number not in own for id_ in cause.findings if id_ in audit.filed)
+        return confirmed.keys() >= set(cause.findings) and len(own) < len(cause.tasks) and not is_filed_elsewhere
 
     remembered = memory.get("causes", list[Cause]) or []
     kept = list(filter(stands, remembered))

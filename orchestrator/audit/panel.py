@@ -80,9 +80,8 @@ class Panel:
 
     async def reproduce(self, name: str, reproduction: Reproduction, leaf: int) -> Trial:
         """Run again a reproduction that has counted before."""
-        return await self._steps.reproduce(
-            Place(self.name, leaf, "verify", name), self.commit, reproduction, again=True
-        )
+        at = Place(self.name, leaf, "verify", name)
+        return await self._steps.reproduce(at, self.commit, reproduction, again=True)
 
     async def each(self, items: Iterable[T], do: Callable[[T], Awaitable[None]]) -> None:
         """Keep `calls_at_once` of them going. After an error none starts, and those in flight finish."""

@@ -34,9 +34,9 @@ class Part:
 
     def has(self, path: str, domains: Iterable[str]) -> bool:
         """Whether a file, as read by one of these domains, is in it."""
-        return (not self.paths or self._has_path(path)) and (
-            not self.domains or any(d in self.domains for d in domains)
-        )
+        has_path = not self.paths or self._has_path(path)
+        has_domain = not self.domains or any(domain in self.domains for domain in domains)
+        return has_path and has_domain
 
     def check(self, files: Collection[str], domains: Collection[str]) -> None:
         """A mistyped name must not pass for a part with no findings."""

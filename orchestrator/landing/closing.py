@@ -88,9 +88,9 @@ class Closer:
 
 
 def _over(records: Records) -> set[int]:
-    return {
-        n for n, record in records.items() if record.state == "closed" or (record.state == "landed" and record.settled)
-    }
+    """The leaves whose issues are closed."""
+    closed = {record.id for record in records.values() if record.state == "closed"}
+    return closed | {record.id for record in records.values() if record.state == "landed" and record.settled}
 
 
 def _finished(epic: Epic, records: Records) -> list[Umbrella]:

@@ -301,7 +301,7 @@ class Wishes:
     note: str | None = None
     models: dict[str, str] = field(default_factory=dict)
     answer: str = ""
-    """To the question that held it."""
+    """The answer to the question that held the leaf."""
 
 
 @dataclass(frozen=True)

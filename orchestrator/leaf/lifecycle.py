@@ -251,9 +251,8 @@ def _rewound(record: LeafRecord, event: events.Rewound) -> LeafRecord:
     record = _unreviewed(record, event.due_round)
     record = replace(record, already_done=None, assumptions=() if event.over else record.assumptions)
     record = replace(record, tip=event.tip, restart=event.restart or record.restart, url=url)
-    return replace(
-        record, touched=() if event.over else record.touched, scouted=None if event.rescout else record.scouted
-    )
+    record = replace(record, touched=() if event.over else record.touched)
+    return replace(record, scouted=None if event.rescout else record.scouted)
 
 
 def _unreviewed(record: LeafRecord, due_round: int) -> LeafRecord:

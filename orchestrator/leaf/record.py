@@ -154,7 +154,7 @@ class Start(Stored, frozen=True):
     blockers: tuple[Background, ...] = ()
     is_bug: bool = False
     reproductions: dict[str, Reproduction] = {}
-    """Those that our audit filed with the issue, by finding."""
+    """The reproductions that our audit filed with the issue, by finding."""
 
 
 class Restart(Stored, frozen=True):
@@ -181,7 +181,7 @@ class Change(Stored, frozen=True):
     checked: str = ""
     """The commit with the last edit. A finding is fixed only if it was shown fixed there."""
     lines: tuple[int, int] | None = None
-    """How many it adds and removes."""
+    """The numbers of lines that it adds and removes."""
 
 
 class Repair(Stored, frozen=True):
@@ -261,7 +261,7 @@ class LeafRecord(Stored, frozen=True):
     tip: str | None = None
     """Where we last put its branch."""
     findings: tuple[Finding, ...] = ()
-    """Those of this attempt."""
+    """The findings of this attempt."""
     owed: tuple[Finding, ...] = ()
     """Every finding that was confirmed for its issue since it last landed, in any attempt."""
     proof: Proof | None = None
@@ -272,7 +272,7 @@ class LeafRecord(Stored, frozen=True):
     """The commit that the forge has as ready to merge."""
     url: str = ""
     awaits_approval: bool = False
-    """On the forge. Without `--watch`, no other process waits for it."""
+    """Whether its pull request needs a person's approval. Without `--watch`, no other process waits for it."""
     merging: bool = False
     """Whether the target or the forge has been asked to merge it, and the outcome is not known yet."""
     repair: Repair | None = None

@@ -36,9 +36,9 @@ class Work:
         """The work so far, which goes on the branch if the leaf stops."""
         self.findings: list[Finding] = []
         self.proof: Proof | None = None
-        """The latest, if there is a `prove` stage."""
+        """The latest proof, if there is a `prove` stage."""
         self.changes_behaviour = False
-        """Whether its author says so."""
+        """Whether its author says that the change alters behaviour."""
         self.tried: list[dict[str, Any]] = []
         """What each fixer so far said and changed."""
         self.last_fix = fix_name(run.workflow.rounds)
@@ -58,7 +58,7 @@ class Work:
         return self._values | said | {"declined": record.declined, "base": self.base, "gates": gates}
 
     def model_for(self, role: Role) -> str | None:
-        """The one that `replay` asked for."""
+        """The model that `replay` asked for."""
         return self.record.models.get(self.run.settings.agent(role).backend or "")
 
     async def begin(self, start: Start) -> None:

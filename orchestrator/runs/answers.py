@@ -9,7 +9,6 @@ from orchestrator.core.issues import Brief
 from orchestrator.engine.journal import digest
 from orchestrator.leaf import events
 from orchestrator.leaf.record import AuthorQuestion, LeafRecord, Restart
-from orchestrator.leaf.stages import Stage
 from orchestrator.runs import branches
 from orchestrator.runs.context import RunContext
 from orchestrator.runs.issues import text_digest
@@ -79,6 +78,6 @@ async def _take_up(run: RunContext, record: LeafRecord) -> None:
     with run.journal.db.transaction():
         if run.store.get(record.id) != record:
             return
-        run.journal.retire([step for step in run.journal.steps(run.name, record.id) if step.stage != Stage.SCOUT])
+        run.store.retire_work(record.id)
         run.store.apply(record.id, event)
     run.tell(record.id, "replay", f"its question was answered: {answer}")

@@ -40,8 +40,6 @@ def missing_blockers(run: RunContext, record: LeafRecord) -> list[int]:
 
 def _is_of(record: LeafRecord, issue: Issue) -> bool:
     """A hosted forge never uses a number again."""
-    return (
-        bool(issue.url)
-        or record.title == issue.title
-        or is_same_issue(record.identity, issue.identity, same_epic=False)
-    )
+    if issue.url or record.title == issue.title:
+        return True
+    return is_same_issue(record.identity, issue.identity, same_epic=False)

@@ -19,7 +19,7 @@ from orchestrator.runs import done_notes
 from orchestrator.runs.reconcile import is_reused
 from orchestrator.runs.store import Records, Store
 from orchestrator.steps.history import History
-from orchestrator.steps.trailers import marks_in
+from orchestrator.steps.trailers import Mark, marks_in
 from orchestrator.workspace.git import Git
 
 _EPIC_BRANCHES = "refs/heads/orchestrator/epic-"
@@ -34,7 +34,8 @@ class Landings:
         """For each closed issue that was looked up, the commit with which we once landed it."""
         self._let_go: set[int] = set()
         """Those of them that a person has closed or released, as the journal knows."""
-        self._below: dict[int, list[Issue]] = {}
+        self._closed_under: dict[int, list[Issue]] = {}
+        """For each blocker outside the epic, the closed issues among itself and all that is under it."""
 
     def of_leaves(self, epic: Epic, head: str, records: Records) -> dict[int, Landing]:
         """`records` must have been read before `head` was."""
@@ -65,39 +66,44 @@ class Landings:
             missing[number] = Landing("gone", commit)
         commits = [landing.commit for landing in missing.values()]
         for number, landing in missing.items():
-            found[number] = replace(
-                self._by_content(head, number, landing.commit, commits), written_at=landing.written_at
-            )
+            fate = self._by_content(head, number, landing.commit, commits)
+            found[number] = replace(fate, written_at=landing.written_at)
         return found
 
     def unheld(self, head: str, blockers: Collection[int]) -> set[int]:
         """Those of these closed issues outside the epic whose work we landed, and the target does not hold."""
-        self._read_families(set(blockers) - self._below.keys())
-        issues = {issue.number: issue for blocker in blockers for issue in self._below[blocker]}
+        self._read_families(set(blockers) - self._closed_under.keys())
+        issues = {issue.number: issue for blocker in blockers for issue in self._closed_under[blocker]}
+        lacking = self._lacking(head, issues) - self._let_go
+        return {
+            blocker
+            for blocker in blockers
+            if lacking.intersection(issue.number for issue in self._closed_under[blocker])
+        }
+
+    def _lacking(self, head: str, issues: Mapping[int, Issue]) -> set[int]:
         landings = {number: self._of_issue(head, issue) for number, issue in issues.items()}
         doubtful = {n: issues[n] for n, landing in landings.items() if landing is None or landing.kind == "undone"}
-        former = self._former_commits(head, doubtful)
-        lacking = {number for number in doubtful if landings[number] is not None}
-        lacking |= {n for n, commit in former.items() if self._by_content(head, n, commit, former.values()).reverted}
-        notes = done_notes.read(self._git)
-        checked = {n: done.commit for n in doubtful if (done := _note_for(notes.get(n), issues[n].identity))}
-        lacking -= checked.keys()
-        lacking |= {number for number, commit in checked.items() if not self._has_work_of(head, commit)}
-        for number in doubtful:
-            branch = self._git.resolve(f"{_EPIC_BRANCHES}{number}")
-            if branch and not self._has_work_of(head, branch):
-                lacking.add(number)
-        lacking -= self._let_go
-        return {blocker for blocker in blockers if any(issue.number in lacking for issue in self._below[blocker])}
+        former, notes = self._former_commits(head, doubtful), done_notes.read(self._git)
+
+        def lacks(number: int) -> bool:
+            epic_branch = self._git.resolve(f"{_EPIC_BRANCHES}{number}")
+            if epic_branch and not self._has_work_of(head, epic_branch):
+                return True
+            if done := _note_for(notes.get(number), issues[number].identity):
+                return not self._has_work_of(head, done.commit)
+            if landings[number] is not None:
+                return True
+            return number in former and self._by_content(head, number, former[number], former.values()).reverted
+
+        return set(filter(lacks, doubtful))
 
     def _of_leaf(self, head: str, leaf: Leaf, record: LeafRecord) -> Landing | None:
         names = [(leaf.title, leaf.identity), *([(record.title, record.identity)] if record.identity else [])]
         return self._history.landing(head, leaf.id, lambda mark: any(mark.is_for(record.epic, *name) for name in names))
 
     def _of_issue(self, head: str, issue: Issue) -> Landing | None:
-        return self._history.landing(
-            head, issue.number, lambda mark: mark.is_for(mark.epic or 0, issue.title, issue.identity)
-        )
+        return self._history.landing(head, issue.number, lambda mark: _is_mark_of(mark, issue))
 
     def _by_content(self, head: str, leaf: int, commit: str, others: Collection[str]) -> Landing:
         """What became of a landing that no trailer on the target names. `others` are further such landings."""
@@ -120,8 +126,8 @@ class Landings:
             while children := {child for parent in level for child in parent.children} - family.keys():
                 level = list(self._forge.issues(children).values())
                 family |= {child.number: child for child in level}
-            self._below[blocker] = [member for member in family.values() if member.state == "closed"]
-        self._below |= {blocker: [] for blocker in blockers - self._below.keys()}
+            self._closed_under[blocker] = [member for member in family.values() if member.state == "closed"]
+        self._closed_under |= {blocker: [] for blocker in blockers - self._closed_under.keys()}
 
     def _former_commits(self, head: str, issues: Mapping[int, Issue] | Mapping[int, Leaf]) -> dict[int, str]:
         if new := issues.keys() - self._former.keys():
@@ -135,7 +141,7 @@ class Landings:
     def _is_for(self, commit: str, number: int, issue: Issue | Leaf) -> bool:
         marks = self._history.marks_of(commit) if self._git.resolve(commit) else []
         own = [mark for mark in marks if mark.leaf == number]
-        return not own or any(mark.is_for(mark.epic or 0, issue.title, issue.identity) for mark in own)
+        return not own or any(_is_mark_of(mark, issue) for mark in own)
 
     def _on_other_branches(self, head: str) -> dict[int, str]:
         options = ["--topo-order", "--reverse", "-z", "--no-show-signature", "--format=%H%n%B"]
@@ -148,6 +154,11 @@ class Landings:
             records = [record for number in numbers for record in Store(journal, 0).in_other_epics(number)]
         self._let_go |= {record.id for record in records if record.released and record.reverted_by}
         return {record.id: record.commit for record in records if record.commit and (record.stands or record.gone)}
+
+
+def _is_mark_of(mark: Mark, issue: Issue | Leaf) -> bool:
+    """Under whichever epic the mark names."""
+    return mark.is_for(mark.epic or 0, issue.title, issue.identity)
 
 
 def _note_for(note: AlreadyDone | None, identity: str) -> AlreadyDone | None:

@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from orchestrator.leaf import events
 from orchestrator.leaf.record import LeafRecord
-from orchestrator.leaf.stages import Stage
 from orchestrator.runs import reconcile
 from orchestrator.runs.context import RunContext
 
@@ -64,7 +63,7 @@ async def _start_over_if_pruned(run: RunContext, record: LeafRecord) -> None:
     with run.journal.db.transaction():
         if run.store.get(record.id) != record:
             return
-        run.journal.retire([step for step in run.journal.steps(run.name, record.id) if step.stage != Stage.SCOUT])
+        run.store.retire_work(record.id)
         run.store.apply(record.id, events.WorkRemoved())
     run.tell(record.id, "warning", "git has pruned its reviewed change, so it is implemented again")
 

@@ -53,9 +53,8 @@ def _of_check(record: LeafRecord, done: AlreadyDone, issue: IssueState, *, is_he
 
 
 def _standing(record: LeafRecord, landing: Landing) -> LeafEvent | None:
-    if (landing.commit, landing.written_at) == (record.commit, record.written_at) and (
-        record.stands or record.reopened
-    ):
+    is_known = (landing.commit, landing.written_at) == (record.commit, record.written_at)
+    if is_known and (record.stands or record.reopened):
         return None
     if record.stands:
         return events.Rebased(landing)

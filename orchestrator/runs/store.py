@@ -6,6 +6,7 @@ from orchestrator.engine.journal import Journal, encode
 from orchestrator.leaf.events import LeafEvent, Paused
 from orchestrator.leaf.lifecycle import transition
 from orchestrator.leaf.record import EpicRecord, LeafRecord
+from orchestrator.leaf.stages import Stage
 
 Records = Mapping[int, LeafRecord]
 
@@ -71,6 +72,11 @@ class Store:
         with self._journal.db.transaction():
             self.own(leaf)
             return self.apply(leaf, *events)
+
+    def retire_work(self, leaf: int) -> None:
+        """Have all of a leaf's steps run afresh, but for its scout."""
+        steps = self._journal.steps(run_name(self._epic), leaf)
+        self._journal.retire([step for step in steps if step.stage != Stage.SCOUT])
 
     def _read(self, where: str, *values: object) -> list[LeafRecord]:
         rows = self._journal.db.rows(f"SELECT record FROM leaves WHERE {where} ORDER BY leaf", *values)

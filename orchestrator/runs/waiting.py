@@ -19,11 +19,10 @@ def board(records: Records, elsewhere: Iterable[LeafRecord] = ()) -> Board:
     done = {record.id for record in ours if record.state == "landed" or record.released}
     stopped = [record for record in ours if record.state in _STOPPED and record.id not in done]
     in_hand = [record for record in ours if record.state in ("running", "ready")]
+    why = {record.id: "closed as not planned" if record.state == "closed" else record.state for record in stopped}
     return Board(
         done=frozenset(done),
-        stopped={
-            record.id: "closed as not planned" if record.state == "closed" else record.state for record in stopped
-        },
+        stopped=why,
         # A leaf may be in two epics.
         active=frozenset(record.id for record in (*others, *in_hand)),
         held={record.id: record.lease for record in (*others, *records.values()) if record.lease},

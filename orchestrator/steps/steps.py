@@ -32,12 +32,12 @@ class Question:
     role: Role
     commit: str
     values: Mapping[str, Any]
-    """For the template."""
+    """The values that fill the template."""
     inputs: object = None
     """What else than place and commit makes it this question and no other."""
     context: Mapping[str, Any] = field(default_factory=dict)
     template: str | None = None
-    """The role's own by default."""
+    """The prompt's template; the role's own by default."""
     model: str | None = None
     message: str = ""
     footprint: tuple[str, ...] = ()

@@ -31,6 +31,7 @@ class RunOptions:
     only: frozenset[int] | None = None
     watch: bool = False
     adopt: bool = True
+    """Whether leaves that are added to the epic during the run join it."""
 
     def covers(self, leaf: int) -> bool:
         return self.only is None or leaf in self.only
