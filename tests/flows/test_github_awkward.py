@@ -2,37 +2,102 @@
 
 import pytest
 
+from orchestrator.core.settings import ForgeSettings
 from tests.support.github import DROPPED
 from tests.support.small_workflow import small_workflow
 from tests.support.world import EPIC_1662, wait_until
 
+FASTER = 10
+"""How much faster than by default the polls come and the grace ends."""
+LET_RUN, OPEN_THREAD, PROTECTED, LARGE_FILE, FLAKY = 1665, 1663, 1664, 1636, 1657
+"""The leaves of epic 1662 that meet an obstacle of their own."""
+
+
+def file_of(leaf):
+    return next(each["files"][0] for each in EPIC_1662["leaves"] if each["id"] == leaf)
+
+
+def make_awkward(github, queue):
+    """An App lands directly, and a fine-grained token through the queue. No token is both."""
+    hub, server = github.hub, github.server
+    hub.rename("acme/store")
+    server.enterprise, server.most_issues = True, 10
+    github.configure(forge={"api_url": f"{server.url}/api/v3"}, protected_paths=[file_of(PROTECTED)])
+    github.use_lfs(file_of(LARGE_FILE))
+    if queue:
+        server.scopes = ""
+        server.denied.add("checks")
+    else:
+        github.use_app()
+        server.new_token_401s = 1
+    hub.protect(checks=["all"], workflows=["policy"], queue=queue)
+    hub.other_rules["*"] = [{"type": "branch_name_pattern", "parameters": {"operator": "contains", "pattern": "a"}}]
+    hub.cancels_first_run = True
+    # The last one ends well after the grace.
+    hub.job("test", workflow="CI", skips_drafts=True, appears=1, queued=1, takes=0)
+    hub.job("all", workflow="CI", skips_drafts=True, appears=1, queued=2, takes=0)
+    hub.job("policy", skips_drafts=True, appears=2, takes=4)
+
+
+def set_ci(hub, result, steps=True):
+    for job in hub.jobs:
+        job.result, job.steps = result, steps
+
 
 @pytest.mark.long
+@pytest.mark.timeout(1800)
 @pytest.mark.parametrize("queue", ["", "squash"], ids=["direct", "merge queue"])
 def test_epic_1662_lands_and_no_merge_is_ahead_of_its_ci(github, queue):
-    hub, server = github.hub, github.server
+    hub, server, defaults = github.hub, github.server, ForgeSettings()
     small_workflow(github)
     github.epic_1662()
-    github.configure(forge={"check_grace_s": 2, "poll_s": 0.2})
-    hub.rename("acme/store")
-    server.most_issues = 10
-    if queue:
-        server.scopes = None
-        server.denied.add("checks")
-    hub.protect(checks=["all"] if queue else [], queue=queue)
+    github.configure(forge={"check_grace_s": defaults.check_grace_s / FASTER, "poll_s": defaults.poll_s / FASTER})
+    make_awkward(github, queue)
 
-    def flaky(commit, attempt):
-        is_first_pull = commit == hub.pulls[0].tip
-        return "failure" if is_first_pull and attempt == 1 else "success"
+    def wave(code):
+        process = github.start("wave", github.epic)
+        process.wait(None)
+        return github.finish(process, code).text
 
-    hub.job("test", flaky, workflow="CI", skips_drafts=True, appears=1, queued=1, takes=0)
-    hub.job("all", flaky, workflow="CI", skips_drafts=True, appears=1, queued=2, takes=0)
+    set_ci(hub, lambda *_: "startup_failure")
+    assert "startup_failure" in wave(code=4)
+    set_ci(hub, lambda *_: "failure", steps=False)
+    assert "without running a step" in wave(code=4)
+    assert github.landed() == []
 
-    github.wave()
+    def is_tip(leaf, commit):
+        return (pull := github.pull(leaf)) and pull.tip == commit
+
+    def with_obstacles(commit, attempt):
+        if is_tip(LET_RUN, commit):
+            return "action_required"
+        return "failure" if is_tip(FLAKY, commit) and attempt == 1 else "success"
+
+    def open_thread(*_):
+        if pull := github.pull(OPEN_THREAD):
+            pull.open_conversation = True
+
+    set_ci(hub, with_obstacles)
+    server.hooks.append(open_thread)
+    wave(code=1)
+    left = {number: row["reason"] for number, row in github.rows().items() if row["state"] != "landed"}
+    assert left.keys() >= {LET_RUN, OPEN_THREAD, PROTECTED}
+    assert "needs a person to let" in left[LET_RUN]
+    assert "an open conversation" in left[OPEN_THREAD]
+    assert github.pull(PROTECTED).draft
+
+    server.hooks.clear()
+    set_ci(hub, lambda *_: "success")
+    github.pull(OPEN_THREAD).open_conversation = False
+    hub.let_run(github.pull(LET_RUN))
+    github.run("approve", github.epic, PROTECTED, code=None)
+    wave(code=0)
 
     assert sorted(github.landed()) == sorted(leaf["id"] for leaf in EPIC_1662["leaves"])
     assert hub.ahead_of_ci == []
-    assert len(server.writes("actions/re-run-workflow-failed-jobs")) >= 1
+    assert github.calls(role="fix") == []
+    assert len(github.calls(role="implement")) == len(EPIC_1662["leaves"])
+    assert github.read(file_of(LARGE_FILE)).startswith("version https://git-lfs")
     assert github.duplicates() == []
 
 
