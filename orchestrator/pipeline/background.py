@@ -25,12 +25,18 @@ _umbrella_texts: WeakKeyDictionary[RunContext, dict[int, str]] = WeakKeyDictiona
 
 async def with_background(work: Work, start: Start) -> Start:
     run = work.run
-    # In a single issue, the leaf is its own epic.
-    above = [u.id for u in reversed(run.survey.epic.umbrellas.values()) if work.leaf in u.leaves and u.id != work.leaf]
-    texts = await _read_umbrellas(run, above)
+    above = await texts_above(run, work.leaf)
     needed = [run.store.get(number) for number in work.record.needs]
     blockers = await asyncio.to_thread(_blockers, run.git, needed)
-    return replace(start, above=tuple(Background(n, texts[n]) for n in above if texts.get(n)), blockers=blockers)
+    return replace(start, above=above, blockers=blockers)
+
+
+async def texts_above(run: RunContext, leaf: int) -> tuple[Background, ...]:
+    """The texts of the epic and of the umbrellas above a leaf, the outermost first."""
+    umbrellas = reversed(run.survey.epic.umbrellas.values())
+    numbers = [umbrella.id for umbrella in umbrellas if leaf in umbrella.leaves and umbrella.id != leaf]
+    texts = await _read_umbrellas(run, numbers)
+    return tuple(Background(number, texts[number]) for number in numbers if texts.get(number))
 
 
 async def _read_umbrellas(run: RunContext, numbers: list[int]) -> dict[int, str]:

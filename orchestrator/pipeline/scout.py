@@ -8,6 +8,7 @@ from orchestrator.engine.journal import Place
 from orchestrator.leaf.events import Scouted
 from orchestrator.leaf.record import LeafRecord, Start
 from orchestrator.leaf.stages import Stage
+from orchestrator.pipeline.background import texts_above
 from orchestrator.planning.footprint import Footprint
 from orchestrator.runs.context import RunContext
 from orchestrator.runs.issues import text_digest
@@ -22,7 +23,8 @@ def unscouted(run: RunContext, record: LeafRecord) -> bool:
 async def scout(run: RunContext, brief: Brief) -> Scouted:
     """A scout that finds nothing, or fails, leaves it to run alone."""
     issue, head = brief.issue, await asyncio.to_thread(run.target.head)
-    start = Start(head, head, issue.title, issue.body, "small", brief.comments)
+    above = await texts_above(run, issue.number)
+    start = Start(head, head, issue.title, issue.body, "small", brief.comments, above=above)
     values = await asyncio.to_thread(issue_values, run.git, issue.number, start)
     at = Place(run.name, issue.number, Stage.SCOUT, "scout")
     try:

@@ -60,9 +60,13 @@ def read(issue: Issue, repo: str | None, is_epic: bool) -> ParsedIssue:
         # In an issue that we filed, every quotation is a model's words, whatever it looks like.
         by_people = not marks(issue.body)
         native: list[Ref] = [*issue.children, *map(str.lower, issue.foreign_children)]
-        tracks = is_epic or bool(native) or is_tracker(issue)
+        is_declared = bool(native) or is_tracker(issue)
+        tracks = is_epic or is_declared
         found = passages(issue.body, issue.title, alerts=by_people, tracks=tracks)
         outline = Outline(issue.number, found, repo, tracks=tracks, native=native)
+        if is_epic and not is_declared and outline.lists_only_in_passing():
+            found = passages(issue.body, issue.title, alerts=by_people, tracks=False)
+            outline = Outline(issue.number, found, repo, tracks=False, native=native)
         links = Links(outline, native)
         unread = unread_order(links, quotations=by_people)
     children = {ref: Child(ref, True) for ref in native}

@@ -190,3 +190,10 @@ def test_agents_get_the_epic_what_blockers_landed_the_assumptions_and_the_earlie
     assert "Tried a guard." in second
     assert "+a guard" in second
     assert "changed nothing, and says: It is right." in world.status()["needs_person"][0]["text"]
+
+
+def test_a_scout_is_given_the_epics_text(world):
+    world.issue(1, "The epic", "Each part also adds a line to the release notes.")
+    world.leaf(2)
+    world.run("plan", 1, "--scout")
+    assert "release notes" in world.calls(role="scout")[0]["prompt"]

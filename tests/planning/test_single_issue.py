@@ -38,6 +38,22 @@ def test_an_issue_about_epics_is_a_leaf(title):
     assert list(load(issue(EPIC, title=title)).leaves) == [EPIC]
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "The cart is empty.\n\n- #9 had the same symptom",
+        "## Steps\n- Open the cart\n- Add a hat\n- Pay\n- Wrong total (#8)\n- Wrong mail (#9)",
+        f"Order: #8 → #{EPIC} → #9",
+    ],
+)
+def test_issues_that_it_lists_in_passing_are_not_run_in_its_place(body):
+    assert list(load(issue(EPIC, body)).leaves) == [EPIC]
+
+
+def test_an_issue_that_is_called_an_epic_may_list_one_child():
+    assert list(load(issue(EPIC, "- #9 Cart", title="Epic: checkout")).leaves) == [9]
+
+
 def test_a_follow_up_makes_no_umbrella_of_it():
     root = issue(EPIC, children=(7,))
     assert list(load(root, FOLLOW_UP).leaves) == [EPIC]

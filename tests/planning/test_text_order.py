@@ -88,6 +88,10 @@ ORDERS = {
     "## Wave 1\n- [ ] #1\n## After wave 1\n- [ ] #2\n- [ ] #3": FAN_OUT,
     "- [ ] #1 (everything else builds on this)\n- [ ] #2\n- [ ] #3": FAN_OUT,
     "- [ ] #1 Bump it (blocks everything below)\n- [ ] #2\n- [ ] #3": FAN_OUT,
+    LIST + "## Dependencies\n- #2 Box → requires #1\n- #3 ← #2": CHAIN,
+    "Wave 1:\n- [ ] #1\n\nWave 2, when wave 1 is done:\n- [ ] #2\n- [ ] #3": FAN_OUT,
+    "## Batch 1\n- [ ] #1\n## Batch 2\n> Depends on batch 1\n- [ ] #2\n- [ ] #3": FAN_OUT,
+    "- [ ] #1\n  - Do this one first.\n- [ ] #2\n- [ ] #3": FAN_OUT,
     "Urgent: #1–#2\nSome day: #3": set(),
 }
 

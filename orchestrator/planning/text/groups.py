@@ -29,7 +29,7 @@ _HEADING_AS_OBJECT = re.compile(
 # In `#4 Modal blocks everything`, the words are the issue's title, and name no group.
 _TITLE = re.compile(rf"\W*{REF} (?!{_CUE}|is |must )\w(?:(?! - )[^(\[,.;:—–])*", re.IGNORECASE)
 
-_DO = r"(?:do|land|merge|finish|ship)"
+_DO = r"(?:do|land|merge|finish|ship|tackle|implement)"
 _GOES = rf"(?:(?:must|should|has to|needs to|to) )?(?:go(?:es)?(?: in)?|comes?|{DONE})"
 _END = r"(?P<end>first|last)(?= ?(?:$|[,.;:!)—–]|because|since|so ))"
 _NAMED_AT_AN_END = (
@@ -39,8 +39,8 @@ _NAMED_AT_AN_END = (
     re.compile(rf"\b(?P<end>start|begin) with (?P<who>{RUN})", re.IGNORECASE),
 )
 _ITSELF_AT_AN_END = (
-    re.compile(rf"(?:[(,.;:—–]| -|^{REF}) ?(?:{_DO}(?: this| it)?(?: one)?|(?:this (?:one )?)?{_GOES}) {_END}", re.I),
-    re.compile(rf"(?:[(—–]| -|^{REF}) ?(?P<end>first|last|start(?= here))(?: here)?(?:\)|[.!]?$)", re.IGNORECASE),
+    re.compile(rf"(?:^{REF}?|[^\w -]| -) ?(?:{_DO}(?: this| it)?(?: one)?|(?:this (?:one )?)?{_GOES}) {_END}", re.I),
+    re.compile(rf"(?:[(\[—–]| -|^{REF}) ?(?P<end>first|last|start(?= here))(?: here)?(?:[)\]]|[.!]?$)", re.IGNORECASE),
 )
 _DENIED = re.compile(r"(?:\b(?:not|no|never)\b|n['’]t)[^,.;:(—–]*$", re.IGNORECASE)
 

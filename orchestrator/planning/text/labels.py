@@ -42,7 +42,7 @@ _WHOLE: dict[Topic, str] = {
     "blocks": rf"{BLOCKS}|dependents|enables|before|downstream|ブロック(?:先|対象|する)?|後続タスク",
     "order": r"(?:(?:suggested|proposed|recommended|execution|merge|landing|implementation|build|work|rollout) ){0,2}"
     r"(?:order(?:ing)?|sequenc(?:e|ing))(?: of (?:work|attack|play|\w+ions?))?"
-    r"|dependency (?:graph|order|chain|map|tree|diagram|flow)|critical path|ordre|orden|reihenfolge|順序|顺序",
+    r"|graph|dependency (?:graph|order|chain|map|tree|diagram|flow)|critical path|ordre|orden|reihenfolge|順序|顺序",
     "children": r"(?:(?:open|remaining|tracked|implementation|planned) )?(?:(?:sub|child)[ -]?)?"
     r"(?:issues|tasks|tickets|stories|epics)(?: in this epic)?|children|leaves|task ?list|work items|user stories"
     r"|sub[ -]?(?:issue|task)|(?:sous-)?t[âa]ches|sous-(?:tickets|issues)|(?:sub-?)?tareas|(?:unter|teil)?aufgaben"

@@ -80,6 +80,17 @@ class Outline:
         refs = marked.refs(leading(marked.text) or self._stands_for.get(passage, ""))
         return [] if self.children.isdisjoint(refs) else refs
 
+    def lists_only_in_passing(self) -> bool:
+        """Whether its list reads like a bug report's: a stray bullet with an issue, or an order that holds itself."""
+        if any(passage.topic == "children" or passage.phase for passage in self.listing):
+            return False
+        if all(passage.topic == "order" and self.number in refs for passage, refs in self.listing.items()):
+            return bool(self.listing)
+        if any(passage.kind != "bullet" for passage in self.listing):
+            return False
+        bullets = sum(passage.kind == "bullet" and passage.topic in _LISTS_WORK for passage in self.marked)
+        return len(self._listed) == 1 or 2 * len(self._listed) < bullets
+
     def loose_boxes(self) -> list[str]:
         """The tasks that have an unticked checkbox and no issue."""
         boxes = (p for p, marks in self._stands_for.items() if p.kind == "checkbox" and not marks and not p.ticked)

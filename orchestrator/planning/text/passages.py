@@ -18,6 +18,7 @@ from orchestrator.planning.text.diagram import is_diagram, node_remarks
 from orchestrator.planning.text.inline import BOLD, plain
 from orchestrator.planning.text.labels import (
     MAX_LABEL_CHARS,
+    NEEDS,
     PHASE_WORD,
     Topic,
     is_sequence,
@@ -265,6 +266,8 @@ class _Walk:
             if lead := _lead(line, scope):
                 if not topic_of(line.replace(BOLD, "")) or REFERENCE.search(line):
                     self._line(line, scope, "prose")
+                elif phase_of(line):  # The label may go on: `Phase 2, after phase 1:`.
+                    self.found.append(replace(lead, text=line.replace(BOLD, ""), kind="heading"))
                 scope = lead
             else:
                 self._line(line, scope, "prose")
@@ -335,7 +338,8 @@ def _names_issue(passage: Passage | None) -> bool:
 def _states_order(line: str) -> bool:
     """Whether a sentence or a part of the line opens like `Blocked by` or `Note: this depends on`."""
     parts = (part for sentence in line.split(". ") for part in _SEGMENT.split(sentence))
-    return any(topic_of(_OWN_OPENING.sub("", part).partition("#")[0]) in _ORDERING for part in parts)
+    openings = (_OWN_OPENING.sub("", part).partition("#")[0] for part in parts)
+    return any(topic_of(words) in _ORDERING or re.match(rf"(?i)(?:{NEEDS}) {PHASE_WORD}", words) for words in openings)
 
 
 def _phase_line(text: str) -> re.Match[str] | None:

@@ -152,7 +152,7 @@ def chain(sentence: str) -> list[Statement]:
         first, *rest = _STEP_END.split(clause)
         left = marks_in(first)
         for arrow, step in zip(rest[::2], rest[1::2], strict=True):
-            right = marks_in(step) if _STEP.match(step) else ""
+            right = marks_in(step) if _STEP.match(step) and not _CUE.match(step.lstrip()) else ""
             if left and right:
                 later, earlier = (left, right) if arrow[0] in "←⇐<" else (right, left)
                 found.append(Statement(later, "needs", earlier, "→"))

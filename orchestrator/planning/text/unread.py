@@ -20,7 +20,7 @@ _WORK = rf"(?:{PHASE_WORD}|issue|task|ticket|item|child|children|one|other|rest|
 _NAMING_ANOTHER_ISSUE = re.compile(
     rf"\b(?:{_RELATION}|{_POSITION}|order|sequen\w+|follow(?:s|ed by)|precedes?|ahead of|prior to|on top of|based on"
     r"|(?:feed|unlock|enable|gate|assume|extend|wait|need|(?:re)?use|foundation)s?|used (?:for|by|in)"
-    rf"|pending|on hold|in place|ha(?:s|ve) to)\b|{ARROW}|[↓⇐]",
+    rf"|pending|on hold|in place|ha(?:s|ve) to)\b|{ARROW}|↓|^\W*{REF} ?: ?{REF}",
     re.IGNORECASE,
 )
 _IN_AN_EPIC = re.compile(
