@@ -108,6 +108,8 @@ async def _sandbox(project: Project, git: Git) -> AsyncIterator[Check]:
 async def _workers(project: Project, git: Git) -> AsyncIterator[Check]:
     warnings = await open_executor(project, git).check(ALL_ROLES)
     yield Check("workers", "warning" if warnings else "ok", " ".join(warnings) or "one answered, and has its agents")
+    async for check in trial_calls(project, ALL_ROLES):
+        yield check
 
 
 async def _ci(project: Project, git: Git) -> AsyncIterator[Check]:

@@ -39,7 +39,7 @@ class Vote(Stored, frozen=True):
     reproduction: Reproduction | None = None
     """Only one that was run, and showed the fault."""
     discounted: bool = False
-    """Whether the skeptic held on to a reproduction that passes, so that its vote confirms nothing."""
+    """Whether the skeptic's vote rested on a reproduction that passes, so that it confirms nothing."""
 
 
 class Finding(Stored, frozen=True):

@@ -58,7 +58,10 @@ async def reconcile_all(run: RunContext) -> None:
 
 async def _start_over_if_pruned(run: RunContext, record: LeafRecord) -> None:
     """We keep no ref to a change once it has landed, so git may have pruned it by the time it is to land again."""
-    if not record.change or await asyncio.to_thread(run.git.resolve, record.change.commit):
+    if record.change is None:
+        return
+    commit = await asyncio.to_thread(run.git.resolve, record.change.commit)
+    if commit is not None:
         return
     with run.journal.db.transaction():
         if run.store.get(record.id) != record:
