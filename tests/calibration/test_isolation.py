@@ -59,6 +59,7 @@ def test_the_questions_about_a_defect_and_its_fix_differ_in_the_diff_alone(world
 
     def apart_from_the_diff(call):
         prompt = re.sub(r"(?s)<(data-\w+)>\ndiff --git.*?</\1>", "", call["prompt"])
+        prompt = re.sub(r"commit [0-9a-f]{40}", "commit BASE", prompt)
         place = re.sub(r"/[0-9a-f]{12}/", "/", call["cwd"])
         return prompt, call["context"], call["leaf"], place
 

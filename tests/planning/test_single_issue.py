@@ -50,6 +50,11 @@ def test_issues_that_it_lists_in_passing_are_not_run_in_its_place(body):
     assert list(load(issue(EPIC, body)).leaves) == [EPIC]
 
 
+@pytest.mark.parametrize("body", ["- #9", "Tidy the cart.\n\n- #9 Cart totals", "- #9 fix the totals"])
+def test_a_list_of_one_issue_is_a_list(body):
+    assert list(load(issue(EPIC, body)).leaves) == [9]
+
+
 def test_an_issue_that_is_called_an_epic_may_list_one_child():
     assert list(load(issue(EPIC, "- #9 Cart", title="Epic: checkout")).leaves) == [9]
 

@@ -26,7 +26,8 @@ PARENT = (
 )
 PHASE_WORD = r"(?:phase|wave|stage|step|milestone|sprint|track|batch|tier|part|round|[ée]tape|fase|etapa|フェーズ|阶段)"
 PHASE_ID = r"(?:\d\w{0,2}|[a-z]|[ivx]+|one|two|three)"
-_PHASE = re.compile(rf"(?:\W|\d+[.)])*({PHASE_WORD}) ?({PHASE_ID})\b", re.IGNORECASE)
+# A plural such as `Steps` is not step S.
+_PHASE = re.compile(rf"(?:\W|\d+[.)])*({PHASE_WORD})(?!s) ?({PHASE_ID})\b", re.IGNORECASE)
 _SEQUENCE = re.compile(
     r"(?<!not )\b(?:in (?:this |that |the following )?order|sequential(?:ly)?)(?= ?(?:$|[^\w ]|listed|below|tasks))",
     re.IGNORECASE,

@@ -18,6 +18,8 @@ MAX_LINKS = 20_000
 _CHART_READERS = {"mermaid": read_chart, "diagram": read_diagram}
 _LISTS_WORK = ("", "children", "work")
 _LABELLED = re.compile(rf"[\w ()-]{{1,40}}: ?{RUN}\.?")
+# `#9 had the same symptom` is a sentence, where `#9 Cart totals` is an entry with its title.
+_RUNS_ON = re.compile(rf"{REF} (?:is|was|ha[sd]|may|might|seems|looks|reports|shows|did|does|\w+ed)\b")
 # A task list often follows the opening paragraphs with no heading of its own.
 _PREFACE = re.compile(r"\W*(?:background|context|motivation)\W*$", re.IGNORECASE)
 _DISOWNED = re.compile(
@@ -89,7 +91,8 @@ class Outline:
         if any(passage.kind != "bullet" for passage in self.listing):
             return False
         bullets = sum(passage.kind == "bullet" and passage.topic in _LISTS_WORK for passage in self.marked)
-        return len(self._listed) == 1 or 2 * len(self._listed) < bullets
+        is_one_sentence = len(self.listing) == 1 and any(_RUNS_ON.match(self.marked[p].text) for p in self.listing)
+        return is_one_sentence or 2 * len(self._listed) < bullets
 
     def loose_boxes(self) -> list[str]:
         """The tasks that have an unticked checkbox and no issue."""
