@@ -42,7 +42,6 @@ class GateRuns:
             forget_landing_gates(run, leaf)
         run.tell(leaf, "gating", text)
         self._runs[leaf] = _Run(trial.tree, asyncio.create_task(self._gate(leaf, trial)))
-        self._runs[leaf].task.add_done_callback(lambda task: None if task.cancelled() else self._wake())
         if not self._watcher or self._watcher.done():
             self._watcher = asyncio.create_task(self._watch())
 
@@ -79,8 +78,14 @@ class GateRuns:
             self._runs[leaf].was_red = True
             self._wake()
 
-        failure = await gate(self._run, leaf, trial, on_red)
-        self._run.tell(leaf, "gated", failure.partition("\n")[0] or "green")
+        # The news is set before the task ends. In a moment with neither a run nor news, the wave would end.
+        try:
+            failure = await gate(self._run, leaf, trial, on_red)
+            self._run.tell(leaf, "gated", failure.partition("\n")[0] or "green")
+        except Exception:
+            self._wake()
+            raise
+        self._wake()
         return failure
 
     async def _watch(self) -> None:
