@@ -79,6 +79,21 @@ def test_a_workflow_that_fails_at_start_up_is_the_set_ups_fault_and_the_next_run
     assert desk.settled(leaf).kind == "clear"
 
 
+@pytest.mark.parametrize("edited", ["CI", "shared"])
+def test_a_leaf_is_blamed_for_a_workflow_that_it_may_have_kept_from_starting(desk, hub, edited):
+    hub.push("main", {".github/workflows/shared.yml": "on: workflow_call\n"})
+    hub.job("test", lambda *_: "startup_failure", takes=0, workflow="CI")
+    leaf = desk.propose(files={f".github/workflows/{edited}.yml": "on: [\n"})
+    assert desk.settled(leaf).kind == "red"
+
+
+def test_a_leaf_that_edits_another_workflow_is_not_blamed_for_a_spent_quota(desk, hub):
+    hub.job("test", red, steps=False, takes=0, workflow="CI")
+    leaf = desk.propose(files={".github/workflows/release.yml": "on: push\n"})
+    with pytest.raises(SetupFault, match="without running a step"):
+        desk.settled(leaf)
+
+
 def test_a_quota_that_ran_out_in_the_merge_queue_does_not_stop_the_next_run_too(desk, hub):
     hub.protect(queue="squash")
     desk.settled(leaf := desk.propose())

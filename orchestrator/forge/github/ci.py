@@ -90,9 +90,7 @@ class Ci:
         return Outcome(verdict, outdated=not excuse.fault, fault=excuse.fault)
 
     def _never_started(self, check: CiCheck, run: CiRun, bases: Bases) -> SetupFault | None:
-        # A leaf that edits a workflow may have broken it.
-        edited = self._git.changed(bases.fork_point, bases.tip)
-        if any(path.startswith(".github/workflows/") for path in edited):
+        if self._may_have_broken(run, bases):
             return None
         job = self.reader.job(run, check)
         if not check.is_whole_run and (not job or job.get("steps")):
@@ -100,6 +98,15 @@ class Ci:
         why = one_line(redact(self.reader.annotations(job) if job else check.ending))[:300]
         message = f"the check `{check.name}` failed without running a step: {why or 'see'} {check.url}"
         return SetupFault(message, f"Look at the Actions quota, the runners and the workflow's file, {LEAVE_OUT}")
+
+    def _may_have_broken(self, run: CiRun, bases: Bases) -> bool:
+        """Whether the leaf edits the run's workflow, or a reusable one that it may call."""
+        edited = self._git.changed(bases.fork_point, bases.tip)
+        workflows = [path for path in edited if path.startswith(".github/workflows/")]
+        # GitHub may give the path with a ref: `.github/workflows/ci.yml@main`.
+        if run.workflow.partition("@")[0] in workflows:
+            return True
+        return any(b"workflow_call" in (self._git.read(bases.fork_point, path) or b"") for path in workflows)
 
     def _runs_again(self, commit: str, run: CiRun | None, *, however_often: bool = False) -> bool:
         """Whether a failure is not final. GitHub counts the attempts, so no restart of ours adds one."""

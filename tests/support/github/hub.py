@@ -191,6 +191,7 @@ class Hub:
             if not run.conclusion and run.looks > run.delay + run.job.takes:
                 skips = run.for_draft and run.job.skips_drafts
                 run.conclusion = "skipped" if skips else run.job.result(commit, run.attempt)
+                run.had_steps = run.job.steps
 
     def _start_ci(self, commit):
         if commit not in self.runs:

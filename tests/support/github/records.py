@@ -154,6 +154,12 @@ class Run(Record):
     suite: int | None = None
     """The id of its workflow run, if that is not its own."""
     for_draft: bool = False
+    had_steps: bool = True
+    """As its job was when it ended. A quota that is raised later does not change that."""
+
+    @property
+    def steps(self):
+        return self.had_steps if self.conclusion else self.job.steps
 
     @property
     def run_id(self):

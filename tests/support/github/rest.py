@@ -180,7 +180,7 @@ class Rest:
         return self._by_id(id_, [run for runs in self._hub.runs.values() for run in runs])
 
     def actions_download_job_logs_for_workflow_run(self, job_id):
-        if not self._run(job_id).job.steps:
+        if not self._run(job_id).steps:
             raise No(404, "Not Found")
         lines = [*self._run(job_id).job.log.splitlines(), "##[error]Process completed with exit code 1."]
         self._server.logs[f"/logs/{job_id}"] = "".join(f"2026-01-01T00:00:00.0000000Z {line}\n" for line in lines)
@@ -195,8 +195,8 @@ class Rest:
 
     def checks_list_annotations(self, check_run_id):
         self._needs("checks")
-        job = self._run(check_run_id).job
-        return 200, [] if job.steps else [{"message": job.log}]
+        run = self._run(check_run_id)
+        return 200, [] if run.steps else [{"message": run.job.log}]
 
     def actions_list_workflow_runs_for_repo(self):
         self._needs("actions")
@@ -217,7 +217,7 @@ class Rest:
             progress = {"status": "completed" if run.conclusion else "in_progress", "conclusion": run.conclusion}
             job = {"id": run.id, "node_id": f"CheckRun_{run.id}_{run.attempt}", "name": run.job.name}
             job |= {"html_url": self._server.page(f"actions/runs/{run_id}/job/{run.id}")}
-            shown.append(job | progress | {"steps": [{"name": "Run", "number": 1} | progress] * run.job.steps})
+            shown.append(job | progress | {"steps": [{"name": "Run", "number": 1} | progress] * run.steps})
         return 200, {"total_count": len(shown), "jobs": self._page(shown)}
 
     def actions_re_run_workflow_failed_jobs(self, run_id):
