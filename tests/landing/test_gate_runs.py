@@ -1,4 +1,4 @@
-"""The coordinator ends a wave when no gate is busy and there is no news, so a verdict must leave no gap between them."""
+"""A wave ends when no gate is busy and there is no news, so a verdict must leave no gap between the two."""
 
 import asyncio
 from unittest.mock import Mock
