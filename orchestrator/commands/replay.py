@@ -147,7 +147,7 @@ def _plan(
     tip = branches.head(run.git, record)
     was_done = record.has_landed or record.already_done is not None
     if rewind == Rewind.WORK or was_done or branches.is_deleted(run.target, record, tip):
-        theirs = branches.persons_work(run.git, run.target, record, ever=True)
+        theirs = branches.persons_work(run, record, ever=True)
         rescout = stage == Stage.SCOUT
         event = events.Rewound(wishes, tip, 1, Restart(theirs), over=True, rescout=rescout)
         return Replay(event, lambda step: rescout or step.stage != Stage.SCOUT)
@@ -161,7 +161,7 @@ def _plan(
 
     # Rewinding drops the repairs, and one of them may have taken in a person's commits.
     ever = rewind == Rewind.REVIEW or bool(record.change and record.change.repairs)
-    if theirs := branches.persons_work(run.git, run.target, record, ever=ever):
+    if theirs := branches.persons_work(run, record, ever=ever):
         event = events.Rewound(wishes, tip, 1, Restart(theirs, True, record.remaining, trace))
         return Replay(event, lambda step: step.stage != Stage.SCOUT)
 

@@ -96,7 +96,7 @@ def clearance(record: LeafRecord, candidate: Candidate | None, target: TargetFac
     if leaf and (objection := _objection(record, change, target, leaf)):
         return objection
     if not target.holds_base:
-        return Repair("moved", target.head, f"its base {change.base[:12]} has left the target")
+        return Repair("moved", target.head, f"its base {change.base[:12]} is not on the target")
     if target.conflicts:
         return Repair("conflict", target.head, f"it conflicts in {', '.join(target.conflicts)}")
     if target.stale_files:

@@ -195,6 +195,8 @@ class Repair(Stored, frozen=True):
     """For `amended`: our commit, if the person's branch replaces it and does not just add to it."""
     by_us: bool = False
     """For `conflict`: whether our own landings caused it, which is no fault of the leaf."""
+    is_local: bool = False
+    """For `amended`: whether the person changed the branch in this clone, and not on the forge."""
 
     @property
     def counts(self) -> bool:

@@ -58,8 +58,11 @@ def _going_on_from(work: Work, start: Start, restart: Restart) -> Start:
     git, head = work.run.git, start.base
     if not restart.commit:
         return start
-    base = branch_notes.base_of(git, restart.commit, work.run.target.name, head)
+    base = branch_notes.base_of(work.run, work.record, restart.commit, head)
     if git.tree(base) == git.tree(restart.commit):
+        if not git.is_ancestor(base, head):
+            # The branch holds only others' work. With a ref of its own that is not lost, and the branch may move.
+            work.run.steps.keep(work.leaf, restart.commit)
         return start
     if not restart.implemented and base != head:
         merged = git.apply(base, restart.commit, head)

@@ -74,9 +74,15 @@ async def repair(work: Work, change: Change, need: Repair) -> Change:
     if need.kind == "requested":
         offer = proposal(run, replace(work.record, change=mended))
         await asyncio.to_thread(run.target.answer, offer, need.ref, summaries[-1])
-    if need.kind == "amended" and await asyncio.to_thread(branches.head, run.git, work.record) == need.ref:
-        work.apply(events.BranchMoved(need.ref))
+    if need.kind == "amended":
+        await _note_taken_in(work, need)
     return mended
+
+
+async def _note_taken_in(work: Work, need: Repair) -> None:
+    """If the person has changed the branch again meanwhile, that is then judged against what was taken in."""
+    if need.is_local or await asyncio.to_thread(branches.head, work.run.git, work.record) == need.ref:
+        work.apply(events.BranchMoved(need.ref))
 
 
 async def _join(work: Work, name: str, change: Change, need: Repair) -> Joined:
@@ -88,8 +94,7 @@ async def _join(work: Work, name: str, change: Change, need: Repair) -> Joined:
         joined = await work.move(name, need.replaced, change.commit, need.ref)
     else:
         joined = await work.join(name, change.commit, need.ref)
-    run = work.run
-    work.base = await asyncio.to_thread(branch_notes.base_of, run.git, joined.commit, run.target.name, need.onto)
+    work.base = await asyncio.to_thread(branch_notes.base_of, work.run, work.record, joined.commit, need.onto)
     return joined
 
 

@@ -55,7 +55,7 @@ async def answer_for_replay(run: RunContext, record: LeafRecord, note: str | Non
 def going_on(run: RunContext, record: LeafRecord, wishes: events.Wishes) -> events.Rewound:
     """The next author starts from the branch, with whatever a person has added to it. Blocking."""
     tip = branches.head(run.git, record)
-    theirs = branches.persons_work(run.git, run.target, record, ever=False)
+    theirs = branches.persons_work(run, record, ever=False)
     return events.Rewound(wishes, tip, 1, Restart(theirs or tip))
 
 

@@ -56,21 +56,47 @@ def is_for(git: Git, tip: str, head: str, epic: int, issue: Issue) -> bool:
     return same_issue or not marks or bool(issue.url)
 
 
-def base_of(git: Git, commit: str, target: str, head: str) -> str:
-    """The commit that the work stands on. If it has left the target, it is still no part of the work."""
+def base_of(run: RunContext, record: LeafRecord, commit: str, head: str) -> str:
+    """The commit that the work stands on. If the target does not hold it, it is still no part of the work."""
+    git = run.git
     noted = trailers.bases_in(_messages(git, commit, head))[:1]
+    recorded = [record.change.base] if record.change else []
+    forks = _fork_points(git, commit, run.target.name, head)
     base = None
-    for former in [*noted, *_fork_points(git, commit, target, head)]:
-        has_left = git.resolve(former) and git.is_ancestor(former, commit) and not git.is_ancestor(former, head)
-        if has_left and (base is None or git.is_ancestor(base, former)):
-            base = former
+    for former in filter(git.resolve, [*noted, *recorded, *forks, *_others_work(run, record.id, commit, head)]):
+        shared = git.common_ancestor(former, commit)
+        if shared and not git.is_ancestor(shared, head) and (base is None or git.is_ancestor(base, shared)):
+            base = shared
     return base or git.merge_base(head, commit)
+
+
+def _others_work(run: RunContext, leaf: int, commit: str, head: str) -> list[str]:
+    """The newest commit below the leaf's first step that is the base branch's, or another leaf's landing.
+
+    A rebase onto the base branch leaves both there. What a person merged in is no first parent, and stays their work.
+    """
+    options = ["--first-parent", "--reverse", "-z", "--no-show-signature", "--format=%H%n%B"]
+    line = run.git.run("log", *options, commit, f"^{head}", "--").split("\0")
+    base_branches = _copies_of(run.git, run.settings.base)
+    own = run.git.run("rev-list", "--first-parent", commit, "--not", head, *base_branches, "--").split()
+    found = []
+    for entry in filter(None, line):
+        listed, marks = entry.partition("\n")[0], trailers.marks_in(entry)
+        if any(mark.leaf == leaf and mark.is_step for mark in marks):
+            break
+        if listed not in own or any(mark.leaf != leaf and not mark.is_step for mark in marks):
+            found = [listed]
+    return found
+
+
+def _copies_of(git: Git, branch: str, *filters: str) -> list[str]:
+    patterns = [f"refs/heads/{branch}", f"refs/remotes/*/{branch}"]
+    return git.run("for-each-ref", "--format=%(refname)", *filters, *patterns).split()
 
 
 def _fork_points(git: Git, commit: str, target: str, head: str) -> list[str]:
     """Where the target stood, by git's reflogs, when a person merged it into the branch or rebased the branch on it."""
-    copies = [f"refs/heads/{target}", f"refs/remotes/*/{target}"]
-    refs = git.run("for-each-ref", "--format=%(refname)", f"--merged={head}", *copies).split()
+    refs = _copies_of(git, target, f"--merged={head}")
     points = filter(None, (git.fork_point(ref, commit) for ref in refs))
     # One that holds a leaf's steps is a branch that was merged by hand, and then taken off again.
     return [point for point in points if not trailers.bases_in(_messages(git, point, head))]

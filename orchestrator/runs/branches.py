@@ -4,6 +4,7 @@ from orchestrator.core.errors import UsageError
 from orchestrator.forge.protocol import Target
 from orchestrator.leaf.record import LeafRecord, Repair
 from orchestrator.runs.branch_notes import NOTE_SUBJECT, base_of
+from orchestrator.runs.context import RunContext
 from orchestrator.steps.steps import keep_prefix
 from orchestrator.steps.trailers import NOT_OURS
 from orchestrator.workspace.git import Git
@@ -24,17 +25,18 @@ def amendment(git: Git, record: LeafRecord, now: str | None, onto: str) -> Repai
     if now is None or not _is_theirs(git, record, now, record.change.commit):
         return None
     rewritten = record.tip is not None and not git.is_ancestor(record.tip, now)
-    return Repair("amended", onto, ref=now, replaced=record.tip if record.tip and rewritten else "")
+    return Repair("amended", onto, ref=now, replaced=record.tip if record.tip and rewritten else "", is_local=True)
 
 
-def persons_work(git: Git, target: Target, record: LeafRecord, *, ever: bool) -> str | None:
+def persons_work(run: RunContext, record: LeafRecord, *, ever: bool) -> str | None:
     """The branch's head, here or on the forge, if a person has changed it: since we last did, or `ever`."""
+    git, target = run.git, run.target
     on_target, here = target.head(), head(git, record)
     if here and _is_reset(git, record, here):
         return here
 
     def has_their_commits(commit: str) -> bool:
-        base = base_of(git, commit, target.name, on_target)
+        base = base_of(run, record, commit, on_target)
         return bool(git.run("rev-list", *NOT_OURS, "-1", commit, f"^{on_target}", f"^{base}"))
 
     def is_theirs(commit: str) -> bool:

@@ -33,9 +33,9 @@ def owed_elsewhere(run: RunContext, issue: Issue) -> list[Finding]:
 
 
 def missing_blockers(run: RunContext, record: LeafRecord) -> list[int]:
-    """The leaves that it needs and that have been taken off the target, as of the last look at it."""
+    """The leaves that it needs and that are not met, as of the last look: undone, reopened, or named only since."""
     blockers = [run.store.get(number) for number in record.needs]
-    return [blocker.id for blocker in blockers if blocker.reverted_by and not (blocker.stands or blocker.released)]
+    return [blocker.id for blocker in blockers if not (blocker.stands or blocker.released)]
 
 
 def _is_of(record: LeafRecord, issue: Issue) -> bool:

@@ -128,8 +128,11 @@ class Git:
         ask = self._remembered if _ID.fullmatch(a) and _ID.fullmatch(b) else self._guarded
         return not ask(("rev-list", "-1", "--end-of-options", a, f"^{b}", "--"))
 
+    def common_ancestor(self, a: str, b: str) -> str | None:
+        return self._guarded(["merge-base", "--end-of-options", a, b], fine=(0, 1)).decode().strip() or None
+
     def merge_base(self, a: str, b: str) -> str:
-        if base := self._guarded(["merge-base", "--end-of-options", a, b], fine=(0, 1)).decode().strip():
+        if base := self.common_ancestor(a, b):
             return base
         raise GitError(f"{a} and {b} have no history in common", "In a shallow clone, run `git fetch --unshallow`.")
 

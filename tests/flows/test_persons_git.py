@@ -246,11 +246,96 @@ def test_a_removed_commit_does_not_come_back_by_a_branch_that_a_person_brought_u
     assert local.git("diff", "--name-only", "main", local.target) == "two.txt"
 
 
+@with_and_without_state
+@pytest.mark.parametrize("after_a_landing", [False, True])
+def test_of_a_branch_that_was_rebased_on_the_base_only_the_leafs_own_change_lands(local, after_a_landing, keeps_state):
+    local.leaf(3, "three.txt")
+    local.git("branch", local.target)
+    if after_a_landing:
+        local.wave("--only", 3)
+    local.wave("--no-merge", "--only", 2)
+    person.rebase_on_newer_main(local, person.branch_of(local, 2))
+    if not keeps_state:
+        person.lose_state(local)
+    local.wave("--only", 2)
+    assert local.git("show", "--format=", "--name-only", person.landing_of(local, 2)) == "two.txt"
+
+
+def test_what_a_person_merged_into_a_leafs_branch_is_reviewed_and_lands(local):
+    local.git("branch", local.target)
+    local.wave("--no-merge")
+    commit(local.repo, {"needed.txt": "a helper\n"})
+    with person.checked_out(local, person.branch_of(local, 2)) as folder:
+        git(folder, "merge", "--quiet", "--no-edit", "main")
+    local.wave()
+    assert "needed.txt" in files(local)
+    assert "+a helper" in local.calls(role="review")[-1]["prompt"]
+
+
+@with_and_without_state
+def test_a_branch_that_was_reset_to_a_removed_landing_does_not_bring_it_back(landed, keeps_state):
+    landed.leaf(4, "four.txt")
+    landed.wave("--no-merge", "--only", 4)
+    person.reset(landed, person.branch_of(landed, 4), landed.target)
+    undo(landed, "delete")
+    if not keeps_state:
+        person.lose_state(landed)
+    landed.run("wave", 1, "--only", 4, code=None)
+    assert "two.txt" not in files(landed)
+
+
+def test_a_branch_that_was_reset_to_a_persons_removed_commit_does_not_bring_it_back(local):
+    local.git("branch", local.target)
+    person.add_commit(local, local.target, {"leaked.env": "by mistake\n"})
+    local.wave("--no-merge")
+    branch = person.branch_of(local, 2)
+    person.reset(local, branch, local.target)
+    person.add_commit(local, branch, {"two.txt": "by hand\n"})
+    undo(local, "delete")
+    local.wave()
+    assert local.git("diff", "--name-only", "main", local.target) == "two.txt"
+
+
+def test_a_commit_that_a_person_takes_back_while_it_is_reviewed_does_not_land(local):
+    local.wave("--no-merge")
+    branch = person.branch_of(local, 2)
+    person.add_commit(local, branch, {"wanted.txt": "wanted\n"})
+    person.add_commit(local, branch, {"second-thought.txt": "unwanted\n"})
+    local.script(role="review", times=1, wait_for="reset")
+    reviews = len(local.calls(role="review"))
+    wave = local.start("wave", 1)
+    wait_until(lambda: len(local.calls(role="review")) > reviews)
+    person.reset(local, branch, "HEAD^")
+    local.release("reset")
+    local.finish(wave)
+    assert local.git("diff", "--name-only", "main", local.target).split() == ["two.txt", "wanted.txt"]
+
+
 def test_a_ready_leaf_does_not_land_once_its_blocker_has_left_the_target(landed):
     landed.wave("--no-merge")
     undo(landed, "reset")
     landed.wave(code=1)
     assert landed.landed() == []
+
+
+def test_a_ready_leaf_waits_for_a_blocker_that_a_person_had_closed_and_has_reopened(local):
+    local.leaf(3, "three.txt", blocked_by=[2])
+    person.set_state(local, 2, "closed")
+    local.wave("--no-merge")
+    calls = len(local.calls(leaf=3))
+    person.set_state(local, 2, "open")
+    local.wave()
+    assert local.landed() == [2, 3]
+    assert len(local.calls(leaf=3)) == calls
+
+
+def test_a_ready_leaf_waits_for_a_blocker_that_a_person_has_named_since(local):
+    local.wave("--no-merge")
+    local.leaf(3, "three.txt")
+    path = local.issues / "2.md"
+    path.write_text(path.read_text().replace("---\n", "---\nblocked_by: [3]\n", 1))
+    local.wave()
+    assert local.landed() == [3, 2]
 
 
 @with_and_without_state

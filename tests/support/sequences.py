@@ -14,6 +14,7 @@ from pathlib import Path
 import psutil
 from hypothesis import HealthCheck, Phase, Verbosity, assume, seed, settings
 from hypothesis import strategies as st
+from hypothesis.errors import Flaky
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from tests.support import person
@@ -43,8 +44,9 @@ next_commands = st.sampled_from(WAVES * 3 + REPLAYS + ["approve LEAF", "merge"])
 
 
 class Sequence(RuleBasedStateMachine):
-    def __init__(self, folder):
+    def __init__(self, folder, failures):
         super().__init__()
+        self.failures = failures
         self.folder, self.world, self.story, self.turns = folder, None, [], 0
 
     @initialize(
@@ -208,7 +210,8 @@ class Sequence(RuleBasedStateMachine):
         try:
             self.oracle.command_ended(words, before, done.returncode)
         except AssertionError as error:
-            raise AssertionError("\n  ".join([str(error), *self.story]) + f"\n{done.text}") from None
+            self.failures.append(AssertionError("\n  ".join([str(error), *self.story]) + f"\n{done.text}"))
+            raise self.failures[-1] from None
 
     def progress(self, kill):
         """A number that rises towards the kill."""
@@ -250,4 +253,11 @@ def play(folder, number):
         verbosity=Verbosity.quiet,
         suppress_health_check=list(HealthCheck),
     )
-    run_state_machine_as_test(seed(number)(lambda: Sequence(folder)), settings=once)
+    failures = []
+    try:
+        run_state_machine_as_test(seed(number)(lambda: Sequence(folder, failures)), settings=once)
+    except Flaky:
+        # Hypothesis plays a failure again, and a kill may then come at another moment.
+        if not failures:
+            raise
+        raise failures[0] from None

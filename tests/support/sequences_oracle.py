@@ -101,6 +101,9 @@ class Oracle:
 
     def command_starts(self, words):
         if not self.world.state.exists():
+            # A kill came before the issue was closed. With no state, that cannot be told from a person's reopening.
+            lines = self.lines(self.head())
+            self.disturbed |= {leaf for leaf in LEAVES if holds_work(lines, leaf) and not self.world.is_closed(leaf)}
             # With neither the state nor its branch, nothing is left to keep a leaf's finding.
             self.with_finding = {leaf for leaf in self.with_finding if person.branch_of(self.world, leaf)}
         match words:
