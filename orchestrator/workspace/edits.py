@@ -38,16 +38,14 @@ def collect(
     changes = checkout.changes(made)
     refusals = dict(_bad_submodules(checkout, changes))
     changes = checkout.without_nested_repositories(changes, made, spare=refusals)
-    # An agent that runs a gate leaves its report behind.
-    for path in [path for path, letter in changes.items() if letter == "?"]:
-        if any(path == report or globs.matches(report, path) for report in reports):
-            del changes[path]
+    changes = {path: letter for path, letter in changes.items() if letter != "?" or not _is_report(path, reports)}
 
     inside = set(_edits_in_submodules(checkout, changes, made))
     unseen = {
         path
         for path, stamp in leftovers(checkout.path, checkout.tracked).items()
-        if stamp not in ("folder", made.get(path)) and path not in changes and not _CACHE.search(path)
+        if stamp not in ("folder", made.get(path)) and path not in changes
+        if not _CACHE.search(path) and not _is_report(path, reports)
     }
     known_folders = folders_of({*checkout.tracked, *changes})
     wanted = _named(checkout, unseen | inside, named, known_folders)
@@ -71,6 +69,11 @@ def collect(
     left_out = {path for path in unseen | inside if path not in changes and not _within(path, refusals)}
     refusal = "; ".join(f"`{path}` {why}" for path, why in refusals.items())
     return Edits(tree, one_line(_briefly(left_out, known_folders)), one_line(refusal))
+
+
+def _is_report(path: str, reports: Collection[str]) -> bool:
+    """An agent that runs a gate leaves its report behind, which is no edit."""
+    return any(path == report or globs.matches(report, path) for report in reports)
 
 
 def _named(checkout: Checkout, paths: set[str], named: Collection[str], known_folders: set[str]) -> set[str]:

@@ -134,5 +134,5 @@ def test_the_report_of_a_gate_that_an_agent_ran_does_not_land(world):
     world.leaf(2, "a.txt")
     world.configure(gates={"test": {"run": "true", "junit": "junit-test.xml"}})
     world.script(role="implement", append={"a.txt": "more\n", "junit-test.xml": "<testsuite/>"})
-    world.wave()
+    assert "not committed" not in world.wave().text
     assert world.git("diff", "--name-only", "main", world.target) == "a.txt"
