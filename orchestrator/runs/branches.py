@@ -8,6 +8,7 @@ from orchestrator.runs.context import RunContext
 from orchestrator.steps.steps import keep_prefix
 from orchestrator.steps.trailers import NOT_OURS
 from orchestrator.workspace.git import Git
+from orchestrator.workspace.grafting import SCRATCH_SUBJECT
 
 
 def head(git: Git, record: LeafRecord) -> str | None:
@@ -64,12 +65,12 @@ def put(git: Git, record: LeafRecord, commit: str) -> str | None:
 
 
 def tidy(git: Git, record: LeafRecord, landed: str) -> None:
-    """Delete the branch and the kept commits that went into `landed`. Abandoned attempts stay for `clean`."""
+    """Delete the branch and the kept commits that served `landed`. Abandoned attempts stay for `clean`."""
     branch, kept = f"refs/heads/{record.branch}", keep_prefix(record.id)
     spent = git.run("for-each-ref", "--format=%(refname)", f"--merged={landed}", branch, kept).split()
-    if record.findings:
+    if record.findings or record.proof:
         listed = git.run("for-each-ref", "--format=%(refname) %(subject)", kept).splitlines()
-        spent += [line.partition(" ")[0] for line in listed if NOTE_SUBJECT in line]
+        spent += [line.partition(" ")[0] for line in listed if NOTE_SUBJECT in line or SCRATCH_SUBJECT in line]
     in_use = branch in spent and git.checked_out(record.branch)
     git.delete_refs(ref for ref in spent if not (in_use and ref == branch))
 

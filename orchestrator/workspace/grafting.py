@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping
 
 from orchestrator.workspace.git import Git
 
+SCRATCH_SUBJECT = "Scratch tree, only to be run"
+
 
 def with_files(git: Git, commit: str, paths: Collection[str], source: str) -> str:
     """The tree of `commit`, with each of these paths as `source` has it or lacks it."""
@@ -23,7 +25,7 @@ def with_content(git: Git, commit: str, path: str, content: bytes) -> str:
 def scratch_commit(git: Git, tree: str, parent: str) -> str:
     """A commit that is only run and never lands, so nobody signs it."""
     env = {f"GIT_{role}_{part}": "orchestrator" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
-    return git.run("commit-tree", "--no-gpg-sign", "-p", parent, "-m", "Scratch", tree, env=env)
+    return git.run("commit-tree", "--no-gpg-sign", "-p", parent, "-m", SCRATCH_SUBJECT, tree, env=env)
 
 
 def _with_entries(git: Git, commit: str, entries: Mapping[str, str]) -> str:

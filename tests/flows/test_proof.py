@@ -70,6 +70,12 @@ def test_a_proven_fix_costs_no_call_and_its_untested_edit_is_a_lead(world):
     assert "Failed before, by a failed assertion, and passes now: t::new" in report
 
 
+def test_the_mixes_that_proved_a_landed_leaf_are_not_kept_as_unlanded_work(world):
+    start(world, code(a=2, c=2) | SHOWS, budget_s=600)
+    world.wave()
+    assert "unlanded" not in world.run("clean").text
+
+
 def test_only_a_run_closes_an_unproven_finding(world):
     start(world, code(a=2) | EMPTY, required=True)
     world.wave(code=1)
