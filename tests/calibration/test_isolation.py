@@ -2,9 +2,13 @@
 
 import re
 
+import pytest
+
 from tests.calibration.past import BUG, FIX, MENDED, SECRET, SUITE, calibrate, checking, fix_the_fee, one_fix, start
 from tests.support.repos import commit, write
 from tests.support.world import finding
+
+pytestmark = pytest.mark.long
 
 
 def watch(world):

@@ -14,6 +14,8 @@ from tests.calibration.past import SUITE, calibrate
 from tests.support.repos import commit
 from tests.support.small_workflow import small_workflow
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture
 def shop(world):
@@ -54,7 +56,6 @@ def test_a_known_skill_gets_its_scores(shop, skill, solved, passed_wrong, stoppe
     assert result["solved_but_held"] == (2 if skill == "objector" else 0)
 
 
-@pytest.mark.long
 def test_a_run_is_compared_with_the_latest_other_or_with_the_one_that_is_named(shop):
     perfect = measure(shop, "perfect", "--cases", 1)
     blind = measure(shop, "blind", "--cases", 1)
@@ -73,7 +74,6 @@ def test_a_run_is_compared_with_the_latest_other_or_with_the_one_that_is_named(s
     assert "Mend it." in page, "the failure's transcript"
 
 
-@pytest.mark.long
 def test_what_the_trials_cost_feeds_the_forecasts_for_the_same_models(shop):
     def forecast():
         return json.loads(shop.run("plan", "epic-1", "--json").stdout)["forecast"]
@@ -93,7 +93,6 @@ def test_what_the_trials_cost_feeds_the_forecasts_for_the_same_models(shop):
     assert forecast()["cost_usd"] is None
 
 
-@pytest.mark.long
 def test_the_demo_compares_two_agents(world):
     said = " ".join(world.run("demo", "--calibrate", "--dir", world.folder / "demo").stdout.split())
 

@@ -8,6 +8,8 @@ from tests.calibration.past import BUG, FIX, MENDED, SUITE, calibrate, checking,
 from tests.support.repos import commit, make_repo
 from tests.support.world import finding, wait_until
 
+pytestmark = pytest.mark.long
+
 GOOD_WORK = {"fees.py": MENDED, "tests/test_mine.py": checking("fees", "fees.fee(50) == 0")}
 # The line that the defective change adds.
 DEFECT = "+    return 0 if cents > 50"

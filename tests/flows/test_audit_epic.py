@@ -143,6 +143,7 @@ def test_many_findings_are_diagnosed_in_parts_and_none_is_lost(world):
     assert done.stderr.count("the diagnosis gives no leaf for") == 2
 
 
+@pytest.mark.long
 def test_security_findings_stay_off_a_public_repository_and_its_log(github):
     with_code(github).hub.private = False
     echo = fault("Strings are glued", quote=APP["app/db.py"])
@@ -160,6 +161,7 @@ def test_security_findings_stay_off_a_public_repository_and_its_log(github):
     assert "Injection" in "".join(issue_texts(github).values()) and not github.duplicates()
 
 
+@pytest.mark.long
 def test_a_kill_while_filing_leaves_one_whole_epic(github):
     with_code(github)
     diagnosed(github, [INJECTION], ([0], leaf("One", "app/db.py"), leaf("Two", "app/db.py"), leaf("Three", "a.txt")))

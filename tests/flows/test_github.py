@@ -14,8 +14,9 @@ from tests.support.github import LOST_502, STORED_502, TOKEN
 from tests.support.repos import git
 from tests.support.world import EPIC_1662, finding, wait_until
 
+pytestmark = pytest.mark.long
 
-@pytest.mark.long
+
 def test_epic_1662_lands_whole_under_strict_protection_on_a_bad_day(github):
     github.epic_1662()
     github.hub.protect(checks=["test"], strict=True)

@@ -373,6 +373,7 @@ def test_a_leaf_whose_branch_was_deleted_is_held_and_replay_does_it_over(local):
 
 
 @with_and_without_state
+@pytest.mark.long
 def test_on_github_a_leaf_that_was_pushed_off_the_base_is_reverted(hosted, keeps_state):
     hosted.leaf(3, "three.txt", blocked_by=[2])
     before = hosted.hub.bare.tip("main")
@@ -386,6 +387,7 @@ def test_on_github_a_leaf_that_was_pushed_off_the_base_is_reverted(hosted, keeps
     assert not hosted.is_closed(1)
 
 
+@pytest.mark.long
 def test_on_github_a_commit_that_was_pushed_off_the_base_is_not_published_with_a_leafs_branch(hosted):
     bare, clone = hosted.hub.bare, hosted.folder / "clone"
     before, published = bare.tip("main"), set()
@@ -405,6 +407,7 @@ def test_on_github_a_commit_that_was_pushed_off_the_base_is_not_published_with_a
 
 
 @with_and_without_state
+@pytest.mark.long
 def test_on_github_a_file_that_was_amended_away_by_a_force_push_does_not_land(hosted, keeps_state):
     hosted.script(role="implement", times=1, write={"two.txt": "work\n", "dump.sql": "rows\n"})
     hosted.wave("--no-merge")

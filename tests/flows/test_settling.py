@@ -1,8 +1,11 @@
 """What follows a landing on GitHub."""
 
+import pytest
+
 from tests.support.github import Fault
 
 
+@pytest.mark.long
 def test_the_epic_gets_one_status_comment_that_is_edited_in_place(github):
     github.leaf(2, "a.txt")
     github.leaf(3, "b.txt")
@@ -14,6 +17,7 @@ def test_the_epic_gets_one_status_comment_that_is_edited_in_place(github):
     assert "2 of 2 leaves landed" in comment.body and "| #3 | landed |" in comment.body
 
 
+@pytest.mark.long
 def test_an_issue_that_cannot_be_closed_stops_no_other_landing(github):
     github.leaf(2, "a.txt")
     github.leaf(3, "b.txt", blocked_by=[2])

@@ -259,6 +259,7 @@ def hosted(tmp_path_factory):
 
 
 @pytest.mark.parametrize("method", ["merge", "rebase"])
+@pytest.mark.long
 def test_revert_undoes_all_of_a_leaf_that_a_person_merged_and_nothing_else(hosted, method):
     hosted.wave("--no-merge")
     hosted.hub.push("main", {"b.txt": "before\n"})
@@ -269,6 +270,7 @@ def test_revert_undoes_all_of_a_leaf_that_a_person_merged_and_nothing_else(hoste
     assert "leaf_2.txt" not in hosted.hub.bare.git("ls-tree", "main")
 
 
+@pytest.mark.long
 def test_revert_undoes_all_of_a_leaf_that_a_queue_merged(hosted):
     hosted.hub.protect(queue="merge")
     hosted.wave()
@@ -276,6 +278,7 @@ def test_revert_undoes_all_of_a_leaf_that_a_queue_merged(hosted):
     assert hosted.read("a.txt") == "a"
 
 
+@pytest.mark.long
 def test_a_failed_revert_that_a_person_merges_reopens_the_issue(hosted):
     hosted.wave()
     hosted.hub.job("test", lambda *_: "failure")
@@ -299,6 +302,7 @@ def test_revert_takes_one_leaf_out_of_a_merged_epic_and_refuses_a_squashed_one(w
     assert "#3 as well" in world.run("revert", 1, 2, code=2).stderr
 
 
+@pytest.mark.long
 def test_revert_cuts_a_merged_and_deleted_epic_branch_anew(hosted):
     hosted.configure(forge={"target": "epic-branch"})
     hosted.wave()
@@ -308,6 +312,7 @@ def test_revert_cuts_a_merged_and_deleted_epic_branch_anew(hosted):
     assert hosted.read("a.txt") == "a"
 
 
+@pytest.mark.long
 def test_a_wave_without_watch_does_not_wait_for_another_processs_approval(hosted):
     hosted.leaf(3, "b.txt")
     hosted.hub.protect(approvals=1)
