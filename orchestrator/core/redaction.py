@@ -37,7 +37,7 @@ def learn_secret(value: str) -> None:
 
 def redact(text: str) -> str:
     """The text without any secret that we hold or can know by its shape."""
-    known = _learned | {value for name, value in os.environ.items() if is_secret_name(name)}
+    known = _learned | {os.environ.get(name, "") for name in filter(is_secret_name, os.environ)}
     for value in sorted(known, key=len, reverse=True):
         if len(value) >= _SHORTEST_SECRET:
             text = text.replace(value, "[redacted]")

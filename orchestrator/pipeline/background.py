@@ -71,8 +71,8 @@ def _blockers(git: Git, needed: list[LeafRecord]) -> tuple[Background, ...]:
 def _what_landed(git: Git, record: LeafRecord) -> str:
     if record.already_done:
         return f"{record.title}\n\nIt needed no change: {record.already_done.claim}"
-    if not record.commit or not git.resolve(record.commit):
+    log = ["log", "-1", "--ignore-missing", "--no-show-signature", "--format=%B"]
+    if not record.commit or not (message := git.run(*log, record.commit, "--")):
         return record.title
-    message = _TRAILER.sub("", git.run("log", "-1", "--no-show-signature", "--format=%B", record.commit, "--"))
     files = record.touched or git.changed(git.full_id(f"{record.commit}^"), record.commit)
-    return f"{message.strip()}\n\nCommit {record.commit[:12]} changed: {', '.join(files)}"
+    return f"{_TRAILER.sub('', message).strip()}\n\nCommit {record.commit[:12]} changed: {', '.join(files)}"

@@ -31,7 +31,7 @@ def rank(epic: Epic, board: Board, lanes: int) -> tuple[int, ...]:
     model = Model.of(epic, board, leaves, lanes)
     minutes = [MINUTES[epic.leaves[n].size] for n in leaves]
     order = _longest_chains_first(model, minutes)
-    if 1 < len(leaves) <= MAX_SEARCHED and lanes > 1:
+    if len(leaves) <= MAX_SEARCHED and lanes > 1 and not model.is_one_chain():
         order = _search(model, minutes, order)
     return (*(leaves[i] for i in order), *sorted(epic.leaves.keys() - leaves))
 
@@ -53,6 +53,10 @@ class Model:
         needs = [follows(epic.leaves[n]) for n in leaves]
         masks = {group: sum(bit.get(n, 0) for n in group) for group in set(needs)}
         return cls([masks[group] for group in needs], clashes([footprint_of(epic, board, n) for n in leaves]), lanes)
+
+    def is_one_chain(self) -> bool:
+        """Whether each leaf needs the one before it, so that every order gives the same run."""
+        return all(needs & 1 << before for before, needs in enumerate(self.needs[1:]))
 
     def makespan(self, order: list[int], minutes: list[float]) -> float:
         needs, clash, free = self.needs, self.clashes, self.lanes

@@ -71,7 +71,7 @@ class Prompts:
 def repository_rules(git: Git, commit: str) -> dict[str, str]:
     """The rule files as they are at a commit that has already landed."""
     rules: dict[str, str] = {}
-    for name in _RULE_FILES:
+    for name in filter(git.entries(commit).get, _RULE_FILES):
         content = git.read(commit, name) or b""
         text = redact(content.decode(errors="replace"))
         if len(content) > _MAX_RULE_BYTES:

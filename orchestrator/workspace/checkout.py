@@ -11,7 +11,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,7 +24,7 @@ from orchestrator.workspace.git import Git, GitError
 
 class Checkout:
     commit: str
-    files: dict[str, str]
+    files: Mapping[str, str]
     """Each tracked path's mode, type and id."""
     submodules: dict[str, "Checkout"]
     """Those that the user has checked out. The folders of the others are empty."""

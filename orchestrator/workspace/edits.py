@@ -47,7 +47,7 @@ def collect(
         if stamp not in ("folder", made.get(path)) and path not in changes
         if not _CACHE.search(path) and not _is_report(path, reports)
     }
-    known_folders = folders_of({*checkout.tracked, *changes})
+    known_folders = folders_of({*checkout.tracked, *changes}) if unseen or inside else set()
     wanted = _named(checkout, unseen | inside, named, known_folders)
     for path in sorted(unseen | inside):
         submodule = _within(path, {*submodules.pointers(checkout.files), *refusals})

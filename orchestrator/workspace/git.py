@@ -68,7 +68,10 @@ class Git:
         # An id always names the same content. This many answers cover the commits that the lanes are working on.
         self._remembered = lru_cache(maxsize=64)(self._guarded)
         self._remembered_diff = lru_cache(maxsize=16)(self._diff)
+        self._remembered_entries = lru_cache(maxsize=6)(self._entries)
         self._trees: dict[str, str] = {}
+        self._parents: dict[str, tuple[str, ...]] = {}
+        """Those of the commits that we made."""
         self._submodules: dict[str, Git] = {}
 
     def run(self, *args: str, stdin: str | bytes | None = None, env: Mapping[str, str] | None = None) -> str:
@@ -91,9 +94,13 @@ class Git:
     def files(self, commit: str) -> list[str]:
         return list(self.entries(commit))
 
-    def entries(self, commit: str) -> dict[str, str]:
+    def entries(self, commit: str) -> Mapping[str, str]:
         """Each path's mode, type and id."""
-        lines = os.fsdecode(self._about(["ls-tree", "-r", "-z"], commit)).split("\0")[:-1]
+        ask = self._remembered_entries if _ID.fullmatch(commit) else self._entries
+        return ask(self._trees.get(commit, commit))
+
+    def _entries(self, commit: str) -> Mapping[str, str]:
+        lines = os.fsdecode(self._guarded(["ls-tree", "-r", "-z", "--end-of-options", commit])).split("\0")[:-1]
         return {path: entry for entry, _, path in (line.partition("\t") for line in lines)}
 
     def read(self, commit: str, path: str) -> bytes | None:
@@ -123,7 +130,7 @@ class Git:
         return patches.readable(output, self.root, self._guarded)
 
     def is_ancestor(self, a: str, b: str) -> bool:
-        if a == b and _ID.fullmatch(a):
+        if _ID.fullmatch(a) and a in (b, *self._parents.get(b, ())):
             return True
         ask = self._remembered if _ID.fullmatch(a) and _ID.fullmatch(b) else self._guarded
         return not ask(("rev-list", "-1", "--end-of-options", a, f"^{b}", "--"))
@@ -181,6 +188,7 @@ class Git:
             raise SetupFault(error.message, "Unlock the signing key, then run the same command again.") from None
         if _ID.fullmatch(tree):
             self._trees[commit] = tree
+        self._parents[commit] = tuple(parents)
         return commit
 
     def move(self, ref: str, new: str, old: str | None) -> bool:
@@ -234,8 +242,9 @@ class Git:
         return self._submodules.get(path)
 
     def _about(self, args: Sequence[str], *commits: str) -> bytes:
+        """Asks about the commits' trees where they are known, so that two commits of one tree share an answer."""
         ask = self._remembered if all(map(_ID.fullmatch, commits)) else self._guarded
-        return ask((*args, "--end-of-options", *commits))
+        return ask((*args, "--end-of-options", *(self._trees.get(commit, commit) for commit in commits)))
 
     def _update(self, refs: Sequence[str], commands: str) -> None:
         # Without --no-deref, a ref of ours that an agent made symbolic would move the user's branch.

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import bracex
 import yaml
@@ -68,7 +68,7 @@ def cautions(project: Project, git: Git, base: str, commit: str) -> list[str]:
     return [one_line(sentence) for sentence in found + _unseen(diff, remaining)]
 
 
-def _unseen(diff: dict[str, str], remaining: dict[str, str]) -> list[str]:
+def _unseen(diff: dict[str, str], remaining: Mapping[str, str]) -> list[str]:
     kinds = defaultdict(list)
     for path, patch in diff.items():
         if path in remaining and patch.endswith(BINARY):

@@ -23,6 +23,7 @@ from orchestrator.workspace.disk import write_whole
 from orchestrator.workspace.gate_results import GateResult
 from orchestrator.workspace.gates import run_once
 from orchestrator.workspace.git import Git
+from orchestrator.workspace.leftovers import folders_of
 from orchestrator.workspace.worktrees import Worktrees
 
 RunOnce = Callable[[dict[str, str]], Awaitable[list[GateResult]]]
@@ -100,7 +101,7 @@ async def other_copy(project: Project, git: Git, commit: str, run: RunOnce | Non
 
 def _aimed_at_checkout(project: Project, gates: dict[str, str], files: Sequence[str]) -> Iterator[OtherCopy]:
     """The gates that name the user's checkout, or a tracked folder of it, as the place to work on."""
-    folders = {project.root / folder for file in files for folder in PurePosixPath(file).parents}
+    folders = {project.root / folder for folder in ("", *folders_of(files))}
     for name, gate in gates.items():
         for command in shell.commands(gate, shell.Command()):
             # What a program that we do not know does with a path cannot be told.
