@@ -1,5 +1,6 @@
 """The command line: one module a job. Heavy imports are lazy."""
 
+import gc
 import os
 import sys
 from collections.abc import Iterable
@@ -103,6 +104,8 @@ def _run(args: list[str]) -> None:
 
 
 def main() -> None:
+    # At the default of 700, searching the loaded libraries for cycles again and again slows start-up.
+    gc.set_threshold(50_000)
     try:
         if os.name == "nt":
             raise UsageError("orchestrator does not run on native Windows", "Run it under WSL.")

@@ -215,8 +215,11 @@ class LocalTarget:
         """Nobody can ask for changes here."""
 
     def land(self, proposal: Proposal, head: str, merged: str) -> None:
-        self.prepare()
-        self._git.move(self._ref, merged, head)
+        self._refuse_if_checked_out()
+        if not self._git.move(self._ref, merged, head):
+            # A person may have deleted the branch.
+            self.prepare()
+            self._git.move(self._ref, merged, head)
 
     def withdraw(self, branch: str) -> None:
         """Nothing was published."""

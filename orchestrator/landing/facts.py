@@ -51,7 +51,9 @@ async def leaf_facts(run: RunContext, record: LeafRecord, head: str) -> LeafFact
 
 
 async def candidate_facts(run: RunContext, commit: str) -> Candidate:
-    described = await asyncio.to_thread(run.git.run, "log", "-1", "--no-show-signature", "--format=%T %P", commit)
-    tree, *parents = described.split()
-    base_tree = await asyncio.to_thread(run.git.tree, parents[0]) if parents else ""
-    return Candidate(commit, tuple(parents), tree, run.steps.is_green(tree, landing=True, base_tree=base_tree))
+    def read() -> tuple[tuple[str, ...], str, str]:
+        parents = run.git.parents(commit)
+        return parents, run.git.tree(commit), run.git.tree(parents[0]) if parents else ""
+
+    parents, tree, base_tree = await asyncio.to_thread(read)
+    return Candidate(commit, parents, tree, run.steps.is_green(tree, landing=True, base_tree=base_tree))

@@ -79,6 +79,11 @@ class Git:
         return os.fsdecode(self._guarded(args, stdin, env)).removesuffix("\n")
 
     def resolve(self, rev: str) -> str | None:
+        # Our branches are read a dozen times for each leaf, and one that has just moved is a file that holds its id.
+        if rev.startswith("refs/heads/orchestrator/"):
+            with suppress(OSError, ValueError):
+                if _ID.fullmatch(commit := (self.common_dir / rev).read_text().strip()):
+                    return commit
         args = ["rev-parse", "--verify", "--quiet", "--end-of-options", f"{rev}^{{commit}}"]
         return self._guarded(args, fine=(0, 1)).decode().strip() or None
 
@@ -90,6 +95,11 @@ class Git:
         if _ID.fullmatch(commit):
             self._trees[commit] = tree
         return tree
+
+    def parents(self, commit: str) -> tuple[str, ...]:
+        if commit in self._parents:
+            return self._parents[commit]
+        return tuple(self.run("log", "-1", "--no-show-signature", "--format=%P", commit, "--").split())
 
     def files(self, commit: str) -> list[str]:
         return list(self.entries(commit))
@@ -188,7 +198,8 @@ class Git:
             raise SetupFault(error.message, "Unlock the signing key, then run the same command again.") from None
         if _ID.fullmatch(tree):
             self._trees[commit] = tree
-        self._parents[commit] = tuple(parents)
+        if all(map(_ID.fullmatch, parents)):
+            self._parents[commit] = tuple(dict.fromkeys(parents))
         return commit
 
     def move(self, ref: str, new: str, old: str | None) -> bool:

@@ -4,6 +4,7 @@ import tracemalloc
 import pytest
 
 from orchestrator.core.errors import FailedClosed
+from orchestrator.workspace.git import Git
 from tests.support.repos import git, write
 
 REF = "refs/heads/orchestrator/epic-1"
@@ -68,3 +69,30 @@ def test_a_push_is_refused_once_its_route_was_changed_also_in_the_next_run(bench
             bench.git.run("push", "origin", "main")
         bench.configure()
     assert git(tmp_path / "other", "for-each-ref") == ""
+
+
+@pytest.mark.parametrize(
+    ("action", "is_at"),
+    [
+        (["update-ref", REF, "main"], "main"),
+        (["symbolic-ref", REF, "refs/heads/main"], "main"),
+        (["pack-refs", "--all"], "its own"),
+        (["update-ref", "-d", REF], None),
+    ],
+)
+def test_our_branch_is_read_as_a_person_left_it(bench, action, is_at):
+    own = bench.git.commit(bench.git.tree(bench.head), [bench.head], "Ours")
+    bench.git.set_ref(REF, own)
+    assert bench.git.resolve(REF) == own
+    git(bench.root, *action)
+    assert bench.git.resolve(REF) == {"main": bench.head, "its own": own, None: None}[is_at]
+
+
+def test_a_commit_that_we_made_is_described_as_git_describes_it(bench):
+    tree = bench.git.tree(bench.head)
+    side = bench.git.commit(tree, [bench.head], "Side")
+    merge = bench.git.commit(tree, [side, bench.head, side], "Merge")
+    for reader in (bench.git, Git(bench.root)):
+        assert reader.parents(merge) == (side, bench.head)
+        assert reader.is_ancestor(side, merge)
+        assert not reader.is_ancestor(merge, side)
