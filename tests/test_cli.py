@@ -36,3 +36,13 @@ def test_the_demo_lands_its_epic_and_shows_all_that_it_promises(world):
     before = subprocess.run(suite, cwd=folder / "shop", capture_output=True, text=True)
     assert "failures=10" in before.stderr, "each leaf's tests must show a real bug"
     assert "not an empty folder" in world.run("demo", "--dir", folder, code=2).stderr
+
+
+def test_status_of_a_run_loads_no_slow_library(world):
+    world.leaf(2, "a.txt")
+    world.wave()
+    argv = [sys.executable, "-X", "importtime", "-m", "orchestrator", "status", "1"]
+    done = subprocess.run(argv, cwd=world.repo, capture_output=True, text=True, check=True)
+    loaded = set(re.findall(r"\| +([\w.]+)$", done.stderr, re.M))
+    assert "orchestrator.views.status" in loaded
+    assert not loaded & {"asyncio", "jinja2", "git", "networkx"}

@@ -17,7 +17,6 @@ _TOLD = (
     "quoted in the claim, with its output. Answer again: withdraw, give a reproduction that fails, or give none and "
     "say what in the code shows the fault."
 )
-DISCOUNTED = "a skeptic's vote rested on a reproduction that passes, so it confirms nothing"
 
 
 @dataclass(frozen=True)

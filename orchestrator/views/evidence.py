@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from orchestrator.leaf.record import Failure, Fate, Finding, LeafRecord, Proof
-from orchestrator.steps.skeptics import DISCOUNTED
 
 _LISTED = 7
 _FATES: dict[Fate, str] = {
@@ -55,7 +54,7 @@ def _finding_lines(finding: Finding) -> Iterator[str]:
     elif finding.votes:
         yield f"Judged from the code, with no reproduction, and {_FATES[finding.fate]}: {name}"
     if is_discounted:
-        yield f"On {finding.id}, {DISCOUNTED}"
+        yield f"On {finding.id}, a skeptic's vote rested on a reproduction that passes, so it confirms nothing"
 
 
 def proof_lines(proof: Proof | None) -> list[str]:
