@@ -33,15 +33,19 @@ def own_home(rig, tmp_path_factory, monkeypatch):
 def test_a_call_that_is_cut_off_resumes_its_conversation_in_another_worktree(rig, backend):
     """A time-out and a kill both end the program with no chance to save."""
 
+    def turn_is_saved():
+        # The program writes its history a moment after it has sent the next request.
+        return rig.transcript().load() and any(b"first turn" in file.read_bytes() for file in conversations())
+
     def cut_off(request):
-        while not rig.transcript().load():
+        while not turn_is_saved():
             time.sleep(0.05)
         [task] = rig.asking
         task.get_loop().call_soon_threadsafe(task.cancel)
         return DONE.but(breaks="stalls")
 
     with pytest.raises(asyncio.CancelledError):
-        rig.on(backend).ask(rig.shell("echo kept > b.txt; echo first turn"), cut_off)
+        rig.on(backend).ask(rig.shell("echo kept > b.txt; echo FIRST TURN | tr A-Z a-z"), cut_off)
     rig.project = replace(rig.project, state_dir=rig.folder / "other")
     answered = rig.ask(rig.shell("echo more > c.txt"), DONE)
 
