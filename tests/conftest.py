@@ -39,6 +39,21 @@ def world(tmp_path, isolated):
 
 
 @pytest.fixture
+def bench(tmp_path):
+    from tests.support.bench import Bench
+
+    return Bench(tmp_path)
+
+
+@pytest.fixture
+def server():
+    from tests.support.bench import counting_server
+
+    with counting_server() as running:
+        yield running
+
+
+@pytest.fixture
 def github(tmp_path, isolated):
     from tests.support.github import GitHubWorld
 

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from orchestrator.core.roles import ROLE_TABLE, Role
 from orchestrator.core.usage import Usage
-from orchestrator.workspace.process import Finished
+from orchestrator.sandbox.process import Finished
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,9 @@ from orchestrator.core.settings import Project
 from orchestrator.engine.journal import digest
 from orchestrator.forge.protocol import Forge
 from orchestrator.planning.footprint import Tree, clashes
+from orchestrator.review.skeptics import reproduction_among
 from orchestrator.scan.kinds import decode
 from orchestrator.steps.filed_reproductions import with_reproductions
-from orchestrator.steps.skeptics import reproduction_among
 
 # All of a night's leaves may share one file, and GitHub lets an issue have 50 blockers.
 _MOST_ISSUES = 50

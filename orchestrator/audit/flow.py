@@ -21,9 +21,9 @@ from orchestrator.core.settings import Project
 from orchestrator.engine.spending import calls_of
 from orchestrator.forge.protocol import Forge
 from orchestrator.forge.select import open_forge
+from orchestrator.git.repository import Git
 from orchestrator.planning.footprint import Tree
 from orchestrator.runs.context import Listener
-from orchestrator.workspace.git import Git
 
 
 async def audit(

@@ -12,15 +12,15 @@ from orchestrator.core.roles import Role
 from orchestrator.core.settings import Project
 from orchestrator.engine.executor import Executor
 from orchestrator.engine.journal import Journal, Place
+from orchestrator.gates.reproductions import Trial
+from orchestrator.git.repository import Git
 from orchestrator.leaf.record import Reproduction, Vote
+from orchestrator.review.skeptics import Ballot, poll
 from orchestrator.runs.context import Listener
 from orchestrator.runs.preflight import Subject, require_sound_setup
 from orchestrator.steps.prompts import Prompts, repository_rules
-from orchestrator.steps.skeptics import Ballot, poll
 from orchestrator.steps.steps import Question, Steps
 from orchestrator.steps.worker import open_executor
-from orchestrator.workspace.git import Git
-from orchestrator.workspace.trials import Trial
 
 T = TypeVar("T")
 

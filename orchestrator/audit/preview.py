@@ -12,8 +12,8 @@ from orchestrator.core.settings import Project
 from orchestrator.core.usage import Usage
 from orchestrator.engine.journal import Journal
 from orchestrator.forge.select import open_forge
+from orchestrator.git.repository import Git
 from orchestrator.steps.prompts import Prompts, repository_rules
-from orchestrator.workspace.git import Git
 
 # Assumed, not measured: the usual rule of thumb for tokens, and an answer of half a dozen findings.
 _BYTES_A_TOKEN = 4

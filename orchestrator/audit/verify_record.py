@@ -8,12 +8,12 @@ from pathlib import Path
 import msgspec
 
 from orchestrator.audit.records import RECORD_VERSION, Verification
+from orchestrator.core.disk import write_whole
 from orchestrator.core.errors import FailedClosed, OrchestratorError, UsageError
 from orchestrator.engine.journal import Journal
+from orchestrator.git.repository import Git
 from orchestrator.runs.survey import Survey
 from orchestrator.scan.files import read_blobs
-from orchestrator.workspace.disk import write_whole
-from orchestrator.workspace.git import Git
 
 
 def done_leaves(surveyed: Survey, head: str) -> dict[int, str | None]:

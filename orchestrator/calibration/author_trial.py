@@ -8,17 +8,17 @@ from orchestrator.calibration.scratch import Scratch
 from orchestrator.calibration.trees import Trees
 from orchestrator.calibration.wording import LEAF
 from orchestrator.core.errors import OrchestratorError
+from orchestrator.core.file_kinds import of_kind
 from orchestrator.core.issues import Issue
 from orchestrator.engine.budget import LeafOverBudget
 from orchestrator.engine.journal import Place
-from orchestrator.leaf.file_kinds import of_kind
+from orchestrator.gates.results import red
+from orchestrator.git.grafting import scratch_commit, with_files
 from orchestrator.leaf.record import LeafRecord
+from orchestrator.proof.comparison import failing, passing
 from orchestrator.runs.context import RunContext
 from orchestrator.runs.gating import check_target
 from orchestrator.wave.coordinator import Coordinator, RunOptions
-from orchestrator.workspace.gate_results import red
-from orchestrator.workspace.grafting import scratch_commit, with_files
-from orchestrator.workspace.proof_results import failing, passing
 
 _NAMED_TESTS = 5
 

@@ -7,7 +7,7 @@ from pygments.lexers import get_lexer_for_filename
 from pygments.token import Comment, String, is_token_subtype
 from pygments.util import ClassNotFound
 
-from orchestrator.workspace.hunks import code_of
+from orchestrator.proof.hunks import code_of
 
 _DIRECTIVES = (Comment.Preproc, Comment.PreprocFile, Comment.Hashbang)
 

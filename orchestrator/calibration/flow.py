@@ -26,7 +26,7 @@ from orchestrator.core.settings import Project
 from orchestrator.engine.budget import RunOverBudget
 from orchestrator.engine.journal import Event, digest, make_state_dir
 from orchestrator.forge.select import open_forge
-from orchestrator.workspace.git import Git
+from orchestrator.git.repository import Git
 
 
 @dataclass(frozen=True)

@@ -10,18 +10,18 @@ from msgspec.structs import replace
 from orchestrator.calibration.records import Case, calibration_dir
 from orchestrator.calibration.trees import Trees, without_changelogs
 from orchestrator.core.errors import SetupFault, UsageError
+from orchestrator.core.file_kinds import of_kind
 from orchestrator.core.settings import EngineSettings, Project
 from orchestrator.engine.journal import Journal, Place, digest
-from orchestrator.leaf.file_kinds import of_kind
+from orchestrator.gates.other_copies import other_copy
+from orchestrator.gates.results import GateResult, red
+from orchestrator.git.grafting import scratch_commit
+from orchestrator.git.repository import Git
+from orchestrator.git.submodules import pointers
 from orchestrator.leaf.record import Stored
+from orchestrator.proof.comparison import failing, fails_before, passing
 from orchestrator.steps.gate_steps import GateSteps
 from orchestrator.steps.worker import open_executor
-from orchestrator.workspace.gate_results import GateResult, red
-from orchestrator.workspace.git import Git
-from orchestrator.workspace.grafting import scratch_commit
-from orchestrator.workspace.other_copies import other_copy
-from orchestrator.workspace.proof_results import failing, fails_before, passing
-from orchestrator.workspace.submodules import pointers
 from orchestrator.workspace.worktrees import Worktrees
 
 Progress = Callable[[str], None]

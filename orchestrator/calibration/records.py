@@ -5,11 +5,11 @@ from typing import Literal
 
 import msgspec
 
+from orchestrator.core.disk import write_whole
 from orchestrator.core.errors import FailedClosed
 from orchestrator.core.settings import Project
 from orchestrator.engine.journal import encode
 from orchestrator.leaf.record import Stored
-from orchestrator.workspace.disk import write_whole
 
 Kind = Literal["author", "defect", "sound"]
 Outcome = Literal["solved", "passed_wrong", "unsolved", "stopped", "missed", "accepted", "false_alarm", "no_verdict"]

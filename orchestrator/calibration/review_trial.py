@@ -15,13 +15,13 @@ from orchestrator.calibration.wording import LEAF, tidy_up, without_tests
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.issues import Issue
 from orchestrator.engine.budget import LeafOverBudget
+from orchestrator.git.repository import Git
 from orchestrator.leaf import events
 from orchestrator.leaf.record import Finding, Start
 from orchestrator.leaf.stages import round_name
 from orchestrator.pipeline.rounds import WHOLE_CHANGE, examine
 from orchestrator.pipeline.work import Work
 from orchestrator.runs.context import RunContext
-from orchestrator.workspace.git import Git
 
 # A reviewer may point at the condition above a faulty line, or at the return below it.
 _NEAR_LINES = 5

@@ -14,16 +14,16 @@ from msgspec.structs import replace
 
 from orchestrator.bus.crew import Crew
 from orchestrator.calibration.wording import LEAF
+from orchestrator.core.disk import remove, write_whole
 from orchestrator.core.issues import Issue
 from orchestrator.core.roles import WAVE_ROLES
 from orchestrator.core.settings import EngineSettings, ForgeSettings, Project
+from orchestrator.git.direct import init_repository
+from orchestrator.git.repository import Git
+from orchestrator.git.submodules import pointers
 from orchestrator.runs.context import Listener, RunContext
 from orchestrator.runs.opening import open_run
 from orchestrator.runs.survey import survey
-from orchestrator.workspace.disk import remove, write_whole
-from orchestrator.workspace.git import Git
-from orchestrator.workspace.git_direct import init_repository
-from orchestrator.workspace.submodules import pointers
 
 _BASE = "main"
 

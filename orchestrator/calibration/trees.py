@@ -5,11 +5,11 @@ from functools import cached_property, lru_cache
 
 from orchestrator.calibration.comments import without_telling_comments
 from orchestrator.calibration.records import Case
+from orchestrator.core.file_kinds import kind_of, of_kind
 from orchestrator.core.settings import Settings
-from orchestrator.leaf.file_kinds import kind_of, of_kind
-from orchestrator.workspace.git import Git
-from orchestrator.workspace.grafting import with_content, with_files
-from orchestrator.workspace.hunks import undone_hunks
+from orchestrator.git.grafting import with_content, with_files
+from orchestrator.git.repository import Git
+from orchestrator.proof.hunks import undone_hunks
 
 _CHANGELOG = re.compile(
     r"(^|/)(change[-_]?log|changes|history|news|releases?([-_]?notes)?|whats[-_]?new)"

@@ -8,9 +8,9 @@ from dataclasses import replace
 from orchestrator.core.errors import UsageError
 from orchestrator.core.issues import Issue
 from orchestrator.forge.protocol import Forge
+from orchestrator.git.repository import Git
 from orchestrator.planning.reading import is_tracker
 from orchestrator.planning.references import REFERENCE, resolve
-from orchestrator.workspace.git import Git
 
 LEAF = 1
 

@@ -11,9 +11,9 @@ from typing import Annotated
 
 import typer
 
+from orchestrator.core.disk import pausing_when_full
 from orchestrator.core.errors import Interrupted, OrchestratorError, UsageError
 from orchestrator.core.redaction import printable, redact
-from orchestrator.workspace.disk import pausing_when_full
 
 # The module of each command, in the order of `--help`. It holds the function `NAME_command`, or a Typer `app`.
 COMMANDS = {

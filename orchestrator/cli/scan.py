@@ -93,8 +93,8 @@ def _file_burn_down(project: "Project", baseline: "Baseline") -> str:
     from orchestrator.core.issues import Draft
     from orchestrator.forge.select import open_forge
     from orchestrator.forge.text import fit, inert
+    from orchestrator.git.repository import Git
     from orchestrator.scan.report import burn_down
-    from orchestrator.workspace.git import Git
 
     forge = open_forge(project, Git(project.root))
     if not baseline and not forge.filed(_ISSUE_KEY):

@@ -75,7 +75,7 @@ def worker_command(
     from orchestrator.core.redaction import one_line, redact
 
     require_extra("temporal", "temporalio")
-    from orchestrator.steps.serving import serve
+    from orchestrator.steps.remote_worker import serve
 
     project = load_project(anywhere=True)
     engine = replace(project.settings.engine, address=address or project.settings.engine.address)

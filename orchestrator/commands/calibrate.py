@@ -6,9 +6,9 @@ from orchestrator.calibration.flow import Calibration
 from orchestrator.calibration.records import KINDS, Run, load_runs, run_dir
 from orchestrator.calibration.scores import compare
 from orchestrator.commands.forecast import review_range, small_leaf_range
+from orchestrator.core.disk import write_whole
 from orchestrator.core.errors import UsageError
 from orchestrator.core.settings import Project
-from orchestrator.workspace.disk import write_whole
 
 
 def named_run(project: Project, run_id: str) -> Run:

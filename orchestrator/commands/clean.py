@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from orchestrator.core.settings import Project
 from orchestrator.engine.journal import Journal
+from orchestrator.git.repository import Git
 from orchestrator.leaf.events import WorkRemoved
 from orchestrator.leaf.stages import Stage
 from orchestrator.runs.store import Store, epics, run_name
-from orchestrator.workspace.git import Git
 from orchestrator.workspace.worktrees import Worktrees
 
 _OF_A_LEAF = re.compile(r"refs/heads/orchestrator/(?:leaf|revert)-(\d+)|refs/orchestrator/keep/(\d+)/\w+")

@@ -1,10 +1,10 @@
 """`diff`: a leaf's change, landed or not."""
 
+from orchestrator.changes.lookup import span
 from orchestrator.commands.status import status
 from orchestrator.core.errors import OrchestratorError
 from orchestrator.core.settings import Project
-from orchestrator.runs.changes import span
-from orchestrator.workspace.git import Git
+from orchestrator.git.repository import Git
 
 
 def diff(project: Project, epic: str | int, leaf: str | int) -> str:

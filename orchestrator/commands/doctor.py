@@ -15,13 +15,13 @@ from orchestrator.core.roles import ALL_ROLES, Role
 from orchestrator.core.settings import AgentSettings, Project
 from orchestrator.forge.protocol import Check
 from orchestrator.forge.select import open_forge
+from orchestrator.git.repository import Git
 from orchestrator.runs.opening import require_gates
 from orchestrator.runs.preflight import Subject, examinations
+from orchestrator.sandbox.containment import sandbox_warning
 from orchestrator.steps.prompts import Prompts
 from orchestrator.steps.worker import open_executor
 from orchestrator.steps.workflow import leaf_workflow
-from orchestrator.workspace.git import Git
-from orchestrator.workspace.sandbox import sandbox_warning
 
 Examination = Callable[[Project, Git], AsyncIterator[Check]]
 

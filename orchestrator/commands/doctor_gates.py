@@ -10,15 +10,15 @@ from orchestrator.core.settings import Project
 from orchestrator.engine.journal import Journal, Place
 from orchestrator.engine.transcript import Transcript
 from orchestrator.forge.protocol import Check
+from orchestrator.gates.results import GateResult, red
+from orchestrator.gates.running import run_gates
+from orchestrator.git.repository import Git
+from orchestrator.onboarding.checks import ci_commands, not_gated
+from orchestrator.onboarding.node_versions import version_advice
 from orchestrator.runs.gating import describe
+from orchestrator.sandbox.containment import sandbox_warning
 from orchestrator.steps.gate_steps import GateSteps
 from orchestrator.steps.worker import open_executor
-from orchestrator.workspace.detection.checks import ci_commands, not_gated
-from orchestrator.workspace.gate_results import GateResult, red
-from orchestrator.workspace.gates import run_gates
-from orchestrator.workspace.git import Git
-from orchestrator.workspace.node_versions import version_advice
-from orchestrator.workspace.sandbox import sandbox_warning
 from orchestrator.workspace.worktrees import Worktrees
 
 Progress = Callable[[str], None]

@@ -14,11 +14,11 @@ from orchestrator.engine.journal import digest
 from orchestrator.forge.backlog import Backlog
 from orchestrator.forge.protocol import Forge
 from orchestrator.forge.select import open_forge
+from orchestrator.git.repository import Git
 from orchestrator.planning.epic import parse_epic
 from orchestrator.planning.family import MAX_ISSUES
 from orchestrator.runs.survey import survey
 from orchestrator.views.posts import title
-from orchestrator.workspace.git import Git
 
 _TASK = re.compile(r"^[-*] \[[ xX]\] #(\d+)\b.*\n?", re.MULTILINE)
 _OPENING = "`orchestrator gather` keeps this list current. Write any order or rule for these issues below it."

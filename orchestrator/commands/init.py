@@ -15,8 +15,8 @@ from orchestrator.core.resources import BUNDLED
 from orchestrator.core.settings import AfterEdit, Gate
 from orchestrator.forge.address import parse_remote
 from orchestrator.forge.gitea.discovery import gitea_api
-from orchestrator.workspace.detection.proposal import propose
-from orchestrator.workspace.git import Git, GitError
+from orchestrator.git.repository import Git, GitError
+from orchestrator.onboarding.proposal import propose
 
 # Each has a listed price, so that a dollar budget holds.
 _CLAUDE, _GPT = "claude-sonnet-5-5", "gpt-6.2-sol"

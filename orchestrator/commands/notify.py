@@ -18,12 +18,12 @@ from orchestrator.core.settings import Project
 from orchestrator.engine.journal import Event, Journal
 from orchestrator.forge.address import parse_remote
 from orchestrator.forge.text import fit
+from orchestrator.git.repository import Git
 from orchestrator.planning.epic import parse_epic
 from orchestrator.runs.recorded import recorded
+from orchestrator.sandbox import process
 from orchestrator.views.brief import Need
 from orchestrator.views.status import Status, headline
-from orchestrator.workspace import process
-from orchestrator.workspace.git import Git
 
 Kind = Literal["needs_person", "paused", "finished"]
 

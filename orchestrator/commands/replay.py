@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from orchestrator.changes import answers, branches
+from orchestrator.changes.kept_worktree import give_back_worktree
 from orchestrator.commands.wave import Outcome, drive
 from orchestrator.core.errors import FailedClosed, UsageError
 from orchestrator.core.roles import WAVE_ROLES
@@ -16,10 +18,9 @@ from orchestrator.leaf import events, stages
 from orchestrator.leaf.events import Wishes
 from orchestrator.leaf.record import LeafRecord, Restart
 from orchestrator.leaf.stages import Rewind, Stage
-from orchestrator.runs import answers, branches, done_notes
 from orchestrator.runs.context import Listener, RunContext
-from orchestrator.runs.kept_worktree import give_back_worktree
 from orchestrator.runs.opening import as_last_run, open_run, require_gates
+from orchestrator.tracking import done_notes
 from orchestrator.wave.coordinator import RunOptions
 
 

@@ -5,14 +5,14 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from orchestrator.changes.lookup import span
 from orchestrator.commands.status import status
 from orchestrator.core.settings import Project
 from orchestrator.engine.executor import Answer
 from orchestrator.engine.journal import Journal
-from orchestrator.runs.changes import span
+from orchestrator.gates.running import GateResult
+from orchestrator.git.repository import Git
 from orchestrator.views.report.facts import GateRun, Report
-from orchestrator.workspace.gates import GateResult
-from orchestrator.workspace.git import Git
 
 
 def load_report(project: Project, epic: str | int, *, diffs: bool = True) -> Report:

@@ -7,12 +7,12 @@ import shutil
 import sys
 from pathlib import Path
 
+from orchestrator.core.environment import REPOSITORY_VARIABLES
 from orchestrator.core.errors import UsageError
 from orchestrator.core.loading import load_project
 from orchestrator.core.resources import BUNDLED
 from orchestrator.core.settings import Project
-from orchestrator.workspace.environment import REPOSITORY_VARIABLES
-from orchestrator.workspace.git_direct import init_repository
+from orchestrator.git.direct import init_repository
 
 SAMPLE = BUNDLED / "sample"
 _KEPT_VARIABLES = ("PATH", "TERM", "COLORTERM", "NO_COLOR", "COLUMNS", "LINES", "LANG", "TZ")

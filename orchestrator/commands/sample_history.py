@@ -8,7 +8,7 @@ import tomllib
 from orchestrator.commands.sample import SAMPLE
 from orchestrator.core.loading import load_project
 from orchestrator.core.settings import Project
-from orchestrator.workspace.git import Git
+from orchestrator.git.repository import Git
 
 
 def with_history(project: Project) -> Project:

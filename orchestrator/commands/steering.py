@@ -3,6 +3,7 @@
 import asyncio
 import time
 
+from orchestrator.changes.kept_worktree import give_back_worktree
 from orchestrator.commands.wave import Outcome, drive
 from orchestrator.core.errors import FailedClosed, UsageError
 from orchestrator.core.settings import Project
@@ -10,7 +11,6 @@ from orchestrator.leaf import events, holds
 from orchestrator.leaf.record import Change, LeafRecord
 from orchestrator.runs.context import Listener, RunContext
 from orchestrator.runs.gating import forget_landing_gates
-from orchestrator.runs.kept_worktree import give_back_worktree
 from orchestrator.runs.opening import as_last_run, open_run, require_gates
 from orchestrator.wave.coordinator import RunOptions
 

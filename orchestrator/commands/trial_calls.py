@@ -6,8 +6,8 @@ from orchestrator.core.extras import require_extra
 from orchestrator.core.roles import Role
 from orchestrator.core.settings import Project
 from orchestrator.forge.protocol import Check
+from orchestrator.git.repository import Git
 from orchestrator.steps.model_trials import try_models
-from orchestrator.workspace.git import Git
 
 
 async def trial_calls(project: Project, roles: Collection[Role]) -> AsyncIterator[Check]:

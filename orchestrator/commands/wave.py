@@ -9,6 +9,10 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from orchestrator.bus.lanes import lane_limit
+from orchestrator.changes.answers import take_up_answered
+from orchestrator.changes.issues import read_issue
+from orchestrator.changes.stopping import Held, Withdrawn
+from orchestrator.changes.unwanted import name_unwanted
 from orchestrator.core.concurrency import gather_all
 from orchestrator.core.errors import OrchestratorError
 from orchestrator.core.roles import WAVE_ROLES
@@ -20,13 +24,9 @@ from orchestrator.pipeline.scout import scout, unscouted
 from orchestrator.planning.ordering import rank
 from orchestrator.planning.scheduler import schedule
 from orchestrator.runs import waiting
-from orchestrator.runs.answers import take_up_answered
 from orchestrator.runs.context import Listener, RunContext
-from orchestrator.runs.issues import read_issue
 from orchestrator.runs.opening import as_last_run, open_run, require_gates, require_green_target
-from orchestrator.runs.stopping import Held, Withdrawn
 from orchestrator.runs.survey import Survey, survey
-from orchestrator.runs.unwanted import name_unwanted
 from orchestrator.wave.coordinator import RunOptions
 from orchestrator.wave.outage import drive_through_outages
 

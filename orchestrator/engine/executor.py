@@ -8,9 +8,9 @@ from msgspec import Struct
 from orchestrator.agents.call import Call, Record
 from orchestrator.core.roles import Role
 from orchestrator.engine.budget import StepMeter
-from orchestrator.workspace.editing import Edited, EditJob
-from orchestrator.workspace.gate_results import Expected, GateResult
-from orchestrator.workspace.trials import Trial, TrialJob
+from orchestrator.gates.after_edit import Edited, EditJob
+from orchestrator.gates.reproductions import Trial, TrialJob
+from orchestrator.gates.results import Expected, GateResult
 
 
 class AgentJob(Struct, frozen=True):

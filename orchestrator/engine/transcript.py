@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from orchestrator.core.disk import write_whole
 from orchestrator.core.redaction import redact
 from orchestrator.engine.journal import Step
-from orchestrator.workspace.disk import write_whole
 
 
 class Transcript:

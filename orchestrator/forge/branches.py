@@ -11,7 +11,7 @@ from collections.abc import Collection
 
 from orchestrator.forge.protocol import Proposal
 from orchestrator.forge.remote import REFS, TokenRemote, flat
-from orchestrator.workspace.git import Git
+from orchestrator.git.repository import Git
 
 _BASE = "-base"
 

@@ -15,6 +15,7 @@ from urllib.parse import quote
 
 import yaml
 
+from orchestrator.core.disk import pausing_when_full, write_whole
 from orchestrator.core.errors import FailedClosed, StepFailed, UsageError
 from orchestrator.core.issues import Brief, Comment, Draft, Issue, mark, marks
 from orchestrator.core.settings import Project
@@ -22,8 +23,7 @@ from orchestrator.forge.address import parse_remote
 from orchestrator.forge.backlog import is_named
 from orchestrator.forge.issue_file import IssueFile
 from orchestrator.forge.protocol import Check, Proposal, Standing, Target
-from orchestrator.workspace.disk import pausing_when_full, write_whole
-from orchestrator.workspace.git import Git
+from orchestrator.git.repository import Git
 
 _LANDED = "landed"
 

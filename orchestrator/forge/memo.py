@@ -7,7 +7,7 @@ import json
 from typing import Any
 from urllib.parse import quote
 
-from orchestrator.workspace.git import Git
+from orchestrator.git.repository import Git
 
 _REFS = "refs/orchestrator/memos"
 

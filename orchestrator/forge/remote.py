@@ -13,8 +13,8 @@ from orchestrator.core.errors import Paused, SetupFault, StepFailed, UsageError
 from orchestrator.core.redaction import learn_secret, one_line
 from orchestrator.core.settings import ForgeSettings
 from orchestrator.forge.failures import RESUME, Unanswered, retrying, signature
-from orchestrator.workspace import lfs
-from orchestrator.workspace.git import Git, GitError
+from orchestrator.git import lfs
+from orchestrator.git.repository import Git, GitError
 
 REFS = "refs/orchestrator/github"
 """Whatever the forge: unfinished runs have their refs stored under this name."""

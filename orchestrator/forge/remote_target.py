@@ -14,7 +14,7 @@ from orchestrator.forge.memo import Memos
 from orchestrator.forge.protocol import Proposal, Standing
 from orchestrator.forge.remote import TokenRemote
 from orchestrator.forge.text import safe_title
-from orchestrator.workspace.git import Git
+from orchestrator.git.repository import Git
 
 # Reading GitHub's rules takes up to four requests, so this costs 48 an hour. A merge that is refused reads them again.
 _RULES_REMEMBERED_S = 300

@@ -4,13 +4,13 @@ import pkgutil
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
+from orchestrator.core.environment import withhold
 from orchestrator.core.errors import UsageError
 from orchestrator.core.issues import Issue, mark, marks
 from orchestrator.core.settings import Project
 from orchestrator.forge.address import parse_remote
 from orchestrator.forge.protocol import Forge
-from orchestrator.workspace.environment import withhold
-from orchestrator.workspace.git import Git
+from orchestrator.git.repository import Git
 
 
 def open_forge(project: Project, git: Git) -> Forge:

@@ -2,14 +2,14 @@
 
 import asyncio
 
+from orchestrator.changes import branches
+from orchestrator.changes.issues import missing_blockers, owed_elsewhere, text_digest
+from orchestrator.changes.proposals import protected_content
+from orchestrator.gates.made_files import made_by, to_remake
 from orchestrator.leaf import events
 from orchestrator.leaf.clearance import Candidate, LeafFacts, TargetFacts
 from orchestrator.leaf.record import Change, LeafRecord
-from orchestrator.runs import branches
 from orchestrator.runs.context import RunContext
-from orchestrator.runs.issues import missing_blockers, owed_elsewhere, text_digest
-from orchestrator.runs.made_files import made_by, to_remake
-from orchestrator.runs.proposals import protected_content
 
 
 async def target_facts(run: RunContext, record: LeafRecord, change: Change, head: str) -> TargetFacts:

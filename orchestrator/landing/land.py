@@ -7,6 +7,9 @@ from typing import NoReturn, assert_never
 
 from msgspec.structs import replace
 
+from orchestrator.changes import branches
+from orchestrator.changes.proposals import proposal, propose
+from orchestrator.changes.stopping import Held, LacksBlockers, Stuck, Withdrawn
 from orchestrator.engine.journal import Place
 from orchestrator.forge.protocol import Proposal, QueueingTarget
 from orchestrator.landing.facts import candidate_facts, leaf_facts, target_facts
@@ -15,12 +18,9 @@ from orchestrator.leaf import events
 from orchestrator.leaf.clearance import Blocked, Cleared, OnHold, Refused, Ungated, Unwanted, Verdict, clearance
 from orchestrator.leaf.record import LeafRecord, Repair
 from orchestrator.leaf.stages import LANDING, LANDING_GATES, Stage
-from orchestrator.runs import branches
 from orchestrator.runs.context import RunContext
 from orchestrator.runs.gating import TargetRed, check, check_target, forget_landing_gates
 from orchestrator.runs.observing import observe
-from orchestrator.runs.proposals import proposal, propose
-from orchestrator.runs.stopping import Held, LacksBlockers, Stuck, Withdrawn
 
 
 @dataclass(frozen=True)

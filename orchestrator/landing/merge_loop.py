@@ -4,6 +4,7 @@ import asyncio
 import math
 from collections.abc import Callable
 
+from orchestrator.changes.proposals import proposal
 from orchestrator.core.errors import OrchestratorError, StepFailed
 from orchestrator.forge.protocol import Standing
 from orchestrator.landing.chain import first_sharing
@@ -19,7 +20,6 @@ from orchestrator.leaf.record import LeafRecord
 from orchestrator.runs.context import RunContext
 from orchestrator.runs.gating import TargetRed, check_target
 from orchestrator.runs.observing import observe
-from orchestrator.runs.proposals import proposal
 from orchestrator.runs.store import Records
 
 

@@ -6,15 +6,15 @@ from contextlib import asynccontextmanager, suppress
 
 from msgspec.structs import replace
 
+from orchestrator.changes.stopping import Held, LacksBlockers, Stuck, Withdrawn, stop
 from orchestrator.core.errors import StepFailed
 from orchestrator.forge.protocol import Standing
 from orchestrator.leaf import events
 from orchestrator.leaf.record import Change, Repair
 from orchestrator.leaf.stages import LANDING
 from orchestrator.runs.context import RunContext
-from orchestrator.runs.stopping import Held, LacksBlockers, Stuck, Withdrawn, stop
 from orchestrator.runs.store import Steered
-from orchestrator.steps.trailers import NOT_OURS
+from orchestrator.tracking.trailers import NOT_OURS
 
 _REASON_CHARS = 200
 # Repairs take turns, so one is the rule. Other epics' landings do not wait for them, and must not make them endless.

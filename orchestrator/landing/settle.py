@@ -4,10 +4,10 @@ import asyncio
 
 from msgspec.structs import replace
 
+from orchestrator.changes import branches
 from orchestrator.forge.protocol import LandingNotes
 from orchestrator.leaf import events
 from orchestrator.leaf.record import LeafRecord
-from orchestrator.runs import branches
 from orchestrator.runs.context import RunContext
 from orchestrator.runs.status_comment import update_status_comment
 from orchestrator.views import posts

@@ -3,10 +3,10 @@
 import time
 from collections import Counter
 
+from orchestrator.changes.stopping import Stuck
 from orchestrator.leaf import events
 from orchestrator.leaf.stages import LANDING
 from orchestrator.runs.context import RunContext
-from orchestrator.runs.stopping import Stuck
 
 # A forge may show a merge late, or turn one down for a moment. After this many it is not going to.
 _FRUITLESS_TRIES = 8

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from orchestrator.core.errors import SetupFault
 from orchestrator.core.settings import AfterEdit
+from orchestrator.gates.after_edit import Edited
+from orchestrator.gates.made_files import applies, made_by
+from orchestrator.git.grafting import with_files
 from orchestrator.pipeline.work import Work
-from orchestrator.runs.made_files import applies, made_by
-from orchestrator.workspace.editing import Edited
-from orchestrator.workspace.grafting import with_files
 
 _FILES_NAMED = 5
 

@@ -7,10 +7,10 @@ from weakref import WeakKeyDictionary
 from msgspec.structs import replace
 
 from orchestrator.forge.text import fit
+from orchestrator.git.repository import Git
 from orchestrator.leaf.record import Background, LeafRecord, Start
 from orchestrator.pipeline.work import Work
 from orchestrator.runs.context import RunContext
-from orchestrator.workspace.git import Git
 
 # About 5,000 tokens, sent with every call of every leaf.
 _EPIC_CHARS = 20_000

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from orchestrator.core.concurrency import gather_all
 from orchestrator.engine.executor import Answer
 from orchestrator.forge.text import fit
+from orchestrator.gates.reproductions import Trial
 from orchestrator.leaf.record import Finding
 from orchestrator.pipeline import flakes, prove_findings
 from orchestrator.pipeline.review import diff_parts
 from orchestrator.pipeline.work import Work
-from orchestrator.steps.diffs import about
-from orchestrator.workspace.trials import Trial
+from orchestrator.review.diff_parts import about
 
 # The fixer can read the rest in its folder.
 _TRIED_DIFF_CHARS = 6000

@@ -4,22 +4,22 @@ import asyncio
 
 from msgspec.structs import replace
 
+from orchestrator.changes import branches
+from orchestrator.changes.issues import read_issue, text_digest
+from orchestrator.changes.proposals import propose
+from orchestrator.changes.stopping import Held
 from orchestrator.core.issues import Issue
 from orchestrator.leaf import events, holds
 from orchestrator.leaf.record import Change
 from orchestrator.leaf.stages import Stage
-from orchestrator.pipeline.defer import hand_off
 from orchestrator.pipeline.gates import FIRST_GATES, until_green
+from orchestrator.pipeline.hand_off import hand_off
 from orchestrator.pipeline.implement import implement
 from orchestrator.pipeline.pin import pin
 from orchestrator.pipeline.repair import repair
 from orchestrator.pipeline.rounds import review_and_fix
 from orchestrator.pipeline.scout import scout, unscouted
 from orchestrator.pipeline.work import Work
-from orchestrator.runs import branches
-from orchestrator.runs.issues import read_issue, text_digest
-from orchestrator.runs.proposals import propose
-from orchestrator.runs.stopping import Held
 
 
 async def take_up(work: Work, *, merging: bool) -> None:

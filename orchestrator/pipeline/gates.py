@@ -2,13 +2,13 @@
 
 import asyncio
 
+from orchestrator.changes.stopping import Stuck
 from orchestrator.leaf.stages import Stage
 from orchestrator.pipeline.after_edit import after_edit
 from orchestrator.pipeline.fix import fix_failure
 from orchestrator.pipeline.flakes import raise_new_flakes
 from orchestrator.pipeline.work import Work
 from orchestrator.runs.gating import check
-from orchestrator.runs.stopping import Stuck
 
 FIRST_GATES = "gates"
 """Names the gates that follow `implement`. Those that follow a fix are named under that fix."""

@@ -6,8 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from orchestrator.core.settings import Settings
-from orchestrator.runs.made_files import made_by
-from orchestrator.workspace.git import Git
+from orchestrator.gates.made_files import made_by
+from orchestrator.git.repository import Git
 
 # About 5,000 tokens. Every lens reads a smaller diff, whatever wrote it.
 LARGE_CHARS = 20_000

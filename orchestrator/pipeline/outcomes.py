@@ -4,17 +4,17 @@ import asyncio
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
+from orchestrator.changes.answers import UNFINISHED, comment_digests
+from orchestrator.changes.issues import read_issue, text_digest
+from orchestrator.changes.stopping import Held, Stuck, Withdrawn
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.issues import Issue
 from orchestrator.leaf import events, holds
 from orchestrator.leaf.record import AlreadyDone, AuthorQuestion
 from orchestrator.leaf.stages import Stage
 from orchestrator.pipeline.work import Work
-from orchestrator.runs import done_notes
-from orchestrator.runs.answers import UNFINISHED, comment_digests
-from orchestrator.runs.issues import read_issue, text_digest
-from orchestrator.runs.stopping import Held, Stuck, Withdrawn
 from orchestrator.steps.steps import Question
+from orchestrator.tracking import done_notes
 from orchestrator.views import outcome_posts
 
 _ADVICE = '--note "WHAT TO DO"'

@@ -4,6 +4,10 @@ import asyncio
 
 from msgspec.structs import asdict, replace
 
+from orchestrator.changes import branch_notes, branches
+from orchestrator.changes.answers import is_unfinished
+from orchestrator.changes.issues import missing_blockers, owed_elsewhere
+from orchestrator.changes.stopping import LacksBlockers
 from orchestrator.core.issues import Brief, Issue
 from orchestrator.engine.journal import Place, Step
 from orchestrator.leaf import events
@@ -12,12 +16,8 @@ from orchestrator.leaf.stages import Stage
 from orchestrator.pipeline.after_edit import require_tidy_base
 from orchestrator.pipeline.background import with_background
 from orchestrator.pipeline.work import Work
-from orchestrator.runs import branch_notes, branches
-from orchestrator.runs.answers import is_unfinished
 from orchestrator.runs.gating import require_green_start
-from orchestrator.runs.issues import missing_blockers, owed_elsewhere
 from orchestrator.runs.observing import observe
-from orchestrator.runs.stopping import LacksBlockers
 from orchestrator.steps.filed_reproductions import reproductions_in
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from orchestrator.gates.results import GateResult
 from orchestrator.leaf import events
 from orchestrator.leaf.record import Failure, Proof
 from orchestrator.leaf.stages import Stage
@@ -16,14 +17,13 @@ from orchestrator.pipeline.prove_hunks import try_hunks
 from orchestrator.pipeline.prove_runs import ProofRuns
 from orchestrator.pipeline.review import diff_parts
 from orchestrator.pipeline.work import Work
-from orchestrator.steps.diffs import about
+from orchestrator.proof import comparison
+from orchestrator.proof.sorted_change import SortedChange, sort_change
+from orchestrator.review.diff_parts import about
 from orchestrator.steps.flaky import flaky_on_target
 from orchestrator.steps.steps import Question
 from orchestrator.views import evidence
 from orchestrator.views.gates import describe_green
-from orchestrator.workspace import proof_results
-from orchestrator.workspace.gate_results import GateResult
-from orchestrator.workspace.sorted_change import SortedChange, sort_change
 
 # The verifier is shown how this many of the lost tests fail, and the names of all.
 _EXPLAINED_TESTS = 10
@@ -82,12 +82,12 @@ async def _judged(runs: ProofRuns, change: SortedChange, proof: Proof, failures:
     if change.tests or _is_needed(work):
         failures = await _fails_before(runs, change) | failures
     proof = replace(proof, failures=failures)
-    if proof_results.is_proof(failures, is_bug=work.start.is_bug):
+    if comparison.is_proof(failures, is_bug=work.start.is_bug):
         return replace(proof, verdict="proven")
     if not _is_needed(work):
         return replace(proof, note="It is no bug fix, and its author reports no change of behaviour.")
     now = await runs.now()
-    if shared := [path for path in change.with_tests if proof_results.runs_tests_in(path, now)]:
+    if shared := [path for path in change.with_tests if comparison.runs_tests_in(path, now)]:
         return replace(proof, note=f"Code and tests share {', '.join(shared)}, and cannot be run apart.")
     if failures:
         return replace(proof, verdict="unproven", note="Its tests fail without it only for want of a new name.")
@@ -110,11 +110,11 @@ async def _filed_reproductions(work: Work, commit: str) -> dict[str, str]:
 
 async def _fails_before(runs: ProofRuns, change: SortedChange) -> dict[str, Failure]:
     now, base = await runs.now(), await runs.base()
-    passed_on_base = set(proof_results.passing(base))
+    passed_on_base = set(comparison.passing(base))
     flaky = {*flaky_on_target(runs.work.run.journal), *now.flakes, *base.flakes}
 
     def failures_in(before: GateResult) -> dict[str, Failure]:
-        found = proof_results.fails_before(before, now, passed_on_base, change.source)
+        found = comparison.fails_before(before, now, passed_on_base, change.source)
         return {test: how for test, how in found.items() if test not in flaky}
 
     if not (change.tests or change.manifests):
@@ -123,7 +123,7 @@ async def _fails_before(runs: ProofRuns, change: SortedChange) -> dict[str, Fail
     # A test that the leaf did not add may have failed by chance.
     new = {test: how for test, how in found.items() if test not in passed_on_base}
     is_bug = runs.work.start.is_bug
-    if now.tests and proof_results.is_proof(found, is_bug=is_bug) and not proof_results.is_proof(new, is_bug=is_bug):
+    if now.tests and comparison.is_proof(found, is_bug=is_bug) and not comparison.is_proof(new, is_bug=is_bug):
         again = failures_in(await runs.with_old(change.source, second_look=True))
         return {test: how for test, how in found.items() if test in again}
     return found
@@ -149,18 +149,18 @@ async def _lost(runs: ProofRuns, change: SortedChange) -> tuple[list[str], GateR
     flaky = {*flaky_on_target(runs.work.run.journal), *base.flakes}
 
     def lost_in(old_tests: GateResult, now: GateResult) -> list[str]:
-        found = proof_results.lost(base, old_tests, now, has_inline_tests=bool(change.with_tests))
-        return [test for test in found if test not in flaky or test not in proof_results.failing(old_tests)]
+        found = comparison.lost(base, old_tests, now, has_inline_tests=bool(change.with_tests))
+        return [test for test in found if test not in flaky or test not in comparison.failing(old_tests)]
 
     # After a repair the commit itself has not been run, and need not be unless something is lost.
     if not lost_in(result, base):
         return [], result
     now = await runs.now()
     lost = lost_in(result, now)
-    if result.exit_code is None or proof_results.failing(result) & set(lost):
+    if result.exit_code is None or comparison.failing(result) & set(lost):
         again = lost_in(await runs.with_old(change.tests, second_look=True), now)
         lost = [test for test in lost if test in again]
-    if proof_results.may_be_renamed(lost, result, base):
+    if comparison.may_be_renamed(lost, result, base):
         # Some names hold a time or a random value, and then the base does not keep them either.
         base_again = await runs.run(runs.work.base, None, second_look=True)
         names = {test.id for test in base_again.tests or base.tests or ()}
@@ -175,7 +175,7 @@ async def _ask_if_wanted(
     messages = [f"{test.id}: {test.message}" for test in result.tests or () if test.red][:_EXPLAINED_TESTS]
     diff = about(await diff_parts(work, work.base, runs.commit), next(iter(change.tests), ""))
     now = await runs.now()
-    passing_now = sorted(set(lost).intersection(proof_results.passing(now)))
+    passing_now = sorted(set(lost).intersection(comparison.passing(now)))
     values = work.values | {"lost": lost, "passing_now": passing_now, "diff": diff}
     # `work.proof` is still that of an earlier commit.
     values |= {"output": "\n\n".join(messages) or result.output, "proof": ()}

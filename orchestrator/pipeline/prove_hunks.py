@@ -8,14 +8,14 @@ from functools import partial
 from itertools import zip_longest
 
 from orchestrator.engine.journal import Step, digest
+from orchestrator.git.grafting import with_content
+from orchestrator.git.patches import is_binary
+from orchestrator.git.repository import Git
 from orchestrator.leaf.record import Spot
 from orchestrator.pipeline.prove_runs import ProofRuns
+from orchestrator.proof.comparison import notices
+from orchestrator.proof.hunks import Undone, undone_hunks
 from orchestrator.steps.flaky import flaky_on_target
-from orchestrator.workspace.git import Git
-from orchestrator.workspace.grafting import with_content
-from orchestrator.workspace.hunks import Undone, undone_hunks
-from orchestrator.workspace.patches import is_binary
-from orchestrator.workspace.proof_results import notices
 
 
 @dataclass(frozen=True)

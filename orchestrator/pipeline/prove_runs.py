@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import Callable, Collection
 
+from orchestrator.gates.results import GateResult
+from orchestrator.git.grafting import scratch_commit, with_files
 from orchestrator.pipeline.work import Work
-from orchestrator.workspace.gate_results import GateResult
-from orchestrator.workspace.grafting import scratch_commit, with_files
 
 # Old source may hang under a new test, and a hang leaves no report. A run gets this many times the green one's time.
 _TIME_FACTOR = 5

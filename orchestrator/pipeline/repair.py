@@ -6,7 +6,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from orchestrator.changes import branch_notes, branches
+from orchestrator.changes.proposals import proposal
+from orchestrator.changes.stopping import Held, Stuck
 from orchestrator.engine.executor import Answer
+from orchestrator.gates.made_files import made_by, to_remake
 from orchestrator.leaf import events, holds
 from orchestrator.leaf.findings import stale, unanswered
 from orchestrator.leaf.record import Change, Finding, Repair
@@ -17,12 +21,8 @@ from orchestrator.pipeline.prove import prove
 from orchestrator.pipeline.prove_findings import raise_findings
 from orchestrator.pipeline.rounds import examine, take_up_owed
 from orchestrator.pipeline.work import Work
-from orchestrator.runs import branch_notes, branches
-from orchestrator.runs.made_files import made_by, to_remake
-from orchestrator.runs.proposals import proposal
-from orchestrator.runs.stopping import Held, Stuck
+from orchestrator.review.inspection import needs_person
 from orchestrator.steps.steps import Joined
-from orchestrator.workspace.inspection import needs_person
 
 _RESOLVES = "This resolves conflicts between a reviewed change and work that has landed since. Both must hold."
 _SUBJECTS = {

@@ -11,9 +11,9 @@ from orchestrator.core.errors import StepFailed
 from orchestrator.leaf.record import Finding
 from orchestrator.pipeline.generated import large_generated
 from orchestrator.pipeline.work import Work
-from orchestrator.steps.diffs import Part, split
+from orchestrator.review.diff_parts import Part, split
+from orchestrator.review.inspection import cautions
 from orchestrator.views.lines import lens_result
-from orchestrator.workspace.inspection import cautions
 
 _FIELDS = ("severity", "title", "detail", "file", "line", "suggestion")
 _SET_APART = "(The generated file {path} changes too, in a diff of {lines:,} lines. The {lens} lens alone reads that.)"

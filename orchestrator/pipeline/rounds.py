@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Collection
 from typing import Any
 
+from orchestrator.changes import branch_notes
 from orchestrator.leaf.findings import merged, stale, taken_up, unanswered, with_fate
 from orchestrator.leaf.record import Finding
 from orchestrator.leaf.stages import LAST_FIX, Stage, fix_name, round_name
@@ -14,7 +15,6 @@ from orchestrator.pipeline.prove_findings import raise_findings
 from orchestrator.pipeline.review import refuse_a_flood, review, review_parts
 from orchestrator.pipeline.validate import validate
 from orchestrator.pipeline.work import Work
-from orchestrator.runs import branch_notes
 
 WHOLE_CHANGE = "This is the whole change for the issue."
 _LAST_FIX = "This is the last fix to a change that has been reviewed. Judge this fix alone."

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from orchestrator.changes.issues import text_digest
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.issues import Brief
 from orchestrator.engine.journal import Place
@@ -11,7 +12,6 @@ from orchestrator.leaf.stages import Stage
 from orchestrator.pipeline.background import texts_above
 from orchestrator.planning.footprint import Footprint
 from orchestrator.runs.context import RunContext
-from orchestrator.runs.issues import text_digest
 from orchestrator.steps.prompts import issue_values
 from orchestrator.steps.steps import Question
 

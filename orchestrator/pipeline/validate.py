@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from orchestrator.core.concurrency import gather_all
 from orchestrator.leaf.record import Finding
 from orchestrator.pipeline.work import Work
-from orchestrator.steps.diffs import Part, about
-from orchestrator.steps.skeptics import Ballot, poll, reproduction_among
+from orchestrator.review.diff_parts import Part, about
+from orchestrator.review.skeptics import Ballot, poll, reproduction_among
 
 
 async def validate(

@@ -5,20 +5,20 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from orchestrator.bus.crew import Lane
+from orchestrator.changes import branch_notes, branches
+from orchestrator.changes.stopping import Stuck
 from orchestrator.core.roles import ROLE_TABLE, Role
 from orchestrator.engine.executor import Answer
 from orchestrator.engine.journal import Place
 from orchestrator.leaf import events
 from orchestrator.leaf.record import Finding, LeafRecord, Proof, Start
 from orchestrator.leaf.stages import Stage, fix_name
-from orchestrator.runs import branch_notes, branches
+from orchestrator.review.inspection import markers_left
 from orchestrator.runs.context import RunContext
-from orchestrator.runs.stopping import Stuck
 from orchestrator.steps.prompts import issue_values
 from orchestrator.steps.steps import Joined, Question
 from orchestrator.views.evidence import proof_lines
 from orchestrator.views.gates import describe_green
-from orchestrator.workspace.inspection import markers_left
 
 
 class Work:

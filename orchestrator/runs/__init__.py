@@ -1,4 +1,1 @@
-"""What the commands, the pipeline and the merge loop share: a run's context, its store, and the word of git and forge.
-
-It cannot be named `run`, since importing it would replace the public function `orchestrator.run`.
-"""
+"""A run's context and store, its opening, and who is blamed for a failure."""

@@ -10,11 +10,11 @@ from contextlib import asynccontextmanager
 from enum import Enum
 
 from orchestrator.core.errors import FailedClosed, Paused, SetupFault, StepFailed, UsageError
+from orchestrator.git.repository import GitError
 from orchestrator.leaf import events
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.runs.context import RunContext
 from orchestrator.runs.gating import TargetRed
-from orchestrator.workspace.git import GitError
 
 _LOCK_POLL_S = 0.05
 _UNFINISHED = ("waiting", "blocked", "running", "ready", "failed")

@@ -10,13 +10,13 @@ from orchestrator.engine.journal import Event, Journal, Place, digest
 from orchestrator.leaf.events import NewsKind
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.runs import waiting
-from orchestrator.runs.commit_style import commit_style
 from orchestrator.runs.store import Store, run_name
 from orchestrator.runs.survey import Survey
 from orchestrator.steps.prompts import Prompts
 from orchestrator.steps.steps import Steps
 from orchestrator.steps.worker import open_executor
 from orchestrator.steps.workflow import leaf_workflow
+from orchestrator.tracking.commit_style import commit_style
 from orchestrator.workspace.worktrees import Worktrees
 
 Listener = Callable[[Event], None]

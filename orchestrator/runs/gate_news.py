@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from orchestrator.engine.journal import digest
+from orchestrator.gates.results import GateResult
 from orchestrator.leaf import events
 from orchestrator.runs.context import RunContext
-from orchestrator.workspace.gate_results import GateResult
 
 _NAMED = 5
 

@@ -6,11 +6,11 @@ from textwrap import indent
 
 from orchestrator.core.errors import OrchestratorError, SetupFault
 from orchestrator.engine.journal import Place, Step
+from orchestrator.gates.results import GateResult, flakes, red
 from orchestrator.leaf.stages import LANDING_GATES, Stage, is_under
+from orchestrator.review.inspection import broken_workflows
 from orchestrator.runs.context import RunContext
 from orchestrator.runs.gate_news import note_flakes, note_red, tell_of_reports, was_red
-from orchestrator.workspace.gate_results import GateResult, flakes, red
-from orchestrator.workspace.inspection import broken_workflows
 
 TOLERATE_HINT = 'To go on while some tests fail there, give the gate `junit` and `known_failures = "tolerate"`.'
 # Of the failing tests, this many are given with their messages, and this many by name.

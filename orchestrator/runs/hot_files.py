@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from orchestrator.runs.made_files import made_by
+from orchestrator.gates.made_files import made_by
 from orchestrator.runs.survey import Survey
 
 _RECENT = 50

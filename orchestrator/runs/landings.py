@@ -13,14 +13,14 @@ from orchestrator.core.issues import Issue, is_same_issue
 from orchestrator.core.settings import Project
 from orchestrator.engine.journal import Journal
 from orchestrator.forge.protocol import Forge, LandingNotes
+from orchestrator.git.repository import Git
 from orchestrator.leaf.record import AlreadyDone, Landing, LeafRecord
 from orchestrator.planning.epic import Epic, Leaf
-from orchestrator.runs import done_notes
-from orchestrator.runs.reconcile import is_reused
 from orchestrator.runs.store import Records, Store
-from orchestrator.steps.history import History
-from orchestrator.steps.trailers import Mark, marks_in
-from orchestrator.workspace.git import Git
+from orchestrator.tracking import done_notes
+from orchestrator.tracking.history import History
+from orchestrator.tracking.reconcile import is_reused
+from orchestrator.tracking.trailers import Mark, marks_in
 
 _EPIC_BRANCHES = "refs/heads/orchestrator/epic-"
 

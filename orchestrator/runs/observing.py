@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from orchestrator.leaf import events
 from orchestrator.leaf.record import LeafRecord
-from orchestrator.runs import reconcile
 from orchestrator.runs.context import RunContext
+from orchestrator.tracking import reconcile
 
 
 async def observe(run: RunContext) -> str:

@@ -14,10 +14,10 @@ from orchestrator.core.errors import Paused, SetupFault
 from orchestrator.core.settings import Project
 from orchestrator.engine.executor import GateJob
 from orchestrator.forge.protocol import Check, Forge, FreeChecks
+from orchestrator.gates.other_copies import other_copy
+from orchestrator.gates.results import GateResult
+from orchestrator.git.repository import Git, GitError
 from orchestrator.steps.worker import open_executor
-from orchestrator.workspace.gate_results import GateResult
-from orchestrator.workspace.git import Git, GitError
-from orchestrator.workspace.other_copies import other_copy
 
 
 @dataclass(frozen=True)

@@ -8,16 +8,16 @@ from orchestrator.core.settings import Project
 from orchestrator.engine.journal import Journal
 from orchestrator.forge.protocol import Forge, Target
 from orchestrator.forge.select import issues_with_marks, open_forge
+from orchestrator.git.repository import Git
 from orchestrator.leaf.lifecycle import transition
 from orchestrator.leaf.record import Landing, LeafRecord
 from orchestrator.planning.epic import Epic, load_epic, parse_epic
 from orchestrator.planning.footprint import Tree
 from orchestrator.runs import waiting
 from orchestrator.runs.landings import Landings
-from orchestrator.runs.reconcile import reconcile
 from orchestrator.runs.store import Records, Store
-from orchestrator.steps.history import History
-from orchestrator.workspace.git import Git
+from orchestrator.tracking.history import History
+from orchestrator.tracking.reconcile import reconcile
 
 
 @dataclass

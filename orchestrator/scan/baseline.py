@@ -10,10 +10,10 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from orchestrator.core.disk import write_whole
 from orchestrator.core.errors import FailedClosed, UsageError
 from orchestrator.core.settings import Count
 from orchestrator.scan.samples import SAMPLE_PATTERN
-from orchestrator.workspace.disk import write_whole
 
 VERSION = 1
 

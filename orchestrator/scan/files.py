@@ -16,9 +16,9 @@ from pathlib import Path
 from wcmatch import glob
 
 from orchestrator.core.errors import FailedClosed, UsageError
+from orchestrator.git.blobs import BlobReader, blob_reader
+from orchestrator.git.repository import Git, GitError
 from orchestrator.scan.kinds import ATTRIBUTES, HEAD_BYTES, MAX_BYTES, Kind, classify, decode
-from orchestrator.workspace.blobs import BlobReader, blob_reader
-from orchestrator.workspace.git import Git, GitError
 
 _SPECIAL_MODES: dict[str, Kind] = {"120000": "link", "160000": "submodule"}
 

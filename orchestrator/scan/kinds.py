@@ -6,7 +6,7 @@ import tokenize
 from collections.abc import Mapping
 from typing import Literal
 
-from orchestrator.workspace.patches import WIDE_ENCODINGS
+from orchestrator.git.patches import WIDE_ENCODINGS
 
 Kind = Literal["source", "generated", "vendored", "binary", "huge", "link", "submodule", "unreadable"]
 """`source` is any text that people write, prose and data too."""

@@ -13,9 +13,9 @@ import msgspec
 from msgspec import Struct
 
 from orchestrator.agents.call import Record
+from orchestrator.core.disk import remove
 from orchestrator.core.redaction import without_secrets
 from orchestrator.engine.executor import Answer
-from orchestrator.workspace.disk import remove
 
 # The clock that stamps files lags by a tick.
 _TICK_NS = 10_000_000

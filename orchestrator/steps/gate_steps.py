@@ -13,10 +13,10 @@ from orchestrator.core.settings import Project
 from orchestrator.engine.executor import Executor, GateJob
 from orchestrator.engine.journal import Journal, Place, Step, digest
 from orchestrator.engine.transcript import Transcript
+from orchestrator.gates.known_failures import grandfathered, judged
+from orchestrator.gates.results import Expected, GateResult, flakes, red
+from orchestrator.git.repository import Git
 from orchestrator.steps.flaky import flaky_on_target, remember_flaky
-from orchestrator.steps.known_failures import grandfathered, judged
-from orchestrator.workspace.gate_results import Expected, GateResult, flakes, red
-from orchestrator.workspace.git import Git
 
 Commands = dict[str, str]
 

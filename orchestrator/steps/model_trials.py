@@ -19,8 +19,8 @@ from orchestrator.core.usage import Usage
 from orchestrator.engine.budget import USD
 from orchestrator.engine.executor import AgentJob
 from orchestrator.forge.protocol import Check
+from orchestrator.git.direct import init_repository
 from orchestrator.steps.worker import Worker
-from orchestrator.workspace.git_direct import init_repository
 
 _PROMPT = (
     "This is a test of your tools, and there is nothing to mend. Use one tool to read `word.txt` in the current folder."

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.engine.executor import AgentJob, Answer
-from orchestrator.workspace.git import Git
-from orchestrator.workspace.process import Finished
+from orchestrator.git.repository import Git
+from orchestrator.sandbox.process import Finished
 from orchestrator.workspace.worktrees import Worktree, Worktrees
 
 

@@ -16,13 +16,13 @@ from orchestrator.engine.budget import StepMeter
 from orchestrator.engine.executor import AgentJob, Answer, Executor
 from orchestrator.engine.journal import Journal, Place, Step, digest
 from orchestrator.engine.transcript import Transcript
+from orchestrator.gates.after_edit import Edited, EditJob
+from orchestrator.gates.reproductions import Trial, TrialJob
+from orchestrator.gates.results import red as red
+from orchestrator.git.repository import Git
 from orchestrator.leaf.record import Reproduction
 from orchestrator.steps.gate_steps import GateSteps, job_id
 from orchestrator.steps.prompts import Prompts
-from orchestrator.workspace.editing import Edited, EditJob
-from orchestrator.workspace.gate_results import red as red
-from orchestrator.workspace.git import Git
-from orchestrator.workspace.trials import Trial, TrialJob
 
 T = TypeVar("T")
 

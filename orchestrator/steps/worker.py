@@ -13,14 +13,14 @@ from orchestrator.core.extras import require_extra
 from orchestrator.core.roles import ROLE_TABLE, Role
 from orchestrator.core.settings import Project
 from orchestrator.engine.executor import AgentJob, Answer, Executor, GateJob
+from orchestrator.gates.after_edit import Edited, EditJob, run_edit
+from orchestrator.gates.reproductions import Trial, TrialJob, may_run_judges_code, run_trial
+from orchestrator.gates.running import GateResult, run_gates, run_once
+from orchestrator.git.repository import Git, GitError
+from orchestrator.sandbox.containment import sandbox_warning
 from orchestrator.steps.acceptance import objection
 from orchestrator.steps.answered import Answered, load_answered, put_back, save_answered, set_aside
 from orchestrator.steps.site import JobSite
-from orchestrator.workspace.editing import Edited, EditJob, run_edit
-from orchestrator.workspace.gates import GateResult, run_gates, run_once
-from orchestrator.workspace.git import Git, GitError
-from orchestrator.workspace.sandbox import sandbox_warning
-from orchestrator.workspace.trials import Trial, TrialJob, may_run_judges_code, run_trial
 from orchestrator.workspace.worktrees import Worktrees
 
 _KEPT = "The agent's answer and edits are kept."

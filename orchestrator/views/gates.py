@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from orchestrator.workspace.gate_results import GateResult
+from orchestrator.gates.results import GateResult
 
 
 def describe_green(result: GateResult) -> str:

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from orchestrator.bus.crew import Lane
+from orchestrator.changes.stopping import stop
+from orchestrator.core.disk import disk_full, says_full
 from orchestrator.core.errors import OrchestratorError
 from orchestrator.engine.budget import LeafOverBudget
 from orchestrator.leaf import events
@@ -18,9 +20,7 @@ from orchestrator.planning.scheduler import Board, Wait, footprint_of, schedule
 from orchestrator.runs import waiting
 from orchestrator.runs.blame import Owner, owner_of
 from orchestrator.runs.context import RunContext
-from orchestrator.runs.stopping import stop
 from orchestrator.runs.store import Records, Steered
-from orchestrator.workspace.disk import disk_full, says_full
 
 # Ctrl-C reaches our git processes a moment before us. What they then fail with must not fail a leaf.
 _SIGNAL_LAG_S = 0.05

@@ -1,1 +1,1 @@
-"""Git, worktrees, child processes, the sandbox and the gates."""
+"""Worktrees, their set-up, and the edits that are made in them."""

@@ -15,11 +15,11 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from orchestrator.core.disk import remove
+from orchestrator.core.environment import WORKTREE_MARK
 from orchestrator.core.errors import SetupFault, StepFailed
-from orchestrator.workspace import submodules
-from orchestrator.workspace.disk import remove
-from orchestrator.workspace.environment import WORKTREE_MARK
-from orchestrator.workspace.git import Git, GitError
+from orchestrator.git import submodules
+from orchestrator.git.repository import Git, GitError
 
 
 class Checkout:

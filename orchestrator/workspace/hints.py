@@ -3,7 +3,7 @@
 import re
 from pathlib import PurePosixPath
 
-from orchestrator.workspace import submodules
+from orchestrator.git import submodules
 from orchestrator.workspace.checkout import Checkout
 
 _MISSING_OBJECT = re.compile(r"unable to read (tree )?\(?[0-9a-f]{40}|bad object [0-9a-f]{40}|from promisor remote")

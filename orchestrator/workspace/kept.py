@@ -4,10 +4,10 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from orchestrator.core.disk import remove
 from orchestrator.core.errors import UsageError
 from orchestrator.core.loading import HOME_NOTE
-from orchestrator.workspace.disk import remove
-from orchestrator.workspace.git import Git, GitError, git_dir_of
+from orchestrator.git.repository import Git, GitError, git_dir_of
 
 # In the worktree's git folder: the tree that we checked out.
 _GIVEN = "orchestrator-tree"

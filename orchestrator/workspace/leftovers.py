@@ -8,7 +8,7 @@ import os
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from orchestrator.workspace.disk import remove
+from orchestrator.core.disk import remove
 
 Stamps = dict[str, str]
 """By relative path, something that changes when the file does."""

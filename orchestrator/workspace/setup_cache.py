@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from orchestrator.workspace.disk import write_whole
+from orchestrator.core.disk import write_whole
 from orchestrator.workspace.leftovers import Stamps, folders_of
 
 _MANIFEST = re.compile(

@@ -8,18 +8,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, TypeVar
 
+from orchestrator.core.disk import disk_full, is_nearly_full, pausing_when_full, remove, says_full
+from orchestrator.core.environment import command_env
 from orchestrator.core.errors import StepFailed, UsageError
 from orchestrator.core.redaction import redact
 from orchestrator.core.settings import Project
-from orchestrator.workspace import process
+from orchestrator.sandbox import process
+from orchestrator.sandbox.containment import Access, Sandbox, object_stores
+from orchestrator.sandbox.process import Finished
 from orchestrator.workspace.checkout import Checkout
-from orchestrator.workspace.disk import disk_full, is_nearly_full, pausing_when_full, remove, says_full
 from orchestrator.workspace.edits import Edits, collect
-from orchestrator.workspace.environment import command_env
 from orchestrator.workspace.hints import missing_content
 from orchestrator.workspace.leftovers import Stamps, leftovers, sweep
-from orchestrator.workspace.process import Finished
-from orchestrator.workspace.sandbox import Access, Sandbox, object_stores
 from orchestrator.workspace.setup_cache import GIT, AccessWatch, SetupCache, key_of, words_in
 
 T = TypeVar("T")

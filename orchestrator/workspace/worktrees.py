@@ -10,15 +10,15 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from orchestrator.core.disk import pausing_when_full, remove
+from orchestrator.core.environment import WORKTREE_MARK
 from orchestrator.core.locks import Lock
 from orchestrator.core.settings import Project
+from orchestrator.git.repository import Git
+from orchestrator.sandbox.containment import Sandbox, find_sandbox
+from orchestrator.sandbox.process import end_processes
 from orchestrator.workspace.checkout import Checkout
-from orchestrator.workspace.disk import pausing_when_full, remove
-from orchestrator.workspace.environment import WORKTREE_MARK
-from orchestrator.workspace.git import Git
 from orchestrator.workspace.kept import Kept
-from orchestrator.workspace.process import end_processes
-from orchestrator.workspace.sandbox import Sandbox, find_sandbox
 from orchestrator.workspace.worktree import SetupFailed, Use, Worktree, to_the_end
 
 __all__ = ["SetupFailed", "Worktree", "Worktrees"]

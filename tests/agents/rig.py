@@ -11,8 +11,8 @@ from orchestrator.core.settings import Project, Settings
 from orchestrator.core.usage import Usage
 from orchestrator.engine.executor import AgentJob
 from orchestrator.engine.transcript import Transcript
+from orchestrator.git.repository import Git
 from orchestrator.steps.worker import Worker
-from orchestrator.workspace.git import Git
 from tests.support.models import answer, in_order, use
 from tests.support.models.agents import agent_settings
 from tests.support.repos import git, make_repo

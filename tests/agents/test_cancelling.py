@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from orchestrator.workspace import process
+from orchestrator.sandbox import process
 
 
 @pytest.mark.parametrize("loop_turns", range(1, 7))

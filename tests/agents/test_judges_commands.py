@@ -23,6 +23,6 @@ def test_no_copy_is_made_for_a_judge_that_runs_nothing(rig, tmp_path):
 
 
 def test_with_no_sandbox_a_judge_runs_nothing_unless_the_user_turned_it_off(rig, monkeypatch):
-    monkeypatch.setattr("orchestrator.workspace.sandbox._probe", lambda _: ("", "none is installed"))
+    monkeypatch.setattr("orchestrator.sandbox.containment._probe", lambda _: ("", "none is installed"))
     rig.on("anthropic").ask(CLEAN, call=REVIEW)
     assert rig.requests[0].tools == ["read", "search"]

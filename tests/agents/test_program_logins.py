@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from orchestrator.agents.programs.logins import claude_login, codex_login
+from orchestrator.core.environment import command_env
 from orchestrator.core.errors import SetupFault
-from orchestrator.workspace.environment import command_env
 from tests.agents.rig import DONE
 from tests.support.environment import clean_environment
 from tests.support.models.agents import KEY, PROGRAMS

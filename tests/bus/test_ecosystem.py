@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.bus import ecosystem
+from orchestrator.bus.siblings import ecosystem
 from tests.bus.rig import messages
 from tests.support.repos import make_repo
 

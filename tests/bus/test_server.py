@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.bus.server import Server
+from orchestrator.bus.mcp.server import Server
 from tests.bus.rig import ORCHESTRATOR, RECORDINGS, messages, records, send
 from tests.support.models import ModelServer, in_order, say, use, wires
 from tests.support.models.agents import KEY, agent_settings

@@ -3,8 +3,8 @@ import pytest
 from orchestrator.calibration.wording import bug_report
 from orchestrator.core.loading import load_project
 from orchestrator.forge.select import open_forge
+from orchestrator.git.repository import Git
 from orchestrator.planning.reading import is_tracker
-from orchestrator.workspace.git import Git
 from tests.support.repos import commit
 
 

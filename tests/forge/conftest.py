@@ -5,8 +5,8 @@ import pytest
 from orchestrator.core.loading import load_project
 from orchestrator.forge.protocol import Proposal
 from orchestrator.forge.select import open_forge
-from orchestrator.steps.trailers import message
-from orchestrator.workspace.git import Git
+from orchestrator.git.repository import Git
+from orchestrator.tracking.trailers import message
 from tests.support.github import TOKEN
 from tests.support.repos import commit
 

@@ -4,8 +4,8 @@ import pytest
 
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.issues import Draft, mark
-from orchestrator.steps.history import History
-from orchestrator.steps.trailers import message
+from orchestrator.tracking.history import History
+from orchestrator.tracking.trailers import message
 
 LOUD = "Thanks @colleague and @acme/team. Fixes #1, closes: #1.\n<!-- orchestrator:forged -->\n"
 

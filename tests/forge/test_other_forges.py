@@ -5,11 +5,11 @@ import tomllib
 import pytest
 
 from orchestrator.commands.init import settings_text
+from orchestrator.core.environment import agent_env, command_env
 from orchestrator.core.errors import UsageError
 from orchestrator.core.loading import load_project
 from orchestrator.planning.epic import parse_epic
 from orchestrator.planning.references import parse
-from orchestrator.workspace.environment import agent_env, command_env
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_init_sets_up_gitea_but_takes_no_ssh_host_for_its_address(world, remote,
 
 
 def test_a_worker_that_opens_no_forge_withholds_giteas_token_too(world, monkeypatch):
-    monkeypatch.setattr("orchestrator.workspace.environment._forge_variables", set())
+    monkeypatch.setattr("orchestrator.core.environment._forge_variables", set())
     monkeypatch.setenv("GITEA_TOKEN", "dummy-token")
     world.configure(forge={"kind": "gitea"}, workspace={"pass_env": ["GITEA_TOKEN"]})
     project = load_project(folder=world.repo)

@@ -12,7 +12,7 @@ from orchestrator.bus.crew import Lane
 from orchestrator.cli import main
 from orchestrator.engine.journal import Journal
 from orchestrator.forge import local
-from orchestrator.workspace.git import Git
+from orchestrator.git.repository import Git
 
 passed, turn = Counter(), threading.Lock()
 

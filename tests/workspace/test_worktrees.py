@@ -17,8 +17,8 @@ import asyncio, sys
 from pathlib import Path
 from orchestrator.core.errors import Paused
 from orchestrator.core.settings import Project, Settings
-from orchestrator.workspace.gates import run_gates
-from orchestrator.workspace.git import Git
+from orchestrator.gates.running import run_gates
+from orchestrator.git.repository import Git
 from orchestrator.workspace.worktrees import Worktrees
 root, state, command = Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3]
 pool = Worktrees(Project(root, Settings(sandbox="off"), root / "none", state), Git(root))

@@ -3,7 +3,7 @@
 import difflib
 from pathlib import Path
 
-from orchestrator.workspace.disk import write_whole
+from orchestrator.core.disk import write_whole
 
 # No source file comes near it, and a file is read whole into memory.
 _LARGEST_BYTES = 20_000_000

@@ -19,9 +19,9 @@ from orchestrator.agents.programs.run_server import NAME, TOKEN_VARIABLE, TOOL, 
 from orchestrator.agents.programs.session import Session
 from orchestrator.agents.programs.vendor import VendorProgram, beside, events, silent_exit, withheld
 from orchestrator.core import resources
+from orchestrator.core.environment import agent_env, command_env
 from orchestrator.core.settings import AgentSettings
 from orchestrator.core.usage import Usage
-from orchestrator.workspace.environment import agent_env, command_env
 
 _ALWAYS = [
     *(

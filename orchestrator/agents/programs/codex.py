@@ -16,9 +16,9 @@ from orchestrator.agents.programs.logins import Login, codex_home, codex_login
 from orchestrator.agents.programs.run_server import NAME, TOKEN_VARIABLE, RunServer
 from orchestrator.agents.programs.session import Session
 from orchestrator.agents.programs.vendor import VendorProgram, events, silent_exit, withheld
+from orchestrator.core.environment import agent_env, command_env
 from orchestrator.core.settings import AgentSettings
 from orchestrator.core.usage import Usage
-from orchestrator.workspace.environment import agent_env, command_env
 
 _ALWAYS = ["exec", "--json", "--strict-config", "--ignore-user-config", "--ignore-rules"]
 _KEY = "CODEX_API_KEY"

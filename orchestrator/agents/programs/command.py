@@ -8,9 +8,9 @@ from orchestrator.agents.answers import parse
 from orchestrator.agents.backend import Job
 from orchestrator.agents.failures import Failure, Kind
 from orchestrator.agents.programs.launch import launch
+from orchestrator.core.environment import agent_env
 from orchestrator.core.settings import AgentSettings, Project
 from orchestrator.core.usage import Usage
-from orchestrator.workspace.environment import agent_env
 
 EXIT_OVERLOADED = 75
 # No call comes near this many tokens or dollars, and sums of such numbers still fit SQLite's integers.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from orchestrator.agents import catalog
 from orchestrator.agents.backend import Job
 from orchestrator.agents.failures import Failure, Kind
-from orchestrator.workspace import process
+from orchestrator.sandbox import process
 
 # Far more than any answer, and little enough that a program which prints without end cannot fill the memory.
 _KEEP_CHARS = 8_000_000

@@ -16,10 +16,10 @@ from orchestrator.agents.failures import BUSY, NEEDS_PERSON, Failure, Kind
 from orchestrator.agents.programs.logins import Login
 from orchestrator.agents.programs.run_server import RunServer, run_server
 from orchestrator.agents.programs.session import Session
+from orchestrator.core.environment import agent_env, command_env
 from orchestrator.core.errors import Paused, UsageError
 from orchestrator.core.settings import AgentSettings, Project
-from orchestrator.workspace import process
-from orchestrator.workspace.environment import agent_env, command_env
+from orchestrator.sandbox import process
 
 _INTERRUPTIONS = BUSY | NEEDS_PERSON | {Kind.CUT, Kind.CRASH, Kind.REJECTED}
 

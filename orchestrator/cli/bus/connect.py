@@ -16,8 +16,8 @@ app = typer.Typer()
 def serve(data_dir: DataDir = "") -> None:
     """Offer the six verbs over MCP, on standard input and output."""
     from orchestrator.bus.errors import BusError
+    from orchestrator.bus.mcp.server import Server
     from orchestrator.bus.protocol import MOUNT_NAME
-    from orchestrator.bus.server import Server
 
     bus = open_bus(data_dir)
     try:
@@ -35,7 +35,8 @@ def config(
     pretty: Pretty = False,
 ) -> None:
     """Print the settings with which Claude Code or Codex mounts this bus."""
-    from orchestrator.bus import js, mounts
+    from orchestrator.bus import js
+    from orchestrator.bus.mcp import mounts
 
     bus = open_bus(data_dir)
     claude_code, codex = mounts.claude_code(bus), mounts.codex(bus)
@@ -47,7 +48,7 @@ def config(
 @app.command()
 def ecosystem(target: Annotated[str, typer.Argument(help="ga, tars, hari or ix.")], pretty: Pretty = False) -> None:
     """Say whether one of Gaia's sibling projects may be connected."""
-    from orchestrator.bus.ecosystem import allow
+    from orchestrator.bus.siblings.ecosystem import allow
 
     answer(lambda: {"ok": True} | allow(target), pretty)
 
@@ -64,7 +65,7 @@ def ga_tail(
     pretty: Pretty = False,
 ) -> None:
     """Put GA's new records on the bus, as reports."""
-    from orchestrator.bus import ga
+    from orchestrator.bus.siblings import ga
 
     what = (open_bus(data_dir), Path(os.path.abspath(inbox)), limit, reset)
     answer(lambda: ga.publish(*what, sender, to) if apply else ga.preview(*what), pretty)
@@ -79,6 +80,6 @@ def tars_mount(
     pretty: Pretty = False,
 ) -> None:
     """Make the settings with which TARS mounts this bus."""
-    from orchestrator.bus import mounts
+    from orchestrator.bus.mcp import mounts
 
     answer(lambda: mounts.tars(open_bus(data_dir), out, write, force), pretty)

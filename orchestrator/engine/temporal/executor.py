@@ -22,10 +22,10 @@ from orchestrator.engine.temporal.dispatch import Dispatcher, Lost
 from orchestrator.engine.temporal.messages import Order, Pulse, Receipt, Try
 from orchestrator.engine.temporal.transit import Transit, remote_url, without_login
 from orchestrator.forge.protocol import Check
-from orchestrator.workspace.editing import Edited, EditJob
-from orchestrator.workspace.gates import GateResult
-from orchestrator.workspace.git import Git
-from orchestrator.workspace.trials import Trial, TrialJob
+from orchestrator.gates.after_edit import Edited, EditJob
+from orchestrator.gates.reproductions import Trial, TrialJob
+from orchestrator.gates.running import GateResult
+from orchestrator.git.repository import Git
 
 _ERRORS = {"paused": Paused, "setup": SetupFault, "refused": UsageError}
 

@@ -14,9 +14,9 @@ from orchestrator.core.usage import Usage
 from orchestrator.engine.executor import AgentJob, Answer, GateJob
 from orchestrator.engine.journal import encode
 from orchestrator.forge.protocol import Check
-from orchestrator.workspace.editing import Edited, EditJob
-from orchestrator.workspace.gates import GateResult
-from orchestrator.workspace.trials import Trial, TrialJob
+from orchestrator.gates.after_edit import Edited, EditJob
+from orchestrator.gates.reproductions import Trial, TrialJob
+from orchestrator.gates.running import GateResult
 
 T = TypeVar("T")
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from orchestrator.core.errors import Paused
 from orchestrator.core.settings import Project
-from orchestrator.workspace import lfs
-from orchestrator.workspace.git import Git, GitError
-from orchestrator.workspace.git_direct import init_repository
+from orchestrator.git import lfs
+from orchestrator.git.direct import init_repository
+from orchestrator.git.repository import Git, GitError
 
 
 def remote_url(project: Project, git: Git | None) -> str | None:

@@ -12,7 +12,7 @@ from orchestrator.forge.gitea.remote import Remote
 from orchestrator.forge.gitea.rules import Rules, read_rules, rule_against_pushing
 from orchestrator.forge.gitea.statuses import read_statuses
 from orchestrator.forge.protocol import Check
-from orchestrator.workspace.git import Git
+from orchestrator.git.repository import Git
 
 
 def examine(client: Client, git: Git, settings: Settings, *, with_advice: bool) -> Iterator[Check]:

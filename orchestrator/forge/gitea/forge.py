@@ -14,7 +14,7 @@ from orchestrator.forge.gitea.target import GiteaTarget
 from orchestrator.forge.hosted import HostedForge
 from orchestrator.forge.memo import Memos
 from orchestrator.forge.protocol import Check, Target
-from orchestrator.workspace.git import Git
+from orchestrator.git.repository import Git
 
 
 class GiteaForge(HostedForge):

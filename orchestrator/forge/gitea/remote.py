@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 from orchestrator.forge.gitea.client import TOKEN, Client
 from orchestrator.forge.remote import TokenRemote
-from orchestrator.workspace.git import Git
+from orchestrator.git.repository import Git
 
 
 class Remote(TokenRemote):

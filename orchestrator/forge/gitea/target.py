@@ -21,7 +21,7 @@ from orchestrator.forge.gitea.waiting import Waiting
 from orchestrator.forge.protocol import Proposal, Standing
 from orchestrator.forge.remote_target import RemoteTarget, merge_message, standings_of
 from orchestrator.forge.text import safe_body
-from orchestrator.workspace.git import Git
+from orchestrator.git.repository import Git
 
 # Gitea works out a pull request's state in the background, and refuses a merge until it has.
 _MERGE_TRIES = 8

@@ -14,7 +14,7 @@ from orchestrator.forge.gitea.statuses import read_statuses
 from orchestrator.forge.memo import Memos
 from orchestrator.forge.protocol import Proposal, Standing
 from orchestrator.forge.stopwatch import Stopwatch
-from orchestrator.workspace.git import Git
+from orchestrator.git.repository import Git
 
 # Gitea's `mergeable` is false both while it looks and for a conflict. After this long it is taken for a conflict.
 _LOOKS_FOR_S = 120

@@ -11,7 +11,7 @@ from orchestrator.forge.failures import Refused, Unanswered
 from orchestrator.forge.github.ci_reading import CiReader
 from orchestrator.forge.github.client import Client, Json
 from orchestrator.forge.memo import Memos
-from orchestrator.workspace.git import Git
+from orchestrator.git.repository import Git
 
 # The cause of a failure is near a log's end. This much is about 5,000 tokens.
 _LOG_CHARS = 20000

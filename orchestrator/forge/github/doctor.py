@@ -16,7 +16,7 @@ from orchestrator.forge.github.rules import Rules, read_rules, read_rulesets
 from orchestrator.forge.github.target import target_fields
 from orchestrator.forge.github.waiting import pull_fragment
 from orchestrator.forge.protocol import Check
-from orchestrator.workspace.git import Git
+from orchestrator.git.repository import Git
 
 
 def examine(client: Client, git: Git, settings: Settings, *, with_advice: bool) -> Iterator[Check]:

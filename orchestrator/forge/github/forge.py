@@ -15,7 +15,7 @@ from orchestrator.forge.github.target import GitHubTarget
 from orchestrator.forge.hosted import HostedForge
 from orchestrator.forge.memo import Memos
 from orchestrator.forge.protocol import Check, Target
-from orchestrator.workspace.git import Git
+from orchestrator.git.repository import Git
 
 
 class GitHubForge(HostedForge):

@@ -9,7 +9,7 @@ from orchestrator.core.settings import Settings
 from orchestrator.forge.failures import Refused
 from orchestrator.forge.github.client import Client, Json
 from orchestrator.forge.protocol import Check
-from orchestrator.workspace.git import Git
+from orchestrator.git.repository import Git
 
 # Landing waits for these on the target. On a branch of ours they refuse every push after the first.
 _ON_MERGING = ("pull_request", "merge_queue", "required_status_checks", "workflows", "code_scanning")

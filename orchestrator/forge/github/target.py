@@ -23,7 +23,7 @@ from orchestrator.forge.github.waiting import Position, Waiting, is_draft, pull_
 from orchestrator.forge.protocol import Proposal, Standing
 from orchestrator.forge.remote_target import RemoteTarget, merge_message, standings_of
 from orchestrator.forge.text import safe_body, safe_title
-from orchestrator.workspace.git import Git
+from orchestrator.git.repository import Git
 
 # "Base branch was modified" passes within a try or two. What is refused more often will stay refused.
 _MERGE_TRIES = 5

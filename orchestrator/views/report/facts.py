@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from orchestrator.engine.journal import Event
 from orchestrator.engine.spending import CallRecord, Total, total
+from orchestrator.gates.running import GateResult
 from orchestrator.views.status import Status
-from orchestrator.workspace.gates import GateResult
 
 K = TypeVar("K")
 

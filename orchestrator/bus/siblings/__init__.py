@@ -1,0 +1,1 @@
+"""Adapters for Gaia's sibling projects."""

@@ -1,0 +1,83 @@
+"""Finds the answer to an author's question, and has the leaf go on from its edits."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable
+
+from orchestrator.changes import branches
+from orchestrator.changes.issues import text_digest
+from orchestrator.changes.kept_worktree import give_back_worktree
+from orchestrator.core.errors import StepFailed, UsageError
+from orchestrator.core.issues import Brief
+from orchestrator.engine.journal import digest
+from orchestrator.git.repository import Git
+from orchestrator.leaf import events
+from orchestrator.leaf.record import AuthorQuestion, LeafRecord, Restart
+from orchestrator.runs.context import RunContext
+
+UNFINISHED = "unfinished"
+"""Names the step whose commit marks edits that their author did not offer for landing."""
+
+
+def is_unfinished(git: Git, tip: str, head: str) -> bool:
+    newest_step = ["-1", "--no-show-signature", "--basic-regexp", "--grep=^Step: ", "--format=%B"]
+    return f"Step: {UNFINISHED}" in git.run("log", *newest_step, tip, f"^{head}", "--").splitlines()
+
+
+def comment_digests(brief: Brief) -> tuple[str, ...]:
+    return tuple(digest([comment.author, comment.body.split()])[:16] for comment in brief.comments)
+
+
+def answer_in(brief: Brief, question: AuthorQuestion) -> str:
+    """The trusted comments that came after the question."""
+    seen, later = Counter(question.seen), []
+    for comment, key in zip(brief.comments, comment_digests(brief), strict=True):
+        seen[key] -= 1
+        if seen[key] < 0 and comment.body.strip():
+            later.append(comment.body.strip())
+    return "\n\n".join(later)
+
+
+async def answer_for_replay(run: RunContext, record: LeafRecord, note: str | None, *, required: bool) -> str:
+    """The note and the later comments. Without an answer, the author would be paid to ask again."""
+    brief, question = await asyncio.to_thread(run.forge.brief, record.id), record.questions[-1]
+    answer = "\n\n".join(filter(None, [answer_in(brief, question), (note or "").strip()]))
+    if not answer and brief.issue.trusted and text_digest(brief.issue) != question.issue:
+        return "The issue has been edited since."
+    if required and not answer:
+        raise UsageError(
+            f"#{record.id} waits for an answer: {question.text}",
+            'Give it with --note "…", or in a comment on the issue.',
+        )
+    return answer
+
+
+def going_on(run: RunContext, record: LeafRecord, wishes: events.Wishes) -> events.Rewound:
+    """The next author starts from the branch, with whatever a person has added to it. Blocking."""
+    tip = branches.head(run.git, record)
+    theirs = branches.persons_work(run, record, ever=False)
+    return events.Rewound(wishes, tip, 1, Restart(theirs or tip))
+
+
+async def take_up_answered(run: RunContext, wanted: Callable[[int], bool]) -> None:
+    """Free each leaf whose question has been answered in a comment."""
+    for record in run.store.all().values():
+        if record.member and record.question and wanted(record.id):
+            try:
+                await _take_up(run, record)
+            except (StepFailed, UsageError) as error:
+                run.tell(record.id, "warning", f"it stays held: {error.message}. {error.hint}")
+
+
+async def _take_up(run: RunContext, record: LeafRecord) -> None:
+    brief = await asyncio.to_thread(run.forge.brief, record.id)
+    if not (answer := answer_in(brief, record.questions[-1])):
+        return
+    await give_back_worktree(run, record)
+    event = await asyncio.to_thread(going_on, run, record, events.Wishes(answer=answer))
+    with run.journal.db.transaction():
+        if run.store.get(record.id) != record:
+            return
+        run.store.retire_work(record.id)
+        run.store.apply(record.id, event)
+    run.tell(record.id, "replay", f"its question was answered: {answer}")

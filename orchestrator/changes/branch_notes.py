@@ -1,0 +1,117 @@
+"""What the commits of a leaf's branch say beside their work: its base, its issue and its confirmed findings.
+
+So a finding stays with its issue when the state folder is lost, or another machine or epic takes the branch over.
+Blocking.
+"""
+
+from orchestrator.core.issues import Issue
+from orchestrator.forge.protocol import BranchNotes
+from orchestrator.git.repository import Git
+from orchestrator.leaf.record import Finding, LeafRecord
+from orchestrator.runs.context import RunContext
+from orchestrator.steps.steps import keep_prefix
+from orchestrator.tracking import trailers
+
+NOTE_SUBJECT = "Note the findings that review confirmed"
+
+
+def step_message(run: RunContext, record: LeafRecord, base: str, subject: str, body: str = "") -> str:
+    """The message of a commit on the leaf's branch."""
+    return run.commit_style.message(record, subject, body, base=base, findings=record.owed)
+
+
+def with_findings(run: RunContext, record: LeafRecord, base: str, commit: str) -> str:
+    """The commit, or if its history lacks a confirmed finding, an empty child of it that has them all."""
+    if not record.owed:
+        return commit
+    git = run.git
+    noted = _messages(git, commit, base)
+    if all(trailers.finding_line(finding) in noted for finding in record.owed):
+        return commit
+    note = git.commit(git.tree(commit), [commit], _note(run, record, base))
+    git.set_ref(keep_prefix(record.id) + note, note)
+    return note
+
+
+def publish_findings(run: RunContext, record: LeafRecord, base: str) -> None:
+    if record.owed and record.url and isinstance(run.target, BranchNotes):
+        run.target.annotate(
+            record.branch, _note(run, record, base), [trailers.finding_line(debt) for debt in record.owed]
+        )
+
+
+def findings_of(git: Git, tip: str | None, head: str, epic: int, issue: Issue) -> list[Finding]:
+    """Those on the issue's branch, and in the commits that we keep for it, which outlast a rewritten branch."""
+    kept = [f"--glob={keep_prefix(issue.number)}*", f"^{head}"]
+    listed = git.run("log", "-z", "--no-show-signature", "--format=%B", *kept, "--").split("\0")
+    texts = [_messages(git, tip, head)] if tip else []
+    texts += [text for text in listed if _is_step_of(text, epic, issue)]
+    return trailers.findings_in("\n".join(texts))
+
+
+def is_for(git: Git, tip: str, head: str, epic: int, issue: Issue) -> bool:
+    """False for the branch of an earlier issue that had this one's number. A hosted forge never uses one again."""
+    marks = [mark for mark in trailers.marks_in(_messages(git, tip, head)) if mark.leaf == issue.number]
+    same_issue = any(mark.epic == epic or mark.is_for(epic, issue.title, issue.identity) for mark in marks)
+    return same_issue or not marks or bool(issue.url)
+
+
+def base_of(run: RunContext, record: LeafRecord, commit: str, head: str) -> str:
+    """The commit that the work stands on. If the target does not hold it, it is still no part of the work."""
+    git = run.git
+    noted = trailers.bases_in(_messages(git, commit, head))[:1]
+    recorded = [record.change.base] if record.change else []
+    forks = _fork_points(git, commit, run.target.name, head)
+    base = None
+    for former in filter(git.resolve, [*noted, *recorded, *forks, *_others_work(run, record.id, commit, head)]):
+        shared = git.common_ancestor(former, commit)
+        if shared and not git.is_ancestor(shared, head) and (base is None or git.is_ancestor(base, shared)):
+            base = shared
+    return base or git.merge_base(head, commit)
+
+
+def _others_work(run: RunContext, leaf: int, commit: str, head: str) -> list[str]:
+    """The newest commit below the leaf's first step that is the base branch's, or another leaf's landing.
+
+    A rebase onto the base branch leaves both there. What a person merged in is no first parent, and stays their work.
+    """
+    options = ["--first-parent", "--reverse", "-z", "--no-show-signature", "--format=%H%n%B"]
+    line = run.git.run("log", *options, commit, f"^{head}", "--").split("\0")
+    base_branches = _copies_of(run.git, run.settings.base)
+    own = run.git.run("rev-list", "--first-parent", commit, "--not", head, *base_branches, "--").split()
+    found = []
+    for entry in filter(None, line):
+        listed, marks = entry.partition("\n")[0], trailers.marks_in(entry)
+        if any(mark.leaf == leaf and mark.is_step for mark in marks):
+            break
+        if listed not in own or any(mark.leaf != leaf and not mark.is_step for mark in marks):
+            found = [listed]
+    return found
+
+
+def _copies_of(git: Git, branch: str, *filters: str) -> list[str]:
+    patterns = [f"refs/heads/{branch}", f"refs/remotes/*/{branch}"]
+    return git.run("for-each-ref", "--format=%(refname)", *filters, *patterns).split()
+
+
+def _fork_points(git: Git, commit: str, target: str, head: str) -> list[str]:
+    """Where the target stood, by git's reflogs, when a person merged it into the branch or rebased the branch on it."""
+    refs = _copies_of(git, target, f"--merged={head}")
+    points = filter(None, (git.fork_point(ref, commit) for ref in refs))
+    # One that holds a leaf's steps is a branch that was merged by hand, and then taken off again.
+    return [point for point in points if not trailers.bases_in(_messages(git, point, head))]
+
+
+def _is_step_of(text: str, epic: int, issue: Issue) -> bool:
+    marks = (mark for mark in trailers.marks_in(text) if mark.leaf == issue.number)
+    return any(issue.url or mark.is_for(epic, issue.title, issue.identity) for mark in marks)
+
+
+def _note(run: RunContext, record: LeafRecord, base: str) -> str:
+    listed = "\n".join(f"- {debt.severity}: {debt.title} ({debt.file})" for debt in record.owed)
+    return step_message(run, record, base, NOTE_SUBJECT, listed)
+
+
+def _messages(git: Git, commit: str, beyond: str) -> str:
+    """Newest first."""
+    return git.run("log", "--topo-order", "--no-show-signature", "--format=%B", commit, f"^{beyond}", "--")

@@ -1,0 +1,1 @@
+"""Runs the user's checks on a commit, and reads their reports."""

@@ -1,0 +1,148 @@
+"""Runs the gates on a commit. Each sees the commit's tracked files, and of other files only what set-up and the gates
+before it made."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+
+from orchestrator.core.disk import pausing_when_full
+from orchestrator.core.locks import Lock
+from orchestrator.core.settings import Gate, Project
+from orchestrator.gates.junit import read_reports, report_stamps
+from orchestrator.gates.results import Expected, combined, deserves_another_try, has_only_known_failures
+from orchestrator.gates.results import GateResult as GateResult
+from orchestrator.workspace.worktrees import SetupFailed, Worktree, Worktrees
+
+_POLL_S = 0.05
+# By default pytest runs no test at all once a file cannot load. Other runners go on.
+_RUN_EVERY_TEST = 'export PYTEST_ADDOPTS="$PYTEST_ADDOPTS --continue-on-collection-errors --maxfail=0"\n'
+
+
+async def run_gates(
+    worktrees: Worktrees,
+    commit: str,
+    commands: Mapping[str, str],
+    on_line: Callable[[str], None] | None = None,
+    contained: bool = True,
+    expected: Mapping[str, Expected] | None = None,
+    on_start: Callable[[str], None] | None = None,
+) -> list[GateResult]:
+    """The gates' results, up to the first that stays red. Failed set-up is a red gate named `setup`.
+
+    A gate that may be red only for known failures does not stop those after it. The caller judges it.
+    `contained=False` is for a commit that no model has touched.
+    """
+    async with _turn(worktrees.project):
+        for _ in range(2):
+            try:
+                async with worktrees.borrow(commit, "gates", contained=contained) as worktree:
+                    suite = _Suite(worktrees.project, worktree, commit, commands, on_line)
+                    return await suite.until_red(expected or {}, on_start)
+            except SetupFailed as error:
+                failure = _failed_setup(error)
+        return [failure]
+
+
+async def run_once(
+    worktrees: Worktrees, commit: str, commands: Mapping[str, str], timeout_s: float | None
+) -> list[GateResult]:
+    """Run each gate once, red or not. `timeout_s` is for the last; those before it only build what it tests."""
+    *earlier, last = commands
+    async with _turn(worktrees.project):
+        try:
+            async with worktrees.borrow(commit, "gates") as worktree:
+                suite = _Suite(worktrees.project, worktree, commit, commands)
+                results = await suite.prepare(earlier)
+                return [*results, await suite.run(last, timeout_s, prelude=_RUN_EVERY_TEST)]
+        except SetupFailed as error:
+            return [_failed_setup(error)]
+
+
+class _Suite:
+    """The gates, in one worktree."""
+
+    def __init__(
+        self,
+        project: Project,
+        worktree: Worktree,
+        commit: str,
+        commands: Mapping[str, str],
+        on_line: Callable[[str], None] | None = None,
+    ) -> None:
+        self._settings, self._worktree, self._commit = project.settings, worktree, commit
+        self._commands, self._on_line = commands, on_line
+
+    async def until_red(
+        self, expected: Mapping[str, Expected], on_start: Callable[[str], None] | None
+    ) -> list[GateResult]:
+        results: list[GateResult] = []
+        for name in self._commands:
+            if on_start:
+                on_start(name)
+            known = expected.get(name, Expected())
+            result = await self._try(name, known, [earlier.name for earlier in results])
+            results.append(result)
+            if not (result.passed or self._may_be_tolerated(result, known)):
+                break
+        return results
+
+    async def prepare(self, names: list[str]) -> list[GateResult]:
+        """Run these gates for what they leave behind."""
+        results = []
+        for name in names:
+            results.append(await self.run(name))
+            await self._worktree.mark()
+        return results
+
+    async def run(self, name: str, timeout_s: float | None = None, prelude: str = "") -> GateResult:
+        command, junit, root = self._commands[name], self._gate(name).junit, self._worktree.path
+        before = await asyncio.to_thread(report_stamps, root, junit) if junit else {}
+        limit_s = timeout_s or self._settings.limits.gate_timeout_s
+        done = await self._worktree.run(prelude + command, limit_s, self._on_line)
+        output, advice = self._worktree.explain(command, done)
+        if timeout_s and done.code is None:
+            output = f"{done.stdout}\n[ended after {timeout_s:g} s]"
+        tests = await asyncio.to_thread(read_reports, root, junit, before) if junit else None
+        return GateResult(name, command, done.ok, output, done.seconds, advice=advice, exit_code=done.code, tests=tests)
+
+    async def _try(self, name: str, expected: Expected, earlier: list[str]) -> GateResult:
+        tolerates = self._gate(name).tolerates
+        mark = await self._worktree.mark() if earlier else None
+        result, tries = await self.run(name), 1
+        while not result.passed and deserves_another_try(result, expected, tries):
+            if tolerates and has_only_known_failures(result, expected):
+                break
+            # What the red run left behind must not be what turns the next green.
+            if not await self._worktree.rewind(mark):
+                await self._worktree.reset(self._commit)
+                await self.prepare(earlier)
+                mark = await self._worktree.mark() if earlier else None
+            result = combined(result, await self.run(name), keep_passes=tolerates)
+            tries += 1
+        return result
+
+    def _may_be_tolerated(self, result: GateResult, expected: Expected) -> bool:
+        if not self._gate(result.name).tolerates:
+            return False
+        return not result.unexplained if expected.failing is None else has_only_known_failures(result, expected)
+
+    def _gate(self, name: str) -> Gate:
+        return self._settings.gate(name) if name in self._settings.gates else Gate(self._commands[name])
+
+
+def _failed_setup(error: SetupFailed) -> GateResult:
+    return GateResult("setup", error.command, False, error.output, error.seconds, advice=error.advice, exit_code=1)
+
+
+@asynccontextmanager
+async def _turn(project: Project) -> AsyncIterator[None]:
+    """Wait until fewer than `gates_at_once` suites are running, in any process."""
+    folder = project.state_dir / "worktrees" / ".turns"
+    locks = [Lock(folder / f"{number}.lock") for number in range(project.settings.limits.gates_at_once)]
+    with pausing_when_full(folder):
+        while not (held := next((lock for lock in locks if lock.take()), None)):
+            await asyncio.sleep(_POLL_S)
+    try:
+        yield
+    finally:
+        held.release()

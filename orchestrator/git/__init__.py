@@ -1,0 +1,1 @@
+"""Git: objects, refs, settings, diffs, LFS and submodules."""

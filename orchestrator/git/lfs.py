@@ -1,0 +1,76 @@
+"""Git LFS. Its filter fills and reads worktrees by itself. Its hook would upload, but we run no hooks. Blocking."""
+
+import re
+from collections.abc import Mapping
+
+from orchestrator.core.errors import OrchestratorError, Paused, SetupFault, StepFailed
+from orchestrator.core.redaction import one_line
+from orchestrator.git.repository import Git, GitError
+
+_POINTER = re.compile(
+    rb"version https://git-lfs\.github\.com/spec/v1\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\nsize \d+\n"
+)
+_MISSING = re.compile(r"\(missing\)|\(corrupt\)|missing or corrupt|Unable to find source|missing object")
+_TRANSIENT = re.compile(
+    r"(?i)dial tcp|timeout|timed out|connection (refused|reset)|\bEOF\b|(server|fatal) error|rate limit"
+)
+
+
+def is_used(git: Git, commit: str) -> bool:
+    attributes = (path for path in git.entries(commit) if path.rpartition("/")[2] == ".gitattributes")
+    return any(re.search(rb"(?m)^[^#\n]*\bfilter=lfs\b", git.read(commit, path) or b"") for path in attributes)
+
+
+def flaw(git: Git, content: bytes) -> str:
+    """Why this blob will not do for a file that LFS tracks, or nothing."""
+    if not content:
+        return ""
+    pointer = _POINTER.fullmatch(content)
+    if not pointer:
+        return "belongs in Git LFS, which is not set up here (run `git lfs install`)"
+    oid = pointer[1].decode()
+    store = git.common_dir / (git.config.get("lfs.storage") or "lfs") / "objects"
+    if not (store / oid[:2] / oid[2:4] / oid).is_file():
+        return "is a Git LFS pointer whose content is not here, so nobody could fetch it"
+    return ""
+
+
+def as_remote(address: str) -> str:
+    """LFS takes a bare path for the name of a remote."""
+    return f"file://{address}" if address.startswith("/") else address
+
+
+def upload(git: Git, remote: str, url: str, commit: str, env: Mapping[str, str] | None = None) -> None:
+    """Before `commit` is pushed, give the LFS server what it lacks. It returns only if the server has all.
+
+    `remote` is the remote's name, or its address again. `env` is what the push itself is given.
+    """
+    if not is_used(git, commit):
+        return
+    options = ["-c", "lfs.allowIncompletePush=false"]
+    if not git.config.get("lfs.locksverify"):
+        # Left open, LFS would ask the server and write what it learns into the user's settings.
+        options += ["-c", "lfs.locksVerify=false"]
+    update = f"{commit} {commit} refs/heads/orchestrator/upload {'0' * len(commit)}\n"
+    env = {**(env or {}), "GIT_LFS_SKIP_PUSH": "0", "LC_ALL": "C"}
+    try:
+        git.run(
+            *options,
+            "lfs",
+            "pre-push",
+            remote if git.remote_url(remote) else as_remote(url),
+            url,
+            stdin=update,
+            env=env,
+        )
+    except GitError as error:
+        raise _blamed(one_line(error.message.partition(" failed: ")[2])) from None
+
+
+def _blamed(said: str) -> OrchestratorError:
+    if _MISSING.search(said):
+        return StepFailed(f"it has a Git LFS pointer whose content is neither here nor on the server: {said}")
+    if _TRANSIENT.search(said):
+        return Paused(f"the Git LFS server cannot be reached: {said}", "Run the same command again.")
+    remedy = "See that git-lfs is installed, and that `git lfs push` works with these rights and this quota."
+    return SetupFault(f"Git LFS objects cannot be uploaded: {said}", remedy)

@@ -1,0 +1,226 @@
+"""The set-up, gates and `[after_edit]` to propose for a repository: CI's checks, else its stacks' usual ones."""
+
+import itertools
+import posixpath
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from orchestrator.core.settings import AfterEdit, Gate
+from orchestrator.onboarding import shell, tools
+from orchestrator.onboarding.checks import USES_CI_VALUE, ci_commands, identity, is_covered, left_out
+from orchestrator.onboarding.expansion import Expander
+from orchestrator.onboarding.node import LOCKS, Node
+from orchestrator.onboarding.python import Python, is_python_project
+from orchestrator.onboarding.shell import Command
+from orchestrator.onboarding.stacks import Go, Make, Rust, Stack, in_folder
+from orchestrator.onboarding.tools import tool_of
+
+_STACKS = {"python": Python, "node": Node, "go": Go, "rust": Rust}
+_MANIFESTS = {"node": "package.json", "go": "go.mod", "rust": "Cargo.toml"}
+_GENERATOR = re.compile(r"(?<![a-z])(gen|generate|codegen)(?![a-z])")
+_COMPARES = re.compile(r"git diff\b.* --(exit-code|quiet)\b.*")
+
+# By default jest-junit names no test's file, and leaves out a file that cannot load.
+_JEST_JUNIT = (
+    "JEST_JUNIT_CLASSNAME='{filepath}'",
+    "JEST_JUNIT_TITLE='{classname} > {title}'",
+    "JEST_JUNIT_REPORT_TEST_SUITE_ERRORS=true",
+)
+
+
+@dataclass
+class Proposal:
+    setup: list[str] = field(default_factory=list)
+    writable: list[str] = field(default_factory=list)
+    network: bool = False
+    gates: dict[str, Gate] = field(default_factory=dict)
+    after_edit: dict[str, AfterEdit] = field(default_factory=dict)
+    left_out: list[str] = field(default_factory=list)
+    """What CI runs that no gate does, and why."""
+
+
+def propose(root: Path, files: Sequence[str]) -> Proposal:
+    """`files` are the tracked ones."""
+    stacks = _Stacks(root, files)
+    in_ci = ci_commands(root, files)
+    generators = list(_generators(in_ci))
+    in_ci = [command if command in generators else stacks.judged(command) for command in in_ci]
+    checks = _distinct(in_ci)
+    checks += _usual_checks(stacks, Expander(root, files), in_ci)
+
+    proposal = Proposal(left_out=left_out(in_ci, checks))
+    if ".gitmodules" in files:
+        proposal.setup.append("git submodule update --init --recursive")
+    used = list(dict.fromkeys([*stacks.at_root, *map(stacks.of, checks)]))
+    for stack in used:
+        own = [check for check in checks if stacks.of(check) is stack]
+        stack.provide(own, [command for command in in_ci if _installs_for(command, own)])
+        proposal.setup += [in_folder(stack.folder, line) for line in stack.setup()]
+        proposal.writable += [cache for cache in stack.cache if cache not in proposal.writable]
+        proposal.network |= stack.needs_network()
+        if lock := stack.lock():
+            proposal.after_edit[_unused(proposal.after_edit, "lock", f"{stack.name}-lock")] = lock
+    several = len({stacks.of(check).name for check in checks} & _STACKS.keys()) > 1
+    for check in checks:
+        stack, tool = stacks.of(check), tool_of(check)
+        prefix = f"{stack.name}-" if several else ""
+        names = [tool.kind, tool.program] if tool else [check.label or check.program]
+        name = _unused(proposal.gates, *(prefix + re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-") for name in names))
+        proposal.gates[name] = _gate(stack, check, name)
+        if check in generators:
+            proposal.after_edit[name] = AfterEdit(proposal.gates[name].run)
+            proposal.gates[name] = Gate(f"{proposal.gates[name].run} && git diff --exit-code")
+        elif tool and tool.kind == "format":
+            formatter = replace(check, words=tools.formatting(tool, check.words), script="")
+            proposal.after_edit[name] = AfterEdit(in_folder(check.folder, stack.start(formatter)))
+    return proposal
+
+
+class _Stacks:
+    """Finds the stack that a command belongs to."""
+
+    def __init__(self, root: Path, files: Sequence[str]) -> None:
+        self._root, self._files = root, files
+        self._made: dict[tuple[str, str], Stack] = {}
+        self.at_root = [self._stack(name, ".") for name in _STACKS if self._has_project(name, ".")]
+        self.make, self._other = Make(root), Stack(root)
+
+    def of(self, command: Command) -> Stack:
+        tool = tool_of(command)
+        name = "node" if command.in_package else tool.stack if tool else ""
+        if not name:
+            # A script or a target may well start Python's tools.
+            python = [stack for stack in self.at_root if stack.name == "python"]
+            return next(iter(python), self.make if command.program == "make" else self._other)
+        folders = [command.folder, *(parent.as_posix() for parent in Path(command.folder).parents)]
+        projects = [folder for folder in folders if self._has_project(name, folder)]
+        if name == "node":
+            # The packages of a workspace are installed from the folder that has the lock file.
+            locked = [folder for folder in projects if any((self._root / folder / lock).exists() for lock in LOCKS)]
+            projects = locked or projects
+        if projects or name == "python":
+            return self._stack(name, next(iter(projects), "."))
+        return self._other
+
+    def judged(self, command: Command) -> Command:
+        """The command, with the reason if it cannot be a gate."""
+        if command.obstacle or tools.is_chore(command):
+            return command
+        stack, tool = self.of(command), tool_of(command)
+        if tool and stack is self._other:
+            return command.blocked(f"there is no {_MANIFESTS[tool.stack]} to install it from")
+        if not (tool or self._is_own_check(command)):
+            return command.blocked("it is no check that `init` knows how to set up")
+        return command.blocked(stack.obstacle(command))
+
+    def _is_own_check(self, command: Command) -> bool:
+        """Whether it is a script or target of the repository, named as a check."""
+        if command.in_package:
+            return tools.is_named_as_check(command.label)
+        if command.program == "make":
+            # Beside a stack that we know, a target with none of its tools needs something that we do not install.
+            return tools.is_named_as_check(command.text) or (command.words == ("make",) and not self.at_root)
+        script = command.words[1:2] if re.fullmatch(r"(ba)?sh|python3?", command.program) else command.words[:1]
+        path = posixpath.normpath(f"{command.folder}/{shell.unquoted(''.join(script))}")
+        return path in self._files and path != "setup.py" and tools.is_named_as_check(f"{path} {command.text}")
+
+    def _has_project(self, name: str, folder: str) -> bool:
+        path = self._root / folder
+        if name != "python":
+            return (path / _MANIFESTS[name]).exists()
+        return (
+            is_python_project(path)
+            if folder == "."
+            else any(map(Path.exists, [path / "pyproject.toml", path / "setup.py", path / "requirements.txt"]))
+        )
+
+    def _stack(self, name: str, folder: str) -> Stack:
+        if (name, folder) not in self._made:
+            self._made[name, folder] = _STACKS[name](self._root, folder)
+        return self._made[name, folder]
+
+
+def _generators(commands: Sequence[Command]) -> Iterator[Command]:
+    """The scripts and targets that CI runs to see that committed files are up to date."""
+    for command, following in itertools.pairwise(commands):
+        is_ours = command.in_package or command.program in ("make", "go")
+        is_compared = following.source == command.source and _COMPARES.fullmatch(following.text)
+        if is_ours and is_compared and not command.obstacle and _GENERATOR.search(f"{command.label} {command.text}"):
+            yield command
+
+
+def _distinct(commands: Sequence[Command]) -> list[Command]:
+    """The checks that can be gates. Of the jobs that run one tool on the same paths, the first speaks for all."""
+    checks: list[Command] = []
+    for command in commands:
+        if command.obstacle or tools.is_chore(command):
+            continue
+        alike = [check for check in checks if identity(check) == identity(command)]
+        # A job may use one tool for two things, but options alone tell only the rows of a matrix apart.
+        is_second_use = all(check.source == command.source and _targets(check) != _targets(command) for check in alike)
+        if not is_covered(command, checks) or (alike and is_second_use):
+            checks.append(command)
+    return checks
+
+
+def _targets(command: Command) -> list[str]:
+    return [word for word in command.words[1:] if not word.startswith("-")]
+
+
+def _usual_checks(stacks: _Stacks, expander: Expander, in_ci: Sequence[Command]) -> list[Command]:
+    """For each stack whose tests CI does not show. A tool that CI runs is left to CI's own command."""
+    # Such a check is no gate as CI words it, but nothing forbids its usual form.
+    unreadable = (shell.IN_CONDITION, USES_CI_VALUE)
+    shown = [command for command in in_ci if not tools.is_chore(command) and command.obstacle not in unreadable]
+    found = []
+    for stack in stacks.at_root:
+        if not any(_is_test(command) and stacks.of(command) is stack for command in shown):
+            usual = expander.expand(Command(tuple(line.split())) for line in stack.usual_checks())
+            judged = [stacks.judged(command) for command in usual if not tools.publishes(command)]
+            found += [command for command in _distinct(judged) if not is_covered(command, shown)]
+    # What a Makefile needs cannot be told, so it speaks only where nothing else names a test.
+    if not any(map(_is_test, [*shown, *found])):
+        targets = [Command(tuple(line.split()), label=line.split()[1]) for line in stacks.make.usual_checks()]
+        gated = {command.text for command in shown}
+        found += [target for target in targets if target.text not in gated and not _publishes(expander, target)]
+    return found
+
+
+def _publishes(expander: Expander, command: Command) -> bool:
+    return any(map(tools.publishes, expander.expand([command])))
+
+
+def _is_test(command: Command) -> bool:
+    if tool := tool_of(command):
+        return tool.kind == "test"
+    is_script = command.in_package or bool(command.parts) or not command.obstacle
+    return any(map(_is_test, command.parts)) or (is_script and "test" in f"{command.label} {command.text}")
+
+
+def _installs_for(command: Command, checks: Sequence[Command]) -> bool:
+    """Whether CI installs this on its way to one of the checks."""
+    on_the_way = any(check.source[: len(command.source)] == command.source for check in checks)
+    return on_the_way and tools.is_install(command) and not command.obstacle
+
+
+def _gate(stack: Stack, check: Command, name: str) -> Gate:
+    tool = tool_of(check)
+    if not tool:
+        return Gate(in_folder(check.folder, stack.start(check)))
+    words, report = tools.reporting(tool, tools.checking(tool, check.words), f"junit-{name}.xml")
+    if isinstance(stack, Node) and tool.name == "jest" and stack.installs("jest-junit", check.folder):
+        words, report = (*words, "--reporters=default", "--reporters=jest-junit"), f"junit-{name}.xml"
+        check = replace(check, env=(*check.env, f"JEST_JUNIT_OUTPUT_FILE={report}", *_JEST_JUNIT))
+    if isinstance(stack, Node) and check.script and words[: len(check.words)] == check.words:
+        line = stack.start_script(check, *words[len(check.words) :])
+    else:
+        line = stack.start(replace(check, words=words, script=""))
+    return Gate(in_folder(check.folder, line), junit=posixpath.normpath(f"{check.folder}/{report}") if report else None)
+
+
+def _unused(taken: Collection[str], *names: str) -> str:
+    numbered = (f"{names[-1]}-{number}" for number in itertools.count(2))
+    # `setup` is the name under which a failed set-up is shown.
+    return next(name for name in itertools.chain(names, numbered) if name not in taken and name != "setup")

@@ -1,0 +1,38 @@
+"""The `defer` stage: a reviewed change is held for a person, or handed to the merge loop."""
+
+import asyncio
+import time
+
+from msgspec.structs import replace
+
+from orchestrator.changes.lookup import lines_changed
+from orchestrator.changes.proposals import propose, protected_content
+from orchestrator.changes.stopping import Held
+from orchestrator.leaf import events
+from orchestrator.leaf.clearance import holds_on
+from orchestrator.leaf.holds import HoldKind
+from orchestrator.leaf.record import Change
+from orchestrator.pipeline.work import Work
+from orchestrator.review.inspection import cautions
+
+
+async def hand_off(work: Work, change: Change, *, merging: bool) -> None:
+    run = work.run
+    commit = await work.with_findings(change.commit)
+    await work.advance(commit)
+    await work.put_branch_at(commit)
+    noticed = await asyncio.to_thread(cautions, run.project, run.git, change.base, commit)
+    lines = await asyncio.to_thread(lines_changed, run.git, change.base, commit)
+    change = replace(change, commit=commit, lines=lines, cautions=tuple(noticed))
+    work.apply(events.Reviewed(change, tuple(work.findings), time.time()))
+
+    protected = await asyncio.to_thread(protected_content, run, work.record)
+    holds = holds_on(work.record, protected, let_through=run.settings.unresolved_blocking == "land")
+    url = await asyncio.to_thread(propose, run, work.record, draft=bool(holds))
+    if holds:
+        work.apply(events.Drafted(url or work.record.url))
+        needs_fix = any(hold.kind == HoldKind.BLOCKING for hold in holds)
+        raise Held(holds, redo=work.last_fix if needs_fix else "")
+    work.apply(events.HandedOff(url, run.journal.owner if merging else None))
+    work.tell("ready", url or commit[:12])
+    await asyncio.to_thread(work.lane.handoff, work.leaf, commit)

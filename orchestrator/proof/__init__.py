@@ -1,0 +1,1 @@
+"""What runs of the tests show of the change between two commits."""

@@ -1,0 +1,1 @@
+"""Lenses and skeptics on the change between two commits."""

@@ -1,0 +1,1 @@
+"""Child processes, and the sandbox that contains what a model wrote."""

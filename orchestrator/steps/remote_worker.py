@@ -1,0 +1,180 @@
+"""`worker`: takes steps from Temporal, and runs them as the embedded executor would, in a clone of its own."""
+
+import asyncio
+import os
+import socket
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any, Literal
+
+from msgspec.structs import replace
+from temporalio import activity
+from temporalio.worker import Worker as Poller
+
+from orchestrator.core.errors import OrchestratorError, Paused, SetupFault, StepFailed, UsageError
+from orchestrator.core.settings import Project, WorkspaceSettings
+from orchestrator.engine.executor import GateJob
+from orchestrator.engine.journal import digest, make_state_dir
+from orchestrator.engine.temporal import messages
+from orchestrator.engine.temporal.billing import Allowance, AtCeiling
+from orchestrator.engine.temporal.messages import Order, Pulse, Receipt, pack, pack_receipt, unpack
+from orchestrator.engine.temporal.service import ACTIVITY, PingWorkflow, StepWorkflow, connect
+from orchestrator.engine.temporal.transit import Transit, own_clone, remote_url
+from orchestrator.forge.protocol import Check
+from orchestrator.gates.after_edit import EditJob
+from orchestrator.gates.reproductions import TrialJob
+from orchestrator.git.repository import Git
+from orchestrator.sandbox.containment import sandbox_warning
+from orchestrator.steps.model_trials import try_models
+from orchestrator.steps.site import snapshot_ref
+from orchestrator.steps.worker import Worker
+
+# A heartbeat also brings the news that a step is cancelled.
+_BEAT_S = 0.5
+
+
+class Notes:
+    """A step's transcript and checkpoint, which go back with its receipt."""
+
+    def __init__(self, receipt: Receipt) -> None:
+        self._receipt = receipt
+
+    def log(self, kind: str, text: str) -> None:
+        self._receipt.transcript.append((kind, text))
+
+    def save(self, checkpoint: Mapping[str, Any]) -> None:
+        self._receipt.checkpoint = dict(checkpoint)
+
+    def load(self) -> dict[str, Any] | None:
+        return self._receipt.checkpoint
+
+
+class TemporalWorker:
+    def __init__(self, project: Project, tell: Callable[[str], None]) -> None:
+        self._project, self._tell = project, tell
+        self.name = f"worker {os.getpid()} at {socket.gethostname()}"
+        self._benches: dict[str, tuple[Worker, Git, Transit]] = {}
+        git = None
+        with suppress(OrchestratorError):
+            git = Git(project.root)
+        self._own_remote = remote_url(project, git)
+
+    @activity.defn(name=ACTIVITY)
+    async def step(self, version: str, payload: bytes) -> bytes:
+        if version != messages.VERSION:
+            said = f"a worker runs orchestrator {messages.VERSION}, and the coordinator {version}"
+            return pack(Receipt(self.name, "refused", said, "Install one version on all."))
+        order, receipt = unpack(payload, Order), Receipt(self.name)
+        earlier = [made for data in activity.info().heartbeat_details for made in unpack(data, Pulse).tries]
+        allowance = Allowance(order.ceilings, earlier, order.settings.limits.retry_wait_s)
+
+        async def beat() -> None:
+            while True:
+                activity.heartbeat(pack(allowance.pulse()))
+                await asyncio.sleep(_BEAT_S)
+
+        beating = asyncio.create_task(beat())
+        try:
+            await self._carry_out(order, receipt, allowance)
+        except OrchestratorError as error:
+            receipt.message, receipt.hint = error.message, error.hint
+            receipt.kind = _kind_of(error)
+            receipt.refusal = error.refusal if isinstance(error, StepFailed) else ""
+        finally:
+            beating.cancel()
+        receipt.pulse = allowance.pulse()
+        if receipt.kind in ("done", "failed"):
+            receipt.checkpoint = None
+        what = (
+            order.agent.call.role if order.agent else "gates" if order.gates or order.edit or order.trial else "check"
+        )
+        self._tell(f"{what} {receipt.kind} {receipt.message}")
+        return pack_receipt(receipt)
+
+    async def _carry_out(self, order: Order, receipt: Receipt, allowance: Allowance) -> None:
+        (worker, git, transit), notes = self._bench(order), Notes(receipt)
+        if not (job := order.agent or order.gates or order.edit or order.trial):
+            receipt.warnings = [f"{self.name}: {text}" for text in await worker.check(order.roles, order.model)]
+            if order.try_models:
+                async for check in try_models(self._project_for(order), order.roles):
+                    receipt.checks.append(Check(check.name, check.status, f"{self.name}: {check.detail}", check.remedy))
+            return
+        leaf = job.leaf if isinstance(job, GateJob | EditJob | TrialJob) else job.call.leaf
+        notes.log("text", f"On {self.name}")
+        if not await transit.receive(leaf, job.commit):
+            receipt.kind, receipt.message = "missing", f"the commit {job.commit} is not on {transit.url}"
+        elif isinstance(job, GateJob):
+            receipt.gates = await worker.gates(job, notes)
+        elif isinstance(job, TrialJob):
+            receipt.trial = await worker.reproduce(job, notes)
+        elif isinstance(job, EditJob):
+            receipt.edited = await worker.edit(job, notes)
+            if receipt.edited.commit != job.commit:
+                await transit.send(leaf, receipt.edited.commit)
+        else:
+            await worker.check([job.call.role], job.call.model)
+            if not order.snapshot or await transit.receive(leaf, order.snapshot):
+                receipt.checkpoint, receipt.snapshot = order.checkpoint, order.snapshot
+            try:
+                answer = await worker.ask(job, allowance, notes)
+            except Paused:
+                if snapshot := await asyncio.to_thread(git.resolve, snapshot_ref(job)):
+                    await transit.send(leaf, snapshot)
+                    receipt.snapshot = snapshot
+                raise
+            if answer.commit != job.commit:
+                await transit.send(leaf, answer.commit)
+            receipt.answer = answer
+
+    def _bench(self, order: Order) -> tuple[Worker, Git, Transit]:
+        if (key := digest([order.remote, order.settings])) not in self._benches:
+            project = self._project_for(order)
+            git = own_clone(project.state_dir / "clone")
+            self._benches[key] = Worker(project, git), git, Transit(git, self._own_remote or order.remote)
+        return self._benches[key]
+
+    def _project_for(self, order: Order) -> Project:
+        """The sandbox is always this machine's choice. Its own [agents] and [workspace] replace the coordinator's."""
+        own = self._project.settings
+        settings = replace(order.settings, sandbox=own.sandbox, agents=own.agents or order.settings.agents)
+        if own.workspace != WorkspaceSettings():
+            settings = replace(settings, workspace=own.workspace)
+        folder = self._project.state_dir / "worker" / digest(order.remote)[:12]
+        return replace(self._project, settings=settings, state_dir=folder)
+
+
+def _kind_of(error: OrchestratorError) -> Literal["setup", "ceiling", "paused", "refused", "failed"]:
+    if isinstance(error, SetupFault):
+        return "setup"
+    if isinstance(error, Paused):
+        return "ceiling" if isinstance(error, AtCeiling) else "paused"
+    return "refused" if isinstance(error, UsageError) else "failed"
+
+
+async def serve(project: Project, steps_at_once: int, tell: Callable[[str], None]) -> None:
+    """Until cancelled. Steps that are then in hand go to other workers."""
+    engine, warning = project.settings.engine, sandbox_warning(project)
+    client = await connect(project)
+    make_state_dir(project.state_dir)
+    worker = TemporalWorker(project, tell)
+    poller = Poller(
+        client,
+        task_queue=engine.task_queue,
+        workflows=[StepWorkflow, PingWorkflow],
+        activities=[worker.step],
+        identity=worker.name,
+        max_concurrent_activities=steps_at_once,
+        # Nothing may wait for one worker in particular.
+        max_cached_workflows=0,
+        disable_eager_activity_execution=True,
+        max_heartbeat_throttle_interval=timedelta(seconds=_BEAT_S),
+    )
+    if warning:
+        tell(f"warning: {warning}")
+    try:
+        async with poller:
+            tell(f"{worker.name} serves `{engine.task_queue}` at {engine.address}, {steps_at_once} steps at once")
+            await asyncio.Event().wait()
+    except RuntimeError as error:
+        raise UsageError(f"the Temporal server refuses this worker: {error}", "Check [engine] and its key.") from None

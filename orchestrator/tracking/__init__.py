@@ -1,0 +1,1 @@
+"""What git and the forge say now: trailers, landings, and what people did to them."""
