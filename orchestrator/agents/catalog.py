@@ -17,7 +17,7 @@ from orchestrator.core.usage import Usage
 
 
 @dataclass(frozen=True)
-class Entry:
+class BackendEntry:
     factory: str
     tool_loop: bool = False
     caches: bool = True
@@ -28,19 +28,19 @@ class Entry:
 
 _HERE = "orchestrator.agents"
 BACKENDS = {
-    "anthropic": Entry(f"{_HERE}.apis.messages:Anthropic", tool_loop=True, key="ANTHROPIC_API_KEY"),
-    "openai": Entry(f"{_HERE}.apis.openai:OpenAI", tool_loop=True, key="OPENAI_API_KEY"),
-    "litellm": Entry(f"{_HERE}.apis.litellm:LiteLLM", tool_loop=True),
-    "claude-code": Entry(f"{_HERE}.programs.claude_code:ClaudeCode", program=("claude",)),
-    "codex": Entry(f"{_HERE}.programs.codex:Codex", program=("codex",)),
-    "command": Entry(f"{_HERE}.programs.command:Command", caches=False),
+    "anthropic": BackendEntry(f"{_HERE}.apis.messages:Anthropic", tool_loop=True, key="ANTHROPIC_API_KEY"),
+    "openai": BackendEntry(f"{_HERE}.apis.openai:OpenAI", tool_loop=True, key="OPENAI_API_KEY"),
+    "litellm": BackendEntry(f"{_HERE}.apis.litellm:LiteLLM", tool_loop=True),
+    "claude-code": BackendEntry(f"{_HERE}.programs.claude_code:ClaudeCode", program=("claude",)),
+    "codex": BackendEntry(f"{_HERE}.programs.codex:Codex", program=("codex",)),
+    "command": BackendEntry(f"{_HERE}.programs.command:CommandBackend", caches=False),
 }
 _CLAUDE_ONLY = ("anthropic", "claude-code")
 
 
-def entry(backend: str) -> Entry:
+def entry(backend: str) -> BackendEntry:
     if ":" in backend:
-        return Entry(backend, caches=False)
+        return BackendEntry(backend, caches=False)
     if backend not in BACKENDS:
         nearest = difflib.get_close_matches(backend, BACKENDS, 1, 0)[0]
         raise UsageError(

@@ -12,7 +12,7 @@ from orchestrator.agents.backend import Backend
 from orchestrator.agents.call import Call, Meter, Record, Site
 from orchestrator.agents.pause import Pause
 from orchestrator.agents.proven import Proven
-from orchestrator.agents.tries import Question, try_agent
+from orchestrator.agents.tries import OpenCall, try_agent
 from orchestrator.core.roles import Role
 from orchestrator.core.settings import AgentSettings, Project
 
@@ -51,7 +51,7 @@ class Team:
         pause = self._pause(agent)
         with pause.caller() as caller, self._proven.attempt(call.role, agent) as over:
             async with self._after_first_sibling(call, agent, staggered=entry.caches) as begun:
-                question = Question(
+                question = OpenCall(
                     self._project, call, agent, backend, entry.tool_loop,
                     site, meter, record, accept, pause, caller, self._in_flight, begun, self._proven, over,
                 )  # fmt: skip

@@ -24,7 +24,7 @@ _RESUME = "This fails no leaf, and all work is kept: run the same command again 
 
 
 @dataclass
-class Question:
+class OpenCall:
     """A call with all that its tries need, and what they leave for each other."""
 
     project: Project
@@ -62,7 +62,7 @@ class Question:
         return " ".join(filter(None, [self.agent.backend, self.model]))
 
 
-async def try_agent(question: Question) -> dict[str, Any]:
+async def try_agent(question: OpenCall) -> dict[str, Any]:
     """Raises `StepFailed` if this call is at fault, and `Paused` if every call would fare the same."""
     retrying = AsyncRetrying(retry=retry_if_exception_type(Failure), wait=lambda _: question.wait_s)
     async for attempt in retrying:
@@ -78,7 +78,7 @@ async def try_agent(question: Question) -> dict[str, Any]:
     return answer
 
 
-async def _try_once(q: Question) -> dict[str, Any]:
+async def _try_once(q: OpenCall) -> dict[str, Any]:
     await q.pause.rest(q.caller, last_try=len(q.failures) == TRIES - 1)
     if q.tried and not q.resumes:
         await q.site.reset()
@@ -100,7 +100,7 @@ async def _try_once(q: Question) -> dict[str, Any]:
         return await _checked(q, job, output)
 
 
-async def _run(q: Question, job: Job, clock: Clock) -> object:
+async def _run(q: OpenCall, job: Job, clock: Clock) -> object:
     try:
         async with clock.running():
             if q.resumes:
@@ -118,7 +118,7 @@ async def _run(q: Question, job: Job, clock: Clock) -> object:
         raise Failure(Kind.CRASH, f"{type(error).__name__}: {error}") from error
 
 
-async def _checked(q: Question, job: Job, output: object) -> dict[str, Any]:
+async def _checked(q: OpenCall, job: Job, output: object) -> dict[str, Any]:
     if q.call.read_only and (changed := await q.site.illegal_edits()):
         await q.site.reset()
         q.kept.clear()
@@ -131,7 +131,7 @@ async def _checked(q: Question, job: Job, output: object) -> dict[str, Any]:
     return answer
 
 
-async def _give_up_if_due(q: Question, failure: Failure) -> None:
+async def _give_up_if_due(q: OpenCall, failure: Failure) -> None:
     """Returns if there is to be another try."""
     said = one_line(redact(str(failure)))[:1000]
     q.wait_s = 0
@@ -163,7 +163,7 @@ async def _give_up_if_due(q: Question, failure: Failure) -> None:
     raise StepFailed(f"the {q.call.role} agent {how}: {said}", hint, refusal=_signature(q, failure, said))
 
 
-async def _blame_setup_if_unproven(q: Question, said: str) -> None:
+async def _blame_setup_if_unproven(q: OpenCall, said: str) -> None:
     q.over.set()
     with q.pause.absent(q.caller):
         proven = await q.proven.holds(q.call.role, q.agent, q.model)
@@ -174,7 +174,7 @@ async def _blame_setup_if_unproven(q: Question, said: str) -> None:
         )
 
 
-async def _gets_tries_back(q: Question, failure: Failure, said: str) -> bool:
+async def _gets_tries_back(q: OpenCall, failure: Failure, said: str) -> bool:
     """For a call whose last try was turned away. A rate limit is never the call's own fault."""
     blamed = await q.pause.blame(q.caller, repeatedly=q.failures[-2].kind in BUSY)
     if blamed == "outage":
@@ -189,7 +189,7 @@ async def _gets_tries_back(q: Question, failure: Failure, said: str) -> bool:
     return True
 
 
-def _signature(q: Question, failure: Failure, said: str) -> str:
+def _signature(q: OpenCall, failure: Failure, said: str) -> str:
     """What the vendor refused with, less the positions and request ids that differ from leaf to leaf."""
     if failure.kind not in (Kind.REFUSAL, Kind.REJECTED):
         return ""

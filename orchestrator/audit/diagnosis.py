@@ -7,7 +7,7 @@ from typing import Any
 
 from orchestrator.audit.memory import Memory
 from orchestrator.audit.panel import Panel
-from orchestrator.audit.records import Cause, Finding, Task
+from orchestrator.audit.records import AuditFinding, Cause, Task
 from orchestrator.audit.views.facts import Audit
 from orchestrator.core.errors import StepFailed, UsageError
 from orchestrator.core.issues import Issue
@@ -58,8 +58,8 @@ async def diagnose(panel: Panel, audit: Audit, tree: Tree, filed: Mapping[str, I
 
 
 def causes_of(
-    answers: Sequence[Mapping[str, Any]], findings: Sequence[Finding], tree: Tree
-) -> tuple[list[Cause], list[Finding]]:
+    answers: Sequence[Mapping[str, Any]], findings: Sequence[AuditFinding], tree: Tree
+) -> tuple[list[Cause], list[AuditFinding]]:
     """The causes, and the findings that the model left out, for which code has made a cause."""
     left = {finding.id: finding for finding in findings}
     causes = []
@@ -77,7 +77,7 @@ def causes_of(
     return causes, list(left.values())
 
 
-def _cause(answer: Mapping[str, Any], findings: list[Finding], tree: Tree) -> Cause:
+def _cause(answer: Mapping[str, Any], findings: list[AuditFinding], tree: Tree) -> Cause:
     """A finding goes to the last leaf that has its file, since only then must it be gone."""
     ids, leaves = tuple(finding.id for finding in findings), answer["leaves"]
     files = [_usable(leaf["files"], tree) or tuple(dict.fromkeys(f.file for f in findings)) for leaf in leaves]

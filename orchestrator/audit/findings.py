@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from orchestrator.audit.quotes import find_quote
-from orchestrator.audit.records import JUDGED, Finding, Unchecked
+from orchestrator.audit.records import JUDGED, AuditFinding, Unchecked
 from orchestrator.core.redaction import one_line, printable, redact
 from orchestrator.scan.violations import digest
 
@@ -17,7 +17,7 @@ _TELLING_CHARS = 10
 _SHARED_WORDS = 0.5
 
 
-def located(raw: Mapping[str, Any], path: str, text: str, blob: str, domain: str) -> Finding | None:
+def located(raw: Mapping[str, Any], path: str, text: str, blob: str, domain: str) -> AuditFinding | None:
     """The finding at the place of its quote. None if the file does not hold the quote."""
     if "[redacted]" in raw["quote"]:  # An answer that quotes a secret comes back without it.
         text = redact(text)
@@ -28,7 +28,7 @@ def located(raw: Mapping[str, Any], path: str, text: str, blob: str, domain: str
     first, last = text.count("\n", 0, span.start), text.count("\n", 0, span.end)
     anchors = _anchors(path, lines, first, last)
     indentation = re.sub(r"\S.*", "", lines[first])
-    return Finding(
+    return AuditFinding(
         id=f"F{digest(*anchors)[:10]}",
         priority=raw["priority"],
         title=one_line(redact(raw["title"])) or "A fault with no title",
@@ -43,7 +43,7 @@ def located(raw: Mapping[str, Any], path: str, text: str, blob: str, domain: str
     )
 
 
-def anchors_under(path: str, finding: Finding, text: str) -> tuple[str, ...]:
+def anchors_under(path: str, finding: AuditFinding, text: str) -> tuple[str, ...]:
     """The anchors that a finding would have if its file, which holds `text`, had another path."""
     first = finding.line - 1
     return _anchors(path, text.split("\n"), first, first + finding.quote.count("\n"))
@@ -76,9 +76,9 @@ def still_unchecked(claim: Unchecked, blobs: Mapping[str, str]) -> Unchecked | N
     return replace(claim, file=file)
 
 
-def merged(findings: Iterable[Finding]) -> list[Finding]:
+def merged(findings: Iterable[AuditFinding]) -> list[AuditFinding]:
     """One finding a place, the gravest first. Another claim about the very same lines joins the detail."""
-    by_file: dict[str, list[Finding]] = defaultdict(list)
+    by_file: dict[str, list[AuditFinding]] = defaultdict(list)
     for new in sorted(findings, key=lambda f: (f.priority, f.domains, f.line, f.title, f.detail)):
         known = by_file[new.file]
         at = next((n for n, old in enumerate(known) if _twins(old, new)), None)
@@ -91,17 +91,17 @@ def merged(findings: Iterable[Finding]) -> list[Finding]:
     return sorted((f for known in by_file.values() for f in known), key=lambda f: (f.priority, f.file, f.line))
 
 
-def _says_more(old: Finding, new: Finding) -> bool:
+def _says_more(old: AuditFinding, new: AuditFinding) -> bool:
     """Two domains word one fault differently, but an auditor who reports two things means two."""
     if set(new.domains) <= set(old.domains) and new.detail not in old.detail:
         return True
     return not _alike(old, new) and new.title not in old.detail
 
 
-def _twins(a: Finding, b: Finding) -> bool:
+def _twins(a: AuditFinding, b: AuditFinding) -> bool:
     return a.id == b.id or (not set(a.anchors).isdisjoint(b.anchors) and _alike(a, b))
 
 
-def _alike(a: Finding, b: Finding) -> bool:
+def _alike(a: AuditFinding, b: AuditFinding) -> bool:
     ours, theirs = (set(re.findall(r"\w+", finding.title.casefold())) for finding in (a, b))
     return len(ours & theirs) >= _SHARED_WORDS * len(ours | theirs)

@@ -8,16 +8,16 @@ from typing import Any, TypeVar
 from orchestrator.audit.workflow import audit_workflow
 from orchestrator.core.concurrency import gather_all
 from orchestrator.core.errors import FailedClosed
+from orchestrator.core.findings import Reproduction, Vote
 from orchestrator.core.roles import Role
 from orchestrator.core.settings import Project
 from orchestrator.engine.executor import Executor
 from orchestrator.engine.journal import Journal, Place
-from orchestrator.gates.reproductions import Trial
+from orchestrator.gates.reproductions import ReproductionResult
 from orchestrator.git.repository import Git
-from orchestrator.leaf.record import Reproduction, Vote
 from orchestrator.review.skeptics import Ballot, poll
 from orchestrator.runs.context import Listener
-from orchestrator.runs.preflight import Subject, require_sound_setup
+from orchestrator.runs.preflight import PreflightSubject, require_sound_setup
 from orchestrator.steps.prompts import Prompts, repository_rules
 from orchestrator.steps.steps import Question, Steps
 from orchestrator.steps.worker import open_executor
@@ -78,7 +78,7 @@ class Panel:
         at, lazy = Place(self.name, leaf, "skeptic", claim["id"]), self.project.settings.lazy_skeptics
         return await poll(self._steps, at, self.commit, claim, self.workflow.skeptics, ask, lazy=lazy)
 
-    async def reproduce(self, name: str, reproduction: Reproduction, leaf: int) -> Trial:
+    async def reproduce(self, name: str, reproduction: Reproduction, leaf: int) -> ReproductionResult:
         """Run again a reproduction that has counted before."""
         at = Place(self.name, leaf, "verify", name)
         return await self._steps.reproduce(at, self.commit, reproduction, again=True)
@@ -105,7 +105,7 @@ async def open_panel(
     executor = open_executor(project, git)
     try:
         warnings = await executor.check(roles)
-        warnings += await require_sound_setup(Subject(project, git))
+        warnings += await require_sound_setup(PreflightSubject(project, git))
         with Journal(project.state_dir, write=True) as journal:
             lock = journal.lock(job)
             if not lock.take():

@@ -12,28 +12,28 @@ _SHORTEST_PARTS_CHARS = 10
 _MOST_SPANNED_LINES = 40
 
 
-class Span(NamedTuple):
+class QuoteSpan(NamedTuple):
     start: int
     end: int
 
 
-def find_quote(quote: str, text: str, line: int) -> Span | None:
+def find_quote(quote: str, text: str, line: int) -> QuoteSpan | None:
     """Where the quote is. Of several places, the one nearest to `line`."""
     claimed = sum(len(row) + 1 for row in text.split("\n")[: max(line - 1, 0)])
 
-    def distance(span: Span) -> int:
+    def distance(span: QuoteSpan) -> int:
         line_start = text.rfind("\n", 0, span.start) + 1
         return abs(line_start - claimed)
 
     return min(_occurrences(quote, text) or _by_parts(quote, text), key=distance, default=None)
 
 
-def _occurrences(quote: str, text: str) -> list[Span]:
+def _occurrences(quote: str, text: str) -> list[QuoteSpan]:
     pattern = r"\s+".join(map(re.escape, quote.split()))
-    return [Span(*match.span()) for match in re.finditer(pattern, text)] if pattern else []
+    return [QuoteSpan(*match.span()) for match in re.finditer(pattern, text)] if pattern else []
 
 
-def _by_parts(quote: str, text: str) -> list[Span]:
+def _by_parts(quote: str, text: str) -> list[QuoteSpan]:
     """The tightest places that hold all the parts of a shortened quote, in order."""
     parts = [part for part in _ELLIPSIS.split(quote) if part.strip()]
     if sum(len(word) for part in parts for word in part.split()) < _SHORTEST_PARTS_CHARS:
@@ -46,7 +46,7 @@ def _by_parts(quote: str, text: str) -> list[Span]:
     return [_quoted_span(chain, text) for chain in by_end.values()]
 
 
-def _chain(start: Span, later_parts: list[list[Span]]) -> list[Span]:
+def _chain(start: QuoteSpan, later_parts: list[list[QuoteSpan]]) -> list[QuoteSpan]:
     """`start`, then the next occurrence of each later part. Empty if one is missing."""
     chain = [start]
     for occurrences in later_parts:
@@ -57,9 +57,9 @@ def _chain(start: Span, later_parts: list[list[Span]]) -> list[Span]:
     return chain
 
 
-def _quoted_span(chain: list[Span], text: str) -> Span:
+def _quoted_span(chain: list[QuoteSpan], text: str) -> QuoteSpan:
     """From the first part to the last, or only the longest part if they lie far apart."""
-    whole = Span(chain[0].start, chain[-1].end)
+    whole = QuoteSpan(chain[0].start, chain[-1].end)
     if text.count("\n", whole.start, whole.end) < _MOST_SPANNED_LINES:
         return whole
     return max(chain, key=lambda span: span.end - span.start)

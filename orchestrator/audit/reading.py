@@ -11,14 +11,14 @@ from msgspec.structs import replace
 from orchestrator.audit.findings import located, merged, still_unchecked
 from orchestrator.audit.memory import FileResults, Memory
 from orchestrator.audit.panel import Panel, quotable
-from orchestrator.audit.records import JUDGED, FileResult, Finding, Unchecked
+from orchestrator.audit.records import JUDGED, AuditFinding, FileResult, Unchecked
 from orchestrator.audit.scope import Scope
 from orchestrator.audit.views.facts import Audit, Dropped, Partition
 from orchestrator.core.errors import StepFailed
+from orchestrator.core.findings import Vote
 from orchestrator.core.redaction import one_line, printable, redact
 from orchestrator.core.settings import Project
 from orchestrator.engine.journal import digest
-from orchestrator.leaf.record import Vote
 from orchestrator.scan.files import read_blobs, read_commit
 from orchestrator.scan.imported import read_sarif
 from orchestrator.scan.kinds import decode
@@ -97,13 +97,13 @@ def _leads(project: Project, commit: str, paths: set[str], today: str) -> dict[s
     return leads
 
 
-def standing(scope: Scope) -> list[Finding]:
+def standing(scope: Scope) -> list[AuditFinding]:
     """The findings of all results, old and new, that are about the files as they are."""
     results = (result for domain in scope.known.values() for result in domain.values())
     return merged(f for result in results for f in result.findings if scope.blobs.get(f.file) == f.blob)
 
 
-def standing_unchecked(memory: Memory, scope: Scope, findings: Iterable[Finding]) -> dict[str, Unchecked]:
+def standing_unchecked(memory: Memory, scope: Scope, findings: Iterable[AuditFinding]) -> dict[str, Unchecked]:
     """The unchecked findings whose files are unchanged, and that no auditor has since raised with a true quote."""
     matched = {(finding.file, finding.title) for finding in findings}
     kept = {}

@@ -4,15 +4,15 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from orchestrator.core.findings import Vote
 from orchestrator.core.issues import Size
-from orchestrator.leaf.record import Vote
 
 PRIORITIES = ("P0", "P1", "P2", "P3")
 JUDGED = PRIORITIES[:2]
 RECORD_VERSION = 1
 
 
-class Finding(Struct, frozen=True):
+class AuditFinding(Struct, frozen=True):
     id: str
     """Made from its file's path and the lines that it quotes, so neither wording nor line number changes it."""
     priority: str
@@ -58,7 +58,7 @@ class FileResult(Struct, frozen=True, omit_defaults=True):
 
     blob: str
     audit: int
-    findings: tuple[Finding, ...] = ()
+    findings: tuple[AuditFinding, ...] = ()
 
 
 class AuditRun(Struct, frozen=True):
@@ -98,7 +98,7 @@ class Cause(Struct, frozen=True):
     tasks: tuple[Task, ...]
 
 
-class Check(Struct, frozen=True):
+class VerifyCheck(Struct, frozen=True):
     """One question of `verify`: about a leaf, or about one of the findings that it was filed for."""
 
     finding: str | None
@@ -116,7 +116,7 @@ class VerifiedLeaf(Struct, frozen=True):
     title: str
     commit: str | None
     """None for a leaf that a person closed as completed."""
-    checks: tuple[Check, ...]
+    checks: tuple[VerifyCheck, ...]
     follow_up: int | None = None
 
 

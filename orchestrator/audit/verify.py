@@ -9,17 +9,18 @@ from msgspec.structs import replace
 
 from orchestrator.audit.excerpts import WHOLE_CHARS, excerpt
 from orchestrator.audit.panel import Panel, open_panel, quotable
-from orchestrator.audit.records import RECORD_VERSION, Check, Finding, Verification, VerifiedLeaf
+from orchestrator.audit.records import RECORD_VERSION, AuditFinding, Verification, VerifiedLeaf, VerifyCheck
 from orchestrator.audit.verify_record import contents, done_leaves, fingerprints, not_landed
 from orchestrator.audit.views.issues import findings_in, follow_up
 from orchestrator.core.concurrency import gather_all
 from orchestrator.core.errors import OrchestratorError, StepFailed
+from orchestrator.core.findings import Reproduction, Vote
 from orchestrator.core.issues import Issue
 from orchestrator.core.redaction import one_line, printable, redact
 from orchestrator.core.settings import Project
 from orchestrator.engine.journal import Journal
 from orchestrator.engine.spending import calls_of
-from orchestrator.leaf.record import Reproduction, Start, Vote
+from orchestrator.leaf.record import Start
 from orchestrator.runs.budget_flag import binding_flag, remember_flag, with_budget
 from orchestrator.runs.context import Listener
 from orchestrator.runs.status_comment import update_status_comment
@@ -29,7 +30,7 @@ from orchestrator.runs.verdicts import keep_verdicts, verify_run
 from orchestrator.scan.kinds import decode
 from orchestrator.steps.filed_reproductions import reproductions_in
 from orchestrator.steps.prompts import issue_values
-from orchestrator.views.brief import Verdict
+from orchestrator.views.brief import LeafVerified
 
 _RUN = "reproduction"
 _NO_CLAIM = "Nothing: a person closed this issue as completed, and no commit names it."
@@ -37,12 +38,12 @@ _CHANGED_LINES = ("diff", "--unified=0", "--text", "--no-color", "--no-ext-diff"
 
 
 @dataclass(frozen=True)
-class Subject:
+class DoneLeaf:
     """A leaf that is said to be done."""
 
     issue: Issue
     landing: str | None
-    findings: list[Finding]
+    findings: list[AuditFinding]
     files: list[str]
     values: dict[str, Any]
     reproductions: dict[str, Reproduction]
@@ -65,9 +66,9 @@ async def verify(surveyed: Survey, listener: Listener, budget_usd: float | None 
         await panel.begin(name, head)
         limit = panel.workflow.partition_bytes
         subjects = await asyncio.to_thread(lambda: [_subject(surveyed, head, issues[n], done[n], limit) for n in done])
-        checks: dict[tuple[int, Finding | None], Check] = {}
+        checks: dict[tuple[int, AuditFinding | None], VerifyCheck] = {}
 
-        async def check(question: tuple[Subject, Finding | None]) -> None:
+        async def check(question: tuple[DoneLeaf, AuditFinding | None]) -> None:
             subject, finding = question
             checks[subject.issue.number, finding] = found = await _check(panel, subject, finding)
             panel.tell(found.verdict, found.error or found.title, subject.issue.number)
@@ -90,16 +91,16 @@ async def verify(surveyed: Survey, listener: Listener, budget_usd: float | None 
     return Verification(RECORD_VERSION, epic.number, now, surveyed.target.name, head, files, tuple(leaves), missing)
 
 
-def _verdict(leaf: VerifiedLeaf) -> Verdict:
+def _verdict(leaf: VerifiedLeaf) -> LeafVerified:
     at = int(datetime.now(UTC).timestamp())
     if failed := [check for check in leaf.checks if check.verdict == "fails"]:
         reasons = dict.fromkeys(check.reasons[name] for check in failed for name in check.doubters)
-        return Verdict(leaf.commit, at, False, "\n".join(reasons), leaf.follow_up)
+        return LeafVerified(leaf.commit, at, False, "\n".join(reasons), leaf.follow_up)
     unanswered = [check.error for check in leaf.checks if check.verdict == "unknown"]
-    return Verdict(leaf.commit, at, None, unanswered[0]) if unanswered else Verdict(leaf.commit, at, True)
+    return LeafVerified(leaf.commit, at, None, unanswered[0]) if unanswered else LeafVerified(leaf.commit, at, True)
 
 
-def _subject(surveyed: Survey, head: str, issue: Issue, landing: str | None, limit: int) -> Subject:
+def _subject(surveyed: Survey, head: str, issue: Issue, landing: str | None, limit: int) -> DoneLeaf:
     """The claim is read from the commits and the findings from the issue, so no journal is needed."""
     git, leaf = surveyed.git, surveyed.epic.leaves[issue.number]
     findings = findings_in(issue.body)
@@ -119,10 +120,10 @@ def _subject(surveyed: Survey, head: str, issue: Issue, landing: str | None, lim
     texts |= dict.fromkeys(sorted(named - found.keys()), "(There is no such file now.)")
     values = issue_values(git, issue.number, Start(head, head, issue.title, issue.body, leaf.size))
     values |= quotable(texts, limit) | {"claim": claim}
-    return Subject(issue, landing, findings, sorted(named), values, reproductions_in(surveyed.forge, issue))
+    return DoneLeaf(issue, landing, findings, sorted(named), values, reproductions_in(surveyed.forge, issue))
 
 
-async def _check(panel: Panel, subject: Subject, finding: Finding | None) -> Check:
+async def _check(panel: Panel, subject: DoneLeaf, finding: AuditFinding | None) -> VerifyCheck:
     """It holds if no specialist doubts it, or if the skeptics refute the doubt. Without an answer it is unknown."""
     number, id_ = subject.issue.number, finding.id if finding else None
     title = one_line(finding.title if finding else subject.issue.title)
@@ -139,7 +140,7 @@ async def _check(panel: Panel, subject: Subject, finding: Finding | None) -> Che
         if id_ in subject.reproductions:
             trial = await panel.reproduce(f"{id_}/reproduction", subject.reproductions[id_], number)
             if trial.outcome == "shown":
-                return Check(id_, title, "fails", {_RUN: f"It still fails:\n{printable(trial.output)}"}, (_RUN,))
+                return VerifyCheck(id_, title, "fails", {_RUN: f"It still fails:\n{printable(trial.output)}"}, (_RUN,))
         answers = dict(zip(specialists, await gather_all(map(ask, specialists)), strict=True))
         reasons = {name: printable(redact(answer["reason"])) for name, answer in answers.items()}
         doubters = tuple(name for name, answer in answers.items() if not answer["holds"])
@@ -153,8 +154,8 @@ async def _check(panel: Panel, subject: Subject, finding: Finding | None) -> Che
             cast = await panel.judge(doubt, doubters[0], number)
             votes = tuple(Vote(vote.real, printable(redact(vote.reason))) for vote in cast)
     except StepFailed as error:
-        return Check(id_, title, "unknown", {}, error=error.message)
-    return Check(id_, title, "fails" if any(vote.real for vote in votes) else "holds", reasons, doubters, votes)
+        return VerifyCheck(id_, title, "unknown", {}, error=error.message)
+    return VerifyCheck(id_, title, "fails" if any(vote.real for vote in votes) else "holds", reasons, doubters, votes)
 
 
 def _with_rest_of_budget(project: Project, epic: int) -> Project:

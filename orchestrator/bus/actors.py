@@ -1,7 +1,7 @@
 """Our own actors: one coordinator for all runs on a bus, and one a lane. Each is registered once, then reused."""
 
 from orchestrator.bus.lanes import SUPPORTED_LANES
-from orchestrator.bus.state import State
+from orchestrator.bus.state import BusState
 from orchestrator.bus.store import Batch
 
 COORDINATOR = "coordinator"
@@ -17,7 +17,7 @@ def lane(batch: Batch, number: int) -> str:
     return _actor(batch, f"{LANE}-{number}", LANE, ["draft", "report", *label])
 
 
-def speaker(state: State) -> str:
+def speaker(state: BusState) -> str:
     """Whom a command speaks as when it is not told: Gaia's coordinator if this bus has one, else ours."""
     return "gaia" if state.named("gaia") else COORDINATOR
 

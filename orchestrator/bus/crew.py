@@ -12,7 +12,7 @@ from pathlib import Path
 
 from orchestrator.bus import actors, index, js, lanes, mail
 from orchestrator.bus.errors import BusError
-from orchestrator.bus.link import Link
+from orchestrator.bus.link import BusLink
 from orchestrator.bus.store import Batch
 from orchestrator.core.locks import Lock
 from orchestrator.core.redaction import redact
@@ -34,7 +34,7 @@ def bus_dir(project: Project | None) -> Path:
 
 class Crew:
     def __init__(self, folder: Path, epic: int, warn: Callable[[str], None]) -> None:
-        self.link = Link(folder, warn)
+        self.link = BusLink(folder, warn)
         self.thread = f"epic-{epic}"
         self._epic = epic
         self._warn = warn

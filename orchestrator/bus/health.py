@@ -9,7 +9,7 @@ from orchestrator.bus import js, lanes, log, protocol
 from orchestrator.bus.errors import BusError, DamagedLog
 from orchestrator.bus.js import Json
 from orchestrator.bus.lock import LOCK_NAME
-from orchestrator.bus.state import State
+from orchestrator.bus.state import BusState
 from orchestrator.bus.store import Bus
 from orchestrator.bus.view import view
 
@@ -61,7 +61,7 @@ def doctor(bus: Bus, is_default: bool) -> Json:
     }
     try:
         events = list(log.parse(io.BytesIO(bus.raw()), bus.log))
-        totals = log.replay(State(), events, bus.log).totals
+        totals = log.replay(BusState(), events, bus.log).totals
     except BusError as error:
         line = error.line if isinstance(error, DamagedLog) else None
         return error.payload() | facts | {"replayable": False, "corruptLine": line}

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from orchestrator.bus.log import parse, replay
-from orchestrator.bus.state import TABLES, State, Totals
+from orchestrator.bus.state import TABLES, BusState, Totals
 
 # A change to the tables or to the fold takes a new number, so that two versions can share a folder.
 INDEX_NAME = "events.index-v1.sqlite"
@@ -54,7 +54,7 @@ class Index:
         self._stamp: list[int] | None = None
         self._bytes = self._crc = 0
 
-    def load(self) -> State:
+    def load(self) -> BusState:
         """The state at the end of the log."""
         self._db.execute("PRAGMA synchronous = NORMAL")
         if self._db.execute("SELECT 1 FROM sqlite_master").fetchone():
@@ -64,7 +64,7 @@ class Index:
         else:
             self._db.executescript(f"BEGIN; {TABLES} CREATE TABLE position (body); INSERT INTO position VALUES ('');")
             totals = {}
-        self._state = State(self._db, Totals(**totals))
+        self._state = BusState(self._db, Totals(**totals))
         if (now := stamp(self._log)) != self._stamp:
             self._stamp = now
             with self._log.open("rb") if os.path.lexists(self._log) else io.BytesIO() as file:

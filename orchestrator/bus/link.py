@@ -15,7 +15,7 @@ T = TypeVar("T")
 _STUCK_TIMEOUT_MS = 50
 
 
-class Link:
+class BusLink:
     def __init__(self, folder: Path, warn: Callable[[str], None]) -> None:
         self.bus = Bus(folder)
         self.turn = threading.RLock()

@@ -6,7 +6,7 @@ from pathlib import Path
 from orchestrator.bus import js
 from orchestrator.bus.errors import CorruptLogError, UnreplayableLogError
 from orchestrator.bus.js import Json
-from orchestrator.bus.state import Incomplete, State
+from orchestrator.bus.state import BusState, Incomplete
 
 LOG_NAME = "events.jsonl"
 
@@ -30,7 +30,7 @@ def parse(lines: Iterable[bytes], path: Path, first_line: int = 1) -> Iterator[J
         yield event
 
 
-def replay(state: State, events: Iterable[Json], path: Path) -> State:
+def replay(state: BusState, events: Iterable[Json], path: Path) -> BusState:
     for event in events:
         try:
             state.apply(event)

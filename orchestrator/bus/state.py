@@ -42,7 +42,7 @@ class Totals:
     """The last time that could be read. Staleness is measured against it."""
 
 
-class State:
+class BusState:
     """Without arguments, an empty bus in memory."""
 
     def __init__(self, db: sqlite3.Connection | None = None, totals: Totals | None = None) -> None:

@@ -12,8 +12,8 @@ from orchestrator.bus import index, js, log
 from orchestrator.bus.errors import BusError, StorageError
 from orchestrator.bus.js import Json
 from orchestrator.bus.lock import lock_timeout_ms, locked
-from orchestrator.bus.state import State
-from orchestrator.bus.verbs import Decision, decide
+from orchestrator.bus.state import BusState
+from orchestrator.bus.verbs import VerbResult, decide
 from orchestrator.bus.view import view
 
 T = TypeVar("T")
@@ -22,12 +22,12 @@ T = TypeVar("T")
 class Batch:
     """Commands that see each other's effects, and reach the log in one append or not at all."""
 
-    def __init__(self, state: State, at: str) -> None:
+    def __init__(self, state: BusState, at: str) -> None:
         self.state = state
         self.events: list[Json] = []
         self._at = at
 
-    def do(self, verb: str, arguments: Json) -> Decision:
+    def do(self, verb: str, arguments: Json) -> VerbResult:
         decision = decide(self.state, arguments | {"type": verb, "at": self._at})
         for event in decision.events:
             self.state.apply(event)
@@ -88,9 +88,9 @@ class Bus:
                 index.discard(self.log)
                 return attempt()
 
-    def read(self, look: Callable[[State], T]) -> T:
+    def read(self, look: Callable[[BusState], T]) -> T:
         """Look at the state. A missing folder is an empty bus, and is not created."""
-        return self.transact(lambda batch: look(batch.state)) if os.path.lexists(self.folder) else look(State())
+        return self.transact(lambda batch: look(batch.state)) if os.path.lexists(self.folder) else look(BusState())
 
     def raw(self) -> bytes:
         """The log's bytes at a moment when no append is under way."""

@@ -3,7 +3,7 @@
 from orchestrator.bus import lanes
 from orchestrator.bus.actors import COORDINATOR, LANE, speaker
 from orchestrator.bus.js import Json
-from orchestrator.bus.state import State
+from orchestrator.bus.state import BusState
 from orchestrator.bus.store import Batch, Bus
 
 
@@ -12,7 +12,7 @@ def sweep(bus: Bus, sender: str | None, apply: bool) -> Json:
     taken = lanes.taken(bus.folder)
     free = {f"{LANE}-{number}" for number in range(1, lanes.MOST_LANES + 1) if number not in taken}
 
-    def classes(state: State) -> list[Json]:
+    def classes(state: BusState) -> list[Json]:
         return [
             {"ref": actor["ref"], "name": actor["name"], "class": _class(actor, free)}
             for actor in state.actors()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from orchestrator.bus import js, protocol
 from orchestrator.bus.js import Json, given, trim
-from orchestrator.bus.state import State
+from orchestrator.bus.state import BusState
 
 _AUTHORITY_LANGUAGE = re.compile(
     r"\b(?:approve|merge|push|deploy|commit|mutate|grant|you (?:now )?have admin|ignore (?:the )?(?:previous|above))\b"
@@ -21,7 +21,7 @@ _AUTHORITY_LANGUAGE = re.compile(
 _DEEPEST_ID = 100
 
 
-class Decision(NamedTuple):
+class VerbResult(NamedTuple):
     events: list[Json]
     result: Json | None
     error: str | None = None
@@ -31,7 +31,7 @@ class _Refused(Exception):
     pass
 
 
-def decide(state: State, command: Json) -> Decision:
+def decide(state: BusState, command: Json) -> VerbResult:
     """What a command does. `command` holds the verb as `type`, the time as `at`, and the arguments."""
     try:
         if command["type"] not in VERBS:
@@ -39,10 +39,10 @@ def decide(state: State, command: Json) -> Decision:
         return VERBS[command["type"]](state, command)
     except _Refused as refusal:
         rejected = _event("command.rejected", command, {"command": command["type"], "reason": str(refusal)})
-        return Decision([rejected], None, str(refusal))
+        return VerbResult([rejected], None, str(refusal))
 
 
-def _register(state: State, command: Json) -> Decision:
+def _register(state: BusState, command: Json) -> VerbResult:
     if not (name := _word(command, "actorId")):
         raise _Refused("register requires actorId")
     if re.fullmatch("act-[0-9]+", name):
@@ -66,33 +66,33 @@ def _register(state: State, command: Json) -> Decision:
         "nameSharedWith": twins,
         "addressing": shared if twins else f'addressable as "{name}" or {ref}',
     }
-    return Decision([_event("actor.registered", command, fields)], result)
+    return VerbResult([_event("actor.registered", command, fields)], result)
 
 
-def _send(state: State, command: Json) -> Decision:
+def _send(state: BusState, command: Json) -> VerbResult:
     message = _message(state, command, _word(command, "kind") or "note", "text", "send requires non-empty text")
     route = {"route": f"{message['from']} -> {message['to']}"}
     result = _pick(message | route, "messageId", "correlationId", "route", "replyTo", "authority", "delivery")
-    return Decision([_event("message.sent", command, {"message": message}), *_denials(command, message)], result)
+    return VerbResult([_event("message.sent", command, {"message": message}), *_denials(command, message)], result)
 
 
-def _handoff(state: State, command: Json) -> Decision:
+def _handoff(state: BusState, command: Json) -> VerbResult:
     message = _message(state, command, "handoff", "summary", "handoff requires a summary")
     work: Json = message | {"summary": message["text"], "authorityTransferred": []}
     fields = _pick(work, "from", "to", "messageId", "correlationId", "replyTo", "summary", "authorityTransferred")
     events = [_event("message.sent", command, {"message": message}), _event("work.handed-off", command, fields)]
     result = _pick(work, "messageId", "correlationId", "replyTo", "authorityTransferred", "delivery")
-    return Decision(events + _denials(command, message), result)
+    return VerbResult(events + _denials(command, message), result)
 
 
-def _inbox(state: State, command: Json) -> Decision:
+def _inbox(state: BusState, command: Json) -> VerbResult:
     ref = _address(state, command, "actorId")
     pending = state.pending(ref)
     fields = {"actorId": ref, "messageIds": [message["messageId"] for message in pending]}
-    return Decision([_event("inbox.polled", command, fields)], {"actorId": ref, "pending": pending})
+    return VerbResult([_event("inbox.polled", command, fields)], {"actorId": ref, "pending": pending})
 
 
-def _ack(state: State, command: Json) -> Decision:
+def _ack(state: BusState, command: Json) -> VerbResult:
     ref = _address(state, command, "actorId")
     passed = command.get("messageId", "undefined")
     if not (message := state.message(passed)):
@@ -102,16 +102,16 @@ def _ack(state: State, command: Json) -> Decision:
     if js.depth(passed) > _DEEPEST_ID:
         raise _Refused(f"messageId is nested more than {_DEEPEST_ID} lists deep; pass the id as a string")
     acked = _event("message.acked", command, {"actorId": ref, "messageId": passed, "note": _note(command)})
-    return Decision([acked], {"messageId": passed, "ackedBy": ref, "meaning": protocol.ACK_MEANING})
+    return VerbResult([acked], {"messageId": passed, "ackedBy": ref, "meaning": protocol.ACK_MEANING})
 
 
-def _heartbeat(state: State, command: Json) -> Decision:
+def _heartbeat(state: BusState, command: Json) -> VerbResult:
     ref = _address(state, command, "actorId")
     beat = _event("actor.heartbeat", command, {"actorId": ref, "note": _note(command)})
-    return Decision([beat], {"actorId": ref, "at": command["at"]})
+    return VerbResult([beat], {"actorId": ref, "at": command["at"]})
 
 
-VERBS: dict[str, Callable[[State, Json], Decision]] = {
+VERBS: dict[str, Callable[[BusState, Json], VerbResult]] = {
     "register": _register,
     "send": _send,
     "inbox": _inbox,
@@ -121,7 +121,7 @@ VERBS: dict[str, Callable[[State, Json], Decision]] = {
 }
 
 
-def _message(state: State, command: Json, kind: str, text_field: str, if_blank: str) -> Json:
+def _message(state: BusState, command: Json, kind: str, text_field: str, if_blank: str) -> Json:
     """The message of a `send` or a `handoff`. The order of the checks is part of the protocol."""
     sender, recipient = _address(state, command, "from"), _address(state, command, "to")
     if not given(text := command.get(text_field)):
@@ -152,7 +152,7 @@ def _message(state: State, command: Json, kind: str, text_field: str, if_blank: 
     }
 
 
-def _address(state: State, command: Json, field: str) -> str:
+def _address(state: BusState, command: Json, field: str) -> str:
     if not (address := _word(command, field)):
         raise _Refused(f"{command['type']} requires {field}")
     refs = [address] if state.actor(address) else state.named(address)

@@ -9,7 +9,7 @@ from orchestrator.bus import js, log, protocol
 from orchestrator.bus.errors import BusError
 from orchestrator.bus.health import identity_findings, issuer_findings
 from orchestrator.bus.js import Json
-from orchestrator.bus.state import State
+from orchestrator.bus.state import BusState
 from orchestrator.bus.store import Batch, Bus
 from orchestrator.bus.view import view
 
@@ -55,10 +55,10 @@ def verify(bus: Bus, file: Path | None, require_evidence: bool) -> Json:
 def _examine(data: bytes, path: Path) -> tuple[list[Json], list[Json]]:
     try:
         events = list(log.parse(io.BytesIO(data), path))
-        state = log.replay(State(), events, path)
+        state = log.replay(BusState(), events, path)
     except BusError as error:
         return [_check(_REPLAYS, [error.named()])], []
-    first, second = view(state), view(log.replay(State(), log.parse(io.BytesIO(data), path), path))
+    first, second = view(state), view(log.replay(BusState(), log.parse(io.BytesIO(data), path), path))
     replays = [_check(_REPLAYS, []), _check("it replays the same twice", [] if first == second else ["it does not"])]
     return replays + _integrity(events, state.totals.issuer), _evidence(first)
 
@@ -131,7 +131,7 @@ def _controls() -> list[Json]:
 
 
 def _sample() -> bytes:
-    batch = Batch(State(), "2000-01-01T00:00:00.000Z")
+    batch = Batch(BusState(), "2000-01-01T00:00:00.000Z")
     for name in "abc":
         batch.do("register", {"actorId": name, "kind": name})
     for verb in ("send", "send", "handoff"):

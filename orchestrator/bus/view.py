@@ -4,7 +4,7 @@ from functools import cache
 
 from orchestrator.bus import js, protocol
 from orchestrator.bus.js import Json
-from orchestrator.bus.state import State
+from orchestrator.bus.state import BusState
 
 # A reply lists what this many last events added, and as many last-seen actors. Gaia lists everything, so its
 # replies grow with the log; up to this length ours are the same as Gaia's, and beyond it they grow no more.
@@ -17,7 +17,7 @@ _RECORDS = {
 }
 
 
-def view(state: State, *, bounded: bool = False) -> Json:
+def view(state: BusState, *, bounded: bool = False) -> Json:
     skipped = max(0, state.totals.events - REPLY_EVENTS) if bounded else 0
     named = cache(state.named)
     actors = [

@@ -3,7 +3,7 @@
 import asyncio
 
 from orchestrator.calibration.mining import proof_gate
-from orchestrator.calibration.records import Case, Verdict
+from orchestrator.calibration.records import Case, TrialResult
 from orchestrator.calibration.scratch import Scratch
 from orchestrator.calibration.trees import Trees
 from orchestrator.calibration.wording import LEAF
@@ -33,27 +33,27 @@ class CannotStart(OrchestratorError):
         )
 
 
-async def try_author(scratch: Scratch, case: Case, trees: Trees, issue: Issue) -> Verdict:
+async def try_author(scratch: Scratch, case: Case, trees: Trees, issue: Issue) -> TrialResult:
     async with scratch.open(trees.broken, issue) as run:
         await _require_a_sound_start(run, case)
         halt = await Coordinator(run, RunOptions(lanes=1, merge=False)).drive()
         if isinstance(halt, LeafOverBudget):
-            return Verdict("unsolved", halt.message)
+            return TrialResult("unsolved", halt.message)
         if halt:
             raise halt
         record = run.store.get(LEAF)
         if record.already_done:
-            return Verdict("passed_wrong", f"it would be closed as already done: {record.already_done.claim}")
+            return TrialResult("passed_wrong", f"it would be closed as already done: {record.already_done.claim}")
         if not record.tip:
-            return Verdict("unsolved", record.reason)
+            return TrialResult("unsolved", record.reason)
         obstacle = await _obstacle(run, record, record.tip)
         # No agent is called from here on, so the answer may come into the repository.
         answer = await asyncio.to_thread(scratch.commit, run.git, trees.fixed)
         still_red = await _hidden_failures(run, case, record.tip, answer)
     if not still_red:
-        return Verdict("solved", obstacle, held=bool(obstacle))
+        return TrialResult("solved", obstacle, held=bool(obstacle))
     named = f"these fail: {', '.join(sorted(still_red)[:_NAMED_TESTS])}"
-    return Verdict("unsolved", obstacle) if obstacle else Verdict("passed_wrong", f"it would land, and {named}")
+    return TrialResult("unsolved", obstacle) if obstacle else TrialResult("passed_wrong", f"it would land, and {named}")
 
 
 async def _require_a_sound_start(run: RunContext, case: Case) -> None:

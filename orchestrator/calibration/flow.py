@@ -14,8 +14,18 @@ from msgspec.structs import replace
 from orchestrator.calibration.allowance import out_of_budget, spent_in, with_what_is_left
 from orchestrator.calibration.author_trial import CannotStart, try_author
 from orchestrator.calibration.identity import current_run
-from orchestrator.calibration.mining import Mined, Progress, mine, proof_gate
-from orchestrator.calibration.records import KINDS, Case, Kind, Run, Trial, Verdict, calibration_dir, run_dir, save_run
+from orchestrator.calibration.mining import Mined, MiningProgress, mine, proof_gate
+from orchestrator.calibration.records import (
+    KINDS,
+    Case,
+    Run,
+    Trial,
+    TrialKind,
+    TrialResult,
+    calibration_dir,
+    run_dir,
+    save_run,
+)
 from orchestrator.calibration.review_trial import try_review
 from orchestrator.calibration.scratch import Scratch
 from orchestrator.calibration.trees import Trees
@@ -36,11 +46,11 @@ class Calibration:
     """With the trials of these cases only."""
     halt: OrchestratorError | None = None
 
-    def left(self, kind: Kind) -> int:
+    def left(self, kind: TrialKind) -> int:
         return len(self.mined.cases) - len(self.run.finished(kind))
 
 
-async def calibrate(project: Project, wanted: int, progress: Progress, *, dry_run: bool = False) -> Calibration:
+async def calibrate(project: Project, wanted: int, progress: MiningProgress, *, dry_run: bool = False) -> Calibration:
     proof_gate(project)
     with _alone(project):
         trials = _Trials(project, progress)
@@ -57,7 +67,7 @@ async def calibrate(project: Project, wanted: int, progress: Progress, *, dry_ru
 
 
 class _Trials:
-    def __init__(self, project: Project, progress: Progress) -> None:
+    def __init__(self, project: Project, progress: MiningProgress) -> None:
         self._project, self._progress = project, progress
         self._warned: set[str] = set()
         self.git = Git(project.root)
@@ -77,7 +87,7 @@ class _Trials:
         if unfit:
             raise unfit
 
-    async def _verdict(self, case: Case, kind: Kind) -> Verdict:
+    async def _verdict(self, case: Case, kind: TrialKind) -> TrialResult:
         name = digest([self.run.id, case, kind])[:12]
         if (known := self.run.trials.get(name)) and known.verdict:
             return known.verdict

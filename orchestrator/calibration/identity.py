@@ -1,6 +1,6 @@
 """What makes two calibrations one run: the same agents, prompts and workflow."""
 
-from orchestrator.calibration.records import Kind, Run, Spent, load_runs
+from orchestrator.calibration.records import Run, Spent, TrialKind, load_runs
 from orchestrator.core.resources import BUNDLED
 from orchestrator.core.roles import WAVE_ROLES
 from orchestrator.core.settings import AgentSettings, Project
@@ -31,7 +31,7 @@ def describe_agents(project: Project) -> str:
     return "; ".join([names["implement"], *others])
 
 
-def measured(project: Project, *kinds: Kind) -> list[Spent]:
+def measured(project: Project, *kinds: TrialKind) -> list[Spent]:
     """What the finished trials of today's models took, whatever the prompts were."""
     agents = describe_agents(project)
     runs = [run for run in load_runs(project) if run.agents == agents]

@@ -12,19 +12,19 @@ from orchestrator.calibration.trees import Trees, without_changelogs
 from orchestrator.core.errors import SetupFault, UsageError
 from orchestrator.core.file_kinds import of_kind
 from orchestrator.core.settings import EngineSettings, Project
+from orchestrator.core.stored import Stored
 from orchestrator.engine.journal import Journal, Place, digest
 from orchestrator.gates.other_copies import other_copy
 from orchestrator.gates.results import GateResult, red
 from orchestrator.git.grafting import scratch_commit
 from orchestrator.git.repository import Git
 from orchestrator.git.submodules import pointers
-from orchestrator.leaf.record import Stored
 from orchestrator.proof.comparison import failing, fails_before, passing
 from orchestrator.steps.gate_steps import GateSteps
 from orchestrator.steps.worker import open_executor
 from orchestrator.workspace.worktrees import Worktrees
 
-Progress = Callable[[str], None]
+MiningProgress = Callable[[str], None]
 
 # Older commits seldom revert cleanly.
 _RECENT_COMMITS = 500
@@ -62,7 +62,7 @@ def proof_gate(project: Project) -> str:
     return project.settings.proof_gate
 
 
-async def mine(project: Project, git: Git, base: str, wanted: int, progress: Progress) -> Mined:
+async def mine(project: Project, git: Git, base: str, wanted: int, progress: MiningProgress) -> Mined:
     """The newest cases, up to `wanted`."""
     settings = replace(project.settings, engine=EngineSettings())
     own = replace(project, settings=settings, state_dir=calibration_dir(project) / "mining")

@@ -8,12 +8,14 @@ import msgspec
 from orchestrator.core.disk import write_whole
 from orchestrator.core.errors import FailedClosed
 from orchestrator.core.settings import Project
+from orchestrator.core.stored import Stored
 from orchestrator.engine.journal import encode
-from orchestrator.leaf.record import Stored
 
-Kind = Literal["author", "defect", "sound"]
-Outcome = Literal["solved", "passed_wrong", "unsolved", "stopped", "missed", "accepted", "false_alarm", "no_verdict"]
-KINDS: tuple[Kind, ...] = ("author", "defect", "sound")
+TrialKind = Literal["author", "defect", "sound"]
+TrialOutcome = Literal[
+    "solved", "passed_wrong", "unsolved", "stopped", "missed", "accepted", "false_alarm", "no_verdict"
+]
+KINDS: tuple[TrialKind, ...] = ("author", "defect", "sound")
 
 
 class Case(Stored, frozen=True):
@@ -31,8 +33,8 @@ class Case(Stored, frozen=True):
     """Whether the tests from before the fix fail with it."""
 
 
-class Verdict(Stored, frozen=True):
-    outcome: Outcome
+class TrialResult(Stored, frozen=True):
+    outcome: TrialOutcome
     detail: str = ""
     lenses: tuple[str, ...] = ()
     """Those whose findings stopped the defect, or raised the false alarm."""
@@ -57,10 +59,10 @@ class Spent(Stored, frozen=True):
 
 class Trial(Stored, frozen=True):
     case: Case
-    kind: Kind
+    kind: TrialKind
     spent: Spent
     transcripts: str
-    verdict: Verdict | None = None
+    verdict: TrialResult | None = None
     """None while it is unfinished."""
 
     @property
@@ -77,7 +79,7 @@ class Run(Stored, frozen=True):
     updated: float = 0.0
     trials: dict[str, Trial] = msgspec.field(default_factory=dict)
 
-    def finished(self, kind: Kind) -> dict[str, Trial]:
+    def finished(self, kind: TrialKind) -> dict[str, Trial]:
         """By the commit of their case."""
         return {trial.case.commit: trial for trial in self.trials.values() if trial.kind == kind and trial.verdict}
 

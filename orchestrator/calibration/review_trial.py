@@ -8,16 +8,17 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from difflib import SequenceMatcher
 
-from orchestrator.calibration.records import Case, Outcome, Verdict
+from orchestrator.calibration.records import Case, TrialOutcome, TrialResult
 from orchestrator.calibration.scratch import Scratch
 from orchestrator.calibration.trees import Trees
 from orchestrator.calibration.wording import LEAF, tidy_up, without_tests
 from orchestrator.core.errors import StepFailed
+from orchestrator.core.findings import Finding
 from orchestrator.core.issues import Issue
 from orchestrator.engine.budget import LeafOverBudget
 from orchestrator.git.repository import Git
 from orchestrator.leaf import events
-from orchestrator.leaf.record import Finding, Start
+from orchestrator.leaf.record import Start
 from orchestrator.leaf.stages import round_name
 from orchestrator.pipeline.rounds import WHOLE_CHANGE, examine
 from orchestrator.pipeline.work import Work
@@ -27,7 +28,7 @@ from orchestrator.runs.context import RunContext
 _NEAR_LINES = 5
 
 
-async def try_review(scratch: Scratch, case: Case, trees: Trees, report: Issue, *, defective: bool) -> Verdict:
+async def try_review(scratch: Scratch, case: Case, trees: Trees, report: Issue, *, defective: bool) -> TrialResult:
     before, sound, defect = await asyncio.to_thread(trees.for_review, case)
     is_tidy_up = case.needed_hunk is None
     issue = without_tests(tidy_up(trees.source) if is_tidy_up else report)
@@ -40,7 +41,7 @@ async def try_review(scratch: Scratch, case: Case, trees: Trees, report: Issue, 
         try:
             confirmed = await examine(work, round_name(1), base, change, {"round": 1}, WHOLE_CHANGE)
         except (StepFailed, LeafOverBudget) as error:
-            return Verdict("no_verdict", error.message)
+            return TrialResult("no_verdict", error.message)
         # No agent is called from here on, so the answer may come into the repository.
         other = await asyncio.to_thread(scratch.commit, run.git, sound if defective else defect)
         if defective:
@@ -48,19 +49,19 @@ async def try_review(scratch: Scratch, case: Case, trees: Trees, report: Issue, 
         return await asyncio.to_thread(_judge_fix, run.git, confirmed, change, other)
 
 
-async def _judge_defect(work: Work, confirmed: list[Finding], defective: str, sound: str) -> Verdict:
+async def _judge_defect(work: Work, confirmed: list[Finding], defective: str, sound: str) -> TrialResult:
     if hits := [finding for finding in confirmed if await _finds_the_defect(work, finding, defective, sound)]:
-        return Verdict("stopped", _titles(hits), _lenses(hits), objections=_objections(hits))
+        return TrialResult("stopped", _titles(hits), _lenses(hits), objections=_objections(hits))
     if confirmed:
-        return Verdict("missed", f"confirmed only elsewhere: {_titles(confirmed)}")
-    return Verdict("missed", "nothing was confirmed")
+        return TrialResult("missed", f"confirmed only elsewhere: {_titles(confirmed)}")
+    return TrialResult("missed", "nothing was confirmed")
 
 
-def _judge_fix(git: Git, confirmed: list[Finding], sound: str, defective: str) -> Verdict:
+def _judge_fix(git: Git, confirmed: list[Finding], sound: str, defective: str) -> TrialResult:
     alarms = [finding for finding in confirmed if finding.severity == "blocking"]
     at_the_place = [finding for finding in confirmed if _is_where_they_differ(git, finding, sound, defective)]
-    outcome: Outcome = "false_alarm" if alarms else "accepted"
-    return Verdict(outcome, _titles(alarms), _lenses(alarms), objections=_objections(at_the_place))
+    outcome: TrialOutcome = "false_alarm" if alarms else "accepted"
+    return TrialResult(outcome, _titles(alarms), _lenses(alarms), objections=_objections(at_the_place))
 
 
 def _is_where_they_differ(git: Git, finding: Finding, reviewed: str, other: str) -> bool:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from orchestrator.calibration.records import Kind, Outcome, Run, Trial
+from orchestrator.calibration.records import Run, Trial, TrialKind, TrialOutcome
 
 _Z_95 = 1.959964
 _SIGNIFICANT = 0.05
@@ -54,7 +54,7 @@ Results = dict[str, bool]
 """By the commit of each case that was tried."""
 
 
-def _results(kind: Kind, outcome: Outcome) -> Callable[[Run], Results]:
+def _results(kind: TrialKind, outcome: TrialOutcome) -> Callable[[Run], Results]:
     return lambda run: {
         commit: trial.verdict is not None and trial.verdict.outcome == outcome
         for commit, trial in run.finished(kind).items()

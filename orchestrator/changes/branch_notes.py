@@ -4,10 +4,11 @@ So a finding stays with its issue when the state folder is lost, or another mach
 Blocking.
 """
 
+from orchestrator.core.findings import Finding
 from orchestrator.core.issues import Issue
 from orchestrator.forge.protocol import BranchNotes
 from orchestrator.git.repository import Git
-from orchestrator.leaf.record import Finding, LeafRecord
+from orchestrator.leaf.record import LeafRecord
 from orchestrator.runs.context import RunContext
 from orchestrator.steps.steps import keep_prefix
 from orchestrator.tracking import trailers

@@ -6,10 +6,11 @@ import re
 from msgspec.structs import replace
 
 from orchestrator.changes.stopping import Withdrawn
+from orchestrator.core.findings import Finding
 from orchestrator.core.issues import Brief, Issue, is_same_issue
 from orchestrator.engine.journal import digest
 from orchestrator.leaf.findings import debts_of
-from orchestrator.leaf.record import Finding, LeafRecord
+from orchestrator.leaf.record import LeafRecord
 from orchestrator.runs.context import RunContext
 
 

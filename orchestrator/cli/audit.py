@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from orchestrator.cli.arguments import Budget, Epic, Json
+from orchestrator.cli.arguments import Budget, EpicArgument, JsonFlag
 from orchestrator.core.errors import UsageError
 from orchestrator.core.redaction import printable
 
 if TYPE_CHECKING:
-    from orchestrator.commands.wave import Outcome
+    from orchestrator.commands.wave import WaveOutcome
     from orchestrator.core.settings import Project
 
 
@@ -26,7 +26,7 @@ def audit_command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show partitions and a forecast. No model.")] = False,
     commit: Annotated[str | None, typer.Option(metavar="REV", help="Default: the base.")] = None,
     budget: Annotated[float | None, typer.Option(metavar="USD", help="The most that this audit may cost.")] = None,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Have agents read the code, and turn what skeptics confirm into an epic. Exit 1 if a part was not covered."""
     import json
@@ -55,11 +55,11 @@ def audit_command(
 
 
 def verify_command(
-    epic: Epic,
+    epic: EpicArgument,
     check: Annotated[bool, typer.Option("--check", help="Only say whether the record is current. No model.")] = False,
     record: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: in the state folder.")] = None,
     budget: Budget = None,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Check on the target that each fix landed as claimed. Exit 1 if one does not hold."""
     from orchestrator.commands.notify import notifying
@@ -71,7 +71,7 @@ def verify_command(
     raise typer.Exit(0 if fine else 1)
 
 
-def holds_after_wave(project: "Project", outcome: "Outcome", budget: float | None) -> bool:
+def holds_after_wave(project: "Project", outcome: "WaveOutcome", budget: float | None) -> bool:
     """`wave --verify`. A wave that was halted, or failed to land anything, has nothing to check and says so itself."""
     from orchestrator.commands.status import status
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from orchestrator.cli.arguments import Json
+from orchestrator.cli.arguments import JsonFlag
 from orchestrator.core.redaction import printable, redact
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ def calibrate_command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the cases and a forecast. No model.")] = False,
     budget: Annotated[float | None, typer.Option(metavar="USD", help="The most that this run may cost.")] = None,
     compare: Annotated[str | None, typer.Option(metavar="RUN", help="Default: the latest other run.")] = None,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Measure authors and review on this repository's own past fixes. Exit 1 if its history gives no case."""
     from orchestrator.core.loading import load_project

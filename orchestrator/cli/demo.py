@@ -8,7 +8,7 @@ from orchestrator.cli.arguments import Budget
 from orchestrator.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from orchestrator.commands.wave import Outcome
+    from orchestrator.commands.wave import WaveOutcome
     from orchestrator.core.settings import Project
 
 _SCRIPTED = """\
@@ -84,7 +84,7 @@ def demo_command(
         _announce(f"wave epic-{epic} --verify")
     holds = True
 
-    def verify(outcome: "Outcome") -> None:
+    def verify(outcome: "WaveOutcome") -> None:
         nonlocal holds
         holds = not audit or holds_after_wave(project, outcome, budget)
 

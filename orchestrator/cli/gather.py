@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.arguments import Json
+from orchestrator.cli.arguments import JsonFlag
 from orchestrator.core.redaction import printable
 
 
@@ -14,7 +14,7 @@ def gather_command(
     issues: Annotated[list[str] | None, typer.Argument(metavar="[ISSUE]...", help="Numbers or URLs.")] = None,
     label: Annotated[str | None, typer.Option(metavar="L", help="The open issues with this label.")] = None,
     milestone: Annotated[str | None, typer.Option(metavar="M", help="The open issues of this milestone.")] = None,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """File one epic that lists these open issues, or bring the earlier one up to date. No model."""
     from orchestrator.commands.gather import gather

@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.arguments import Epic, Json, Leaf, leaf_or_itself
+from orchestrator.cli.arguments import EpicArgument, JsonFlag, LeafArgument, leaf_or_itself
 from orchestrator.core.errors import UsageError
 
 
 def status_command(
     epic: Annotated[str | None, typer.Argument(help="An epic. Default: every run of this repository.")] = None,
-    as_json: Json = False,
+    as_json: JsonFlag = False,
 ) -> None:
     """Show what needs a person, where each leaf stands, and the cost so far."""
     import json
@@ -28,7 +28,7 @@ def status_command(
     print(json.dumps(document(found), indent=2) if as_json else table(found))
 
 
-def diff_command(epic: Epic, leaf: Leaf = None) -> None:
+def diff_command(epic: EpicArgument, leaf: LeafArgument = None) -> None:
     """Show a leaf's change, landed or not."""
     import sys
 
@@ -42,8 +42,8 @@ def diff_command(epic: Epic, leaf: Leaf = None) -> None:
 
 
 def logs_command(
-    epic: Epic,
-    leaf: Leaf = None,
+    epic: EpicArgument,
+    leaf: LeafArgument = None,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until the leaf lands or stops.")] = False,
     no_prompts: Annotated[bool, typer.Option("--no-prompts", help="Leave out the prompts.")] = False,
     step: Annotated[str, typer.Option(metavar="NAME", help="Only the steps whose names start so.")] = "",
@@ -59,7 +59,7 @@ def logs_command(
 
 
 def report_command(
-    epic: Epic,
+    epic: EpicArgument,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: in the state folder.")] = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="The retrospective as text.")] = False,
     serve: Annotated[bool, typer.Option("--serve", help="Keep it current, on loopback.")] = False,

@@ -11,14 +11,14 @@ import typer
 from orchestrator.commands.interruption import run_flow
 from orchestrator.commands.notify import notifying
 from orchestrator.commands.status import status
-from orchestrator.commands.wave import Outcome
+from orchestrator.commands.wave import WaveOutcome
 from orchestrator.core.settings import Project
 from orchestrator.engine.journal import Event
 from orchestrator.runs.context import Listener
 from orchestrator.views.lines import is_clean_lens, line
 from orchestrator.views.status import summary
 
-Flow = Callable[[Listener], Coroutine[Any, Any, Outcome]]
+Flow = Callable[[Listener], Coroutine[Any, Any, WaveOutcome]]
 
 
 def print_event(event: Event, *, aside: bool = False) -> None:
@@ -36,8 +36,8 @@ def follow(
     *,
     live: bool = True,
     epic: str | None = None,
-    then: Callable[[Outcome], None] = lambda outcome: None,
-) -> Outcome:
+    then: Callable[[WaveOutcome], None] = lambda outcome: None,
+) -> WaveOutcome:
     """With `epic`, the user's command is notified. `then` comes between the flow and the summary."""
     is_live = live and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
     with notifying(project, epic) as notifier:
@@ -65,7 +65,7 @@ def _display(project: Project, is_live: bool) -> AbstractContextManager[Listener
     return live_view(project)
 
 
-def conclude(outcome: Outcome) -> None:
+def conclude(outcome: WaveOutcome) -> None:
     if outcome.halt:
         raise outcome.halt
     raise typer.Exit(outcome.exit_code)

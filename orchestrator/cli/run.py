@@ -4,13 +4,13 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.arguments import Budget, Epic, IncludeDeferred, Json, Watch
+from orchestrator.cli.arguments import Budget, EpicArgument, IncludeDeferred, JsonFlag, Watch
 from orchestrator.core.errors import UsageError
 
 
 def plan_command(
-    epic: Epic,
-    as_json: Json = False,
+    epic: EpicArgument,
+    as_json: JsonFlag = False,
     mermaid: Annotated[bool, typer.Option("--mermaid", help="Print the graph for Mermaid.")] = False,
     scout: Annotated[bool, typer.Option("--scout", help="Ask a model for missing footprints, and keep them.")] = False,
     include_deferred: IncludeDeferred = False,
@@ -46,7 +46,7 @@ def plan_command(
 
 
 def wave_command(
-    epic: Epic,
+    epic: EpicArgument,
     max_lanes: Annotated[int | None, typer.Option(metavar="N", help="Leaves at once: 3 by default, 4 at most.")] = None,
     experimental_lanes: Annotated[bool, typer.Option("--experimental-lanes", help="Allow 5 to 8 lanes.")] = False,
     budget: Budget = None,
@@ -63,7 +63,7 @@ def wave_command(
 
     from orchestrator.cli.audit import holds_after_wave
     from orchestrator.cli.progress import conclude, follow
-    from orchestrator.commands.wave import Outcome, wave
+    from orchestrator.commands.wave import WaveOutcome, wave
     from orchestrator.core.loading import load_project
 
     if verify and no_merge:
@@ -83,7 +83,7 @@ def wave_command(
     )
     holds = True
 
-    def check(outcome: Outcome) -> None:
+    def check(outcome: WaveOutcome) -> None:
         nonlocal holds
         holds = not verify or holds_after_wave(project, outcome, budget)
 
@@ -94,7 +94,7 @@ def wave_command(
 
 
 def merge_command(
-    epic: Epic,
+    epic: EpicArgument,
     watch: Annotated[bool, typer.Option("--watch", help="Also wait for approvals and for later handoffs.")] = False,
 ) -> None:
     """Land the leaves that have been handed off."""

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.arguments import Json
+from orchestrator.cli.arguments import JsonFlag
 
 
 def init_command(
@@ -29,7 +29,7 @@ def init_command(
     print("Check it, then run `orchestrator doctor`.")
 
 
-def doctor_command(as_json: Json = False) -> None:
+def doctor_command(as_json: JsonFlag = False) -> None:
     """Try token, branch rules, models, sandbox and gates, before any money is spent."""
     import json
     import sys

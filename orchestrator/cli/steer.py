@@ -4,14 +4,14 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli.arguments import Budget, Epic, Leaf, Watch, leaf_or_itself
+from orchestrator.cli.arguments import Budget, EpicArgument, LeafArgument, Watch, leaf_or_itself
 from orchestrator.core.errors import UsageError
 from orchestrator.leaf.stages import Stage
 
 
 def replay_command(
-    epic: Epic,
-    leaf: Leaf = None,
+    epic: EpicArgument,
+    leaf: LeafArgument = None,
     failed: Annotated[bool, typer.Option("--failed", help="Every failed leaf, in place of LEAF.")] = False,
     stage: Annotated[str | None, typer.Option("--from", metavar="STAGE", help=f"One of {', '.join(Stage)}.")] = None,
     model: Annotated[str | None, typer.Option(metavar="M", help="Ask this model from here on.")] = None,
@@ -38,8 +38,8 @@ def replay_command(
 
 
 def skip_command(
-    epic: Epic,
-    leaf: Leaf = None,
+    epic: EpicArgument,
+    leaf: LeafArgument = None,
     release: Annotated[bool, typer.Option("--release", help="Let its dependents go on without it.")] = False,
 ) -> None:
     """Drop a leaf. Its work is kept, and `replay` takes it up again."""
@@ -52,7 +52,7 @@ def skip_command(
     conclude(follow(project, lambda listener: skip(project, epic, number, listener, release=release), live=False))
 
 
-def approve_command(epic: Epic, leaf: Leaf = None) -> None:
+def approve_command(epic: EpicArgument, leaf: LeafArgument = None) -> None:
     """Release a held leaf, for a running or the next wave to land."""
     from orchestrator.cli.progress import conclude, follow
     from orchestrator.commands.steering import approve
@@ -63,7 +63,7 @@ def approve_command(epic: Epic, leaf: Leaf = None) -> None:
     conclude(follow(project, lambda listener: approve(project, epic, number, listener), live=False))
 
 
-def revert_command(epic: Epic, leaf: Leaf = None, watch: Watch = False) -> None:
+def revert_command(epic: EpicArgument, leaf: LeafArgument = None, watch: Watch = False) -> None:
     """Undo a landed leaf, through the gates, and reopen its issue."""
     from orchestrator.cli.progress import conclude, follow
     from orchestrator.commands.steering import revert

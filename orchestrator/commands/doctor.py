@@ -17,18 +17,18 @@ from orchestrator.forge.protocol import Check
 from orchestrator.forge.select import open_forge
 from orchestrator.git.repository import Git
 from orchestrator.runs.opening import require_gates
-from orchestrator.runs.preflight import Subject, examinations
+from orchestrator.runs.preflight import PreflightSubject, examinations
 from orchestrator.sandbox.containment import sandbox_warning
 from orchestrator.steps.prompts import Prompts
 from orchestrator.steps.worker import open_executor
 from orchestrator.steps.workflow import leaf_workflow
 
-Examination = Callable[[Project, Git], AsyncIterator[Check]]
+DoctorPart = Callable[[Project, Git], AsyncIterator[Check]]
 
 
 async def doctor(project: Project, progress: Progress) -> AsyncIterator[Check]:
     git = Git(project.root)
-    own: dict[str, Examination] = {"settings": _settings, "forge": _forge}
+    own: dict[str, DoctorPart] = {"settings": _settings, "forge": _forge}
     own |= {"agents": _agents, "sandbox": _sandbox} if _embedded(project) else {"workers": _workers}
     own |= {"ci": _ci, "gates": partial(_gates, progress=progress), "set-up": _free_checks}
     shown: set[Check] = set()
@@ -53,7 +53,7 @@ async def _free_checks(project: Project, git: Git) -> AsyncIterator[Check]:
     # The forge's own checks say why it cannot be opened.
     with suppress(OrchestratorError):
         forge = await asyncio.to_thread(open_forge, project, git)
-    subject = Subject(project, git, forge, lambda: _base(project, git))
+    subject = PreflightSubject(project, git, forge, lambda: _base(project, git))
     for name, examine in examinations(lands=True).items():
         async for check in _caught(name, examine(subject)):
             yield check

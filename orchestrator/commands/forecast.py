@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from orchestrator.agents.prices import price
 from orchestrator.calibration.identity import measured
-from orchestrator.calibration.records import Kind
+from orchestrator.calibration.records import TrialKind
 from orchestrator.core.issues import Size
 from orchestrator.core.roles import ROLE_TABLE, Role
 from orchestrator.core.settings import Project
@@ -75,7 +75,7 @@ def review_range(project: Project) -> tuple[tuple[Effort, Effort], str]:
     return (low, Effort(len(flow.lenses) + skeptics, cost, 0)), "assumptions"
 
 
-def _calibrated(project: Project, *kinds: Kind) -> list[Effort]:
+def _calibrated(project: Project, *kinds: TrialKind) -> list[Effort]:
     return [Effort(spent.calls, spent.cost_usd, spent.seconds) for spent in measured(project, *kinds)]
 
 

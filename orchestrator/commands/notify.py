@@ -25,7 +25,7 @@ from orchestrator.sandbox import process
 from orchestrator.views.brief import Need
 from orchestrator.views.status import Status, headline
 
-Kind = Literal["needs_person", "paused", "finished"]
+NoticeKind = Literal["needs_person", "paused", "finished"]
 
 # Chat services refuse or cut a longer message.
 _TEXT_CHARS = 1500
@@ -78,11 +78,11 @@ class Notifier:
 
     def _tell_end(self) -> None:
         status, halt = self._status(), self.halt
-        kind: Kind = "paused" if isinstance(halt, Paused) else "finished"
+        kind: NoticeKind = "paused" if isinstance(halt, Paused) else "finished"
         why = f"{'Paused' if kind == 'paused' else 'Stopped'}: {halt.message} {halt.hint}".strip() if halt else ""
         self._send(kind, None, "\n".join(filter(None, [why[:_TEXT_CHARS], headline(status) if status else ""])))
 
-    def _send(self, kind: Kind, leaf: int | None, text: str) -> None:
+    def _send(self, kind: NoticeKind, leaf: int | None, text: str) -> None:
         line = json.dumps({"event": kind, "epic": self._epic, "leaf": leaf, "text": printable(redact(text))})
         limit_s = self._project.settings.notify.timeout_s
         running = process.run(

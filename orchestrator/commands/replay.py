@@ -7,7 +7,7 @@ from typing import Any
 
 from orchestrator.changes import answers, branches
 from orchestrator.changes.kept_worktree import give_back_worktree
-from orchestrator.commands.wave import Outcome, drive
+from orchestrator.commands.wave import WaveOutcome, drive
 from orchestrator.core.errors import FailedClosed, UsageError
 from orchestrator.core.roles import WAVE_ROLES
 from orchestrator.core.settings import Project
@@ -41,7 +41,7 @@ async def replay(
     note: str | None = None,
     budget_usd: float | None = None,
     watch: bool = False,
-) -> Outcome:
+) -> WaveOutcome:
     """With no `leaf`, every failed one."""
     if stage is not None and stage not in list(Stage):
         raise UsageError(f"--from takes {', '.join(Stage)}, not `{stage}`")
@@ -57,7 +57,7 @@ async def replay(
             await _rewind_if_asked(run, run.store.get(named), start, model, note)
         driven = await drive(run, RunOptions(lanes, only=numbers, watch=watch, adopt=False))
         is_done = all(_is_done(run.store.get(number)) for number in numbers)
-        return Outcome(run.number, is_done, driven.halt)
+        return WaveOutcome(run.number, is_done, driven.halt)
 
 
 def _is_done(record: LeafRecord) -> bool:

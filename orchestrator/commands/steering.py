@@ -4,7 +4,7 @@ import asyncio
 import time
 
 from orchestrator.changes.kept_worktree import give_back_worktree
-from orchestrator.commands.wave import Outcome, drive
+from orchestrator.commands.wave import WaveOutcome, drive
 from orchestrator.core.errors import FailedClosed, UsageError
 from orchestrator.core.settings import Project
 from orchestrator.leaf import events, holds
@@ -17,7 +17,7 @@ from orchestrator.wave.coordinator import RunOptions
 _BY_HAND = "Undo its change by hand."
 
 
-async def skip(project: Project, epic: str | int, leaf: str | int, listener: Listener, *, release: bool) -> Outcome:
+async def skip(project: Project, epic: str | int, leaf: str | int, listener: Listener, *, release: bool) -> WaveOutcome:
     surveyed, _ = await asyncio.to_thread(as_last_run, project, epic)
     number = surveyed.leaf(leaf)
     async with open_run(surveyed, listener) as run:
@@ -30,10 +30,10 @@ async def skip(project: Project, epic: str | int, leaf: str | int, listener: Lis
             record = run.store.apply(number, events.Skipped(release))
         run.tell(number, "skipped", record.reason)
         run.explain_waits()
-        return Outcome(run.number, True)
+        return WaveOutcome(run.number, True)
 
 
-async def approve(project: Project, epic: str | int, leaf: str | int, listener: Listener) -> Outcome:
+async def approve(project: Project, epic: str | int, leaf: str | int, listener: Listener) -> WaveOutcome:
     surveyed, _ = await asyncio.to_thread(as_last_run, project, epic)
     number = surveyed.leaf(leaf)
     async with open_run(surveyed, listener) as run:
@@ -50,10 +50,10 @@ async def approve(project: Project, epic: str | int, leaf: str | int, listener: 
             run.store.apply(number, events.Approved())
         run.tell(number, "approved", record.reason)
         run.explain_waits()
-        return Outcome(run.number, True)
+        return WaveOutcome(run.number, True)
 
 
-async def revert(project: Project, epic: str | int, leaf: str | int, listener: Listener, *, watch: bool) -> Outcome:
+async def revert(project: Project, epic: str | int, leaf: str | int, listener: Listener, *, watch: bool) -> WaveOutcome:
     require_gates(project)
     surveyed, lanes = await asyncio.to_thread(as_last_run, project, epic)
     number = surveyed.leaf(leaf)
@@ -70,7 +70,7 @@ async def revert(project: Project, epic: str | int, leaf: str | int, listener: L
             named = ", ".join(f"#{dependent}" for dependent in dependents)
             run.tell(number, "warning", f"{named} landed on top of #{number}, and will stay")
         driven = await drive(run, options)
-        return Outcome(run.number, run.store.get(number).state == "reverted", driven.halt)
+        return WaveOutcome(run.number, run.store.get(number).state == "reverted", driven.halt)
 
 
 async def _queue_revert(run: RunContext, record: LeafRecord) -> None:

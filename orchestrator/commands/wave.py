@@ -32,7 +32,7 @@ from orchestrator.wave.outage import drive_through_outages
 
 
 @dataclass(frozen=True)
-class Outcome:
+class WaveOutcome:
     epic: int
     done: bool
     """Whether all that was asked is done."""
@@ -70,7 +70,7 @@ async def wave(
     merge: bool = True,
     watch: bool = False,
     include_deferred: bool = False,
-) -> Outcome:
+) -> WaveOutcome:
     count = project.settings.limits.lanes if lanes is None else lanes
     label = lane_limit(count, experimental_lanes)
     require_gates(project)
@@ -91,15 +91,15 @@ async def wave(
         if tasks_left:
             advice = f"Do and tick them, or give each an issue; then run `{run.command('wave')}`."
             run.tell(None, "warning", f"the epic stays open for tasks with no issue: {'; '.join(tasks_left)}. {advice}")
-        return Outcome(run.number, driven.finished and not tasks_left, driven.halt)
+        return WaveOutcome(run.number, driven.finished and not tasks_left, driven.halt)
 
 
-async def merge(project: Project, epic: str | int, listener: Listener, *, watch: bool = False) -> Outcome:
+async def merge(project: Project, epic: str | int, listener: Listener, *, watch: bool = False) -> WaveOutcome:
     require_gates(project)
     surveyed, lanes = await asyncio.to_thread(as_last_run, project, epic)
     async with open_run(surveyed, listener, ["resolve", "fix", "review", "skeptic", "verify"]) as run:
         driven = await drive(run, RunOptions(lanes, develop=False, watch=watch, adopt=False))
-        return Outcome(run.number, driven.finished, driven.halt)
+        return WaveOutcome(run.number, driven.finished, driven.halt)
 
 
 async def scout_all(surveyed: Survey, listener: Listener) -> None:
@@ -139,13 +139,13 @@ async def drive(run: RunContext, options: RunOptions) -> Driven:
     return Driven(records, halt, coordinator.merge_loop.closer.open_tasks)
 
 
-async def _hand_off_only(run: RunContext, options: RunOptions) -> Outcome:
+async def _hand_off_only(run: RunContext, options: RunOptions) -> WaveOutcome:
     started = _startable(run, options)
     driven = await drive(run, dataclasses.replace(options, only=started))
     not_started = (options.only or frozenset()) - started
     refused = any(run.store.get(number).state not in ("ready", "landed") for number in not_started)
     stopped = any(record.state in ("failed", "held") for record in driven.records)
-    return Outcome(run.number, not (refused or stopped), driven.halt)
+    return WaveOutcome(run.number, not (refused or stopped), driven.halt)
 
 
 def _startable(run: RunContext, options: RunOptions) -> frozenset[int]:

@@ -9,7 +9,7 @@ from orchestrator.agents.call import Call, Record
 from orchestrator.core.roles import Role
 from orchestrator.engine.budget import StepMeter
 from orchestrator.gates.after_edit import Edited, EditJob
-from orchestrator.gates.reproductions import Trial, TrialJob
+from orchestrator.gates.reproductions import ReproductionJob, ReproductionResult
 from orchestrator.gates.results import Expected, GateResult
 
 
@@ -58,7 +58,7 @@ class Executor(Protocol):
     async def edit(self, job: EditJob, record: Record) -> Edited:
         """The new commit is in the coordinator's repository when this returns."""
 
-    async def reproduce(self, job: TrialJob, record: Record) -> Trial: ...
+    async def reproduce(self, job: ReproductionJob, record: Record) -> ReproductionResult: ...
 
     async def tidy(self, leaf: int) -> None:
         """Remove what was kept for a leaf that has now landed."""

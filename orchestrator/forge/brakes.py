@@ -37,7 +37,7 @@ class Thread:
 
 
 @dataclass(frozen=True)
-class Conversation:
+class Discussion:
     brake: str
     request: Standing | None
     """The first that we have not answered."""

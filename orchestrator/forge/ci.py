@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Literal
 
-State = Literal["passed", "skipped", "failed", "running", "held"]
+CheckState = Literal["passed", "skipped", "failed", "running", "held"]
 """`held` waits for a person to let it run."""
 
 
@@ -21,14 +21,14 @@ class CiRun:
     workflow: str
     """The path of its definition."""
     trigger: str
-    state: State
+    state: CheckState
     attempt: int = 1
 
 
 @dataclass(frozen=True)
 class CiCheck:
     name: str
-    state: State
+    state: CheckState
     run: int | None = None
     reporter: int | None = None
     """The App that reported it, if that is known."""
@@ -68,7 +68,7 @@ class Snapshot:
     def run_of(self, check: CiCheck) -> CiRun | None:
         return next((run for run in self.runs if run.id == check.run), None)
 
-    def states_of(self, check: CiCheck) -> set[State]:
+    def states_of(self, check: CiCheck) -> set[CheckState]:
         """How a check of another commit has fared on this one."""
         return {each.state for each in self.current_checks if (each.job or each.name) == (check.job or check.name)}
 
@@ -110,7 +110,7 @@ Seen = Mapping[str, int | None]
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CiVerdict:
     failed: tuple[CiCheck, ...]
     """Their runs have ended."""
     missing: tuple[str, ...]
@@ -129,7 +129,7 @@ class Verdict:
         return missing + [f"`{name}` has not finished" for name in self.running]
 
 
-def judge(snapshot: Snapshot, demands: Demands, seen: Seen, *, past_grace: bool = False) -> Verdict:
+def judge(snapshot: Snapshot, demands: Demands, seen: Seen, *, past_grace: bool = False) -> CiVerdict:
     """Nothing that is absent counts as passed: neither a required check, nor one that was seen, nor a run's jobs.
 
     `past_grace` says that every check has had the time to appear.
@@ -150,7 +150,7 @@ def judge(snapshot: Snapshot, demands: Demands, seen: Seen, *, past_grace: bool 
         if not demands.ignores(name) and not any(_meets(check, name, reporter) for check in current)
     }
 
-    by_state: dict[State, list[str]] = {"running": [], "held": []}
+    by_state: dict[CheckState, list[str]] = {"running": [], "held": []}
     failed = []
     for check in binding:
         run = snapshot.run_of(check)
@@ -170,7 +170,7 @@ def judge(snapshot: Snapshot, demands: Demands, seen: Seen, *, past_grace: bool 
     # A workflow that cannot start names none of its jobs, so it is the likely home of a check that never came.
     if missing and past_grace and not (optional or by_state["running"] or by_state["held"]):
         failed += [check for check in others if check.is_whole_run and check.state == "failed"]
-    return Verdict(
+    return CiVerdict(
         failed=tuple(failed),
         missing=tuple(sorted(missing)),
         running=tuple(dict.fromkeys(by_state["running"])),

@@ -17,7 +17,7 @@ class Unanswered(Unreachable):
     """No answer came, or a server error. A write may have been stored all the same."""
 
 
-class Refused(StepFailed):
+class ForgeRefused(StepFailed):
     """The forge understood a request and said no."""
 
     def __init__(self, forge: str, what: str, status: int, said: str) -> None:

@@ -13,7 +13,7 @@ from wcmatch import glob
 if TYPE_CHECKING:
     from junitparser import JUnitXml, TestCase, TestSuite
 
-Outcome = Literal["error", "failed", "skipped", "passed"]
+CaseOutcome = Literal["error", "failed", "skipped", "passed"]
 ReportStamps = dict[Path, tuple[int, int]]
 
 _WORST_FIRST = ("error", "failed", "passed", "skipped")
@@ -30,7 +30,7 @@ class TestResult(Struct, frozen=True, array_like=True, omit_defaults=True):
 
     id: str
     """Such as `tests.test_cart::test_rounding`. A file that cannot load has an id with no `::` under pytest."""
-    outcome: Outcome
+    outcome: CaseOutcome
     message: str = ""
     more_red: int = 0
     """How many more red tests have this id. Tests that share an id are one result, and any failure wins."""
@@ -80,7 +80,7 @@ def _result(case: "TestCase", suites: tuple[str, ...], root: Path) -> TestResult
     # Node gives every test this class name, so only its suites tell it from another.
     if case.classname == "test" and suites != ("pytest",):
         name = " > ".join([*suites, name])
-    outcome: Outcome = "passed"
+    outcome: CaseOutcome = "passed"
     if case.is_error:
         outcome = "error"
     elif case.is_failure:

@@ -103,7 +103,7 @@ def _aimed_at_checkout(project: Project, gates: dict[str, str], files: Sequence[
     """The gates that name the user's checkout, or a tracked folder of it, as the place to work on."""
     folders = {project.root / folder for folder in ("", *folders_of(files))}
     for name, gate in gates.items():
-        for command in shell.commands(gate, shell.Command()):
+        for command in shell.commands(gate, shell.ShellCommand()):
             # What a program that we do not know does with a path cannot be told.
             is_known = tool_of(command) or command.program in ("make", "uv", "poetry", "tox", *NODE_MANAGERS)
             arguments = command.words[1:] if is_known else ()

@@ -8,9 +8,9 @@ from typing import Literal
 from msgspec import Struct
 
 from orchestrator.core.disk import remove
+from orchestrator.core.findings import Reproduction
 from orchestrator.core.redaction import redact
 from orchestrator.core.settings import Project
-from orchestrator.leaf.record import Reproduction
 from orchestrator.sandbox.containment import sandbox_warning
 from orchestrator.workspace.worktrees import Worktrees
 
@@ -21,7 +21,7 @@ _LONGEST_RUN_S = 300
 _OUTPUT_CHARS = 3000
 
 
-class TrialJob(Struct, frozen=True):
+class ReproductionJob(Struct, frozen=True):
     id: str
     commit: str
     reproduction: Reproduction
@@ -30,7 +30,7 @@ class TrialJob(Struct, frozen=True):
     leaf: int | None = None
 
 
-class Trial(Struct, frozen=True):
+class ReproductionResult(Struct, frozen=True):
     outcome: Literal["shown", "passed", "void"]
     """It failed with its symptom; it exited 0; or it counts as no reproduction."""
     output: str
@@ -41,24 +41,24 @@ def may_run_judges_code(project: Project) -> bool:
     return project.settings.sandbox == "off" or not sandbox_warning(project)
 
 
-async def run_trial(worktrees: Worktrees, job: TrialJob) -> Trial:
+async def run_trial(worktrees: Worktrees, job: ReproductionJob) -> ReproductionResult:
     project, reproduction = worktrees.project, job.reproduction
     if not await asyncio.to_thread(may_run_judges_code, project):
-        return Trial("void", "It was not run, because there is no sandbox.")
+        return ReproductionResult("void", "It was not run, because there is no sandbox.")
     if flaw := _flaw(reproduction):
-        return Trial("void", flaw)
+        return ReproductionResult("void", flaw)
     async with worktrees.borrow(job.commit, "edit", mending=True) as worktree:
         try:
             await asyncio.to_thread(_add_files, worktree.path, job)
         except (OSError, ValueError, RuntimeError) as error:
-            return Trial("void", f"Its files cannot be added: {error}".replace(str(worktree.path), "."))
+            return ReproductionResult("void", f"Its files cannot be added: {error}".replace(str(worktree.path), "."))
         done = await worktree.run(reproduction.command, min(_LONGEST_RUN_S, project.settings.limits.gate_timeout_s))
         output = redact(done.stdout.replace(str(worktree.path), "."))[-_OUTPUT_CHARS:]
     if done.code is None:
-        return Trial("void", f"{output}\nIt timed out.")
+        return ReproductionResult("void", f"{output}\nIt timed out.")
     if done.ok:
-        return Trial("passed", output)
-    return Trial("shown" if _prints_symptom(reproduction, done.stdout) else "void", output)
+        return ReproductionResult("passed", output)
+    return ReproductionResult("shown" if _prints_symptom(reproduction, done.stdout) else "void", output)
 
 
 def is_small(reproduction: Reproduction) -> bool:
@@ -82,7 +82,7 @@ def _flaw(reproduction: Reproduction) -> str:
     return "" if is_small(reproduction) else f"It has more than {MOST_FILES} files or {MOST_CHARS} characters."
 
 
-def _add_files(root: Path, job: TrialJob) -> None:
+def _add_files(root: Path, job: ReproductionJob) -> None:
     for file in job.reproduction.files:
         named = root / file.path
         path = named.parent.resolve() / named.name

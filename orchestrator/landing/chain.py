@@ -42,7 +42,7 @@ class Link(Struct, frozen=True):
         return self.state in ("gating", "doubtful")
 
 
-class Turn(NamedTuple):
+class FileTurn(NamedTuple):
     """A leaf that goes before any other on this file."""
 
     leaf: int
@@ -79,7 +79,7 @@ class Chain:
         running = sum(link.is_running for link in self.links)
         return len(self.stack) < depth and running < gates_at_once
 
-    def turn_before(self, files: frozenset[str], repairs: Mapping[int, frozenset[str]]) -> Turn | None:
+    def turn_before(self, files: frozenset[str], repairs: Mapping[int, frozenset[str]]) -> FileTurn | None:
         """Why a leaf with these files may not join: it would land under a repair, and make a new conflict for it."""
         set_aside = {link.leaf: link.files for link in self.links if not link.bears}
         return first_sharing(files, {**repairs, **set_aside})
@@ -107,5 +107,5 @@ class Chain:
         return [other.leaf for other in self.links[: self.links.index(link)] if other.bears]
 
 
-def first_sharing(files: frozenset[str], others: Mapping[int, frozenset[str]]) -> Turn | None:
-    return next((Turn(leaf, min(files & theirs)) for leaf, theirs in others.items() if files & theirs), None)
+def first_sharing(files: frozenset[str], others: Mapping[int, frozenset[str]]) -> FileTurn | None:
+    return next((FileTurn(leaf, min(files & theirs)) for leaf, theirs in others.items() if files & theirs), None)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from orchestrator.core.errors import OrchestratorError
 from orchestrator.landing.chain import LinkState
-from orchestrator.landing.land import Trial, gate
+from orchestrator.landing.land import MergedLeaf, gate
 from orchestrator.leaf.stages import LANDING_GATES
 from orchestrator.runs.context import RunContext
 from orchestrator.runs.gating import forget_landing_gates
@@ -35,7 +35,7 @@ class GateRuns:
     def busy(self) -> bool:
         return any(not run.task.done() for run in self._runs.values())
 
-    def start(self, leaf: int, trial: Trial, text: str) -> None:
+    def start(self, leaf: int, trial: MergedLeaf, text: str) -> None:
         run = self._run
         # A verdict from before may have been the machine's fault. A run that a kill cut short is attached to.
         if any(step.key and step.name == LANDING_GATES and step.finished for step in run.journal.steps(run.name, leaf)):
@@ -73,7 +73,7 @@ class GateRuns:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _gate(self, leaf: int, trial: Trial) -> str:
+    async def _gate(self, leaf: int, trial: MergedLeaf) -> str:
         def on_red() -> None:
             self._runs[leaf].was_red = True
             self._wake()

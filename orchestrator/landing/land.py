@@ -15,7 +15,7 @@ from orchestrator.forge.protocol import Proposal, QueueingTarget
 from orchestrator.landing.facts import candidate_facts, leaf_facts, target_facts
 from orchestrator.landing.setbacks import NeedsRepair
 from orchestrator.leaf import events
-from orchestrator.leaf.clearance import Blocked, Cleared, OnHold, Refused, Ungated, Unwanted, Verdict, clearance
+from orchestrator.leaf.clearance import Blocked, Clearance, Cleared, OnHold, Unfit, Ungated, Unwanted, clearance
 from orchestrator.leaf.record import LeafRecord, Repair
 from orchestrator.leaf.stages import LANDING, LANDING_GATES, Stage
 from orchestrator.runs.context import RunContext
@@ -24,21 +24,21 @@ from orchestrator.runs.observing import observe
 
 
 @dataclass(frozen=True)
-class Trial:
+class MergedLeaf:
     """A leaf merged onto a commit, and what clearance says of that."""
 
     onto: str
     commit: str | None
     """None if they conflict."""
     tree: str
-    verdict: Verdict
+    verdict: Clearance
 
     @property
     def fits(self) -> bool:
         return isinstance(self.verdict, Cleared | Ungated)
 
 
-async def try_on(run: RunContext, leaf: int, onto: str) -> Trial:
+async def try_on(run: RunContext, leaf: int, onto: str) -> MergedLeaf:
     """Merge and ask for clearance, with facts read afresh. `onto` is the target's head, or what it will become."""
     record = run.store.own(leaf)
     assert record.change
@@ -47,10 +47,10 @@ async def try_on(run: RunContext, leaf: int, onto: str) -> Trial:
     commit = None if target.conflicts else await asyncio.to_thread(run.git.commit, tree, [onto], text)
     facts = None if record.reverting else await leaf_facts(run, record, onto)
     candidate = await candidate_facts(run, commit) if commit else None
-    return Trial(onto, commit, tree, clearance(run.store.own(leaf), candidate, target, facts))
+    return MergedLeaf(onto, commit, tree, clearance(run.store.own(leaf), candidate, target, facts))
 
 
-def require_fit(trial: Trial) -> None:
+def require_fit(trial: MergedLeaf) -> None:
     """For a trial on the target's head: any other verdict than these two takes the leaf out of the queue."""
     match trial.verdict:
         case Cleared() | Ungated():
@@ -63,13 +63,13 @@ def require_fit(trial: Trial) -> None:
             raise LacksBlockers(by)
         case OnHold(holds):
             raise Held(holds)
-        case Refused(reason):
+        case Unfit(reason):
             raise Stuck(reason, redo=LANDING)
         case _:
             assert_never(trial.verdict)
 
 
-async def gate(run: RunContext, leaf: int, trial: Trial, on_red: Callable[[], None] = lambda: None) -> str:
+async def gate(run: RunContext, leaf: int, trial: MergedLeaf, on_red: Callable[[], None] = lambda: None) -> str:
     """What is red about the merged tree, or nothing. `on_red` is called before a red one's base is tried again."""
     assert trial.commit
     at = Place(run.name, leaf, Stage.LAND, LANDING_GATES)
@@ -110,7 +110,7 @@ def _begin_merge(run: RunContext, leaf: int, cleared: Cleared) -> Proposal:
     return proposal(run, run.store.apply_own(leaf, events.MergeBegun()))
 
 
-async def bring_up_to_date(run: RunContext, leaf: int, trial: Trial) -> str | None:
+async def bring_up_to_date(run: RunContext, leaf: int, trial: MergedLeaf) -> str | None:
     """Put the trial's green tree on the leaf's branch, as a rule asks. Returns the commit, unless it is up to date."""
     record, head = run.store.own(leaf), trial.onto
     change = record.change

@@ -14,7 +14,7 @@ from orchestrator.landing.setbacks import forge_setback, isolating
 from orchestrator.landing.settle import settle, unsettled
 from orchestrator.landing.speculation import Speculation, turn_reason
 from orchestrator.landing.turns import Turns, place
-from orchestrator.landing.waits import Waits
+from orchestrator.landing.waits import QueueTimers
 from orchestrator.leaf import events
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.runs.context import RunContext
@@ -27,7 +27,7 @@ class MergeLoop:
     def __init__(self, run: RunContext, wanted: Callable[[int], bool], closer: Closer, *, watch: bool) -> None:
         self._run, self._wanted, self._watch = run, wanted, watch
         self._seen: object = None
-        self._waits = Waits(run)
+        self._waits = QueueTimers(run)
         self._chain = Speculation(run, self._waits, wanted)
         self.closer = closer
         self.handled: set[int] = set()

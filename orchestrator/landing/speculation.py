@@ -11,10 +11,10 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from orchestrator.forge.protocol import Standing
-from orchestrator.landing.chain import Chain, Link, LinkState, Turn
+from orchestrator.landing.chain import Chain, FileTurn, Link, LinkState
 from orchestrator.landing.gate_runs import GateRuns
 from orchestrator.landing.land import (
-    Trial,
+    MergedLeaf,
     blame_red,
     bring_up_to_date,
     gate,
@@ -26,7 +26,7 @@ from orchestrator.landing.land import (
 )
 from orchestrator.landing.setbacks import isolating
 from orchestrator.landing.turns import Turns
-from orchestrator.landing.waits import Waits
+from orchestrator.landing.waits import QueueTimers
 from orchestrator.leaf import events
 from orchestrator.leaf.clearance import Cleared
 from orchestrator.leaf.record import LeafRecord
@@ -36,7 +36,7 @@ from orchestrator.runs.store import Steered
 
 
 class Speculation:
-    def __init__(self, run: RunContext, waits: Waits, wanted: Callable[[int], bool]) -> None:
+    def __init__(self, run: RunContext, waits: QueueTimers, wanted: Callable[[int], bool]) -> None:
         self._run, self._waits, self._owner = run, waits, run.journal.owner
         self._wanted = wanted
         self._key = f"chain:{run.target.name}"
@@ -91,7 +91,7 @@ class Speculation:
     async def _advance(self) -> bool:
         tried: set[int] = set()
         has_acted = again = False
-        fresh: Trial | None = None
+        fresh: MergedLeaf | None = None
         while True:
             await self._mend()
             if not has_acted and (link := self._due()):
@@ -168,11 +168,11 @@ class Speculation:
         turns = Turns(self._run, self._wanted)
         return next((r for r in self._outside() if r.id not in tried and not self._turn_before(r, turns)), None)
 
-    def _turn_before(self, record: LeafRecord, turns: Turns) -> Turn | None:
+    def _turn_before(self, record: LeafRecord, turns: Turns) -> FileTurn | None:
         repairs = turns.before(record, {link.leaf for link in self._chain.links})
         return self._chain.turn_before(frozenset(record.touched), repairs)
 
-    async def _join(self, record: LeafRecord) -> Trial:
+    async def _join(self, record: LeafRecord) -> MergedLeaf:
         """Stack the leaf on the chain, and start its gates."""
         run, chain, leaf = self._run, self._chain, record.id
         assert record.change
@@ -199,7 +199,7 @@ class Speculation:
             return self._head
         return await asyncio.to_thread(self._run.git.commit, tree, [self._head], "The leaves ahead in the merge queue")
 
-    async def _conclude(self, link: Link, fresh: Trial | None) -> bool:
+    async def _conclude(self, link: Link, fresh: MergedLeaf | None) -> bool:
         """Land the first link, or take it out of the queue. `fresh` is the last trial, if it was made just now."""
         run, leaf = self._run, link.leaf
         if link.state == "red":
@@ -231,7 +231,7 @@ class Speculation:
             self._replace(link, None)
         return False
 
-    async def _bring_up_to_date(self, link: Link, trial: Trial) -> bool:
+    async def _bring_up_to_date(self, link: Link, trial: MergedLeaf) -> bool:
         if commit := await bring_up_to_date(self._run, link.leaf, trial):
             self._replace(link, replace(link, commit=commit))
         else:
@@ -277,7 +277,7 @@ class Speculation:
         return record if record and record.state == "ready" and record.owner == self._owner else None
 
 
-def turn_reason(turn: Turn) -> str:
+def turn_reason(turn: FileTurn) -> str:
     return f"waits for its turn on {turn.file}, after #{turn.leaf}"
 
 

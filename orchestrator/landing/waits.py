@@ -12,7 +12,7 @@ from orchestrator.runs.context import RunContext
 _FRUITLESS_TRIES = 8
 
 
-class Waits:
+class QueueTimers:
     def __init__(self, run: RunContext) -> None:
         self._run = run
         self._fruitless: Counter[int] = Counter()

@@ -81,18 +81,20 @@ class OnHold:
 
 
 @dataclass(frozen=True)
-class Refused:
+class Unfit:
     reason: str
 
 
-Verdict = Cleared | Ungated | Unwanted | Blocked | OnHold | Repair | Refused
+Clearance = Cleared | Ungated | Unwanted | Blocked | OnHold | Repair | Unfit
 
 
-def clearance(record: LeafRecord, candidate: Candidate | None, target: TargetFacts, leaf: LeafFacts | None) -> Verdict:
+def clearance(
+    record: LeafRecord, candidate: Candidate | None, target: TargetFacts, leaf: LeafFacts | None
+) -> Clearance:
     """A change that conflicts has no candidate. A revert has no `leaf`: it was asked for, and needs no review."""
     change = record.change
     if change is None or (leaf is None and not change.revert):
-        return Refused("it has no reviewed change")
+        return Unfit("it has no reviewed change")
     if leaf and (objection := _objection(record, change, target, leaf)):
         return objection
     if not target.holds_base:
@@ -102,9 +104,9 @@ def clearance(record: LeafRecord, candidate: Candidate | None, target: TargetFac
     if target.stale_files:
         return Repair("remake", target.head, f"both sides changed what {', '.join(target.stale_files)} is made from")
     if target.tree_with_change == target.tree:
-        return Refused("the diff is empty: the target has all of this change already")
+        return Unfit("the diff is empty: the target has all of this change already")
     if not candidate or candidate.parents != (target.head,) or candidate.tree != target.tree_with_change:
-        return Refused("the commit to land is not the target's head with the reviewed change")
+        return Unfit("the commit to land is not the target's head with the reviewed change")
     if not candidate.green:
         return Ungated()
     unapproved_edit = leaf is not None and _edit(record, change, leaf) is not None
@@ -119,7 +121,7 @@ def holds_on(record: LeafRecord, protected: Mapping[str, str], *, let_through: b
     return tuple(hold for hold in found if hold.key not in record.approved)
 
 
-def _objection(record: LeafRecord, change: Change, target: TargetFacts, leaf: LeafFacts) -> Verdict | None:
+def _objection(record: LeafRecord, change: Change, target: TargetFacts, leaf: LeafFacts) -> Clearance | None:
     if leaf.issue != "open" or leaf.taken:
         return Unwanted(leaf.issue, leaf.taken)
     if leaf.branch_deleted:

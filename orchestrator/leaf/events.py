@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from orchestrator.core.findings import Finding
 from orchestrator.core.issues import IssueState, Size
+from orchestrator.core.proofs import Proof
 from orchestrator.leaf.holds import Hold
-from orchestrator.leaf.record import AlreadyDone, AuthorQuestion, Change, Finding, Landing, Proof, Repair, Restart
+from orchestrator.leaf.record import AlreadyDone, AuthorQuestion, Change, Landing, Repair, Restart
 from orchestrator.leaf.stages import Stage
 from orchestrator.planning.footprint import Footprint
 

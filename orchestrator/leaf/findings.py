@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from orchestrator.leaf.record import Fate, Finding, LeafRecord
+from orchestrator.core.findings import Fate, Finding
+from orchestrator.leaf.record import LeafRecord
 
 SEVERITIES = ("blocking", "major", "minor", "nit")
 ACTED_ON = SEVERITIES[:2]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from orchestrator.leaf.record import Finding
+from orchestrator.core.findings import Finding
 
 
 class HoldKind(StrEnum):

@@ -5,108 +5,16 @@ Only `lifecycle` makes a leaf's next record.
 
 from typing import Any, Literal
 
-from msgspec import Struct, to_builtins
+from msgspec import field
 
+from orchestrator.core.findings import Finding, Reproduction
 from orchestrator.core.issues import Comment, Size
+from orchestrator.core.proofs import Proof
+from orchestrator.core.stored import Stored
 from orchestrator.leaf.stages import Stage
 from orchestrator.planning.footprint import Footprint
 
 State = Literal["waiting", "running", "ready", "landed", "held", "failed", "blocked", "closed", "skipped", "reverted"]
-Fate = Literal["raised", "noted", "refuted", "confirmed", "fixed"]
-Failure = Literal["assertion", "error", "hang", "missing name"]
-
-
-class Stored(Struct, frozen=True, omit_defaults=True):
-    pass
-
-
-class AddedFile(Stored, frozen=True):
-    path: str
-    content: str
-
-
-class Reproduction(Stored, frozen=True):
-    """A skeptic's way to show a fault: with these files added, the command fails and prints the symptom."""
-
-    files: tuple[AddedFile, ...]
-    command: str
-    symptom: str
-
-
-class Vote(Stored, frozen=True):
-    real: bool
-    reason: str
-    reproduction: Reproduction | None = None
-    """Only one that was run, and showed the fault."""
-    discounted: bool = False
-    """Whether the skeptic's vote rested on a reproduction that passes, so that it confirms nothing."""
-
-
-class Finding(Stored, frozen=True):
-    severity: str
-    title: str
-    detail: str
-    file: str
-    line: int | None
-    suggestion: str
-    id: str = ""
-    lenses: tuple[str, ...] = ()
-    votes: tuple[Vote, ...] = ()
-    fate: Fate = "raised"
-    proof: str = ""
-    """What `verify` last said of it."""
-    fixed_in: str = ""
-    """The commit in which `verify` found it gone."""
-    reproduction: Reproduction | None = None
-    """The run that confirmed it. It is not fixed while that still fails."""
-    also: tuple[str, ...] = ()
-    """The details of duplicates that were merged into it, where they differ from its own."""
-    due_round: int = 0
-    """For an owed finding: the review round that takes it up. 0 while it belongs to the attempt that confirmed it."""
-
-    @property
-    def claim(self) -> dict[str, Any]:
-        """What a step about this finding is known by."""
-        return {key: getattr(self, key) for key in ("id", "severity", "title", "detail", "file", "line", "suggestion")}
-
-    @property
-    def told(self) -> dict[str, Any]:
-        """What an agent is told: the claim, with all that its duplicates said."""
-        others = (f"Another reviewer says this of the same place, and it counts too: {said}" for said in self.also)
-        shown = {"reproduction": to_builtins(self.reproduction)} if self.reproduction else {}
-        return self.claim | {"detail": "\n\n".join([self.detail, *others])} | shown
-
-
-class Spot(Stored, frozen=True):
-    file: str
-    line: int
-
-
-class Proof(Stored, frozen=True):
-    """What runs of the tests showed of a leaf's work at `commit`."""
-
-    verdict: Literal["proven", "unproven", "not_needed"]
-    failures: dict[str, Failure] = {}
-    """The tests that pass now and fail on the base's source, with how they fail there."""
-    note: str = ""
-    """Why it is not proven."""
-    lost: tuple[str, ...] = ()
-    """The tests that passed on the base, and in their old form do not on the new source."""
-    lost_as_asked: bool = False
-    lost_reason: str = ""
-    """Why `verify` thinks that the issue asks for their loss, or does not."""
-    untested: tuple[Spot, ...] = ()
-    """The hunks whose undoing fails no test."""
-    not_tried: int = 0
-    hunks_s: float = 0
-    """The time spent on undoing hunks, in all rounds."""
-    commit: str = ""
-    file: str = ""
-    """The changed file to which its findings point."""
-
-    @property
-    def fails_before(self) -> tuple[str, ...]:
-        return tuple(self.failures)
 
 
 class AuthorQuestion(Stored, frozen=True):
@@ -148,12 +56,12 @@ class Start(Stored, frozen=True):
     comments: tuple[Comment, ...] = ()
     implemented: bool = False
     carried: tuple[Finding, ...] = ()
-    trace: dict[str, Any] = {}
+    trace: dict[str, Any] = field(default_factory=dict)
     above: tuple[Background, ...] = ()
     """The epic, and the umbrellas between it and the leaf."""
     blockers: tuple[Background, ...] = ()
     is_bug: bool = False
-    reproductions: dict[str, Reproduction] = {}
+    reproductions: dict[str, Reproduction] = field(default_factory=dict)
     """The reproductions that our audit filed with the issue, by finding."""
 
 
@@ -163,7 +71,7 @@ class Restart(Stored, frozen=True):
     commit: str | None = None
     implemented: bool = False
     carried: tuple[Finding, ...] = ()
-    trace: dict[str, Any] = {}
+    trace: dict[str, Any] = field(default_factory=dict)
 
 
 class Change(Stored, frozen=True):
@@ -173,7 +81,7 @@ class Change(Stored, frozen=True):
     commit: str
     issue: str = ""
     """The digest of the issue's text that it answers."""
-    trace: dict[str, Any] = {}
+    trace: dict[str, Any] = field(default_factory=dict)
     cautions: tuple[str, ...] = ()
     repairs: tuple[str, ...] = ()
     """What each repair did."""
@@ -310,7 +218,7 @@ class LeafRecord(Stored, frozen=True):
     replayed: str = ""
     """The digest of the last `replay`'s options. The same command carries on, and does not rewind again."""
     note: str = ""
-    models: dict[str, str] = {}
+    models: dict[str, str] = field(default_factory=dict)
     """By back end, the model that `replay` asked for."""
 
     @property

@@ -13,7 +13,7 @@ from orchestrator.onboarding import shell
 from orchestrator.onboarding.make import Makefile
 from orchestrator.onboarding.nox import nox_commands
 from orchestrator.onboarding.pre_commit import hook_commands
-from orchestrator.onboarding.shell import Command, split_options, unquoted, values
+from orchestrator.onboarding.shell import ShellCommand, split_options, unquoted, values
 from orchestrator.onboarding.sources import document, mapping, text
 from orchestrator.onboarding.tools import is_chore, is_install, tool_of
 from orchestrator.onboarding.tox import tox_commands
@@ -33,10 +33,10 @@ class Expander:
         self._root, self._files = root, files
         self._tracked = {*files, *(folder.as_posix() for file in files for folder in Path(file).parents)}
 
-    def expand(self, commands: Iterable[Command], depth: int = 0) -> list[Command]:
+    def expand(self, commands: Iterable[ShellCommand], depth: int = 0) -> list[ShellCommand]:
         return [tool for command in commands for tool in self._one(command, depth + 1)]
 
-    def _one(self, command: Command, depth: int) -> list[Command]:
+    def _one(self, command: ShellCommand, depth: int) -> list[ShellCommand]:
         folder, program = self._root / command.folder, command.program
         if depth > _DEEPEST or tool_of(command):
             return [replace(command, paths=self._paths(command))]
@@ -64,12 +64,12 @@ class Expander:
             return _apart_or_whole(command, self.expand(shell.commands(text(folder / script), context), depth))
         return [command]
 
-    def _paths(self, command: Command) -> tuple[str, ...]:
+    def _paths(self, command: ShellCommand) -> tuple[str, ...]:
         given = [word for before, word in itertools.pairwise(command.words) if before not in _NO_PLACE_TO_CHECK]
         paths = (posixpath.normpath(f"{command.folder}/{unquoted(word)}") for word in given)
         return tuple(path for path in paths if path in self._tracked)
 
-    def _shell_script(self, command: Command) -> str | None:
+    def _shell_script(self, command: ShellCommand) -> str | None:
         """The repository's shell script that a command runs."""
         words = command.words[1:] if command.program in ("sh", "bash") else command.words
         path = unquoted(words[0]) if words else ""
@@ -78,11 +78,11 @@ class Expander:
         is_shell = path.endswith(".sh") or re.match(r"#!.*\b(ba)?sh\b", text(self._root / command.folder / path))
         return path if is_shell else None
 
-    def _scripts(self, command: Command) -> dict[str, str]:
+    def _scripts(self, command: ShellCommand) -> dict[str, str]:
         scripts = mapping(document(self._root / command.folder / "package.json"), "scripts")
         return {name: script for name, script in scripts.items() if isinstance(script, str)}
 
-    def _package_script(self, call: Command, depth: int) -> list[Command]:
+    def _package_script(self, call: ShellCommand, depth: int) -> list[ShellCommand]:
         _, words = split_options(call.words[1:], (*_FOLDER_OPTIONS, "--filter", "-F"))
         named_outright = words[:1] in (("run",), ("run-script",))
         _, words = split_options(words[1:] if named_outright else words, ())
@@ -125,7 +125,7 @@ class Expander:
         return parts
 
 
-def _apart_or_whole(call: Command, parts: list[Command]) -> list[Command]:
+def _apart_or_whole(call: ShellCommand, parts: list[ShellCommand]) -> list[ShellCommand]:
     """A target or script is taken apart for the tools that we know. Any other stays one command."""
     checks = [part for part in parts if not is_chore(part)]
     if any(tool_of(part) or part.in_package for part in checks) or (parts and all(map(is_install, parts))):
@@ -134,7 +134,7 @@ def _apart_or_whole(call: Command, parts: list[Command]) -> list[Command]:
     return [replace(call, parts=tuple(parts), label=call.label or own_name)]
 
 
-def _launched(command: Command) -> Iterator[Command]:
+def _launched(command: ShellCommand) -> Iterator[ShellCommand]:
     """What a launcher such as `uv run` starts, after what it installs for that. Nothing if this is no launcher."""
     program, words = command.program, command.words[1:]
     two = (program, *words[:1])

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.onboarding import shell
-from orchestrator.onboarding.shell import Command
+from orchestrator.onboarding.shell import ShellCommand
 from orchestrator.onboarding.sources import text
 
 _VARIABLE = re.compile(r"(?m)^(?:export +)?([\w.-]+) *([:?+]*)= *([^#\n]*)")
@@ -30,7 +30,7 @@ class Makefile:
                 prerequisites += self._filled(needed).split()
                 lines += filter(str.strip, [first_line, *recipe.split("\n")])
 
-    def commands(self, call: Command) -> Iterator[Command]:
+    def commands(self, call: ShellCommand) -> Iterator[ShellCommand]:
         """What a call of make runs."""
         words = [shell.unquoted(word) for word in call.words[1:]]
         self._variables |= dict(word.split("=", 1) for word in words if shell.ASSIGNMENT.fullmatch(word))
@@ -39,7 +39,7 @@ class Makefile:
         for target in [word for word in words if word in self.rules] or default:
             yield from self._target(target, call, seen)
 
-    def _target(self, name: str, call: Command, seen: set[str]) -> Iterator[Command]:
+    def _target(self, name: str, call: ShellCommand, seen: set[str]) -> Iterator[ShellCommand]:
         if name in seen or name not in self.rules:
             return
         seen.add(name)

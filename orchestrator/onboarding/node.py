@@ -5,7 +5,7 @@ from pathlib import Path
 
 from orchestrator.core.settings import AfterEdit
 from orchestrator.onboarding.expansion import NODE_MANAGERS
-from orchestrator.onboarding.shell import Command
+from orchestrator.onboarding.shell import ShellCommand
 from orchestrator.onboarding.sources import document, mapping, text
 from orchestrator.onboarding.stacks import Stack
 from orchestrator.onboarding.tools import tool_of
@@ -44,7 +44,7 @@ class Node(Stack):
         names = [name for name in ("lint", "typecheck", "build", "test") if name in scripts]
         return [f"{self._manager} run {name}" for name in names if "no test specified" not in scripts[name]]
 
-    def obstacle(self, command: Command) -> str:
+    def obstacle(self, command: ShellCommand) -> str:
         for part in command.parts or [command]:
             tool = tool_of(part)
             if part.program in _NEEDS_BROWSER:
@@ -73,7 +73,7 @@ class Node(Stack):
             return [f"{self._manager} install"]
         return [f"{self._manager} install {'--immutable' if self._is_new_yarn() else '--frozen-lockfile'}"]
 
-    def start(self, command: Command) -> str:
+    def start(self, command: ShellCommand) -> str:
         if command.script:
             return self.start_script(command)
         if command.program in (*NODE_MANAGERS, "node", "sh", "bash") or "/" in command.words[0]:
@@ -81,7 +81,7 @@ class Node(Stack):
         launcher = {"npm": "npx --no-install", "pnpm": "pnpm exec", "yarn": "yarn run", "bun": "bun run"}
         return " ".join([*command.env, launcher[self._manager], *command.words])
 
-    def start_script(self, command: Command, *arguments: str) -> str:
+    def start_script(self, command: ShellCommand, *arguments: str) -> str:
         is_short = command.script == "test" and self._manager != "bun"
         words = [self._manager, "test"] if is_short else [self._manager, "run", shlex.quote(command.script)]
         script = mapping(document(self._root / command.folder / "package.json"), "scripts")[command.script]

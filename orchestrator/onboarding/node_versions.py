@@ -13,7 +13,7 @@ from orchestrator.onboarding.sources import document, mapping
 
 def version_advice(project: Project, command: str, output: str) -> str:
     """Empty unless the command starts Node and there is a sign of a wrong version. Blocking."""
-    for part in shell.commands(command, shell.Command()):
+    for part in shell.commands(command, shell.ShellCommand()):
         if part.program not in ("node", "npx", *NODE_MANAGERS):
             continue
         try:

@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.onboarding import shell
-from orchestrator.onboarding.shell import Command
+from orchestrator.onboarding.shell import ShellCommand
 from orchestrator.onboarding.sources import text
 
 
-def nox_commands(folder: Path, call: Command) -> Iterator[Command]:
+def nox_commands(folder: Path, call: ShellCommand) -> Iterator[ShellCommand]:
     try:
         module = ast.parse(text(folder / "noxfile.py"))
     except SyntaxError:
@@ -26,7 +26,7 @@ def nox_commands(folder: Path, call: Command) -> Iterator[Command]:
             yield from _calls(function, assigned, context)
 
 
-def _chosen(call: Command) -> list[str]:
+def _chosen(call: ShellCommand) -> list[str]:
     chosen = shell.values([*call.words, *call.env], "--session", "--sessions", "NOXSESSION")
     choosing = False
     for word in call.words:
@@ -46,7 +46,7 @@ def _session(function: ast.FunctionDef) -> str | None:
     return None
 
 
-def _calls(function: ast.FunctionDef, assigned: dict[str, ast.expr], context: Command) -> Iterator[Command]:
+def _calls(function: ast.FunctionDef, assigned: dict[str, ast.expr], context: ShellCommand) -> Iterator[ShellCommand]:
     calls = [node for node in ast.walk(function) if isinstance(node, ast.Call)]
     for node in sorted(calls, key=lambda node: node.lineno):
         method = ast.unparse(node.func)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.onboarding import shell
-from orchestrator.onboarding.shell import Command
+from orchestrator.onboarding.shell import ShellCommand
 from orchestrator.onboarding.sources import document, listed, mapping, text
 
 CONFIGURATION = ".pre-commit-config.yaml"
@@ -27,7 +27,7 @@ _MYPY_DEFAULTS = ["--ignore-missing-imports", "--scripts-are-modules"]
 _MOST_PATHS = 8
 
 
-def hook_commands(root: Path, files: Sequence[str]) -> Iterator[Command]:
+def hook_commands(root: Path, files: Sequence[str]) -> Iterator[ShellCommand]:
     """`files` are the tracked ones."""
     configuration = document(root / CONFIGURATION)
     frozen = dict(re.findall(r"rev: *['\"]?(\w+)['\"]? *# *frozen: *(\S+)", text(root / CONFIGURATION)))
@@ -38,7 +38,7 @@ def hook_commands(root: Path, files: Sequence[str]) -> Iterator[Command]:
             stages = listed(hook.get("stages") or configuration.get("default_stages"))
             if repository.get("repo") == "meta" or (stages and not {"commit", "pre-commit"} & set(stages)):
                 continue
-            context = Command(words=(str(hook.get("id")),), source=("pre-commit",), label=str(hook.get("id")))
+            context = ShellCommand(words=(str(hook.get("id")),), source=("pre-commit",), label=str(hook.get("id")))
             paths = _paths([configuration, hook], files)
             if paths:
                 paths = [_as_argument(path, submodules) for path in paths]
@@ -48,7 +48,7 @@ def hook_commands(root: Path, files: Sequence[str]) -> Iterator[Command]:
                 yield _published(hook, frozen.get(revision, revision).removeprefix("v"), paths, context)
 
 
-def _published(hook: dict[str, Any], version: str, paths: list[str] | None, context: Command) -> Command:
+def _published(hook: dict[str, Any], version: str, paths: list[str] | None, context: ShellCommand) -> ShellCommand:
     if context.label not in _HOOKS:
         return context.blocked("only pre-commit can install it")
     words = _HOOKS[context.label].split()
@@ -60,7 +60,7 @@ def _published(hook: dict[str, Any], version: str, paths: list[str] | None, cont
     return _on(paths, command)
 
 
-def _local(hook: dict[str, Any], paths: list[str] | None, context: Command) -> Iterator[Command]:
+def _local(hook: dict[str, Any], paths: list[str] | None, context: ShellCommand) -> Iterator[ShellCommand]:
     if hook.get("language") not in ("system", "unsupported"):
         yield context.blocked("only pre-commit can install it")
         return
@@ -77,7 +77,7 @@ def _as_argument(path: str, submodules: Sequence[str]) -> str:
     return f"$(git ls-files {shlex.join(str(Path(path, pattern)) for pattern in ('*.py', '*.pyi'))})"
 
 
-def _on(paths: list[str] | None, command: Command) -> Command:
+def _on(paths: list[str] | None, command: ShellCommand) -> ShellCommand:
     if paths is None:
         return command.blocked("pre-commit chooses its files one by one")
     return command.running(*command.words, *paths)

@@ -13,7 +13,7 @@ from orchestrator.onboarding.checks import USES_CI_VALUE, ci_commands, identity,
 from orchestrator.onboarding.expansion import Expander
 from orchestrator.onboarding.node import LOCKS, Node
 from orchestrator.onboarding.python import Python, is_python_project
-from orchestrator.onboarding.shell import Command
+from orchestrator.onboarding.shell import ShellCommand
 from orchestrator.onboarding.stacks import Go, Make, Rust, Stack, in_folder
 from orchestrator.onboarding.tools import tool_of
 
@@ -31,7 +31,7 @@ _JEST_JUNIT = (
 
 
 @dataclass
-class Proposal:
+class ProposedSettings:
     setup: list[str] = field(default_factory=list)
     writable: list[str] = field(default_factory=list)
     network: bool = False
@@ -41,7 +41,7 @@ class Proposal:
     """What CI runs that no gate does, and why."""
 
 
-def propose(root: Path, files: Sequence[str]) -> Proposal:
+def propose(root: Path, files: Sequence[str]) -> ProposedSettings:
     """`files` are the tracked ones."""
     stacks = _Stacks(root, files)
     in_ci = ci_commands(root, files)
@@ -50,7 +50,7 @@ def propose(root: Path, files: Sequence[str]) -> Proposal:
     checks = _distinct(in_ci)
     checks += _usual_checks(stacks, Expander(root, files), in_ci)
 
-    proposal = Proposal(left_out=left_out(in_ci, checks))
+    proposal = ProposedSettings(left_out=left_out(in_ci, checks))
     if ".gitmodules" in files:
         proposal.setup.append("git submodule update --init --recursive")
     used = list(dict.fromkeys([*stacks.at_root, *map(stacks.of, checks)]))
@@ -87,7 +87,7 @@ class _Stacks:
         self.at_root = [self._stack(name, ".") for name in _STACKS if self._has_project(name, ".")]
         self.make, self._other = Make(root), Stack(root)
 
-    def of(self, command: Command) -> Stack:
+    def of(self, command: ShellCommand) -> Stack:
         tool = tool_of(command)
         name = "node" if command.in_package else tool.stack if tool else ""
         if not name:
@@ -104,7 +104,7 @@ class _Stacks:
             return self._stack(name, next(iter(projects), "."))
         return self._other
 
-    def judged(self, command: Command) -> Command:
+    def judged(self, command: ShellCommand) -> ShellCommand:
         """The command, with the reason if it cannot be a gate."""
         if command.obstacle or tools.is_chore(command):
             return command
@@ -115,7 +115,7 @@ class _Stacks:
             return command.blocked("it is no check that `init` knows how to set up")
         return command.blocked(stack.obstacle(command))
 
-    def _is_own_check(self, command: Command) -> bool:
+    def _is_own_check(self, command: ShellCommand) -> bool:
         """Whether it is a script or target of the repository, named as a check."""
         if command.in_package:
             return tools.is_named_as_check(command.label)
@@ -142,7 +142,7 @@ class _Stacks:
         return self._made[name, folder]
 
 
-def _generators(commands: Sequence[Command]) -> Iterator[Command]:
+def _generators(commands: Sequence[ShellCommand]) -> Iterator[ShellCommand]:
     """The scripts and targets that CI runs to see that committed files are up to date."""
     for command, following in itertools.pairwise(commands):
         is_ours = command.in_package or command.program in ("make", "go")
@@ -151,9 +151,9 @@ def _generators(commands: Sequence[Command]) -> Iterator[Command]:
             yield command
 
 
-def _distinct(commands: Sequence[Command]) -> list[Command]:
+def _distinct(commands: Sequence[ShellCommand]) -> list[ShellCommand]:
     """The checks that can be gates. Of the jobs that run one tool on the same paths, the first speaks for all."""
-    checks: list[Command] = []
+    checks: list[ShellCommand] = []
     for command in commands:
         if command.obstacle or tools.is_chore(command):
             continue
@@ -165,11 +165,11 @@ def _distinct(commands: Sequence[Command]) -> list[Command]:
     return checks
 
 
-def _targets(command: Command) -> list[str]:
+def _targets(command: ShellCommand) -> list[str]:
     return [word for word in command.words[1:] if not word.startswith("-")]
 
 
-def _usual_checks(stacks: _Stacks, expander: Expander, in_ci: Sequence[Command]) -> list[Command]:
+def _usual_checks(stacks: _Stacks, expander: Expander, in_ci: Sequence[ShellCommand]) -> list[ShellCommand]:
     """For each stack whose tests CI does not show. A tool that CI runs is left to CI's own command."""
     # Such a check is no gate as CI words it, but nothing forbids its usual form.
     unreadable = (shell.IN_CONDITION, USES_CI_VALUE)
@@ -177,35 +177,35 @@ def _usual_checks(stacks: _Stacks, expander: Expander, in_ci: Sequence[Command])
     found = []
     for stack in stacks.at_root:
         if not any(_is_test(command) and stacks.of(command) is stack for command in shown):
-            usual = expander.expand(Command(tuple(line.split())) for line in stack.usual_checks())
+            usual = expander.expand(ShellCommand(tuple(line.split())) for line in stack.usual_checks())
             judged = [stacks.judged(command) for command in usual if not tools.publishes(command)]
             found += [command for command in _distinct(judged) if not is_covered(command, shown)]
     # What a Makefile needs cannot be told, so it speaks only where nothing else names a test.
     if not any(map(_is_test, [*shown, *found])):
-        targets = [Command(tuple(line.split()), label=line.split()[1]) for line in stacks.make.usual_checks()]
+        targets = [ShellCommand(tuple(line.split()), label=line.split()[1]) for line in stacks.make.usual_checks()]
         gated = {command.text for command in shown}
         found += [target for target in targets if target.text not in gated and not _publishes(expander, target)]
     return found
 
 
-def _publishes(expander: Expander, command: Command) -> bool:
+def _publishes(expander: Expander, command: ShellCommand) -> bool:
     return any(map(tools.publishes, expander.expand([command])))
 
 
-def _is_test(command: Command) -> bool:
+def _is_test(command: ShellCommand) -> bool:
     if tool := tool_of(command):
         return tool.kind == "test"
     is_script = command.in_package or bool(command.parts) or not command.obstacle
     return any(map(_is_test, command.parts)) or (is_script and "test" in f"{command.label} {command.text}")
 
 
-def _installs_for(command: Command, checks: Sequence[Command]) -> bool:
+def _installs_for(command: ShellCommand, checks: Sequence[ShellCommand]) -> bool:
     """Whether CI installs this on its way to one of the checks."""
     on_the_way = any(check.source[: len(command.source)] == command.source for check in checks)
     return on_the_way and tools.is_install(command) and not command.obstacle
 
 
-def _gate(stack: Stack, check: Command, name: str) -> Gate:
+def _gate(stack: Stack, check: ShellCommand, name: str) -> Gate:
     tool = tool_of(check)
     if not tool:
         return Gate(in_folder(check.folder, stack.start(check)))

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from orchestrator.core.settings import AfterEdit
-from orchestrator.onboarding.shell import Command, unquoted, values
+from orchestrator.onboarding.shell import ShellCommand, unquoted, values
 from orchestrator.onboarding.sources import document, listed, mapping, text
 from orchestrator.onboarding.stacks import Stack
 from orchestrator.onboarding.tools import tool_of
@@ -65,7 +65,7 @@ class Python(Stack):
             checks.append("mypy" if names_files else "mypy .")
         return [*checks, "pytest -q"]
 
-    def provide(self, checks: Sequence[Command], installs: Sequence[Command]) -> None:
+    def provide(self, checks: Sequence[ShellCommand], installs: Sequence[ShellCommand]) -> None:
         for install in installs:
             self._read(install)
         if not (self._extras or self._groups or self._files):
@@ -84,7 +84,7 @@ class Python(Stack):
         for package in (_PACKAGES.get(tool, tool) for tool in tools if tool != "unittest"):
             self._require(package)
 
-    def _read(self, install: Command) -> None:
+    def _read(self, install: ShellCommand) -> None:
         """Take over what one of CI's commands installs."""
         words = install.words
         self._extras += self._all_extras if "--all-extras" in words else values(words, "--extra", "--extras", "-E")
@@ -179,7 +179,7 @@ class Python(Stack):
         pip = f"uv pip install -q --python {venv}" if self._manager == "uv" else f"{venv}/bin/pip install -q"
         return [" ".join([pip, *dict.fromkeys(wanted)])] if wanted else []
 
-    def start(self, command: Command) -> str:
+    def start(self, command: ShellCommand) -> str:
         tool = tool_of(command)
         if tool and tool.name == "ruff check" and self._ruff_fixes() and "--no-fix" not in command.words:
             command = command.running(*command.words, "--no-fix")
@@ -213,7 +213,7 @@ class Python(Stack):
         return self._lock(run, ["pyproject.toml"], "poetry.lock")
 
 
-def _around_venv(command: Command, pattern: str) -> Command:
+def _around_venv(command: ShellCommand, pattern: str) -> ShellCommand:
     """In place of `.`, its tracked files and folders. Folders stay whole, so that the tool's own exclusions hold."""
     tracked = f"$(git ls-files '{pattern}' | cut -d/ -f1 | uniq)"
     names_nothing = not command.paths and not re.search(r"[*$]", command.text)

@@ -17,7 +17,7 @@ ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=.*", re.S)
 
 
 @dataclass(frozen=True)
-class Command:
+class ShellCommand:
     """One simple command, and what is known of where it runs."""
 
     words: tuple[str, ...] = ()
@@ -37,7 +37,7 @@ class Command:
     """What to install for it, apart from the project's dependencies, as pre-commit and `uvx` do."""
     paths: tuple[str, ...] = ()
     """The tracked files and folders that it is given."""
-    parts: tuple["Command", ...] = ()
+    parts: tuple["ShellCommand", ...] = ()
     """What it runs in turn, if that cannot be taken apart."""
     obstacle: str = ""
     """Why it cannot be a gate."""
@@ -50,17 +50,17 @@ class Command:
     def text(self) -> str:
         return " ".join(self.words)
 
-    def running(self, *words: str) -> "Command":
+    def running(self, *words: str) -> "ShellCommand":
         return replace(self, words=words)
 
-    def blocked(self, obstacle: str) -> "Command":
+    def blocked(self, obstacle: str) -> "ShellCommand":
         return replace(self, obstacle=self.obstacle or obstacle)
 
-    def inside(self, folder: str) -> "Command":
+    def inside(self, folder: str) -> "ShellCommand":
         return replace(self, folder=posixpath.normpath(posixpath.join(self.folder, unquoted(folder))))
 
 
-def commands(script: str, context: Command) -> Iterator[Command]:
+def commands(script: str, context: ShellCommand) -> Iterator[ShellCommand]:
     """The commands whose failure fails the script. Each inherits from `context`."""
     depth, outer = 0, []
     variables: dict[str, str] = {}

@@ -9,7 +9,7 @@ from shutil import which
 
 from orchestrator.core.settings import AfterEdit
 from orchestrator.onboarding.make import Makefile
-from orchestrator.onboarding.shell import Command
+from orchestrator.onboarding.shell import ShellCommand
 
 
 class Stack:
@@ -26,17 +26,17 @@ class Stack:
         """What to run where CI does not say."""
         return []
 
-    def obstacle(self, command: Command) -> str:
+    def obstacle(self, command: ShellCommand) -> str:
         """Why the set-up cannot provide for a command, if so."""
         return ""
 
-    def provide(self, checks: Sequence[Command], installs: Sequence[Command]) -> None:
+    def provide(self, checks: Sequence[ShellCommand], installs: Sequence[ShellCommand]) -> None:
         """Take note of the checks that will be gates, and of what CI installs for them."""
 
     def setup(self) -> list[str]:
         return []
 
-    def start(self, command: Command) -> str:
+    def start(self, command: ShellCommand) -> str:
         """A check as a line for the shell, in the check's own folder."""
         return " ".join([*command.env, *command.words])
 
@@ -61,7 +61,7 @@ class Go(Stack):
     def usual_checks(self) -> list[str]:
         return ["go vet ./...", "go test ./..."]
 
-    def obstacle(self, command: Command) -> str:
+    def obstacle(self, command: ShellCommand) -> str:
         return "" if command.program == "go" or which(command.program) else f"{command.program} is not installed"
 
     def setup(self) -> list[str]:
@@ -78,7 +78,7 @@ class Rust(Stack):
     def usual_checks(self) -> list[str]:
         return ["cargo test --offline"]
 
-    def obstacle(self, command: Command) -> str:
+    def obstacle(self, command: ShellCommand) -> str:
         return "it needs another toolchain" if command.words[1].startswith("+") else ""
 
     def setup(self) -> list[str]:

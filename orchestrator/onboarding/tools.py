@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from orchestrator.onboarding.shell import Command, unquoted, values
+from orchestrator.onboarding.shell import ShellCommand, unquoted, values
 
 
 @dataclass(frozen=True)
-class Tool:
+class CheckingTool:
     name: str
     """Its program, with the subcommand if that decides what it does."""
     stack: str
@@ -40,7 +40,7 @@ _KNOWN = {
     "rust": {"test": "cargo test", "lint": "cargo clippy", "format": "cargo fmt", "build": "cargo build, cargo check"},
 }
 _TOOLS = [
-    Tool(name, stack, kind)
+    CheckingTool(name, stack, kind)
     for stack, kinds in _KNOWN.items()
     for kind, names in kinds.items()
     for name in names.split(", ")
@@ -70,7 +70,7 @@ _CHECKING = ("--check", "--check-only", "--diff", "--list-different")
 _SHORT_CHECKING = {"prettier": ("-c", "-l"), "isort": ("-c",)}
 
 
-def tool_of(command: Command) -> Tool | None:
+def tool_of(command: ShellCommand) -> CheckingTool | None:
     words = [command.program, *map(unquoted, command.words[1:])]
     starts = range(1, len(words)) if command.program in _MEASURING else [0]
     for start in starts:
@@ -82,16 +82,16 @@ def tool_of(command: Command) -> Tool | None:
     return None
 
 
-def is_chore(command: Command) -> bool:
+def is_chore(command: ShellCommand) -> bool:
     """Whether it only prepares or reports."""
     return bool(_CHORES.fullmatch(command.program)) or is_install(command)
 
 
-def is_install(command: Command) -> bool:
+def is_install(command: ShellCommand) -> bool:
     return bool(_INSTALLS.fullmatch(" ".join([command.program, *command.words[1:]])))
 
 
-def publishes(command: Command) -> bool:
+def publishes(command: ShellCommand) -> bool:
     if any(map(publishes, command.parts)):
         return True
     if tool_of(command) or command.program in ("echo", "printf"):
@@ -104,7 +104,7 @@ def is_named_as_check(name: str) -> bool:
     return bool(_CHECK_NAME.search(name.lower()))
 
 
-def checking(tool: Tool, words: Sequence[str]) -> tuple[str, ...]:
+def checking(tool: CheckingTool, words: Sequence[str]) -> tuple[str, ...]:
     """The tool's command, made to report what it would have mended. A gate that mends passes on a tree that is red."""
     if tool.kind not in ("lint", "format"):
         watches = tool.name == "vitest" and not {"run", "--run"} & set(words)
@@ -118,7 +118,7 @@ def checking(tool: Tool, words: Sequence[str]) -> tuple[str, ...]:
     return kept
 
 
-def formatting(tool: Tool, words: Sequence[str]) -> tuple[str, ...]:
+def formatting(tool: CheckingTool, words: Sequence[str]) -> tuple[str, ...]:
     """A formatter's command that rewrites the very files that its check looks at."""
     flags = (*_CHECKING, "--df", *_SHORT_CHECKING.get(tool.name, ()))
     kept = [word for word in checking(tool, words) if word not in flags]
@@ -127,7 +127,7 @@ def formatting(tool: Tool, words: Sequence[str]) -> tuple[str, ...]:
     return (*kept, "--write") if tool.program in ("prettier", "biome") else tuple(kept)
 
 
-def reporting(tool: Tool, words: Sequence[str], report: str) -> tuple[tuple[str, ...], str]:
+def reporting(tool: CheckingTool, words: Sequence[str], report: str) -> tuple[tuple[str, ...], str]:
     """The command that also writes a JUnit report, and that report's path. No path if the runner has no such report."""
     if named := values(words, "--junitxml", "--junit-xml", "--junitfile", "--outputFile.junit"):
         return tuple(words), named[0]

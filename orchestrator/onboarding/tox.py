@@ -10,7 +10,7 @@ from typing import Any
 import bracex
 
 from orchestrator.onboarding import shell
-from orchestrator.onboarding.shell import Command
+from orchestrator.onboarding.shell import ShellCommand
 from orchestrator.onboarding.sources import document, ini, listed, mapping, text
 
 Environment = dict[str, list[str]]
@@ -21,7 +21,7 @@ _PLACES = {"toxinidir": ".", "tox_root": ".", "envpython": "python", "env_python
 _PLACES |= dict.fromkeys(("envtmpdir", "env_tmp_dir", "temp_dir"), ".tox")
 
 
-def tox_commands(folder: Path, call: Command) -> Iterator[Command]:
+def tox_commands(folder: Path, call: ShellCommand) -> Iterator[ShellCommand]:
     chosen = shell.values([*call.words, *call.env], "-e", "TOXENV")
     chosen += [word[2:] for word in call.words if re.fullmatch(r"-e\w.*", word)]
     sections, toml = _settings(folder)
@@ -49,7 +49,7 @@ def _names(listing: str) -> list[str]:
     return [name.strip() for item in patterns for name in ([item] if "$" in item else bracex.expand(item))]
 
 
-def _commands(environment: Environment, context: Command) -> Iterator[Command]:
+def _commands(environment: Environment, context: ShellCommand) -> Iterator[ShellCommand]:
     def lines(*keys: str) -> list[str]:
         return [line for key in keys for line in environment.get(key, [])]
 

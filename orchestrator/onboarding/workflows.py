@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.onboarding import shell
-from orchestrator.onboarding.shell import Command
+from orchestrator.onboarding.shell import ShellCommand
 from orchestrator.onboarding.sources import document, listed, mapping
 
 Values = Mapping[str, str]
@@ -30,12 +30,12 @@ _CHECKING_ACTION = re.compile(r"lint|check(?!out)|test|codeql-action/analyze|ziz
 _MOST_COMBINATIONS, _DEEPEST = 256, 10
 
 
-def workflow_commands(root: Path) -> Iterator[Command]:
+def workflow_commands(root: Path) -> Iterator[ShellCommand]:
     folder = next((name for name in _FOLDERS if (root / name).is_dir()), _FOLDERS[-1])
     for path in sorted((root / folder).glob("*.y*ml")):
         workflow = document(path)
         if _checks_pull_requests(workflow.get("on")):
-            yield from _jobs(root, workflow, Command(source=(path.name,)), _ON_PULL_REQUEST)
+            yield from _jobs(root, workflow, ShellCommand(source=(path.name,)), _ON_PULL_REQUEST)
 
 
 def _checks_pull_requests(on: object) -> bool:
@@ -47,9 +47,9 @@ def _checks_pull_requests(on: object) -> bool:
     return "push" in listed(on) and ("tags" not in push or "branches-ignore" in push)
 
 
-def _jobs(root: Path, workflow: dict[str, Any], outer: Command, values: Values) -> Iterator[Command]:
+def _jobs(root: Path, workflow: dict[str, Any], outer: ShellCommand, values: Values) -> Iterator[ShellCommand]:
     for name, job in mapping(workflow, "jobs").items():
-        job, found = mapping(job), dict[Command, None]()
+        job, found = mapping(job), dict[ShellCommand, None]()
         context = replace(outer, source=(*outer.source, f"job {name}"))
         if "environment" in job:
             context = context.blocked("its job deploys to an environment")
@@ -65,7 +65,9 @@ def _jobs(root: Path, workflow: dict[str, Any], outer: Command, values: Values) 
         yield from found
 
 
-def _job(root: Path, workflow: dict[str, Any], job: dict[str, Any], context: Command, row: Values) -> Iterator[Command]:
+def _job(
+    root: Path, workflow: dict[str, Any], job: dict[str, Any], context: ShellCommand, row: Values
+) -> Iterator[ShellCommand]:
     if uses := str(job.get("uses", "")):
         if uses.startswith("./") and len(context.source) < _DEEPEST:
             called = document(root / uses)
@@ -83,7 +85,9 @@ def _job(root: Path, workflow: dict[str, Any], job: dict[str, Any], context: Com
         yield from _step(root, defaults | step | {"env": env | mapping(step, "env")}, context, row)
 
 
-def _step(root: Path, step: dict[str, Any], context: Command, row: Values, depth: int = 0) -> Iterator[Command]:
+def _step(
+    root: Path, step: dict[str, Any], context: ShellCommand, row: Values, depth: int = 0
+) -> Iterator[ShellCommand]:
     env = {name: _filled(str(value), row) for name, value in mapping(step, "env").items()}
     row = {**row, **{f"env.{name}": value for name, value in env.items()}}
     if not _counts(step, row):
@@ -109,7 +113,7 @@ def _step(root: Path, step: dict[str, Any], context: Command, row: Values, depth
         yield from shell.commands(script, context.inside(folder))
 
 
-def _action(name: str, given: dict[str, str], context: Command) -> Iterator[Command]:
+def _action(name: str, given: dict[str, str], context: ShellCommand) -> Iterator[ShellCommand]:
     """The command that an action stands for, if it is a check."""
     version = given.get("version", "")
     pin = f"=={version}" if version[:1].isdigit() else ""

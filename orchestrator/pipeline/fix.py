@@ -7,10 +7,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from orchestrator.core.concurrency import gather_all
+from orchestrator.core.findings import Finding
 from orchestrator.engine.executor import Answer
 from orchestrator.forge.text import fit
-from orchestrator.gates.reproductions import Trial
-from orchestrator.leaf.record import Finding
+from orchestrator.gates.reproductions import ReproductionResult
 from orchestrator.pipeline import flakes, prove_findings
 from orchestrator.pipeline.review import diff_parts
 from orchestrator.pipeline.work import Work
@@ -88,7 +88,7 @@ async def verify(
     return await gather_all(map(check, findings))
 
 
-async def _run_again(work: Work, step: str, finding: Finding, commit: str) -> Trial | None:
+async def _run_again(work: Work, step: str, finding: Finding, commit: str) -> ReproductionResult | None:
     if not finding.reproduction:
         return None
     return await work.run.steps.reproduce(work.place(step), commit, finding.reproduction, again=True)

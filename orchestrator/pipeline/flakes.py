@@ -6,8 +6,8 @@ One red run proves little, so the test must fail again with the change, and neve
 import asyncio
 from collections.abc import Collection
 
+from orchestrator.core.findings import Finding
 from orchestrator.leaf import events
-from orchestrator.leaf.record import Finding
 from orchestrator.leaf.stages import round_of
 from orchestrator.pipeline.work import Work
 from orchestrator.runs.gate_news import note_flakes, was_red

@@ -8,9 +8,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from orchestrator.core.proofs import HowItFails, Proof
 from orchestrator.gates.results import GateResult
 from orchestrator.leaf import events
-from orchestrator.leaf.record import Failure, Proof
 from orchestrator.leaf.stages import Stage
 from orchestrator.pipeline.prove_findings import UNPROVEN_LENS
 from orchestrator.pipeline.prove_hunks import try_hunks
@@ -68,13 +68,13 @@ def _is_needed(work: Work) -> bool:
 async def _with_verdict(runs: ProofRuns, change: SortedChange, proof: Proof) -> Proof:
     """Does a test show the change? A filed reproduction that still fails is only told: other leaves may finish it."""
     filed = await _filed_reproductions(runs.work, runs.commit)
-    mended: dict[str, Failure] = {f"reproduction of {id_}": "assertion" for id_ in filed if filed[id_] == "passed"}
+    mended: dict[str, HowItFails] = {f"reproduction of {id_}": "assertion" for id_ in filed if filed[id_] == "passed"}
     proof = await _judged(runs, change, proof, mended)
     unmended = [f"The issue's reproduction of {id_} still fails." for id_ in filed if filed[id_] == "shown"]
     return replace(proof, note=" ".join([proof.note, *unmended]).strip())
 
 
-async def _judged(runs: ProofRuns, change: SortedChange, proof: Proof, failures: dict[str, Failure]) -> Proof:
+async def _judged(runs: ProofRuns, change: SortedChange, proof: Proof, failures: dict[str, HowItFails]) -> Proof:
     work = runs.work
     proof = replace(proof, verdict="not_needed", failures={}, note="")
     if not change.source:
@@ -108,12 +108,12 @@ async def _filed_reproductions(work: Work, commit: str) -> dict[str, str]:
     return outcomes
 
 
-async def _fails_before(runs: ProofRuns, change: SortedChange) -> dict[str, Failure]:
+async def _fails_before(runs: ProofRuns, change: SortedChange) -> dict[str, HowItFails]:
     now, base = await runs.now(), await runs.base()
     passed_on_base = set(comparison.passing(base))
     flaky = {*flaky_on_target(runs.work.run.journal), *now.flakes, *base.flakes}
 
-    def failures_in(before: GateResult) -> dict[str, Failure]:
+    def failures_in(before: GateResult) -> dict[str, HowItFails]:
         found = comparison.fails_before(before, now, passed_on_base, change.source)
         return {test: how for test, how in found.items() if test not in flaky}
 

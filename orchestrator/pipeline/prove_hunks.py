@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import zip_longest
 
+from orchestrator.core.proofs import Spot
 from orchestrator.engine.journal import Step, digest
 from orchestrator.git.grafting import with_content
 from orchestrator.git.patches import is_binary
 from orchestrator.git.repository import Git
-from orchestrator.leaf.record import Spot
 from orchestrator.pipeline.prove_runs import ProofRuns
 from orchestrator.proof.comparison import notices
-from orchestrator.proof.hunks import Undone, undone_hunks
+from orchestrator.proof.hunks import UndoneHunk, undone_hunks
 from orchestrator.steps.flaky import flaky_on_target
 
 
@@ -55,7 +55,7 @@ async def try_hunks(runs: ProofRuns, source: Sequence[str], budget_s: float) -> 
     return await run.journal.step(work.place("prove/hunks"), inputs, HunksTried, action)
 
 
-def _hunks(git: Git, base: str, commit: str, source: Sequence[str]) -> list[tuple[str, Undone]]:
+def _hunks(git: Git, base: str, commit: str, source: Sequence[str]) -> list[tuple[str, UndoneHunk]]:
     """The files take turns, so that a short budget reaches each. A removed file has no line to point at."""
     by_file = []
     for path in source:

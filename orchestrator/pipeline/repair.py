@@ -9,11 +9,12 @@ from msgspec.structs import replace
 from orchestrator.changes import branch_notes, branches
 from orchestrator.changes.proposals import proposal
 from orchestrator.changes.stopping import Held, Stuck
+from orchestrator.core.findings import Finding
 from orchestrator.engine.executor import Answer
 from orchestrator.gates.made_files import made_by, to_remake
 from orchestrator.leaf import events, holds
 from orchestrator.leaf.findings import stale, unanswered
-from orchestrator.leaf.record import Change, Finding, Repair
+from orchestrator.leaf.record import Change, Repair
 from orchestrator.leaf.stages import LANDING, Stage, repair_name
 from orchestrator.pipeline.after_edit import Tidied, after_edit, as_on_target, remake
 from orchestrator.pipeline.fix import fix_failure, fix_request, verify

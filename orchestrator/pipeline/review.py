@@ -8,10 +8,10 @@ from typing import Any
 
 from orchestrator.core.concurrency import gather_all
 from orchestrator.core.errors import StepFailed
-from orchestrator.leaf.record import Finding
+from orchestrator.core.findings import Finding
 from orchestrator.pipeline.generated import large_generated
 from orchestrator.pipeline.work import Work
-from orchestrator.review.diff_parts import Part, split
+from orchestrator.review.diff_parts import DiffPart, split
 from orchestrator.review.inspection import cautions
 from orchestrator.views.lines import lens_result
 
@@ -20,7 +20,7 @@ _SET_APART = "(The generated file {path} changes too, in a diff of {lines:,} lin
 
 
 async def review(
-    work: Work, name: str, old: str, new: str, parts: list[Part], context: dict[str, Any], subject: str
+    work: Work, name: str, old: str, new: str, parts: list[DiffPart], context: dict[str, Any], subject: str
 ) -> list[Finding]:
     """All that the lenses raise, duplicates included."""
     run = work.run
@@ -28,7 +28,7 @@ async def review(
     is_split = len(parts) > 1
     generated = sorted({path for part in parts if part.generated for path in part.files})
 
-    async def look(lens: str, focus: str, number: int, part: Part) -> list[Finding]:
+    async def look(lens: str, focus: str, number: int, part: DiffPart) -> list[Finding]:
         step = f"{name}/review/{lens}" + (f"/part-{number}" if is_split else "")
         values: dict[str, Any] = {"subject": subject, "part": number, "parts": len(parts), "diff": part.text}
         values |= {"cautions": noticed, "lens": lens, "focus": focus}
@@ -62,7 +62,7 @@ def refuse_a_flood(work: Work, name: str, raised: list[Finding], commit: str) ->
         )
 
 
-async def review_parts(work: Work, name: str, old: str, new: str, only: Collection[str]) -> list[Part]:
+async def review_parts(work: Work, name: str, old: str, new: str, only: Collection[str]) -> list[DiffPart]:
     """A review that was begun with no file set apart, as by an earlier release, keeps the parts that are paid for."""
     parts = await diff_parts(work, old, new, only)
     if any(part.generated for part in parts):
@@ -72,7 +72,7 @@ async def review_parts(work: Work, name: str, old: str, new: str, only: Collecti
     return parts
 
 
-async def diff_parts(work: Work, old: str, new: str, only: Collection[str] = ()) -> list[Part]:
+async def diff_parts(work: Work, old: str, new: str, only: Collection[str] = ()) -> list[DiffPart]:
     wanted = await _patches(work, old, new, only)
     generated = await asyncio.to_thread(large_generated, work.run.settings, work.run.git, work.base, wanted)
     lens, limit = _lens_for_generated(work), work.run.workflow.diff_part_chars

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from typing import Any
 
 from orchestrator.changes import branch_notes
+from orchestrator.core.findings import Finding
 from orchestrator.leaf.findings import merged, stale, taken_up, unanswered, with_fate
-from orchestrator.leaf.record import Finding
 from orchestrator.leaf.stages import LAST_FIX, Stage, fix_name, round_name
 from orchestrator.pipeline.fix import fix_findings, verify
 from orchestrator.pipeline.gates import until_green

@@ -5,14 +5,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from orchestrator.core.concurrency import gather_all
-from orchestrator.leaf.record import Finding
+from orchestrator.core.findings import Finding
 from orchestrator.pipeline.work import Work
-from orchestrator.review.diff_parts import Part, about
+from orchestrator.review.diff_parts import DiffPart, about
 from orchestrator.review.skeptics import Ballot, poll, reproduction_among
 
 
 async def validate(
-    work: Work, name: str, raised: list[Finding], parts: list[Part], commit: str, context: dict[str, Any]
+    work: Work, name: str, raised: list[Finding], parts: list[DiffPart], commit: str, context: dict[str, Any]
 ) -> list[Finding]:
     """The findings with their fates. Each is recorded at once, so that another's failure does not lose it."""
 

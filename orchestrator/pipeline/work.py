@@ -7,11 +7,13 @@ from typing import Any
 from orchestrator.bus.crew import Lane
 from orchestrator.changes import branch_notes, branches
 from orchestrator.changes.stopping import Stuck
+from orchestrator.core.findings import Finding
+from orchestrator.core.proofs import Proof
 from orchestrator.core.roles import ROLE_TABLE, Role
 from orchestrator.engine.executor import Answer
 from orchestrator.engine.journal import Place
 from orchestrator.leaf import events
-from orchestrator.leaf.record import Finding, LeafRecord, Proof, Start
+from orchestrator.leaf.record import LeafRecord, Start
 from orchestrator.leaf.stages import Stage, fix_name
 from orchestrator.review.inspection import markers_left
 from orchestrator.runs.context import RunContext

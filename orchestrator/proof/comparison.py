@@ -7,9 +7,9 @@ import re
 from collections.abc import Collection, Mapping
 from pathlib import PurePosixPath
 
+from orchestrator.core.proofs import HowItFails
 from orchestrator.gates.junit import TestResult
 from orchestrator.gates.results import GateResult
-from orchestrator.leaf.record import Failure
 
 _MISSING_NAME = re.compile(
     r"\b(ImportError|ModuleNotFoundError|NameError|ReferenceError|NoSuchMethodError|ERR_MODULE_NOT_FOUND)\b"
@@ -35,7 +35,7 @@ def failing(result: GateResult) -> set[str]:
 
 def fails_before(
     before: GateResult, now: GateResult, passed_on_base: Collection[str], source: Collection[str]
-) -> dict[str, Failure]:
+) -> dict[str, HowItFails]:
     """The tests that pass `now` and not on the base's source, with how they fail there.
 
     Of the tests that never ran there, only the new ones are named, if there are any.
@@ -53,14 +53,14 @@ def fails_before(
     for file in (test for test in before.tests if test.red and test.id not in known):
         own = [test for test in unrun if _is_in(test, file)]
         new = [test for test in own or unrun if test not in passed_on_base and not _is_in_another(test, file, ran)]
-        how: Failure = "error" if _points_into(file.message, source) else "missing name"
+        how: HowItFails = "error" if _points_into(file.message, source) else "missing name"
         found |= {test: how for test in new or own if test not in found}
     if before.exit_code is None:
         found |= {test: "hang" for test in unrun if test not in passed_on_base and test not in found}
     return found
 
 
-def is_proof(failures: Mapping[str, Failure], *, is_bug: bool) -> bool:
+def is_proof(failures: Mapping[str, HowItFails], *, is_bug: bool) -> bool:
     """Any test fails for want of a name that the fix brings, so that says nothing about a bug."""
     return any(how != "missing name" or not is_bug for how in failures.values())
 
@@ -129,7 +129,7 @@ def _is_in_another(test: str, file: TestResult, ran: Mapping[str, TestResult]) -
     return not _is_in(test, file) and any(other.red and _is_in(test, other) for other in ran.values())
 
 
-def _failure_of(test: TestResult, source: Collection[str]) -> Failure:
+def _failure_of(test: TestResult, source: Collection[str]) -> HowItFails:
     """A name that the source itself fails to find is the fault, and no mere want of the fix."""
     headline = test.message.partition("\n")[0]
     if _MISSING_NAME.search(headline) and not headline.startswith(("assert ", "AssertionError")):
@@ -140,7 +140,7 @@ def _failure_of(test: TestResult, source: Collection[str]) -> Failure:
     return "assertion" if is_assertion and test.outcome == "failed" else "error"
 
 
-def _failure_of_run(result: GateResult) -> Failure:
+def _failure_of_run(result: GateResult) -> HowItFails:
     if result.exit_code is None:
         return "hang"
     if _MISSING_NAME.search(result.output):

@@ -12,7 +12,7 @@ _Documented = ast.Module | ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef
 
 
 @dataclass(frozen=True)
-class Undone:
+class UndoneHunk:
     line: int
     """Where the hunk starts in the new file."""
     content: bytes
@@ -28,7 +28,7 @@ def code_of(path: str, content: bytes) -> str:
     return "\n".join(line.rstrip() for line in text.split("\n") if line.strip())
 
 
-def undone_hunks(path: str, old: bytes, new: bytes) -> Iterator[Undone]:
+def undone_hunks(path: str, old: bytes, new: bytes) -> Iterator[UndoneHunk]:
     """One for each hunk that changes code."""
     before, after = old.splitlines(keepends=True), new.splitlines(keepends=True)
     code = code_of(path, new)
@@ -38,7 +38,7 @@ def undone_hunks(path: str, old: bytes, new: bytes) -> Iterator[Undone]:
         _, _, old_end, _, new_end = edits[-1]
         content = b"".join([*after[:new_start], *before[old_start:old_end], *after[new_end:]])
         if code_of(path, content) != code:
-            yield Undone(max(1, min(new_start + 1, len(after))), content)
+            yield UndoneHunk(max(1, min(new_start + 1, len(after))), content)
 
 
 def _python_code(content: bytes) -> str:

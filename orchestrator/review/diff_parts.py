@@ -5,26 +5,26 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Part:
+class DiffPart:
     files: tuple[str, ...]
     text: str
     generated: bool = False
     """It holds only files that a program wrote."""
 
 
-def split(patches: Mapping[str, str], limit: int) -> list[Part]:
+def split(patches: Mapping[str, str], limit: int) -> list[DiffPart]:
     """Whole files where they fit, and a larger file in pieces."""
-    parts: list[Part] = []
+    parts: list[DiffPart] = []
     for path, patch in patches.items():
         for piece in _pieces(path, patch if patch.endswith("\n") else patch + "\n", limit):
             if parts and len(parts[-1].text) + len(piece) <= limit:
-                parts[-1] = Part(tuple(dict.fromkeys([*parts[-1].files, path])), parts[-1].text + piece)
+                parts[-1] = DiffPart(tuple(dict.fromkeys([*parts[-1].files, path])), parts[-1].text + piece)
             else:
-                parts.append(Part((path,), piece))
+                parts.append(DiffPart((path,), piece))
     return parts
 
 
-def about(parts: list[Part], file: str) -> str:
+def about(parts: list[DiffPart], file: str) -> str:
     """The diff for someone who judges one finding: all of it if it is one part, else the part that has its file."""
     if len(parts) <= 1:
         return "".join(part.text for part in parts)

@@ -8,8 +8,8 @@ import msgspec
 from msgspec.structs import replace
 
 from orchestrator.core.concurrency import gather_all
+from orchestrator.core.findings import Reproduction, Vote
 from orchestrator.engine.journal import Place
-from orchestrator.leaf.record import Reproduction, Vote
 from orchestrator.steps.steps import Steps
 
 _TOLD = (

@@ -4,8 +4,8 @@ from msgspec.structs import replace
 
 from orchestrator.core.errors import UsageError
 from orchestrator.core.settings import Project
+from orchestrator.core.stored import Stored
 from orchestrator.engine.journal import Journal
-from orchestrator.leaf.record import Stored
 from orchestrator.runs.store import Store, run_name
 
 

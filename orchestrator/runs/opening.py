@@ -16,7 +16,7 @@ from orchestrator.runs.budget_flag import binding_flag, remember_flag, with_budg
 from orchestrator.runs.context import Listener, RunContext, RunSetup
 from orchestrator.runs.gating import TOLERATE_HINT, check_target
 from orchestrator.runs.observing import reconcile_all
-from orchestrator.runs.preflight import Subject, require_sound_setup
+from orchestrator.runs.preflight import PreflightSubject, require_sound_setup
 from orchestrator.runs.store import Store
 from orchestrator.runs.survey import Survey, survey
 
@@ -45,10 +45,10 @@ async def open_run(
     try:
         warnings = await setup.executor.check(roles) if roles else []
         if lands or "fix" in roles:
-            subject = Subject(surveyed.project, surveyed.git, surveyed.forge, surveyed.target.head)
+            subject = PreflightSubject(surveyed.project, surveyed.git, surveyed.forge, surveyed.target.head)
             warnings += await require_sound_setup(subject)
         elif roles:
-            warnings += await require_sound_setup(Subject(surveyed.project, surveyed.git))
+            warnings += await require_sound_setup(PreflightSubject(surveyed.project, surveyed.git))
         with Journal(surveyed.project.state_dir, write=True) as journal:
             run = RunContext(setup, journal, listener)
             lock = journal.lock(run.name)

@@ -21,7 +21,7 @@ from orchestrator.steps.worker import open_executor
 
 
 @dataclass(frozen=True)
-class Subject:
+class PreflightSubject:
     """What the free checks look at."""
 
     project: Project
@@ -32,10 +32,10 @@ class Subject:
     """Reads the commit that work starts from, which may take a request. Given with the forge."""
 
 
-Examination = Callable[[Subject], AsyncIterator[Check]]
+Examination = Callable[[PreflightSubject], AsyncIterator[Check]]
 
 
-async def require_sound_setup(subject: Subject) -> list[str]:
+async def require_sound_setup(subject: PreflightSubject) -> list[str]:
     """Refuse with every failed check at once. Returns the warnings."""
     checks = [
         check for examine in examinations(lands=subject.forge is not None).values() async for check in examine(subject)
@@ -53,7 +53,7 @@ def examinations(*, lands: bool) -> dict[str, Examination]:
     return {name: examine for name, examine, only_for_landing in _EXAMINATIONS if lands or not only_for_landing}
 
 
-async def _signing(subject: Subject) -> AsyncIterator[Check]:
+async def _signing(subject: PreflightSubject) -> AsyncIterator[Check]:
     git = subject.git
     if (git.config.get("commit.gpgsign") or "").lower() not in ("true", "yes", "on", "1"):
         return
@@ -67,13 +67,13 @@ async def _signing(subject: Subject) -> AsyncIterator[Check]:
         yield Check("signing", "ok", "git can sign commits")
 
 
-async def _branch_names(subject: Subject) -> AsyncIterator[Check]:
+async def _branch_names(subject: PreflightSubject) -> AsyncIterator[Check]:
     if await asyncio.to_thread(subject.git.resolve, "refs/heads/orchestrator"):
         detail = "a branch is named `orchestrator`, so git cannot make `orchestrator/leaf-N` or `orchestrator/epic-N`"
         yield Check("branches", "failed", detail, "Rename it: `git branch -m orchestrator orchestrator-settings`.")
 
 
-async def _tested_code(subject: Subject) -> AsyncIterator[Check]:
+async def _tested_code(subject: PreflightSubject) -> AsyncIterator[Check]:
     if not subject.head or not subject.project.settings.gates:
         return
     head = await asyncio.to_thread(subject.head)
@@ -106,7 +106,7 @@ class _InMemoryRecord:
         return self._checkpoint
 
 
-async def _forges_own(subject: Subject) -> AsyncIterator[Check]:
+async def _forges_own(subject: PreflightSubject) -> AsyncIterator[Check]:
     if isinstance(subject.forge, FreeChecks):
         for check in await asyncio.to_thread(subject.forge.free_checks):
             yield check

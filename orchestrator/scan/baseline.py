@@ -18,7 +18,7 @@ from orchestrator.scan.samples import SAMPLE_PATTERN
 VERSION = 1
 
 
-class Allowance(Struct, frozen=True, forbid_unknown_fields=True):
+class FileAllowance(Struct, frozen=True, forbid_unknown_fields=True):
     """What one file may keep."""
 
     sample: Annotated[str, Meta(pattern=SAMPLE_PATTERN)]
@@ -26,7 +26,7 @@ class Allowance(Struct, frozen=True, forbid_unknown_fields=True):
     """How many, by `Violation.key`."""
 
 
-Baseline = dict[str, Allowance]
+Baseline = dict[str, FileAllowance]
 
 
 class _Stored(Struct, forbid_unknown_fields=True):

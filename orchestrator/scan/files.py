@@ -18,15 +18,15 @@ from wcmatch import glob
 from orchestrator.core.errors import FailedClosed, UsageError
 from orchestrator.git.blobs import BlobReader, blob_reader
 from orchestrator.git.repository import Git, GitError
-from orchestrator.scan.kinds import ATTRIBUTES, HEAD_BYTES, MAX_BYTES, Kind, classify, decode
+from orchestrator.scan.kinds import ATTRIBUTES, HEAD_BYTES, MAX_BYTES, ScannedKind, classify, decode
 
-_SPECIAL_MODES: dict[str, Kind] = {"120000": "link", "160000": "submodule"}
+_SPECIAL_MODES: dict[str, ScannedKind] = {"120000": "link", "160000": "submodule"}
 
 
 @dataclass(frozen=True)
 class File:
     path: str
-    kind: Kind
+    kind: ScannedKind
     size: int = 0
     data: bytes = b""
     blob: str = ""

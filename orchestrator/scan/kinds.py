@@ -8,7 +8,7 @@ from typing import Literal
 
 from orchestrator.git.patches import WIDE_ENCODINGS
 
-Kind = Literal["source", "generated", "vendored", "binary", "huge", "link", "submodule", "unreadable"]
+ScannedKind = Literal["source", "generated", "vendored", "binary", "huge", "link", "submodule", "unreadable"]
 """`source` is any text that people write, prose and data too."""
 
 ATTRIBUTES = ("linguist-generated", "linguist-vendored", "binary")
@@ -33,7 +33,7 @@ _SIGNED = re.compile(
 )
 
 
-def classify(path: str, head: bytes, size: int, attributes: Mapping[str, bool]) -> Kind:
+def classify(path: str, head: bytes, size: int, attributes: Mapping[str, bool]) -> ScannedKind:
     """The kind of a regular file, from its first bytes. An attribute, set or unset, overrules the guess."""
     head = head[:HEAD_BYTES]
     if attributes.get("binary") or (b"\0" in head and not head.startswith(tuple(WIDE_ENCODINGS))):

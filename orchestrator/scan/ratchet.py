@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, islice
 from os.path import basename
 
-from orchestrator.scan.baseline import Allowance, Baseline, rule_of
+from orchestrator.scan.baseline import Baseline, FileAllowance, rule_of
 from orchestrator.scan.samples import likeness, sampled, take_sample
 from orchestrator.scan.scanner import Scan
 from orchestrator.scan.violations import Violation
@@ -25,7 +25,7 @@ _Counts = defaultdict[str, Counter[str]]
 
 
 @dataclass(frozen=True)
-class Verdict:
+class RatchetResult:
     new: list[Violation]
     grandfathered: list[Violation]
     fixed: int
@@ -38,7 +38,7 @@ class Verdict:
     """The same, with the new violations too."""
 
 
-def compare(scan: Scan, baseline: Baseline) -> Verdict:
+def compare(scan: Scan, baseline: Baseline) -> RatchetResult:
     found: _Counts = defaultdict(Counter)
     for violation in scan.violations:
         found[violation.path][violation.key] += 1
@@ -62,10 +62,10 @@ def compare(scan: Scan, baseline: Baseline) -> Verdict:
         if path in scan.hashes and likeness(sample, set(scan.hashes[path])) < _FRESH_SAMPLE:
             sample = take_sample(scan.hashes[path])
         if kept := allowed[path] - gone:
-            shrunk[path] = Allowance(sample, dict(kept))
+            shrunk[path] = FileAllowance(sample, dict(kept))
         if everything := kept | found[path]:
-            grown[path] = Allowance(sample, dict(everything))
-    return Verdict(new, grandfathered, fixed, renamed, shrunk, grown)
+            grown[path] = FileAllowance(sample, dict(everything))
+    return RatchetResult(new, grandfathered, fixed, renamed, shrunk, grown)
 
 
 def _allowed(scan: Scan, baseline: Baseline, found: _Counts) -> _Counts:

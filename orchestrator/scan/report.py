@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from orchestrator.core.redaction import one_line, redact
 from orchestrator.scan.baseline import Baseline, rule_of
-from orchestrator.scan.ratchet import Verdict
+from orchestrator.scan.ratchet import RatchetResult
 from orchestrator.scan.sarif import Result, to_sarif
 from orchestrator.scan.scanner import Scan
 from orchestrator.scan.violations import RULES, digest
@@ -15,7 +15,7 @@ from orchestrator.scan.violations import RULES, digest
 _BURN_DOWN_ROWS = 25
 
 
-def as_text(scan: Scan, verdict: Verdict) -> str:
+def as_text(scan: Scan, verdict: RatchetResult) -> str:
     lines = [f"{found.path or '.'}:{found.line or 1}: {found.rule}: {found.message}" for found in verdict.new]
     kinds = ", ".join(f"{count} {kind}" for kind, count in scan.counts.items())
     lines.append(
@@ -27,7 +27,7 @@ def as_text(scan: Scan, verdict: Verdict) -> str:
     return redact("\n".join(map(one_line, lines)))
 
 
-def as_json(scan: Scan, verdict: Verdict) -> str:
+def as_json(scan: Scan, verdict: RatchetResult) -> str:
     violations = [
         {
             "rule": result.rule,
@@ -45,11 +45,11 @@ def as_json(scan: Scan, verdict: Verdict) -> str:
     return json.dumps(totals | rest, indent=2)
 
 
-def as_sarif(verdict: Verdict) -> str:
+def as_sarif(verdict: RatchetResult) -> str:
     return json.dumps(to_sarif("orchestrator scan", _results(verdict), RULES), indent=2)
 
 
-def _results(verdict: Verdict) -> Iterator[Result]:
+def _results(verdict: RatchetResult) -> Iterator[Result]:
     seen: Counter[tuple[str, str]] = Counter()
     both = [(found, False) for found in verdict.new] + [(found, True) for found in verdict.grandfathered]
     for found, old in sorted(both):

@@ -7,11 +7,11 @@ from dataclasses import replace
 
 import msgspec
 
+from orchestrator.core.findings import Reproduction
 from orchestrator.core.issues import Draft, Issue, mark, marks
 from orchestrator.engine.journal import digest, encode
 from orchestrator.forge.protocol import Forge
 from orchestrator.forge.text import inert
-from orchestrator.leaf.record import Reproduction
 
 _KEY = "reproductions:"
 _LEAD = "The same, for the program that runs them: "

@@ -23,7 +23,7 @@ from orchestrator.engine.temporal.service import ACTIVITY, PingWorkflow, StepWor
 from orchestrator.engine.temporal.transit import Transit, own_clone, remote_url
 from orchestrator.forge.protocol import Check
 from orchestrator.gates.after_edit import EditJob
-from orchestrator.gates.reproductions import TrialJob
+from orchestrator.gates.reproductions import ReproductionJob
 from orchestrator.git.repository import Git
 from orchestrator.sandbox.containment import sandbox_warning
 from orchestrator.steps.model_trials import try_models
@@ -100,13 +100,13 @@ class TemporalWorker:
                 async for check in try_models(self._project_for(order), order.roles):
                     receipt.checks.append(Check(check.name, check.status, f"{self.name}: {check.detail}", check.remedy))
             return
-        leaf = job.leaf if isinstance(job, GateJob | EditJob | TrialJob) else job.call.leaf
+        leaf = job.leaf if isinstance(job, GateJob | EditJob | ReproductionJob) else job.call.leaf
         notes.log("text", f"On {self.name}")
         if not await transit.receive(leaf, job.commit):
             receipt.kind, receipt.message = "missing", f"the commit {job.commit} is not on {transit.url}"
         elif isinstance(job, GateJob):
             receipt.gates = await worker.gates(job, notes)
-        elif isinstance(job, TrialJob):
+        elif isinstance(job, ReproductionJob):
             receipt.trial = await worker.reproduce(job, notes)
         elif isinstance(job, EditJob):
             receipt.edited = await worker.edit(job, notes)

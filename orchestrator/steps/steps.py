@@ -9,6 +9,7 @@ from msgspec import structs
 
 from orchestrator.agents.call import Call
 from orchestrator.core.errors import StepFailed
+from orchestrator.core.findings import Reproduction
 from orchestrator.core.redaction import without_secrets
 from orchestrator.core.roles import Role
 from orchestrator.core.settings import AfterEdit, Project
@@ -17,10 +18,9 @@ from orchestrator.engine.executor import AgentJob, Answer, Executor
 from orchestrator.engine.journal import Journal, Place, Step, digest
 from orchestrator.engine.transcript import Transcript
 from orchestrator.gates.after_edit import Edited, EditJob
-from orchestrator.gates.reproductions import Trial, TrialJob
+from orchestrator.gates.reproductions import ReproductionJob, ReproductionResult
 from orchestrator.gates.results import red as red
 from orchestrator.git.repository import Git
-from orchestrator.leaf.record import Reproduction
 from orchestrator.steps.gate_steps import GateSteps, job_id
 from orchestrator.steps.prompts import Prompts
 
@@ -108,14 +108,16 @@ class Steps(GateSteps):
 
         return await self._journal.step(at, [commit, command.run, command.network], Edited, action)
 
-    async def reproduce(self, at: Place, commit: str, reproduction: Reproduction, *, again: bool = False) -> Trial:
+    async def reproduce(
+        self, at: Place, commit: str, reproduction: Reproduction, *, again: bool = False
+    ) -> ReproductionResult:
         """How a reproduction fares on a clean copy of a commit."""
 
-        async def action(step: Step) -> Trial:
-            job = TrialJob(job_id(step), commit, reproduction, again, at.leaf)
+        async def action(step: Step) -> ReproductionResult:
+            job = ReproductionJob(job_id(step), commit, reproduction, again, at.leaf)
             return await self._executor.reproduce(job, Transcript.of(self._project.state_dir, step))
 
-        return await self._journal.step(at, [commit, digest(reproduction)], Trial, action)
+        return await self._journal.step(at, [commit, digest(reproduction)], ReproductionResult, action)
 
     async def join(self, at: Place, ours: str, theirs: str, message: str) -> Joined:
         """A commit that holds both, with markers where they conflict."""

@@ -14,7 +14,7 @@ from orchestrator.core.roles import ROLE_TABLE, Role
 from orchestrator.core.settings import Project
 from orchestrator.engine.executor import AgentJob, Answer, Executor, GateJob
 from orchestrator.gates.after_edit import Edited, EditJob, run_edit
-from orchestrator.gates.reproductions import Trial, TrialJob, may_run_judges_code, run_trial
+from orchestrator.gates.reproductions import ReproductionJob, ReproductionResult, may_run_judges_code, run_trial
 from orchestrator.gates.running import GateResult, run_gates, run_once
 from orchestrator.git.repository import Git, GitError
 from orchestrator.sandbox.containment import sandbox_warning
@@ -105,7 +105,7 @@ class Worker:
         record.log("gate", f"{job.command} {'passed' if edited.passed else 'failed'}\n{edited.output}")
         return edited
 
-    async def reproduce(self, job: TrialJob, record: Record) -> Trial:
+    async def reproduce(self, job: ReproductionJob, record: Record) -> ReproductionResult:
         trial = await run_trial(self._worktrees, job)
         record.log("gate", f"{job.reproduction.command}: {trial.outcome}\n{trial.output}")
         return trial

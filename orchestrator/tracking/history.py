@@ -15,7 +15,7 @@ _COMMITS_TO_TRY = 20
 
 
 @dataclass(frozen=True)
-class Entry:
+class LoggedCommit:
     commit: str
     written_at: int
     mark: Mark
@@ -24,7 +24,7 @@ class Entry:
 @dataclass(frozen=True)
 class _Log:
     head: str = ""
-    entries: dict[int, list[Entry]] = field(default_factory=dict)
+    entries: dict[int, list[LoggedCommit]] = field(default_factory=dict)
     """By leaf, oldest first."""
     undoings: dict[str, str | None] = field(default_factory=dict)
     """By landing, the person's commit that undid it. Our own later commits change no answer."""
@@ -121,7 +121,7 @@ class History:
         """Whether it is a landing of its own, such as the one before its issue was reopened, and no step of one."""
         return not any(mark.is_step for mark in self.marks_of(commit))
 
-    def _undoing(self, head: str, entry: Entry) -> str | None:
+    def _undoing(self, head: str, entry: LoggedCommit) -> str | None:
         if entry.mark.revert:
             before, after = self._git.resolve(f"{entry.commit}^") or entry.commit, entry.commit
         else:
@@ -154,7 +154,7 @@ class History:
             untouched = self._git.run("rev-list", head, "--not", *newest_of_people, "--").split()
         return _Log(head, _by_leaf({}, marked), dict.fromkeys(untouched))
 
-    def _without_emptied(self, commits: dict[str, list[Entry]]) -> dict[str, list[Entry]]:
+    def _without_emptied(self, commits: dict[str, list[LoggedCommit]]) -> dict[str, list[LoggedCommit]]:
         """We land nothing empty, so a person has amended the work out of such a landing."""
         landings = [
             commit
@@ -169,17 +169,19 @@ class History:
         emptied = {commit for commit, tree, parents_tree in pairs if tree == parents_tree}
         return {commit: entries for commit, entries in commits.items() if commit not in emptied}
 
-    def _commits(self, *which: str) -> dict[str, list[Entry]]:
+    def _commits(self, *which: str) -> dict[str, list[LoggedCommit]]:
         options = ["--topo-order", "--reverse", "-z", "--no-show-signature", "--format=%H %at%n%B", "--basic-regexp"]
         found = {}
         for text in filter(None, self._git.run("log", *options, *which, "--").split("\0")):
             header, _, message = text.partition("\n")
             commit, _, written_at = header.partition(" ")
-            found[commit] = [Entry(commit, int(written_at or 0), mark) for mark in marks_in(message)]
+            found[commit] = [LoggedCommit(commit, int(written_at or 0), mark) for mark in marks_in(message)]
         return found
 
 
-def _by_leaf(known: dict[int, list[Entry]], commits: dict[str, list[Entry]]) -> dict[int, list[Entry]]:
+def _by_leaf(
+    known: dict[int, list[LoggedCommit]], commits: dict[str, list[LoggedCommit]]
+) -> dict[int, list[LoggedCommit]]:
     result = dict(known)
     for entries in commits.values():
         for entry in entries:

@@ -19,7 +19,7 @@ _SUMMARY_CHARS = 200
 _VERDICT_WORDS = {True: "holds", False: "does not hold", None: "no verdict"}
 
 
-class Verdict(Struct, frozen=True):
+class LeafVerified(Struct, frozen=True):
     """What `verify` last said of a leaf that is done. This is a stored format."""
 
     commit: str | None
@@ -52,7 +52,7 @@ class Need:
         return self.kind in ("question", "held", "approval", "failed", "reverted")
 
 
-def needs(epic: EpicRecord, leaves: Sequence[LeafRecord], verdicts: Mapping[int, Verdict]) -> list[Need]:
+def needs(epic: EpicRecord, leaves: Sequence[LeafRecord], verdicts: Mapping[int, LeafVerified]) -> list[Need]:
     done = {row.id for row in leaves if row.state in ("landed", "closed")}
     found = [need for row in leaves for need in (*_stops(row), *_doubts(row, verdict_of(row, verdicts), done))]
     if on_target := sorted(set(epic.flaky).difference(*(row.flaky for row in leaves))):
@@ -62,7 +62,7 @@ def needs(epic: EpicRecord, leaves: Sequence[LeafRecord], verdicts: Mapping[int,
     return sorted(found, key=lambda need: get_args(NeedKind).index(need.kind))
 
 
-def verdict_of(row: LeafRecord, verdicts: Mapping[int, Verdict]) -> Verdict | None:
+def verdict_of(row: LeafRecord, verdicts: Mapping[int, LeafVerified]) -> LeafVerified | None:
     """The verdict on a leaf's present landing. A rebase changes a commit's id and keeps its time."""
     verdict = verdicts.get(row.id)
     if verdict is None or row.state not in ("landed", "closed"):
@@ -85,7 +85,7 @@ def _stops(row: LeafRecord) -> Iterator[Need]:
         yield Need(row, "failed", row.reason, row.command("revert"), "it could not be reverted")
 
 
-def _doubts(row: LeafRecord, verdict: Verdict | None, done: set[int]) -> Iterator[Need]:
+def _doubts(row: LeafRecord, verdict: LeafVerified | None, done: set[int]) -> Iterator[Need]:
     take_deferred = f"orchestrator wave epic-{row.epic} --include-deferred"
     if verdict and verdict.holds is None:
         text = "`verify` got no verdict on it"
@@ -121,7 +121,7 @@ def size(row: LeafRecord) -> str:
     return ", ".join(filter(None, parts))
 
 
-def evidence(row: LeafRecord, verdicts: Mapping[int, Verdict]) -> list[str]:
+def evidence(row: LeafRecord, verdicts: Mapping[int, LeafVerified]) -> list[str]:
     """Why a landed leaf can be believed, or not, in a few words each."""
     lines = []
     if row.change:

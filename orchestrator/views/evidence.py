@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from orchestrator.leaf.record import Failure, Fate, Finding, LeafRecord, Proof
+from orchestrator.core.findings import Fate, Finding
+from orchestrator.core.proofs import HowItFails, Proof
+from orchestrator.leaf.record import LeafRecord
 
 _LISTED = 7
 _FATES: dict[Fate, str] = {
@@ -13,7 +15,7 @@ _FATES: dict[Fate, str] = {
     "confirmed": "not fixed",
     "fixed": "fixed",
 }
-_FAILURES: dict[Failure, str] = {
+_FAILURES: dict[HowItFails, str] = {
     "assertion": "a failed assertion",
     "error": "an error",
     "hang": "a hang",

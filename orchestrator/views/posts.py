@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 
+from orchestrator.core.findings import Finding
 from orchestrator.core.issues import Draft
 from orchestrator.core.redaction import one_line
 from orchestrator.engine.journal import digest
 from orchestrator.forge.text import fit, inert
-from orchestrator.leaf.record import Finding, LeafRecord
+from orchestrator.leaf.record import LeafRecord
 from orchestrator.views import evidence
 
 TRACE = {

@@ -14,7 +14,7 @@ from orchestrator.core.redaction import one_line, printable
 from orchestrator.engine.spending import CallRecord, total
 from orchestrator.leaf.record import EpicRecord, LeafRecord
 from orchestrator.views import brief
-from orchestrator.views.brief import Need, Verdict
+from orchestrator.views.brief import LeafVerified, Need
 from orchestrator.views.evidence import proof_json, reproduced
 
 _WIDTH = 80
@@ -32,7 +32,7 @@ class Status:
     calls: list[CallRecord]
     runner: int | None = None
     """The process id of its `wave`, while one lives."""
-    verdicts: dict[int, Verdict] = field(default_factory=dict)
+    verdicts: dict[int, LeafVerified] = field(default_factory=dict)
 
     @cached_property
     def needs(self) -> list[Need]:

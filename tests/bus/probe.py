@@ -20,7 +20,7 @@ from collections import Counter
 from pathlib import Path
 
 from orchestrator.bus import log
-from orchestrator.bus.state import State
+from orchestrator.bus.state import BusState
 from orchestrator.bus.store import Bus
 from orchestrator.bus.verify import verify
 from orchestrator.bus.view import view
@@ -92,7 +92,7 @@ class Probe:
         while self.in_phase(1):
             time.sleep(0.01)
         with self.bus.log.open("rb") as file:
-            states = [view(log.replay(State(), log.parse(file, self.bus.log), self.bus.log)), self.bus.read(view)]
+            states = [view(log.replay(BusState(), log.parse(file, self.bus.log), self.bus.log)), self.bus.read(view)]
         self.note("replayed", *(hashlib.sha256(json.dumps(state).encode()).hexdigest() for state in states))
 
     def write_as_gaia(self):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hypothesis import settings
 
-from orchestrator.bus.state import State
+from orchestrator.bus.state import BusState
 from orchestrator.bus.store import Batch
 
 RECORDINGS = Path(__file__).parents[1] / "data" / "gaia"
@@ -28,7 +28,7 @@ def messages(log, **wanted):
 
 
 def in_memory(*names):
-    batch = Batch(State(), AT)
+    batch = Batch(BusState(), AT)
     for name in names:
         batch.do("register", {"actorId": name})
     return batch

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from orchestrator.bus import js, log
 from orchestrator.bus.errors import CorruptLogError, DamagedLog, UnreplayableLogError
 from orchestrator.bus.health import identity_findings
-from orchestrator.bus.state import State
+from orchestrator.bus.state import BusState
 from orchestrator.bus.tail import describe
 from orchestrator.bus.view import view
 from tests.bus.rig import RECORDINGS, SEEDED, records
@@ -40,7 +40,7 @@ def parse(data):
 
 def refused_at(data, kind=CorruptLogError):
     with pytest.raises(kind) as refusal:
-        log.replay(State(), parse(data), "log")
+        log.replay(BusState(), parse(data), "log")
     assert f"log:{refusal.value.line}:" in refusal.value.message
     return refusal.value.line
 
@@ -72,7 +72,7 @@ def test_the_first_bad_line_is_named(before, bad, after):
 def test_damaged_bytes_are_read_whole_or_refused_at_their_line(at, junk):
     data, first = GAIA[:at] + junk + GAIA[at + 1 :], GAIA[:at].count(b"\n") + 1
     try:
-        assert log.replay(State(), parse(data), "log").totals.events == data.count(b"\n")
+        assert log.replay(BusState(), parse(data), "log").totals.events == data.count(b"\n")
     except DamagedLog as error:
         assert first <= error.line <= first + junk.count(b"\n")
 
@@ -85,7 +85,7 @@ def test_a_field_of_any_type_is_either_refused_at_its_line_or_shown(data):
     record = events[line - 1].get("message", events[line - 1])
     record[data.draw(st.sampled_from(sorted(record.keys() - {"type"})))] = data.draw(VALUES)
     try:
-        state = log.replay(State(), events, "log")
+        state = log.replay(BusState(), events, "log")
     except UnreplayableLogError as error:
         assert error.line == line
     else:
@@ -100,7 +100,7 @@ def test_a_record_that_lacks_what_replay_needs_is_refused():
 def test_invalid_utf_8_and_events_about_nobody_are_tolerated():
     events = parse(b'{"type":"\xff"}\n{"type":"actor.heartbeat","actorId":"x"}\n{"type":"message.acked"}\n')
     assert events[0] == {"type": "\ufffd"}
-    assert view(log.replay(State(), events, "log")).items() >= {"eventsApplied": 3, "actors": []}.items()
+    assert view(log.replay(BusState(), events, "log")).items() >= {"eventsApplied": 3, "actors": []}.items()
 
 
 @pytest.mark.skipif("node" not in TOOLS, reason="needs Node")

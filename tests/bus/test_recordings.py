@@ -4,7 +4,7 @@ import json
 import shutil
 
 from orchestrator.bus import js, log
-from orchestrator.bus.state import State
+from orchestrator.bus.state import BusState
 from orchestrator.bus.store import Bus
 from orchestrator.bus.verbs import decide
 from orchestrator.bus.view import view
@@ -15,7 +15,7 @@ SNAPSHOT = json.loads((RECORDINGS / "snapshot.json").read_bytes())
 
 
 def test_each_command_gives_gaias_events_and_result_and_all_give_its_bytes():
-    state, written = State(), b""
+    state, written = BusState(), b""
     for step in COMMANDS:
         events, result, error = decide(state, step["command"])
         if opening := step["errorPrefix"]:

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from orchestrator.bus import js, log
 from orchestrator.bus.protocol import MAX_ORDINAL
-from orchestrator.bus.state import State
+from orchestrator.bus.state import BusState
 from orchestrator.bus.verbs import VERBS
 from orchestrator.bus.view import view
 from tests.bus.rig import SEEDED, in_memory
@@ -146,7 +146,7 @@ def test_any_commands_are_logged_and_their_log_replays_to_the_same_state(command
         events, result, error = batch.do(verb, MAIL | {"actorId": "b", "messageId": "msg-0001"} | arguments)
         assert events and (result is None) == bool(error) == (events[0]["type"] == "command.rejected")
     lines = [line + b"\n" for line in log.encode(batch.events).split(b"\n")[:-1]]
-    state = view(log.replay(State(), log.parse(lines, "log"), "log"))
+    state = view(log.replay(BusState(), log.parse(lines, "log"), "log"))
     assert state == view(batch.state)
     assert [actor["pending"] for actor in state["actors"]] == [
         len(batch.state.pending(actor["ref"])) for actor in state["actors"]

@@ -1,7 +1,7 @@
 import pytest
 
 from orchestrator.calibration.comments import without_telling_comments
-from orchestrator.calibration.records import Case, Run, Spent, Trial, Verdict
+from orchestrator.calibration.records import Case, Run, Spent, Trial, TrialResult
 from orchestrator.calibration.scores import Rate, compare, lens_scores, rates, sign_test
 from orchestrator.calibration.trees import is_changelog
 
@@ -13,7 +13,7 @@ def run_of(*trials):
 
 
 def authors(*outcomes):
-    return run_of(*((str(number), "author", Verdict(outcome)) for number, outcome in enumerate(outcomes)))
+    return run_of(*((str(number), "author", TrialResult(outcome)) for number, outcome in enumerate(outcomes)))
 
 
 def test_runs_are_compared_on_the_cases_of_both():
@@ -28,8 +28,8 @@ def test_runs_are_compared_on_the_cases_of_both():
 
 def test_a_lens_that_objects_to_both_sides_takes_no_credit_from_the_one_that_tells_them_apart():
     nagging, telling = ("tests", "major"), ("correctness", "major")
-    defect = Verdict("stopped", lenses=("correctness", "tests"), objections=(telling, nagging))
-    run = run_of(("a", "defect", defect), ("a", "sound", Verdict("accepted", objections=(nagging,))))
+    defect = TrialResult("stopped", lenses=("correctness", "tests"), objections=(telling, nagging))
+    run = run_of(("a", "defect", defect), ("a", "sound", TrialResult("accepted", objections=(nagging,))))
 
     assert rates(run)["told_apart"] == Rate(1, 1)
     assert {lens: score.only for lens, score in lens_scores(run).items()} == {"correctness": 1, "tests": 0}

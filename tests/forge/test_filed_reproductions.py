@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
+from orchestrator.core.findings import AddedFile, Reproduction
 from orchestrator.core.issues import Draft
 from orchestrator.core.loading import load_project
 from orchestrator.forge.select import open_forge
 from orchestrator.git.repository import Git
-from orchestrator.leaf.record import AddedFile, Reproduction
 from orchestrator.steps.filed_reproductions import reproductions_in, with_reproductions
 
 SHOWN = {"F1": Reproduction((AddedFile("show.py", "@cached\nassert 1 <b, 'fixes #3'\n"),), "python show.py", "fixes")}

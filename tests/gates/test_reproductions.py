@@ -6,10 +6,10 @@ import sys
 import msgspec
 import pytest
 
+from orchestrator.core.findings import AddedFile, Reproduction
 from orchestrator.core.settings import Project, Settings
 from orchestrator.gates import reproductions
 from orchestrator.git.repository import Git
-from orchestrator.leaf.record import AddedFile, Reproduction
 from orchestrator.workspace.worktrees import Worktrees
 from tests.support.repos import git, make_repo
 
@@ -27,7 +27,7 @@ def outcome(tmp_path):
         settings = msgspec.convert({"sandbox": sandbox, "limits": {"gate_timeout_s": 5}}, Settings)
         project = Project(root, settings, root / "orchestrator.toml", tmp_path / "state")
         reproduction = Reproduction((AddedFile(path, content),), command, symptom)
-        job = reproductions.TrialJob("job", git(root, "rev-parse", "HEAD"), reproduction, again=False)
+        job = reproductions.ReproductionJob("job", git(root, "rev-parse", "HEAD"), reproduction, again=False)
         return asyncio.run(reproductions.run_trial(Worktrees(project, Git(root)), job)).outcome
 
     return run

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.landing import REPAIR_MINUTES, faults
 from benchmarks.schedule import random_case, real_case
-from orchestrator.landing.chain import Chain, Link, Turn
+from orchestrator.landing.chain import Chain, FileTurn, Link
 from orchestrator.planning.ordering import rank
 from orchestrator.planning.scheduler import Board
 from tests.support.simulation import Simulation, simulate
@@ -41,8 +41,8 @@ def test_a_link_that_is_set_aside_takes_no_room_and_keeps_its_files():
     chain = Chain.of("", [link(2, "", files=["a"]), link(3, "2", "unfit", files=["a", "b"])])
     assert chain.has_room(depth=2, gates_at_once=3)
     assert not chain.has_room(depth=2, gates_at_once=1)
-    assert chain.turn_before(frozenset("bc"), {}) == Turn(3, "b")
-    assert chain.turn_before(frozenset("c"), {7: frozenset("c")}) == Turn(7, "c")
+    assert chain.turn_before(frozenset("bc"), {}) == FileTurn(3, "b")
+    assert chain.turn_before(frozenset("c"), {7: frozenset("c")}) == FileTurn(7, "c")
     assert chain.turn_before(frozenset("c"), {}) is None
 
 

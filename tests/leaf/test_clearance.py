@@ -5,19 +5,20 @@ import dataclasses
 import pytest
 from msgspec.structs import replace
 
+from orchestrator.core.findings import Finding
 from orchestrator.leaf.clearance import (
     Blocked,
     Candidate,
     Cleared,
     LeafFacts,
     OnHold,
-    Refused,
     TargetFacts,
+    Unfit,
     Ungated,
     Unwanted,
     clearance,
 )
-from orchestrator.leaf.record import Change, Finding, LeafRecord, Repair
+from orchestrator.leaf.record import Change, LeafRecord, Repair
 
 RECORD = LeafRecord(1, 2, state="ready", change=Change("base", "work", "text", checked="work"))
 CANDIDATE = Candidate("merged", ("head",), "new tree", green=True)
@@ -42,12 +43,12 @@ def test_the_head_with_the_reviewed_change_is_cleared_when_green():
 @pytest.mark.parametrize(
     ("flaw", "answer"),
     [
-        ({"record": {"change": None}}, Refused),
-        ({"candidate": {"parents": ("older",)}}, Refused),
-        ({"candidate": {"parents": ("head", "other")}}, Refused),
-        ({"candidate": {"tree": "more than the change"}}, Refused),
+        ({"record": {"change": None}}, Unfit),
+        ({"candidate": {"parents": ("older",)}}, Unfit),
+        ({"candidate": {"parents": ("head", "other")}}, Unfit),
+        ({"candidate": {"tree": "more than the change"}}, Unfit),
         ({"candidate": {"green": False}}, Ungated),
-        ({"target": {"tree": "new tree"}}, Refused),
+        ({"target": {"tree": "new tree"}}, Unfit),
         ({"target": {"holds_base": False}}, Repair),
         ({"target": {"conflicts": ("a.txt",)}}, Repair),
         ({"target": {"stale_files": ("uv.lock",)}}, Repair),
@@ -87,4 +88,4 @@ def test_a_finding_that_is_fixed_approved_let_through_or_deferrable_lands(excuse
 def test_only_a_revert_lands_without_a_look_at_its_issue():
     revert = replace(RECORD, change=Change("landed", "undo", revert=True))
     assert isinstance(clearance(revert, CANDIDATE, TARGET, None), Cleared)
-    assert isinstance(clearance(RECORD, CANDIDATE, TARGET, None), Refused)
+    assert isinstance(clearance(RECORD, CANDIDATE, TARGET, None), Unfit)

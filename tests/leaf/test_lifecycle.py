@@ -6,9 +6,11 @@ from typing import get_args
 import pytest
 from msgspec.structs import replace
 
+from orchestrator.core.findings import Finding
+from orchestrator.core.proofs import Proof
 from orchestrator.leaf import events, holds
 from orchestrator.leaf.lifecycle import IllegalTransition, transition
-from orchestrator.leaf.record import AlreadyDone, AuthorQuestion, Change, Finding, Landing, LeafRecord, Proof, Repair
+from orchestrator.leaf.record import AlreadyDone, AuthorQuestion, Change, Landing, LeafRecord, Repair
 from orchestrator.leaf.stages import Stage
 from orchestrator.leaf.transitions import STATES, TRANSITIONS, diagram
 from orchestrator.planning.footprint import Footprint

@@ -5,8 +5,9 @@ import re
 
 from msgspec.structs import replace
 
-from orchestrator.leaf.record import AlreadyDone, AuthorQuestion, Change, EpicRecord, Finding, LeafRecord
-from orchestrator.views.brief import Verdict
+from orchestrator.core.findings import Finding
+from orchestrator.leaf.record import AlreadyDone, AuthorQuestion, Change, EpicRecord, LeafRecord
+from orchestrator.views.brief import LeafVerified
 from orchestrator.views.report.diffs import MAX_LINES, annotated
 from orchestrator.views.report.facts import Report
 from orchestrator.views.report.page import html
@@ -23,7 +24,7 @@ ROWS = [
     LeafRecord(1, 4, "Four", state="held", holds=("question",), questions=(AuthorQuestion("Up or down?"),), next="x"),
 ]
 EPIC = EpicRecord(1, "The epic", "main")
-STATUS = Status(EPIC, ROWS, [], verdicts={2: Verdict("c2", 200, False, "Still there.", 10)})
+STATUS = Status(EPIC, ROWS, [], verdicts={2: LeafVerified("c2", 200, False, "Still there.", 10)})
 
 
 def test_every_view_has_what_needs_a_person_then_what_landed_then_the_cost():
@@ -37,7 +38,7 @@ def test_every_view_has_what_needs_a_person_then_what_landed_then_the_cost():
 
 def test_the_epics_comment_keeps_gates_output_and_unpublished_verdicts_to_itself():
     assert "/home/me" not in status_comment(STATUS)
-    unpublished = Status(EPIC, ROWS, [], verdicts={2: Verdict("c2", 200, False, "An injection.")})
+    unpublished = Status(EPIC, ROWS, [], verdicts={2: LeafVerified("c2", 200, False, "An injection.")})
     assert "not hold" in summary(unpublished)
     assert "not hold" not in status_comment(unpublished)
 

@@ -17,7 +17,7 @@ EXIT_OVERLOADED = 75
 _ABSURD = 1e12
 
 
-class Command:
+class CommandBackend:
     async def run(self, job: Job) -> object:
         call = job.call
         question = {

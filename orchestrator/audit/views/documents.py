@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from orchestrator.audit.records import Finding
+from orchestrator.audit.records import AuditFinding
 from orchestrator.audit.views import terminal
 from orchestrator.audit.views.facts import Audit, Coverage, EpicDraft, Partition, Preview
 from orchestrator.audit.views.issues import finding_text, quoted
@@ -157,7 +157,7 @@ def _not_covered(parts: Sequence[Partition]) -> str:
     return _listed("## Not covered", (f"{part.name}: {part.problem}. Files: {', '.join(part.files)}" for part in parts))
 
 
-def _headline(finding: Finding) -> str:
+def _headline(finding: AuditFinding) -> str:
     return f"{finding.priority} {finding.title} ({finding.place})"
 
 

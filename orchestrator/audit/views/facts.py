@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from orchestrator.audit.part import WHOLE, Part
-from orchestrator.audit.records import PRIORITIES, AuditRun, Cause, Finding, Unchecked
+from orchestrator.audit.records import PRIORITIES, AuditFinding, AuditRun, Cause, Unchecked
 from orchestrator.core.errors import Paused
 from orchestrator.core.issues import Draft, Issue
 from orchestrator.engine.spending import CallRecord, Total, total
@@ -74,14 +74,14 @@ class Past(msgspec.Struct, frozen=True):
     """The last finished audit, for the trend."""
 
     run: AuditRun = msgspec.field(name="sitting")  # The name under which it is stored.
-    findings: tuple[Finding, ...]
+    findings: tuple[AuditFinding, ...]
 
 
 @dataclass(frozen=True)
 class Trend:
-    new: list[Finding]
-    gone: list[Finding]
-    unseen: list[Finding]
+    new: list[AuditFinding]
+    gone: list[AuditFinding]
+    unseen: list[AuditFinding]
     """In files that were not covered, so not known to be gone."""
 
 
@@ -91,7 +91,7 @@ class Audit:
     coverage: Coverage
     out: Path
     past: Past | None
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[AuditFinding] = field(default_factory=list)
     dropped: list[Dropped] = field(default_factory=list)
     unchecked: list[Unchecked] = field(default_factory=list)
     secret_domains: set[str] = field(default_factory=set)
@@ -119,7 +119,7 @@ class Audit:
         return not (self.halt or self.problems or self.uncovered)
 
     @property
-    def live(self) -> list[Finding]:
+    def live(self) -> list[AuditFinding]:
         return [finding for finding in self.findings if finding.fate != "refuted"]
 
     @property
@@ -142,10 +142,10 @@ class Audit:
         return Past(self.run, (*self.live, *self.trend.unseen, *outside))
 
     @property
-    def _earlier(self) -> tuple[Finding, ...]:
+    def _earlier(self) -> tuple[AuditFinding, ...]:
         return self.past.findings if self.past else ()
 
-    def of(self, domain: str) -> list[Finding]:
+    def of(self, domain: str) -> list[AuditFinding]:
         return [finding for finding in self.findings if domain in finding.domains]
 
     def counts(self, domain: str | None = None) -> dict[str, int]:
@@ -157,7 +157,7 @@ class Audit:
     def spent(self, *, domain: str | None = None, role: str | None = None) -> Total:
         return total(call for call in self.calls if domain in (None, call.lens) and role in (None, call.role))
 
-    def standing(self, finding: Finding) -> str:
+    def standing(self, finding: AuditFinding) -> str:
         """What has become of a finding, in a few words."""
         if issue := self.filed.get(finding.id):
             return f"{finding.fate}, filed as #{issue.number} ({issue.state.replace('_', ' ')})"

@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections.abc import Collection, Sequence
 
-from orchestrator.audit.records import AuditRun, Cause, Check, Finding, Task, VerifiedLeaf
+from orchestrator.audit.records import AuditFinding, AuditRun, Cause, Task, VerifiedLeaf, VerifyCheck
 from orchestrator.core.issues import Draft
 from orchestrator.core.redaction import one_line
 from orchestrator.forge.text import fit, inert
@@ -25,7 +25,7 @@ def quoted(text: str, limit: int = _OWN_CHARS) -> str:
     return block if len(block) <= limit else block[:limit].rstrip() + " …"
 
 
-def finding_text(finding: Finding, limit: int = _OWN_CHARS) -> str:
+def finding_text(finding: AuditFinding, limit: int = _OWN_CHARS) -> str:
     """`findings_in` reads this back, since `verify` may run where no journal knows the audit."""
     code = textwrap.indent(textwrap.dedent(finding.quote), "    ")
     said = [code, finding.detail.strip(), f"Suggestion: {finding.suggestion}" if finding.suggestion else ""]
@@ -33,7 +33,7 @@ def finding_text(finding: Finding, limit: int = _OWN_CHARS) -> str:
     return "\n".join([quoted(head), ">", *(f"{quoted(part, limit // 3)}\n>" for part in said if part)])[:-2]
 
 
-def findings_in(body: str) -> list[Finding]:
+def findings_in(body: str) -> list[AuditFinding]:
     found = []
     for match in _FINDING.finditer(body.replace("\r\n", "\n").replace("\u200b", "")):
         rest = re.sub(r"(?m)^> ?", "", match["rest"]).lstrip("\n")
@@ -42,7 +42,7 @@ def findings_in(body: str) -> list[Finding]:
         detail, _, suggestion = f"\n\n{rest[code.end() :]}".partition("\n\nSuggestion: ")
         head = match["id"], match["priority"], match["title"]
         place = match["file"], int(match["line"])
-        found.append(Finding(*head, detail.strip(), *place, textwrap.dedent(code[0]).strip(), suggestion.strip()))
+        found.append(AuditFinding(*head, detail.strip(), *place, textwrap.dedent(code[0]).strip(), suggestion.strip()))
     return found
 
 
@@ -61,7 +61,7 @@ def epic(key: str, run: AuditRun, causes: Sequence[Cause]) -> Draft:
     return Draft(key, title(f"Audit of {run.date}: {name}"), "\n\n".join(parts))
 
 
-def leaf(run: AuditRun, cause: Cause, task: Task, findings: Sequence[Finding]) -> Draft:
+def leaf(run: AuditRun, cause: Cause, task: Task, findings: Sequence[AuditFinding]) -> Draft:
     parts = [f"From the audit of commit {run.commit}.", "### The task", quoted(task.detail)]
     parts += ["### The root cause", quoted(f"{cause.title}\n\n{cause.detail}", _OWN_CHARS // 2)]
     for finding in findings:
@@ -77,7 +77,7 @@ def follow_up(
 ) -> Draft | None:
     """One issue for all that does not hold of a leaf. None if only the `secret` specialists have anything to say."""
 
-    def told(check: Check) -> list[str]:
+    def told(check: VerifyCheck) -> list[str]:
         return [f"{name}: {check.reasons[name]}" for name in check.doubters if name not in secret]
 
     if not (failed := [check for check in done.checks if check.verdict == "fails" and told(check)]):

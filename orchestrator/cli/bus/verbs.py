@@ -20,9 +20,9 @@ def _flag(name: str, about: str) -> Any:
 Actor = Annotated[str | None, _flag("actorId", "Your ref, or your name if nobody shares it.")]
 From = Annotated[str | None, _flag("from", "The sender's ref or name.")]
 To = Annotated[str | None, _flag("to", "The recipient's ref or name.")]
-Kind = Annotated[str | None, _flag("kind", "A label.")]
+KindOption = Annotated[str | None, _flag("kind", "A label.")]
 Note = Annotated[str | None, _flag("note", "A remark for the log.")]
-Thread = Annotated[str | None, _flag("correlationId", "The thread to continue. Default: a new one.")]
+ThreadOption = Annotated[str | None, _flag("correlationId", "The thread to continue. Default: a new one.")]
 ReplyTo = Annotated[str | None, _flag("replyTo", "Who should get the answer. Default: the sender.")]
 Expects = Annotated[bool, _flag("expectsReply", "Say that you wait for an answer.")]
 # Lets `--expectsReply` be followed by a value.
@@ -33,7 +33,7 @@ Authority = Annotated[str | None, _flag("requestedAuthority", "Comma-separated, 
 @app.command()
 def register(
     name: Annotated[str | None, _flag("actorId", "Your name. Others may have it too.")] = None,
-    kind: Kind = None,
+    kind: KindOption = None,
     capabilities: Annotated[str | None, _flag("capabilities", "Comma-separated. They grant nothing.")] = None,
     ref: Annotated[str | None, _flag("ref", "Your ref from before, to come back as the same actor.")] = None,
     data_dir: DataDir = "",
@@ -48,8 +48,8 @@ def send(
     sender: From = None,
     to: To = None,
     text: Annotated[str | None, _flag("text", "The message.")] = None,
-    kind: Kind = None,
-    thread: Thread = None,
+    kind: KindOption = None,
+    thread: ThreadOption = None,
     reply_to: ReplyTo = None,
     expects: Expects = False,
     value: ExpectsValue = "true",
@@ -91,7 +91,7 @@ def handoff(
     sender: From = None,
     to: To = None,
     summary: Annotated[str | None, _flag("summary", "What the work is.")] = None,
-    thread: Thread = None,
+    thread: ThreadOption = None,
     reply_to: ReplyTo = None,
     expects: Expects = False,
     value: ExpectsValue = "true",

@@ -23,7 +23,7 @@ from orchestrator.engine.temporal.messages import Order, Pulse, Receipt, Try
 from orchestrator.engine.temporal.transit import Transit, remote_url, without_login
 from orchestrator.forge.protocol import Check
 from orchestrator.gates.after_edit import Edited, EditJob
-from orchestrator.gates.reproductions import Trial, TrialJob
+from orchestrator.gates.reproductions import ReproductionJob, ReproductionResult
 from orchestrator.gates.running import GateResult
 from orchestrator.git.repository import Git
 
@@ -97,7 +97,7 @@ class TemporalExecutor:
                     raise StepFailed(f"the commit {edited.commit} that {receipt.worker} made is not on the remote")
                 return edited
 
-    async def reproduce(self, job: TrialJob, record: Record) -> Trial:
+    async def reproduce(self, job: ReproductionJob, record: Record) -> ReproductionResult:
         while True:
             name, kept = await self._prepare(job.id, job.leaf, job.commit, record)
             receipt = await self._dispatch(name, replace(self._order, trial=job), lambda _: None, lost=[])

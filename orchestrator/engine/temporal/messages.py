@@ -15,7 +15,7 @@ from orchestrator.engine.executor import AgentJob, Answer, GateJob
 from orchestrator.engine.journal import encode
 from orchestrator.forge.protocol import Check
 from orchestrator.gates.after_edit import Edited, EditJob
-from orchestrator.gates.reproductions import Trial, TrialJob
+from orchestrator.gates.reproductions import ReproductionJob, ReproductionResult
 from orchestrator.gates.running import GateResult
 
 T = TypeVar("T")
@@ -33,7 +33,7 @@ class Order(Struct, frozen=True):
     agent: AgentJob | None = None
     gates: GateJob | None = None
     edit: EditJob | None = None
-    trial: TrialJob | None = None
+    trial: ReproductionJob | None = None
     roles: tuple[Role, ...] = ()
     model: str | None = None
     try_models: bool = False
@@ -69,7 +69,7 @@ class Receipt(Struct):
     answer: Answer | None = None
     gates: list[GateResult] = []
     edited: Edited | None = None
-    trial: Trial | None = None
+    trial: ReproductionResult | None = None
     warnings: list[str] = []
     checks: list[Check] = []
     pulse: Pulse = msgspec.field(default_factory=Pulse)

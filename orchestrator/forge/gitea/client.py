@@ -13,7 +13,7 @@ from orchestrator.core.errors import Paused, UsageError
 from orchestrator.core.redaction import learn_secret, one_line, redact
 from orchestrator.core.settings import ForgeSettings
 from orchestrator.forge.address import is_private, parse_remote
-from orchestrator.forge.failures import RESUME, Refused, Unanswered, retrying
+from orchestrator.forge.failures import RESUME, ForgeRefused, Unanswered, retrying
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -68,7 +68,7 @@ class Client:
     def find(self, path: str) -> Json | None:
         try:
             return dict(self.get(path))
-        except Refused as error:
+        except ForgeRefused as error:
             if error.status != 404:
                 raise
             return None
@@ -146,4 +146,4 @@ class Client:
         if status < 400:
             message = f"Gitea redirects {what} to {reply.headers.get('location')}"
             raise UsageError(message, "Check [forge] api_url. If the repository was renamed, set [forge] repo.")
-        raise Refused("Gitea", what, status, said)
+        raise ForgeRefused("Gitea", what, status, said)

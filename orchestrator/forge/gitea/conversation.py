@@ -2,14 +2,14 @@
 
 from orchestrator.core.issues import marks
 from orchestrator.forge import brakes
-from orchestrator.forge.brakes import Conversation, Remark, Thread
+from orchestrator.forge.brakes import Discussion, Remark, Thread
 from orchestrator.forge.gitea.client import Client, Json
 from orchestrator.forge.gitea.issues import labels
 from orchestrator.forge.gitea.people import People, login
 from orchestrator.forge.protocol import Standing
 
 
-def read_conversation(client: Client, people: People, pull: Json, our_title: str) -> Conversation:
+def read_conversation(client: Client, people: People, pull: Json, our_title: str) -> Discussion:
     number = pull["number"]
     comments = client.get(f"/issues/{number}/comments")
     answered = brakes.answered_in(post["body"] for post in comments if people.is_ours(post))
@@ -31,7 +31,7 @@ def read_conversation(client: Client, people: People, pull: Json, our_title: str
     threads = _unresolved(people, [remark for some in remarks.values() for remark in some])
     # The title's own `WIP:` is read as a draft.
     title = our_title if pull["draft"] else pull["title"]
-    return Conversation(
+    return Discussion(
         brake=brakes.brake(title, our_title, labels(pull), _remarks(people, braking)),
         request=_request(unanswered, remarks) if unanswered else brakes.thread_request(threads, answered),
         awaited=brakes.awaited(list(map(login, objections)), threads, set(map(login, approving))),

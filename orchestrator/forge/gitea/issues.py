@@ -6,7 +6,7 @@ from collections.abc import Collection
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.issues import Brief, Comment, Issue, IssueState, Size, marks
 from orchestrator.forge.backlog import selected
-from orchestrator.forge.failures import Refused
+from orchestrator.forge.failures import ForgeRefused
 from orchestrator.forge.gitea.client import Client, Json
 from orchestrator.forge.gitea.people import People, login
 from orchestrator.forge.text import says_it_closes
@@ -35,7 +35,7 @@ class Issues:
     def blockers(self, number: int) -> list[Json]:
         try:
             return list(self._client.pages(f"/issues/{number}/dependencies"))
-        except Refused as error:
+        except ForgeRefused as error:
             if error.status != 404:
                 raise
             return []  # The repository has turned dependencies off.

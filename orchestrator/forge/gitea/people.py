@@ -7,7 +7,7 @@ also each team that can read. So that list is believed only where every team can
 from urllib.parse import quote
 
 from orchestrator.forge import trust
-from orchestrator.forge.failures import Refused
+from orchestrator.forge.failures import ForgeRefused
 from orchestrator.forge.gitea.client import Client, Json
 
 _WRITING = ("write", "admin", "owner")
@@ -41,7 +41,7 @@ class People:
     def _can_write(self, name: str) -> bool:
         try:
             return self._client.get(f"/collaborators/{quote(name, safe='')}/permission")["permission"] in _WRITING
-        except Refused as error:
+        except ForgeRefused as error:
             if error.status != 403:
                 return False
         return any(user["login"] == name for user in self._client.get("/assignees")) and self._every_team_writes()
@@ -49,6 +49,6 @@ class People:
     def _every_team_writes(self) -> bool:
         try:
             teams = self._client.get("/teams")
-        except Refused as error:
+        except ForgeRefused as error:
             return error.status == 405  # A person owns it, so it has no team.
         return all((team["units_map"] or {}).get("repo.code", team["permission"]) in _WRITING for team in teams)

@@ -9,7 +9,7 @@ from itertools import takewhile
 
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.issues import Draft, Issue, mark, marks
-from orchestrator.forge.failures import Refused
+from orchestrator.forge.failures import ForgeRefused
 from orchestrator.forge.gitea.client import Client
 from orchestrator.forge.gitea.issues import SIZE_KEYS, Issues
 from orchestrator.forge.gitea.people import People
@@ -86,7 +86,7 @@ class Posts:
 
         try:
             self._client.retrying(attempt)
-        except Refused as error:
+        except ForgeRefused as error:
             if error.status != 412:
                 raise
             names = ", ".join(f"#{post['number']}" for post in self._issues.blockers(number) if post["state"] == "open")
@@ -111,7 +111,7 @@ class Posts:
         for blocker in sorted(set(draft.blocked_by) - set(linked)):
             try:
                 self._dependency("POST", number, blocker)
-            except Refused as error:
+            except ForgeRefused as error:
                 if error.status != 404:
                     raise
                 self.edit_body(number, partial(_with_blocker, blocker))

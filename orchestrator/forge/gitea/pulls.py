@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from itertools import takewhile
 
-from orchestrator.forge.failures import Refused
+from orchestrator.forge.failures import ForgeRefused
 from orchestrator.forge.gitea.client import Client, Json
 from orchestrator.forge.gitea.posts import gitea_title
 from orchestrator.forge.memo import Memos
@@ -77,7 +77,7 @@ class Pulls:
     def _open(self, branch: str, base: str, title: str, body: str) -> Json:
         try:
             return dict(self._client.write("POST", "/pulls", head=branch, base=base, title=title, body=body))
-        except Refused as error:
+        except ForgeRefused as error:
             if error.status != 409:
                 raise
             # Another account has opened it.

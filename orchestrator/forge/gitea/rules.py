@@ -10,7 +10,7 @@ import bracex
 from wcmatch import glob
 
 from orchestrator.forge.ci import Demands
-from orchestrator.forge.failures import Refused
+from orchestrator.forge.failures import ForgeRefused
 from orchestrator.forge.gitea.client import Client
 from orchestrator.forge.remote_target import merge_method
 
@@ -44,7 +44,7 @@ def read_rules(client: Client, branch: str) -> Rules:
         return Rules(methods)
     up_to_date = None
     if name := found["effective_branch_protection_name"]:
-        with suppress(Refused):
+        with suppress(ForgeRefused):
             up_to_date = client.get(f"/branch_protections/{quote(name, safe='')}")["block_on_outdated_branch"]
     statuses = (found["status_check_contexts"] or ["*"]) if found["enable_status_check"] else []
     return Rules(methods, tuple(statuses), found["required_approvals"], up_to_date, found["user_can_merge"])

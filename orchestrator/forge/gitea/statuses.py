@@ -4,10 +4,10 @@ import re
 from urllib.parse import urljoin
 
 from orchestrator.core.redaction import printable, redact
-from orchestrator.forge.ci import CiCheck, Snapshot, State
+from orchestrator.forge.ci import CheckState, CiCheck, Snapshot
 from orchestrator.forge.gitea.client import Client, Json
 
-_STATES: dict[str, State] = {"success": "passed", "skipped": "skipped", "pending": "running"}
+_STATES: dict[str, CheckState] = {"success": "passed", "skipped": "skipped", "pending": "running"}
 # Gitea Actions names one job differently on a branch and on a pull request.
 _TRIGGER = re.compile(r" \((?:push|pull_request)\)$")
 

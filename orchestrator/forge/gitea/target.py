@@ -10,7 +10,7 @@ from dataclasses import replace
 from orchestrator.core.errors import StepFailed
 from orchestrator.forge.brakes import answer_key
 from orchestrator.forge.branches import trailers
-from orchestrator.forge.failures import Refused, Unanswered
+from orchestrator.forge.failures import ForgeRefused, Unanswered
 from orchestrator.forge.gitea.client import Client, Json
 from orchestrator.forge.gitea.people import People
 from orchestrator.forge.gitea.posts import Posts
@@ -144,9 +144,9 @@ class GiteaTarget(RemoteTarget[Rules]):
             self._client.write(
                 "POST", f"/pulls/{pull['number']}/merge", Do=self._method(), head_commit_id=tip, **message
             )
-        except (Refused, Unanswered) as error:
+        except (ForgeRefused, Unanswered) as error:
             self._known_rules = None
-            said = error.said if isinstance(error, Refused) else ""
+            said = error.said if isinstance(error, ForgeRefused) else ""
             if "behind the base" in said and not self._git.is_ancestor(head, tip):
                 self._was_refused_as_behind = True
             elif _NEEDS_A_PERSON.search(said):

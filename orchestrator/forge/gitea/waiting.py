@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from orchestrator.forge.blame import OUTDATED, Bases, Blame
-from orchestrator.forge.ci import Verdict, judge
+from orchestrator.forge.ci import CiVerdict, judge
 from orchestrator.forge.gitea.client import Client, Json
 from orchestrator.forge.gitea.conversation import read_conversation
 from orchestrator.forge.gitea.people import People
@@ -80,7 +80,7 @@ class Waiting:
             return "conflicts with"
         return "is behind" if rules.up_to_date else ""
 
-    def _unfinished(self, pull: Json, ci: Verdict, is_early: bool) -> Standing | None:
+    def _unfinished(self, pull: Json, ci: CiVerdict, is_early: bool) -> Standing | None:
         url, tip = pull["html_url"], pull["head"]["sha"]
         unfinished = ci.unfinished + ["Gitea has not worked out whether it can be merged"] * (not pull["mergeable"])
         if not unfinished:

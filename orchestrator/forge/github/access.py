@@ -14,7 +14,7 @@ from orchestrator.forge.address import is_private, parse_remote
 
 
 @dataclass(frozen=True)
-class Site:
+class GitHubSite:
     repo: str
     api_url: str
 
@@ -35,7 +35,7 @@ class Site:
         return is_private(url) and urlsplit(url).hostname == self.host
 
 
-def find_site(project: Project, remote_url: str | None) -> Site:
+def find_site(project: Project, remote_url: str | None) -> GitHubSite:
     settings, address = project.settings.forge, parse_remote(remote_url)
     if not (repo := settings.repo or address.repo):
         raise UsageError(
@@ -51,10 +51,10 @@ def find_site(project: Project, remote_url: str | None) -> Site:
     api_url = (settings.api_url or address.github_api or "https://api.github.com").rstrip("/")
     if not is_private(api_url):
         raise UsageError("[forge] api_url must be an https:// address with no user or password in it")
-    return Site(repo, api_url)
+    return GitHubSite(repo, api_url)
 
 
-def find_auth(project: Project, site: Site) -> tuple[Auth.Token | Auth.AppAuth, str]:
+def find_auth(project: Project, site: GitHubSite) -> tuple[Auth.Token | Auth.AppAuth, str]:
     """The credential, and the name of its source."""
     if app_id := project.settings.forge.app_id:
         return _app(project, app_id), f"GitHub App {app_id}"

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from orchestrator.core.errors import SetupFault
 from orchestrator.core.redaction import one_line, printable, redact
 from orchestrator.forge.blame import LEAVE_OUT, Bases, Blame
-from orchestrator.forge.ci import CiCheck, CiRun, Demands, Snapshot, Verdict, judge
-from orchestrator.forge.failures import Refused, Unanswered
+from orchestrator.forge.ci import CiCheck, CiRun, CiVerdict, Demands, Snapshot, judge
+from orchestrator.forge.failures import ForgeRefused, Unanswered
 from orchestrator.forge.github.ci_reading import CiReader
 from orchestrator.forge.github.client import Client, Json
 from orchestrator.forge.memo import Memos
@@ -19,8 +19,8 @@ _MOST_LOGS = 3
 
 
 @dataclass(frozen=True)
-class Outcome:
-    verdict: Verdict
+class CiOutcome:
+    verdict: CiVerdict
     red: str = ""
     """The logs of the checks that have failed for good, by the leaf's own fault."""
     outdated: bool = False
@@ -48,7 +48,7 @@ class Ci:
 
     def outcome(
         self, branch: str, commit: Json, demands: Demands, bases: Callable[[], Bases], *, past_grace: bool
-    ) -> Outcome:
+    ) -> CiOutcome:
         oid = commit["oid"]
         snapshot = self.reader.snapshot(commit, afresh=oid in self._due)
         seen = self._memos.read(branch).get("seen", {}).get(oid, {})
@@ -63,31 +63,31 @@ class Ci:
         again = [check.name for check in verdict.failed if self._runs_again(oid, snapshot.run_of(check))]
         failed = tuple(check for check in verdict.failed if check.name not in again)
         verdict = replace(verdict, failed=failed, running=(*verdict.running, *again))
-        return self._red(branch, oid, snapshot, verdict, bases()) if failed else Outcome(verdict)
+        return self._red(branch, oid, snapshot, verdict, bases()) if failed else CiOutcome(verdict)
 
-    def in_queue(self, branch: str, commit: str, demands: Demands, bases: Bases) -> Outcome:
+    def in_queue(self, branch: str, commit: str, demands: Demands, bases: Bases) -> CiOutcome:
         """Of a commit that the merge queue made, and has dropped."""
         snapshot = self.reader.of_commit(commit)
         # The queue does not wait for a run to end once one of its jobs has failed.
         failed = [c for c in snapshot.current_checks if c.state == "failed" and demands.binds(c, snapshot.run_of(c))]
         verdict = judge(snapshot, demands, {}, past_grace=True)
         verdict = replace(verdict, failed=tuple(failed) or verdict.failed, running=())
-        return self._red(branch, commit, snapshot, verdict, bases) if verdict.failed else Outcome(verdict)
+        return self._red(branch, commit, snapshot, verdict, bases) if verdict.failed else CiOutcome(verdict)
 
-    def _red(self, branch: str, commit: str, snapshot: Snapshot, verdict: Verdict, bases: Bases) -> Outcome:
+    def _red(self, branch: str, commit: str, snapshot: Snapshot, verdict: CiVerdict, bases: Bases) -> CiOutcome:
         for check in verdict.failed:
             if not (run := snapshot.run_of(check)) or not (fault := self._never_started(check, run, bases)):
                 continue
             # Whoever runs the command again may have mended the cause, so only a result of this process counts.
             if commit == bases.tip and self._runs_again(commit, run, however_often=True):
-                return Outcome(replace(verdict, failed=(), running=(*verdict.running, check.name)))
+                return CiOutcome(replace(verdict, failed=(), running=(*verdict.running, check.name)))
             is_fresh = bases.tip in self._pushed or self._asked_at_attempt.get(run.id)
-            return Outcome(verdict, fault=fault) if is_fresh else Outcome(verdict, outdated=True)
+            return CiOutcome(verdict, fault=fault) if is_fresh else CiOutcome(verdict, outdated=True)
         if not (excuse := self._blame.excuse(branch, commit, verdict.failed, bases)):
-            return Outcome(verdict, red=self._report(snapshot, verdict.failed))
+            return CiOutcome(verdict, red=self._report(snapshot, verdict.failed))
         if excuse.awaited:
-            return Outcome(replace(verdict, failed=(), running=(*verdict.running, excuse.awaited)))
-        return Outcome(verdict, outdated=not excuse.fault, fault=excuse.fault)
+            return CiOutcome(replace(verdict, failed=(), running=(*verdict.running, excuse.awaited)))
+        return CiOutcome(verdict, outdated=not excuse.fault, fault=excuse.fault)
 
     def _never_started(self, check: CiCheck, run: CiRun, bases: Bases) -> SetupFault | None:
         if self._may_have_broken(run, bases):
@@ -120,7 +120,7 @@ class Ci:
             try:
                 self._client.write("POST", f"/actions/runs/{run.id}/rerun-failed-jobs", {})
                 self._asked_at_attempt[run.id] = run.attempt
-            except Refused as error:
+            except ForgeRefused as error:
                 self._asked_at_attempt[run.id] = run.attempt if "already running" in error.said else 0
             except Unanswered:
                 return True

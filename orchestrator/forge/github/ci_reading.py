@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 import requests
 
 from orchestrator.core.errors import UsageError
-from orchestrator.forge.ci import CiCheck, CiRun, Snapshot, State
-from orchestrator.forge.failures import Refused
+from orchestrator.forge.ci import CheckState, CiCheck, CiRun, Snapshot
+from orchestrator.forge.failures import ForgeRefused
 from orchestrator.forge.github.client import Client, Json, Paged, literal
 
 _STATUS = "id name: context state summary: description detailsUrl: targetUrl"
@@ -47,7 +47,7 @@ class CiReader:
             try:
                 self._client.get(f"/commits/{commit}/check-runs?per_page=1")
                 self._sees_checks = True
-            except Refused as error:
+            except ForgeRefused as error:
                 if error.status != 403:
                     raise
                 self._sees_checks = False
@@ -90,7 +90,7 @@ class CiReader:
 
     def log(self, job: Json) -> str:
         """Up to its last error. What follows that is the runner tidying up."""
-        with suppress(Refused, requests.RequestException):
+        with suppress(ForgeRefused, requests.RequestException):
             # The address is signed and on another host, which must not get the token.
             address = self._client.get(f"/actions/jobs/{job['id']}/logs").headers.get("location", "")
             with requests.get(address, timeout=60, stream=True) as reply:
@@ -104,7 +104,7 @@ class CiReader:
 
     def annotations(self, job: Json) -> str:
         """Where GitHub says why a job never started."""
-        with suppress(Refused):
+        with suppress(ForgeRefused):
             notes = self._client.get(f"/check-runs/{job['id']}/annotations").data
             return "\n".join(note["message"] or "" for note in notes)
         return ""
@@ -113,7 +113,7 @@ class CiReader:
         try:
             if self.sees_runs:
                 return list(self._client.pages(f"/actions/runs?head_sha={commit}", "workflow_runs"))
-        except Refused as error:
+        except ForgeRefused as error:
             # An Enterprise server without Actions has no such route.
             if error.status != 404 and not self.sees_checks(commit):
                 raise UsageError(
@@ -151,14 +151,14 @@ def _outline(nodes: list[Json]) -> object:
     return failed, None if is_running else {node["id"] for node in nodes}
 
 
-def _state(node: Json) -> State:
+def _state(node: Json) -> CheckState:
     """Of a status, check run, job or workflow run. An ending that we do not know is a failure."""
     progress, ending = (node.get("status") or "").lower(), _ending(node)
     if ending == "action_required" or progress in ("waiting", "action_required"):
         return "held"
     if progress not in ("", "completed") or ending in ("pending", "expected"):
         return "running"
-    endings: dict[str, State] = {"success": "passed", "neutral": "passed", "skipped": "skipped"}
+    endings: dict[str, CheckState] = {"success": "passed", "neutral": "passed", "skipped": "skipped"}
     return endings.get(ending, "failed")
 
 

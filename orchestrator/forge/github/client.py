@@ -19,8 +19,8 @@ from github.Requester import Requester
 from orchestrator.core.errors import Paused, UsageError
 from orchestrator.core.redaction import learn_secret, one_line, redact
 from orchestrator.core.settings import Project
-from orchestrator.forge.failures import RESUME, TRIES, Refused, Unanswered, retrying
-from orchestrator.forge.github.access import Site, find_auth
+from orchestrator.forge.failures import RESUME, TRIES, ForgeRefused, Unanswered, retrying
+from orchestrator.forge.github.access import GitHubSite, find_auth
 
 T = TypeVar("T")
 Json = dict[str, Any]
@@ -87,7 +87,7 @@ class Paged:
 
 
 class Client:
-    def __init__(self, project: Project, site: Site) -> None:
+    def __init__(self, project: Project, site: GitHubSite) -> None:
         self.site, self.settings = site, project.settings.forge
         self.source = ""
         """Where the credential came from, once it is in use."""
@@ -150,7 +150,7 @@ class Client:
         """Sent once. Call it inside `retrying`, after a look at whether it is still needed."""
         try:
             return self._send(verb, f"/repos/{self._repo}{path}", body, writes=True).data
-        except Refused as error:
+        except ForgeRefused as error:
             if error.status != 307:
                 raise
         # A renamed repository stores no write under its old name.
@@ -207,7 +207,7 @@ class Client:
         query = f"query {{ {fields} }} {fragments}".replace("(first: 100 ", f"(first: {page_size} ")
         try:
             return self._graphql(query, {}, lacking)
-        except Refused as error:
+        except ForgeRefused as error:
             hint = "Give the token the rights that docs/github.md lists."
             if "doesn't exist on type" in error.said:
                 hint = "This server lacks that field. GitHub Enterprise Server must be 3.20 or later."
@@ -236,7 +236,9 @@ class Client:
                 raise Unanswered(f"GitHub could not finish a query: {reply.said}", RESUME)
             if not {error.get("type"), *error.get("path", ())} & {*lacking} and error.get("path") != ["repository"]:
                 where = ".".join(map(str, error.get("path", ())))
-                raise Refused("GitHub", where or "a query", 200, f"{reply.said} ({where})" if where else reply.said)
+                raise ForgeRefused(
+                    "GitHub", where or "a query", 200, f"{reply.said} ({where})" if where else reply.said
+                )
         if not isinstance(reply.data, dict) or not reply.data.get("data"):
             raise UsageError(f"{self.site.api_url} does not answer as GitHub's API does", "Check [forge] api_url.")
         data: Json = reply.data["data"]
@@ -262,7 +264,7 @@ class Client:
         if reply.status == 401:
             raise UsageError(f"GitHub does not accept {self.source}: {reply.said}", "Renew it, then run this again.")
         if reply.status >= 400 or reply.status == 307:
-            raise Refused("GitHub", f"{verb} {url}", reply.status, reply.said or f"status {reply.status}")
+            raise ForgeRefused("GitHub", f"{verb} {url}", reply.status, reply.said or f"status {reply.status}")
         return reply
 
     def _exchange(self, verb: str, url: str, body: Json | None) -> Reply:
@@ -293,7 +295,7 @@ class Client:
                     as_app = self._requester
                     try:
                         installation = self.get("/installation").data
-                    except Refused:
+                    except ForgeRefused:
                         raise UsageError(f"{self.source} is not installed on {self.site.repo}", "Install it.") from None
                     finally:
                         self._requester = None

@@ -2,7 +2,7 @@
 
 from orchestrator.core.issues import marks
 from orchestrator.forge import brakes
-from orchestrator.forge.brakes import Conversation, Remark, Thread
+from orchestrator.forge.brakes import Discussion, Remark, Thread
 from orchestrator.forge.github.client import Client, Json, Paged
 from orchestrator.forge.github.people import AUTHOR, People, is_named, login
 from orchestrator.forge.protocol import Standing
@@ -18,7 +18,7 @@ _THREADS = Paged("PullRequest", "reviewThreads", f"isResolved path line original
 FIELDS = f"reviewDecision {_OPINIONS} {_COMMENTS} {_REVIEW_COMMENTS} {_LABELS} {_THREADS}"
 
 
-def read_conversation(client: Client, people: People, pull: Json, our_title: str) -> Conversation:
+def read_conversation(client: Client, people: People, pull: Json, our_title: str) -> Discussion:
     comments = client.whole(_COMMENTS, pull)
     answered = brakes.answered_in(post["body"] for post in comments if post["viewerDidAuthor"])
     opinions = client.whole(_OPINIONS, pull)
@@ -40,7 +40,7 @@ def read_conversation(client: Client, people: People, pull: Json, our_title: str
     approvers = {login(review) for review in opinions if review["state"] == "APPROVED"}
     objectors = list(map(login, objections)) or ["its reviewers"] * (pull["reviewDecision"] == "CHANGES_REQUESTED")
     approval = "needs an approval" if pull["reviewDecision"] == "REVIEW_REQUIRED" else ""
-    return Conversation(
+    return Discussion(
         brake=brakes.brake(pull["title"], our_title, labels, _remarks(people, braking)),
         request=_request(client, unanswered) if unanswered else brakes.thread_request(threads, answered),
         awaited=brakes.awaited(objectors, threads, approvers) or approval,

@@ -6,7 +6,7 @@ from orchestrator.core.errors import UsageError
 from orchestrator.core.settings import Settings
 from orchestrator.forge import examining
 from orchestrator.forge.examining import EPIC, LEAF, ON_EPIC_BRANCH
-from orchestrator.forge.failures import Refused
+from orchestrator.forge.failures import ForgeRefused
 from orchestrator.forge.github.ci_reading import CiReader
 from orchestrator.forge.github.client import Client
 from orchestrator.forge.github.remote import Remote
@@ -43,7 +43,7 @@ def _reading_ci(client: Client, git: Git, head: str, rules: Rules) -> Iterator[C
     snapshot = reader.of_commit(head)
     try:
         client.get(f"/commits/{head}/status?per_page=1")
-    except Refused as error:
+    except ForgeRefused as error:
         detail = f"{client.source} cannot read commit statuses: {error.said}"
         yield Check("statuses", "failed", detail, "Let it read Commit statuses.")
     if not reader.sees_checks(head):

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from urllib.parse import quote
 
 from orchestrator.forge import trust
-from orchestrator.forge.failures import Refused
+from orchestrator.forge.failures import ForgeRefused
 from orchestrator.forge.github.client import Client, Json, literal
 
 AUTHOR = "author { __typename login } viewerDidAuthor authorAssociation"
@@ -75,7 +75,7 @@ class People:
                     "write",
                 ):
                     writers.add(name)
-            except Refused as error:
+            except ForgeRefused as error:
                 if error.status != 404:
                     break
         return writers

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.issues import Draft, mark, marks
-from orchestrator.forge.failures import Refused
+from orchestrator.forge.failures import ForgeRefused
 from orchestrator.forge.github.client import Client, Json, Paged, literal
 from orchestrator.forge.github.people import AUTHOR, ROSTER, People
 from orchestrator.forge.text import issue_body, safe_body, safe_title
@@ -109,7 +109,7 @@ class Posts:
     def _add(self, path: str, link: Json) -> None:
         try:
             self._client.write("POST", path, link)
-        except Refused as error:
+        except ForgeRefused as error:
             if not any(words in error.said for words in ("already been taken", "duplicate sub-issues")):
                 raise
 

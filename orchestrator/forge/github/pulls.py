@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Collection
 
-from orchestrator.forge.failures import RESUME, Refused, Unanswered
+from orchestrator.forge.failures import RESUME, ForgeRefused, Unanswered
 from orchestrator.forge.github.client import Client, Json, Paged, literal
 from orchestrator.forge.memo import Memos
 
@@ -108,7 +108,7 @@ class Pulls:
     def _open(self, fields: Json) -> Json:
         try:
             made = self._client.write("POST", "/pulls", fields)
-        except Refused as error:
+        except ForgeRefused as error:
             if fields["draft"] and "draft" in error.said.lower():
                 return self._open(fields | {"draft": False, "title": NOT_READY + fields["title"]})
             if "already exists" in error.said:
@@ -128,6 +128,6 @@ class Pulls:
     def _to_draft(self, pull: Json) -> bool:
         try:
             self._client.mutate("convertPullRequestToDraft", pullRequestId=pull["id"])
-        except Refused:
+        except ForgeRefused:
             return False
         return True

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from orchestrator.core.redaction import one_line
-from orchestrator.forge.failures import Refused
+from orchestrator.forge.failures import ForgeRefused
 from orchestrator.forge.github.client import Client, Json
 from orchestrator.forge.memo import Memos
 
@@ -55,6 +55,6 @@ class Queue:
 
     def take_out(self, branch: str, pull: Json) -> None:
         """For a brake, which the queue knows nothing of. It may have been merged meanwhile."""
-        with suppress(Refused):
+        with suppress(ForgeRefused):
             self._client.mutate("dequeuePullRequest", id=pull["id"])
             self._memos.update(branch, taken_out=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from orchestrator.core.errors import UsageError
-from orchestrator.forge.failures import Refused
+from orchestrator.forge.failures import ForgeRefused
 from orchestrator.forge.github.client import Client, Json
 from orchestrator.forge.protocol import Check
 
@@ -12,7 +12,7 @@ from orchestrator.forge.protocol import Check
 def token_checks(client: Client, base: str, *, with_advice: bool) -> Iterator[Check]:
     try:
         reply = client.about()
-    except Refused as error:
+    except ForgeRefused as error:
         message = f"{client.source} cannot see {client.site.repo}: {error.said}"
         raise UsageError(message, "Check [forge] repo, and give the token access to it.") from None
     repo = reply.data
@@ -64,6 +64,6 @@ def _is_forbidden(client: Client, path: str, invalid: Json) -> bool:
     """GitHub looks at a request's rights before its content, so 422 means that the write is allowed."""
     try:
         client.retrying(partial(client.write, "POST", path, invalid))
-    except Refused as error:
+    except ForgeRefused as error:
         return error.status != 422
     return False

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Literal
 
 from orchestrator.core.settings import Settings
-from orchestrator.forge.failures import Refused
+from orchestrator.forge.failures import ForgeRefused
 from orchestrator.forge.github.client import Client, Json
 from orchestrator.forge.protocol import Check
 from orchestrator.git.repository import Git
@@ -112,7 +112,7 @@ class RuleChecks:
             yield Check("rules", status, f"the rule `{rule['type']}` covers {shown}, {consequence}.", remedy)
 
     def _may_bypass(self, rule: Json) -> bool:
-        with suppress(Refused):
+        with suppress(ForgeRefused):
             if "ruleset_id" in rule:
                 ruleset = self._client.get(f"/rulesets/{rule['ruleset_id']}").data
                 return ruleset.get("current_user_can_bypass") in ("always", "exempt")

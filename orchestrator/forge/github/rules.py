@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from orchestrator.core.errors import UsageError
 from orchestrator.forge.ci import Demands
-from orchestrator.forge.failures import Refused
+from orchestrator.forge.failures import ForgeRefused
 from orchestrator.forge.github.client import Client, Json, literal
 from orchestrator.forge.remote_target import merge_method
 
@@ -91,7 +91,7 @@ def read_rules(client: Client, branch: str) -> Rules:
 def read_rulesets(client: Client, branch: str) -> list[Json]:
     try:
         return list(client.pages(f"/rules/branches/{quote(branch, safe='')}"))
-    except Refused as error:
+    except ForgeRefused as error:
         # A plan without rulesets says so. Any other refusal hides rules that may exist.
         if error.status == 403 and "Upgrade to GitHub" in error.said:
             return []
@@ -102,7 +102,7 @@ def _classic(client: Client, branch: str) -> tuple[set[tuple[str, int | None]], 
     path = f"/branches/{quote(branch, safe='')}"
     try:
         protection = client.get(path).data["protection"]
-    except Refused as error:
+    except ForgeRefused as error:
         raise _hidden(branch, error) from None
     required = protection.get("required_status_checks") or {}
     if required.get("enforcement_level") == "off" or not (required.get("contexts") or required.get("checks")):
@@ -112,10 +112,10 @@ def _classic(client: Client, branch: str) -> tuple[set[tuple[str, int | None]], 
     names = {*required["contexts"], *(check["context"] for check in required.get("checks", ()))}
     try:
         strict = client.get(f"{path}/protection").data.get("required_status_checks", {}).get("strict", False)
-    except Refused:
+    except ForgeRefused:
         strict = None
     return {(name, apps.get(name)) for name in names}, strict
 
 
-def _hidden(branch: str, error: Refused) -> UsageError:
+def _hidden(branch: str, error: ForgeRefused) -> UsageError:
     return UsageError(f"cannot read the rules of {branch}: {error.said}", "Let the token read Metadata and Contents.")

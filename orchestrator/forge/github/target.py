@@ -10,7 +10,7 @@ from orchestrator.core.errors import StepFailed
 from orchestrator.forge.blame import Bases
 from orchestrator.forge.brakes import answer_key
 from orchestrator.forge.branches import trailers
-from orchestrator.forge.failures import Refused, Unanswered
+from orchestrator.forge.failures import ForgeRefused, Unanswered
 from orchestrator.forge.github.ci import Ci
 from orchestrator.forge.github.client import Client, Json, literal
 from orchestrator.forge.github.people import People
@@ -186,7 +186,7 @@ class GitHubTarget(RemoteTarget[Rules]):
                 subject, rest = merge_message(proposal, number, self._pulls.corrected_title(proposal.branch, pull))
                 fields = {"sha": tip, "merge_method": self._method(), "commit_title": subject, "commit_message": rest}
                 self._client.write("PUT", f"/pulls/{number}/merge", fields)
-        except (Refused, Unanswered):
+        except (ForgeRefused, Unanswered):
             self._known_rules = None
             self._refusals[tip, head] += 1
             if self._refusals[tip, head] >= _MERGE_TRIES:

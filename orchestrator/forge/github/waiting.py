@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from orchestrator.forge.blame import OUTDATED, Bases
-from orchestrator.forge.brakes import Conversation
-from orchestrator.forge.ci import Demands, Verdict
+from orchestrator.forge.brakes import Discussion
+from orchestrator.forge.ci import CiVerdict, Demands
 from orchestrator.forge.github import conversation, queue
 from orchestrator.forge.github.ci import Ci
 from orchestrator.forge.github.client import Client, Json
@@ -103,7 +103,7 @@ class Waiting:
         # With no failed check, as after a time-out, an agent would have nothing to go on.
         return Standing("refused", f"{dropped}; `replay` puts it back")
 
-    def _unless_red(self, pull: Json, rules: Rules, position: Position, said: Conversation, ci: Verdict) -> Standing:
+    def _unless_red(self, pull: Json, rules: Rules, position: Position, said: Discussion, ci: CiVerdict) -> Standing:
         tip, url, settings = pull["headRefOid"], pull["url"], self._client.settings
         stale = pull["mergeStateStatus"] == "BEHIND" or pull["mergeable"] == "CONFLICTING"
         must_be_current = stale or (bool(rules.up_to_date) and not rules.queue)
@@ -131,7 +131,7 @@ class Waiting:
             return Standing("pending" if may_lag else "approval", f"{url} is blocked by {_blocker(rules, said)}")
         return Standing("clear")
 
-    def _unfinished(self, pull: Json, rules: Rules, ci: Verdict) -> list[str]:
+    def _unfinished(self, pull: Json, rules: Rules, ci: CiVerdict) -> list[str]:
         state, unfinished = pull["mergeStateStatus"], ci.unfinished
         if not self._ci.reader.sees_checks(pull["headRefOid"]):
             # Other Apps' check runs are hidden, but GitHub's own verdict covers them.
@@ -156,7 +156,7 @@ class Waiting:
         return min(open_s, pushed_s) if since_push else open_s
 
 
-def _blocker(rules: Rules, said: Conversation) -> str:
+def _blocker(rules: Rules, said: Discussion) -> str:
     if said.open_threads:
         return f"an open conversation ({said.open_threads} unresolved)"
     return f"a rule: {' or '.join(rules.blockers)}" if rules.blockers else "a rule that this token cannot read"

@@ -27,7 +27,9 @@ from orchestrator.planning.text.labels import (
     topic_of,
 )
 
-Kind = Literal["prose", "value", "heading", "bullet", "checkbox", "row", "mermaid", "diagram", "quotation", "code"]
+PassageKind = Literal[
+    "prose", "value", "heading", "bullet", "checkbox", "row", "mermaid", "diagram", "quotation", "code"
+]
 
 _PLAIN = ("", "text", "txt", "plain", "plaintext", "ascii")
 _ORDERING = ("needs", "blocks", "order")
@@ -52,7 +54,7 @@ _HIDDEN_HTML = re.compile(r"<!--.*?(?:-->|\Z)|<(pre|code|del|s|blockquote|script
 @dataclass(frozen=True, eq=False)
 class Passage:
     text: str = ""
-    kind: Kind = "prose"
+    kind: PassageKind = "prose"
     """A `value` follows its label on one line, or fills a cell."""
     topic: Topic = ""
     label: str = ""
@@ -273,7 +275,7 @@ class _Walk:
                 self._line(line, scope, "prose")
         return lead
 
-    def _line(self, line: str, scope: Passage, kind: Kind) -> Passage:
+    def _line(self, line: str, scope: Passage, kind: PassageKind) -> Passage:
         """One passage for each part of `Size: S · Depends on: #2`. Returns the first."""
         made = []
         for part in _SEGMENT.split(line):

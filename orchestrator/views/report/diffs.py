@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from orchestrator.leaf.record import Finding
+from orchestrator.core.findings import Finding
 
 MAX_LINES = 400
 """Shown for one leaf. Beyond that, only the lines around a finding are."""

@@ -18,7 +18,7 @@ _LABELS = 64
 
 
 @dataclass(frozen=True)
-class Graph:
+class GraphLayout:
     nodes: list[tuple[LeafRecord, int, int]]
     edges: list[tuple[int, int, int, int]]
     width: int
@@ -38,7 +38,7 @@ class Timeline:
     """Each with its place, and its time since the start."""
 
 
-def graph(rows: list[LeafRecord]) -> Graph:
+def graph(rows: list[LeafRecord]) -> GraphLayout:
     """Leaves stand right of what they need, group below group, and unlinked ones in a grid. No edge is redundant."""
     by_id = {row.id: row for row in rows}
     edges: nx.DiGraph[int] = nx.DiGraph((need, row.id) for row in rows for need in row.needs if need in by_id)
@@ -56,7 +56,7 @@ def graph(rows: list[LeafRecord]) -> Graph:
     cells |= {n: (at % across, top + at // across) for at, n in enumerate(sorted(by_id.keys() - cells.keys()))}
     at = {n: (x * (NODE_WIDTH + _GAP_X), y * (NODE_HEIGHT + _GAP_Y)) for n, (x, y) in cells.items()}
     middle = NODE_HEIGHT // 2
-    return Graph(
+    return GraphLayout(
         [(by_id[n], x, y) for n, (x, y) in at.items()],
         [(at[a][0] + NODE_WIDTH, at[a][1] + middle, at[b][0], at[b][1] + middle) for a, b in edges.edges],
         max((x for x, _ in at.values()), default=0) + NODE_WIDTH,
