@@ -44,7 +44,7 @@ async def reconcile_all(run: RunContext) -> None:
             record = records.get(number) or LeafRecord(run.number, number)
             if number in records and _has_moved_on(before.get(number), record):
                 continue
-            news = reconcile.reconcile(record, leaf, landings.get(number))
+            news = reconcile.reconcile(record, reconcile.Sighting(leaf, landings.get(number))).news
             if events.NumberReused() in news:
                 run.journal.retire(run.journal.steps(run.name, number))
             if news or number not in records:

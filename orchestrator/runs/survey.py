@@ -17,7 +17,7 @@ from orchestrator.runs import waiting
 from orchestrator.runs.landings import Landings
 from orchestrator.runs.store import Records, Store
 from orchestrator.tracking.history import History
-from orchestrator.tracking.reconcile import reconcile
+from orchestrator.tracking.reconcile import Sighting, reconcile
 
 
 @dataclass
@@ -78,9 +78,8 @@ class Survey:
         landings = self.landings(None, known)
         records = {}
         for number, leaf in self.epic.leaves.items():
-            records[number] = known.get(number) or LeafRecord(self.epic.number, number)
-            for event in reconcile(records[number], leaf, landings.get(number)):
-                records[number] = transition(records[number], event)
+            record = known.get(number) or LeafRecord(self.epic.number, number)
+            records[number] = reconcile(record, Sighting(leaf, landings.get(number))).record
         for number, wait in waiting.explain(self.epic, records, store.leases_elsewhere()).items():
             records[number] = transition(records[number], wait)
         return records

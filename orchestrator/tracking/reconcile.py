@@ -1,5 +1,7 @@
 """The events that bring a leaf's record into line with git and the forge, which outrank it. Pure."""
 
+from dataclasses import dataclass
+
 from orchestrator.core.issues import IssueState, is_same_issue
 from orchestrator.leaf import events
 from orchestrator.leaf.events import LeafEvent
@@ -8,22 +10,38 @@ from orchestrator.leaf.record import AlreadyDone, Landing, LeafRecord
 from orchestrator.planning.epic import Leaf
 
 
-def reconcile(record: LeafRecord, leaf: Leaf, landing: Landing | None) -> list[LeafEvent]:
-    """All that is new, after a fresh read of the issue and of the target."""
-    found: list[LeafEvent] = []
+@dataclass(frozen=True)
+class Sighting:
+    """What a fresh read has shown of one leaf."""
 
-    def happens(event: LeafEvent | None) -> None:
-        nonlocal record
-        if event and (after := transition(record, event)) != record:
-            found.append(event)
-            record = after
+    leaf: Leaf
+    """Its issue, as the forge has it."""
+    landing: Landing | None
+    """What the target's history says, if it knows the leaf."""
 
-    happens(events.NumberReused() if is_reused(record, leaf) else None)
-    size = leaf.size if leaf.size_declared else record.scouted_size or leaf.size
-    happens(events.Listed(leaf.title, leaf.identity, tuple(sorted(leaf.needs)), size))
-    happens(on_target(record, landing, leaf.state))
-    happens(_of_issue(record, leaf.state, landing))
-    return found
+
+@dataclass(frozen=True)
+class Reconciled:
+    news: tuple[LeafEvent, ...]
+    record: LeafRecord
+    """As it is after the news."""
+
+    def after(self, event: LeafEvent | None) -> "Reconciled":
+        """An event that changes nothing is no news."""
+        if event is None or (record := transition(self.record, event)) == self.record:
+            return self
+        return Reconciled((*self.news, event), record)
+
+
+def reconcile(record: LeafRecord, seen: Sighting) -> Reconciled:
+    leaf, landing = seen.leaf, seen.landing
+    result = Reconciled((), record)
+    if is_reused(record, leaf):
+        result = result.after(events.NumberReused())
+    size = leaf.size if leaf.size_declared else result.record.scouted_size or leaf.size
+    result = result.after(events.Listed(leaf.title, leaf.identity, tuple(sorted(leaf.needs)), size))
+    result = result.after(on_target(result.record, landing, leaf.state))
+    return result.after(_of_issue(result.record, leaf.state, landing))
 
 
 def is_reused(record: LeafRecord, leaf: Leaf) -> bool:
