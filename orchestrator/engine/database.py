@@ -1,87 +1,111 @@
-"""The journal's SQLite file: its format, its migrations, and failing closed.
+"""The journal's SQLite file: opening it, bringing it to today's format, and failing closed.
 
 A journal that is damaged, or newer than this program, is refused and never written to.
+The first command that writes migrates an older one. Until then a viewer reads a migrated copy in memory.
 """
 
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from orchestrator.core.errors import FailedClosed, OrchestratorError, Paused
+from orchestrator.engine.migrations.formats import MIGRATIONS
 
 _APPLICATION_ID = 0x4F524348  # "ORCH"
 # Transactions last milliseconds, so a minute's wait means that a process hangs inside one.
 _BUSY_TIMEOUT_S = 60
 
-# MIGRATIONS[n] takes format n to n + 1. Released entries never change.
-MIGRATIONS: list[Sequence[str]] = [
-    (
-        "CREATE TABLE facts (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
-        "CREATE TABLE leaves (epic INTEGER, leaf INTEGER, record TEXT NOT NULL, PRIMARY KEY (epic, leaf))",
-        """CREATE TABLE steps (
-            id INTEGER PRIMARY KEY, key TEXT UNIQUE, run TEXT NOT NULL, leaf INTEGER, stage TEXT NOT NULL,
-            name TEXT NOT NULL, role TEXT, inputs TEXT NOT NULL, status TEXT NOT NULL, result TEXT, owner TEXT,
-            started REAL NOT NULL, finished REAL)""",
-        "CREATE INDEX steps_by_leaf ON steps (run, leaf)",
-        """CREATE TABLE calls (
-            id INTEGER PRIMARY KEY, step INTEGER NOT NULL, run TEXT NOT NULL, leaf INTEGER, role TEXT NOT NULL,
-            lens TEXT, backend TEXT NOT NULL, model TEXT, status TEXT NOT NULL, owner TEXT NOT NULL,
-            started REAL NOT NULL, finished REAL, input_tokens INTEGER, output_tokens INTEGER,
-            cache_read_tokens INTEGER, cache_write_tokens INTEGER, tokens INTEGER, cost_usd REAL,
-            next_tokens INTEGER NOT NULL DEFAULT 0, next_cost_usd REAL NOT NULL DEFAULT 0)""",
-        "CREATE INDEX calls_by_leaf ON calls (run, leaf)",
-        "CREATE INDEX calls_by_role ON calls (role, status)",
-        """CREATE TABLE events (
-            id INTEGER PRIMARY KEY, at REAL NOT NULL, run TEXT NOT NULL, leaf INTEGER, lane INTEGER,
-            kind TEXT NOT NULL, text TEXT NOT NULL)""",
-        "CREATE INDEX events_by_run ON events (run)",
-    ),
-    (
-        """UPDATE leaves SET record = json_set(record, '$.stage', 'land', '$.merging', json('true'))
-            WHERE json_extract(record, '$.stage') = 'landing'""",
-        "UPDATE leaves SET record = json_remove(record, '$.stage') WHERE json_extract(record, '$.stage') = ''",
-    ),
-]
-
 
 class Database:
     """One connection, for one thread. A viewer's is read-only, and an empty one in memory if there is no file yet."""
 
-    def __init__(self, path: Path, *, write: bool) -> None:
+    def __init__(self, path: Path, *, write: bool, is_in_use: Callable[[], bool]) -> None:
+        """`is_in_use` says whether another process has the journal open for writing."""
         self.path = path
         try:
             if write and not path.exists():
                 _create(path)
             if path.exists():
-                self._connection = _connect(f"{path.as_uri()}?mode=ro")
-                self._open(write)
+                self._file = _connect(f"{path.as_uri()}?mode=ro")
             else:
-                self._connection = _connect(":memory:")
-                _migrate(self._connection)
+                self._file = _connect(":memory:")
+                _migrate(self._file)
+            self._connection = self._file
+            if write:
+                self._open_to_write(is_in_use)
+                self._seen_version = self._data_version()
+            else:
+                self._seen_version = self._data_version()
+                self._open_to_read()
         except sqlite3.Error as error:
             raise self._explain(error) from None
 
-    def _open(self, write: bool) -> None:
+    def _open_to_write(self, is_in_use: Callable[[], bool]) -> None:
+        is_outdated = self._format() < len(MIGRATIONS)
+        self._check_pages()
+        self._file.close()
+        self._file = self._connection = _connect(f"{self.path.as_uri()}?mode=rw")
+        self._file.execute("PRAGMA synchronous = FULL")
+        if not is_outdated:
+            return
+        with self.transaction():
+            # An older program would go on reading and writing its own format, and lose what it does not know.
+            if self._format() < len(MIGRATIONS) and is_in_use():
+                raise FailedClosed(
+                    f"an older version of orchestrator is still running on the journal {self.path}",
+                    "Let it finish or stop it, then run the same command again. The journal was not changed.",
+                )
+            self._migrate()
+
+    def _open_to_read(self) -> None:
+        if self._connection is not self._file:
+            self._connection.close()
+            self._connection = self._file
+        if self._format() == len(MIGRATIONS):
+            return
+        self._check_pages()
+        self._connection = _connect(":memory:")
+        self._file.backup(self._connection)
+        with self.transaction():
+            self._migrate()
+        self._connection.execute("PRAGMA query_only = ON")
+
+    def _format(self) -> int:
         if self.value("PRAGMA application_id") != _APPLICATION_ID:
             raise self.damaged("it is empty, or not a journal")
-        version = self.value("PRAGMA user_version")
+        version: int = self.value("PRAGMA user_version")
         if version > len(MIGRATIONS):
             raise FailedClosed(
                 f"the journal {self.path} has format {version}, newer than this program's format {len(MIGRATIONS)}",
                 "Upgrade orchestrator. The journal was not changed.",
             )
-        outdated = version < len(MIGRATIONS)
-        if write or outdated:
-            if (verdict := self.value("PRAGMA quick_check(1)")) != "ok":
-                raise self.damaged(verdict)
-            self._connection.close()
-            self._connection = _connect(f"{self.path.as_uri()}?mode=rw")
-            self._connection.execute("PRAGMA synchronous = FULL")
-        if outdated:
+        return version
+
+    def _check_pages(self) -> None:
+        if (verdict := self.value("PRAGMA quick_check(1)")) != "ok":
+            raise self.damaged(verdict)
+
+    def _migrate(self) -> None:
+        try:
             _migrate(self._connection)
+        except ValueError as error:
+            raise self.damaged(error) from None
+
+    def changed(self) -> bool:
+        """Whether another process has written since this was last asked. If so, a viewer's copy is made afresh."""
+        try:
+            before, self._seen_version = self._seen_version, self._data_version()
+            if before != self._seen_version and self._connection is not self._file:
+                self._open_to_read()
+        except sqlite3.Error as error:
+            raise self._explain(error) from None
+        return before != self._seen_version
+
+    def _data_version(self) -> int:
+        return int(self._file.execute("PRAGMA data_version").fetchone()[0])
 
     def rows(self, sql: str, *values: object) -> list[sqlite3.Row]:
         try:
@@ -119,6 +143,7 @@ class Database:
 
     def close(self) -> None:
         self._connection.close()
+        self._file.close()
 
     def damaged(self, why: object) -> FailedClosed:
         return FailedClosed(
@@ -149,7 +174,9 @@ def _create(path: Path) -> None:
     draft = path.with_name(f"{path.name}.{os.getpid()}.new")
     draft.unlink(missing_ok=True)
     with closing(_connect(draft.as_uri())) as connection:
+        connection.execute("BEGIN")
         _migrate(connection)
+        connection.execute("COMMIT")
         connection.execute("PRAGMA journal_mode = WAL")
     try:
         path.hardlink_to(draft)
@@ -160,10 +187,11 @@ def _create(path: Path) -> None:
 
 
 def _migrate(connection: sqlite3.Connection) -> None:
-    connection.execute("BEGIN IMMEDIATE")
-    with connection:
-        for statements in MIGRATIONS[connection.execute("PRAGMA user_version").fetchone()[0] :]:
-            for statement in statements:
-                connection.execute(statement)
-        connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-        connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+    for migrations in MIGRATIONS[connection.execute("PRAGMA user_version").fetchone()[0] :]:
+        for migration in migrations:
+            if isinstance(migration, str):
+                connection.execute(migration)
+            else:
+                migration(connection)
+    connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+    connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")

@@ -75,10 +75,9 @@ class Journal:
         self._presence = self.lock(f"owner-{self.owner}") if write else None
         if write:
             make_state_dir(state_dir)
-        self.db = Database(state_dir / "journal.sqlite", write=write)
+        self.db = Database(state_dir / "journal.sqlite", write=write, is_in_use=self._has_writers)
         if self._presence:
             self._presence.take()
-        self._seen_version = self.db.value("PRAGMA data_version")
 
     def __enter__(self) -> Self:
         return self
@@ -96,10 +95,12 @@ class Journal:
         """Whether the process that owns a row still holds its lock."""
         return owner is not None and (owner == self.owner or self.lock(f"owner-{owner}").holder() is not None)
 
+    def _has_writers(self) -> bool:
+        return any(Lock(path).holder() is not None for path in self.state_dir.glob("locks/owner-*"))
+
     def changed(self) -> bool:
         """Whether another process has written since this was last asked."""
-        before, self._seen_version = self._seen_version, self.db.value("PRAGMA data_version")
-        return bool(before != self._seen_version)
+        return self.db.changed()
 
     def decode(self, text: str, kind: type[T]) -> T:
         try:

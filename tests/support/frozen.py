@@ -9,7 +9,7 @@ import subprocess
 from contextlib import closing
 
 from benchmarks.rig import scratch
-from orchestrator.engine.database import MIGRATIONS
+from orchestrator.engine.migrations.formats import MIGRATIONS
 from tests.support import chaos
 from tests.support.environment import ROOT
 
