@@ -18,9 +18,9 @@ from orchestrator.core.findings import Reproduction, Vote
 from orchestrator.core.issues import Issue
 from orchestrator.core.redaction import one_line, printable, redact
 from orchestrator.core.settings import Project
+from orchestrator.core.start import Start
 from orchestrator.engine.journal import Journal
 from orchestrator.engine.spending import calls_of
-from orchestrator.leaf.record import Start
 from orchestrator.runs.budget_flag import binding_flag, remember_flag, with_budget
 from orchestrator.runs.context import Listener
 from orchestrator.runs.status_comment import update_status_comment

@@ -15,10 +15,10 @@ from orchestrator.calibration.wording import LEAF, tidy_up, without_tests
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.findings import Finding
 from orchestrator.core.issues import Issue
+from orchestrator.core.start import Start
 from orchestrator.engine.budget import LeafOverBudget
 from orchestrator.git.repository import Git
 from orchestrator.leaf import events
-from orchestrator.leaf.record import Start
 from orchestrator.leaf.stages import round_name
 from orchestrator.pipeline.rounds import WHOLE_CHANGE, examine
 from orchestrator.pipeline.work import Work

@@ -1,12 +1,21 @@
 """What a review finds, and what skeptics make of it. This is a stored format."""
 
+import re
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from msgspec import to_builtins
+from msgspec.structs import replace
 
 from orchestrator.core.stored import Stored
 
 Fate = Literal["raised", "noted", "refuted", "confirmed", "fixed"]
+
+SEVERITIES = ("blocking", "major", "minor", "nit")
+ACTED_ON = SEVERITIES[:2]
+# Reviewers place one fault on a function's first line or on its faulty one.
+_NEAR_LINES = 10
+_SHARED_WORDS = 0.8
 
 
 class AddedFile(Stored, frozen=True):
@@ -64,3 +73,41 @@ class Finding(Stored, frozen=True):
         others = (f"Another reviewer says this of the same place, and it counts too: {said}" for said in self.also)
         shown = {"reproduction": to_builtins(self.reproduction)} if self.reproduction else {}
         return self.claim | {"detail": "\n\n".join([self.detail, *others])} | shown
+
+
+def with_fate(findings: Iterable[Finding], *fates: Fate) -> list[Finding]:
+    return [finding for finding in findings if finding.fate in fates]
+
+
+def next_id(findings: Iterable[Finding]) -> str:
+    return f"F{1 + sum('.' not in finding.id for finding in findings)}"
+
+
+def look_alike(a: Finding, b: Finding) -> bool:
+    words, other_words = set(_words(a.title)), set(_words(b.title))
+    near = a.line is None or b.line is None or abs(a.line - b.line) <= _NEAR_LINES
+    alike = len(words & other_words) >= _SHARED_WORDS * len(words | other_words)
+    return a.file.removeprefix("./") == b.file.removeprefix("./") and near and alike
+
+
+def absorbed(old: Finding, new: Finding) -> Finding:
+    more = tuple(said for said in (new.detail, *new.also) if not says(old, said))
+    lenses = tuple(dict.fromkeys(old.lenses + new.lenses))
+    return replace(old, lenses=lenses, also=old.also + more, reproduction=old.reproduction or new.reproduction)
+
+
+def says(finding: Finding, detail: str) -> bool:
+    return any(_words(said) == _words(detail) for said in (finding.detail, *finding.also))
+
+
+def covers(old: Finding, new: Finding) -> bool:
+    """A graver claim about the same fault is a new claim, and faces the skeptics."""
+    return gravity(old) <= gravity(new)
+
+
+def gravity(finding: Finding) -> int:
+    return SEVERITIES.index(finding.severity)
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.casefold())

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 
 import bracex
 
+from orchestrator.core import globs
 from orchestrator.core.settings import AfterEdit, Settings
 from orchestrator.git.repository import Git
-from orchestrator.planning import globs
 
 
 def applies(command: AfterEdit, changed: Iterable[str]) -> bool:

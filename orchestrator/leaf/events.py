@@ -7,7 +7,7 @@ from orchestrator.core.findings import Finding
 from orchestrator.core.issues import IssueState, Size
 from orchestrator.core.proofs import Proof
 from orchestrator.leaf.holds import Hold
-from orchestrator.leaf.record import AlreadyDone, AuthorQuestion, Change, Landing, Repair, Restart
+from orchestrator.leaf.record import AlreadyDone, AuthorQuestion, Change, Landing, Progress, Repair, Restart
 from orchestrator.leaf.stages import Stage
 from orchestrator.planning.footprint import Footprint
 
@@ -78,6 +78,11 @@ class Scouted:
 @dataclass(frozen=True)
 class EnteredStage:
     stage: Stage
+
+
+@dataclass(frozen=True)
+class Reached:
+    progress: Progress
 
 
 @dataclass(frozen=True)
@@ -348,7 +353,7 @@ class WorkRemoved:
 
 
 IssueEvent = Listed | Unlisted | NumberReused | IssueClosed | IssueReopened | TakenByOther | GivenBack
-LaneEvent = Waits | Claimed | Scouted | EnteredStage | Advanced | BranchMoved | Drafted | Flaked | Paused
+LaneEvent = Waits | Claimed | Scouted | EnteredStage | Reached | Advanced | BranchMoved | Drafted | Flaked | Paused
 ReviewEvent = Proved | FindingsNoted | FindingsOwed | Reviewed | HandedOff | Failed | PutOnHold
 OutcomeEvent = Implemented | Declined | Asked | FoundDone | CheckLost
 QueueEvent = Queued | Published | QueueWaits | StandingRead | BroughtUpToDate | MergeBegun | SentToRepair | BlockerLost

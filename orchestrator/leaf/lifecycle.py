@@ -81,12 +81,14 @@ def _after_lane(record: LeafRecord, event: events.LaneEvent) -> LeafRecord:
             return replace(record, state="blocked" if blocked else "waiting", reason=reason)
         case events.Claimed(owner, lane, lease):
             record = replace(record, state="running", stage=record.stage or Stage.IMPLEMENT, reason="")
-            return replace(record, owner=owner, lane=lane, lease=lease)
+            return replace(record, owner=owner, lane=lane, lease=lease, progress=None)
         case events.Scouted(footprint, scouted_size, size):
             record = replace(record, scouted=footprint, scouted_size=scouted_size, size=size)
             return replace(_let_go(record), state="waiting", stage=None) if record.state == "running" else record
         case events.EnteredStage(stage):
             return replace(record, stage=stage)
+        case events.Reached(progress):
+            return replace(record, progress=progress)
         case events.Advanced(changed):
             return replace(record, lease=(record.lease or Footprint()).grown(changed), touched=changed)
         case events.BranchMoved(tip):
@@ -115,7 +117,7 @@ def _after_review(record: LeafRecord, event: events.ReviewEvent) -> LeafRecord:
             return replace(record, stage=Stage.DEFER, repair=None, repairs_used=used, ready_at=record.ready_at or at)
         case events.HandedOff(url, owner):
             record = replace(record, state="ready", stage=Stage.LAND, reason="in the merge queue")
-            record = replace(record, owner=owner, lane=None)
+            record = replace(record, owner=owner, lane=None, progress=None)
             return record if url is None else replace(record, url=url, proposed=_commit_of(record))
         case events.Failed(reason, redo, advice, traces):
             again = f"{record.command('replay')} {advice}".strip()
@@ -314,7 +316,7 @@ def _unstopped(record: LeafRecord) -> LeafRecord:
 
 def _let_go(record: LeafRecord) -> LeafRecord:
     """Holding no lane and no files."""
-    return replace(record, owner=None, lane=None, lease=None, merging=False)
+    return replace(record, owner=None, lane=None, lease=None, progress=None, merging=False)
 
 
 def _commit_of(record: LeafRecord) -> str | None:

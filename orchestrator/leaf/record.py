@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from msgspec import field
 
-from orchestrator.core.findings import Finding, Reproduction
-from orchestrator.core.issues import Comment, Size
+from orchestrator.core.findings import Finding
+from orchestrator.core.issues import Size
 from orchestrator.core.proofs import Proof
 from orchestrator.core.stored import Stored
 from orchestrator.leaf.stages import Stage
@@ -37,32 +37,13 @@ class AlreadyDone(Stored, frozen=True):
     identity: str = ""
 
 
-class Background(Stored, frozen=True):
-    """Text from around an issue: its epic's, or what a leaf that it needs has landed."""
+class Progress(Stored, frozen=True):
+    """How far a lane has come with a leaf."""
 
-    number: int
-    text: str
-
-
-class Start(Stored, frozen=True):
-    """What is pinned when a leaf starts."""
-
-    base: str
-    commit: str
-    """The base, or earlier work that the leaf goes on from."""
-    title: str
-    body: str
-    size: Size
-    comments: tuple[Comment, ...] = ()
-    implemented: bool = False
-    carried: tuple[Finding, ...] = ()
-    trace: dict[str, Any] = field(default_factory=dict)
-    above: tuple[Background, ...] = ()
-    """The epic, and the umbrellas between it and the leaf."""
-    blockers: tuple[Background, ...] = ()
-    is_bug: bool = False
-    reproductions: dict[str, Reproduction] = field(default_factory=dict)
-    """The reproductions that our audit filed with the issue, by finding."""
+    base: str = ""
+    """The commit of the target that the work stands on."""
+    commit: str | None = None
+    """The work so far, which goes on the branch if the leaf stops."""
 
 
 class Restart(Stored, frozen=True):
@@ -156,6 +137,8 @@ class LeafRecord(Stored, frozen=True):
     lane: int | None = None
     lease: Footprint | None = None
     """The files that it holds."""
+    progress: Progress | None = None
+    """Only while it is in a lane."""
     scouted: Footprint | None = None
     scouted_size: Size | None = None
     touched: tuple[str, ...] = ()

@@ -40,6 +40,7 @@ TRANSITIONS: dict[type[events.LeafEvent], Moves] = {
     events.Claimed: _go(_IDLE, "running"),
     events.Scouted: _stay(*_IDLE) | {"running": ("waiting",)},
     events.EnteredStage: _stay("running"),
+    events.Reached: _stay("running"),
     events.Advanced: _stay("running"),
     events.BranchMoved: _stay(*_IN_HAND),
     events.Drafted: _stay("running"),

@@ -6,9 +6,10 @@ from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
+from orchestrator.core.start import Background, Start
 from orchestrator.forge.text import fit
 from orchestrator.git.repository import Git
-from orchestrator.leaf.record import Background, LeafRecord, Start
+from orchestrator.leaf.record import LeafRecord
 from orchestrator.pipeline.work import Work
 from orchestrator.runs.context import RunContext
 

@@ -9,9 +9,10 @@ from orchestrator.changes.answers import is_unfinished
 from orchestrator.changes.issues import missing_blockers, owed_elsewhere
 from orchestrator.changes.stopping import LacksBlockers
 from orchestrator.core.issues import Brief, Issue
+from orchestrator.core.start import Start
 from orchestrator.engine.journal import Place, Step
 from orchestrator.leaf import events
-from orchestrator.leaf.record import Restart, Start
+from orchestrator.leaf.record import Restart
 from orchestrator.leaf.stages import Stage
 from orchestrator.pipeline.after_edit import require_tidy_base
 from orchestrator.pipeline.background import with_background

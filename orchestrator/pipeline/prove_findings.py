@@ -1,8 +1,8 @@
 """The findings that a proof raises. They face no skeptic, and only a later proof closes them."""
 
-from orchestrator.core.findings import Finding
+from orchestrator.core.findings import Finding, with_fate
 from orchestrator.core.proofs import Proof
-from orchestrator.leaf.findings import taken_up, with_fate
+from orchestrator.leaf.findings import taken_up
 from orchestrator.pipeline.work import Work
 
 UNPROVEN_LENS = "tests on the old source"

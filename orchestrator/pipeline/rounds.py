@@ -5,8 +5,8 @@ from collections.abc import Collection
 from typing import Any
 
 from orchestrator.changes import branch_notes
-from orchestrator.core.findings import Finding
-from orchestrator.leaf.findings import merged, stale, taken_up, unanswered, with_fate
+from orchestrator.core.findings import Finding, with_fate
+from orchestrator.leaf.findings import stale, taken_up, unanswered
 from orchestrator.leaf.stages import LAST_FIX, Stage, fix_name, round_name
 from orchestrator.pipeline.fix import fix_findings, verify
 from orchestrator.pipeline.gates import until_green
@@ -15,6 +15,7 @@ from orchestrator.pipeline.prove_findings import raise_findings
 from orchestrator.pipeline.review import refuse_a_flood, review, review_parts
 from orchestrator.pipeline.validate import validate
 from orchestrator.pipeline.work import Work
+from orchestrator.review.merging import merged
 
 WHOLE_CHANGE = "This is the whole change for the issue."
 _LAST_FIX = "This is the last fix to a change that has been reviewed. Judge this fix alone."

@@ -5,9 +5,10 @@ import asyncio
 from orchestrator.changes.issues import text_digest
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.issues import Brief
+from orchestrator.core.start import Start
 from orchestrator.engine.journal import Place
 from orchestrator.leaf.events import Scouted
-from orchestrator.leaf.record import LeafRecord, Start
+from orchestrator.leaf.record import LeafRecord
 from orchestrator.leaf.stages import Stage
 from orchestrator.pipeline.background import texts_above
 from orchestrator.planning.footprint import Footprint

@@ -10,10 +10,11 @@ from orchestrator.changes.stopping import Stuck
 from orchestrator.core.findings import Finding
 from orchestrator.core.proofs import Proof
 from orchestrator.core.roles import ROLE_TABLE, Role
+from orchestrator.core.start import Start
 from orchestrator.engine.executor import Answer
 from orchestrator.engine.journal import Place
 from orchestrator.leaf import events
-from orchestrator.leaf.record import LeafRecord, Start
+from orchestrator.leaf.record import LeafRecord
 from orchestrator.leaf.stages import Stage, fix_name
 from orchestrator.review.inspection import markers_left
 from orchestrator.runs.context import RunContext

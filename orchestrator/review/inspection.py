@@ -8,11 +8,11 @@ from collections.abc import Iterable, Mapping
 import bracex
 import yaml
 
+from orchestrator.core import globs
 from orchestrator.core.redaction import one_line
 from orchestrator.core.settings import Project
 from orchestrator.git.patches import BINARY, is_binary
 from orchestrator.git.repository import Git
-from orchestrator.planning import globs
 
 _TEST_FILE = re.compile(
     r"(^|/)(tests?|specs?|__tests__)/|(^|/)(test_[^/]*|conftest\.py|tests?\.\w+)$|([._](test|spec)|Tests?)\.\w+$"

@@ -15,8 +15,8 @@ import jinja2
 from orchestrator.core.errors import UsageError
 from orchestrator.core.redaction import redact
 from orchestrator.core.resources import BUNDLED, overridable
+from orchestrator.core.start import Start
 from orchestrator.git.repository import Git
-from orchestrator.leaf.record import Start
 
 # Where a template's shared start ends and one call's own part begins.
 _CUT = "\0"

@@ -17,12 +17,11 @@ from dataclasses import dataclass
 
 import msgspec
 
-from orchestrator.core.findings import Finding
+from orchestrator.core.findings import ACTED_ON, Finding
 from orchestrator.core.issues import is_same_issue
 from orchestrator.core.redaction import one_line
 from orchestrator.engine.journal import encode
 from orchestrator.forge.text import inert
-from orchestrator.leaf.findings import ACTED_ON
 
 OURS = ("--basic-regexp", "--grep=^Orchestrator-Epic: ")
 """The options with which `git log` and `git rev-list` show only commits that we made."""

@@ -9,9 +9,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
+from orchestrator.core import globs
 from orchestrator.core.redaction import one_line
 from orchestrator.git import lfs, submodules
-from orchestrator.planning import globs
 from orchestrator.workspace.checkout import Checkout
 from orchestrator.workspace.leftovers import Stamps, folders_of, leftovers
 

@@ -10,7 +10,7 @@ from orchestrator.core.findings import Finding
 from orchestrator.core.proofs import Proof
 from orchestrator.leaf import events, holds
 from orchestrator.leaf.lifecycle import IllegalTransition, transition
-from orchestrator.leaf.record import AlreadyDone, AuthorQuestion, Change, Landing, LeafRecord, Repair
+from orchestrator.leaf.record import AlreadyDone, AuthorQuestion, Change, Landing, LeafRecord, Progress, Repair
 from orchestrator.leaf.stages import Stage
 from orchestrator.leaf.transitions import STATES, TRANSITIONS, diagram
 from orchestrator.planning.footprint import Footprint
@@ -32,6 +32,7 @@ SAMPLES = [
     events.Claimed("me", 1, Footprint()),
     events.Scouted(Footprint(), None, "small"),
     events.EnteredStage(Stage.REVIEW),
+    events.Reached(Progress("base", "commit")),
     events.Advanced(("a.txt",)),
     events.BranchMoved("work"),
     events.Drafted("url"),

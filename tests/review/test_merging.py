@@ -1,7 +1,7 @@
 """Merging duplicates loses no claim."""
 
 from orchestrator.core.findings import Finding
-from orchestrator.leaf.findings import merged
+from orchestrator.review.merging import merged
 
 
 def claim(lens, line, detail, title="Missing check"):

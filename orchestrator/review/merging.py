@@ -1,0 +1,35 @@
+"""Merges duplicate findings. In doubt two stay two, and no claim is lost."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from orchestrator.core.findings import ACTED_ON, Finding, absorbed, covers, gravity, look_alike, next_id, says
+
+
+def merged(known: Sequence[Finding], raised: Iterable[Finding]) -> list[Finding]:
+    """The known findings and the new ones, numbered. One that is already confirmed is not judged again."""
+    result = list(known)
+    for new in sorted(raised, key=gravity):
+        live = [n for n, old in enumerate(result) if n >= len(known) or old.fate in ("confirmed", "noted")]
+        alike = [n for n in live if look_alike(result[n], new) and covers(result[n], new)]
+        twin = next((n for n in alike if _is_duplicate(result[n], new, same_review=n >= len(known))), None)
+        if twin is not None:
+            result[twin] = absorbed(result[twin], new)
+            continue
+        # One that only looks like another is numbered under it, so that no other finding's steps change their names.
+        id_ = _next_id_under(result, result[alike[0]]) if alike else next_id(result)
+        result.append(replace(new, id=id_, fate="raised" if new.severity in ACTED_ON else "noted"))
+    return result
+
+
+def _is_duplicate(old: Finding, new: Finding, *, same_review: bool) -> bool:
+    """Of two that look alike. A reviewer who reports two things at once means two, unless they are equal."""
+    same_line, same_words = old.line == new.line, says(old, new.detail)
+    if same_review and set(new.lenses) <= set(old.lenses):
+        return same_line and same_words
+    return same_line or same_words
+
+
+def _next_id_under(findings: Iterable[Finding], parent: Finding) -> str:
+    return f"{parent.id}.{1 + sum(finding.id.rpartition('.')[0] == parent.id for finding in findings)}"
