@@ -1,5 +1,9 @@
 """An approval, or a green verdict of the gates, covers what was there when it was given and nothing else."""
 
+import json
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from tests.support.small_workflow import small_workflow
@@ -63,6 +67,22 @@ def test_a_green_verdict_lapses_when_the_gates_command_changes(world):
     world.leaf(2, "a.txt")
     world.wave("--no-merge")
     assert world.states() == {2: "ready"}
+
+    world.configure(gates={"test": "! grep leaf a.txt"})
+    world.wave(code=1)
+    assert "! grep leaf a.txt" in world.rows()[2]["reason"]
+    assert world.landed() == []
+
+
+def test_a_stored_link_that_says_green_does_not_stand_in_for_the_gates(world):
+    small_workflow(world, repairs=0)
+    world.leaf(2, "a.txt")
+    world.wave("--no-merge")
+    commit = world.git("rev-parse", world.rows()[2]["branch"])
+    on, tree = world.git("rev-parse", f"{commit}~^{{tree}}", f"{commit}^{{tree}}").split()
+    link = {"leaf": 2, "files": [], "on": on, "tree": tree, "state": "green", "commit": commit, "owner": "dead"}
+    with closing(sqlite3.connect(world.state / "journal.sqlite")) as journal, journal:
+        journal.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", [f"chain:{world.target}", json.dumps([link])])
 
     world.configure(gates={"test": "! grep leaf a.txt"})
     world.wave(code=1)

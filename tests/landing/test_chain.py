@@ -46,6 +46,39 @@ def test_a_link_that_is_set_aside_takes_no_room_and_keeps_its_files():
     assert chain.turn_before(frozenset("c"), {}) is None
 
 
+@pytest.mark.parametrize(
+    ("head", "gone", "stranded"),
+    [
+        ("", None, []),
+        ("", 2, [2, 3, 4]),
+        ("", 3, [3, 4]),
+        ("", 4, [4]),
+        ("2", None, []),
+        ("2", 3, [3, 4]),
+        ("2", 4, [4]),
+        ("23", None, []),
+        ("23", 4, [4]),
+        ("234", None, []),
+        ("pushed", 3, []),
+    ],
+)
+def test_a_forge_gives_back_each_link_from_the_one_that_is_gone_and_none_that_has_landed(head, gone, stranded):
+    planned = Chain.of("", [link(2, "", "queued"), link(3, "2", "queued"), link(4, "23", "queued")])
+    later = Chain.of(head, [each for each in planned.links if each.leaf != gone])
+    assert [each.leaf for each in planned.stranded_in(later)] == stranded
+
+
+@pytest.mark.parametrize(("depth", "gates_at_once", "has_room"), [(3, 2, True), (2, 2, False), (3, 1, False)])
+def test_the_chain_fills_to_each_limit_and_no_further(depth, gates_at_once, has_room):
+    chain = Chain.of("", [link(2, "", "green"), link(3, "2")])
+    assert chain.has_room(depth, gates_at_once) is has_room
+
+
+def test_ahead_of_a_link_are_exactly_the_leaves_in_the_tree_that_it_is_on():
+    chain = Chain.of("", [link(2, ""), link(3, "2", "red"), link(4, "2"), link(5, "24")])
+    assert [chain.ahead_of(each) for each in chain.links] == [[], [2], [2], [2, 4]]
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_every_leaf_lands_once_on_a_green_tree_and_only_faulty_ones_are_repaired(seed):
     case = random_case(seed)

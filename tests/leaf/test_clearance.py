@@ -89,3 +89,30 @@ def test_only_a_revert_lands_without_a_look_at_its_issue():
     revert = replace(RECORD, change=Change("landed", "undo", revert=True))
     assert isinstance(clearance(revert, CANDIDATE, TARGET, None), Cleared)
     assert isinstance(clearance(RECORD, CANDIDATE, TARGET, None), Unfit)
+
+
+@pytest.mark.parametrize(
+    ("flaw", "answer"),
+    [
+        ({"leaf": {"protected": {"ci.cfg": "blob"}}}, OnHold),
+        ({"leaf": {"branch_deleted": True}}, OnHold),
+        ({"record": {"owed": (HOLE,)}}, Repair),
+        ({"candidate": {"green": False}}, Ungated),
+    ],
+    ids=str,
+)
+def test_letting_findings_through_waives_nothing_else(flaw, answer):
+    leaf = flaw.get("leaf", {}) | {"let_through": True}
+    assert type(verdict(**flaw | {"leaf": leaf})) is answer
+
+
+def test_an_approval_of_an_edited_issue_covers_that_text_and_no_later_one():
+    [hold] = verdict(leaf={"text_digest": "first edit"}).holds
+    approved = {"approved": (hold.key,)}
+    assert verdict(approved, leaf={"text_digest": "first edit"}) == Cleared("head", "merged")
+    assert isinstance(verdict(approved, leaf={"text_digest": "second edit"}), OnHold)
+
+
+def test_a_revert_needs_the_gates_too():
+    revert = replace(RECORD, change=Change("landed", "undo", revert=True))
+    assert clearance(revert, dataclasses.replace(CANDIDATE, green=False), TARGET, None) == Ungated()

@@ -1,13 +1,16 @@
+import fcntl
 import os
 import socket
+import subprocess
 import tempfile
+import termios
 import venv
 from pathlib import Path
 
 import pytest
 
 from orchestrator.core.errors import UsageError
-from orchestrator.sandbox.containment import sandbox_warning
+from orchestrator.sandbox.containment import find_sandbox, sandbox_warning
 from tests.support.environment import CACHE, TOOLS
 from tests.support.needs import need
 from tests.support.repos import git, write
@@ -63,6 +66,38 @@ def test_a_command_has_no_capability_and_sees_no_process_or_socket_of_ours(boxed
         look = f"grep CapEff /proc/self/status; test -e {tmp_path}/s || echo none; cat /proc/{os.getpid()}/cmdline"
         output = boxed.run(look).stdout
     assert "0000000000000000" in output and "none" in output and "No such file" in output
+
+
+@pytest.mark.parametrize("shared", ["/run", "/var/tmp"])
+def test_the_folders_where_services_keep_their_sockets_are_hidden(boxed, shared):
+    places = [Path(shared, below) for below in ("", "lock", f"user/{os.getuid()}")]
+    writable = [place for place in places if os.access(place, os.W_OK)]
+    need(bool(writable), f"needs a folder under {shared} that it can write")
+    with tempfile.TemporaryDirectory(dir=writable[0]) as folder:
+        write(Path(folder), {"file": "private-words"})
+        assert "No such file" in boxed.run(f"cat {folder}/file").stdout
+        boxed.configure("off")
+        assert boxed.run(f"cat {folder}/file").stdout == "private-words"
+
+
+def test_a_command_cannot_open_the_terminal_that_its_sandbox_was_started_from(boxed):
+    def on_a_terminal(argv):
+        screen, terminal = os.openpty()
+        try:
+            done = subprocess.run(argv, capture_output=True, text=True, preexec_fn=lambda: take(terminal))
+        finally:
+            os.close(screen)
+            os.close(terminal)
+        return done.stdout.strip()
+
+    def take(terminal):
+        os.setsid()
+        fcntl.ioctl(terminal, termios.TIOCSCTTY, 0)
+
+    look = "(: > /dev/tty) && echo opened || echo refused"
+    sandbox = find_sandbox(boxed.project, boxed.root / ".git")
+    assert on_a_terminal(["/bin/sh", "-c", look]) == "opened"
+    assert on_a_terminal(sandbox.argv(look, boxed.root, {}, setup=False)) == "refused"
 
 
 def test_git_reads_work_and_an_editor_cannot_write_git_settings(boxed):
