@@ -4,13 +4,13 @@ import json
 import re
 import subprocess
 import sys
-from importlib.metadata import version
 
+from orchestrator.core.version import VERSION
 from tests.support.repos import git
 
 
 def test_version_and_completion(world):
-    assert world.run("--version").stdout == f"orchestrator {version('orchestrator')}\n"
+    assert world.run("--version").stdout == f"orchestrator {VERSION}\n"
     asking = {"_ORCHESTRATOR_COMPLETE": "complete_bash", "COMP_WORDS": "orchestrator re", "COMP_CWORD": "1"}
     assert world.run(env=asking).stdout.split() == ["report", "replay", "revert"]
 

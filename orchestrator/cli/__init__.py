@@ -14,6 +14,7 @@ import typer
 from orchestrator.core.disk import pausing_when_full
 from orchestrator.core.errors import Interrupted, OrchestratorError, UsageError
 from orchestrator.core.redaction import printable, redact
+from orchestrator.core.version import VERSION
 
 # The module of each command, in the order of `--help`. It holds the function `NAME_command`, or a Typer `app`.
 COMMANDS = {
@@ -45,9 +46,7 @@ _OPENINGS = {4: "paused", 130: "interrupted"}
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        print(f"orchestrator {version('orchestrator')}")
+        print(f"orchestrator {VERSION}")
         raise typer.Exit
 
 

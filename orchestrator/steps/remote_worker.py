@@ -14,9 +14,10 @@ from temporalio.worker import Worker as Poller
 
 from orchestrator.core.errors import OrchestratorError, Paused, SetupFault, StepFailed, UsageError
 from orchestrator.core.settings import Project, WorkspaceSettings
+from orchestrator.core.version import VERSION
 from orchestrator.engine.executor import GateJob
 from orchestrator.engine.journal import digest, make_state_dir
-from orchestrator.engine.temporal import messages
+from orchestrator.engine.temporal import versions
 from orchestrator.engine.temporal.billing import Allowance, AtCeiling
 from orchestrator.engine.temporal.messages import Order, Pulse, Receipt, pack, pack_receipt, unpack
 from orchestrator.engine.temporal.service import ACTIVITY, PingWorkflow, StepWorkflow, connect
@@ -62,11 +63,12 @@ class TemporalWorker:
 
     @activity.defn(name=ACTIVITY)
     async def step(self, version: str, payload: bytes) -> bytes:
-        if version != messages.VERSION:
-            said = f"a worker runs orchestrator {messages.VERSION}, and the coordinator {version}"
-            return pack(Receipt(self.name, "refused", said, "Install one version on all."))
-        order, receipt = unpack(payload, Order), Receipt(self.name)
         earlier = [made for data in activity.info().heartbeat_details for made in unpack(data, Pulse).tries]
+        if version != VERSION:
+            refusal = versions.refuse(self.name, version, earlier)
+            self._tell(f"refused a step: {refusal.message}")
+            return pack(refusal)
+        order, receipt = unpack(payload, Order), Receipt(self.name, version=VERSION)
         allowance = Allowance(order.ceilings, earlier, order.settings.limits.retry_wait_s)
 
         async def beat() -> None:

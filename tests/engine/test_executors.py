@@ -108,10 +108,10 @@ def test_the_user_is_told_of_no_worker_no_server_and_another_version(world, flee
     world.leaf(2, "a.txt")
     world.configure(engine={"wait_s": 0})
     assert "no worker" in world.wave(code=4).stderr
-    older = "from orchestrator.engine.temporal import messages as m; m.VERSION = '0.0.1'; import orchestrator.__main__"
+    older = "from orchestrator.core import version as v; v.VERSION = '0.0.1'; import orchestrator.__main__"
     fleet.hire(program=("-c", older))
     world.configure(engine={"wait_s": 60})
-    assert "runs orchestrator 0.0.1" in world.wave(code=2).stderr
+    assert "runs orchestrator 0.0.1" in world.wave(code=4).stderr
     world.configure(engine={"address": "127.0.0.1:9"})
     assert "cannot reach the Temporal server at 127.0.0.1:9" in world.wave(code=4).stderr and not world.calls()
 

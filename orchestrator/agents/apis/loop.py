@@ -8,7 +8,6 @@ import re
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from functools import cached_property
-from importlib.metadata import version
 
 import msgspec
 
@@ -22,6 +21,7 @@ from orchestrator.agents.prices import context_window
 from orchestrator.core.errors import OrchestratorError
 from orchestrator.core.settings import AgentSettings
 from orchestrator.core.usage import Usage
+from orchestrator.core.version import VERSION
 
 # Several times what a sound call takes. They stop a model that goes round in circles.
 EDITING_TURNS, READING_TURNS = 200, 60
@@ -32,8 +32,6 @@ _UNKNOWN_WINDOW = 128_000
 _USEFUL_WINDOW = 200_000
 # The rest is for the response, and for the error in our estimate.
 _FULL = 0.75
-# Another release may lay out the same turns in another way.
-_RELEASE = version("orchestrator")
 _ABOUT_REASONING = re.compile(r"signature|thinking|reasoning.(content|details)|encrypted.content", re.I)
 
 
@@ -176,7 +174,8 @@ class _Try:
 
     def _fingerprint(self) -> str:
         request = self._request()
-        speaker = [_RELEASE, type(self._api).__name__, self._job.agent.base_url, self._job.model, self.marked]
+        # Another version may lay out the same turns in another way.
+        speaker = [VERSION, type(self._api).__name__, self._job.agent.base_url, self._job.model, self.marked]
         return self._talk.fingerprint([speaker, request.tools, request.shared, request.own])
 
     async def _respond(self) -> Turn:

@@ -13,9 +13,11 @@ from temporalio.common import WorkflowIDConflictPolicy, WorkflowIDReusePolicy
 from temporalio.exceptions import CancelledError, TerminatedError, WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
-from orchestrator.core.errors import Paused, StepFailed, UsageError
+from orchestrator.core.errors import Paused, SetupFault, StepFailed, UsageError
 from orchestrator.core.settings import Project
-from orchestrator.engine.temporal.messages import MAX_BYTES, VERSION, Order, Pulse, Receipt, pack, unpack
+from orchestrator.core.version import VERSION
+from orchestrator.engine.temporal import versions
+from orchestrator.engine.temporal.messages import MAX_BYTES, Order, Pulse, Receipt, pack, unpack
 from orchestrator.engine.temporal.service import ATTEMPTS, PingWorkflow, StepWorkflow, connect, no_server
 
 _POLL_S = 1.0
@@ -57,7 +59,7 @@ class Dispatcher:
         finally:
             result.cancel()
         self._alive_at = time.monotonic()
-        return unpack(result.result(), Receipt)
+        return versions.with_versions_read(unpack(result.result(), Receipt), order)
 
     async def find_worker(self) -> Client:
         """Returns once a worker of our version is known to live. Pauses the run if none shows within `wait_s`."""
@@ -69,6 +71,8 @@ class Dispatcher:
             while time.monotonic() - self._alive_at > self._engine.takeover_s:
                 try:
                     await self._ping(client)
+                except SetupFault:
+                    raise
                 except Paused as trouble:
                     if time.monotonic() - asked > self._engine.wait_s:
                         self._gave_up = time.monotonic(), trouble
@@ -90,10 +94,7 @@ class Dispatcher:
             if isinstance(error, RPCError) and error.status in _NOT_PASSING:
                 raise UsageError(f"the Temporal server refuses: {error}", "Check [engine] and its key.") from None
             raise no_server(self._project, str(error) or "it does not answer") from None
-        if theirs != VERSION:
-            raise UsageError(
-                f"a worker runs orchestrator {theirs}, and this is {VERSION}", "Install one version on all."
-            )
+        versions.require_same(theirs)
         self._alive_at = time.monotonic()
 
     async def _result(self, client: Client, handle: WorkflowHandle[StepWorkflow, bytes], payload: bytes) -> bytes:

@@ -1,7 +1,6 @@
 """What travels between a coordinator and a worker. No secret does, and nothing that is too large for a payload."""
 
 import zlib
-from importlib.metadata import version
 from typing import Any, Literal, TypeVar
 
 import msgspec
@@ -20,7 +19,6 @@ from orchestrator.gates.running import GateResult
 
 T = TypeVar("T")
 
-VERSION = version("orchestrator")
 # Temporal refuses a payload over 2 MB, and for a result only after the step has run.
 MAX_BYTES = 1_500_000
 
@@ -77,6 +75,10 @@ class Receipt(Struct):
     checkpoint: dict[str, Any] | None = None
     snapshot: str | None = None
     refusal: str = ""
+    version: str = ""
+    """The worker's. One of 0.1.0 does not say."""
+    ordered_by: str = ""
+    """The coordinator's version, if the worker refused the order for it."""
 
 
 def pack(message: object) -> bytes:

@@ -11,7 +11,7 @@ from temporalio.service import TLSConfig
 from orchestrator.core.errors import Paused, UsageError
 from orchestrator.core.redaction import learn_secret, one_line
 from orchestrator.core.settings import Project
-from orchestrator.engine.temporal import messages
+from orchestrator.core.version import VERSION
 
 ACTIVITY = "orchestrator-step"
 # Only a lost worker uses one up, and each costs money.
@@ -40,7 +40,7 @@ class PingWorkflow:
 
     @workflow.run
     async def run(self) -> str:
-        return messages.VERSION
+        return VERSION
 
 
 async def connect(project: Project) -> Client:
