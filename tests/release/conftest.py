@@ -1,8 +1,8 @@
 import pytest
 
-from tests.support.release import Release
+from tests.support.release import RELEASES, Release
 
 
-@pytest.fixture(scope="session")
-def release(tmp_path_factory):
-    return Release(tmp_path_factory.mktemp("release"))
+@pytest.fixture(scope="session", params=RELEASES)
+def release(request, tmp_path_factory):
+    return Release(tmp_path_factory.mktemp("release"), request.param)

@@ -1,4 +1,4 @@
-"""What users wrote for the last release still works: prompts, workflows, agent programs, back ends and forges."""
+"""What users wrote for a release still works: prompts, workflows, agent programs, back ends and forges."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""Today's interface holds all of the last release's: names, commands, options, settings and JSON keys."""
+"""Today's interface holds all of each release's: names, commands, options, settings and JSON keys."""
 
 import json
 
@@ -59,6 +59,7 @@ def test_no_key_of_the_settings_is_gone(release):
     assert released - settings_keys(ROOT) == set()
 
 
+@pytest.mark.long
 def test_no_key_of_plan_or_status_is_gone(world, release):
     def assert_keys_kept(command):
         released = set(json_keys(json.loads(release.run(world, command, 1, "--json").stdout)))

@@ -1,4 +1,4 @@
-"""A run that the last release began goes on under today's code, and no finished call is paid for again."""
+"""A run that a release began goes on under today's code, and no finished call is paid for again."""
 
 import signal
 import sqlite3
@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.support.held_gate import HeldGate
 from tests.support.repos import commit
 from tests.support.small_workflow import small_workflow
 from tests.support.world import finding, wait_until
@@ -117,6 +118,50 @@ def test_a_kill_in_a_repair(world, release, call, calls_so_far):
     kill_release_during(world, release, calls_so_far, **call)
     finish_today(world, {"implement": 1, "review": 4, "resolve": 1})
     assert sorted(world.read("a.txt").splitlines()) == ["# leaf 2", "a", "by a person"]
+
+
+def test_a_kill_in_the_merge_queue(world, release):
+    release.lend_agent(world)
+    with closing(HeldGate(world, (2, 3), wave=lambda *flags: release.run(world, "wave", 1, *flags))) as gate:
+        merge = release.start(world, "merge", 1)
+        wait_until(lambda: "2" in gate.running())
+        gate.say("2")
+        wait_until(lambda: world.landed() == [2] and "23" in gate.running())
+        merge.kill()
+        merge.wait()
+        paid = len(world.calls())
+        gate.say("all")
+        world.run("merge", 1)
+    assert world.landed() == [2, 3]
+    assert len(world.calls()) == paid
+    assert sorted(name for name, _ in gate.runs()) == ["2", "23", "23"]
+
+
+def test_failed_skipped_and_reverted_leaves_stay_so_until_they_are_replayed(world, release):
+    release.lend_agent(world)
+    small_workflow(world)
+    for number in (2, 3, 4, 5):
+        world.leaf(number, f"{number}.txt")
+    world.leaf(6, "6.txt", blocked_by=[3])
+    world.leaf(7, "7.txt", blocked_by=[5])
+    world.script(role="review", leaf=2, exit=1)
+    release.run(world, "wave", 1, "--only", 2, "--only", 4, code=1)
+    release.run(world, "revert", 1, 4)
+    release.run(world, "skip", 1, 3)
+    release.run(world, "skip", 1, 5, "--release")
+    paid = len(world.calls())
+
+    world.wave(code=1)
+    assert world.states() == {2: "failed", 3: "skipped", 4: "reverted", 5: "skipped", 6: "blocked", 7: "landed"}
+    assert {call["leaf"] for call in world.calls()[paid:]} == {7}
+    assert not world.is_closed(4)
+
+    world.script(role="review", leaf=2)
+    world.run("replay", 1, 2)
+    world.run("replay", 1, 4)
+    assert len(world.calls(leaf=2, role="implement")) == 1
+    assert world.read("2.txt") == "# leaf 2"
+    assert world.read("4.txt") == "# leaf 4"
 
 
 def test_a_kill_on_github_with_a_draft_pull_request_open(github, release):

@@ -1,4 +1,4 @@
-"""Today's limits on the cost of a review do not throw away a review that the last release paid for."""
+"""Today's limits on the cost of a review do not throw away a review that a release paid for."""
 
 import pytest
 

@@ -14,7 +14,7 @@ until test -s {folder}/$name -o -s {folder}/all; do test -d {folder} || exit 1; 
 
 
 class HeldGate:
-    def __init__(self, world, leaves):
+    def __init__(self, world, leaves, wave=None):
         """Hands off these leaves, which reach the merge queue in this order. Each adds the file `in-N`."""
         self.world, self.folder = world, world.folder / "gate"
         self.folder.mkdir()
@@ -23,7 +23,7 @@ class HeldGate:
         world.configure(gates={"slow": {"run": GATE.format(folder=self.folder).strip(), "when": "landing"}})
         for leaf in leaves:
             world.leaf(leaf, f"in-{leaf}")
-        world.wave("--no-merge", "--max-lanes", 1)
+        (wave or world.wave)("--no-merge", "--max-lanes", 1)
 
     def runs(self):
         return [line.split() for line in (self.folder / "runs").read_text().splitlines()]
