@@ -7,10 +7,13 @@ WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 # Without cached bytecode, each of the tests' many processes compiles the product anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-long lint wheel real chaos bench
+.PHONY: demo quick test test-long lint wheel real chaos bench
 
 demo: .venv/has-core
 	@$(BIN)/python -m orchestrator demo
+
+quick: lint
+	$(BIN)/python -m pytest -q -m pure
 
 test: MARKS := not long
 test-long: MARKS := long

@@ -1,6 +1,8 @@
 """Every test runs in an environment of its own: a fresh HOME, no keys, and no address but loopback."""
 
+import inspect
 import os
+import re
 import socket
 import subprocess
 
@@ -11,6 +13,17 @@ from tests.support.needs import need
 from tests.support.world import World
 
 World.warm = True
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test that asks for no fixture has no folder, repository or server, so it tests a pure part."""
+    for item in items:
+        tables = [mark.args[0] for mark in item.iter_markers("parametrize") if not mark.kwargs.get("indirect")]
+        columns = re.findall(r"\w+", str(tables))
+        fixtures = inspect.signature(item.function).parameters.keys() - columns
+        if not fixtures and not any(item.iter_markers("long")) and not any(item.iter_markers("usefixtures")):
+            item.add_marker("pure")
 
 
 @pytest.fixture(autouse=True)
