@@ -13,7 +13,7 @@ from orchestrator.core.roles import WAVE_ROLES
 from orchestrator.core.settings import Project
 from orchestrator.engine.executor import Answer
 from orchestrator.engine.journal import Step, digest
-from orchestrator.landing.settle import reopen
+from orchestrator.landing.after_landing import reopen
 from orchestrator.leaf import events, stages
 from orchestrator.leaf.events import Wishes
 from orchestrator.leaf.record import LeafRecord, Restart

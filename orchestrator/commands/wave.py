@@ -17,7 +17,7 @@ from orchestrator.core.concurrency import gather_all
 from orchestrator.core.errors import OrchestratorError
 from orchestrator.core.roles import WAVE_ROLES
 from orchestrator.core.settings import Project
-from orchestrator.landing.settle import post_status
+from orchestrator.landing.after_landing import post_status
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.pipeline.flow import refuse_untrusted
 from orchestrator.pipeline.scout import scout, unscouted

@@ -48,6 +48,10 @@ class FileTurn(NamedTuple):
     leaf: int
     file: str
 
+    @property
+    def reason(self) -> str:
+        return f"waits for its turn on {self.file}, after #{self.leaf}"
+
 
 @dataclass(frozen=True)
 class Chain:

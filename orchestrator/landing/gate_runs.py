@@ -1,17 +1,26 @@
 """The gate runs of this process's links, in the background. A cancelled one ends its processes and has no verdict."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from orchestrator.core.errors import OrchestratorError
+from orchestrator.engine.journal import Place
 from orchestrator.landing.chain import LinkState
-from orchestrator.landing.land import MergedLeaf, gate
-from orchestrator.leaf.stages import LANDING_GATES
+from orchestrator.landing.trial_merge import MergedLeaf
+from orchestrator.leaf.stages import LANDING_GATES, Stage
 from orchestrator.runs.context import RunContext
-from orchestrator.runs.gating import forget_landing_gates
+from orchestrator.runs.gating import check, forget_landing_gates
 
 # While gates run, the target is read this often at most, so that a push does not waste the rest of them.
 _WATCH_S = 1.0
+
+
+async def gate(run: RunContext, leaf: int, trial: MergedLeaf, on_red: Callable[[], None] = lambda: None) -> str:
+    """What is red about the merged tree, or nothing. `on_red` is called before a red one's base is tried again."""
+    assert trial.commit
+    at = Place(run.name, leaf, Stage.LAND, LANDING_GATES)
+    return await check(run, at, trial.onto, trial.commit, landing=True, on_red=on_red)
 
 
 @dataclass

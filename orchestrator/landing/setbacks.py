@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from orchestrator.changes.stopping import Held, LacksBlockers, Stuck, Withdrawn, stop
 from orchestrator.core.errors import StepFailed
-from orchestrator.forge.protocol import Standing
 from orchestrator.leaf import events
 from orchestrator.leaf.record import Change, Repair
 from orchestrator.leaf.stages import LANDING
@@ -37,18 +36,6 @@ async def isolating(run: RunContext, leaf: int) -> AsyncIterator[None]:
                 await _send_to_repair(run, leaf, setback.need)
     except (StepFailed, Held, Withdrawn, LacksBlockers) as why:
         await stop(run, leaf, why)
-
-
-async def forge_setback(run: RunContext, change: Change, standing: Standing) -> Exception:
-    """What follows from a standing that is `refused`, `requested`, `amended` or `red`."""
-    if standing.kind == "refused":
-        return Stuck(standing.detail, redo=LANDING)
-    if standing.kind == "requested":
-        return NeedsRepair(Repair("requested", change.base, standing.detail, standing.ref))
-    head = await asyncio.to_thread(run.target.head)
-    if standing.kind == "amended":
-        return NeedsRepair(Repair("amended", head, ref=standing.ref, replaced=standing.replaced))
-    return NeedsRepair(Repair("red", head, standing.detail))
 
 
 async def _send_to_repair(run: RunContext, leaf: int, need: Repair) -> None:

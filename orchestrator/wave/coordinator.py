@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from orchestrator.core.errors import OrchestratorError
-from orchestrator.landing.closing import Closer
+from orchestrator.landing.close_umbrellas import Closer
 from orchestrator.landing.merge_loop import MergeLoop
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.runs.context import RunContext
@@ -64,7 +64,8 @@ class Coordinator:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
             await self.merge_loop.close()
-        return self._halt or next(iter([*self._lanes.over_budget.values(), *self.merge_loop.refused.values()]), None)
+        troubles = [*self._lanes.over_budget.values(), *self.merge_loop.after_landing.refused.values()]
+        return self._halt or next(iter(troubles), None)
 
     def _step(self) -> bool:
         """Start whatever can start. False once nothing runs and nothing is worth waiting for."""

@@ -152,4 +152,4 @@ def test_only_the_lifecycle_sets_a_state_and_only_the_store_writes_it():
 
 
 def test_one_place_asks_the_target_to_land():
-    assert sources_with(r"\btarget\.land\b") == {"landing/land.py"}
+    assert sources_with(r"\btarget\.land\b") == {"landing/flow.py"}
