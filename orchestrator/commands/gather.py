@@ -8,10 +8,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from orchestrator.core.errors import UsageError
-from orchestrator.core.issues import Draft, Issue, marks
+from orchestrator.core.issues import Draft, Issue
 from orchestrator.core.settings import Project
 from orchestrator.engine.journal import digest
 from orchestrator.forge.backlog import Backlog
+from orchestrator.forge.filed import issues_with_keys
 from orchestrator.forge.protocol import Forge
 from orchestrator.forge.select import open_forge
 from orchestrator.git.repository import Git
@@ -68,7 +69,7 @@ def _choose(forge: Forge, named: list[int], matching: list[int]) -> tuple[list[i
     numbers = sorted({*named, *matching})
     if len(numbers) >= MAX_ISSUES:
         raise UsageError(f"{len(numbers)} issues are too many for one epic", "Gather them in parts.")
-    issues = forge.issues(numbers)
+    issues = issues_with_keys(forge, numbers)
     for number in named:
         if number not in issues or issues[number].is_pull_request:
             raise UsageError(f"#{number} is no issue of this repository", "Check its number.")
@@ -82,7 +83,7 @@ def _objection(issue: Issue) -> str:
         return "it is closed"
     if issue.deferred:
         return f"it is a follow-up, which `orchestrator wave {issue.number}` runs"
-    return "it is a gathered epic" if any(key.startswith("gather:") for key in marks(issue.body)) else ""
+    return "it is a gathered epic" if any(key.startswith("gather:") for key in issue.keys or ()) else ""
 
 
 def _update(forge: Forge, epic: Issue, wanted: list[int]) -> None:

@@ -73,6 +73,8 @@ class Issue:
     url: str = ""
     type: str = ""
     """Such as `Bug` or `Task`, where the forge has types."""
+    keys: tuple[str, ...] | None = None
+    """The keys that we filed it under, or `()` for a person's issue. With None, `Forge.filed` is asked."""
 
     @property
     def is_bug(self) -> bool:
@@ -86,13 +88,13 @@ class Issue:
     @property
     def only_after(self) -> frozenset[int]:
         """The blockers that an audit linked only because of a shared file."""
-        found = (re.fullmatch(r"audit:leaf:\w+:after:(\d+)", key) for key in marks(self.body))
+        found = (re.fullmatch(r"audit:leaf:\w+:after:(\d+)", key) for key in self.keys or ())
         return frozenset(int(key[1]) for key in found if key)
 
     @property
     def deferred(self) -> bool:
         """Whether this is a follow-up that we filed, which is no leaf and keeps nothing from closing."""
-        return any(key.startswith("deferred:") for key in marks(self.body))
+        return any(key.startswith("deferred:") for key in self.keys or ())
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
 
 from orchestrator.core.errors import Paused, StepFailed, UsageError
-from orchestrator.core.issues import Issue, marks
+from orchestrator.core.issues import Issue
 from orchestrator.core.settings import Settings
 from orchestrator.forge.protocol import Check, Target
 
@@ -22,7 +22,7 @@ class HostedForge(ABC):
     def filed(self, prefix: str) -> dict[str, Issue]:
         numbers = {key: number for key, number in self._keys().items() if key.startswith(prefix)}
         issues = self.issues(numbers.values())
-        return {key: issues[n] for key, n in numbers.items() if n in issues and key in marks(issues[n].body)}
+        return {key: issues[n] for key, n in numbers.items() if n in issues and key in (issues[n].keys or ())}
 
     def note_landing(self, number: int, commit: str) -> None:  # noqa: B027
         """Its merged pull request is the note."""

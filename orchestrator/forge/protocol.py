@@ -128,7 +128,10 @@ class Forge(Protocol):
         """File an issue with its native links, or complete the links of the one that has its key."""
 
     def filed(self, prefix: str) -> dict[str, Issue]:
-        """The issues that we filed, open or closed, by each of their keys that starts with `prefix`."""
+        """The issues that we filed, open or closed, by each of their keys that starts with `prefix`.
+
+        The keys may be kept anywhere. They are all asked for after each `issues` that does not set `Issue.keys`.
+        """
 
     def comment(self, number: int, key: str, text: str) -> None:
         """Post a comment, or edit in place the one that has this key."""

@@ -1,12 +1,11 @@
 """Chooses the forge."""
 
+import inspect
 import pkgutil
-from collections.abc import Callable, Collection
-from dataclasses import replace
+from collections.abc import Callable
 
 from orchestrator.core.environment import withhold
 from orchestrator.core.errors import UsageError
-from orchestrator.core.issues import Issue, mark, marks
 from orchestrator.core.settings import Project
 from orchestrator.forge.address import parse_remote
 from orchestrator.forge.protocol import Forge
@@ -40,21 +39,10 @@ def open_forge(project: Project, git: Git) -> Forge:
             f"`forge.kind` takes github, gitea, local or `package.module:Class`, not `{kind}`{cause}"
         ) from None
     forge = made(project)
+    if inspect.getattr_static(forge, "filed", None) is Forge.filed or not hasattr(forge, "filed"):
+        raise UsageError(
+            f"the forge `{kind}` has no method `filed`, so our follow-up issues would be taken for leaves",
+            "Add `filed(prefix)`, which returns the issues that `file` made, by their keys.",
+        )
     withhold(getattr(forge, "secret_variables", ()))
     return forge
-
-
-def issues_with_marks(project: Project, forge: Forge) -> Callable[[Collection[int]], dict[int, Issue]]:
-    """`forge.issues`, with our marks in the issues that we filed. A user's own forge may keep their keys elsewhere."""
-    if ":" not in (project.settings.forge.kind or ""):
-        return forge.issues
-    try:
-        filed = forge.filed("") or {}
-    except (AttributeError, NotImplementedError):
-        return forge.issues  # It was written for waves alone, which did not need this.
-
-    def marked(issue: Issue) -> Issue:
-        keys = [key for key, ours in filed.items() if ours.number == issue.number and key not in marks(issue.body)]
-        return replace(issue, body="\n\n".join([issue.body, *map(mark, keys)]))
-
-    return lambda numbers: {number: marked(issue) for number, issue in forge.issues(numbers).items()}

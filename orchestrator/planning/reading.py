@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from orchestrator.core.errors import UsageError
-from orchestrator.core.issues import Issue, Size, marks
+from orchestrator.core.issues import Issue, Size
 from orchestrator.core.settings import LeafSettings
 from orchestrator.planning.footprint import Footprint, Tree
 from orchestrator.planning.references import Ref
@@ -58,7 +58,7 @@ def read(issue: Issue, repo: str | None, is_epic: bool) -> ParsedIssue:
         if len(issue.body) > MAX_BODY_CHARS:
             raise UsageError(f"its body is longer than {MAX_BODY_CHARS} characters", "Move logs and data to a file.")
         # In an issue that we filed, every quotation is a model's words, whatever it looks like.
-        by_people = not marks(issue.body)
+        by_people = not issue.keys
         native: list[Ref] = [*issue.children, *map(str.lower, issue.foreign_children)]
         is_declared = bool(native) or is_tracker(issue)
         tracks = is_epic or is_declared

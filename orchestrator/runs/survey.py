@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from orchestrator.core.errors import UsageError
 from orchestrator.core.settings import Project
 from orchestrator.engine.journal import Journal
+from orchestrator.forge.filed import issues_with_keys
 from orchestrator.forge.protocol import Forge, Target
-from orchestrator.forge.select import issues_with_marks, open_forge
+from orchestrator.forge.select import open_forge
 from orchestrator.git.repository import Git
 from orchestrator.leaf.lifecycle import transition
 from orchestrator.leaf.record import Landing, LeafRecord
@@ -111,7 +112,7 @@ def survey(project: Project, epic: str | int, *, include_deferred: bool = False)
 def _load(project: Project, forge: Forge, tree: Tree, number: int, include_deferred: bool) -> Epic:
     return load_epic(
         number,
-        fetch=issues_with_marks(project, forge),
+        fetch=lambda numbers: issues_with_keys(forge, numbers),
         completed=forge.completed,
         tree=tree,
         repo=forge.repo,

@@ -3,6 +3,7 @@
 import pytest
 
 from orchestrator.core.issues import Draft
+from orchestrator.forge.filed import issues_with_keys
 from orchestrator.forge.protocol import LandingNotes
 from tests.forge.conftest import Desk
 from tests.support.github import TOKEN
@@ -51,6 +52,9 @@ def test_a_key_is_filed_once_even_after_a_restart_with_its_links(desk):
     epic = desk.forge().issues([1])[1]
     assert [filed["audit:also"].parent == 1, epic.body.count(f"#{number}") == 1].count(True) == 1
     assert desk.forge().filed("other:") == {}
+    issues = issues_with_keys(desk.forge(), [2, number])
+    assert issues[2].keys == ()
+    assert issues[number].keys == ("audit:leaf:a", "audit:also")
 
 
 def test_our_own_comments_instruct_no_agent(desk):

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from orchestrator.core.issues import Issue
+from orchestrator.core.issues import Issue, marks
 from orchestrator.planning.epic import load_epic
 from orchestrator.planning.footprint import Tree
 
@@ -13,7 +13,7 @@ TREE = next(sample["tree"] for sample in SAMPLES if "tree" in sample)
 
 
 def issue(number, body="", **fields):
-    return Issue(number, fields.pop("title", f"Issue {number}"), body, **fields)
+    return Issue(number, fields.pop("title", f"Issue {number}"), body, keys=tuple(marks(body)), **fields)
 
 
 def load(*issues, tree=TREE, overrides=None, completed=(), missing=(), fetches=None, **options):

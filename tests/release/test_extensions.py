@@ -8,16 +8,18 @@ import sys
 import pytest
 
 from tests.support.audits import APP, audit, fault, publish
+from tests.support.reports import start_with_tests
 from tests.support.repos import make_repo, write
 from tests.support.world import finding
 
 MARK = "From the user's own copy of"
+RARE_PROMPTS = {"verify-done.md", "verify-lost.md"}
 
 
 def override_prompts_and_workflows(world, release):
     """Copy in all of the release's. Each prompt names itself, to show that it was the one used."""
     for folder in ("prompts", "workflows"):
-        shutil.copytree(release.root / folder, world.repo / ".orchestrator" / folder)
+        shutil.copytree(release.root / folder, world.repo / ".orchestrator" / folder, dirs_exist_ok=True)
     for prompt in (world.repo / ".orchestrator/prompts").glob("*.md"):
         prompt.write_text(f"{MARK} {prompt.name}\n{prompt.read_text()}")
 
@@ -47,7 +49,22 @@ def test_its_prompts_workflows_and_scripted_agent_serve_every_role(world, releas
     epic = audit(world, "--file-epic")["epic"]
     world.script(role="implement", write={"app/db.py": "def find(db, name):\n    return db.get(name)\n"})
     world.run("wave", epic, "--verify")
-    assert prompts_used(world) == {prompt.name for prompt in (release.root / "prompts").glob("*.md")}
+    assert prompts_used(world) == {prompt.name for prompt in (release.root / "prompts").glob("*.md")} - RARE_PROMPTS
+
+
+@pytest.mark.long
+def test_its_prompts_for_a_lost_test_and_for_work_already_done_serve(world, release):
+    if not (release.root / "prompts/verify-lost.md").exists():
+        pytest.skip("this release has neither prompt")
+    release.lend_agent(world)
+    start_with_tests(world, old="good")
+    override_prompts_and_workflows(world, release)
+    world.leaf(2, "old.txt")
+    world.leaf(3, "b.txt")
+    world.script(role="implement", leaf=2, write={"old.txt": None, "code.py": "A = 1\n"})
+    world.script(role="implement", leaf=3, write={}, output={"outcome": "already_done"})
+    world.wave()
+    assert prompts_used(world) >= RARE_PROMPTS
 
 
 @pytest.mark.long

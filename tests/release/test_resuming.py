@@ -164,11 +164,12 @@ def test_failed_skipped_and_reverted_leaves_stay_so_until_they_are_replayed(worl
     assert world.read("4.txt") == "# leaf 4"
 
 
-def test_a_kill_on_github_with_a_draft_pull_request_open(github, release):
+def test_a_kill_on_github_with_the_branch_pushed(github, release):
     two_leaves(github, release)
     raise_blocking_finding(github)
     kill_release_during(github, release, 5, role="fix")
-    assert github.counts()["pulls"] == 1
+    # Only the first release opens a draft before review.
+    assert github.counts()["pulls"] == (release.commit == "cd93531")
     finish_today(github, LEAF_WITH_A_FIX)
     assert github.duplicates() == []
 

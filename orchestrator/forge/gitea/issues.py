@@ -73,7 +73,7 @@ class Issues:
     def _issue(self, post: Json) -> Issue:
         number, repo = post["number"], _repo(post)
         if post["pull_request"]:
-            return Issue(number, post["title"], "", _state(post), is_pull_request=True, url=post["html_url"])
+            return Issue(number, post["title"], "", _state(post), is_pull_request=True, url=post["html_url"], keys=())
         blockers = self.blockers(number)
         foreign = [each for each in blockers if _repo(each) != repo and _state(each) != "closed"]
         return Issue(
@@ -87,6 +87,7 @@ class Issues:
             labels=labels(post),
             trusted=self._people.trusts(post),
             url=post["html_url"],
+            keys=tuple(marks(post["body"])),
         )
 
 

@@ -81,7 +81,7 @@ class Posts:
             if post["pull_request"] or post["state"] == state:
                 return
             if state == "closed":
-                self._unlink_order(Issue(number, post["title"], post["body"]))
+                self._unlink_order(Issue(number, post["title"], keys=tuple(marks(post["body"]))))
             self._client.write("PATCH", f"/issues/{number}", state=state)
 
         try:

@@ -102,7 +102,9 @@ class Issues:
 
     def _issue(self, node: Json, repo: str) -> Issue:
         if node["__typename"] == "PullRequest":
-            return Issue(node["number"], node["title"], "", _state(node), is_pull_request=True, url=node["url"])
+            return Issue(
+                node["number"], node["title"], "", _state(node), is_pull_request=True, url=node["url"], keys=()
+            )
 
         def here(links: list[Json]) -> tuple[int, ...]:
             return tuple(link["number"] for link in links if link["repository"]["nameWithOwner"] == repo)
@@ -128,6 +130,7 @@ class Issues:
             trusted=self._people.trusts(node),
             url=node["url"],
             type=(node["issueType"] or {}).get("name", ""),
+            keys=tuple(marks(node["body"])),
         )
 
 
