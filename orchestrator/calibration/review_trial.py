@@ -4,9 +4,8 @@ Neither change has tests, and the `prove` stage does not run, so the two look al
 """
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from difflib import SequenceMatcher
+from functools import partial
 
 from orchestrator.calibration.records import Case, TrialOutcome, TrialResult
 from orchestrator.calibration.scratch import Scratch
@@ -17,12 +16,14 @@ from orchestrator.core.findings import Finding
 from orchestrator.core.issues import Issue
 from orchestrator.core.start import Start
 from orchestrator.engine.budget import LeafOverBudget
+from orchestrator.engine.journal import Place
 from orchestrator.git.repository import Git
-from orchestrator.leaf import events
-from orchestrator.leaf.stages import round_name
-from orchestrator.pipeline.rounds import WHOLE_CHANGE, examine
-from orchestrator.pipeline.work import Work
+from orchestrator.leaf.stages import Stage, round_name
+from orchestrator.review.lenses import Scope
+from orchestrator.review.reviewing import review
 from orchestrator.runs.context import RunContext
+from orchestrator.steps.inquiry import Inquiry
+from orchestrator.steps.prompts import issue_values
 
 # A reviewer may point at the condition above a faulty line, or at the return below it.
 _NEAR_LINES = 5
@@ -33,24 +34,23 @@ async def try_review(scratch: Scratch, case: Case, trees: Trees, report: Issue, 
     is_tidy_up = case.needed_hunk is None
     issue = without_tests(tidy_up(trees.source) if is_tidy_up else report)
     start = sound if defective and is_tidy_up else before
-    async with scratch.open(start, issue) as run, _claimed(run) as work:
+    async with scratch.open(start, issue) as run:
         base = await asyncio.to_thread(run.target.head)
         change = await asyncio.to_thread(scratch.commit, run.git, defect if defective else sound, base)
-        await work.begin(Start(base, base, issue.title, issue.body, "small", is_bug=issue.is_bug))
-        await work.advance(change)
+        inquiry = await _inquiry(run, base, issue)
         try:
-            confirmed = await examine(work, round_name(1), base, change, {"round": 1}, WHOLE_CHANGE)
+            confirmed = (await review(inquiry, Scope(round_name(1), base, change))).confirmed
         except (StepFailed, LeafOverBudget) as error:
             return TrialResult("no_verdict", error.message)
         # No agent is called from here on, so the answer may come into the repository.
         other = await asyncio.to_thread(scratch.commit, run.git, sound if defective else defect)
         if defective:
-            return await _judge_defect(work, confirmed, change, other)
+            return await _judge_defect(inquiry, confirmed, change, other)
         return await asyncio.to_thread(_judge_fix, run.git, confirmed, change, other)
 
 
-async def _judge_defect(work: Work, confirmed: list[Finding], defective: str, sound: str) -> TrialResult:
-    if hits := [finding for finding in confirmed if await _finds_the_defect(work, finding, defective, sound)]:
+async def _judge_defect(inquiry: Inquiry, confirmed: list[Finding], defective: str, sound: str) -> TrialResult:
+    if hits := [finding for finding in confirmed if await _finds_the_defect(inquiry, finding, defective, sound)]:
         return TrialResult("stopped", _titles(hits), _lenses(hits), objections=_objections(hits))
     if confirmed:
         return TrialResult("missed", f"confirmed only elsewhere: {_titles(confirmed)}")
@@ -78,23 +78,21 @@ def _is_where_they_differ(git: Git, finding: Finding, reviewed: str, other: str)
     return any(finding.line in place for place in places)
 
 
-async def _finds_the_defect(work: Work, finding: Finding, defective: str, sound: str) -> bool:
-    if await asyncio.to_thread(_is_where_they_differ, work.run.git, finding, defective, sound):
+async def _finds_the_defect(inquiry: Inquiry, finding: Finding, defective: str, sound: str) -> bool:
+    if await asyncio.to_thread(_is_where_they_differ, inquiry.git, finding, defective, sound):
         return True
     if not finding.reproduction:
         return False
-    trial = await work.run.steps.reproduce(work.place("on-the-real-fix"), sound, finding.reproduction, again=True)
+    trial = await inquiry.reproduce_again("on-the-real-fix", sound, finding.reproduction)
     return trial.outcome == "passed"
 
 
-@asynccontextmanager
-async def _claimed(run: RunContext) -> AsyncIterator[Work]:
-    lane = run.crew.take_lane()
-    assert lane, "a trial has a bus of its own"
-    try:
-        yield Work(run, run.store.apply(LEAF, events.Claimed(run.journal.owner, lane.number, None)), lane)
-    finally:
-        lane.release()
+async def _inquiry(run: RunContext, base: str, issue: Issue) -> Inquiry:
+    """What the first round of a leaf would be told."""
+    start = Start(base, base, issue.title, issue.body, "small", is_bug=issue.is_bug)
+    values = await asyncio.to_thread(issue_values, run.git, LEAF, start)
+    place = partial(Place, run.name, LEAF, Stage.REVIEW)
+    return Inquiry(run.steps, run.workflow, base, place, values, {"round": 1})
 
 
 def _lenses(findings: list[Finding]) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, Self
 
 from msgspec import to_builtins
 from msgspec.structs import replace
@@ -40,6 +40,13 @@ class Vote(Stored, frozen=True):
     """Whether the skeptic's vote rested on a reproduction that passes, so that it confirms nothing."""
 
 
+class FixCheck(NamedTuple):
+    """Whether a confirmed finding is gone, and what shows that."""
+
+    gone: bool
+    evidence: str
+
+
 class Finding(Stored, frozen=True):
     severity: str
     title: str
@@ -73,6 +80,12 @@ class Finding(Stored, frozen=True):
         others = (f"Another reviewer says this of the same place, and it counts too: {said}" for said in self.also)
         shown = {"reproduction": to_builtins(self.reproduction)} if self.reproduction else {}
         return self.claim | {"detail": "\n\n".join([self.detail, *others])} | shown
+
+    def after(self, check: FixCheck, commit: str) -> Self:
+        """With the fate that this check of a commit gives it."""
+        if check.gone:
+            return replace(self, fate="fixed", proof=check.evidence, fixed_in=commit)
+        return replace(self, fate="confirmed", proof=check.evidence, fixed_in="")
 
 
 def with_fate(findings: Iterable[Finding], *fates: Fate) -> list[Finding]:

@@ -68,6 +68,10 @@ def digest(value: object) -> str:
     return hashlib.sha256(encode(value).encode()).hexdigest()
 
 
+def _key(at: Place, inputs: object) -> str:
+    return digest([at.run, at.leaf, at.name, inputs])
+
+
 class Journal:
     def __init__(self, state_dir: Path, *, write: bool) -> None:
         self.state_dir = state_dir
@@ -112,7 +116,7 @@ class Journal:
         self, at: Place, inputs: object, kind: type[T], action: Callable[[Step], Awaitable[T]], role: str | None = None
     ) -> T:
         """Run `action` unless this step has finished. An interrupted step keeps its id, and so its checkpoint."""
-        key = digest([at.run, at.leaf, at.name, inputs])
+        key = _key(at, inputs)
         step = next(iter(self._steps("key = ?", key)), None)
         if step and step.result is not None:
             if step.status == "failed":
@@ -133,6 +137,10 @@ class Journal:
             raise StepFailed(*said) from None
         self._finish(step, "done", result)
         return self.decode(result, kind)
+
+    def is_done(self, at: Place, inputs: object) -> bool:
+        """Whether `step` would give a recorded result."""
+        return bool(self._steps("key = ? AND status = 'done'", _key(at, inputs)))
 
     def _finish(self, step: Step, status: str, result: str) -> None:
         sql = "UPDATE steps SET status = ?, result = ?, finished = ? WHERE id = ?"

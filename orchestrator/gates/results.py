@@ -1,6 +1,7 @@
 """What a gate's run gave, and whether it is worth another try. Pure."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, replace
 
 from orchestrator.gates.junit import TestResult
@@ -107,3 +108,10 @@ def combined(earlier: GateResult, again: GateResult, *, keep_passes: bool) -> Ga
     if keep_passes and relapsed:
         again = replace(again, tests=tuple(had_passed[test.id] if test.id in relapsed else test for test in now))
     return replace(again, flakes=names)
+
+
+def describe_green(result: GateResult) -> str:
+    outcomes = Counter(test.outcome for test in result.tests or ())
+    details = [f"{count} {outcome}" for outcome, count in sorted(outcomes.items())]
+    details += [f"{len(result.known)} of them known to fail on the target"] if result.known else []
+    return f"`{result.name}` ({result.command}) passed" + (f": {', '.join(details)}" if details else "")

@@ -12,6 +12,7 @@ from orchestrator.core.issues import Issue
 from orchestrator.leaf import events, holds
 from orchestrator.leaf.record import Change
 from orchestrator.leaf.stages import Stage
+from orchestrator.pipeline.draft import LeafDraft
 from orchestrator.pipeline.gates import FIRST_GATES, until_green
 from orchestrator.pipeline.hand_off import hand_off
 from orchestrator.pipeline.implement import implement
@@ -34,13 +35,36 @@ async def take_up(work: Work, *, merging: bool) -> None:
         return
     await _refuse_deleted_branch(work)
     await work.begin(await pin(work, brief))
-    if not record.change:
-        change = await _develop(work)
+    if record.change:
+        change, draft = await _go_on(work, record.change)
     else:
-        work.base, work.findings = record.change.base, list(record.findings)
-        work.proof, work.changes_behaviour = record.proof, bool(record.change.trace.get("changes_behaviour"))
-        change = await repair(work, record.change, record.repair) if record.repair else record.change
-    await hand_off(work, change, merging=merging)
+        change, draft = await _develop(work)
+    await hand_off(work, change, draft, merging=merging)
+
+
+async def _develop(work: Work) -> tuple[Change, LeafDraft]:
+    start = work.start
+    work.reach(start.base, start.commit)
+    await work.enter(Stage.IMPLEMENT)
+    trace, commit = start.trace, start.commit
+    if not start.implemented:
+        trace, commit = await implement(work)
+    draft = LeafDraft(commit, bool(trace.get("changes_behaviour")))
+    draft = await until_green(work, FIRST_GATES, start.commit, draft)
+    change = Change(start.base, draft.commit, text_digest(Issue(work.leaf, start.title, start.body)), trace)
+    await _open_pull_request(work, change)
+    draft = await review_and_fix(work, draft)
+    return replace(change, commit=draft.commit, checked=draft.commit), draft
+
+
+async def _go_on(work: Work, change: Change) -> tuple[Change, LeafDraft]:
+    """With a change that is through review, and may need a repair."""
+    record = work.record
+    work.reach(change.base)
+    draft = LeafDraft(change.commit, bool(change.trace.get("changes_behaviour")), record.findings, record.proof)
+    if record.repair:
+        return await repair(work, change, draft, record.repair)
+    return change, draft
 
 
 def refuse_untrusted(issue: Issue, approved: tuple[str, ...]) -> None:
@@ -57,23 +81,10 @@ async def _refuse_deleted_branch(work: Work) -> None:
             raise Held([holds.deleted(record.branch)])
 
 
-async def _develop(work: Work) -> Change:
-    start = work.start
-    work.commit = start.commit
-    await work.enter(Stage.IMPLEMENT)
-    trace, commit = (start.trace, start.commit) if start.implemented else await implement(work)
-    work.changes_behaviour = bool(trace.get("changes_behaviour"))
-    commit = await until_green(work, FIRST_GATES, start.commit, commit)
-    change = Change(start.base, commit, text_digest(Issue(work.leaf, start.title, start.body)), trace)
-    await _open_draft(work, change)
-    commit = await review_and_fix(work, commit)
-    return replace(change, commit=commit, checked=commit)
-
-
-async def _open_draft(work: Work, change: Change) -> None:
-    run, draft = work.run, replace(work.record, change=change)
+async def _open_pull_request(work: Work, change: Change) -> None:
+    run, record = work.run, replace(work.record, change=change)
 
     def publish() -> str:
-        return propose(run, draft, draft=True, reviewed=False) or draft.url
+        return propose(run, record, draft=True, reviewed=False) or record.url
 
     work.apply(events.Drafted(await run.steps.once(work.place("propose"), change.commit, str, publish)))

@@ -1,26 +1,33 @@
 """Gates on a leaf's work, with `fix` for a red one."""
 
 import asyncio
+from dataclasses import replace
+
+from msgspec import structs
 
 from orchestrator.changes.stopping import Stuck
-from orchestrator.leaf.stages import Stage
+from orchestrator.leaf import events
+from orchestrator.leaf.stages import Stage, round_of
 from orchestrator.pipeline.after_edit import after_edit
-from orchestrator.pipeline.fix import fix_failure
-from orchestrator.pipeline.flakes import raise_new_flakes
+from orchestrator.pipeline.draft import LeafDraft
+from orchestrator.pipeline.fix import fix
 from orchestrator.pipeline.work import Work
+from orchestrator.proof.flakes import find_flakes, gates_with_reports
+from orchestrator.runs.gate_news import note_flakes, was_red
 from orchestrator.runs.gating import check
 
 FIRST_GATES = "gates"
 """Names the gates that follow `implement`. Those that follow a fix are named under that fix."""
 
 
-async def until_green(work: Work, name: str, before: str, commit: str) -> str:
-    """The commit, or a mended one, that passes the gates. `before` is the work before the last agent's edit."""
+async def until_green(work: Work, name: str, before: str, draft: LeafDraft) -> LeafDraft:
+    """The draft, or a mended one, that passes the gates. `before` is the work before the last agent's edit."""
     fixes = 0
     red_trees: set[str] = set()
     while True:
-        tidied = await after_edit(work, name, before, commit)
+        tidied = await after_edit(work, name, before, draft.commit)
         commit = tidied.commit
+        draft = replace(draft, commit=commit)
         before = before if tidied.failure else commit
         if not await work.advance(commit):
             redo = Stage.IMPLEMENT if name == FIRST_GATES else name.removesuffix("/gates")
@@ -32,14 +39,25 @@ async def until_green(work: Work, name: str, before: str, commit: str) -> str:
         work.tell("gates", failure.partition("\n")[0] or "green")
         if not failure:
             await work.keep_on_branch(commit)
-            await raise_new_flakes(work, name, commit)
-            return commit
+            await _owe_new_flakes(work, name, commit, tree)
+            return draft
         red_trees.add(tree)
         if fixes == work.run.workflow.gate_fixes:
             start_anew = name == FIRST_GATES and await _target_moves_on(work)
             raise Stuck(f"after {fixes} fixes, {failure}", redo=name, advice="--from implement" if start_anew else "")
         fixes += 1
-        commit = (await fix_failure(work, f"{name}/fix-{fixes}", commit, {}, failure)).commit
+        draft = await fix(work, f"{name}/fix-{fixes}", draft, {}, failure=failure)
+
+
+async def _owe_new_flakes(work: Work, name: str, commit: str, tree: str) -> None:
+    """A steady test that the leaf makes flaky is a finding, which the next round of review takes up."""
+    run, due_round = work.run, (round_of(name) or 0) + 1
+    for gate in gates_with_reports(run.settings):
+        red_before = was_red(run, work.base, tree)
+        found = await find_flakes(work.inquiry({}), commit, gate, red_before, work.record.owed, work.record.touched[0])
+        note_flakes(run, None, found.on_base, on_target=True)
+        for finding in found.findings:
+            work.apply(events.FindingsOwed((structs.replace(finding, due_round=due_round),)))
 
 
 async def _target_moves_on(work: Work) -> bool:

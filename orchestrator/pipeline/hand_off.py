@@ -12,11 +12,13 @@ from orchestrator.leaf import events
 from orchestrator.leaf.clearance import holds_on
 from orchestrator.leaf.holds import HoldKind
 from orchestrator.leaf.record import Change
+from orchestrator.leaf.stages import fix_name
+from orchestrator.pipeline.draft import LeafDraft
 from orchestrator.pipeline.work import Work
 from orchestrator.review.inspection import cautions
 
 
-async def hand_off(work: Work, change: Change, *, merging: bool) -> None:
+async def hand_off(work: Work, change: Change, draft: LeafDraft, *, merging: bool) -> None:
     run = work.run
     commit = await work.with_findings(change.commit)
     await work.advance(commit)
@@ -24,7 +26,7 @@ async def hand_off(work: Work, change: Change, *, merging: bool) -> None:
     noticed = await asyncio.to_thread(cautions, run.project, run.git, change.base, commit)
     lines = await asyncio.to_thread(lines_changed, run.git, change.base, commit)
     change = replace(change, commit=commit, lines=lines, cautions=tuple(noticed))
-    work.apply(events.Reviewed(change, tuple(work.findings), time.time()))
+    work.apply(events.Reviewed(change, tuple(draft.findings), time.time()))
 
     protected = await asyncio.to_thread(protected_content, run, work.record)
     holds = holds_on(work.record, protected, let_through=run.settings.unresolved_blocking == "land")
@@ -32,7 +34,8 @@ async def hand_off(work: Work, change: Change, *, merging: bool) -> None:
     if holds:
         work.apply(events.Drafted(url or work.record.url))
         needs_fix = any(hold.kind == HoldKind.BLOCKING for hold in holds)
-        raise Held(holds, redo=work.last_fix if needs_fix else "")
+        last_fix = draft.last_fix or fix_name(run.workflow.rounds)
+        raise Held(holds, redo=last_fix if needs_fix else "")
     work.apply(events.HandedOff(url, run.journal.owner if merging else None))
     work.tell("ready", url or commit[:12])
     await asyncio.to_thread(work.lane.handoff, work.leaf, commit)

@@ -13,7 +13,6 @@ from orchestrator.leaf import events, holds
 from orchestrator.leaf.record import AlreadyDone, AuthorQuestion
 from orchestrator.leaf.stages import Stage
 from orchestrator.pipeline.work import Work
-from orchestrator.steps.steps import Question
 from orchestrator.tracking import done_notes
 from orchestrator.views import outcome_posts
 
@@ -26,11 +25,12 @@ async def require_change(work: Work, trace: Mapping[str, Any], commit: str) -> N
     has_edits = bool(await work.advance(commit))
     if outcome == "changed" and has_edits:
         return
-    work.commit = await _marked_unfinished(work, commit) if has_edits else None
+    edits = await _marked_unfinished(work, commit) if has_edits else None
+    work.reach(work.base, edits)
     if outcome == "question":
         await _ask(work, trace.get("question") or summary)
     if outcome == "already_done":
-        await _close_as_done(work, summary)
+        await _close_as_done(work, summary, edits)
     if outcome == "cannot":
         _fail(work, f"its author says that it cannot be done: {summary}")
     _fail(work, f"the diff is empty, so nothing can land. Its author says: {summary}")
@@ -62,15 +62,15 @@ async def _ask(work: Work, text: str) -> NoReturn:
     raise Held([holds.question(text)], redo=Stage.IMPLEMENT)
 
 
-async def _close_as_done(work: Work, claim: str) -> NoReturn:
+async def _close_as_done(work: Work, claim: str, edits: str | None) -> NoReturn:
     run, start = work.run, work.start
     check = await _doubt(work, claim)
     brief = await read_issue(run, work.leaf)
     if text_digest(brief.issue) != text_digest(Issue(work.leaf, start.title, start.body)):
         reason = f"it was found already done, but its issue has been edited since. Its author said: {claim}"
         raise Stuck(reason, redo=Stage.IMPLEMENT, advice="--from implement")
-    if work.commit:
-        await work.keep_on_branch(work.commit)
+    if edits:
+        await work.keep_on_branch(edits)
         work.tell("warning", f"its author also made edits, which do not land; they stay on {work.record.branch}")
     done = AlreadyDone(start.base, claim, check, work.record.identity)
     work.apply(events.FoundDone(done))
@@ -83,10 +83,9 @@ async def _close_as_done(work: Work, claim: str) -> NoReturn:
 
 async def _doubt(work: Work, claim: str) -> str:
     """Why the claim holds on the target, without any of the author's edits."""
-    values = work.values | {"claim": claim}
-    model = work.model_for("verify")
-    question = Question("verify", work.start.base, values, claim, {"claim": claim}, "verify-done", model)
-    output = (await work.run.steps.ask(work.place("implement/already-done"), question)).output
+    step, inquiry = "implement/already-done", work.inquiry({"claim": claim})
+    values: dict[str, Any] = {"claim": claim, "gate_results": []}
+    output = await inquiry.ask(step, "verify", work.start.base, {}, claim, template="verify-done", **values)
     if not output["holds"]:
         _fail(work, f"its author says that it is already done: {claim}\nThe verifier disagrees: {output['reason']}")
     return str(output["reason"])

@@ -1,98 +1,64 @@
 """The rounds of review, validate and fix. Any lens, skeptic or verifier without a valid answer fails the leaf."""
 
-import asyncio
-from collections.abc import Collection
-from typing import Any
+from dataclasses import replace
 
-from orchestrator.changes import branch_notes
-from orchestrator.core.findings import Finding, with_fate
+from orchestrator.core.findings import Finding
 from orchestrator.leaf.findings import stale, taken_up, unanswered
 from orchestrator.leaf.stages import LAST_FIX, Stage, fix_name, round_name
-from orchestrator.pipeline.fix import fix_findings, verify
+from orchestrator.pipeline.draft import LeafDraft
+from orchestrator.pipeline.fix import fix
 from orchestrator.pipeline.gates import until_green
-from orchestrator.pipeline.prove import prove
-from orchestrator.pipeline.prove_findings import raise_findings
-from orchestrator.pipeline.review import refuse_a_flood, review, review_parts
-from orchestrator.pipeline.validate import validate
+from orchestrator.pipeline.judging import examine, take_up_owed, verify, with_proof, with_proof_findings
 from orchestrator.pipeline.work import Work
-from orchestrator.review.merging import merged
+from orchestrator.review.lenses import Scope
 
-WHOLE_CHANGE = "This is the whole change for the issue."
 _LAST_FIX = "This is the last fix to a change that has been reviewed. Judge this fix alone."
 
 
-async def review_and_fix(work: Work, commit: str) -> str:
-    """The commit to land. Every edit in it has been reviewed, and `work.findings` says what remains."""
+async def review_and_fix(work: Work, draft: LeafDraft) -> LeafDraft:
+    """The draft to land. Every edit in it has been reviewed, and its findings say what remains."""
     rounds = work.run.workflow.rounds
-    work.findings = taken_up([], work.start.carried)
-    await prove(work, commit, {"round": 1})
-    await verify(work, "carried", work.findings, work.base, commit, {})
-    raise_findings(work)
+    draft = replace(draft, findings=taken_up([], work.start.carried))
+    draft = await with_proof(work, draft, {"round": 1})
+    draft = await verify(work, "carried", draft, draft.findings, work.base, {})
+    draft = with_proof_findings(work, draft)
     reviewed = work.base
     disputed: set[str] = set()
     for number in range(1, rounds + 1):
         name, context = round_name(number), {"round": number}
-        if commit != reviewed:
-            await examine(work, name, work.base, commit, context, WHOLE_CHANGE)
-        reviewed = commit
-        await take_up_owed(work, name, _owed(work, due_by=number), commit, context)
-        if not with_fate(work.findings, "confirmed"):
-            await take_up_owed(work, name, _owed(work, due_by=rounds + 1), commit, context)
-        if not (confirmed := with_fate(work.findings, "confirmed")):
-            return commit
+        if draft.commit != reviewed:
+            result = await examine(work, draft, Scope(name, work.base, draft.commit), context)
+            draft = replace(draft, findings=result.findings)
+        reviewed = draft.commit
+        draft = await take_up_owed(work, name, draft, _owed(work, draft, due_by=number), context)
+        if not draft.confirmed:
+            draft = await take_up_owed(work, name, draft, _owed(work, draft, due_by=rounds + 1), context)
+        if not (confirmed := draft.confirmed):
+            return draft
         if not (to_fix := [finding for finding in confirmed if finding.id not in disputed]):
             break
-        commit = await _mend(work, number, to_fix, commit)
+        draft = await _mend(work, number, draft, to_fix)
         # A fixer who has seen a fault reproduced, and changes nothing, would only say so again.
-        disputed = {finding.id for finding in confirmed if finding.reproduction} if commit == reviewed else set()
+        disputed = {finding.id for finding in confirmed if finding.reproduction and draft.commit == reviewed}
     context = {"round": rounds + 1}
-    if commit != reviewed:
-        await examine(work, LAST_FIX, reviewed, commit, context, _LAST_FIX)
-    await take_up_owed(work, LAST_FIX, _owed(work, due_by=rounds + 1), commit, context)
-    return commit
+    if draft.commit != reviewed:
+        result = await examine(work, draft, Scope(LAST_FIX, reviewed, draft.commit, _LAST_FIX), context)
+        draft = replace(draft, findings=result.findings)
+    return await take_up_owed(work, LAST_FIX, draft, _owed(work, draft, due_by=rounds + 1), context)
 
 
-async def examine(
-    work: Work, name: str, old: str, new: str, context: dict[str, Any], subject: str, only: Collection[str] = ()
-) -> list[Finding]:
-    """Review a diff, or `only` these files of it, and put what is raised to the skeptics. Returns what they confirm."""
-    await work.enter(Stage.REVIEW, name.replace("-", " "))
-    parts = await review_parts(work, name, old, new, only)
-    work.findings = merged(work.findings, await review(work, name, old, new, parts, context, subject))
-    judged: list[Finding] = []
-    if raised := with_fate(work.findings, "raised"):
-        refuse_a_flood(work, name, raised, new)
-        await work.enter(Stage.VALIDATE, name.replace("-", " "))
-        judged = await validate(work, name, raised, parts, new, context)
-    work.record_findings()
-    confirmed = with_fate(judged, "confirmed")
-    if confirmed and not work.repairing:
-        await work.keep_on_branch(new)
-        await asyncio.to_thread(branch_notes.publish_findings, work.run, work.record, work.base)
-    return confirmed
-
-
-async def take_up_owed(work: Work, name: str, owed: list[Finding], commit: str, context: dict[str, Any]) -> None:
-    """Reviewers do not repeat themselves, so what an earlier attempt confirmed stands until `verify` finds it gone."""
-    known = len(work.findings)
-    work.findings = taken_up(work.findings, owed)
-    await verify(work, f"{name}/owed", work.findings[known:], work.base, commit, context)
-
-
-def _owed(work: Work, *, due_by: int) -> list[Finding]:
+def _owed(work: Work, draft: LeafDraft, *, due_by: int) -> list[Finding]:
     """Taking one up before its round would change the inputs of a fix that is paid for."""
-    return [debt for debt in unanswered(work.record.owed, work.findings) if 0 < debt.due_round <= due_by]
+    return [debt for debt in unanswered(work.record.owed, draft.findings) if 0 < debt.due_round <= due_by]
 
 
-async def _mend(work: Work, number: int, confirmed: list[Finding], reviewed: str) -> str:
-    name, context = fix_name(number), {"round": number}
+async def _mend(work: Work, number: int, draft: LeafDraft, to_fix: list[Finding]) -> LeafDraft:
+    name, context, reviewed = fix_name(number), {"round": number}, draft.commit
     await work.enter(Stage.FIX, f"round {number}")
-    work.last_fix = name
-    answer = await fix_findings(work, name, reviewed, context, confirmed)
-    commit = await until_green(work, f"{name}/gates", reviewed, answer.commit)
-    await prove(work, commit, context)
-    fixed_before = stale(work.findings, commit)
-    await verify(work, name, confirmed, reviewed, commit, context)
-    await verify(work, name, fixed_before, work.base, commit, context)
-    raise_findings(work)
-    return commit
+    draft = await fix(work, name, draft, context, findings=to_fix)
+    draft = await until_green(work, f"{name}/gates", reviewed, draft)
+    draft = await with_proof(work, draft, context)
+    fixed_before = stale(draft.findings, draft.commit)
+    draft = await verify(work, name, draft, to_fix, reviewed, context)
+    draft = await verify(work, name, draft, fixed_before, work.base, context)
+    return replace(with_proof_findings(work, draft), last_fix=name)

@@ -1,7 +1,15 @@
 """A diff in parts that each fit a prompt. Together they hold every character of it."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+import asyncio
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from orchestrator.git.repository import Git
+from orchestrator.review.generated import large_generated
+from orchestrator.steps.inquiry import Inquiry
+from orchestrator.steps.workflow import LeafWorkflow
+
+_SET_APART = "(The generated file {path} changes too, in a diff of {lines:,} lines. The {lens} lens alone reads that.)"
 
 
 @dataclass(frozen=True)
@@ -10,6 +18,25 @@ class DiffPart:
     text: str
     generated: bool = False
     """It holds only files that a program wrote."""
+
+
+async def diff_parts(inquiry: Inquiry, old: str, new: str, only: Collection[str] = ()) -> list[DiffPart]:
+    """Large generated files come last, in parts of their own."""
+    wanted = await patches_of(inquiry.git, old, new, only)
+    generated = await asyncio.to_thread(large_generated, inquiry.settings, inquiry.git, inquiry.base, wanted)
+    lens, limit = lens_for_generated(inquiry.workflow), inquiry.workflow.diff_part_chars
+    notices = {path: _SET_APART.format(path=path, lines=wanted[path].count("\n"), lens=lens) for path in generated}
+    apart = split({path: wanted[path] for path in generated}, limit)
+    return split(wanted | notices, limit) + [replace(part, generated=True) for part in apart]
+
+
+async def patches_of(git: Git, old: str, new: str, only: Collection[str]) -> dict[str, str]:
+    patches = await asyncio.to_thread(git.diff, old, new)
+    return {path: patch for path, patch in patches.items() if not only or path in only}
+
+
+def lens_for_generated(workflow: LeafWorkflow) -> str:
+    return "security" if "security" in workflow.lenses else next(iter(workflow.lenses))
 
 
 def split(patches: Mapping[str, str], limit: int) -> list[DiffPart]:

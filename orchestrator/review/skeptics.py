@@ -29,6 +29,10 @@ class Ballot:
     claim: Mapping[str, Any]
 
 
+def ballots(name: str, claim: Mapping[str, Any], stances: Iterable[str]) -> list[Ballot]:
+    return [Ballot(f"{name}/skeptic-{n}", n, stance, claim) for n, stance in enumerate(stances, 1)]
+
+
 async def poll(
     steps: Steps,
     at: Place,
@@ -59,9 +63,9 @@ async def poll(
         second = await vote(again, may_be_told=False)
         return second if second.real else replace(second, discounted=True)
 
-    ballots = [Ballot(f"{at.name}/skeptic-{n}", n, stance, claim) for n, stance in enumerate(stances, 1)]
+    asked = ballots(at.name, claim, stances)
     votes: list[Vote] = []
-    for batch in [[ballot] for ballot in ballots] if lazy else [ballots]:
+    for batch in [[ballot] for ballot in asked] if lazy else [asked]:
         if not any(cast.real for cast in votes):
             votes += await gather_all(map(vote, batch))
     return tuple(votes)

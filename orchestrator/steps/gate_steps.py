@@ -23,7 +23,7 @@ Commands = dict[str, str]
 
 class GateSteps:
     def __init__(self, project: Project, git: Git, journal: Journal, executor: Executor) -> None:
-        self._project, self._git, self._journal, self._executor = project, git, journal, executor
+        self.project, self.git, self.journal, self._executor = project, git, journal, executor
 
     async def gates(
         self, at: Place, commit: str, *, landing: bool, base: str | None = None, afresh: bool = False, last: str = ""
@@ -32,9 +32,9 @@ class GateSteps:
 
         `base` is the commit that it changes; with none, it is a commit of the target. No gate after `last` is run.
         """
-        commands = _up_to(self._project.settings.gate_commands(landing=landing), last)
-        tree = await asyncio.to_thread(self._git.tree, commit)
-        base_tree = await asyncio.to_thread(self._git.tree, base) if base else tree
+        commands = _up_to(self.project.settings.gate_commands(landing=landing), last)
+        tree = await asyncio.to_thread(self.git.tree, commit)
+        base_tree = await asyncio.to_thread(self.git.tree, base) if base else tree
 
         async def action(step: Step) -> list[GateResult]:
             if (self.is_green(tree, landing=landing, base_tree=base_tree) and not afresh) or not commands:
@@ -44,12 +44,12 @@ class GateSteps:
                 results = await self._judge(at, await self._run(step, job), base or commit, commit, landing=landing)
                 self._keep_verdict(tree, base_tree, commands, results)
             if not base:
-                remember_flaky(self._journal, flakes(results))
+                remember_flaky(self.journal, flakes(results))
             return [replace(result, output="") if result.passed else result for result in results]
 
-        tolerates = any(self._project.settings.gate(name).tolerates for name in commands)
+        tolerates = any(self.project.settings.gate(name).tolerates for name in commands)
         inputs = [*self._gate_inputs(tree, commands), *([base_tree] if tolerates else [])]
-        return await self._journal.step(at, inputs, list[GateResult], action)
+        return await self.journal.step(at, inputs, list[GateResult], action)
 
     async def gate_once(self, at: Place, commit: str, gate: str, timeout_s: float | None = None) -> GateResult:
         """One run of one gate on any commit, with no second try. It is no verdict: nothing may land on it.
@@ -57,40 +57,40 @@ class GateSteps:
         Set-up runs first, and so do the earlier gates that have no report, since they may build what this one tests.
         The result is named `setup` if set-up failed.
         """
-        settings = self._project.settings
+        settings = self.project.settings
         earlier = _up_to(settings.gate_commands(landing=settings.gate(gate).when == "landing"), gate)
         commands = {name: run for name, run in earlier.items() if name == gate or not settings.gate(name).junit}
-        tree = await asyncio.to_thread(self._git.tree, commit)
+        tree = await asyncio.to_thread(self.git.tree, commit)
 
         async def action(step: Step) -> GateResult:
             job = GateJob(job_id(step), commit, commands, at.leaf, once=True, timeout_s=timeout_s)
             return (await self._run(step, job))[-1]
 
-        return await self._journal.step(at, self._gate_inputs(tree, commands), GateResult, action)
+        return await self.journal.step(at, self._gate_inputs(tree, commands), GateResult, action)
 
     def kept_result(self, tree: str, gate: str) -> GateResult | None:
         """A gate's result, with its tests and its time, from when this tree last passed it."""
-        return self._journal.fact(self._result_key(tree, gate), GateResult)
+        return self.journal.fact(self._result_key(tree, gate), GateResult)
 
     def is_green(self, tree: str, *, landing: bool, base_tree: str = "") -> bool:
         """Whether this very tree has passed the gates as they are set today: outright, or as a change to that base."""
-        suites = [self._project.settings.gate_commands(landing=every) for every in {landing, True}]
+        suites = [self.project.settings.gate_commands(landing=every) for every in {landing, True}]
         keys = (self._green_key(tree, commands) for commands in suites)
-        return any(self._journal.fact(key, bool) or base_tree in self._tolerated_on(key) for key in keys)
+        return any(self.journal.fact(key, bool) or base_tree in self._tolerated_on(key) for key in keys)
 
     def _tolerated_on(self, green_key: str) -> list[str]:
         """The base trees whose known failures excuse a tree. Its own is one: having landed, it is the target."""
-        return self._journal.fact(f"tolerated:{green_key}", list[str]) or []
+        return self.journal.fact(f"tolerated:{green_key}", list[str]) or []
 
     async def _run(self, step: Step, job: GateJob) -> list[GateResult]:
-        results = await self._executor.gates(job, Transcript.of(self._project.state_dir, step))
+        results = await self._executor.gates(job, Transcript.of(self.project.state_dir, step))
         return list(map(_redacted, results))
 
     def _expected(self, base_tree: str, commands: Commands) -> dict[str, Expected]:
-        flaky = flaky_on_target(self._journal)
+        flaky = flaky_on_target(self.journal)
 
         def known_failures(name: str) -> tuple[str, ...] | None:
-            if not self._project.settings.gate(name).tolerates:
+            if not self.project.settings.gate(name).tolerates:
                 return ()
             kept = self.kept_result(base_tree, name)
             return kept.known if kept else None
@@ -101,7 +101,7 @@ class GateSteps:
         self, at: Place, results: list[GateResult], base: str, commit: str, *, landing: bool
     ) -> list[GateResult]:
         """The results up to the first red one, where those that known failures excuse have passed."""
-        settings, base_tree = self._project.settings, await asyncio.to_thread(self._git.tree, base)
+        settings, base_tree = self.project.settings, await asyncio.to_thread(self.git.tree, base)
         verdicts = []
         for result in results:
             if not result.passed and result.name in settings.gates and settings.gate(result.name).tolerates:
@@ -111,14 +111,14 @@ class GateSteps:
                 if base == commit and not on_base:
                     result = grandfathered(result)
                 else:
-                    result = await asyncio.to_thread(judged, result, on_base, self._git, base, commit)
+                    result = await asyncio.to_thread(judged, result, on_base, self.git, base, commit)
             verdicts.append(result)
             if not result.passed:
                 break
         return verdicts
 
     def _keep_verdict(self, tree: str, base_tree: str, commands: Commands, results: list[GateResult]) -> None:
-        journal, key = self._journal, self._green_key(tree, commands)
+        journal, key = self.journal, self._green_key(tree, commands)
         passed = not red(results) and len(results) == len(commands)
         excused = any(result.known for result in results)
         with journal.db.transaction():
@@ -132,9 +132,9 @@ class GateSteps:
 
     def _forget_green(self, tree: str) -> None:
         for landing in (False, True):
-            key = self._green_key(tree, self._project.settings.gate_commands(landing=landing))
-            self._journal.set_fact(key, False)
-            self._journal.set_fact(f"tolerated:{key}", [])
+            key = self._green_key(tree, self.project.settings.gate_commands(landing=landing))
+            self.journal.set_fact(key, False)
+            self.journal.set_fact(f"tolerated:{key}", [])
 
     def _as_passed(self, tree: str, name: str, command: str) -> GateResult:
         """The result of a gate that was not run again."""
@@ -142,17 +142,17 @@ class GateSteps:
         return replace(kept, seconds=0.0)
 
     def _gate_inputs(self, tree: str, commands: Commands) -> list[object]:
-        settings = self._project.settings
+        settings = self.project.settings
         gates = {name: settings.gate(name) for name in commands}
         reports = [[name, gate.junit, gate.known_failures] for name, gate in gates.items() if gate.junit]
         return [tree, list(commands.items()), settings.workspace.setup, *reports]
 
     def _green_key(self, tree: str, commands: Commands) -> str:
-        settings = self._project.settings
+        settings = self.project.settings
         return f"green:{digest([self._gate_inputs(tree, commands), settings.sandbox, settings.workspace])}"
 
     def _result_key(self, tree: str, gate: str) -> str:
-        return f"result:{self._green_key(tree, {gate: self._project.settings.gate(gate).run})}"
+        return f"result:{self._green_key(tree, {gate: self.project.settings.gate(gate).run})}"
 
 
 def job_id(step: Step) -> str:

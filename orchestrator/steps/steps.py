@@ -75,8 +75,8 @@ class Steps(GateSteps):
             shared, own = self._prompts.render(question.template or question.role, dict(question.values))
             call = Call(question.role, shared, own, at.leaf, question.context, question.model)
             lens = question.context.get("lens") or question.context.get("domain")
-            meter = StepMeter(self._journal, self._project.settings.limits, step, lens)
-            transcript = Transcript.of(self._project.state_dir, step)
+            meter = StepMeter(self.journal, self.project.settings.limits, step, lens)
+            transcript = Transcript.of(self.project.state_dir, step)
             transcript.on_error = lambda text: self._on_error(at, text)
             transcript.log("prompt", shared + own)
             try:
@@ -91,22 +91,26 @@ class Steps(GateSteps):
             return structs.replace(answer, output=without_secrets(answer.output))
 
         finished: list[Transcript] = []
-        answer = await self._journal.step(at, [question.commit, question.inputs], Answer, action, question.role)
+        answer = await self.journal.step(at, [question.commit, question.inputs], Answer, action, question.role)
         for transcript in finished:
             transcript.forget_checkpoint()
         return answer
+
+    def is_answered(self, at: Place, commit: str, inputs: object) -> bool:
+        """Whether `ask` has the answer to a question about this commit, with these inputs."""
+        return self.journal.is_done(at, [commit, inputs])
 
     async def edit(self, at: Place, commit: str, command: AfterEdit, message: str, *, keep: bool = True) -> Edited:
         """What one of the user's commands makes of a commit."""
 
         async def action(step: Step) -> Edited:
             job = EditJob(job_id(step), commit, command.run, command.network, message, at.leaf, command.makes)
-            edited = await self._executor.edit(job, Transcript.of(self._project.state_dir, step))
+            edited = await self._executor.edit(job, Transcript.of(self.project.state_dir, step))
             if keep and edited.commit != commit:
                 await asyncio.to_thread(self.keep, at.leaf, edited.commit)
             return edited
 
-        return await self._journal.step(at, [commit, command.run, command.network], Edited, action)
+        return await self.journal.step(at, [commit, command.run, command.network], Edited, action)
 
     async def reproduce(
         self, at: Place, commit: str, reproduction: Reproduction, *, again: bool = False
@@ -115,20 +119,20 @@ class Steps(GateSteps):
 
         async def action(step: Step) -> ReproductionResult:
             job = ReproductionJob(job_id(step), commit, reproduction, again, at.leaf)
-            return await self._executor.reproduce(job, Transcript.of(self._project.state_dir, step))
+            return await self._executor.reproduce(job, Transcript.of(self.project.state_dir, step))
 
-        return await self._journal.step(at, [commit, digest(reproduction)], ReproductionResult, action)
+        return await self.journal.step(at, [commit, digest(reproduction)], ReproductionResult, action)
 
     async def join(self, at: Place, ours: str, theirs: str, message: str) -> Joined:
         """A commit that holds both, with markers where they conflict."""
 
         def merge() -> Joined:
-            if self._git.is_ancestor(theirs, ours):
+            if self.git.is_ancestor(theirs, ours):
                 return Joined(ours)
-            if self._git.is_ancestor(ours, theirs):
+            if self.git.is_ancestor(ours, theirs):
                 return Joined(theirs)
-            merged = self._git.merge(ours, theirs)
-            return Joined(self.keep(at.leaf, self._git.commit(merged.tree, [ours, theirs], message)), merged.conflicts)
+            merged = self.git.merge(ours, theirs)
+            return Joined(self.keep(at.leaf, self.git.commit(merged.tree, [ours, theirs], message)), merged.conflicts)
 
         return await self.once(at, [ours, theirs], Joined, merge)
 
@@ -136,17 +140,17 @@ class Steps(GateSteps):
         """A child of `onto` with what `commit` changed since `base`, with markers where the two conflict."""
 
         def apply() -> Joined:
-            if self._git.tree(base) == self._git.tree(commit):
+            if self.git.tree(base) == self.git.tree(commit):
                 return Joined(onto)
-            merged = self._git.apply(base, commit, onto)
-            return Joined(self.keep(at.leaf, self._git.commit(merged.tree, [onto], message)), merged.conflicts)
+            merged = self.git.apply(base, commit, onto)
+            return Joined(self.keep(at.leaf, self.git.commit(merged.tree, [onto], message)), merged.conflicts)
 
         return await self.once(at, [base, commit, onto], Joined, apply)
 
     async def once(self, at: Place, inputs: object, kind: type[T], action: Callable[[], T]) -> T:
         """Do a blocking thing and remember how it came out."""
-        return await self._journal.step(at, inputs, kind, lambda _: asyncio.to_thread(action))
+        return await self.journal.step(at, inputs, kind, lambda _: asyncio.to_thread(action))
 
     def keep(self, leaf: int | None, commit: str) -> str:
-        self._git.set_ref(keep_prefix(leaf) + commit, commit)
+        self.git.set_ref(keep_prefix(leaf) + commit, commit)
         return commit

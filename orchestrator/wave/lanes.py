@@ -132,4 +132,4 @@ class Lanes:
             if owner_of(error) != Owner.LEAF:
                 raise
             await asyncio.sleep(_SIGNAL_LAG_S)
-            await stop(run, work.leaf, error, work.commit, work.base)
+            await stop(run, work.leaf, error, work.progress.commit, work.base)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from orchestrator.pipeline.generated import LARGE_CHARS
+from orchestrator.review.generated import LARGE_CHARS
 from tests.support.repos import write
 from tests.support.small_workflow import small_workflow
 from tests.support.world import finding

@@ -4,7 +4,7 @@ import pytest
 
 from orchestrator.core.settings import AfterEdit, Settings
 from orchestrator.git.repository import Git
-from orchestrator.pipeline.generated import LARGE_CHARS, large_generated
+from orchestrator.review.generated import LARGE_CHARS, large_generated
 from tests.support.repos import commit, make_repo
 from tests.support.small_workflow import small_workflow
 

@@ -12,10 +12,9 @@ from orchestrator.engine.journal import Step, digest
 from orchestrator.git.grafting import with_content
 from orchestrator.git.patches import is_binary
 from orchestrator.git.repository import Git
-from orchestrator.pipeline.prove_runs import ProofRuns
 from orchestrator.proof.comparison import notices
 from orchestrator.proof.hunks import UndoneHunk, undone_hunks
-from orchestrator.steps.flaky import flaky_on_target
+from orchestrator.proof.runs import ProofRuns
 
 
 @dataclass(frozen=True)
@@ -27,11 +26,11 @@ class HunksTried:
 
 async def try_hunks(runs: ProofRuns, source: Sequence[str], budget_s: float) -> HunksTried:
     """One step, since how far the time reaches differs from run to run."""
-    work, run = runs.work, runs.work.run
+    inquiry = runs.inquiry
 
     async def action(_: Step) -> HunksTried:
         started = time.monotonic()
-        hunks = await asyncio.to_thread(_hunks, run.git, work.base, runs.commit, source)
+        hunks = await asyncio.to_thread(_hunks, inquiry.git, inquiry.base, runs.commit, source)
         untested, tried = [], 0
         for path, undone in hunks:
             if budget_s <= 0:
@@ -40,19 +39,19 @@ async def try_hunks(runs: ProofRuns, source: Sequence[str], budget_s: float) -> 
             left_s = budget_s - (time.monotonic() - started)
             if left_s <= now.seconds:
                 break
-            make_tree = partial(with_content, run.git, runs.commit, path, undone.content)
+            make_tree = partial(with_content, inquiry.git, runs.commit, path, undone.content)
             mixed = await runs.mixed([path, digest(undone.content.hex())], make_tree)
             result = await runs.run(mixed, min(limit_s, left_s))
             if result.exit_code is None and left_s < limit_s:
                 break
             tried += 1
-            if not notices(result, now, flaky_on_target(run.journal)):
+            if not notices(result, now, runs.flaky()):
                 untested.append(Spot(path, undone.line))
         spots = tuple(sorted(untested, key=lambda spot: (spot.file, spot.line)))
         return HunksTried(spots, len(hunks) - tried, time.monotonic() - started)
 
-    inputs = [work.base, await asyncio.to_thread(run.git.tree, runs.commit), runs.gate, source, budget_s]
-    return await run.journal.step(work.place("prove/hunks"), inputs, HunksTried, action)
+    inputs = [inquiry.base, await asyncio.to_thread(inquiry.git.tree, runs.commit), runs.gate, source, budget_s]
+    return await inquiry.steps.journal.step(inquiry.place("prove/hunks"), inputs, HunksTried, action)
 
 
 def _hunks(git: Git, base: str, commit: str, source: Sequence[str]) -> list[tuple[str, UndoneHunk]]:

@@ -1,47 +1,46 @@
 """The findings that a proof raises. They face no skeptic, and only a later proof closes them."""
 
-from orchestrator.core.findings import Finding, with_fate
+from collections.abc import Iterable, Sequence
+
+from orchestrator.core.findings import Finding, FixCheck
 from orchestrator.core.proofs import Proof
-from orchestrator.leaf.findings import taken_up
-from orchestrator.pipeline.work import Work
+from orchestrator.core.settings import Settings
 
 UNPROVEN_LENS = "tests on the old source"
 LOST_LENS = "old tests on the new source"
 _LISTED_TESTS = 30
 
 
-def raise_findings(work: Work) -> None:
-    """Add what the latest proof shows, unless an open finding says it already."""
-    if not (proof := work.proof):
-        return
+def raised_by(proof: Proof, confirmed: Sequence[Finding], settings: Settings, *, is_repair: bool) -> list[Finding]:
+    """What the proof shows, unless a confirmed finding says it already. They have no numbers yet."""
     raised = []
-    if proof.verdict == "unproven" and not work.repairing:
-        raised.append(_unproven(work, proof))
+    if proof.verdict == "unproven" and not is_repair:
+        raised.append(_unproven(proof, settings))
     if proof.lost and not proof.lost_as_asked:
         raised.append(_lost(proof))
-    for finding in raised:
-        if not any(_covers(old, finding, proof) for old in with_fate(work.findings, "confirmed")):
-            work.findings = taken_up(work.findings, [finding])
-            work.note(work.findings[-1])
+    return [new for new in raised if not any(_covers(old, new, proof) for old in confirmed)]
 
 
-def is_decided_by_proof(work: Work, finding: Finding) -> bool:
-    return work.proof is not None and finding.lenses[0] in (UNPROVEN_LENS, LOST_LENS)
+def says_unproven(findings: Iterable[Finding]) -> bool:
+    return any(finding.lenses[0] == UNPROVEN_LENS for finding in findings)
 
 
-def is_gone(work: Work, finding: Finding) -> tuple[bool, str]:
-    """Whether the latest proof closes one of these findings, and the evidence."""
-    proof = work.proof
-    assert proof
+def is_decided_by_proof(finding: Finding) -> bool:
+    return finding.lenses[0] in (UNPROVEN_LENS, LOST_LENS)
+
+
+def is_gone(finding: Finding, proof: Proof) -> FixCheck:
+    """Whether this proof closes one of these findings."""
     if finding.lenses[0] == UNPROVEN_LENS:
-        shown = f"These fail without the change: {_listed(proof.fails_before)}."
-        return proof.verdict != "unproven", shown if proof.verdict == "proven" else proof.note
+        if proof.verdict == "proven":
+            return FixCheck(True, f"These fail without the change: {_listed(proof.fails_before)}.")
+        return FixCheck(proof.verdict == "not_needed", proof.note)
     if not proof.lost:
-        return True, "Every test that passed on the base passes on the new source."
-    return proof.lost_as_asked, f"Lost: {_listed(proof.lost)}. {proof.lost_reason}"
+        return FixCheck(True, "Every test that passed on the base passes on the new source.")
+    return FixCheck(proof.lost_as_asked, f"Lost: {_listed(proof.lost)}. {proof.lost_reason}")
 
 
-def _unproven(work: Work, proof: Proof) -> Finding:
+def _unproven(proof: Proof, settings: Settings) -> Finding:
     detail = (
         "The tests were run with the source as it was before this change, and none showed the fault. "
         "For a bug, a test that fails there only for want of a new name does not count."
@@ -50,7 +49,7 @@ def _unproven(work: Work, proof: Proof) -> Finding:
         "Add a test that fails on the old source and passes with the change. "
         "For a bug, it and its file's imports may use only names that the old source has."
     )
-    severity = "blocking" if work.run.settings.proof.required else "major"
+    severity = "blocking" if settings.proof.required else "major"
     title = "No test shows that the change is needed"
     return Finding(severity, title, detail, proof.file, None, suggestion, lenses=(UNPROVEN_LENS,), fate="confirmed")
 

@@ -1,0 +1,81 @@
+"""What review and proof need to know of a change, beside its commit. It holds no result."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from orchestrator.core.findings import Reproduction
+from orchestrator.core.roles import Role
+from orchestrator.core.settings import Settings
+from orchestrator.engine.journal import Place
+from orchestrator.gates.reproductions import ReproductionResult
+from orchestrator.gates.results import GateResult, describe_green
+from orchestrator.git.repository import Git
+from orchestrator.steps.steps import Question, Steps
+from orchestrator.steps.workflow import LeafWorkflow
+
+_NOTHING_SAID: dict[str, Any] = {"questions": (), "assumptions": (), "declined": (), "proof": ()}
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    steps: Steps
+    workflow: LeafWorkflow
+    base: str
+    """The commit that the change stands on."""
+    place: Callable[[str], Place]
+    """Where the step with this name stands in the journal."""
+    values: Mapping[str, Any]
+    """For every prompt: `issue_values`, and whatever else is known of the change."""
+    context: Mapping[str, Any] = field(default_factory=dict)
+    """For every call of an agent program."""
+    models: Mapping[str, str] = field(default_factory=dict)
+    """By back end, a model to use in place of the settings' own."""
+
+    @property
+    def git(self) -> Git:
+        return self.steps.git
+
+    @property
+    def settings(self) -> Settings:
+        return self.steps.project.settings
+
+    def question(
+        self, role: Role, commit: str, context: Mapping[str, Any], inputs: object, values: Mapping[str, Any]
+    ) -> Question:
+        """`context` is for agent programs, `inputs` identify the step, and `values` are for the prompt."""
+        known = {"base": self.base, "gates": self.settings.gate_commands(landing=False)}
+        values = {**_NOTHING_SAID, **self.values, **known, **values}
+        model = self.models.get(self.settings.agent(role).backend or "")
+        return Question(role, commit, values, inputs, {**self.context, **context}, model=model)
+
+    async def ask(
+        self,
+        name: str,
+        role: Role,
+        commit: str,
+        context: Mapping[str, Any],
+        inputs: object,
+        *,
+        template: str | None = None,
+        **values: Any,
+    ) -> dict[str, Any]:
+        """The answer of an agent that judges the commit. It is told which gates that has passed."""
+        tree = await asyncio.to_thread(self.git.tree, commit)
+        kept = (self.steps.kept_result(tree, gate) for gate in self.settings.gates)
+        values.setdefault("gate_results", [describe_green(result) for result in kept if result])
+        question = replace(self.question(role, commit, context, inputs, values), template=template)
+        return (await self.steps.ask(self.place(name), question)).output
+
+    def is_answered(self, name: str, commit: str, inputs: object) -> bool:
+        """Whether asking this would cost nothing."""
+        return self.steps.is_answered(self.place(name), commit, inputs)
+
+    async def kept_result(self, commit: str, gate: str) -> GateResult | None:
+        """From when the commit's tree passed the gate."""
+        return self.steps.kept_result(await asyncio.to_thread(self.git.tree, commit), gate)
+
+    async def reproduce_again(self, name: str, commit: str, reproduction: Reproduction) -> ReproductionResult:
+        """Run a reproduction that has counted before."""
+        return await self.steps.reproduce(self.place(name), commit, reproduction, again=True)
