@@ -42,8 +42,8 @@ async def try_author(scratch: Scratch, case: Case, trees: Trees, issue: Issue) -
         if halt:
             raise halt
         record = run.store.get(LEAF)
-        if record.already_done:
-            return TrialResult("passed_wrong", f"it would be closed as already done: {record.already_done.claim}")
+        if record.said.already_done:
+            return TrialResult("passed_wrong", f"it would be closed as already done: {record.said.already_done.claim}")
         if not record.tip:
             return TrialResult("unsolved", record.reason)
         obstacle = await _obstacle(run, record, record.tip)

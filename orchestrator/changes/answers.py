@@ -40,7 +40,7 @@ def answer_in(brief: Brief, question: AuthorQuestion) -> str:
 
 async def answer_for_replay(run: RunContext, record: LeafRecord, note: str | None, *, required: bool) -> str:
     """The note and the later comments. Without an answer, the author would be paid to ask again."""
-    brief, question = await asyncio.to_thread(run.forge.brief, record.id), record.questions[-1]
+    brief, question = await asyncio.to_thread(run.forge.brief, record.id), record.said.questions[-1]
     answer = "\n\n".join(filter(None, [answer_in(brief, question), (note or "").strip()]))
     if not answer and brief.issue.trusted and text_digest(brief.issue) != question.issue:
         return "The issue has been edited since."
@@ -71,7 +71,7 @@ async def take_up_answered(run: RunContext, wanted: Callable[[int], bool]) -> No
 
 async def _take_up(run: RunContext, record: LeafRecord) -> None:
     brief = await asyncio.to_thread(run.forge.brief, record.id)
-    if not (answer := answer_in(brief, record.questions[-1])):
+    if not (answer := answer_in(brief, record.said.questions[-1])):
         return
     await give_back_worktree(run, record)
     event = await asyncio.to_thread(going_on, run, record, events.Wishes(answer=answer))

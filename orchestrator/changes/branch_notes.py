@@ -18,16 +18,16 @@ NOTE_SUBJECT = "Note the findings that review confirmed"
 
 def step_message(run: RunContext, record: LeafRecord, base: str, subject: str, body: str = "") -> str:
     """The message of a commit on the leaf's branch."""
-    return run.commit_style.message(record, subject, body, base=base, findings=record.owed)
+    return run.commit_style.message(record, subject, body, base=base, findings=record.review.owed)
 
 
 def with_findings(run: RunContext, record: LeafRecord, base: str, commit: str) -> str:
     """The commit, or if its history lacks a confirmed finding, an empty child of it that has them all."""
-    if not record.owed:
+    if not record.review.owed:
         return commit
     git = run.git
     noted = _messages(git, commit, base)
-    if all(trailers.finding_line(finding) in noted for finding in record.owed):
+    if all(trailers.finding_line(finding) in noted for finding in record.review.owed):
         return commit
     note = git.commit(git.tree(commit), [commit], _note(run, record, base))
     git.set_ref(keep_prefix(record.id) + note, note)
@@ -35,9 +35,9 @@ def with_findings(run: RunContext, record: LeafRecord, base: str, commit: str) -
 
 
 def publish_findings(run: RunContext, record: LeafRecord, base: str) -> None:
-    if record.owed and record.url and isinstance(run.target, BranchNotes):
+    if record.review.owed and record.url and isinstance(run.target, BranchNotes):
         run.target.annotate(
-            record.branch, _note(run, record, base), [trailers.finding_line(debt) for debt in record.owed]
+            record.branch, _note(run, record, base), [trailers.finding_line(debt) for debt in record.review.owed]
         )
 
 
@@ -109,7 +109,7 @@ def _is_step_of(text: str, epic: int, issue: Issue) -> bool:
 
 
 def _note(run: RunContext, record: LeafRecord, base: str) -> str:
-    listed = "\n".join(f"- {debt.severity}: {debt.title} ({debt.file})" for debt in record.owed)
+    listed = "\n".join(f"- {debt.severity}: {debt.title} ({debt.file})" for debt in record.review.owed)
     return step_message(run, record, base, NOTE_SUBJECT, listed)
 
 

@@ -68,7 +68,7 @@ def tidy(git: Git, record: LeafRecord, landed: str) -> None:
     """Delete the branch and the kept commits that served `landed`. Abandoned attempts stay for `clean`."""
     branch, kept = f"refs/heads/{record.branch}", keep_prefix(record.id)
     spent = git.run("for-each-ref", "--format=%(refname)", f"--merged={landed}", branch, kept).split()
-    if record.findings or record.proof:
+    if record.review.findings or record.review.proof:
         listed = git.run("for-each-ref", "--format=%(refname) %(subject)", kept).splitlines()
         spent += [line.partition(" ")[0] for line in listed if NOTE_SUBJECT in line or SCRATCH_SUBJECT in line]
     in_use = branch in spent and git.checked_out(record.branch)

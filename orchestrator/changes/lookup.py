@@ -16,10 +16,10 @@ def span(git: Git, record: LeafRecord) -> tuple[str, str] | None:
         return on_branch
     if (change := record.change) and not change.revert and git.resolve(change.commit):
         return change.base, change.commit
-    if record.has_landed and record.commit and git.resolve(record.commit):
+    if record.has_landed and record.on_target.commit and git.resolve(record.on_target.commit):
         # It is refused if several leaves were squashed into that commit.
         with suppress(UsageError):
-            return History(git).span(record.commit, record.id, record.commit, record.branch)
+            return History(git).span(record.on_target.commit, record.id, record.on_target.commit, record.branch)
     return None
 
 

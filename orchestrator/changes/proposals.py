@@ -20,7 +20,7 @@ def proposal(run: RunContext, record: LeafRecord, *, draft: bool = False, review
         message=run.commit_style.message(record, title, posts.commit_body(record), revert=revert),
         draft=draft,
         reviewed=reviewed,
-        supersedes=record.commit or "",
+        supersedes=record.on_target.commit or "",
     )
 
 

@@ -67,7 +67,7 @@ def _forget(journal: Journal, leaf: int, dry_run: bool) -> bool:
     records = [record for epic in epics(journal) if (record := Store(journal, epic).all().get(leaf))]
     for record in records:
         running = journal.lock(run_name(record.epic)).holder() is not None
-        if journal.alive(record.owner) or (running and record.state in ("waiting", "ready")):
+        if journal.alive(record.claim.owner) or (running and record.state in ("waiting", "ready")):
             return False
     for record in () if dry_run else records:
         with journal.db.transaction():

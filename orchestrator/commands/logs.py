@@ -25,7 +25,7 @@ def logs(project: Project, epic: str | int, leaf: str, *, follow: bool, prompts:
         while True:
             row = Store(journal, known.epic.number).all().get(row.id, row)
             expected = row.state in ("waiting", "ready") and journal.lock(known.name).holder() is not None
-            live = follow and (expected or journal.alive(row.owner))
+            live = follow and (expected or journal.alive(row.claim.owner))
             for step in journal.steps(known.name, row.id):
                 if step.id in ended or not step.name.startswith(only):
                     continue

@@ -18,7 +18,7 @@ def plan(surveyed: Survey) -> Plan:
     board = waiting.board(rows)
     files = {}
     for n, leaf in epic.leaves.items():
-        scouted = rows[n].scouted
+        scouted = rows[n].scouting.footprint
         footprint = leaf.footprint or (scouted and surveyed.tree.footprint([*scouted.paths, *scouted.patterns]))
         files[n] = footprint.files if footprint else []
     groups = waves(epic, rank(epic, board, lanes), board)

@@ -61,14 +61,14 @@ async def replay(
 
 
 def _is_done(record: LeafRecord) -> bool:
-    return record.state == "landed" or (record.state == "closed" and record.already_done is not None)
+    return record.state == "landed" or (record.state == "closed" and record.said.already_done is not None)
 
 
 async def _rewind_failed(run: RunContext, stage: Stage | None, model: str | None, note: str | None) -> frozenset[int]:
     """The failed leaves, and those that an interrupted `replay` with these options has already rewound."""
     request, numbers = _request(stage, model, note), set()
     for record in run.store.all().values():
-        is_under_way = record.replayed == request and record.state in ("waiting", "blocked", "ready")
+        is_under_way = record.steering.replayed == request and record.state in ("waiting", "blocked", "ready")
         if record.member and (record.state == "failed" or is_under_way):
             numbers.add(record.id)
             try:
@@ -90,7 +90,7 @@ async def _rewind_if_asked(
     _refuse_if_unfit(run, record, stage)
     request = _request(stage, model, note)
     is_stopped = record.state in ("failed", "held", "skipped", "reverted")
-    is_new_wish = bool(stage or model or note) and record.replayed != request
+    is_new_wish = bool(stage or model or note) and record.steering.replayed != request
     if not is_stopped and (not is_new_wish or record.state == "landed"):
         return
     answer = ""
@@ -120,9 +120,9 @@ async def _models(run: RunContext, record: LeafRecord, model: str | None) -> dic
 
 
 async def _rewind(run: RunContext, record: LeafRecord, stage: Stage | None, wishes: Wishes) -> None:
-    if run.journal.alive(record.owner):
+    if run.journal.alive(record.claim.owner):
         raise FailedClosed(
-            f"#{record.id} is in the hands of process {(record.owner or '').partition('-')[0]}",
+            f"#{record.id} is in the hands of process {(record.claim.owner or '').partition('-')[0]}",
             f"Wait for it, or stop it with `{run.command('skip', record.id)}` and then replay it.",
         )
     await give_back_worktree(run, record)
@@ -130,11 +130,14 @@ async def _rewind(run: RunContext, record: LeafRecord, stage: Stage | None, wish
     planned = await asyncio.to_thread(_plan, run, record, stage, wishes, steps, _trace(run, record, steps))
     if record.state == "reverted":
         await reopen(run, record.id, itself=True)
-    if record.already_done:
+    if record.said.already_done:
         await asyncio.to_thread(done_notes.forget, run.git, record.id)
     with run.journal.db.transaction():
         now = run.store.get(record.id)
-        if run.journal.alive(now.owner) or (now.change, now.commit) != (record.change, record.commit):
+        if run.journal.alive(now.claim.owner) or (now.change, now.on_target.commit) != (
+            record.change,
+            record.on_target.commit,
+        ):
             raise FailedClosed(f"another process took up #{record.id} just now", "Run the command again.")
         run.journal.retire([step for step in steps if step.status == "failed" or planned.runs_afresh(step)])
         run.store.apply(record.id, planned.event)
@@ -146,7 +149,7 @@ def _plan(
 ) -> Replay:
     rewind = stages.rewind_of(stage) if stage else None
     tip = branches.head(run.git, record)
-    was_done = record.has_landed or record.already_done is not None
+    was_done = record.has_landed or record.said.already_done is not None
     if rewind == Rewind.WORK or was_done or branches.is_deleted(run.target, record, tip):
         theirs = branches.persons_work(run, record, ever=True)
         rescout = stage == Stage.SCOUT
@@ -156,9 +159,9 @@ def _plan(
     if record.awaits_answer:
         return Replay(answers.going_on(run, record, wishes), lambda step: step.stage != Stage.SCOUT)
 
-    stopped_in_review = stages.round_of(record.redo) is not None
+    stopped_in_review = stages.round_of(record.stop.redo) is not None
     if record.change and (rewind == Rewind.LANDING or (rewind is None and not stopped_in_review)):
-        return _from_landing(record, wishes, afresh=bool(stage or record.redo))
+        return _from_landing(record, wishes, afresh=bool(stage or record.stop.redo))
 
     # Rewinding drops the repairs, and one of them may have taken in a person's commits.
     ever = rewind == Rewind.REVIEW or bool(record.change and record.change.repairs)
@@ -169,7 +172,7 @@ def _plan(
     def runs_afresh(step: Step) -> bool:
         if stage and rewind == Rewind.REVIEW:
             return not Stage(step.stage).is_before(stage) or _is_after_first_round(step)
-        return step.stage == Stage.LAND or stages.is_under(step.name, record.redo)
+        return step.stage == Stage.LAND or stages.is_under(step.name, record.stop.redo)
 
     kept = {step.name for step in steps if step.status == "done" and not runs_afresh(step)}
     fixes_kept = sum(stages.fix_name(number) in kept for number in range(1, run.workflow.rounds + 1))
@@ -191,7 +194,7 @@ def _trace(run: RunContext, record: LeafRecord, steps: list[Step]) -> dict[str, 
     for step in reversed(steps):
         if step.name in ("implement", "implement/integrate") and step.status == "done" and step.result:
             return run.journal.decode(step.result, Answer).output
-    return record.restart.trace if record.restart else {}
+    return record.steering.restart.trace if record.steering.restart else {}
 
 
 def _live_steps(run: RunContext, record: LeafRecord) -> list[Step]:

@@ -29,7 +29,7 @@ def load_report(project: Project, epic: str | int, *, diffs: bool = True) -> Rep
                 traces[step.leaf] = journal.decode(step.result, Answer).output
         events = journal.events(found.name)
     git = Git(project.root)
-    spans = {row.id: span(git, row) for row in found.leaves if diffs and (row.touched or row.commit)}
+    spans = {row.id: span(git, row) for row in found.leaves if diffs and (row.touched or row.on_target.commit)}
     patches = {leaf: _patches(project.root, *commits) for leaf, commits in spans.items() if commits}
     return Report(found, events, gates, traces, patches)
 

@@ -49,17 +49,17 @@ def has_run(project: Project, epic: int) -> bool:
 def _may_be_stale(project: Project, journal: Journal, known: Status) -> bool:
     """Whether a process died in the middle of a landing, or someone has moved a local target."""
     rows = known.leaves
-    if known.runner or any(journal.alive(row.owner) for row in rows):
+    if known.runner or any(journal.alive(row.claim.owner) for row in rows):
         return False
-    if any(row.merging for row in rows):
+    if any(row.wait == "merge" for row in rows):
         return True
     if any(row.url for row in rows) or not known.epic.target.startswith("orchestrator/"):
         return False
-    if checked := [row for row in rows if row.already_done]:
-        commits = [row.already_done.commit for row in checked if row.already_done]
+    if checked := [row for row in rows if row.said.already_done]:
+        commits = [row.said.already_done.commit for row in checked if row.said.already_done]
         if any(row.state == "reverted" for row in checked) or not _holds(project, known.epic.target, commits):
             return True
-    ours = {commit for row in rows for commit in (row.commit, row.reverted_by) if commit}
+    ours = {commit for row in rows for commit in (row.on_target.commit, row.on_target.reverted_by) if commit}
     if not ours:
         return False
     command = ["git", "rev-parse", "--verify", "--quiet", f"refs/heads/{known.epic.target}"]

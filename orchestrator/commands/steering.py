@@ -25,7 +25,7 @@ async def skip(project: Project, epic: str | int, leaf: str | int, listener: Lis
             record = run.store.get(number)
             if record.state == "landed" or (record.reverting and not record.settled):
                 raise UsageError(f"#{number} has landed", f"`{run.command('revert', number)}` undoes it.")
-            if record.merging:
+            if record.wait == "merge":
                 raise FailedClosed(f"#{number} is being merged", f"`{run.command('merge')}` sees that to its end.")
             record = run.store.apply(number, events.Skipped(release))
         run.tell(number, "skipped", record.reason)
@@ -40,7 +40,7 @@ async def approve(project: Project, epic: str | int, leaf: str | int, listener: 
         record = run.store.get(number)
         if record.state != "held":
             raise UsageError(f"#{number} is {record.state}, and only a held leaf can be approved", _advice(record))
-        for kind in map(holds.kind_of, record.holds):
+        for kind in map(holds.kind_of, record.stop.holds):
             if not kind.approvable:
                 raise UsageError(f"no approval lifts the hold on #{number} ({kind}): {record.reason}", _advice(record))
         await give_back_worktree(run, record)
@@ -85,9 +85,9 @@ async def _queue_revert(run: RunContext, record: LeafRecord) -> None:
 def _undoing(run: RunContext, record: LeafRecord) -> events.RevertQueued:
     """A child of the landed commit, so that merging it takes away that commit's change and no other. Blocking."""
     git, head = run.git, run.target.head()
-    if not record.commit or not git.resolve(record.commit):
+    if not record.on_target.commit or not git.resolve(record.on_target.commit):
         raise UsageError(f"the commit that landed #{record.id} was squashed, and is not in this clone", _BY_HAND)
-    before, base = run.survey.history.span(head, record.id, record.commit, record.branch)
+    before, base = run.survey.history.span(head, record.id, record.on_target.commit, record.branch)
     tree = git.tree(before)
     if not git.is_ancestor(base, head):
         # A person has squashed or reworded it.
@@ -109,4 +109,4 @@ def _landed_dependents(run: RunContext, leaf: int) -> list[int]:
 
 
 def _advice(record: LeafRecord) -> str:
-    return f"Next: {record.next}" if record.next else ""
+    return f"Next: {record.stop.next}" if record.stop.next else ""

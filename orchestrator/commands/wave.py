@@ -111,7 +111,7 @@ async def scout_all(surveyed: Survey, listener: Listener) -> None:
             async with lanes:
                 with suppress(Held, Withdrawn):
                     brief = await read_issue(run, record.id)
-                    refuse_untrusted(brief.issue, record.approved)
+                    refuse_untrusted(brief.issue, record.steering.approved)
                     scouted = await scout(run, brief)
                     with run.journal.db.transaction():
                         if _is_idle(run.store.get(record.id)):

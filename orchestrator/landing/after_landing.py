@@ -41,8 +41,10 @@ class AfterLanding:
 
     async def _finish_one(self, record: LeafRecord) -> None:
         run = self._run
-        commit = record.reverted_by if record.state == "reverted" else record.commit
-        is_ours = record.change is not None and record.reverting == (record.state == "reverted") and not record.gone
+        commit = record.on_target.reverted_by if record.state == "reverted" else record.on_target.commit
+        is_ours = (
+            record.change is not None and record.reverting == (record.state == "reverted") and record.presence != "gone"
+        )
         # The verdict is known already, unless the forge merged it onto a target that had moved.
         was_red = is_ours and commit and await check_target(run, commit, record.id)
         try:
@@ -80,8 +82,8 @@ async def _close(run: RunContext, record: LeafRecord) -> None:
         number = await asyncio.to_thread(_file_follow_up, run, record)
         run.store.apply(record.id, events.Deferred(number))
         run.tell(record.id, "deferred", f"filed #{number}: {'; '.join(finding.title for finding in record.remaining)}")
-    if record.commit and isinstance(run.forge, LandingNotes):
-        await asyncio.to_thread(run.forge.note_landing, record.id, record.commit)
+    if record.on_target.commit and isinstance(run.forge, LandingNotes):
+        await asyncio.to_thread(run.forge.note_landing, record.id, record.on_target.commit)
     await asyncio.to_thread(run.forge.close, record.id)
 
 

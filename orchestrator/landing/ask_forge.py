@@ -44,7 +44,7 @@ async def _may_chain(
     read = events.StandingRead(kind == "approval", may_be_merging=kind in ("pending", "merged", "clear"))
     record = run.store.apply_own(leaf, read)
     # After each landing a forge may be unsure of the other leaves for a moment. Their runs go on.
-    keeps_place = record.merging or is_chained
+    keeps_place = record.wait == "merge" or is_chained
     if kind == "clear":
         return True
     if kind == "behind":

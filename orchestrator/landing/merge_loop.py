@@ -35,7 +35,7 @@ class MergeLoop:
         """Whether it waits for the forge's checks, under `--watch` for an approval, or for another process's leaves."""
         if self._queue.poll_at is not None:
             return True
-        can_land = any(not record.awaits_approval for record in self._queue.ready(records))
+        can_land = any(record.wait != "approval" for record in self._queue.ready(records))
         return can_land and (self._chain.waits_on_others or self._queue.turns().elsewhere)
 
     def due(self, records: Records) -> bool:

@@ -28,7 +28,9 @@ class MergeQueue:
         journal = self._run.journal
         ready = [record for record in records.values() if record.state == "ready" and record.member]
         wanted = [record for record in ready if self._wanted(record.id)]
-        ours = [record for record in wanted if record.owner == journal.owner or not journal.alive(record.owner)]
+        ours = [
+            record for record in wanted if record.claim.owner == journal.owner or not journal.alive(record.claim.owner)
+        ]
         return sorted(ours, key=place)
 
     def take(self) -> tuple[Records, list[LeafRecord]]:
@@ -38,7 +40,7 @@ class MergeQueue:
             records = store.all()
             ready = self.ready(records)
             for record in ready:
-                if record.owner != journal.owner:
+                if record.claim.owner != journal.owner:
                     store.apply(record.id, events.Queued(journal.owner))
         return records, ready
 

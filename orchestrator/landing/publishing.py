@@ -14,7 +14,7 @@ from orchestrator.runs.observing import observe
 
 
 def is_published(record: LeafRecord) -> bool:
-    return record.change is not None and record.proposed == record.change.commit
+    return record.change is not None and record.queue.proposed == record.change.commit
 
 
 async def publish(run: RunContext, record: LeafRecord) -> None:

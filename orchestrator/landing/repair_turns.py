@@ -9,7 +9,7 @@ from orchestrator.runs.store import Records
 
 def place(record: LeafRecord) -> tuple[bool, bool, float, int]:
     """A repaired leaf goes first, because any landing before it could undo what was paid for."""
-    return not record.merging, not _was_repaired(record), record.ready_at, record.id
+    return record.wait != "merge", not _was_repaired(record), record.queue.ready_at, record.id
 
 
 class Turns:
@@ -22,10 +22,10 @@ class Turns:
             record
             for record in records.values()
             if _is_under_repair(record) or _is_back_from_repair(record)
-            if wanted(record.id) or run.journal.alive(record.owner)
+            if wanted(record.id) or run.journal.alive(record.claim.owner)
             if record.state != "waiting" or _can_start(run, record, records)
         ]
-        self.elsewhere = any(r.owner != self._owner and run.journal.alive(r.owner) for r in self._repairs)
+        self.elsewhere = any(r.claim.owner != self._owner and run.journal.alive(r.claim.owner) for r in self._repairs)
         """Whether another process has one of them in hand."""
 
     @property
@@ -34,7 +34,7 @@ class Turns:
 
     def before(self, record: LeafRecord, chained: Collection[int] = ()) -> dict[int, frozenset[str]]:
         """The files of each repair that goes before this leaf. A revert was asked for, and waits for none."""
-        if record.reverting or record.merging:
+        if record.reverting or record.wait == "merge":
             return {}
         return {
             other.id: frozenset(other.touched)
@@ -57,11 +57,11 @@ def _was_repaired(record: LeafRecord) -> bool:
 
 def _is_under_repair(record: LeafRecord) -> bool:
     """From being sent to repair until it is handed off again."""
-    has_repair = record.repair is not None or _was_repaired(record)
-    holds_files = record.member and record.lease is not None
+    has_repair = record.queue.repair is not None or _was_repaired(record)
+    holds_files = record.member and record.claim.lease is not None
     return has_repair and holds_files and record.state in ("waiting", "running")
 
 
 def _is_back_from_repair(record: LeafRecord) -> bool:
     """An approval may take days, so a leaf that waits for one gives up its turn."""
-    return record.member and record.state == "ready" and _was_repaired(record) and not record.awaits_approval
+    return record.member and record.state == "ready" and _was_repaired(record) and record.wait != "approval"

@@ -45,8 +45,8 @@ async def _send_to_repair(run: RunContext, leaf: int, need: Repair) -> None:
         raise Stuck(cause, redo=LANDING)
     if need.kind == "conflict" and len(record.change.repairs) < _FREE_REPAIRS:
         need = replace(need, by_us=await asyncio.to_thread(_is_our_conflict, run, record.change, need.onto))
-    if need.counts and record.repairs_used >= run.workflow.repairs:
-        raise Stuck(f"after {record.repairs_used} repairs, merged with {run.target.name}: {cause}", redo=LANDING)
+    if need.counts and record.queue.repairs_used >= run.workflow.repairs:
+        raise Stuck(f"after {record.queue.repairs_used} repairs, merged with {run.target.name}: {cause}", redo=LANDING)
     reason = cause.partition("\n")[0][:_REASON_CHARS]
     run.store.apply_own(leaf, events.SentToRepair(need, reason))
     run.tell(leaf, "repair", reason)

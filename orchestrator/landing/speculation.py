@@ -226,7 +226,7 @@ class Speculation:
     def _offered(self, leaf: int) -> LeafRecord | None:
         """Its record, while it is on offer and still in this process's queue."""
         record = self._run.store.get(leaf) if leaf in self.offers else None
-        return record if record and record.state == "ready" and record.owner == self._owner else None
+        return record if record and record.state == "ready" and record.claim.owner == self._owner else None
 
 
 def _on_top(ahead: list[int]) -> str:

@@ -118,7 +118,7 @@ def holds_on(record: LeafRecord, protected: Mapping[str, str], *, let_through: b
     """Why a reviewed change may not land without a person's approval."""
     blocking = [] if let_through else [finding for finding in record.remaining if finding.severity == "blocking"]
     found = [*map(holds.blocking, blocking), *(holds.protected(path, blob) for path, blob in protected.items())]
-    return tuple(hold for hold in found if hold.key not in record.approved)
+    return tuple(hold for hold in found if hold.key not in record.steering.approved)
 
 
 def _objection(record: LeafRecord, change: Change, target: TargetFacts, leaf: LeafFacts) -> Clearance | None:
@@ -130,7 +130,10 @@ def _objection(record: LeafRecord, change: Change, target: TargetFacts, leaf: Le
         return Blocked(target.missing_blockers)
     if leaf.amendment:
         return leaf.amendment
-    if unchecked := [*unanswered(record.owed, record.findings), *stale(record.findings, change.checked)]:
+    if unchecked := [
+        *unanswered(record.review.owed, record.review.findings),
+        *stale(record.review.findings, change.checked),
+    ]:
         return Repair("recheck", change.base, f"not shown fixed in this change: {unchecked[0].title}")
     found = holds_on(record, leaf.protected, let_through=leaf.let_through)
     if not leaf.let_through and (edit := _edit(record, change, leaf)):
@@ -140,4 +143,4 @@ def _objection(record: LeafRecord, change: Change, target: TargetFacts, leaf: Le
 
 def _edit(record: LeafRecord, change: Change, leaf: LeafFacts) -> Hold | None:
     hold = holds.edited(leaf.text_digest)
-    return hold if leaf.text_digest != change.issue and hold.key not in record.approved else None
+    return hold if leaf.text_digest != change.issue and hold.key not in record.steering.approved else None

@@ -1,148 +1,127 @@
-"""All that can happen to a leaf. `lifecycle` says in which states each may happen, and what follows."""
+"""All that can happen to a leaf. `transitions` says in which states each may happen, and `lifecycle` what follows."""
 
-from dataclasses import dataclass, field
 from typing import Literal
+
+from msgspec import Struct, field
 
 from orchestrator.core.findings import Finding
 from orchestrator.core.issues import IssueState, Size
 from orchestrator.core.proofs import Proof
 from orchestrator.leaf.holds import Hold
-from orchestrator.leaf.record import AlreadyDone, AuthorQuestion, Change, Landing, Progress, Repair, Restart
+from orchestrator.leaf.record import AlreadyDone, AuthorQuestion, Change, Landing, Progress, Repair, Restart, Settling
 from orchestrator.leaf.stages import Stage
 from orchestrator.planning.footprint import Footprint
 
 # The epic and the issue
 
 
-@dataclass(frozen=True)
-class Listed:
+class Listed(Struct, frozen=True):
     title: str
     identity: str
     needs: tuple[int, ...]
     size: Size
 
 
-@dataclass(frozen=True)
-class Unlisted:
+class Unlisted(Struct, frozen=True):
     """It was taken out of the epic."""
 
 
-@dataclass(frozen=True)
-class NumberReused:
+class NumberReused(Struct, frozen=True):
     """Its number now names another issue, of which nothing is known."""
 
 
-@dataclass(frozen=True)
-class IssueClosed:
+class IssueClosed(Struct, frozen=True):
     how: IssueState
 
 
-@dataclass(frozen=True)
-class IssueReopened:
+class IssueReopened(Struct, frozen=True):
     pass
 
 
-@dataclass(frozen=True)
-class TakenByOther:
+class TakenByOther(Struct, frozen=True):
     reason: str
 
 
-@dataclass(frozen=True)
-class GivenBack:
+class GivenBack(Struct, frozen=True):
     """Its issue may be ours again, so it is tried."""
 
 
 # In a lane
 
 
-@dataclass(frozen=True)
-class Waits:
+class Waits(Struct, frozen=True):
     reason: str
     blocked: bool = False
 
 
-@dataclass(frozen=True)
-class Claimed:
+class Claimed(Struct, frozen=True):
     owner: str
     lane: int
     lease: Footprint | None
 
 
-@dataclass(frozen=True)
-class Scouted:
+class Scouted(Struct, frozen=True):
     footprint: Footprint
     scouted_size: Size | None
     size: Size
 
 
-@dataclass(frozen=True)
-class EnteredStage:
+class EnteredStage(Struct, frozen=True):
     stage: Stage
 
 
-@dataclass(frozen=True)
-class Reached:
+class Reached(Struct, frozen=True):
     progress: Progress
 
 
-@dataclass(frozen=True)
-class Advanced:
+class Advanced(Struct, frozen=True):
     """Its work now changes these files."""
 
     changed: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class BranchMoved:
+class BranchMoved(Struct, frozen=True):
     tip: str | None
 
 
-@dataclass(frozen=True)
-class Drafted:
+class Drafted(Struct, frozen=True):
     url: str
 
 
-@dataclass(frozen=True)
-class Proved:
+class Proved(Struct, frozen=True):
     proof: Proof
 
 
-@dataclass(frozen=True)
-class FindingsNoted:
+class FindingsNoted(Struct, frozen=True):
     findings: tuple[Finding, ...]
 
 
-@dataclass(frozen=True)
-class FindingsOwed:
+class FindingsOwed(Struct, frozen=True):
     """These were confirmed for its issue in a repair, under another epic, or before the journal was lost."""
 
     findings: tuple[Finding, ...]
 
 
-@dataclass(frozen=True)
-class Reviewed:
+class Reviewed(Struct, frozen=True):
     change: Change
     findings: tuple[Finding, ...]
     at: float
 
 
-@dataclass(frozen=True)
-class HandedOff:
+class HandedOff(Struct, frozen=True):
     url: str | None
     """None if the change is not published yet."""
     owner: str | None
     """The process that will land it, if one is known."""
 
 
-@dataclass(frozen=True)
-class Flaked:
+class Flaked(Struct, frozen=True):
     """These tests or gates were both red and green on one tree."""
 
     names: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Paused:
+class Paused(Struct, frozen=True):
     reason: str
     keeps_files: bool = True
 
@@ -150,78 +129,65 @@ class Paused:
 # What agents answer beside a diff
 
 
-@dataclass(frozen=True)
-class Implemented:
+class Implemented(Struct, frozen=True):
     assumptions: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Declined:
+class Declined(Struct, frozen=True):
     """An agent changed nothing, and gave this reason."""
 
     reason: str
 
 
-@dataclass(frozen=True)
-class Asked:
+class Asked(Struct, frozen=True):
     question: AuthorQuestion
 
 
-@dataclass(frozen=True)
-class FoundDone:
+class FoundDone(Struct, frozen=True):
     done: AlreadyDone
 
 
-@dataclass(frozen=True)
-class CheckLost:
+class CheckLost(Struct, frozen=True):
     """The target does not hold the commit on which it was found already done."""
 
     done: AlreadyDone
-    leave_closed: bool
+    settling: Settling
 
 
 # In the merge queue
 
 
-@dataclass(frozen=True)
-class Queued:
+class Queued(Struct, frozen=True):
     owner: str
 
 
-@dataclass(frozen=True)
-class Published:
+class Published(Struct, frozen=True):
     url: str
 
 
-@dataclass(frozen=True)
-class QueueWaits:
+class QueueWaits(Struct, frozen=True):
     reason: str
 
 
-@dataclass(frozen=True)
-class StandingRead:
+class StandingRead(Struct, frozen=True):
     awaits_approval: bool
     may_be_merging: bool
 
 
-@dataclass(frozen=True)
-class BroughtUpToDate:
+class BroughtUpToDate(Struct, frozen=True):
     change: Change
 
 
-@dataclass(frozen=True)
-class MergeBegun:
+class MergeBegun(Struct, frozen=True):
     pass
 
 
-@dataclass(frozen=True)
-class SentToRepair:
+class SentToRepair(Struct, frozen=True):
     need: Repair
     reason: str
 
 
-@dataclass(frozen=True)
-class BlockerLost:
+class BlockerLost(Struct, frozen=True):
     """The target does not hold a leaf that this one needs. Its change is kept."""
 
     reason: str
@@ -230,16 +196,14 @@ class BlockerLost:
 # Stopping
 
 
-@dataclass(frozen=True)
-class Traces:
+class Traces(Struct, frozen=True):
     """Where a person finds what a stopped leaf did."""
 
     transcript: str = ""
     worktree: str = ""
 
 
-@dataclass(frozen=True)
-class Failed:
+class Failed(Struct, frozen=True):
     reason: str
     redo: str = ""
     advice: str = ""
@@ -247,8 +211,7 @@ class Failed:
     traces: Traces = Traces()
 
 
-@dataclass(frozen=True)
-class PutOnHold:
+class PutOnHold(Struct, frozen=True):
     holds: tuple[Hold, ...]
     reason: str
     redo: str = ""
@@ -258,50 +221,41 @@ class PutOnHold:
 # On the target
 
 
-@dataclass(frozen=True)
-class Landed:
+class Landed(Struct, frozen=True):
     landing: Landing
 
 
-@dataclass(frozen=True)
-class Rebased:
+class Rebased(Struct, frozen=True):
     """The commit that landed it, or undid it, is the same one under another id."""
 
     landing: Landing
 
 
-@dataclass(frozen=True)
-class Undone:
+class Undone(Struct, frozen=True):
     landing: Landing
-    leave_closed: bool = False
-    settled: bool = False
+    settling: Settling = "to_reopen"
 
 
-@dataclass(frozen=True)
-class Deferred:
+class Deferred(Struct, frozen=True):
     issue: int
 
 
-@dataclass(frozen=True)
-class Settled:
+class Settled(Struct, frozen=True):
     pass
 
 
 # Steering
 
 
-@dataclass(frozen=True)
-class Skipped:
+class Skipped(Struct, frozen=True):
     release: bool
 
 
-@dataclass(frozen=True)
-class Approved:
+class Approved(Struct, frozen=True):
     pass
 
 
-@dataclass(frozen=True)
-class Wishes:
+class Wishes(Struct, frozen=True):
     """What a `replay` asks of the agents from here on."""
 
     request: str = ""
@@ -311,8 +265,7 @@ class Wishes:
     """The answer to the question that held the leaf."""
 
 
-@dataclass(frozen=True)
-class Retried:
+class Retried(Struct, frozen=True):
     """`replay` keeps the reviewed change."""
 
     wishes: Wishes
@@ -320,8 +273,7 @@ class Retried:
     """Whether its repairs are given back, and the merge loop finds out again what stands in the way."""
 
 
-@dataclass(frozen=True)
-class Rewound:
+class Rewound(Struct, frozen=True):
     """`replay` drops the reviewed change."""
 
     wishes: Wishes
@@ -335,20 +287,17 @@ class Rewound:
     rescout: bool = False
 
 
-@dataclass(frozen=True)
-class RevertQueued:
+class RevertQueued(Struct, frozen=True):
     change: Change
     touched: tuple[str, ...]
     at: float
 
 
-@dataclass(frozen=True)
-class RevertFailed:
+class RevertFailed(Struct, frozen=True):
     reason: str
 
 
-@dataclass(frozen=True)
-class WorkRemoved:
+class WorkRemoved(Struct, frozen=True):
     """Its commits were removed, by `clean --force` or by git's pruning."""
 
 

@@ -22,7 +22,7 @@ def owing(owed: Sequence[Finding], findings: Iterable[Finding]) -> tuple[Finding
 
 def debts_of(record: LeafRecord) -> tuple[Finding, ...]:
     """What the next attempt at a leaf's issue must answer. What was open when it landed has been deferred."""
-    return owing(record.owed, () if record.has_landed else record.findings)
+    return owing(record.review.owed, () if record.has_landed else record.review.findings)
 
 
 def unanswered(owed: Iterable[Finding], findings: Iterable[Finding]) -> list[Finding]:

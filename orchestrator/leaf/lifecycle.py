@@ -4,29 +4,30 @@ from typing import assert_never
 
 from msgspec.structs import replace
 
+from orchestrator.core.findings import Finding
+from orchestrator.core.issues import IssueState
 from orchestrator.leaf import events, holds
 from orchestrator.leaf.findings import debts_of, owing, unanswered
-from orchestrator.leaf.holds import HoldKind
-from orchestrator.leaf.record import LeafRecord
+from orchestrator.leaf.holds import Hold, HoldKind
+from orchestrator.leaf.record import Claim, LeafRecord, QueuePlace, ReviewNotes, Scouting, Stop, Waiver
 from orchestrator.leaf.stages import Stage
-from orchestrator.leaf.transitions import TRANSITIONS
+from orchestrator.leaf.transitions import REOPENED, SETTLED, TRANSITIONS, objection
 from orchestrator.planning.footprint import Footprint
 
 
 class IllegalTransition(Exception):
     """A fault of ours: the record is left as it was."""
 
-    def __init__(self, record: LeafRecord, event: events.LeafEvent) -> None:
-        super().__init__(f"#{record.id} is {record.state}, where {type(event).__name__} cannot happen")
-
 
 def transition(record: LeafRecord, event: events.LeafEvent) -> LeafRecord:
-    allowed = TRANSITIONS[type(event)].get(record.state)
-    if not allowed:
-        raise IllegalTransition(record, event)
+    refusal = f"#{record.id} is {record.state}, where {type(event).__name__} cannot"
+    if record.state not in TRANSITIONS[type(event)]:
+        raise IllegalTransition(f"{refusal} happen")
     result = _after(record, event)
-    if result.state not in allowed:
-        raise IllegalTransition(record, event)
+    if result.state not in ("waiting", "blocked", "running", "ready"):
+        result = _let_go(result)
+    if fault := objection(record, event, result):
+        raise IllegalTransition(f"{refusal} lead to {fault}")
     return result
 
 
@@ -57,18 +58,11 @@ def _after_issue(record: LeafRecord, event: events.IssueEvent) -> LeafRecord:
         case events.NumberReused():
             return LeafRecord(record.epic, record.id)
         case events.IssueClosed(how):
-            if record.reopened and record.stands:
-                return replace(_at_rest(record), state="landed")
-            reason = "closed as completed" if how == "closed" else "closed as not planned"
-            if record.already_done and how == "closed":
-                reason = f"already done: {record.already_done.claim}"
-            released = how == "closed" or (record.dropped and record.released)
-            record = replace(_let_go(record), state="closed", stage=None, left_closed=False)
-            return replace(record, reason=reason, next="", released=released)
+            return _closed(record, how)
         case events.IssueReopened():
             return _reopened(record)
         case events.TakenByOther(reason):
-            return replace(_let_go(record), state="skipped", reason=reason)
+            return replace(record, state="skipped", reason=reason)
         case events.GivenBack():
             return _resumed(record)
         case _:
@@ -80,97 +74,105 @@ def _after_lane(record: LeafRecord, event: events.LaneEvent) -> LeafRecord:
         case events.Waits(reason, blocked):
             return replace(record, state="blocked" if blocked else "waiting", reason=reason)
         case events.Claimed(owner, lane, lease):
-            record = replace(record, state="running", stage=record.stage or Stage.IMPLEMENT, reason="")
-            return replace(record, owner=owner, lane=lane, lease=lease, progress=None)
+            stage = record.stage or Stage.IMPLEMENT
+            return replace(record, state="running", stage=stage, reason="", claim=Claim(owner, lane, lease))
         case events.Scouted(footprint, scouted_size, size):
-            record = replace(record, scouted=footprint, scouted_size=scouted_size, size=size)
+            record = replace(record, scouting=Scouting(footprint, scouted_size), size=size)
             return replace(_let_go(record), state="waiting", stage=None) if record.state == "running" else record
         case events.EnteredStage(stage):
             return replace(record, stage=stage)
         case events.Reached(progress):
-            return replace(record, progress=progress)
+            return replace(record, claim=replace(record.claim, progress=progress))
         case events.Advanced(changed):
-            return replace(record, lease=(record.lease or Footprint()).grown(changed), touched=changed)
+            lease = (record.claim.lease or Footprint()).grown(changed)
+            return replace(record, claim=replace(record.claim, lease=lease), touched=changed)
         case events.BranchMoved(tip):
             return replace(record, tip=tip)
         case events.Drafted(url):
-            return replace(record, url=url, proposed=None)
+            return replace(record, url=url, queue=replace(record.queue, proposed=None))
         case events.Flaked(names):
             return replace(record, flaky=tuple(sorted({*record.flaky, *names})))
         case events.Paused(reason, keeps_files):
-            return replace(_let_go(record), state="waiting", reason=reason, lease=record.lease if keeps_files else None)
+            claim = Claim(lease=record.claim.lease if keeps_files else None)
+            return replace(record, state="waiting", reason=reason, claim=claim)
         case _:
             assert_never(event)
 
 
 def _after_review(record: LeafRecord, event: events.ReviewEvent) -> LeafRecord:
+    review, queue = record.review, record.queue
     match event:
         case events.Proved(proof):
-            return replace(record, proof=proof)
+            return replace(record, review=replace(review, proof=proof))
         case events.FindingsNoted(findings):
-            return replace(record, findings=findings, owed=owing(record.owed, findings))
+            return _noted(record, findings)
         case events.FindingsOwed(findings):
-            return replace(record, owed=owing(record.owed, findings))
+            return replace(record, review=replace(review, owed=owing(review.owed, findings)))
         case events.Reviewed(change, findings, at):
-            used = record.repairs_used + bool(record.repair and record.repair.counts)
-            record = replace(record, change=change, findings=findings, owed=owing(record.owed, findings))
-            return replace(record, stage=Stage.DEFER, repair=None, repairs_used=used, ready_at=record.ready_at or at)
+            used = queue.repairs_used + bool(queue.repair and queue.repair.counts)
+            queue = replace(queue, repair=None, repairs_used=used, ready_at=queue.ready_at or at)
+            return replace(_noted(record, findings), change=change, stage=Stage.DEFER, queue=queue)
         case events.HandedOff(url, owner):
-            record = replace(record, state="ready", stage=Stage.LAND, reason="in the merge queue")
-            record = replace(record, owner=owner, lane=None, progress=None)
-            return record if url is None else replace(record, url=url, proposed=_commit_of(record))
+            claim = Claim(owner, lease=record.claim.lease)
+            record = replace(record, state="ready", stage=Stage.LAND, reason="in the merge queue", claim=claim)
+            return record if url is None else _published(record, url)
         case events.Failed(reason, redo, advice, traces):
             again = f"{record.command('replay')} {advice}".strip()
-            return replace(_stopped(record, traces), state="failed", reason=reason, redo=redo, next=again)
+            stop = Stop(again, redo, (), traces.transcript, traces.worktree)
+            return replace(record, state="failed", reason=reason, stop=stop)
         case events.PutOnHold(why, reason, redo, traces):
-            command = record.command("approve" if all(hold.kind.approvable for hold in why) else "replay")
-            if any(hold.kind == HoldKind.QUESTION for hold in why):
-                command += ' --note "YOUR ANSWER"'
-            record = replace(_stopped(record, traces), state="held", reason=reason, redo=redo, repair=None)
-            return replace(record, holds=tuple(hold.key for hold in why), next=command)
+            stop = Stop(redo=redo, transcript=traces.transcript, worktree=traces.worktree)
+            return _held(replace(record, stop=stop, queue=replace(queue, repair=None)), reason, *why)
         case _:
             assert_never(event)
 
 
 def _after_outcome(record: LeafRecord, event: events.OutcomeEvent) -> LeafRecord:
+    said = record.said
     match event:
         case events.Implemented(assumptions):
-            return replace(record, assumptions=assumptions, declined=())
+            said = replace(said, assumptions=assumptions, declined=())
         case events.Declined(reason):
-            return replace(record, declined=tuple(dict.fromkeys([*record.declined, reason])))
+            if reason not in said.declined:
+                said = replace(said, declined=(*said.declined, reason))
         case events.Asked(question):
             # A resumed run asks again, and what was written since the first time is still an answer.
-            is_open = any(old.text == question.text and not old.answer for old in record.questions[-1:])
-            return record if is_open else replace(record, questions=(*record.questions, question))
+            if not any(old.text == question.text and not old.answer for old in said.questions[-1:]):
+                said = replace(said, questions=(*said.questions, question))
         case events.FoundDone(done):
-            if record.state == "running":
-                return replace(record, already_done=done)
-            record = replace(_at_rest(record), already_done=done, reverted_by=None, settled=False)
-            return _after_issue(record, events.IssueClosed("closed"))
-        case events.CheckLost(done, leave_closed):
+            said = replace(said, already_done=done)
+            if record.state != "running":
+                on_target = replace(record.on_target, reverted_by=None)
+                record = replace(_at_rest(record), said=said, on_target=on_target, presence="absent", settling="none")
+                return _closed(record, "closed")
+        case events.CheckLost(done, settling):
+            said = replace(said, already_done=done)
             reason = f"it was found already done on {done.commit[:12]}, which is not on the target"
-            record = replace(_at_rest(record), state="reverted", reason=reason, next=record.command("replay"))
-            return replace(record, already_done=done, reverted_by=done.commit, left_closed=leave_closed, settled=False)
+            record = replace(_taken_back(record, done.commit, reason), settling=settling)
         case _:
             assert_never(event)
+    return replace(record, said=said)
 
 
 def _after_queue(record: LeafRecord, event: events.QueueEvent) -> LeafRecord:
     match event:
         case events.Queued(owner):
-            return replace(record, owner=owner)
+            return replace(record, claim=replace(record.claim, owner=owner))
         case events.Published(url):
-            return replace(record, url=url, proposed=_commit_of(record))
+            return _published(record, url)
         case events.QueueWaits(reason):
             return replace(record, reason=reason)
         case events.StandingRead(awaits_approval, may_be_merging):
-            return replace(record, awaits_approval=awaits_approval, merging=record.merging and may_be_merging)
+            if record.wait == "merge" and may_be_merging:
+                return record
+            return replace(record, wait="approval" if awaits_approval else "none")
         case events.BroughtUpToDate(change):
             return replace(record, change=change)
         case events.MergeBegun():
-            return replace(record, merging=True, reason="being merged")
+            return replace(record, wait="merge", reason="being merged")
         case events.SentToRepair(need, reason):
-            return replace(record, state="waiting", merging=False, repair=need, reason=f"waits for repair: {reason}")
+            queue = replace(record.queue, repair=need)
+            return replace(record, state="waiting", wait="none", queue=queue, reason=f"waits for repair: {reason}")
         case events.BlockerLost(reason):
             return replace(_let_go(record), state="waiting", reason=reason)
         case _:
@@ -178,28 +180,32 @@ def _after_queue(record: LeafRecord, event: events.QueueEvent) -> LeafRecord:
 
 
 def _after_target(record: LeafRecord, event: events.TargetEvent) -> LeafRecord:
+    on_target = record.on_target
     match event:
         case events.Landed(landing):
+            settling = "restored" if record.settling in ("to_reopen", "open_again") else "to_close"
+            record = replace(_at_rest(_without_revert(record)), state="landed", presence="present", settling=settling)
             # What lands open is deferred. What was fixed may come back if the leaf is ever done over.
-            owed = tuple(unanswered(record.owed, record.remaining))
-            record = replace(record, restored=record.state == "reverted" and not record.left_closed)
-            record = replace(_at_rest(record), state="landed", settled=False, owed=owed, reverted_by=None)
-            change = None if record.reverting else record.change
-            return replace(record, commit=landing.commit, written_at=landing.written_at, change=change)
+            review = replace(record.review, owed=tuple(unanswered(record.review.owed, record.remaining)))
+            on_target = replace(on_target, commit=landing.commit, written_at=landing.written_at, reverted_by=None)
+            return replace(record, review=review, on_target=on_target)
         case events.Rebased(landing):
+            on_target = replace(on_target, written_at=landing.written_at)
             if landing.reverted:
-                return replace(record, reverted_by=landing.commit, written_at=landing.written_at)
-            return replace(record, commit=landing.commit, written_at=landing.written_at)
-        case events.Undone(landing, leave_closed, settled):
-            gone, commit = landing.kind == "gone", landing.commit
-            reason = f"its commit {commit[:12]} is not on the target" if gone else f"reverted by {commit[:12]}"
-            record = replace(_at_rest(record), state="reverted", reason=reason, next=record.command("replay"))
-            record = replace(record, commit=commit if gone else record.commit, written_at=landing.written_at)
-            return replace(record, reverted_by=commit, gone=gone, left_closed=leave_closed, settled=settled)
+                return replace(record, on_target=replace(on_target, reverted_by=landing.commit))
+            return replace(record, on_target=replace(on_target, commit=landing.commit))
+        case events.Undone(landing, settling):
+            commit = landing.commit
+            record = replace(record, settling=settling, on_target=replace(on_target, written_at=landing.written_at))
+            if landing.kind != "gone":
+                return _taken_back(record, commit, f"reverted by {commit[:12]}")
+            record = _taken_back(record, commit, f"its commit {commit[:12]} is not on the target")
+            return replace(record, presence="gone", on_target=replace(record.on_target, commit=commit))
         case events.Deferred(issue):
-            return replace(record, deferred=tuple(dict.fromkeys([*record.deferred, issue])))
+            deferred = tuple(dict.fromkeys([*on_target.deferred, issue]))
+            return replace(record, on_target=replace(on_target, deferred=deferred))
         case events.Settled():
-            return replace(record, settled=True, tip=None)
+            return replace(record, settling=SETTLED.get(record.settling, record.settling), tip=None)
         case _:
             assert_never(event)
 
@@ -208,116 +214,162 @@ def _after_steering(record: LeafRecord, event: events.SteeringEvent) -> LeafReco
     match event:
         case events.Skipped(release):
             reason = f"dropped; its dependents {'may go on' if release else 'stay blocked'}"
-            record = replace(_let_go(record), dropped=True, released=release or record.released, reason=reason)
-            return record if record.state in ("closed", "reverted") else replace(record, state="skipped", next="")
+            record = replace(record, waiver="released" if release or record.released else "dropped", reason=reason)
+            if record.state in ("closed", "reverted"):
+                return record
+            return replace(record, state="skipped", stop=replace(record.stop, next=""))
         case events.Approved():
-            return replace(_resumed(record), approved=record.approved + record.holds)
+            approved = record.steering.approved + record.stop.holds
+            return replace(_resumed(record), steering=replace(record.steering, approved=approved))
         case events.Retried(wishes, land_afresh):
-            record = replace(record, repair=None, repairs_used=0) if land_afresh else record
+            if land_afresh:
+                record = replace(record, queue=replace(record.queue, repair=None, repairs_used=0))
             return _wished(_resumed(record), wishes)
         case events.Rewound():
             return _wished(_resumed(_rewound(record, event)), event.wishes)
         case events.RevertQueued(change, touched, at):
-            record = replace(_unstopped(record), change=change, touched=touched, settled=False, url="", ready_at=at)
-            return replace(record, state="ready", stage=Stage.LAND, lease=Footprint().grown(touched), reopened=False)
+            queue = replace(record.queue, ready_at=at, repair=None)
+            record = replace(record, change=change, touched=touched, url="", queue=queue)
+            return replace(_resumed(record), presence="present")
         case events.RevertFailed(reason):
-            return replace(_still_landed(record), reason=f"not reverted: {reason}")
+            return _still_landed(record, f"not reverted: {reason}")
         case events.WorkRemoved():
             return _without_work(record)
         case _:
             assert_never(event)
 
 
+def _closed(record: LeafRecord, how: IssueState) -> LeafRecord:
+    if record.presence == "reopened":
+        return replace(_at_rest(record), state="landed", presence="present")
+    waiver: Waiver
+    if how == "closed":
+        done = record.said.already_done
+        reason = f"already done: {done.claim}" if done else "closed as completed"
+        waiver = "released" if record.dropped else "completed"
+    else:
+        reason = "closed as not planned"
+        waiver = record.waiver if record.dropped else "none"
+    record = replace(record, state="closed", stage=None, reason=reason, stop=replace(record.stop, next=""))
+    return replace(record, waiver=waiver, settling="closed" if record.settled else "none")
+
+
 def _reopened(record: LeafRecord) -> LeafRecord:
     if record.state == "landed":
-        hold = holds.reopened(record.commit or "")
-        record = replace(record, state="held", reopened=True, settled=True)
-        return replace(record, holds=(hold.key,), reason=hold.reason, next=record.command("replay"))
-    if record.state == "closed" and record.already_done:
+        hold = holds.reopened(record.on_target.commit or "")
+        return replace(_held(record, hold.reason, hold), presence="reopened", settling="closed")
+    if record.state == "closed" and (done := record.said.already_done):
         hold = holds.disputed()
-        said = f"A person reopened the issue after it was closed as already done: {record.already_done.claim}"
-        record = replace(record, state="held", released=False, declined=(said,))
-        return replace(record, holds=(hold.key,), reason=hold.reason, next=record.command("replay"))
-    if record.state == "reverted" and not record.gone:
-        return replace(record, left_closed=False)
+        why = f"A person reopened the issue after it was closed as already done: {done.claim}"
+        return replace(_held(_wanted(record), hold.reason, hold), said=replace(record.said, declined=(why,)))
     if record.state == "reverted":
+        if record.presence != "gone":
+            return replace(record, settling=REOPENED.get(record.settling, record.settling))
         # A person took its commit away and asks for it again. Its reviewed change still stands.
-        change = None if record.reverting else record.change
-        record = replace(record, change=change, proposed=None, repairs_used=0)
-        record = replace(record, settled=False, gone=False, left_closed=False)
-    return _resumed(record)
+        record = replace(record, queue=replace(record.queue, proposed=None, repairs_used=0))
+    return _resumed(_without_revert(record))
 
 
 def _rewound(record: LeafRecord, event: events.Rewound) -> LeafRecord:
-    url = "" if record.has_landed else record.url
-    record = _unreviewed(record, event.due_round)
-    record = replace(record, already_done=None, assumptions=() if event.over else record.assumptions)
-    record = replace(record, tip=event.tip, restart=event.restart or record.restart, url=url)
-    record = replace(record, touched=() if event.over else record.touched)
-    return replace(record, scouted=None if event.rescout else record.scouted)
+    if record.has_landed:
+        record = replace(record, url="")
+    if event.over:
+        record = replace(record, touched=(), said=replace(record.said, assumptions=()))
+    if event.rescout:
+        record = replace(record, scouting=Scouting(size=record.scouting.size))
+    if event.restart:
+        record = replace(record, steering=replace(record.steering, restart=event.restart))
+    return replace(_unreviewed(record, event.due_round), tip=event.tip, said=replace(record.said, already_done=None))
 
 
 def _unreviewed(record: LeafRecord, due_round: int) -> LeafRecord:
     """Findings are numbered afresh, so an approval of one lapses. The others are bound to content."""
-    approved = tuple(key for key in record.approved if holds.kind_of(key) != HoldKind.BLOCKING)
+    approved = tuple(key for key in record.steering.approved if holds.kind_of(key) != HoldKind.BLOCKING)
     owed = tuple(replace(debt, due_round=min(debt.due_round or due_round, due_round)) for debt in debts_of(record))
-    record = replace(record, change=None, repair=None, repairs_used=0, proposed=None, ready_at=0, stage=None)
-    record = replace(record, proof=None)
-    return replace(record, findings=(), owed=owed, approved=approved, settled=False, gone=False, left_closed=False)
+    record = replace(_unlanded(record), change=None, stage=None, queue=QueuePlace(), review=ReviewNotes(owed=owed))
+    return replace(record, steering=replace(record.steering, approved=approved))
 
 
 def _without_work(record: LeafRecord) -> LeafRecord:
-    if record.state == "reverted" or (record.stands and record.state != "ready"):
-        return replace(record, tip=None)
     if record.state == "ready" and record.reverting:
-        return replace(_still_landed(record), reason="")
-    stage = record.stage
-    record = replace(_let_go(_unreviewed(record, 1)), tip=None, restart=None, touched=(), worktree="")
-    record = replace(record, redo="", holds=(), approved=())
+        return _still_landed(record, "")
+    if record.has_landed:
+        return replace(record, tip=None)
+    bare = replace(_let_go(_unreviewed(record, 1)), tip=None, touched=())
+    stop = Stop(record.stop.next, transcript=record.stop.transcript)
+    bare = replace(bare, stop=stop, steering=replace(record.steering, restart=None, approved=()))
     if record.state in ("failed", "held"):
         reason = f"{record.reason}\nIts work was removed by `clean`."
-        return replace(record, state="failed", stage=stage, reason=reason, next=record.command("replay"))
-    return replace(record, state="waiting", reason="") if record.state in ("ready", "waiting") else record
+        stop = replace(stop, next=record.command("replay"))
+        return replace(bare, state="failed", stage=record.stage, reason=reason, stop=stop)
+    return replace(bare, state="waiting", reason="") if record.state in ("ready", "waiting") else bare
 
 
 def _resumed(record: LeafRecord) -> LeafRecord:
     """Back where it was: in the merge queue if it is through review, else waiting for a lane."""
-    record = replace(_let_go(_unstopped(record)), dropped=False, released=False)
-    if record.change and not record.repair:
-        return replace(record, state="ready", stage=Stage.LAND, lease=Footprint().grown(record.touched))
+    record = replace(_let_go(_wanted(record)), reason="", stop=Stop())
+    if record.change and not record.queue.repair:
+        return replace(record, state="ready", stage=Stage.LAND, claim=Claim(lease=Footprint().grown(record.touched)))
     return replace(record, state="waiting")
 
 
 def _wished(record: LeafRecord, wishes: events.Wishes) -> LeafRecord:
-    note = record.note if wishes.note is None else wishes.note
     if wishes.answer:
-        *earlier, asked = record.questions
-        record = replace(record, questions=(*earlier, replace(asked, answer=wishes.answer)))
-    return replace(record, replayed=wishes.request, note=note, models=record.models | wishes.models)
+        *earlier, asked = record.said.questions
+        record = replace(record, said=replace(record.said, questions=(*earlier, replace(asked, answer=wishes.answer))))
+    steering = replace(record.steering, replayed=wishes.request, models=record.steering.models | wishes.models)
+    if wishes.note is not None:
+        steering = replace(steering, note=wishes.note)
+    return replace(record, steering=steering)
 
 
-def _still_landed(record: LeafRecord) -> LeafRecord:
-    return replace(_let_go(record), state="landed", stage=None, change=None, settled=True)
+def _held(record: LeafRecord, reason: str, *why: Hold) -> LeafRecord:
+    command = record.command("approve" if all(hold.kind.approvable for hold in why) else "replay")
+    if any(hold.kind == HoldKind.QUESTION for hold in why):
+        command += ' --note "YOUR ANSWER"'
+    stop = replace(record.stop, next=command, holds=tuple(hold.key for hold in why))
+    return replace(record, state="held", reason=reason, stop=stop)
+
+
+def _noted(record: LeafRecord, findings: tuple[Finding, ...]) -> LeafRecord:
+    return replace(record, review=replace(record.review, findings=findings, owed=owing(record.review.owed, findings)))
+
+
+def _published(record: LeafRecord, url: str) -> LeafRecord:
+    commit = record.change.commit if record.change else None
+    return replace(record, url=url, queue=replace(record.queue, proposed=commit))
+
+
+def _taken_back(record: LeafRecord, commit: str, reason: str) -> LeafRecord:
+    record = replace(_at_rest(record), state="reverted", presence="reverted", reason=reason)
+    return replace(record, stop=Stop(record.command("replay")), on_target=replace(record.on_target, reverted_by=commit))
+
+
+def _still_landed(record: LeafRecord, reason: str) -> LeafRecord:
+    record = replace(record, state="landed", presence="present", settling="closed")
+    return replace(record, stage=None, change=None, reason=reason)
 
 
 def _at_rest(record: LeafRecord) -> LeafRecord:
-    """With nothing left of a run at it, of a stop, or of an earlier landing's fate."""
-    record = replace(_let_go(_unstopped(record)), stage=None, repair=None, restart=None)
-    return replace(record, dropped=False, released=False, reopened=False, gone=False, left_closed=False)
+    """With nothing left of a run at it, or of a stop."""
+    record = replace(record, stage=None, reason="", waiver="none", stop=Stop())
+    return replace(record, queue=replace(record.queue, repair=None), steering=replace(record.steering, restart=None))
 
 
-def _stopped(record: LeafRecord, traces: events.Traces) -> LeafRecord:
-    return replace(_let_go(record), transcript=traces.transcript, worktree=traces.worktree)
+def _wanted(record: LeafRecord) -> LeafRecord:
+    return replace(_unlanded(record), waiver="none")
 
 
-def _unstopped(record: LeafRecord) -> LeafRecord:
-    return replace(record, reason="", next="", redo="", transcript="", worktree="", holds=())
+def _unlanded(record: LeafRecord) -> LeafRecord:
+    """With its next landing still to come."""
+    is_redone = record.presence in ("reopened", "redone")
+    return replace(record, presence="redone" if is_redone else "absent", settling="none")
+
+
+def _without_revert(record: LeafRecord) -> LeafRecord:
+    return replace(record, change=None) if record.reverting else record
 
 
 def _let_go(record: LeafRecord) -> LeafRecord:
-    """Holding no lane and no files."""
-    return replace(record, owner=None, lane=None, lease=None, progress=None, merging=False)
-
-
-def _commit_of(record: LeafRecord) -> str | None:
-    return record.change.commit if record.change else None
+    """Holding no lane, no files and no place on the forge."""
+    return replace(record, claim=Claim(), wait="none")

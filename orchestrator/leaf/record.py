@@ -16,6 +16,27 @@ from orchestrator.planning.footprint import Footprint
 
 State = Literal["waiting", "running", "ready", "landed", "held", "failed", "blocked", "closed", "skipped", "reverted"]
 
+Wait = Literal["none", "approval", "merge"]
+"""What a `ready` leaf waits for on the forge: a person's approval, or the outcome of a merge that we have asked for."""
+
+Waiver = Literal["none", "dropped", "released", "completed"]
+"""Why it need not land: `skip`, `skip --release`, or an issue closed as completed."""
+
+Presence = Literal["absent", "present", "reopened", "redone", "reverted", "gone"]
+"""What has become of its landing.
+
+reopened: it stands, but a person has reopened the issue
+redone:   and since then new work has begun
+gone:     its commit has left the target's history
+"""
+
+Settling = Literal["none", "to_close", "restored", "closed", "to_reopen", "open_again", "to_leave", "left_closed"]
+"""What we owe its issue after a landing or a revert, or have done to it.
+
+restored: to close, since it is open only because of a revert that a person has taken back
+to_leave: to leave closed
+"""
+
 
 class AuthorQuestion(Stored, frozen=True):
     """What an author asked of a person."""
@@ -118,6 +139,79 @@ class Landing(Stored, frozen=True):
         return self.kind != "landed"
 
 
+class Claim(Stored, frozen=True):
+    owner: str | None = None
+    """The process that runs it, or that has it in its merge queue."""
+    lane: int | None = None
+    lease: Footprint | None = None
+    """The files that it holds."""
+    progress: Progress | None = None
+    """Only while it is in a lane."""
+
+
+class Scouting(Stored, frozen=True):
+    footprint: Footprint | None = None
+    size: Size | None = None
+
+
+class Said(Stored, frozen=True):
+    """What agents answered beside a diff."""
+
+    questions: tuple[AuthorQuestion, ...] = ()
+    assumptions: tuple[str, ...] = ()
+    declined: tuple[str, ...] = ()
+    """Their reasons for changing nothing, since it was last implemented."""
+    already_done: AlreadyDone | None = None
+
+
+class ReviewNotes(Stored, frozen=True):
+    findings: tuple[Finding, ...] = ()
+    """The findings of this attempt."""
+    owed: tuple[Finding, ...] = ()
+    """Every finding that was confirmed for its issue since it last landed, in any attempt."""
+    proof: Proof | None = None
+
+
+class QueuePlace(Stored, frozen=True):
+    ready_at: float = 0
+    proposed: str | None = None
+    """The commit that the forge has as ready to merge."""
+    repair: Repair | None = None
+    repairs_used: int = 0
+
+
+class OnTarget(Stored, frozen=True):
+    """Its last landing. See `Landing`."""
+
+    commit: str | None = None
+    written_at: int = 0
+    reverted_by: str | None = None
+    deferred: tuple[int, ...] = ()
+
+
+class Stop(Stored, frozen=True):
+    """What a person needs to go on with a stopped leaf."""
+
+    next: str = ""
+    redo: str = ""
+    """The finished steps that led to its failure, which `replay` runs afresh: a prefix of their names."""
+    holds: tuple[str, ...] = ()
+    transcript: str = ""
+    worktree: str = ""
+
+
+class Steering(Stored, frozen=True):
+    """What `approve` and `replay` have asked for."""
+
+    approved: tuple[str, ...] = ()
+    restart: Restart | None = None
+    replayed: str = ""
+    """The digest of the last `replay`'s options. The same command carries on, and does not rewind again."""
+    note: str = ""
+    models: dict[str, str] = field(default_factory=dict)
+    """By back end."""
+
+
 class LeafRecord(Stored, frozen=True):
     epic: int
     id: int
@@ -127,82 +221,50 @@ class LeafRecord(Stored, frozen=True):
     needs: tuple[int, ...] = ()
     size: Size = "small"
     member: bool = True
-    """False once it has been taken out of the epic."""
+    """False once it has been taken out of the epic, which can happen in any state."""
 
     state: State = "waiting"
+    wait: Wait = "none"
+    waiver: Waiver = "none"
+    presence: Presence = "absent"
+    settling: Settling = "none"
     stage: Stage | None = None
     reason: str = ""
-    owner: str | None = None
-    """The process that runs it, or that has it in its merge queue."""
-    lane: int | None = None
-    lease: Footprint | None = None
-    """The files that it holds."""
-    progress: Progress | None = None
-    """Only while it is in a lane."""
-    scouted: Footprint | None = None
-    scouted_size: Size | None = None
-    touched: tuple[str, ...] = ()
-    flaky: tuple[str, ...] = ()
-    """The tests, or gates with no report, that were both red and green on one tree while it was gated."""
-
-    questions: tuple[AuthorQuestion, ...] = ()
-    assumptions: tuple[str, ...] = ()
-    declined: tuple[str, ...] = ()
-    """What agents gave as their reasons for changing nothing, since it was last implemented."""
-    already_done: AlreadyDone | None = None
 
     tip: str | None = None
     """Where we last put its branch."""
-    findings: tuple[Finding, ...] = ()
-    """The findings of this attempt."""
-    owed: tuple[Finding, ...] = ()
-    """Every finding that was confirmed for its issue since it last landed, in any attempt."""
-    proof: Proof | None = None
+    url: str = ""
+    touched: tuple[str, ...] = ()
+    flaky: tuple[str, ...] = ()
+    """The tests, or gates with no report, that were both red and green on one tree while it was gated."""
     change: Change | None = None
     """Set once it is through review."""
-    ready_at: float = 0
-    proposed: str | None = None
-    """The commit that the forge has as ready to merge."""
-    url: str = ""
-    awaits_approval: bool = False
-    """Whether its pull request needs a person's approval. Without `--watch`, no other process waits for it."""
-    merging: bool = False
-    """Whether the target or the forge has been asked to merge it, and the outcome is not known yet."""
-    repair: Repair | None = None
-    repairs_used: int = 0
 
-    commit: str | None = None
-    written_at: int = 0
-    """See `Landing`."""
-    reverted_by: str | None = None
-    gone: bool = False
-    """Whether it is `reverted` because its commit has left the target's history."""
-    left_closed: bool = False
-    """Whether it is `reverted` and its issue is still closed from the landing."""
-    reopened: bool = False
-    """Whether its issue was reopened, so that `commit` stands and is not enough."""
-    restored: bool = False
-    """Whether a person brought it back after a revert, so that its issue is open only because of that revert."""
-    settled: bool = False
-    """Whether the issue work that follows a landing or a revert is done."""
-    deferred: tuple[int, ...] = ()
+    claim: Claim = Claim()
+    scouting: Scouting = Scouting()
+    said: Said = Said()
+    review: ReviewNotes = ReviewNotes()
+    queue: QueuePlace = QueuePlace()
+    on_target: OnTarget = OnTarget()
+    stop: Stop = Stop()
+    steering: Steering = field(default_factory=Steering)
 
-    redo: str = ""
-    """The finished steps that led to its failure, which `replay` runs afresh: a prefix of their names."""
-    transcript: str = ""
-    worktree: str = ""
-    next: str = ""
-    holds: tuple[str, ...] = ()
-    approved: tuple[str, ...] = ()
-    dropped: bool = False
-    """Skipped by `skip`, not just left to someone who has taken it."""
-    released: bool = False
-    restart: Restart | None = None
-    replayed: str = ""
-    """The digest of the last `replay`'s options. The same command carries on, and does not rewind again."""
-    note: str = ""
-    models: dict[str, str] = field(default_factory=dict)
-    """By back end, the model that `replay` asked for."""
+    @property
+    def dropped(self) -> bool:
+        return self.waiver in ("dropped", "released")
+
+    @property
+    def released(self) -> bool:
+        """Whether its dependents may go on without it."""
+        return self.waiver in ("released", "completed")
+
+    @property
+    def settled(self) -> bool:
+        return self.settling in ("closed", "open_again", "left_closed")
+
+    @property
+    def left_closed(self) -> bool:
+        return self.settling in ("to_leave", "left_closed")
 
     @property
     def reverting(self) -> bool:
@@ -215,9 +277,9 @@ class LeafRecord(Stored, frozen=True):
 
     @property
     def stands(self) -> bool:
-        """Whether `commit` landed it and was on the target when we last looked, with no newer work begun."""
+        """Whether its landing was on the target when we last looked, with no newer work begun."""
         being_reverted = self.state == "ready" and self.reverting
-        return self.state == "landed" or being_reverted or (self.reopened and self.settled)
+        return self.state == "landed" or being_reverted or self.presence == "reopened"
 
     @property
     def has_landed(self) -> bool:
@@ -231,12 +293,12 @@ class LeafRecord(Stored, frozen=True):
 
     @property
     def awaits_answer(self) -> bool:
-        return "question" in self.holds
+        return "question" in self.stop.holds
 
     @property
     def question(self) -> str:
         """The question that holds it, if one does."""
-        return self.questions[-1].text if self.state == "held" and self.awaits_answer else ""
+        return self.said.questions[-1].text if self.state == "held" and self.awaits_answer else ""
 
     def command(self, verb: str) -> str:
         return f"orchestrator {verb} epic-{self.epic} {self.id}"
@@ -244,7 +306,7 @@ class LeafRecord(Stored, frozen=True):
     @property
     def remaining(self) -> tuple[Finding, ...]:
         """Confirmed, and not shown fixed."""
-        return tuple(finding for finding in self.findings if finding.fate == "confirmed")
+        return tuple(finding for finding in self.review.findings if finding.fate == "confirmed")
 
 
 class EpicRecord(Stored, frozen=True):
@@ -257,8 +319,6 @@ class EpicRecord(Stored, frozen=True):
     lanes_label: str = ""
     budget_usd: float | None = None
     budget_tokens: int | None = None
-    budget_flag_usd: float | None = None
-    """The last `--budget` in a journal of format 1. Later ones are kept by `budget_flag`."""
     with_deferred: bool = False
     flaky: tuple[str, ...] = ()
     """The tests and gates that this epic's runs found flaky on the target."""

@@ -1,14 +1,16 @@
 """The table of the lifecycle: for each event, the states in which it may happen, and where it may lead from each.
+Then the values that stand beside the state: with which states each goes, and which events may set it.
 
 `python -m orchestrator.leaf.transitions` prints the manual's state diagram.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from itertools import product
 from typing import get_args
 
 from orchestrator.leaf import events
-from orchestrator.leaf.record import State
+from orchestrator.leaf.record import LeafRecord, Presence, Settling, State, Wait, Waiver
 
 Moves = Mapping[State, tuple[State, ...]]
 
@@ -80,6 +82,89 @@ TRANSITIONS: dict[type[events.LeafEvent], Moves] = {
     events.WorkRemoved: _stay("waiting", "blocked", "failed", "skipped", "closed", "landed", "reverted")
     | {"held": ("held", "failed"), "ready": ("waiting", "landed")},
 }
+
+WAITS: dict[State, tuple[Wait, ...]] = {"ready": ("approval", "merge")}
+
+WAIVERS: dict[State, tuple[Waiver, ...]] = {
+    "skipped": ("dropped", "released"),
+    "reverted": ("dropped", "released"),
+    "closed": ("dropped", "released", "completed"),
+}
+
+_Pairs = list[tuple[Presence, Settling]]
+# A landing is `present` with nothing to settle while its revert is under way.
+_AT_WORK: _Pairs = [("absent", "none"), ("redone", "none"), ("present", "none")]
+_TAKEN_BACK: list[Presence] = ["reverted", "gone"]
+_AFTER_REVERT: list[Settling] = ["to_reopen", "open_again", "to_leave", "left_closed"]
+_AFTER_CLOSING: list[Settling] = ["none", "closed"]
+
+LANDINGS: dict[State, _Pairs] = {
+    "waiting": _AT_WORK,
+    "blocked": _AT_WORK,
+    "running": _AT_WORK,
+    "ready": _AT_WORK,
+    "failed": _AT_WORK,
+    "held": [*_AT_WORK, ("reopened", "closed")],
+    "skipped": [*_AT_WORK, ("reopened", "closed")],
+    "landed": [("present", "to_close"), ("present", "restored"), ("present", "closed")],
+    "reverted": [*product(_TAKEN_BACK, _AFTER_REVERT)],
+    "closed": [*_AT_WORK, *product(_TAKEN_BACK, _AFTER_CLOSING)],
+}
+
+SETTLED: dict[Settling, Settling] = {
+    "to_close": "closed",
+    "restored": "closed",
+    "to_reopen": "open_again",
+    "to_leave": "left_closed",
+}
+"""Where `Settled` leads."""
+
+REOPENED: dict[Settling, Settling] = {"to_leave": "to_reopen", "left_closed": "open_again"}
+"""Where `IssueReopened` leads a reverted leaf."""
+
+SET_BY: dict[Wait | Waiver | Presence | Settling, tuple[type[events.LeafEvent], ...]] = {
+    "approval": (events.StandingRead,),
+    "merge": (events.MergeBegun,),
+    "dropped": (events.Skipped,),
+    "released": (events.Skipped, events.IssueClosed),
+    "completed": (events.IssueClosed, events.FoundDone),
+    "present": (events.Landed, events.IssueClosed, events.RevertQueued, events.RevertFailed, events.WorkRemoved),
+    "reopened": (events.IssueReopened,),
+    "redone": (events.Rewound, events.Retried, events.Approved, events.GivenBack),
+    "reverted": (events.Undone, events.CheckLost),
+    "gone": (events.Undone,),
+    "to_close": (events.Landed,),
+    "restored": (events.Landed,),
+    "closed": (events.Settled, events.IssueClosed, events.IssueReopened, events.RevertFailed, events.WorkRemoved),
+    "to_reopen": (events.Undone, events.CheckLost, events.IssueReopened),
+    "open_again": (events.Settled, events.Undone, events.IssueReopened),
+    "to_leave": (events.Undone, events.CheckLost),
+    "left_closed": (events.Settled,),
+}
+"""Any event may clear a value, to `none` or `absent`, if the state that it leads to allows that."""
+
+
+def impossibility(record: LeafRecord) -> str:
+    """The values of a record that do not go together, if there are any."""
+    if record.wait not in ("none", *WAITS.get(record.state, ())):
+        return f"{record.state} with {record.wait}"
+    if record.waiver not in ("none", *WAIVERS.get(record.state, ())):
+        return f"{record.state} with {record.waiver}"
+    if (record.presence, record.settling) not in LANDINGS[record.state]:
+        return f"{record.state} with {record.presence} and {record.settling}"
+    return ""
+
+
+def objection(before: LeafRecord, event: events.LeafEvent, after: LeafRecord) -> str:
+    """What this event has led to that the tables forbid, if anything."""
+    if after.state not in TRANSITIONS[type(event)][before.state]:
+        return after.state
+    for name in ("wait", "waiver", "presence", "settling"):
+        value = getattr(after, name)
+        if value != getattr(before, name) and value in SET_BY and not isinstance(event, SET_BY[value]):
+            return str(value)
+    return impossibility(after)
+
 
 # Git and the issue outrank the record, so these come in nearly any state, and their arrows would hide the others.
 _FROM_OUTSIDE = (events.Landed, events.Undone, events.IssueClosed, events.Skipped, events.FoundDone, events.CheckLost)

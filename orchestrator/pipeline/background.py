@@ -63,17 +63,17 @@ async def _read_umbrellas(run: RunContext, numbers: list[int]) -> dict[int, str]
 
 def _blockers(git: Git, needed: list[LeafRecord]) -> tuple[Background, ...]:
     """The latest to land are told in full, and the others by their titles."""
-    done = [record for record in needed if record.stands or record.already_done]
-    done.sort(key=lambda record: -record.written_at)
+    done = [record for record in needed if record.stands or record.said.already_done]
+    done.sort(key=lambda record: -record.on_target.written_at)
     told = [Background(record.id, fit(_what_landed(git, record), _BLOCKER_CHARS)) for record in done[:_BLOCKERS]]
     return (*told, *(Background(record.id, record.title) for record in done[_BLOCKERS:]))
 
 
 def _what_landed(git: Git, record: LeafRecord) -> str:
-    if record.already_done:
-        return f"{record.title}\n\nIt needed no change: {record.already_done.claim}"
+    if record.said.already_done:
+        return f"{record.title}\n\nIt needed no change: {record.said.already_done.claim}"
     log = ["log", "-1", "--ignore-missing", "--no-show-signature", "--format=%B"]
-    if not record.commit or not (message := git.run(*log, record.commit, "--")):
+    if not record.on_target.commit or not (message := git.run(*log, record.on_target.commit, "--")):
         return record.title
-    files = record.touched or git.changed(git.full_id(f"{record.commit}^"), record.commit)
-    return f"{_TRAILER.sub('', message).strip()}\n\nCommit {record.commit[:12]} changed: {', '.join(files)}"
+    files = record.touched or git.changed(git.full_id(f"{record.on_target.commit}^"), record.on_target.commit)
+    return f"{_TRAILER.sub('', message).strip()}\n\nCommit {record.on_target.commit[:12]} changed: {', '.join(files)}"

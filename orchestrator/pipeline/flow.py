@@ -28,7 +28,7 @@ async def take_up(work: Work, *, merging: bool) -> None:
     run, record = work.run, work.record
     brief = await read_issue(run, record.id)
     if not record.change:
-        refuse_untrusted(brief.issue, record.approved)
+        refuse_untrusted(brief.issue, record.steering.approved)
     if unscouted(run, record):
         await work.enter(Stage.SCOUT)
         work.apply(await scout(run, brief))
@@ -61,9 +61,11 @@ async def _go_on(work: Work, change: Change) -> tuple[Change, LeafDraft]:
     """With a change that is through review, and may need a repair."""
     record = work.record
     work.reach(change.base)
-    draft = LeafDraft(change.commit, bool(change.trace.get("changes_behaviour")), record.findings, record.proof)
-    if record.repair:
-        return await repair(work, change, draft, record.repair)
+    draft = LeafDraft(
+        change.commit, bool(change.trace.get("changes_behaviour")), record.review.findings, record.review.proof
+    )
+    if record.queue.repair:
+        return await repair(work, change, draft, record.queue.repair)
     return change, draft
 
 

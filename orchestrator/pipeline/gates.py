@@ -54,7 +54,9 @@ async def _owe_new_flakes(work: Work, name: str, commit: str, tree: str) -> None
     run, due_round = work.run, (round_of(name) or 0) + 1
     for gate in gates_with_reports(run.settings):
         red_before = was_red(run, work.base, tree)
-        found = await find_flakes(work.inquiry({}), commit, gate, red_before, work.record.owed, work.record.touched[0])
+        found = await find_flakes(
+            work.inquiry({}), commit, gate, red_before, work.record.review.owed, work.record.touched[0]
+        )
         note_flakes(run, None, found.on_base, on_target=True)
         for finding in found.findings:
             work.apply(events.FindingsOwed((structs.replace(finding, due_round=due_round),)))

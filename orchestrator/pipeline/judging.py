@@ -33,7 +33,7 @@ async def with_proof(work: Work, draft: LeafDraft, context: dict[str, Any]) -> L
         return draft
     was_fixing = work.stage == Stage.FIX
     await work.enter(Stage.PROVE)
-    was_unproven = proof_findings.says_unproven([*work.record.owed, *draft.findings])
+    was_unproven = proof_findings.says_unproven([*work.record.review.owed, *draft.findings])
     start = work.start
     claim = ProofClaim(start.is_bug, draft.changes_behaviour, start.reproductions, was_unproven, work.repairing)
     proof = await prove(work.inquiry(context), draft.commit, gate, claim, draft.proof)

@@ -72,7 +72,7 @@ async def repair(work: Work, change: Change, draft: LeafDraft, need: Repair) -> 
     scopes = await _unreviewed(work, name, change, need, draft.commit, is_remade)
     draft = await _review(work, name, change, need, draft, scopes, context)
     draft = await with_proof(work, draft, context)
-    checked, owed = change.checked, unanswered(work.record.owed, draft.findings)
+    checked, owed = change.checked, unanswered(work.record.review.owed, draft.findings)
     if scopes or owed or stale(draft.findings, checked):
         # An edit may undo a fix, so what was shown fixed is checked again.
         draft = await verify(work, name, draft, stale(draft.findings, draft.commit), work.base, context)

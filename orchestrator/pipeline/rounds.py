@@ -49,7 +49,7 @@ async def review_and_fix(work: Work, draft: LeafDraft) -> LeafDraft:
 
 def _owed(work: Work, draft: LeafDraft, *, due_by: int) -> list[Finding]:
     """Taking one up before its round would change the inputs of a fix that is paid for."""
-    return [debt for debt in unanswered(work.record.owed, draft.findings) if 0 < debt.due_round <= due_by]
+    return [debt for debt in unanswered(work.record.review.owed, draft.findings) if 0 < debt.due_round <= due_by]
 
 
 async def _mend(work: Work, number: int, draft: LeafDraft, to_fix: list[Finding]) -> LeafDraft:

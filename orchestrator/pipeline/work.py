@@ -40,7 +40,7 @@ class Work:
 
     @property
     def progress(self) -> Progress:
-        return self.record.progress or Progress()
+        return self.record.claim.progress or Progress()
 
     @property
     def base(self) -> str:
@@ -48,7 +48,7 @@ class Work:
 
     @property
     def repairing(self) -> bool:
-        return self.record.repair is not None
+        return self.record.queue.repair is not None
 
     async def begin(self, start: Start) -> None:
         self.start = start
@@ -74,9 +74,13 @@ class Work:
     def inquiry(self, context: Mapping[str, Any], proof: Proof | None = None) -> Inquiry:
         """What every agent of this leaf is told."""
         run, record = self.run, self.record
-        values = self._issue_values | {"note": record.note, "questions": record.questions}
-        values |= {"assumptions": record.assumptions, "declined": record.declined, "proof": tuple(proof_lines(proof))}
-        return Inquiry(run.steps, run.workflow, self.base, self.place, values, context, record.models)
+        values = self._issue_values | {"note": record.steering.note, "questions": record.said.questions}
+        values |= {
+            "assumptions": record.said.assumptions,
+            "declined": record.said.declined,
+            "proof": tuple(proof_lines(proof)),
+        }
+        return Inquiry(run.steps, run.workflow, self.base, self.place, values, context, record.steering.models)
 
     async def ask(
         self,
@@ -103,7 +107,7 @@ class Work:
 
     def _footprint(self) -> tuple[str, ...]:
         planned = self.run.survey.epic.leaves.get(self.leaf)
-        footprint = (planned and planned.footprint) or self.record.scouted
+        footprint = (planned and planned.footprint) or self.record.scouting.footprint
         return (*sorted(footprint.paths), *footprint.patterns) if footprint else ()
 
     async def join(self, name: str, ours: str, theirs: str) -> Joined:

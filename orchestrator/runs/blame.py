@@ -87,7 +87,7 @@ async def _absolve(run: RunContext, record: LeafRecord) -> None:
         if run.store.get(record.id).state != "failed":
             return
         _forget_failed_steps(run, record.id)
-        run.store.apply(record.id, events.Retried(events.Wishes(record.replayed), land_afresh=False))
+        run.store.apply(record.id, events.Retried(events.Wishes(record.steering.replayed), land_afresh=False))
     run.tell(record.id, "paused", "no longer failed: another leaf met the same refusal")
 
 

@@ -1,18 +1,19 @@
 """`--budget` binds every later command on its epic, until another is given or `[limits] budget_usd` changes."""
 
+from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from orchestrator.core.errors import UsageError
 from orchestrator.core.settings import Project
 from orchestrator.core.stored import Stored
 from orchestrator.engine.journal import Journal
-from orchestrator.runs.store import Store, run_name
+from orchestrator.runs.store import run_name
 
 
 class BudgetFlag(Stored, frozen=True):
     usd: float | None
-    setting_usd: float | None
-    """The setting that it was given beside."""
+    setting_usd: float | UnsetType | None = UNSET
+    """The setting that it was given beside. Where that is not known, the flag binds."""
 
 
 def binding_flag(project: Project, epic: int, given: float | None) -> BudgetFlag:
@@ -20,10 +21,10 @@ def binding_flag(project: Project, epic: int, given: float | None) -> BudgetFlag
     if given is not None:
         return BudgetFlag(given, setting)
     with Journal(project.state_dir, write=False) as journal:
-        last, record = journal.fact(_key(epic), BudgetFlag), Store(journal, epic).epic()
-    if last is None:
-        return BudgetFlag(record.budget_flag_usd if record else None, setting)
-    return last if last.setting_usd == setting else BudgetFlag(None, setting)
+        last = journal.fact(_key(epic), BudgetFlag)
+    if last and last.setting_usd in (setting, UNSET):
+        return BudgetFlag(last.usd, setting)
+    return BudgetFlag(None, setting)
 
 
 def remember_flag(journal: Journal, epic: int, flag: BudgetFlag) -> None:

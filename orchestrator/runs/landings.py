@@ -48,18 +48,22 @@ class Landings:
             if record is None or is_reused(record, leaf):
                 record = LeafRecord(epic.number, number)
             landing = self._of_leaf(head, leaf, record)
-            is_earlier = landing is not None and landing.written_at < record.written_at
-            done = record.already_done or _note_for(notes.get(number), leaf.identity)
+            is_earlier = landing is not None and landing.written_at < record.on_target.written_at
+            done = record.said.already_done or _note_for(notes.get(number), leaf.identity)
             if done and (landing is None or landing.reverted):
                 is_held = self._has_work_of(head, done.commit)
                 found[number] = Landing("already_done" if is_held else "check_lost", done.commit, done=done)
-            elif record.commit and (record.stands or record.gone) and (landing is None or is_earlier):
-                missing[number] = Landing("gone", record.commit, record.written_at)
+            elif (
+                record.on_target.commit
+                and (record.stands or record.presence == "gone")
+                and (landing is None or is_earlier)
+            ):
+                missing[number] = Landing("gone", record.on_target.commit, record.on_target.written_at)
             elif landing:
                 found[number] = landing
-            elif record.commit and record.reverted_by and record.state == "reverted":
-                if copied := self._landing_of_copy(head, number, record.commit):
-                    found[number] = replace(copied, written_at=record.written_at)
+            elif record.on_target.commit and record.on_target.reverted_by and record.state == "reverted":
+                if copied := self._landing_of_copy(head, number, record.on_target.commit):
+                    found[number] = replace(copied, written_at=record.on_target.written_at)
             elif _is_closed_for_no_known_reason(leaf, record):
                 unexplained[number] = leaf
         for number, commit in self._former_commits(head, unexplained).items():
@@ -152,8 +156,12 @@ class Landings:
     def _in_journal(self, numbers: Collection[int]) -> dict[int, str]:
         with Journal(self._project.state_dir, write=False) as journal:
             records = [record for number in numbers for record in Store(journal, 0).in_other_epics(number)]
-        self._let_go |= {record.id for record in records if record.released and record.reverted_by}
-        return {record.id: record.commit for record in records if record.commit and (record.stands or record.gone)}
+        self._let_go |= {record.id for record in records if record.released and record.on_target.reverted_by}
+        return {
+            record.id: record.on_target.commit
+            for record in records
+            if record.on_target.commit and (record.stands or record.presence == "gone")
+        }
 
 
 def _is_mark_of(mark: Mark, issue: Issue | Leaf) -> bool:
@@ -168,4 +176,4 @@ def _note_for(note: AlreadyDone | None, identity: str) -> AlreadyDone | None:
 
 def _is_closed_for_no_known_reason(leaf: Leaf, record: LeafRecord) -> bool:
     is_closed = leaf.state == "closed" or (record.state == "closed" and record.released)
-    return is_closed and not (record.commit or record.reverted_by or record.dropped)
+    return is_closed and not (record.on_target.commit or record.on_target.reverted_by or record.dropped)

@@ -52,7 +52,7 @@ async def reconcile_all(run: RunContext) -> None:
         title, target, repo = survey.epic.title, run.target.name, run.forge.repo
         run.store.change_epic(lambda epic: replace(epic, title=title, target=target, repo=repo))
     for record in run.store.all().values():
-        if record.state == "ready" and record.reverted_by:
+        if record.state == "ready" and record.on_target.reverted_by:
             await _start_over_if_pruned(run, record)
 
 
@@ -75,7 +75,7 @@ def _has_moved_on(before: LeafRecord | None, now: LeafRecord) -> bool:
     """Whether a landing or a revert was recorded while we read git, so that our reading may be the older one."""
 
     def standing(record: LeafRecord) -> object:
-        return record.stands, record.commit, record.reverted_by, record.settled
+        return record.stands, record.on_target.commit, record.on_target.reverted_by, record.settled
 
     return before is None or standing(before) != standing(now)
 

@@ -44,7 +44,7 @@ class Store:
     def own(self, leaf: int) -> LeafRecord:
         """A record that this process has in hand."""
         record = self.get(leaf)
-        if record.owner != self._journal.owner or record.state not in ("running", "ready"):
+        if record.claim.owner != self._journal.owner or record.state not in ("running", "ready"):
             raise Steered
         return record
 
@@ -53,8 +53,8 @@ class Store:
 
     def leases_elsewhere(self) -> list[LeafRecord]:
         """Other epics' leaves that hold files: those handed off, and those that a live process has in hand."""
-        records = self._read("epic != ? AND json_extract(record, '$.lease') IS NOT NULL", self._epic)
-        return [record for record in records if record.state == "ready" or self._journal.alive(record.owner)]
+        records = self._read("epic != ? AND json_extract(record, '$.claim.lease') IS NOT NULL", self._epic)
+        return [record for record in records if record.state == "ready" or self._journal.alive(record.claim.owner)]
 
     def apply(self, leaf: int, *events: LeafEvent) -> LeafRecord:
         """All of these events or none. The first event of a leaf makes its record."""
@@ -84,7 +84,7 @@ class Store:
 
     def _living(self, record: LeafRecord) -> LeafRecord:
         """A leaf whose process has died is waiting, whatever was written last. It keeps its files."""
-        if record.state == "running" and not self._journal.alive(record.owner):
+        if record.state == "running" and not self._journal.alive(record.claim.owner):
             reason = f"interrupted at {record.stage}; `orchestrator wave {run_name(record.epic)}` carries on"
             return transition(record, Paused(reason))
         return record

@@ -25,8 +25,8 @@ def board(records: Records, elsewhere: Iterable[LeafRecord] = ()) -> Board:
         stopped=why,
         # A leaf may be in two epics.
         active=frozenset(record.id for record in (*others, *in_hand)),
-        held={record.id: record.lease for record in (*others, *records.values()) if record.lease},
-        footprints={record.id: record.scouted for record in ours if record.scouted},
+        held={record.id: record.claim.lease for record in (*others, *records.values()) if record.claim.lease},
+        footprints={record.id: record.scouting.footprint for record in ours if record.scouting.footprint},
     )
 
 

@@ -38,7 +38,7 @@ def reconcile(record: LeafRecord, seen: Sighting) -> Reconciled:
     result = Reconciled((), record)
     if is_reused(record, leaf):
         result = result.after(events.NumberReused())
-    size = leaf.size if leaf.size_declared else result.record.scouted_size or leaf.size
+    size = leaf.size if leaf.size_declared else result.record.scouting.size or leaf.size
     result = result.after(events.Listed(leaf.title, leaf.identity, tuple(sorted(leaf.needs)), size))
     result = result.after(on_target(result.record, landing, leaf.state))
     return result.after(_of_issue(result.record, leaf.state, landing))
@@ -65,46 +65,52 @@ def _of_check(record: LeafRecord, done: AlreadyDone, issue: IssueState, *, is_he
     if record.state in ("running", "ready", "landed") or issue == "not_planned":
         return None
     if is_held:
-        is_news = record.state == "reverted" or (record.already_done is None and record.stage is None)
+        is_news = record.state == "reverted" or (record.said.already_done is None and record.stage is None)
         return events.FoundDone(done) if is_news else None
-    return None if record.reverted_by == done.commit else events.CheckLost(done, leave_closed=issue != "open")
+    if record.on_target.reverted_by == done.commit:
+        return None
+    return events.CheckLost(done, "to_reopen" if issue == "open" else "to_leave")
 
 
 def _standing(record: LeafRecord, landing: Landing) -> LeafEvent | None:
-    is_known = (landing.commit, landing.written_at) == (record.commit, record.written_at)
-    if is_known and (record.stands or record.reopened):
+    last = record.on_target
+    is_known = (landing.commit, landing.written_at) == (last.commit, last.written_at)
+    if is_known and (record.stands or record.presence == "redone"):
         return None
     if record.stands:
         return events.Rebased(landing)
-    if record.reopened:
-        is_later = record.merging or landing.written_at > record.written_at
-        is_new_work = record.has_work and is_later and landing.commit != record.commit
+    if record.presence == "redone":
+        is_later = record.wait == "merge" or landing.written_at > last.written_at
+        is_new_work = record.has_work and is_later and landing.commit != last.commit
         return events.Landed(landing) if is_new_work else events.Rebased(landing)
     # An earlier landing of the issue does not make up for a later one that was taken away.
-    return events.Landed(landing) if landing.written_at >= record.written_at else None
+    return events.Landed(landing) if landing.written_at >= last.written_at else None
 
 
 def _taken_back(record: LeafRecord, landing: Landing, issue: IssueState) -> LeafEvent | None:
-    is_same = landing.commit == record.reverted_by or landing.written_at <= record.written_at
-    if not record.stands and is_same and (record.reverted_by or record.reopened):
-        renamed = (landing.commit, landing.written_at) != (record.reverted_by, record.written_at)
-        return events.Rebased(landing) if renamed and record.reverted_by else None
-    is_known = record.commit is not None or record.has_work
+    last = record.on_target
+    is_same = landing.commit == last.reverted_by or landing.written_at <= last.written_at
+    if not record.stands and is_same and (last.reverted_by or record.presence == "redone"):
+        renamed = (landing.commit, landing.written_at) != (last.reverted_by, last.written_at)
+        return events.Rebased(landing) if renamed and last.reverted_by else None
+    is_known = last.commit is not None or record.has_work
     if landing.kind == "reverted":
         # Our revert from before this journal has had its issue reopened already.
-        return events.Undone(landing, settled=not is_known)
+        return events.Undone(landing, "to_reopen" if is_known else "open_again")
     if landing.kind == "gone":
         # We do not reopen it, because a person's reopening is how they ask for it again.
-        return events.Undone(landing, leave_closed=record.settled or issue != "open")
-    # Without a record, we cannot tell our own closing from a person's after the revert.
-    return events.Undone(landing, leave_closed=issue == "not_planned" or (issue == "closed" and not is_known))
+        stays_closed = record.settled or issue != "open"
+    else:
+        # Without a record, we cannot tell our own closing from a person's after the revert.
+        stays_closed = issue == "not_planned" or (issue == "closed" and not is_known)
+    return events.Undone(landing, "to_leave" if stays_closed else "to_reopen")
 
 
 def _of_issue(record: LeafRecord, issue: IssueState, landing: Landing | None) -> LeafEvent | None:
     if record.state == "running" or (record.state == "ready" and record.reverting):
         return None
     if record.state == "landed":
-        is_ours_to_close = not record.settled and (record.has_work or record.restored)
+        is_ours_to_close = record.settling == "restored" or (record.settling == "to_close" and record.has_work)
         return events.IssueReopened() if issue == "open" and not is_ours_to_close else None
     if record.state == "reverted":
         if issue == "open":
@@ -116,5 +122,5 @@ def _of_issue(record: LeafRecord, issue: IssueState, landing: Landing | None) ->
     if record.state == "closed":
         if landing and landing.done:
             return events.IssueReopened()
-        return events.Undone(landing, settled=True) if landing and landing.reverted else events.IssueReopened()
+        return events.Undone(landing, "open_again") if landing and landing.reverted else events.IssueReopened()
     return events.GivenBack() if record.state == "skipped" and not record.dropped else None

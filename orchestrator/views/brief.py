@@ -67,19 +67,19 @@ def verdict_of(row: LeafRecord, verdicts: Mapping[int, LeafVerified]) -> LeafVer
     verdict = verdicts.get(row.id)
     if verdict is None or row.state not in ("landed", "closed"):
         return None
-    return verdict if verdict.commit == row.commit or row.written_at < verdict.at else None
+    return verdict if verdict.commit == row.on_target.commit or row.on_target.written_at < verdict.at else None
 
 
 def _stops(row: LeafRecord) -> Iterator[Need]:
     if row.question:
-        yield Need(row, "question", row.question, row.next, row.question)
+        yield Need(row, "question", row.question, row.stop.next, row.question)
     elif row.state in ("held", "failed", "reverted") and not row.dropped:
-        text = "\n".join([row.reason, *(said for said in row.declined if said[:100] not in row.reason)])
+        text = "\n".join([row.reason, *(said for said in row.said.declined if said[:100] not in row.reason)])
         public = (
             row.reason if row.state == "reverted" else f"it stopped at {row.stage or 'the start'}; `status` says why"
         )
-        yield Need(row, row.state, text, row.next, public)
-    elif row.state == "ready" and row.awaits_approval:
+        yield Need(row, row.state, text, row.stop.next, public)
+    elif row.state == "ready" and row.wait == "approval":
         yield Need(row, "approval", row.reason, row.url, "its pull request waits for an approval")
     elif row.state == "landed" and row.reason:
         yield Need(row, "failed", row.reason, row.command("revert"), "it could not be reverted")
@@ -95,13 +95,21 @@ def _doubts(row: LeafRecord, verdict: LeafVerified | None, done: set[int]) -> It
         command = take_deferred if verdict.follow_up else row.command("revert" if row.state == "landed" else "logs")
         # One with no follow-up is a matter of security in a public repository.
         yield Need(row, "verify", f"{text}: {verdict.reason}", command, text if verdict.follow_up else None)
-    if row.state == "landed" and row.remaining and not (row.deferred and done.issuperset(row.deferred)):
-        where = f", deferred to {', '.join(f'#{number}' for number in row.deferred)}" if row.deferred else ""
+    if (
+        row.state == "landed"
+        and row.remaining
+        and not (row.on_target.deferred and done.issuperset(row.on_target.deferred))
+    ):
+        where = (
+            f", deferred to {', '.join(f'#{number}' for number in row.on_target.deferred)}"
+            if row.on_target.deferred
+            else ""
+        )
         listed = "; ".join(f"{finding.title} ({finding.severity}, {finding.file})" for finding in row.remaining)
         text = f"it landed with {counted(len(row.remaining), 'finding')} unfixed{where}: {listed}"
-        yield Need(row, "unfixed", "\n".join([text, *row.declined]), take_deferred, text)
-    if row.assumptions and row.state != "reverted" and not row.dropped:
-        text = "\n".join(map(one_line, row.assumptions))
+        yield Need(row, "unfixed", "\n".join([text, *row.said.declined]), take_deferred, text)
+    if row.said.assumptions and row.state != "reverted" and not row.dropped:
+        text = "\n".join(map(one_line, row.said.assumptions))
         yield Need(row, "assumed", text, row.command("diff" if row.touched else "logs"), text)
     if row.flaky:
         text = f"both red and green on one tree: {', '.join(row.flaky)}"
@@ -125,12 +133,12 @@ def evidence(row: LeafRecord, verdicts: Mapping[int, LeafVerified]) -> list[str]
     """Why a landed leaf can be believed, or not, in a few words each."""
     lines = []
     if row.change:
-        fates = Counter(finding.fate for finding in row.findings)
+        fates = Counter(finding.fate for finding in row.review.findings)
         told = {"fixed": fates["fixed"], "refuted": fates["refuted"], "unfixed": fates["confirmed"]}
         found = ", ".join(f"{count} {fate}" for fate, count in told.items() if count)
         if by_run := len(reproduced(row)):
             found += f" ({by_run} reproduced)"
-        proof = [headline(row.proof)] if row.proof else []
+        proof = [headline(row.review.proof)] if row.review.proof else []
         lines += ["gates green", *proof, f"review: {found or 'no serious finding'}"]
     if verdict := verdict_of(row, verdicts):
         lines.append(f"verify: {_VERDICT_WORDS[verdict.holds]}")

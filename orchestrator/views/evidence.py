@@ -41,7 +41,10 @@ def headline(proof: Proof) -> str:
 
 def lines(row: LeafRecord) -> list[str]:
     """The Evidence section of a pull request or a report."""
-    return [*proof_lines(row.proof), *(line for finding in row.findings for line in _finding_lines(finding))]
+    return [
+        *proof_lines(row.review.proof),
+        *(line for finding in row.review.findings for line in _finding_lines(finding)),
+    ]
 
 
 def _finding_lines(finding: Finding) -> Iterator[str]:
@@ -86,7 +89,7 @@ def reproduced(row: LeafRecord) -> list[dict[str, str]]:
     """The findings that a run confirmed."""
     return [
         {"title": finding.title, "fate": finding.fate, "command": finding.reproduction.command}
-        for finding in row.findings
+        for finding in row.review.findings
         if finding.reproduction
     ]
 

@@ -24,7 +24,7 @@ def frame(status: Status, events: list[Event], lenses: Sequence[str], now: float
     for width in (7, 6, None):
         grid.add_column(width=width, no_wrap=True, overflow="ellipsis", ratio=None if width else 1)
     grid.expand = True
-    running = {row.lane: row for row in rows if row.state == "running"}
+    running = {row.claim.lane: row for row in rows if row.state == "running"}
     for lane in sorted({*range(1, status.epic.lanes + 1), *filter(None, running)}):
         if row := running.get(lane):
             grid.add_row(Text(f"lane {lane}", "blue"), f"#{row.id}", Text(one_line(row.title), "bold"))
@@ -33,7 +33,7 @@ def frame(status: Status, events: list[Event], lenses: Sequence[str], now: float
             grid.add_row(Text(f"lane {lane}", "dim"), "", Text("free", "dim"))
     last = {event.leaf: event for event in events if event.kind in ("gating", "gated", "cancelled", "ready")}
     gating_since = {leaf: event.at for leaf, event in last.items() if event.kind == "gating"}
-    queue = sorted((row for row in rows if row.state == "ready"), key=lambda row: row.ready_at)
+    queue = sorted((row for row in rows if row.state == "ready"), key=lambda row: row.queue.ready_at)
     others = [row for state in ("failed", "held", "waiting", "blocked") for row in rows if row.state == state]
     listed, room = queue + others, max(2, height - grid.row_count - 6)
     for row in listed[: room if len(listed) <= room else room - 1]:

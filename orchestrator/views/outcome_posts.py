@@ -8,12 +8,12 @@ _QUOTE_CHARS = 20_000
 
 
 def question(record: LeafRecord) -> tuple[str, str]:
-    text = record.questions[-1].text
+    text = record.said.questions[-1].text
     how = (
         "Someone with write access can answer in a comment here, and the next wave takes the issue up. "
         f'Or run `{record.command("replay")} --note "YOUR ANSWER"`.'
     )
-    key = f"question:{digest([text, len(record.questions)])[:12]}"
+    key = f"question:{digest([text, len(record.said.questions)])[:12]}"
     return key, f"The agent that works on this issue has a question:\n\n{quoted(text)}\n\n{how}"
 
 

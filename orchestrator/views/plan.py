@@ -70,11 +70,13 @@ def mermaid(plan: Plan) -> str:
 def _leaf(plan: Plan, n: int) -> list[str]:
     row, files = plan.rows[n], plan.files[n]
     more = f" and {len(files) - _SHOWN_FILES} more" if len(files) > _SHOWN_FILES else ""
-    unknown = "none found, so it runs alone" if row.scouted else "none named, so a scout estimates them"
+    unknown = "none found, so it runs alone" if row.scouting.footprint else "none named, so a scout estimates them"
     standing = row.reason if row.state == "waiting" else ": ".join(filter(None, [row.state, row.reason]))
     details = [standing]
     if row.state not in ("landed", "closed"):
-        named = files or plan.epic.leaves[n].footprint or (row.scouted and not row.scouted.everything)
+        named = (
+            files or plan.epic.leaves[n].footprint or (row.scouting.footprint and not row.scouting.footprint.everything)
+        )
         shown = ", ".join(files[:_SHOWN_FILES]) + more or "new ones"
         details += plan.epic.leaves[n].sources
         details.append(f"files: {shown} (from {_files_source(plan, n)})" if named else f"files: {unknown}")
@@ -88,4 +90,4 @@ def _sources(plan: Plan, n: int) -> list[str]:
 
 
 def _files_source(plan: Plan, n: int) -> str:
-    return plan.epic.leaves[n].files_source or ("the scout" if plan.rows[n].scouted else "")
+    return plan.epic.leaves[n].files_source or ("the scout" if plan.rows[n].scouting.footprint else "")

@@ -31,17 +31,20 @@ def pull_request(row: LeafRecord) -> str:
     assert row.change
     change = row.change
     if change.revert:
-        return f"Undoes {row.commit}, which landed #{row.id} of epic #{row.epic}."
+        return f"Undoes {row.on_target.commit}, which landed #{row.id} of epic #{row.epic}."
     summary = change.trace.get("summary", "This work was taken over from its branch, so it has no decision trace.")
     trace = [f"**{label}:** {_line(_text(change.trace[key]))}" for key, label in TRACE.items() if key in change.trace]
-    sections = {"Look closely at": list(map(_line, change.cautions)), "Assumptions": list(map(_line, row.assumptions))}
-    answered = (asked for asked in row.questions if asked.answer)
+    sections = {
+        "Look closely at": list(map(_line, change.cautions)),
+        "Assumptions": list(map(_line, row.said.assumptions)),
+    }
+    answered = (asked for asked in row.said.questions if asked.answer)
     sections["Questions"] = [_line(f"{asked.text} Answer: {asked.answer}") for asked in answered]
     sections["Evidence"] = list(map(_line, evidence.lines(row)))
     sections["Decision trace"] = trace
-    sections["Left unchanged"] = list(map(_line, row.declined))
+    sections["Left unchanged"] = list(map(_line, row.said.declined))
     for fate, heading in _FATES.items():
-        sections[f"Review: {heading.lower()}"] = [headline(f) for f in row.findings if f.fate == fate]
+        sections[f"Review: {heading.lower()}"] = [headline(f) for f in row.review.findings if f.fate == fate]
     sections["Flaky: both red and green on one tree"] = list(map(_line, row.flaky))
     sections["Repairs at landing"] = list(map(_line, change.repairs))
     lists = [f"## {name}\n\n" + "\n".join(f"- {item}" for item in items) for name, items in sections.items() if items]
@@ -51,7 +54,7 @@ def pull_request(row: LeafRecord) -> str:
 def commit_body(row: LeafRecord) -> str:
     assert row.change
     if row.change.revert:
-        return f"This reverts commit {row.commit}."
+        return f"This reverts commit {row.on_target.commit}."
     trace = row.change.trace
     parts = [trace.get("summary", ""), f"Root cause: {trace['root_cause']}" if trace.get("root_cause") else ""]
     parts += [f"Deferred: {one_line(finding.title)} ({one_line(finding.file)})" for finding in row.remaining]
@@ -60,7 +63,7 @@ def commit_body(row: LeafRecord) -> str:
 
 def deferred_issue(row: LeafRecord, parent: int) -> Draft:
     """One sibling for all that remains. It declares the files that the leaf touched, which are known to be real."""
-    parts = [f"Deferred from #{row.id}, which landed in {row.commit} with these confirmed findings open."]
+    parts = [f"Deferred from #{row.id}, which landed in {row.on_target.commit} with these confirmed findings open."]
     for finding in row.remaining:
         said = [finding.told["detail"], f"Suggestion: {finding.suggestion}" if finding.suggestion else ""]
         said.append(f"After the last fix: {finding.proof}" if finding.proof else "")
@@ -74,7 +77,7 @@ def deferred_issue(row: LeafRecord, parent: int) -> Draft:
 
 
 def delivery(epic: int, rows: Iterable[LeafRecord]) -> str:
-    landed = [f"- #{row.id} {_line(row.title)} ({row.commit})" for row in rows if row.state == "landed"]
+    landed = [f"- #{row.id} {_line(row.title)} ({row.on_target.commit})" for row in rows if row.state == "landed"]
     return fit("\n".join([f"The leaves of epic #{epic}, each gated and reviewed before it landed here.", "", *landed]))
 
 

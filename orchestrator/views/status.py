@@ -44,7 +44,7 @@ class Status:
 
     @property
     def already_done(self) -> list[LeafRecord]:
-        return [row for row in self.leaves if row.state == "closed" and row.already_done]
+        return [row for row in self.leaves if row.state == "closed" and row.said.already_done]
 
     def leaf(self, number: str | int) -> LeafRecord:
         """The record of a leaf as a person names it: `5` or `#5`."""
@@ -96,19 +96,19 @@ def _leaf(status: Status, row: LeafRecord) -> dict[str, Any]:
         "id": row.id,
         "title": row.title,
         "state": row.state,
-        "stage": "landing" if row.merging else row.stage or "",
+        "stage": "landing" if row.wait == "merge" else row.stage or "",
         "reason": row.reason,
-        "commit": row.commit if row.state == "landed" else None,
-        "deferred": list(row.deferred),
+        "commit": row.on_target.commit if row.state == "landed" else None,
+        "deferred": list(row.on_target.deferred),
         "url": row.url or None,
         "branch": row.branch if row.tip else None,
-        "worktree": row.worktree or None,
-        "transcript": row.transcript or None,
-        "next": row.next or None,
+        "worktree": row.stop.worktree or None,
+        "transcript": row.stop.transcript or None,
+        "next": row.stop.next or None,
         "question": row.question or None,
-        "assumptions": list(row.assumptions),
+        "assumptions": list(row.said.assumptions),
         "flaky": list(row.flaky),
-        "proof": proof_json(row.proof),
+        "proof": proof_json(row.review.proof),
         "reproduced": reproduced(row),
         "verified": verdict.holds if verdict else None,
     }
@@ -190,7 +190,9 @@ def next_command(status: Status) -> str:
         return ""
     if states & {"waiting", "ready"}:
         return f"orchestrator wave {status.name}"
-    commands = [row.next for row in status.leaves] + [need.command for need in status.needs if need.kind == "verify"]
+    commands = [row.stop.next for row in status.leaves] + [
+        need.command for need in status.needs if need.kind == "verify"
+    ]
     return next(filter(None, commands), status.epic.outlook)
 
 
@@ -200,8 +202,8 @@ def _needs_lines(status: Status) -> list[str]:
         row = need.leaf
         details = _wrapped(need.text, whole=need.kind in ("question", "assumed"))
         if need.kind in _STOPPED:
-            kept = {"stage": row.stage or "", "transcript": row.transcript, "branch": row.tip and row.branch}
-            kept |= {"worktree": row.worktree, "pull request": row.url}
+            kept = {"stage": row.stage or "", "transcript": row.stop.transcript, "branch": row.tip and row.branch}
+            kept |= {"worktree": row.stop.worktree, "pull request": row.url}
             details += [f"{name}: {one_line(value)}" for name, value in kept.items() if value]
         lines += _entry(row, need.kind, [*details, f"next: {one_line(need.command)}"])
     return lines
@@ -209,14 +211,16 @@ def _needs_lines(status: Status) -> list[str]:
 
 def _landed_lines(status: Status, row: LeafRecord) -> list[str]:
     facts = "; ".join(filter(None, [brief.size(row), *status.evidence(row)]))
-    deferred = f"deferred findings: {', '.join(f'#{n}' for n in row.deferred)}" if row.deferred else ""
+    deferred = (
+        f"deferred findings: {', '.join(f'#{n}' for n in row.on_target.deferred)}" if row.on_target.deferred else ""
+    )
     return _entry(row, row.state, _wrapped("\n".join([brief.gist(row), facts, deferred])))
 
 
 def _lines(row: LeafRecord) -> list[str]:
     details = _wrapped(row.reason)
     if row.state == "running":
-        details.append(f"{row.stage}, in lane {row.lane}")
+        details.append(f"{row.stage}, in lane {row.claim.lane}")
     if row.state == "closed" and row.tip:
         details.append(f"edits that did not land are on {row.branch}")
     return _entry(row, row.state, details)

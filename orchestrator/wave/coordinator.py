@@ -41,7 +41,7 @@ class RunOptions:
 
     def waits_for(self, record: LeafRecord) -> bool:
         """Whether a leaf in another process's hands is worth waiting for."""
-        return self.watch or not (record.state == "ready" and record.awaits_approval)
+        return self.watch or not (record.state == "ready" and record.wait == "approval")
 
 
 class Coordinator:
@@ -107,7 +107,7 @@ class Coordinator:
             for record in records.values()
             if record.member and options.covers(record.id) and options.waits_for(record)
         ]
-        if any(record.owner != run.journal.owner and run.journal.alive(record.owner) for record in covered):
+        if any(record.claim.owner != run.journal.owner and run.journal.alive(record.claim.owner) for record in covered):
             return True
         if options.develop:
             return False

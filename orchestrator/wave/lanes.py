@@ -53,8 +53,8 @@ class Lanes:
         self._told = waits
         for record, lane in claims:
             self._start(record, lane)
-        theirs = (record for record in (*records.values(), *elsewhere) if record.owner != run.journal.owner)
-        others = {record.id for record in theirs if worth_a_wait(record) and run.journal.alive(record.owner)}
+        theirs = (record for record in (*records.values(), *elsewhere) if record.claim.owner != run.journal.owner)
+        others = {record.id for record in theirs if worth_a_wait(record) and run.journal.alive(record.claim.owner)}
         blocked_by_another_process = any(others.intersection(wait.on) for wait in waits.values() if not wait.blocked)
         lane_was_refused = len(claims) < len(decision.start)
         all_lanes_busy = bool(waits) and board.free_lanes == 0

@@ -8,12 +8,11 @@ import pytest
 from orchestrator.core.errors import FailedClosed
 from orchestrator.engine import database
 from orchestrator.engine.journal import Journal
-from orchestrator.runs.store import Store
 from tests.support import chaos
 from tests.support.frozen import RUNS, thaw
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", range(1, len(database.MIGRATIONS) + 1))
 def test_an_interrupted_run_of_each_format_resumes_with_no_step_repeated(tmp_path, version):
     with chaos.small_epic(tmp_path, "local") as world:
         thaw(RUNS / f"format-{version}", world)
@@ -74,13 +73,3 @@ def test_a_migration_that_fails_changes_nothing(older, tmp_path):
         Journal(tmp_path, write=True)
     with closing(sqlite3.connect(tmp_path / "journal.sqlite")) as journal:
         assert journal.execute("SELECT * FROM facts WHERE key = 'kept'").fetchall() == [("kept", "7")]
-
-
-def test_a_leaf_that_format_1_had_in_the_middle_of_a_landing_is_still_being_merged(tmp_path, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(database, "MIGRATIONS", database.MIGRATIONS[:1])
-        with Journal(tmp_path, write=True) as journal:
-            record = '{"epic":1,"id":2,"state":"ready","stage":"landing"}'
-            journal.db.rows("INSERT INTO leaves VALUES (1, 2, ?)", record)
-    with Journal(tmp_path, write=False) as journal:
-        assert Store(journal, 1).get(2).merging

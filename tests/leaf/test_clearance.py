@@ -18,7 +18,7 @@ from orchestrator.leaf.clearance import (
     Unwanted,
     clearance,
 )
-from orchestrator.leaf.record import Change, LeafRecord, Repair
+from orchestrator.leaf.record import Change, LeafRecord, Repair, ReviewNotes, Steering
 
 RECORD = LeafRecord(1, 2, state="ready", change=Change("base", "work", "text", checked="work"))
 CANDIDATE = Candidate("merged", ("head",), "new tree", green=True)
@@ -27,9 +27,13 @@ LEAF = LeafFacts("open", "text")
 HOLE = Finding("blocking", "A hole", "Why.", "a.txt", 1, "How.", id="F1", lenses=("security",), fate="confirmed")
 
 
+def record_with(change=RECORD.change, approved=(), **review):
+    return replace(RECORD, change=change, steering=Steering(approved), review=ReviewNotes(**review))
+
+
 def verdict(record=(), candidate=(), target=(), leaf=()):
     return clearance(
-        replace(RECORD, **dict(record)),
+        record_with(**dict(record)),
         dataclasses.replace(CANDIDATE, **dict(candidate)),
         dataclasses.replace(TARGET, **dict(target)),
         dataclasses.replace(LEAF, **dict(leaf)),

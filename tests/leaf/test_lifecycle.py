@@ -10,9 +10,21 @@ from orchestrator.core.findings import Finding
 from orchestrator.core.proofs import Proof
 from orchestrator.leaf import events, holds
 from orchestrator.leaf.lifecycle import IllegalTransition, transition
-from orchestrator.leaf.record import AlreadyDone, AuthorQuestion, Change, Landing, LeafRecord, Progress, Repair
+from orchestrator.leaf.record import (
+    AlreadyDone,
+    AuthorQuestion,
+    Change,
+    Claim,
+    Landing,
+    LeafRecord,
+    Progress,
+    QueuePlace,
+    Repair,
+    ReviewNotes,
+    Said,
+)
 from orchestrator.leaf.stages import Stage
-from orchestrator.leaf.transitions import STATES, TRANSITIONS, diagram
+from orchestrator.leaf.transitions import LANDINGS, STATES, TRANSITIONS, diagram
 from orchestrator.planning.footprint import Footprint
 from tests.support.environment import ROOT
 
@@ -47,7 +59,7 @@ SAMPLES = [
     events.Declined("It is right."),
     events.Asked(AuthorQuestion("Up or down?")),
     events.FoundDone(DONE),
-    events.CheckLost(DONE, True),
+    events.CheckLost(DONE, "to_leave"),
     events.Queued("me"),
     events.Published("url"),
     events.QueueWaits("checks"),
@@ -73,15 +85,20 @@ SAMPLES = [
 ]
 
 
+def plain_in(state, **fields):
+    presence, settling = LANDINGS[state][0]
+    return LeafRecord(1, 2, state=state, presence=presence, settling=settling, **fields)
+
+
 def records_in(state):
     """Each kind of record that can be in this state."""
-    plain = LeafRecord(1, 2, state=state)
+    plain = plain_in(state)
     reviewed = replace(plain, change=CHANGE)
-    reopened = replace(reviewed, commit="old", reopened=True, settled=True)
+    reopened = replace(reviewed, presence="reopened", settling="closed")
     special = {
         "ready": [replace(plain, change=replace(CHANGE, revert=True))],
-        "reverted": [replace(plain, gone=True), replace(reviewed, gone=True)],
-        "closed": [replace(plain, already_done=DONE)],
+        "reverted": [replace(plain, presence="gone"), replace(reviewed, presence="gone")],
+        "closed": [replace(plain, said=Said(already_done=DONE))],
         "held": [reopened],
         "skipped": [reopened],
     }
@@ -108,32 +125,34 @@ def test_each_event_leads_to_just_the_states_in_the_table_or_is_refused(state):
 
 @pytest.mark.parametrize("state", ["running", "ready"])
 def test_a_leaf_that_stops_or_lands_holds_no_lane_and_no_files(state):
-    busy = LeafRecord(1, 2, state=state, owner="me", lane=1, lease=Footprint().grown(["a.txt"]), change=CHANGE)
+    busy = LeafRecord(1, 2, state=state, claim=Claim("me", 1, Footprint().grown(["a.txt"])), change=CHANGE)
     results = [transition(busy, event) for event in SAMPLES if state in TRANSITIONS[type(event)]]
     at_rest = [record for record in results if record.state not in ("running", "ready", "waiting")]
-    assert {(record.owner, record.lane, record.lease) for record in at_rest} == {(None, None, None)}
+    assert {record.claim for record in at_rest} == {Claim()}
 
 
 def test_only_its_deferral_or_another_issue_ends_what_is_owed():
     forgetful = set()
     for state in STATES:
-        record = LeafRecord(1, 2, state=state, change=CHANGE, findings=(FAULT,), owed=(FAULT,))
+        record = plain_in(state, change=CHANGE, review=ReviewNotes((FAULT,), owed=(FAULT,)))
         allowed = [event for event in SAMPLES if state in TRANSITIONS[type(event)]]
-        forgetful |= {type(event) for event in allowed if not transition(record, event).owed}
+        forgetful |= {type(event) for event in allowed if not transition(record, event).review.owed}
     assert forgetful == {events.Landed, events.NumberReused}
 
 
 def test_a_fixed_finding_is_owed_again_when_its_landed_leaf_is_done_over():
-    record = LeafRecord(1, 2, state="ready", change=CHANGE, findings=(replace(FAULT, fate="fixed"),), owed=(FAULT,))
+    record = LeafRecord(
+        1, 2, state="ready", change=CHANGE, review=ReviewNotes((replace(FAULT, fate="fixed"),), (FAULT,))
+    )
     undone = events.Undone(Landing("undone", "revert"))
     for event in (events.Landed(Landing("landed", "new")), undone, events.Rewound(events.Wishes(), None, 1)):
         record = transition(record, event)
-    assert [debt.title for debt in record.owed] == [FAULT.title]
+    assert [debt.title for debt in record.review.owed] == [FAULT.title]
 
 
 def test_a_leaf_that_is_to_land_again_has_all_its_repairs_again():
-    gone = LeafRecord(1, 2, state="reverted", gone=True, change=CHANGE, repairs_used=2)
-    assert transition(gone, events.IssueReopened()).repairs_used == 0
+    gone = LeafRecord(1, 2, state="reverted", presence="gone", change=CHANGE, queue=QueuePlace(repairs_used=2))
+    assert transition(gone, events.IssueReopened()).queue.repairs_used == 0
 
 
 def test_the_manual_shows_the_diagram_of_the_table():

@@ -21,7 +21,8 @@ def freeze(world, folder):
     with closing(sqlite3.connect(world.state / "journal.sqlite")) as journal:
         names = ("application_id", "user_version", "journal_mode")
         pragmas = [f"PRAGMA {name} = {journal.execute(f'PRAGMA {name}').fetchone()[0]};" for name in names]
-        (folder / "journal.sql").write_text("\n".join([*pragmas, *journal.iterdump(), ""]))
+        dump = "\n".join([*pragmas, *journal.iterdump(), ""])
+        (folder / "journal.sql").write_text(dump.replace(str(world.folder), "WORLD"))
     (folder / "repository.txt").write_text(world.git("fast-export", "--all") + "\n")
     shutil.copy(world.state / "bus/events.jsonl", folder)
     shutil.copytree(world.issues, folder / "issues")

@@ -6,7 +6,17 @@ import re
 from msgspec.structs import replace
 
 from orchestrator.core.findings import Finding
-from orchestrator.leaf.record import AlreadyDone, AuthorQuestion, Change, EpicRecord, LeafRecord
+from orchestrator.leaf.record import (
+    AlreadyDone,
+    AuthorQuestion,
+    Change,
+    EpicRecord,
+    LeafRecord,
+    OnTarget,
+    ReviewNotes,
+    Said,
+    Stop,
+)
 from orchestrator.views.brief import LeafVerified
 from orchestrator.views.report.diffs import MAX_LINES, annotated
 from orchestrator.views.report.facts import Report
@@ -17,11 +27,19 @@ from tests.support.small_workflow import small_workflow
 
 FAULT = Finding("major", "A leak", "Why.", "a.txt", 2, "How.", id="F1", lenses=("tests",), fate="confirmed")
 CHANGE = Change("old", "new", trace={"summary": "Rounds down. And more."}, lines=(3, 1))
-LANDED = LeafRecord(1, 2, "Two", state="landed", commit="c2", written_at=100, change=CHANGE, touched=("a.txt",))
+LANDED = LeafRecord(1, 2, "Two", state="landed", on_target=OnTarget("c2", 100), change=CHANGE, touched=("a.txt",))
 ROWS = [
-    replace(LANDED, findings=(FAULT,), deferred=(9,), assumptions=("Prices are cents.",), flaky=("test_clock",)),
-    LeafRecord(1, 3, "Three", state="failed", reason="red in /home/me", next="orchestrator replay epic-1 3"),
-    LeafRecord(1, 4, "Four", state="held", holds=("question",), questions=(AuthorQuestion("Up or down?"),), next="x"),
+    replace(
+        LANDED,
+        review=ReviewNotes((FAULT,)),
+        on_target=OnTarget("c2", 100, deferred=(9,)),
+        said=Said(assumptions=("Prices are cents.",)),
+        flaky=("test_clock",),
+    ),
+    LeafRecord(1, 3, "Three", state="failed", reason="red in /home/me", stop=Stop("orchestrator replay epic-1 3")),
+    LeafRecord(
+        1, 4, "Four", state="held", stop=Stop("x", holds=("question",)), said=Said((AuthorQuestion("Up or down?"),))
+    ),
 ]
 EPIC = EpicRecord(1, "The epic", "main")
 STATUS = Status(EPIC, ROWS, [], verdicts={2: LeafVerified("c2", 200, False, "Still there.", 10)})
@@ -44,7 +62,9 @@ def test_the_epics_comment_keeps_gates_output_and_unpublished_verdicts_to_itself
 
 
 def test_every_headline_counts_the_leaves_that_were_already_done():
-    done = LeafRecord(1, 5, "Five", state="closed", already_done=AlreadyDone("c1", "It is there.", "So it is.", ""))
+    done = LeafRecord(
+        1, 5, "Five", state="closed", said=Said(already_done=AlreadyDone("c1", "It is there.", "So it is.", ""))
+    )
     status = Status(EPIC, [LANDED, done], [])
     report = Report(status, [], {}, {})
     for text in (headline(status), status_comment(status), retrospective(report), html(report)):
@@ -59,7 +79,8 @@ def test_a_gates_output_keeps_its_lines():
 
 def test_a_verdict_outlives_a_rebase_but_not_a_new_landing():
     def verified(**changes):
-        return document(Status(EPIC, [replace(LANDED, **changes)], [], None, STATUS.verdicts))["leaves"][0]["verified"]
+        row = replace(LANDED, on_target=replace(LANDED.on_target, **changes))
+        return document(Status(EPIC, [row], [], None, STATUS.verdicts))["leaves"][0]["verified"]
 
     assert verified(commit="rebased") is False
     assert verified(commit="again", written_at=300) is None

@@ -184,7 +184,8 @@ def test_done_is_read_from_git_and_not_from_the_journal(world):
     world.script(role="implement", exit=1)
     world.wave(code=1)
     with sqlite3.connect(world.state / "journal.sqlite") as journal:
-        journal.execute("UPDATE leaves SET record = json_set(record, '$.state', 'landed', '$.commit', 'abc')")
+        lie = '{"state": "landed", "presence": "present", "settling": "to_close", "on_target": {"commit": "abc"}}'
+        journal.execute("UPDATE leaves SET record = json_patch(record, ?)", [lie])
     world.wave(code=1)
     assert world.states() == {2: "reverted"} and not world.is_closed(2)
 

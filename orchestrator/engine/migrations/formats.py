@@ -6,6 +6,8 @@ Python code here works on rows and plain JSON. It imports none of today's record
 import sqlite3
 from collections.abc import Callable
 
+from orchestrator.engine.migrations.grouped_records import group_records, move_budget_flags
+
 Migration = str | Callable[[sqlite3.Connection], None]
 """One SQL statement, or a function that neither commits nor calls `executescript`."""
 
@@ -37,6 +39,6 @@ _TO_2: list[Migration] = [
     "UPDATE leaves SET record = json_remove(record, '$.stage') WHERE json_extract(record, '$.stage') = ''",
 ]
 
-_TO_3: list[Migration] = []
+_TO_3: list[Migration] = [move_budget_flags, group_records]
 
 MIGRATIONS = [_TO_1, _TO_2, _TO_3]

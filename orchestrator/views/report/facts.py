@@ -62,7 +62,7 @@ class Report:
     @cached_property
     def lenses(self) -> list[LensYield]:
         """A finding that two lenses raised counts for both."""
-        findings = [finding for row in self.status.leaves for finding in row.findings]
+        findings = [finding for row in self.status.leaves for finding in row.review.findings]
         spent = {lens: cost for lens, cost in self._totals(lambda call: call.lens).items() if lens}
         return [LensYield(n, Counter(f.fate for f in findings if n in f.lenses), spent[n]) for n in sorted(spent)]
 

@@ -16,7 +16,9 @@ from orchestrator.views.status import Status, duration, money, next_command, tal
 
 def status_comment(status: Status) -> str:
     """It leaves out reasons, which quote gates' output and paths of the machine that runs the epic."""
-    rows = [(f"#{row.id}", row.state, row.url, " ".join(f"#{n}" for n in row.deferred)) for row in status.leaves]
+    rows = [
+        (f"#{row.id}", row.state, row.url, " ".join(f"#{n}" for n in row.on_target.deferred)) for row in status.leaves
+    ]
     needs = [replace(need, text=need.public_text) for need in status.needs if need.public_text]
     hidden = {need.leaf.id for need in status.needs if need.public_text is None}
     status = replace(status, verdicts={leaf: said for leaf, said in status.verdicts.items() if leaf not in hidden})
@@ -68,10 +70,12 @@ def retrospective(report: Report) -> str:
         items = [f"**{row.state.capitalize()}:** {_text(row.reason)}"] if row.reason else []
         items += [f"**Summary:** {_text(trace['summary'])}"] if "summary" in trace else []
         items += [f"**Evidence:** {_text(line.replace('`', ''))}" for line in evidence.lines(row)]
-        items += [f"**Asked:** {_text(q.text)} **Answer:** {_text(q.answer)}" for q in row.questions if q.answer]
-        items += [f"**Left unchanged:** {_text(said)}" for said in row.declined if said != row.reason]
+        items += [f"**Asked:** {_text(q.text)} **Answer:** {_text(q.answer)}" for q in row.said.questions if q.answer]
+        items += [f"**Left unchanged:** {_text(said)}" for said in row.said.declined if said != row.reason]
         items += [f"**{TRACE[key]}:** {_text(trace[key])}" for key in ("root_cause", "correction") if key in trace]
-        items += [f"**{f.fate.capitalize()}, {f.severity}:** {_text(f.title)} ({_text(f.file)})" for f in row.findings]
+        items += [
+            f"**{f.fate.capitalize()}, {f.severity}:** {_text(f.title)} ({_text(f.file)})" for f in row.review.findings
+        ]
         if items:
             parts += [f"## #{row.id} {_text(row.title)}", "\n".join(f"- {item}" for item in items)]
     parts += ["## Cost", f"{_headline(status)} It took {duration(report.seconds)}."]
