@@ -180,3 +180,12 @@ def test_an_unknown_cost_is_null(world):
     world.script(usage=None)
     world.wave()
     assert world.status()["cost_usd"] is None and world.rows()[2]["cost_usd"] is None
+
+
+def test_work_that_never_passed_the_gates_is_on_the_branch_when_its_leaf_stops(world):
+    world.leaf(2, "a.txt")
+    world.script(role="implement", write={"a.txt": "BROKEN\n"})
+    world.script(role="fix", write={"a.txt": "BROKEN still\n"})
+    world.wave(code=1)
+
+    assert world.git("show", "orchestrator/leaf-2:a.txt") == "BROKEN still"
