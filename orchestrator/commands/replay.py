@@ -134,10 +134,8 @@ async def _rewind(run: RunContext, record: LeafRecord, stage: Stage | None, wish
         await asyncio.to_thread(done_notes.forget, run.git, record.id)
     with run.journal.db.transaction():
         now = run.store.get(record.id)
-        if run.journal.alive(now.claim.owner) or (now.change, now.on_target.commit) != (
-            record.change,
-            record.on_target.commit,
-        ):
+        has_changed = now.change != record.change or now.on_target.commit != record.on_target.commit
+        if has_changed or run.journal.alive(now.claim.owner):
             raise FailedClosed(f"another process took up #{record.id} just now", "Run the command again.")
         run.journal.retire([step for step in steps if step.status == "failed" or planned.runs_afresh(step)])
         run.store.apply(record.id, planned.event)

@@ -42,9 +42,8 @@ class AfterLanding:
     async def _finish_one(self, record: LeafRecord) -> None:
         run = self._run
         commit = record.on_target.reverted_by if record.state == "reverted" else record.on_target.commit
-        is_ours = (
-            record.change is not None and record.reverting == (record.state == "reverted") and record.presence != "gone"
-        )
+        is_our_change = record.change is not None and record.reverting == (record.state == "reverted")
+        is_ours = is_our_change and record.presence != "gone"
         # The verdict is known already, unless the forge merged it onto a target that had moved.
         was_red = is_ours and commit and await check_target(run, commit, record.id)
         try:

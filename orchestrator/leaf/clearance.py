@@ -130,10 +130,8 @@ def _objection(record: LeafRecord, change: Change, target: TargetFacts, leaf: Le
         return Blocked(target.missing_blockers)
     if leaf.amendment:
         return leaf.amendment
-    if unchecked := [
-        *unanswered(record.review.owed, record.review.findings),
-        *stale(record.review.findings, change.checked),
-    ]:
+    review = record.review
+    if unchecked := [*unanswered(review.owed, review.findings), *stale(review.findings, change.checked)]:
         return Repair("recheck", change.base, f"not shown fixed in this change: {unchecked[0].title}")
     found = holds_on(record, leaf.protected, let_through=leaf.let_through)
     if not leaf.let_through and (edit := _edit(record, change, leaf)):

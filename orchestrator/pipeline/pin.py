@@ -40,9 +40,8 @@ async def pin(work: Work, brief: Brief) -> Start:
         filed = await asyncio.to_thread(reproductions_in, run.forge, brief.issue)
         start = await with_background(work, replace(start, is_bug=brief.issue.is_bug, reproductions=filed))
         is_finished = not tip or not await asyncio.to_thread(is_unfinished, run.git, tip, head)
-        return await asyncio.to_thread(
-            _going_on_from, work, start, work.record.steering.restart or Restart(tip, is_finished)
-        )
+        restart = work.record.steering.restart or Restart(tip, is_finished)
+        return await asyncio.to_thread(_going_on_from, work, start, restart)
 
     return await run.journal.step(Place(run.name, work.leaf, Stage.IMPLEMENT, "start"), None, Start, action)
 

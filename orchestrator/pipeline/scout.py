@@ -18,11 +18,8 @@ from orchestrator.steps.steps import Question
 
 
 def unscouted(run: RunContext, record: LeafRecord) -> bool:
-    return (
-        run.survey.epic.leaves[record.id].footprint is None
-        and record.scouting.footprint is None
-        and record.change is None
-    )
+    footprint = run.survey.epic.leaves[record.id].footprint
+    return footprint is None and record.scouting.footprint is None and record.change is None
 
 
 async def scout(run: RunContext, brief: Brief) -> Scouted:

@@ -53,12 +53,8 @@ class Landings:
             if done and (landing is None or landing.reverted):
                 is_held = self._has_work_of(head, done.commit)
                 found[number] = Landing("already_done" if is_held else "check_lost", done.commit, done=done)
-            elif (
-                record.on_target.commit
-                and (record.stands or record.presence == "gone")
-                and (landing is None or is_earlier)
-            ):
-                missing[number] = Landing("gone", record.on_target.commit, record.on_target.written_at)
+            elif (commit := _expected_commit(record)) and (landing is None or is_earlier):
+                missing[number] = Landing("gone", commit, record.on_target.written_at)
             elif landing:
                 found[number] = landing
             elif record.on_target.commit and record.on_target.reverted_by and record.state == "reverted":
@@ -157,11 +153,12 @@ class Landings:
         with Journal(self._project.state_dir, write=False) as journal:
             records = [record for number in numbers for record in Store(journal, 0).in_other_epics(number)]
         self._let_go |= {record.id for record in records if record.released and record.on_target.reverted_by}
-        return {
-            record.id: record.on_target.commit
-            for record in records
-            if record.on_target.commit and (record.stands or record.presence == "gone")
-        }
+        return {record.id: commit for record in records if (commit := _expected_commit(record))}
+
+
+def _expected_commit(record: LeafRecord) -> str | None:
+    """The commit that landed a leaf, unless it was reverted or newer work has begun."""
+    return record.on_target.commit if record.stands or record.presence == "gone" else None
 
 
 def _is_mark_of(mark: Mark, issue: Issue | Leaf) -> bool:

@@ -95,16 +95,9 @@ def _doubts(row: LeafRecord, verdict: LeafVerified | None, done: set[int]) -> It
         command = take_deferred if verdict.follow_up else row.command("revert" if row.state == "landed" else "logs")
         # One with no follow-up is a matter of security in a public repository.
         yield Need(row, "verify", f"{text}: {verdict.reason}", command, text if verdict.follow_up else None)
-    if (
-        row.state == "landed"
-        and row.remaining
-        and not (row.on_target.deferred and done.issuperset(row.on_target.deferred))
-    ):
-        where = (
-            f", deferred to {', '.join(f'#{number}' for number in row.on_target.deferred)}"
-            if row.on_target.deferred
-            else ""
-        )
+    deferred = row.on_target.deferred
+    if row.state == "landed" and row.remaining and not (deferred and done.issuperset(deferred)):
+        where = f", deferred to {', '.join(f'#{number}' for number in deferred)}" if deferred else ""
         listed = "; ".join(f"{finding.title} ({finding.severity}, {finding.file})" for finding in row.remaining)
         text = f"it landed with {counted(len(row.remaining), 'finding')} unfixed{where}: {listed}"
         yield Need(row, "unfixed", "\n".join([text, *row.said.declined]), take_deferred, text)

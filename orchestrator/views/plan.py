@@ -74,9 +74,8 @@ def _leaf(plan: Plan, n: int) -> list[str]:
     standing = row.reason if row.state == "waiting" else ": ".join(filter(None, [row.state, row.reason]))
     details = [standing]
     if row.state not in ("landed", "closed"):
-        named = (
-            files or plan.epic.leaves[n].footprint or (row.scouting.footprint and not row.scouting.footprint.everything)
-        )
+        scouted = row.scouting.footprint
+        named = files or plan.epic.leaves[n].footprint or (scouted and not scouted.everything)
         shown = ", ".join(files[:_SHOWN_FILES]) + more or "new ones"
         details += plan.epic.leaves[n].sources
         details.append(f"files: {shown} (from {_files_source(plan, n)})" if named else f"files: {unknown}")

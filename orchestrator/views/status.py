@@ -190,9 +190,8 @@ def next_command(status: Status) -> str:
         return ""
     if states & {"waiting", "ready"}:
         return f"orchestrator wave {status.name}"
-    commands = [row.stop.next for row in status.leaves] + [
-        need.command for need in status.needs if need.kind == "verify"
-    ]
+    commands = [row.stop.next for row in status.leaves]
+    commands += [need.command for need in status.needs if need.kind == "verify"]
     return next(filter(None, commands), status.epic.outlook)
 
 
@@ -211,9 +210,8 @@ def _needs_lines(status: Status) -> list[str]:
 
 def _landed_lines(status: Status, row: LeafRecord) -> list[str]:
     facts = "; ".join(filter(None, [brief.size(row), *status.evidence(row)]))
-    deferred = (
-        f"deferred findings: {', '.join(f'#{n}' for n in row.on_target.deferred)}" if row.on_target.deferred else ""
-    )
+    follow_ups = ", ".join(f"#{number}" for number in row.on_target.deferred)
+    deferred = f"deferred findings: {follow_ups}" if follow_ups else ""
     return _entry(row, row.state, _wrapped("\n".join([brief.gist(row), facts, deferred])))
 
 
