@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 from orchestrator.audit.workflow import audit_workflow
 from orchestrator.core.concurrency import gather_all
 from orchestrator.core.errors import FailedClosed
-from orchestrator.core.findings import Reproduction, Vote
 from orchestrator.core.roles import Role
 from orchestrator.core.settings import Project
+from orchestrator.core.stored.findings import Reproduction, Vote
 from orchestrator.engine.executor import Executor
 from orchestrator.engine.journal import Journal, Place
 from orchestrator.gates.reproductions import ReproductionResult

@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from orchestrator.core.findings import Vote
 from orchestrator.core.issues import Size
+from orchestrator.core.stored.findings import Vote
 
 PRIORITIES = ("P0", "P1", "P2", "P3")
 JUDGED = PRIORITIES[:2]

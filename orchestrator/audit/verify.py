@@ -14,11 +14,11 @@ from orchestrator.audit.verify_record import contents, done_leaves, fingerprints
 from orchestrator.audit.views.issues import findings_in, follow_up
 from orchestrator.core.concurrency import gather_all
 from orchestrator.core.errors import OrchestratorError, StepFailed
-from orchestrator.core.findings import Reproduction, Vote
 from orchestrator.core.issues import Issue
 from orchestrator.core.redaction import one_line, printable, redact
 from orchestrator.core.settings import Project
-from orchestrator.core.start import Start
+from orchestrator.core.stored.findings import Reproduction, Vote
+from orchestrator.core.stored.start import Start
 from orchestrator.engine.journal import Journal
 from orchestrator.engine.spending import calls_of
 from orchestrator.runs.budget_flag import binding_flag, remember_flag, with_budget

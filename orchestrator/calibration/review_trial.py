@@ -12,9 +12,9 @@ from orchestrator.calibration.scratch import Scratch
 from orchestrator.calibration.trees import Trees
 from orchestrator.calibration.wording import LEAF, tidy_up, without_tests
 from orchestrator.core.errors import StepFailed
-from orchestrator.core.findings import Finding
 from orchestrator.core.issues import Issue
-from orchestrator.core.start import Start
+from orchestrator.core.stored.findings import Finding
+from orchestrator.core.stored.start import Start
 from orchestrator.engine.budget import LeafOverBudget
 from orchestrator.engine.journal import Place
 from orchestrator.git.repository import Git

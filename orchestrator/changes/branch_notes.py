@@ -4,8 +4,8 @@ So a finding stays with its issue when the state folder is lost, or another mach
 Blocking.
 """
 
-from orchestrator.core.findings import Finding
 from orchestrator.core.issues import Issue
+from orchestrator.core.stored.findings import Finding
 from orchestrator.forge.protocol import BranchNotes
 from orchestrator.git.repository import Git
 from orchestrator.leaf.record import LeafRecord

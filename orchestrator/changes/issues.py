@@ -6,8 +6,8 @@ import re
 from msgspec.structs import replace
 
 from orchestrator.changes.stopping import Withdrawn
-from orchestrator.core.findings import Finding
 from orchestrator.core.issues import Brief, Issue, is_same_issue
+from orchestrator.core.stored.findings import Finding
 from orchestrator.engine.journal import digest
 from orchestrator.leaf.findings import debts_of
 from orchestrator.leaf.record import LeafRecord

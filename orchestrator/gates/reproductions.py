@@ -8,9 +8,9 @@ from typing import Literal
 from msgspec import Struct
 
 from orchestrator.core.disk import remove
-from orchestrator.core.findings import Reproduction
 from orchestrator.core.redaction import redact
 from orchestrator.core.settings import Project
+from orchestrator.core.stored.findings import Reproduction
 from orchestrator.sandbox.containment import sandbox_warning
 from orchestrator.workspace.worktrees import Worktrees
 

@@ -4,9 +4,9 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from orchestrator.core.findings import Finding
 from orchestrator.core.issues import IssueState, Size
-from orchestrator.core.proofs import Proof
+from orchestrator.core.stored.findings import Finding
+from orchestrator.core.stored.proofs import Proof
 from orchestrator.leaf.holds import Hold
 from orchestrator.leaf.record import AlreadyDone, AuthorQuestion, Change, Landing, Progress, Repair, Restart, Settling
 from orchestrator.leaf.stages import Stage

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from orchestrator.core.findings import Finding, absorbed, covers, look_alike, next_id, says, with_fate
+from orchestrator.core.stored.findings import Finding, absorbed, covers, look_alike, next_id, says, with_fate
 from orchestrator.leaf.record import LeafRecord
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from orchestrator.core.findings import Finding
+from orchestrator.core.stored.findings import Finding
 
 
 class HoldKind(StrEnum):

@@ -4,8 +4,8 @@ from typing import assert_never
 
 from msgspec.structs import replace
 
-from orchestrator.core.findings import Finding
 from orchestrator.core.issues import IssueState
+from orchestrator.core.stored.findings import Finding
 from orchestrator.leaf import events, holds
 from orchestrator.leaf.findings import debts_of, owing, unanswered
 from orchestrator.leaf.holds import Hold, HoldKind

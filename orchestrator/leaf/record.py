@@ -7,10 +7,10 @@ from typing import Any, Literal
 
 from msgspec import field
 
-from orchestrator.core.findings import Finding
 from orchestrator.core.issues import Size
-from orchestrator.core.proofs import Proof
 from orchestrator.core.stored import Stored
+from orchestrator.core.stored.findings import Finding
+from orchestrator.core.stored.proofs import Proof
 from orchestrator.leaf.stages import Stage
 from orchestrator.planning.footprint import Footprint
 

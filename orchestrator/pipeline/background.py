@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
-from orchestrator.core.start import Background, Start
+from orchestrator.core.stored.start import Background, Start
 from orchestrator.forge.text import fit
 from orchestrator.git.repository import Git
 from orchestrator.leaf.record import LeafRecord

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from orchestrator.core.findings import Finding, with_fate
-from orchestrator.core.proofs import Proof
+from orchestrator.core.stored.findings import Finding, with_fate
+from orchestrator.core.stored.proofs import Proof
 
 
 @dataclass(frozen=True)

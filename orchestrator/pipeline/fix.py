@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from orchestrator.core.findings import Finding
+from orchestrator.core.stored.findings import Finding
 from orchestrator.forge.text import fit
 from orchestrator.pipeline.draft import LeafDraft
 from orchestrator.pipeline.work import Work

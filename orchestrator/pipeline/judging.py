@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from orchestrator.changes import branch_notes
-from orchestrator.core.findings import Finding
+from orchestrator.core.stored.findings import Finding
 from orchestrator.leaf import events
 from orchestrator.leaf.findings import taken_up
 from orchestrator.leaf.stages import Stage

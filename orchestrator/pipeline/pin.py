@@ -9,7 +9,7 @@ from orchestrator.changes.answers import is_unfinished
 from orchestrator.changes.issues import missing_blockers, owed_elsewhere
 from orchestrator.changes.stopping import LacksBlockers
 from orchestrator.core.issues import Brief, Issue
-from orchestrator.core.start import Start
+from orchestrator.core.stored.start import Start
 from orchestrator.engine.journal import Place, Step
 from orchestrator.leaf import events
 from orchestrator.leaf.record import Restart

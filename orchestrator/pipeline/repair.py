@@ -10,7 +10,7 @@ from msgspec import structs
 from orchestrator.changes import branch_notes, branches
 from orchestrator.changes.proposals import proposal
 from orchestrator.changes.stopping import Held, Stuck
-from orchestrator.core.findings import Finding
+from orchestrator.core.stored.findings import Finding
 from orchestrator.engine.executor import Answer
 from orchestrator.gates.made_files import made_by, to_remake
 from orchestrator.leaf import events, holds

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from orchestrator.core.findings import Finding
+from orchestrator.core.stored.findings import Finding
 from orchestrator.leaf.findings import stale, taken_up, unanswered
 from orchestrator.leaf.stages import LAST_FIX, Stage, fix_name, round_name
 from orchestrator.pipeline.draft import LeafDraft

@@ -5,7 +5,7 @@ import asyncio
 from orchestrator.changes.issues import text_digest
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.issues import Brief
-from orchestrator.core.start import Start
+from orchestrator.core.stored.start import Start
 from orchestrator.engine.journal import Place
 from orchestrator.leaf.events import Scouted
 from orchestrator.leaf.record import LeafRecord

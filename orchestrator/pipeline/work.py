@@ -8,9 +8,9 @@ from typing import Any
 from orchestrator.bus.crew import Lane
 from orchestrator.changes import branch_notes, branches
 from orchestrator.changes.stopping import Stuck
-from orchestrator.core.proofs import Proof
 from orchestrator.core.roles import Role
-from orchestrator.core.start import Start
+from orchestrator.core.stored.proofs import Proof
+from orchestrator.core.stored.start import Start
 from orchestrator.engine.executor import Answer
 from orchestrator.engine.journal import Place
 from orchestrator.leaf import events

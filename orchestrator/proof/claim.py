@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from orchestrator.core.findings import Reproduction
+from orchestrator.core.stored.findings import Reproduction
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Mapping
 from pathlib import PurePosixPath
 
-from orchestrator.core.proofs import HowItFails
+from orchestrator.core.stored.proofs import HowItFails
 from orchestrator.gates.junit import TestResult
 from orchestrator.gates.results import GateResult
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from orchestrator.core.findings import Finding, FixCheck
-from orchestrator.core.proofs import Proof
 from orchestrator.core.settings import Settings
+from orchestrator.core.stored.findings import Finding, FixCheck
+from orchestrator.core.stored.proofs import Proof
 
 UNPROVEN_LENS = "tests on the old source"
 LOST_LENS = "old tests on the new source"

@@ -6,8 +6,8 @@ One red run proves little, so the test must fail again with the change, and neve
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from orchestrator.core.findings import Finding, FixCheck
 from orchestrator.core.settings import Settings
+from orchestrator.core.stored.findings import Finding, FixCheck
 from orchestrator.steps.flaky import flaky_on_target, remember_flaky
 from orchestrator.steps.inquiry import Inquiry
 

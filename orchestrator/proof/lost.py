@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from orchestrator.core.proofs import Proof
+from orchestrator.core.stored.proofs import Proof
 from orchestrator.gates.results import GateResult, describe_green
 from orchestrator.proof import comparison
 from orchestrator.proof.claim import ProofClaim

@@ -7,7 +7,7 @@ import asyncio
 
 from msgspec.structs import replace
 
-from orchestrator.core.proofs import Proof
+from orchestrator.core.stored.proofs import Proof
 from orchestrator.proof.claim import ProofClaim
 from orchestrator.proof.lost import with_lost
 from orchestrator.proof.runs import ProofRuns

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from orchestrator.core.proofs import HowItFails, Proof
+from orchestrator.core.stored.proofs import HowItFails, Proof
 from orchestrator.gates.results import GateResult
 from orchestrator.proof import comparison
 from orchestrator.proof.claim import ProofClaim

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import zip_longest
 
-from orchestrator.core.proofs import Spot
+from orchestrator.core.stored.proofs import Spot
 from orchestrator.engine.journal import Step, digest
 from orchestrator.git.grafting import with_content
 from orchestrator.git.patches import is_binary

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from orchestrator.core.concurrency import gather_all
-from orchestrator.core.findings import Finding
+from orchestrator.core.stored.findings import Finding
 from orchestrator.review.diff_parts import DiffPart, diff_parts, lens_for_generated, patches_of, split
 from orchestrator.review.inspection import cautions
 from orchestrator.review.watcher import Watcher

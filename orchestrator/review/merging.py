@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from orchestrator.core.findings import ACTED_ON, Finding, absorbed, covers, gravity, look_alike, next_id, says
+from orchestrator.core.stored.findings import ACTED_ON, Finding, absorbed, covers, gravity, look_alike, next_id, says
 
 
 def merged(known: Sequence[Finding], raised: Iterable[Finding]) -> list[Finding]:

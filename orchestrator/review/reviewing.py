@@ -6,7 +6,7 @@ Any lens or skeptic without a valid answer fails the review.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from orchestrator.core.findings import Finding, with_fate
+from orchestrator.core.stored.findings import Finding, with_fate
 from orchestrator.review.lenses import Scope, parts_to_review, raised_by_lenses
 from orchestrator.review.merging import merged
 from orchestrator.review.validating import refuse_a_flood, validate

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from orchestrator.core.concurrency import gather_all
-from orchestrator.core.findings import Reproduction, Vote
+from orchestrator.core.stored.findings import Reproduction, Vote
 from orchestrator.engine.journal import Place
 from orchestrator.steps.steps import Steps
 

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from orchestrator.core.errors import StepFailed
-from orchestrator.core.findings import Finding
+from orchestrator.core.stored.findings import Finding
 from orchestrator.review.diff_parts import DiffPart, about
 from orchestrator.review.lenses import Scope
 from orchestrator.review.skeptics import Ballot, ballots, poll, reproduction_among

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from orchestrator.core.findings import Finding, FixCheck
+from orchestrator.core.stored.findings import Finding, FixCheck
 from orchestrator.review.diff_parts import DiffPart, about
 from orchestrator.steps.inquiry import Inquiry
 

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 
 from orchestrator.core.concurrency import gather_all
-from orchestrator.core.findings import Finding
+from orchestrator.core.stored.findings import Finding
 
 
 class Watcher:

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import msgspec
 
-from orchestrator.core.findings import Reproduction
 from orchestrator.core.issues import Draft, Issue, mark, marks
+from orchestrator.core.stored.findings import Reproduction
 from orchestrator.engine.journal import digest, encode
 from orchestrator.forge.protocol import Forge
 from orchestrator.forge.text import inert

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from orchestrator.core.findings import Reproduction
 from orchestrator.core.roles import Role
 from orchestrator.core.settings import Settings
+from orchestrator.core.stored.findings import Reproduction
 from orchestrator.engine.journal import Place
 from orchestrator.gates.reproductions import ReproductionResult
 from orchestrator.gates.results import GateResult, describe_green

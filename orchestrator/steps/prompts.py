@@ -15,7 +15,7 @@ import jinja2
 from orchestrator.core.errors import UsageError
 from orchestrator.core.redaction import redact
 from orchestrator.core.resources import BUNDLED, overridable
-from orchestrator.core.start import Start
+from orchestrator.core.stored.start import Start
 from orchestrator.git.repository import Git
 
 # Where a template's shared start ends and one call's own part begins.

@@ -9,10 +9,10 @@ from msgspec import structs
 
 from orchestrator.agents.call import Call
 from orchestrator.core.errors import StepFailed
-from orchestrator.core.findings import Reproduction
 from orchestrator.core.redaction import without_secrets
 from orchestrator.core.roles import Role
 from orchestrator.core.settings import AfterEdit, Project
+from orchestrator.core.stored.findings import Reproduction
 from orchestrator.engine.budget import StepMeter
 from orchestrator.engine.executor import AgentJob, Answer, Executor
 from orchestrator.engine.journal import Journal, Place, Step, digest

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from orchestrator.core.errors import UsageError
-from orchestrator.core.findings import Finding
 from orchestrator.core.settings import Settings
+from orchestrator.core.stored.findings import Finding
 from orchestrator.git.repository import Git, GitError
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.tracking import trailers

@@ -17,9 +17,9 @@ from dataclasses import dataclass
 
 import msgspec
 
-from orchestrator.core.findings import ACTED_ON, Finding
 from orchestrator.core.issues import is_same_issue
 from orchestrator.core.redaction import one_line
+from orchestrator.core.stored.findings import ACTED_ON, Finding
 from orchestrator.engine.journal import encode
 from orchestrator.forge.text import inert
 

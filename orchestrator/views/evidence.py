@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from orchestrator.core.findings import Fate, Finding
-from orchestrator.core.proofs import HowItFails, Proof
+from orchestrator.core.stored.findings import Fate, Finding
+from orchestrator.core.stored.proofs import HowItFails, Proof
 from orchestrator.leaf.record import LeafRecord
 
 _LISTED = 7

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from orchestrator.core.findings import AddedFile, Reproduction
 from orchestrator.core.issues import Draft
 from orchestrator.core.loading import load_project
+from orchestrator.core.stored.findings import AddedFile, Reproduction
 from orchestrator.forge.select import open_forge
 from orchestrator.git.repository import Git
 from orchestrator.steps.filed_reproductions import reproductions_in, with_reproductions

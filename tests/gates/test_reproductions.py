@@ -6,8 +6,8 @@ import sys
 import msgspec
 import pytest
 
-from orchestrator.core.findings import AddedFile, Reproduction
 from orchestrator.core.settings import Project, Settings
+from orchestrator.core.stored.findings import AddedFile, Reproduction
 from orchestrator.gates import reproductions
 from orchestrator.git.repository import Git
 from orchestrator.workspace.worktrees import Worktrees

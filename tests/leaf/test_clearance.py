@@ -5,7 +5,7 @@ import dataclasses
 import pytest
 from msgspec.structs import replace
 
-from orchestrator.core.findings import Finding
+from orchestrator.core.stored.findings import Finding
 from orchestrator.leaf.clearance import (
     Blocked,
     Candidate,

@@ -6,8 +6,8 @@ from typing import get_args
 import pytest
 from msgspec.structs import replace
 
-from orchestrator.core.findings import Finding
-from orchestrator.core.proofs import Proof
+from orchestrator.core.stored.findings import Finding
+from orchestrator.core.stored.proofs import Proof
 from orchestrator.leaf import events, holds
 from orchestrator.leaf.lifecycle import IllegalTransition, transition
 from orchestrator.leaf.record import (

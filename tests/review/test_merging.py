@@ -1,6 +1,6 @@
 """Merging duplicates loses no claim."""
 
-from orchestrator.core.findings import Finding
+from orchestrator.core.stored.findings import Finding
 from orchestrator.review.merging import merged
 
 

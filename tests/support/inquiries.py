@@ -4,7 +4,7 @@ import asyncio
 from functools import partial
 
 from orchestrator.core.loading import load_project
-from orchestrator.core.start import Start
+from orchestrator.core.stored.start import Start
 from orchestrator.engine.journal import Journal, Place
 from orchestrator.git.repository import Git
 from orchestrator.steps.inquiry import Inquiry

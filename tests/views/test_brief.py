@@ -5,7 +5,7 @@ import re
 
 from msgspec.structs import replace
 
-from orchestrator.core.findings import Finding
+from orchestrator.core.stored.findings import Finding
 from orchestrator.leaf.record import (
     AlreadyDone,
     AuthorQuestion,

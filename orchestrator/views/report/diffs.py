@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from orchestrator.core.findings import Finding
+from orchestrator.core.stored.findings import Finding
 
 MAX_LINES = 400
 """Shown for one leaf. Beyond that, only the lines around a finding are."""

@@ -4,9 +4,9 @@ from typing import Any
 
 from msgspec import field
 
-from orchestrator.core.findings import Finding, Reproduction
 from orchestrator.core.issues import Comment, Size
 from orchestrator.core.stored import Stored
+from orchestrator.core.stored.findings import Finding, Reproduction
 
 
 class Background(Stored, frozen=True):
