@@ -13,6 +13,7 @@ from typing import Literal
 
 from orchestrator.core.errors import UsageError
 from orchestrator.core.settings import Project
+from orchestrator.sandbox.opening import Opening
 from orchestrator.sandbox.srt import srt_argv
 from orchestrator.sandbox.toolchains import toolchains
 
@@ -62,14 +63,19 @@ class Sandbox:
             if os.path.exists(path) and (self._access_to(path) == "hidden" or (is_real and access == "write")):
                 self._access[path] = access
 
-    def argv(self, command: str, worktree: Path, own: Mapping[Path, Access], *, setup: bool) -> list[str]:
+    def argv(
+        self, command: str, worktree: Path, own: Mapping[Path, Access], *, setup: bool, opening: Opening | None = None
+    ) -> list[str]:
         """The command line that runs a shell command contained. `own` says what it may do in its worktree."""
-        access, network = self._access | dict(own), setup or self._settings.network
+        opening = opening or Opening(network=setup or self._settings.network)
+        access = self._access | dict(own)
         if Path(self.program).name == "srt":
-            return srt_argv(self.program, command, access, network)
-        argv = [self.program, *_BWRAP.split(), *(["--share-net"] if network else [])]
-        for path in sorted(access, key=lambda path: len(path.parts)):
-            if access[path] != "hidden":
+            return srt_argv(self.program, command, access, opening)
+        argv = [self.program, *_BWRAP.split(), *(["--share-net"] if opening.network else [])]
+        for path in sorted({*access, *opening.mounts}, key=lambda path: len(path.parts)):
+            if path in opening.mounts:
+                argv += ["--bind", str(opening.mounts[path]), str(path)]
+            elif access[path] != "hidden":
                 argv += ["--bind-try" if access[path] == "write" else "--ro-bind-try", str(path.resolve()), str(path)]
             else:
                 argv += ["--ro-bind", os.devnull, str(path)] if path.is_file() else ["--tmpfs", str(path)]
@@ -124,7 +130,7 @@ def _probe(search_path: str) -> tuple[str, str]:
     for name in ("bwrap", "srt"):
         if program := shutil.which(name, path=search_path):
             try:
-                trial = [program, *_BWRAP.split(), "true"] if name == "bwrap" else srt_argv(program, ":", {}, False)
+                trial = [program, *_BWRAP.split(), "true"] if name == "bwrap" else srt_argv(program, ":", {}, Opening())
                 done = subprocess.run(trial, stdin=subprocess.DEVNULL, capture_output=True, timeout=30, cwd="/")
                 if done.returncode == 0:
                     return program, ""

@@ -7,6 +7,8 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
+from orchestrator.sandbox.opening import Opening
+
 _LAUNCHER = """
 const [library, settings, command] = process.argv.slice(1);
 const { SandboxManager } = await import(library);
@@ -26,15 +28,22 @@ spawn(await SandboxManager.wrapWithSandbox(command), { shell: true, stdio: "inhe
 """
 
 
-def srt_argv(program: str, command: str, access: Mapping[Path, str], network: bool) -> list[str]:
+def srt_argv(program: str, command: str, access: Mapping[Path, str], opening: Opening) -> list[str]:
+    access = {**access, **dict.fromkeys(opening.mounts.values(), "write")}
+
     def paths(*kinds: str) -> list[str]:
         return [str(path) for path, kind in access.items() if kind in kinds]
 
     package = Path(program).resolve().parents[1]
     writable = [path for path, kind in access.items() if kind == "write"]
-    settings = {
+    network: dict[str, object] = {"deniedDomains": [], "allowLocalBinding": True}
+    if not opening.network:
         # Without a list of domains, the network is left open.
-        "network": {"deniedDomains": [], "allowLocalBinding": True, **({} if network else {"allowedDomains": []})},
+        network["allowedDomains"] = []
+    if opening.proxy_port:
+        network |= {"httpProxyPort": opening.proxy_port, "socksProxyPort": opening.proxy_port}
+    settings = {
+        "network": network,
         "filesystem": {
             "denyRead": paths("hidden"),
             "allowRead": [*paths("read", "write"), str(package)],
