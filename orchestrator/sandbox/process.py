@@ -11,13 +11,14 @@ import time
 import uuid
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT
 
 import psutil
 
 from orchestrator.core.clock import Clock
+from orchestrator.sandbox.traffic import Traffic
 
 # A killed process is gone in milliseconds. One stuck in the kernel, on a dead mount, must not stop us for ever.
 _DYING_S = 2.0
@@ -32,6 +33,7 @@ class Finished:
     stdout: str
     stderr: str
     seconds: float
+    traffic: Traffic = field(default_factory=Traffic)
 
     @property
     def ok(self) -> bool:
@@ -48,6 +50,7 @@ async def run(
     merge: bool = False,
     keep_chars: int | None = None,
     on_line: Callable[[str], None] | None = None,
+    pass_fds: Collection[int] = (),
 ) -> Finished:
     """Run `argv` to its end. Raises `OSError` if it cannot start, and whatever `on_line` raises.
 
@@ -68,6 +71,7 @@ async def run(
                 stdout=PIPE,
                 stderr=STDOUT if merge else PIPE,
                 start_new_session=True,
+                pass_fds=pass_fds,
             )
             # Cancelled in mid-start, asyncio would kill the child alone and wait for pipes that its children hold.
             starting = asyncio.create_task(spawn)

@@ -16,6 +16,7 @@ from orchestrator.core.settings import Project
 from orchestrator.sandbox import process
 from orchestrator.sandbox.containment import Access, Sandbox, object_stores
 from orchestrator.sandbox.process import Finished
+from orchestrator.sandbox.traffic import Traffic
 from orchestrator.workspace.checkout import Checkout
 from orchestrator.workspace.edits import Edits, collect
 from orchestrator.workspace.hints import missing_content
@@ -31,10 +32,11 @@ _KEEP_CHARS = 60_000
 class SetupFailed(StepFailed):
     """A command of `[workspace] setup` failed."""
 
-    def __init__(self, command: str, output: str, seconds: float, advice: str) -> None:
+    def __init__(self, command: str, output: str, seconds: float, advice: str, traffic: Traffic) -> None:
         message = redact(f"the set-up command `{command}` failed:\n{output[-4000:].strip()}")
         super().__init__(message, advice or "Check `[workspace] setup`.")
         self.command, self.output, self.seconds, self.advice = command, output, seconds, advice
+        self.traffic = traffic
 
 
 class Worktree:
@@ -146,7 +148,7 @@ class Worktree:
             if not done.ok:
                 await self._blocking(lambda: self._settle(None))
                 output, advice = self.explain(command, done, setup=True)
-                raise SetupFailed(command, output, done.seconds, advice)
+                raise SetupFailed(command, output, done.seconds, advice, done.traffic)
         await self._blocking(lambda: self._settle(watch.inputs()))
 
     def _settle(self, inputs: list[str] | None) -> None:
