@@ -15,6 +15,7 @@ from orchestrator.core.settings import EngineSettings, Project
 from orchestrator.core.stored import Stored
 from orchestrator.engine.journal import Journal, Place, digest
 from orchestrator.gates.other_copies import other_copy
+from orchestrator.gates.reports import has_origins
 from orchestrator.gates.results import GateResult, red
 from orchestrator.git.grafting import scratch_commit
 from orchestrator.git.repository import Git
@@ -124,6 +125,8 @@ class _Miner:
         settings = self._settings
         key = f"examined:{commit}:{digest([list(settings.gates.items()), settings.workspace, settings.proof.tests])}"
         key += f":{self._gate}"
+        if has_origins(settings, self._gate):
+            key += ":with origins"
         kept = self._journal.fact(key, Examined)
         if kept is not None and self._is_in_history(kept.base):
             return kept

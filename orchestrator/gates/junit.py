@@ -1,112 +1,177 @@
-"""Reads a gate's JUnit report. A model's code made it, so only plain files inside the worktree are read."""
+"""Reads one JUnit report, as runners really write them. Pure."""
 
 import codecs
 import re
-from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
 from msgspec import Struct
-from msgspec.structs import replace
-from wcmatch import glob
-
-if TYPE_CHECKING:
-    from junitparser import JUnitXml, TestCase, TestSuite
 
 CaseOutcome = Literal["error", "failed", "skipped", "passed"]
-ReportStamps = dict[Path, tuple[int, int]]
 
-_WORST_FIRST = ("error", "failed", "passed", "skipped")
-# A message's start says what was asserted, and its end where.
-_MESSAGE_END_CHARS = 1000
-# When thousands of tests fail, the results must still fit in one of Temporal's payloads.
-_MESSAGES = 200
-# XML forbids these, yet Node's runner and jest-junit copy them from a failure's message: colours, and other controls.
-_CONTROLS = re.compile(rb"\x1b\[[\d;]*m|[\x00-\x08\x0b\x0c\x0e-\x1f]")
+_DECLARED_ENCODING = re.compile(rb"<\?xml[^>]*encoding=[\"']([\w-]+)")
+# XML forbids these, yet runners copy them from a failure's message: colours, controls, and the end of a CDATA section.
+_FORBIDDEN = re.compile("\x1b\\[[\\d;]*m|[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_REFERENCE = re.compile(r"&#(?:x([0-9a-fA-F]{1,5})|(\d{1,6}));")
+_CDATA_END = re.compile(r"(<!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z))|\]\]>", re.DOTALL)
+_NODES_TOTALS = re.compile(r"<!-- fail (\d+) -->\s*<!-- cancelled (\d+) -->")
+_RETRIES = ("flakyFailure", "flakyError")
+_NOT_RUN = ("notrun", "disabled", "skipped", "ignored")
 
 
 class TestResult(Struct, frozen=True, array_like=True, omit_defaults=True):
     __test__ = False
 
     id: str
-    """Such as `tests.test_cart::test_rounding`. A file that cannot load has an id with no `::` under pytest."""
+    """Such as `tests.test_cart::test_rounding`. A file that cannot load has an id with no `::` under pytest.
+
+    It starts with its `origin`, so no test of another gate or report has it.
+    """
     outcome: CaseOutcome
     message: str = ""
     more_red: int = 0
     """How many more red tests have this id. Tests that share an id are one result, and any failure wins."""
+    origin: str = ""
+    """Its gate and its report, such as `e2e: web/report.xml: `. Empty for the first gate, with one report."""
+    retried: bool = False
+    """Whether it passed only when the runner itself tried it again."""
 
     @property
     def red(self) -> bool:
         return self.outcome in ("failed", "error")
 
-
-def report_stamps(root: Path, pattern: str) -> ReportStamps:
-    """The files that match, each with something that changes when it is written."""
-    paths = (root / name for name in sorted(glob.glob(pattern, flags=glob.GLOBSTAR | glob.DOTGLOB, root_dir=root)))
-    inside = (path for path in paths if path.is_file() and path.resolve().is_relative_to(root.resolve()))
-    return {path: (path.stat().st_ino, path.stat().st_ctime_ns) for path in inside}
+    @property
+    def name(self) -> str:
+        """Its id as the runner gave it."""
+        return self.id.removeprefix(self.origin)
 
 
-def read_reports(root: Path, pattern: str, before: ReportStamps) -> tuple[TestResult, ...] | None:
-    """The tests in the reports that were written since `before`. None if there is none, or one cannot be read."""
-    from junitparser import JUnitXml, JUnitXmlError
+@dataclass(frozen=True)
+class Report:
+    tests: Sequence[TestResult]
+    gap: str = ""
+    """Why it may lack failures of its run."""
+    log: str = ""
+    """What the runner would have printed, where the report took the place of its output."""
+    has_started: bool = True
+    """False if the run never came to its tests, as when the build fails."""
 
-    written = [path for path, stamp in report_stamps(root, pattern).items() if before.get(path) != stamp]
+
+def read_junit(content: bytes, printed_failures: Sequence[str] = ()) -> Report:
+    """Raises `ValueError` if it is no whole report. `printed_failures` are the names that Node printed as failing."""
     try:
-        reports = [JUnitXml.fromstring(_without_controls(path.read_bytes())) for path in written]
-    except (OSError, SyntaxError, ValueError, LookupError, JUnitXmlError):
-        return None
-    found = (_result(case, suites, root) for report in reports for case, suites in _cases(report, ()))
-    return _merged(found) if reports else None
+        text = _well_formed(content)
+        root = ElementTree.fromstring(text)
+        if root.tag not in ("testsuites", "testsuite"):
+            raise ValueError(f"<{root.tag}> is no JUnit report")
+        tests = list(_results(root, ()))
+    except (SyntaxError, LookupError, RecursionError) as error:
+        raise ValueError(str(error)) from error
+    if totals := _NODES_TOTALS.findall(text):
+        return _with_nodes_parents(root, tests, printed_failures, sum(map(int, totals[-1])))
+    return Report(tests)
 
 
-def _without_controls(report: bytes) -> bytes:
-    is_utf16 = report.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return report if is_utf16 else _CONTROLS.sub(b"", report)
+def _well_formed(content: bytes) -> str:
+    encoding = "utf-8-sig"
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    elif (declared := _DECLARED_ENCODING.match(content)) and not declared[1].lower().startswith(b"utf"):
+        encoding = declared[1].decode()
+    text = _REFERENCE.sub(_spelled_if_forbidden, content.decode(encoding, "replace"))
+    return _CDATA_END.sub(lambda found: found[1] or "]]&gt;", _FORBIDDEN.sub("", text)).lstrip()
 
 
-def _cases(parent: "JUnitXml | TestSuite", suites: tuple[str, ...]) -> Iterator[tuple["TestCase", tuple[str, ...]]]:
-    """Each test with the names of the suites around it. Node puts top-level tests in no suite."""
-    from junitparser import TestCase, TestSuite
-
-    for case in parent.iterchildren(TestCase):  # type: ignore[no-untyped-call]
-        yield case, suites
-    for suite in parent.iterchildren(TestSuite):  # type: ignore[no-untyped-call]
-        yield from _cases(suite, (*suites, suite.name or ""))
+def _spelled_if_forbidden(reference: re.Match[str]) -> str:
+    character = chr(int(reference[1], 16) if reference[1] else int(reference[2]))
+    return character if _FORBIDDEN.match(character) else reference[0]
 
 
-def _result(case: "TestCase", suites: tuple[str, ...], root: Path) -> TestResult:
-    name = case.name or ""
+def _results(parent: Element, suites: tuple[str, ...]) -> Iterator[TestResult]:
+    """Node puts top-level tests in no suite."""
+    if parent.tag == "testsuite":
+        suites = (*suites, parent.get("name", ""))
+        if _has_own_failure(parent):
+            yield TestResult(" > ".join(filter(None, suites)) or "a suite", "error", _message(parent))
+    seen: set[str] = set()
+    for case in parent.findall("testcase"):
+        test = _id(case, suites)
+        # pytest's ids are unique, and its plug-ins list a test once more for each time that they run it again.
+        was_run_again = suites == ("pytest",) and test in seen
+        seen.add(test)
+        outcome = _outcome(case)
+        retried = outcome == "passed" and (was_run_again or any(child.tag in _RETRIES for child in case))
+        yield TestResult(test, outcome, _message(case), retried=retried)
+    for suite in parent:
+        if suite.tag in ("testsuite", "testsuites"):
+            yield from _results(suite, suites)
+
+
+def _has_own_failure(suite: Element) -> bool:
+    """A failure outside its tests, as of a hook. Some runners only count it."""
+    if any(child.tag in ("error", "failure") for child in suite):
+        return True
+    counts = (suite.get(kind, "0") for kind in ("failures", "errors"))
+    if not any(count.isdecimal() and int(count) for count in counts):
+        return False
+    is_listed = any(inner.tag in ("error", "failure", *_RETRIES) for inner in suite.iter())
+    return not is_listed and not any(_outcome(case) == "failed" for case in suite.iter("testcase"))
+
+
+def _id(case: Element, suites: tuple[str, ...]) -> str:
+    group, name = case.get("classname", ""), case.get("name", "")
     # Node gives every test this class name, so only its suites tell it from another.
-    if case.classname == "test" and suites != ("pytest",):
+    if group == "test" and suites != ("pytest",):
         name = " > ".join([*suites, name])
-    outcome: CaseOutcome = "passed"
-    if case.is_error:
-        outcome = "error"
-    elif case.is_failure:
-        outcome = "failed"
-    elif case.is_skipped:
-        outcome = "skipped"
-    said = (text.strip() for result in case.result for text in (result.message, result.text) if text)
-    message = _relative("\n".join(dict.fromkeys(said)), root)
-    if len(message) > 2 * _MESSAGE_END_CHARS:
-        message = f"{message[:_MESSAGE_END_CHARS]}\n…\n{message[-_MESSAGE_END_CHARS:]}"
-    return TestResult(_relative("::".join(filter(None, [case.classname, name])), root), outcome, message)
+    return "::".join(filter(None, [group, name]))
 
 
-def _relative(text: str, root: Path) -> str:
-    """A test must have one id in every worktree."""
-    return text.replace(f"{root.resolve()}/", "").replace(f"{root}/", "")
+def _outcome(case: Element) -> CaseOutcome:
+    marks, status = {child.tag: child for child in case}, case.get("status", "").lower()
+    # Node runs a test that is marked as still to do, and does not count its failure.
+    if "skipped" in marks and marks["skipped"].get("type") == "todo":
+        return "skipped"
+    if "error" in marks:
+        return "error"
+    if "failure" in marks or status in ("fail", "failed"):
+        return "failed"
+    if "skipped" in marks or status in _NOT_RUN:
+        return "skipped"
+    return "passed"
 
 
-def _merged(tests: Iterable[TestResult]) -> tuple[TestResult, ...]:
-    by_id: dict[str, TestResult] = {}
-    messages = 0
-    for test in tests:
-        messages += test.red
-        kept = test if test.red and messages <= _MESSAGES else replace(test, message="")
-        if old := by_id.get(test.id):
-            worse = min(old, kept, key=lambda result: _WORST_FIRST.index(result.outcome))
-            kept = replace(worse, more_red=old.more_red + (old.red and test.red))
-        by_id[test.id] = kept
-    return tuple(by_id.values())
+def _message(element: Element) -> str:
+    marks = (child for child in element if child.tag in ("error", "failure"))
+    said = (text.strip() for mark in marks for text in (mark.get("message"), mark.text) if text)
+    return "\n".join(dict.fromkeys(said))
+
+
+def _with_nodes_parents(root: Element, tests: list[TestResult], printed: Sequence[str], failures: int) -> Report:
+    """Node lists neither the failure of a test that has subtests, nor that of a suite's hook. It only prints them."""
+    listed = (_as_printed(case) for case in root.iter("testcase") if _outcome(case) in ("failed", "error"))
+    unlisted = Counter(printed) - Counter(listed)
+    parents = list(_parents(root, ()))
+    for path, suite in parents:
+        tests += [TestResult(f"test::{' > '.join(path)}", "failed")] * unlisted[_as_printed(suite)]
+    if failures and not any(test.red for test in tests):
+        tests.append(TestResult("test::a test that has subtests", "failed"))
+    if parents and not printed:
+        flags = "--test-reporter=spec --test-reporter-destination=stdout"
+        return Report(tests, f"Node's report leaves out the failures of suites, which only `{flags}` shows")
+    return Report(tests)
+
+
+def _parents(parent: Element, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Element]]:
+    for suite in parent.findall("testsuite"):
+        inner = (*path, suite.get("name", ""))
+        yield inner, suite
+        yield from _parents(suite, inner)
+
+
+def _as_printed(element: Element) -> str:
+    """Node escapes a quotation mark twice."""
+    return element.get("name", "").replace("&quot;", '"')

@@ -20,6 +20,7 @@ class GateResult:
     name: str
     command: str
     passed: bool
+    """The worse signal counts: it exited with 0, and its report lists no failure. Or known failures excuse it."""
     output: str
     seconds: float
     flaky: bool = False
@@ -36,11 +37,14 @@ class GateResult:
     """The failing tests that fail on the target too, under `known_failures = "tolerate"`."""
     not_tolerated: str = ""
     """Why known failures do not excuse this run, if no new failure does."""
+    gap: str = ""
+    """Why its report may lack failures."""
 
     @property
     def failing(self) -> tuple[TestResult, ...]:
         """The red tests that are not known failures."""
-        return tuple(test for test in self.tests or () if test.red and test.id not in self.known)
+        known = set(self.known)
+        return tuple(test for test in self.tests or () if test.red and test.id not in known)
 
     @property
     def culprits(self) -> tuple[str, ...]:
@@ -58,7 +62,7 @@ class GateResult:
             return "its report shows no failing test"
         if _STOPPED_EARLY.search(self.output) or _STOPS_EARLY.search(self.command):
             return "it stops at the first failure or at a file that cannot load, which hides the other tests"
-        return ""
+        return self.gap
 
 
 @dataclass(frozen=True)
@@ -102,7 +106,7 @@ def combined(earlier: GateResult, again: GateResult, *, keep_passes: bool) -> Ga
     now = again.tests or ()
     mended = was_red if again.passed else was_red & {test.id for test in now if test.outcome == "passed"}
     relapsed = {test.id for test in now if test.red and test.id in had_passed}
-    names = tuple(sorted({*earlier.flakes, *mended, *relapsed}))
+    names = tuple(sorted({*earlier.flakes, *again.flakes, *mended, *relapsed}))
     if again.passed:
         return replace(again, flaky=True, flakes=names or (again.name,))
     if keep_passes and relapsed:

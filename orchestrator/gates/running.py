@@ -8,9 +8,10 @@ from contextlib import asynccontextmanager
 from orchestrator.core.disk import pausing_when_full
 from orchestrator.core.locks import Lock
 from orchestrator.core.settings import Gate, Project
-from orchestrator.gates.junit import read_reports, report_stamps
+from orchestrator.gates.reports import Reported, gate_origin, read_reports, report_stamps
 from orchestrator.gates.results import Expected, combined, deserves_another_try, has_only_known_failures
 from orchestrator.gates.results import GateResult as GateResult
+from orchestrator.gates.runner_logs import PrintedFailures
 from orchestrator.workspace.worktrees import SetupFailed, Worktree, Worktrees
 
 _POLL_S = 0.05
@@ -98,12 +99,33 @@ class _Suite:
         command, junit, root = self._commands[name], self._gate(name).junit, self._worktree.path
         before = await asyncio.to_thread(report_stamps, root, junit) if junit else {}
         limit_s = timeout_s or self._settings.limits.gate_timeout_s
-        done = await self._worktree.run(prelude + command, limit_s, self._on_line)
+        printed = PrintedFailures()
+
+        def hear(line: str) -> None:
+            printed.hear(line)
+            if self._on_line:
+                self._on_line(line)
+
+        done = await self._worktree.run(prelude + command, limit_s, hear if junit else self._on_line)
         output, advice = self._worktree.explain(command, done)
         if timeout_s and done.code is None:
             output = f"{done.stdout}\n[ended after {timeout_s:g} s]"
-        tests = await asyncio.to_thread(read_reports, root, junit, before) if junit else None
-        return GateResult(name, command, done.ok, output, done.seconds, advice=advice, exit_code=done.code, tests=tests)
+        report = Reported(None)
+        if junit:
+            origin = gate_origin(self._settings, name)
+            report = await asyncio.to_thread(read_reports, root, junit, before, origin, printed)
+        return GateResult(
+            name,
+            command,
+            passed=done.ok and not any(test.red for test in report.tests or ()),
+            output="\n".join(filter(None, [report.log, output])),
+            seconds=done.seconds,
+            advice=advice,
+            exit_code=done.code,
+            tests=report.tests,
+            flakes=tuple(test.id for test in report.tests or () if test.retried),
+            gap=report.gap,
+        )
 
     async def _try(self, name: str, expected: Expected, earlier: list[str]) -> GateResult:
         tolerates = self._gate(name).tolerates

@@ -67,6 +67,7 @@ _WRITING = (
     *("--exit-non-zero-on-fix", "--exit-non-zero-on-format"),
 )
 _CHECKING = ("--check", "--check-only", "--diff", "--list-different")
+_LOGGING_FLAGS = {"go test": "-json", "cargo test": "--no-fail-fast"}
 _SHORT_CHECKING = {"prettier": ("-c", "-l"), "isort": ("-c",)}
 
 
@@ -139,6 +140,8 @@ def reporting(tool: CheckingTool, words: Sequence[str], report: str) -> tuple[tu
         return (*words[:place], *shown, *written, *words[place:]), report
     if tool.name == "gotestsum":
         return (words[0], f"--junitfile={report}", *words[1:]), report
+    if tool.name in _LOGGING_FLAGS and "--no-run" not in words:
+        return _logging(words, _LOGGING_FLAGS[tool.name], report.removesuffix(".xml") + ".log")
     if tool.name == "mocha":
         words = _without(words, "--reporter", "-R")
     flags = {
@@ -148,6 +151,13 @@ def reporting(tool: CheckingTool, words: Sequence[str], report: str) -> tuple[tu
         "bun test": f"--reporter=junit --reporter-outfile={report}",
     }.get(tool.name)
     return ((*words, *flags.split()), report) if flags else (tuple(words), "")
+
+
+def _logging(words: Sequence[str], flag: str, log: str) -> tuple[tuple[str, ...], str]:
+    """Go and Cargo write no JUnit report, so their output is ours. Cargo words it otherwise if quiet or verbose."""
+    kept = [word for word in words if word not in (flag, "-q", "--quiet", "-v", "-vv", "--verbose")]
+    place = kept.index("test") + 1
+    return (*kept[:place], flag, *kept[place:], f">{log}", "2>&1"), log
 
 
 def _without(words: Sequence[str], *options: str) -> list[str]:

@@ -51,6 +51,8 @@ async def is_steady(inquiry: Inquiry, finding: Finding, commit: str) -> FixCheck
             tests = [test for test in result.tests if _title(test.id) == finding.title]
             if not tests:
                 break
+            if tests[0].retried:
+                return FixCheck(False, f"The runner had to try it again in run {number + 1}.")
             if tests[0].red:
                 return FixCheck(False, f"It failed in run {number + 1}: {tests[0].message}")
     return FixCheck(True, f"It failed in none of {_RUNS_OF_CHANGE} runs.")
@@ -63,7 +65,7 @@ async def _failing_in(inquiry: Inquiry, gate: str, commit: str, tests: Collectio
         if failed == set(tests):
             break
         result = await inquiry.steps.gate_once(inquiry.place(_step(gate, number)), commit, gate)
-        failed |= {test.id for test in result.failing if test.id in tests}
+        failed |= {test.id for test in result.tests or () if (test.red or test.retried) and test.id in tests}
     return failed
 
 

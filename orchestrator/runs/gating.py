@@ -38,6 +38,8 @@ def describe(failure: GateResult) -> str:
     # A test that died, or a runner that says little in its report, is explained only by the output.
     if not failing or failure.unexplained or not all(test.message for test in failing[:_EXPLAINED]):
         parts.append(failure.output)
+    if failure.failing and failure.exit_code == 0:
+        parts.append("The command exits with 0, but its report lists these failures.")
     if failure.known:
         parts.append(f"Known failures, which the target has too and need no mending: {len(failure.known)}.")
     if failure.not_tolerated:

@@ -14,11 +14,15 @@ from orchestrator.engine.executor import Executor, GateJob
 from orchestrator.engine.journal import Journal, Place, Step, digest
 from orchestrator.engine.transcript import Transcript
 from orchestrator.gates.known_failures import grandfathered, judged
+from orchestrator.gates.reports import gate_origin, has_origins
 from orchestrator.gates.results import Expected, GateResult, flakes, red
 from orchestrator.git.repository import Git
 from orchestrator.steps.flaky import flaky_on_target, remember_flaky
 
 Commands = dict[str, str]
+
+# A verdict that rests on a report lapses when reports are read in another way. It is found again by a run of the gates.
+_READING_OF_REPORTS = 2
 
 
 class GateSteps:
@@ -112,10 +116,20 @@ class GateSteps:
                     result = grandfathered(result)
                 else:
                     result = await asyncio.to_thread(judged, result, on_base, self.git, base, commit)
+            elif result.passed and self._has_lost_its_report(result, base_tree):
+                said = "It exited with 0, but wrote no report that can be read. Without the change it writes one."
+                result = replace(result, passed=False, output=f"{result.output}\n{said}")
             verdicts.append(result)
             if not result.passed:
                 break
         return verdicts
+
+    def _has_lost_its_report(self, result: GateResult, base_tree: str) -> bool:
+        """As when the runner crashes in a pipe, or the code under test exits with 0."""
+        if result.tests is not None or not self.project.settings.gate(result.name).junit:
+            return False
+        on_base = self.kept_result(base_tree, result.name)
+        return bool(on_base and on_base.tests)
 
     def _keep_verdict(self, tree: str, base_tree: str, commands: Commands, results: list[GateResult]) -> None:
         journal, key = self.journal, self._green_key(tree, commands)
@@ -145,11 +159,15 @@ class GateSteps:
         settings = self.project.settings
         gates = {name: settings.gate(name) for name in commands}
         reports = [[name, gate.junit, gate.known_failures] for name, gate in gates.items() if gate.junit]
-        return [tree, list(commands.items()), settings.workspace.setup, *reports]
+        origins = [gate_origin(settings, name) for name in commands if has_origins(settings, name)]
+        return [tree, list(commands.items()), settings.workspace.setup, *reports, *origins]
 
     def _green_key(self, tree: str, commands: Commands) -> str:
         settings = self.project.settings
-        return f"green:{digest([self._gate_inputs(tree, commands), settings.sandbox, settings.workspace])}"
+        conditions = [self._gate_inputs(tree, commands), settings.sandbox, settings.workspace]
+        if any(settings.gate(name).junit for name in commands):
+            return f"green:{digest([*conditions, _READING_OF_REPORTS])}"
+        return f"green:{digest(conditions)}"
 
     def _result_key(self, tree: str, gate: str) -> str:
         return f"result:{self._green_key(tree, {gate: self.project.settings.gate(gate).run})}"

@@ -29,11 +29,15 @@ STACKS = {
     "extras": ({"pyproject.toml": "[project.optional-dependencies]\ndev = []"}, "-e '.[dev]'", [PYTEST]),
     "npm": ({"package.json": '{"scripts": {"test": "x"}}', "package-lock.json": ""}, "npm ci", ["npm test"]),
     "pnpm": ({"package.json": '{"scripts": {"lint": "x"}}', "pnpm-lock.yaml": ""}, "pnpm install", ["pnpm run lint"]),
-    "go": ({"go.mod": ""}, "go mod download", ["go vet ./...", "go test ./..."]),
+    "go": ({"go.mod": ""}, "go mod download", ["go vet ./...", "go test -json ./... >junit-test.log 2>&1"]),
     "rust and go": (
         {"Cargo.toml": "", "go.mod": ""},
         "cargo fetch",
-        ["go vet ./...", "go test ./...", "cargo test --offline"],
+        [
+            "go vet ./...",
+            "go test -json ./... >junit-test.log 2>&1",
+            "cargo test --no-fail-fast --offline >junit-test-rust.log 2>&1",
+        ],
     ),
     "make": ({"Makefile": "lint := x\ntest: build\n\ttrue\n"}, "", ["make test"]),
     "one rule, two targets": ({"Makefile": "lint test:\n\ttrue\n"}, "", ["make lint", "make test"]),

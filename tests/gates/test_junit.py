@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from orchestrator.gates.junit import read_reports, report_stamps
+from orchestrator.gates.reports import read_reports, report_stamps
 from tests.support.repos import write
 
 ONE = '<testsuite><testcase classname="a" name="{}"/></testsuite>'
@@ -15,7 +15,7 @@ ONE = '<testsuite><testcase classname="a" name="{}"/></testsuite>'
 def run(folder, *argv):
     env = {"HOME": str(folder), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     subprocess.run(argv, cwd=folder, env=env, capture_output=True, check=False)
-    return {test.id: test for test in read_reports(folder, "report.xml", {})}
+    return {test.id: test for test in read_reports(folder, "report.xml", {}).tests}
 
 
 def test_pytests_report_gives_each_outcome(tmp_path):
@@ -66,24 +66,24 @@ def test_colours_and_control_characters_in_a_failure_do_not_spoil_the_report(tmp
 def test_only_reports_that_this_run_wrote_are_read(tmp_path):
     write(tmp_path, {"out/old.xml": ONE.format("old")})
     before = report_stamps(tmp_path, "**/*.xml")
-    assert read_reports(tmp_path, "**/*.xml", before) is None
+    assert read_reports(tmp_path, "**/*.xml", before).tests is None
     write(tmp_path, {"out/deep/new.xml": ONE.format("new")})
-    assert [test.id for test in read_reports(tmp_path, "**/*.xml", before)] == ["a::new"]
+    assert [test.id for test in read_reports(tmp_path, "**/*.xml", before).tests] == ["out/deep/new.xml: a::new"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_report_with_a_byte_order_mark_reads_the_same(tmp_path, encoding):
     (tmp_path / "r.xml").write_text(ONE.format("é"), encoding)
-    assert [test.id for test in read_reports(tmp_path, "r.xml", {})] == ["a::é"]
+    assert [test.id for test in read_reports(tmp_path, "r.xml", {}).tests] == ["a::é"]
 
 
 @pytest.mark.parametrize("text", ["", "<testsuite><testcase", "<project/>"])
 def test_one_broken_report_leaves_the_run_without_any(tmp_path, text):
     write(tmp_path, {"a.xml": ONE.format("fine"), "b.xml": text})
-    assert read_reports(tmp_path, "*.xml", {}) is None
+    assert read_reports(tmp_path, "*.xml", {}).tests is None
 
 
 def test_a_link_out_of_the_worktree_is_not_followed(tmp_path):
     write(tmp_path, {"private.xml": ONE.format("secret"), "tree/a.txt": ""})
     (tmp_path / "tree/r.xml").symlink_to(tmp_path / "private.xml")
-    assert read_reports(tmp_path / "tree", "r.xml", {}) is None
+    assert read_reports(tmp_path / "tree", "r.xml", {}).tests is None
