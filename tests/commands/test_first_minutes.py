@@ -35,8 +35,8 @@ STACKS = {
         "cargo fetch",
         [
             "go vet ./...",
-            "go test -json ./... >junit-test.log 2>&1",
-            "cargo test --no-fail-fast --offline >junit-test-rust.log 2>&1",
+            "go test -json ./... >junit-go-test.log 2>&1",
+            "cargo test --no-fail-fast --offline >junit-test.log 2>&1",
         ],
     ),
     "make": ({"Makefile": "lint := x\ntest: build\n\ttrue\n"}, "", ["make test"]),
