@@ -49,6 +49,21 @@ def remove(path: Path) -> None:
         path.rmdir()
 
 
+def flush(path: Path) -> None:
+    """Have a file's content, or the names in a folder, reach the disk. Some file systems cannot flush a folder."""
+    try:
+        handle = os.open(path, os.O_RDONLY)
+    except FileNotFoundError:
+        return
+    try:
+        os.fsync(handle)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):
+            raise
+    finally:
+        os.close(handle)
+
+
 def write_whole(path: Path, data: bytes, *, draft_name: str | None = None) -> None:
     """Replace a file so that a reader, a kill or a power cut finds the old content or the new. Its mode is kept.
 
@@ -65,5 +80,6 @@ def write_whole(path: Path, data: bytes, *, draft_name: str | None = None) -> No
         if path.exists():
             shutil.copymode(path, draft)
         draft.replace(path)
+        flush(path.parent)
     finally:
         draft.unlink(missing_ok=True)

@@ -2,8 +2,11 @@
 
 import os
 import re
-from functools import cache
+from collections.abc import Iterable
+from functools import cache, lru_cache
 from typing import Any
+
+from orchestrator.core.secret_search import Secret, SecretSearch
 
 _SECRET_NAME = re.compile(
     # Words that may be run together with the one before, as in PGPASSWORD and _AUTHTOKEN.
@@ -19,9 +22,7 @@ _SECRET_SHAPE = re.compile(
 )
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|[.:/-]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-# Shorter values, such as "true" or "1", would blank out ordinary words.
-_SHORTEST_SECRET = 8
-_learned: set[str] = set()
+_learned: set[Secret] = set()
 
 
 @cache
@@ -32,16 +33,31 @@ def is_secret_name(name: str) -> bool:
 
 def learn_secret(value: str) -> None:
     """Redact this value from now on: for a secret that is not in the environment under a telling name."""
-    _learned.add(value)
+    _learned.add(Secret(_as_bytes(value.strip()), "a key or token of this run"))
+
+
+def learn_secrets(secrets: Iterable[Secret]) -> None:
+    _learned.update(secrets)
+
+
+def learned_secrets() -> frozenset[Secret]:
+    return frozenset(_learned)
 
 
 def redact(text: str) -> str:
-    """The text without any secret that we hold or can know by its shape."""
-    known = _learned | {os.environ.get(name, "") for name in filter(is_secret_name, os.environ)}
-    for value in sorted(known, key=len, reverse=True):
-        if len(value) >= _SHORTEST_SECRET:
-            text = text.replace(value, "[redacted]")
-    return _SECRET_SHAPE.sub("[redacted]", text)
+    """The text without any secret that we hold, in any common encoding, or that we can know by its shape."""
+    variables = frozenset(os.environ.get(name, "") for name in filter(is_secret_name, os.environ))
+    blanked = _search(learned_secrets(), variables).blanked(_as_bytes(text))
+    return _SECRET_SHAPE.sub("[redacted]", blanked.decode(errors="surrogatepass"))
+
+
+@lru_cache(maxsize=2)
+def _search(learned: frozenset[Secret], variables: frozenset[str]) -> SecretSearch:
+    return SecretSearch([*learned, *(Secret(_as_bytes(value), "a variable") for value in variables)])
+
+
+def _as_bytes(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")
 
 
 def without_secrets(value: Any) -> Any:

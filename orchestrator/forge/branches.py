@@ -96,6 +96,7 @@ class Branches:
 
     def remove(self, branch: str, merged_tip: str | None, head: str) -> None:
         """Delete the branch if all of it is merged or ours."""
+        self._remote.clear_shelf(branch)
         if tip := self._remote.tip(branch):
             if tip != merged_tip and self.is_amended(branch, tip, head, head):
                 return

@@ -7,13 +7,14 @@ name the URL and not the remote, so that the user's remote-tracking branches sta
 import base64
 import re
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from orchestrator.core.errors import Paused, SetupFault, StepFailed, UsageError
 from orchestrator.core.redaction import learn_secret, one_line
 from orchestrator.core.settings import ForgeSettings
 from orchestrator.forge.failures import RESUME, Unanswered, retrying, signature
-from orchestrator.git import lfs
+from orchestrator.git import leaks, lfs
 from orchestrator.git.repository import Git, GitError
 
 REFS = "refs/orchestrator/github"
@@ -36,9 +37,7 @@ class TokenRemote(ABC):
 
     def tip(self, branch: str) -> str | None:
         """A branch's commit as it is now, fetched."""
-        ref = f"refs/heads/{branch}"
-        lines = self._run(self.url, "ls-remote", "--heads", "--", self.url, ref).splitlines()
-        commit = next((line.split()[0] for line in lines if line.split()[1] == ref), None)
+        commit = self._advertised(f"refs/heads/{branch}", "--heads")
         return commit and self.fetch(branch, commit)
 
     def base_commit(self, base: str) -> str:
@@ -59,21 +58,41 @@ class TokenRemote(ABC):
     def push(self, branch: str, commit: str | None, over: str | None) -> bool:
         """Move a branch, or with no commit delete it. False, and nothing done, unless it stood at `over`."""
         ref = f"refs/heads/{branch}"
-        options = ["--no-verify", "--no-follow-tags", "--no-signed", f"--force-with-lease={ref}:{over or ''}"]
-        if commit:
-            self._upload_large_files(commit)
         try:
-            self._run(self.push_url, "push", *options, "--", self.push_url, f"{commit or ''}:{ref}")
+            self._send(ref, commit, f"--force-with-lease={ref}:{over or ''}")
         except GitError as error:
             # Git has the same words for a branch that has moved and for one that can never be written.
             if self.tip(branch) != over:
                 return False
-            said = one_line(error.message.partition(" failed: ")[2])
-            message = f"{self.forge} refused the push to {branch}: {said}"
-            raise StepFailed(message, self._hint(said), refusal=signature(message)) from None
+            raise self._refusal(branch, error) from None
         if commit:
             self._git.set_ref(_seen(branch), commit)
         return True
+
+    def shelve(self, branch: str, commit: str) -> str:
+        """Keep a branch's work under a ref that is no branch or tag, and so starts no CI. Returns how to fetch it."""
+        ref = _shelf(branch)
+        if self._git.resolve(_seen(ref)) != commit:
+            try:
+                self._send(ref, commit, "--force")
+            except GitError as error:
+                raise self._refusal(ref, error) from None
+            self._git.set_ref(_seen(ref), commit)
+        return f"git fetch {self._settings.remote} {ref}"
+
+    def shelved(self, branch: str) -> str | None:
+        """The commit, fetched, that `shelve` last kept."""
+        ref = _shelf(branch)
+        commit = self._advertised(ref)
+        if not commit:
+            self.forget(ref)
+        return commit and self.fetch(ref, commit)
+
+    def clear_shelf(self, branch: str) -> None:
+        if self.shelved(branch):
+            with suppress(GitError):
+                self._send(_shelf(branch), None, "--force")
+            self.forget(_shelf(branch))
 
     def in_the_way(self, branch: str) -> str | None:
         """A branch that git cannot have beside this one, because one name is the folder of the other."""
@@ -100,6 +119,23 @@ class TokenRemote(ABC):
 
     def _hint(self, refusal: str) -> str:
         return "Look at the rules for branches named orchestrator/*."
+
+    def _advertised(self, ref: str, *options: str) -> str | None:
+        lines = self._run(self.url, "ls-remote", *options, "--", self.url, ref).splitlines()
+        return next((line.split()[0] for line in lines if line.split()[1] == ref), None)
+
+    def _send(self, ref: str, commit: str | None, force: str) -> None:
+        """The one door for commits."""
+        if commit:
+            leaks.require_clean(self._git, commit, [f"--glob={REFS}/seen/*"])
+            self._upload_large_files(commit)
+        options = ["--no-verify", "--no-follow-tags", "--no-signed", force]
+        self._run(self.push_url, "push", *options, "--", self.push_url, f"{commit or ''}:{ref}")
+
+    def _refusal(self, place: str, error: GitError) -> StepFailed:
+        said = one_line(error.message.partition(" failed: ")[2])
+        message = f"{self.forge} refused the push to {place}: {said}"
+        return StepFailed(message, self._hint(said), refusal=signature(message))
 
     def _upload_large_files(self, commit: str) -> None:
         def attempt(denials: int = 0) -> None:
@@ -153,6 +189,10 @@ class TokenRemote(ABC):
             return url
         parts = urlsplit(url)
         return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+
+
+def _shelf(branch: str) -> str:
+    return f"refs/orchestrator/held/{branch.removeprefix('orchestrator/')}"
 
 
 def _seen(branch: str) -> str:

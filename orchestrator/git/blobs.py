@@ -18,12 +18,12 @@ class BlobReader:
     def __init__(self, requests: IO[bytes], answers: IO[bytes]) -> None:
         self._requests, self._answers = requests, answers
 
-    def read(self, blob: str, most_bytes: int | None = None) -> bytes | None:
-        """A blob's content, or its start. None if git cannot read it."""
+    def read(self, blob: str, most_bytes: int | None = None, *, any_kind: bool = False) -> bytes | None:
+        """A blob's content, or its start. None if git cannot read it. `any_kind` also reads commits and trees."""
         self._requests.write(f"{blob}\n".encode())
         self._requests.flush()
         header = self._answers.readline().split()
-        if header[1:2] != [b"blob"]:
+        if len(header) != 3 or not (any_kind or header[1] == b"blob"):
             return None
         size = int(header[2])
         data = self._answers.read(size if most_bytes is None else min(size, most_bytes))

@@ -29,6 +29,9 @@ _ALWAYS = {
     "fetch.recurseSubmodules": "false",
     "gc.auto": "0",
     "maintenance.auto": "false",
+    # The journal names commits. By default git leaves loose objects and refs in memory, where a power cut takes them.
+    "core.fsync": "objects,pack-metadata,reference",
+    "core.fsyncMethod": "fsync",
     # Each of these would let a worktree differ from its commit unseen.
     "core.sparseCheckout": "false",
     "core.ignoreStat": "false",

@@ -12,14 +12,14 @@ def with_files(git: Git, commit: str, paths: Collection[str], source: str) -> st
     """The tree of `commit`, with each of these paths as `source` has it or lacks it."""
     entries = git.entries(source)
     removed = f"0 {'0' * len(commit)}"
-    return _with_entries(git, commit, {path: entries.get(path, removed) for path in paths})
+    return with_entries(git, commit, {path: entries.get(path, removed) for path in paths})
 
 
 def with_content(git: Git, commit: str, path: str, content: bytes) -> str:
     """The tree of `commit`, with this content in one of its files."""
     mode = git.entries(commit)[path].partition(" ")[0]
     blob = git.run("hash-object", "-w", "--no-filters", "--stdin", stdin=content)
-    return _with_entries(git, commit, {path: f"{mode} blob {blob}"})
+    return with_entries(git, commit, {path: f"{mode} blob {blob}"})
 
 
 def scratch_commit(git: Git, tree: str, parent: str) -> str:
@@ -28,7 +28,7 @@ def scratch_commit(git: Git, tree: str, parent: str) -> str:
     return git.run("commit-tree", "--no-gpg-sign", "-p", parent, "-m", SCRATCH_SUBJECT, tree, env=env)
 
 
-def _with_entries(git: Git, commit: str, entries: Mapping[str, str]) -> str:
+def with_entries(git: Git, commit: str, entries: Mapping[str, str]) -> str:
     with tempfile.TemporaryDirectory() as folder:
         env = {"GIT_INDEX_FILE": f"{folder}/index"}
         git.run("read-tree", commit, env=env)

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 
+from orchestrator.core.disk import flush
 from orchestrator.core.errors import OrchestratorError, Paused, SetupFault, StepFailed
 from orchestrator.core.redaction import one_line
 from orchestrator.git.repository import Git, GitError
@@ -25,14 +27,28 @@ def flaw(git: Git, content: bytes) -> str:
     """Why this blob will not do for a file that LFS tracks, or nothing."""
     if not content:
         return ""
-    pointer = _POINTER.fullmatch(content)
-    if not pointer:
+    file = stored_file(git, content)
+    if not file:
         return "belongs in Git LFS, which is not set up here (run `git lfs install`)"
-    oid = pointer[1].decode()
-    store = git.common_dir / (git.config.get("lfs.storage") or "lfs") / "objects"
-    if not (store / oid[:2] / oid[2:4] / oid).is_file():
+    if not file.is_file():
         return "is a Git LFS pointer whose content is not here, so nobody could fetch it"
     return ""
+
+
+def stored_file(git: Git, content: bytes) -> Path | None:
+    """Where the content belongs for which this blob stands, if it is a pointer."""
+    pointer = _POINTER.fullmatch(content)
+    if not pointer:
+        return None
+    oid = pointer[1].decode()
+    return git.common_dir / (git.config.get("lfs.storage") or "lfs") / "objects" / oid[:2] / oid[2:4] / oid
+
+
+def flush_content(git: Git, content: bytes) -> None:
+    """LFS does not wait for the disk."""
+    if file := stored_file(git, content):
+        for path in (file, *file.parents[:4]):
+            flush(path)
 
 
 def as_remote(address: str) -> str:

@@ -24,6 +24,7 @@ from orchestrator.core.errors import OrchestratorError, Paused, SetupFault, Usag
 from orchestrator.core.redaction import redact
 from orchestrator.git import patches
 from orchestrator.git.config import Setting, TrustedConfig
+from orchestrator.git.flushing import Flusher
 
 # `merge-tree --write-tree` came with this release.
 _OLDEST_GIT = (2, 38)
@@ -65,6 +66,7 @@ class Git:
         self.config: TrustedConfig = TrustedConfig(
             lambda: os.fsdecode(self._execute(listing)), root, self.git_dir, self.common_dir, notes
         )
+        self._flusher = Flusher(self.common_dir)
         # An id always names the same content. This many answers cover the commits that the lanes are working on.
         self._remembered = lru_cache(maxsize=64)(self._guarded)
         self._remembered_diff = lru_cache(maxsize=16)(self._diff)
@@ -196,6 +198,7 @@ class Git:
             if not signed:
                 raise
             raise SetupFault(error.message, "Unlock the signing key, then run the same command again.") from None
+        self._flusher.objects()
         if _ID.fullmatch(tree):
             self._trees[commit] = tree
         if all(map(_ID.fullmatch, parents)):
@@ -260,6 +263,7 @@ class Git:
     def _update(self, refs: Sequence[str], commands: str) -> None:
         # Without --no-deref, a ref of ours that an agent made symbolic would move the user's branch.
         args = ("update-ref", "--no-deref", "-z", "--stdin")
+        self._flusher.objects()
         try:
             self.run(*args, stdin=commands)
         except GitError as error:
@@ -272,6 +276,7 @@ class Git:
                     if lock.stat().st_mtime == made:
                         lock.unlink()
             self.run("-c", "core.packedRefsTimeout=2000", *args, stdin=commands)
+        self._flusher.refs(refs)
 
     def _guarded(
         self,

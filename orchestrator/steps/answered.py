@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from orchestrator.agents.call import Record
-from orchestrator.core.disk import remove
+from orchestrator.core.disk import flush, remove
 from orchestrator.core.redaction import without_secrets
 from orchestrator.engine.executor import Answer
 
@@ -54,6 +54,8 @@ def set_aside(
             for path in (Path(folder, name) for name in (*folders, *files) if name != ".git"):
                 if (path.is_symlink() or path.is_file()) and path.lstat().st_ctime_ns >= since_ns - _TICK_NS:
                     tar.add(path, str(path.relative_to(root)))
+    flush(archive)
+    flush(archive.parent)
     return Uncommitted(output, [name for name in tracked if not os.path.lexists(root / name)])
 
 

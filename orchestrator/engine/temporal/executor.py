@@ -44,7 +44,7 @@ class TemporalExecutor:
                 f"{project.settings_file} holds a password or key, and the settings go to the workers",
                 "Put it in each worker's environment, and name it in `[workspace] pass_env` or `api_key_env`.",
             )
-        self._dispatcher, self._transit = Dispatcher(project), Transit(git, url)
+        self._dispatcher, self._transit = Dispatcher(project), Transit(git, url, ours.base)
         self._in_flight = asyncio.Semaphore(ours.limits.calls_at_once)
         self._busy_until: dict[object, float] = {}
         self._used = False

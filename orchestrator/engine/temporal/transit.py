@@ -7,9 +7,11 @@ from pathlib import Path
 
 from orchestrator.core.errors import Paused
 from orchestrator.core.settings import Project
-from orchestrator.git import lfs
+from orchestrator.git import leaks, lfs
 from orchestrator.git.direct import init_repository
 from orchestrator.git.repository import Git, GitError
+
+_TRANSIT = "refs/orchestrator/transit/"
 
 
 def remote_url(project: Project, git: Git | None) -> str | None:
@@ -24,8 +26,10 @@ def without_login(url: str) -> str:
 
 
 class Transit:
-    def __init__(self, git: Git, url: str) -> None:
+    def __init__(self, git: Git, url: str, base: str = "") -> None:
+        """`base` is the branch that work starts from, whose history is the user's own to send."""
         self._git, self.url = git, url
+        self._there = ["--remotes", f"--glob={_TRANSIT}*", "--glob=refs/orchestrator/github/seen/*", *base.split()]
         self._sent: set[str] = set()
         self._turns: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
@@ -33,6 +37,8 @@ class Transit:
         ref = _prefix(leaf) + commit
         async with self._turns[ref]:
             if again or ref not in self._sent:
+                sent = [name.rpartition("/")[2] for name in self._sent if name.startswith(_prefix(leaf))]
+                await asyncio.to_thread(leaks.require_clean, self._git, commit, [*self._there, *sent])
                 await asyncio.to_thread(lfs.upload, self._git, self.url, self.url, commit)
                 # Two machines may push one ref at once. The loser then finds it there.
                 if not await self._try("push", "--no-verify", "--no-follow-tags", "--", self.url, f"{commit}:{ref}"):
@@ -81,4 +87,4 @@ def own_clone(folder: Path) -> Git:
 
 
 def _prefix(leaf: int | None) -> str:
-    return f"refs/orchestrator/transit/{leaf or 0}/"
+    return f"{_TRANSIT}{leaf or 0}/"

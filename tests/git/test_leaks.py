@@ -1,0 +1,56 @@
+import os
+
+import pytest
+
+from orchestrator.core.errors import StepFailed
+from orchestrator.git import leaks
+from tests.support.repos import commit, git
+
+SECRET = "correct-horse-battery"
+
+
+@pytest.fixture(autouse=True)
+def secret_variable(isolated, monkeypatch):
+    monkeypatch.setenv("DEPLOY_TOKEN", SECRET)
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [({"c.txt": f"key: {SECRET}\n"}, "Add"), ({f"src/{SECRET}.txt": "a\n"}, "Add"), ({"c.txt": "c\n"}, SECRET)],
+    ids=["content", "name", "message"],
+)
+def test_a_secret_in_any_commit_that_would_go_stops_the_push(bench, files, message):
+    base = bench.head
+    commit(bench.root, files, message)
+    undone = bench.commit(dict.fromkeys(files))
+    with pytest.raises(StepFailed, match="secret from the variable DEPLOY_TOKEN") as raised:
+        leaks.require_clean(bench.git, undone, [base])
+    assert SECRET not in raised.value.message
+
+
+def test_a_value_that_the_base_holds_is_no_secret(bench):
+    base = bench.commit({"defaults.txt": f"{SECRET}\n"})
+    tree = bench.git.tree(head := bench.commit({"c.txt": SECRET}))
+    leaks.require_clean(bench.git, head, [base])
+    assert leaks.without_secrets(bench.git, base, tree) == leaks.CleanTree(tree)
+
+
+def test_a_secret_is_blanked_in_text_and_any_other_file_that_holds_it_is_left_out(bench):
+    base = bench.head
+    head = bench.commit({"c.txt": f"a {SECRET} b\n", "a.txt": f"\0{SECRET}", SECRET: "", "d.txt": "d\n"})
+    clean = leaks.without_secrets(bench.git, base, bench.git.tree(head))
+    assert bench.git.changed(base, clean.tree) == ["c.txt", "d.txt"]
+    assert bench.git.read(clean.tree, "c.txt") == b"a [redacted] b\n"
+    assert SECRET not in clean.removed
+
+
+def test_a_commit_its_ref_and_their_folders_are_flushed(bench, monkeypatch):
+    git(bench.root, "config", "core.fsync", "none")
+    bench.configure()
+    flushed, fsync = set(), os.fsync
+    monkeypatch.setattr(os, "fsync", lambda handle: (flushed.add(os.fstat(handle).st_ino), fsync(handle)))
+    made = bench.git.commit(bench.git.tree(bench.head), [bench.head], "Work")
+    bench.git.set_ref("refs/orchestrator/keep/2/x", made)
+    for folder in (f"objects/{made[:2]}", "refs/orchestrator/keep/2", "refs/orchestrator"):
+        assert (bench.root / ".git" / folder).stat().st_ino in flushed
+    assert bench.git.run("config", "core.fsync") == "objects,pack-metadata,reference"
