@@ -36,7 +36,7 @@ STACKS = {
         [
             "go vet ./...",
             "go test -json ./... >junit-go-test.log 2>&1",
-            "cargo test --no-fail-fast --offline >junit-test.log 2>&1",
+            "cargo test --no-fail-fast --offline >junit-rust-test.log 2>&1",
         ],
     ),
     "make": ({"Makefile": "lint := x\ntest: build\n\ttrue\n"}, "", ["make test"]),
