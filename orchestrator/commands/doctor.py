@@ -10,7 +10,7 @@ from orchestrator.agents.team import Team
 from orchestrator.bus.lanes import lane_limit
 from orchestrator.commands.doctor_gates import Progress, compare_with_ci, try_gates
 from orchestrator.commands.trial_calls import trial_calls
-from orchestrator.core.errors import OrchestratorError
+from orchestrator.core.errors import OrchestratorError, UsageError
 from orchestrator.core.roles import ALL_ROLES, Role
 from orchestrator.core.settings import AgentSettings, Project
 from orchestrator.forge.protocol import Check
@@ -18,7 +18,7 @@ from orchestrator.forge.select import open_forge
 from orchestrator.git.repository import Git
 from orchestrator.runs.opening import require_gates
 from orchestrator.runs.preflight import PreflightSubject, examinations
-from orchestrator.sandbox.containment import sandbox_warning
+from orchestrator.sandbox.availability import require_sandbox
 from orchestrator.steps.prompts import Prompts
 from orchestrator.steps.worker import open_executor
 from orchestrator.steps.workflow import leaf_workflow
@@ -29,7 +29,7 @@ DoctorPart = Callable[[Project, Git], AsyncIterator[Check]]
 async def doctor(project: Project, progress: Progress) -> AsyncIterator[Check]:
     git = Git(project.root)
     own: dict[str, DoctorPart] = {"settings": _settings, "forge": _forge}
-    own |= {"agents": _agents, "sandbox": _sandbox} if _embedded(project) else {"workers": _workers}
+    own |= {"sandbox": _sandbox, "agents": _agents} if _embedded(project) else {"workers": _workers}
     own |= {"ci": _ci, "gates": partial(_gates, progress=progress), "set-up": _free_checks}
     shown: set[Check] = set()
     for name, examine in own.items():
@@ -93,16 +93,27 @@ async def _agents(project: Project, git: Git) -> AsyncIterator[Check]:
                 yield Check(name, "failed", error.message, error.hint)
     finally:
         await team.close()
-    async for check in trial_calls(project, callable_roles):
-        yield check
+    if await _may_run(project):
+        async for check in trial_calls(project, callable_roles):
+            yield check
 
 
 async def _sandbox(project: Project, git: Git) -> AsyncIterator[Check]:
     if project.settings.sandbox == "off":
         yield Check("sandbox", "warning", "it is off, so what models write runs with your files and your network")
     else:
-        warning = await asyncio.to_thread(sandbox_warning, project)
-        yield Check("sandbox", "warning" if warning else "ok", warning or "commands and gates are contained")
+        await asyncio.to_thread(require_sandbox, project)
+        yield Check("sandbox", "ok", "commands and gates are contained")
+
+
+async def _may_run(project: Project) -> bool:
+    """Whether a model may be paid, or a command run. The check of the sandbox says why not."""
+    try:
+        if _embedded(project):
+            await asyncio.to_thread(require_sandbox, project)
+    except UsageError:
+        return False
+    return True
 
 
 async def _workers(project: Project, git: Git) -> AsyncIterator[Check]:
@@ -119,6 +130,9 @@ async def _ci(project: Project, git: Git) -> AsyncIterator[Check]:
 
 async def _gates(project: Project, git: Git, progress: Progress) -> AsyncIterator[Check]:
     require_gates(project)
+    if not await _may_run(project):
+        yield Check("gates", "warning", "they were not tried, since there is no sandbox")
+        return
     base = await asyncio.to_thread(_base, project, git)
     async for check in try_gates(project, git, base, progress):
         yield check

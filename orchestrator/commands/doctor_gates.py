@@ -16,7 +16,6 @@ from orchestrator.git.repository import Git
 from orchestrator.onboarding.checks import ci_commands, not_gated
 from orchestrator.onboarding.node_versions import version_advice
 from orchestrator.runs.gating import describe
-from orchestrator.sandbox.containment import sandbox_warning
 from orchestrator.steps.gate_steps import GateSteps
 from orchestrator.steps.worker import open_executor
 from orchestrator.workspace.worktrees import Worktrees
@@ -108,7 +107,7 @@ async def _remedy(project: Project, git: Git, base: str, failure: GateResult) ->
 
 async def _passes_uncontained(project: Project, git: Git, base: str, failure: GateResult) -> bool:
     settings = project.settings
-    if settings.engine.kind != "embedded" or settings.sandbox != "auto" or sandbox_warning(project):
+    if settings.engine.kind != "embedded" or settings.sandbox != "auto":
         return False
     commands = settings.gate_commands(landing=True)
     names = list(commands)

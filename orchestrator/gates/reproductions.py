@@ -9,9 +9,7 @@ from msgspec import Struct
 
 from orchestrator.core.disk import remove
 from orchestrator.core.redaction import redact
-from orchestrator.core.settings import Project
 from orchestrator.core.stored.findings import Reproduction
-from orchestrator.sandbox.containment import sandbox_warning
 from orchestrator.workspace.worktrees import Worktrees
 
 # A reproduction shows one fault. It travels in prompts, commit messages and issues.
@@ -36,15 +34,8 @@ class ReproductionResult(Struct, frozen=True):
     output: str
 
 
-def may_run_judges_code(project: Project) -> bool:
-    """With no sandbox, only if the user has turned it off. Blocking."""
-    return project.settings.sandbox == "off" or not sandbox_warning(project)
-
-
 async def run_trial(worktrees: Worktrees, job: ReproductionJob) -> ReproductionResult:
     project, reproduction = worktrees.project, job.reproduction
-    if not await asyncio.to_thread(may_run_judges_code, project):
-        return ReproductionResult("void", "It was not run, because there is no sandbox.")
     if flaw := _flaw(reproduction):
         return ReproductionResult("void", flaw)
     async with worktrees.borrow(job.commit, "edit", mending=True) as worktree:

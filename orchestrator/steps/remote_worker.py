@@ -26,7 +26,7 @@ from orchestrator.forge.protocol import Check
 from orchestrator.gates.after_edit import EditJob
 from orchestrator.gates.reproductions import ReproductionJob
 from orchestrator.git.repository import Git
-from orchestrator.sandbox.containment import sandbox_warning
+from orchestrator.sandbox.availability import require_sandbox
 from orchestrator.steps.model_trials import try_models
 from orchestrator.steps.site import snapshot_ref
 from orchestrator.steps.worker import Worker
@@ -156,7 +156,8 @@ def _kind_of(error: OrchestratorError) -> Literal["setup", "ceiling", "paused", 
 
 async def serve(project: Project, steps_at_once: int, tell: Callable[[str], None]) -> None:
     """Until cancelled. Steps that are then in hand go to other workers."""
-    engine, warning = project.settings.engine, sandbox_warning(project)
+    await asyncio.to_thread(require_sandbox, project)
+    engine = project.settings.engine
     client = await connect(project)
     make_state_dir(project.state_dir)
     worker = TemporalWorker(project, tell)
@@ -172,8 +173,6 @@ async def serve(project: Project, steps_at_once: int, tell: Callable[[str], None
         disable_eager_activity_execution=True,
         max_heartbeat_throttle_interval=timedelta(seconds=_BEAT_S),
     )
-    if warning:
-        tell(f"warning: {warning}")
     try:
         async with poller:
             tell(f"{worker.name} serves `{engine.task_queue}` at {engine.address}, {steps_at_once} steps at once")

@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any
 
+from orchestrator.core.roles import ROLE_TABLE
 from orchestrator.engine.executor import AgentJob, Answer
 from orchestrator.git.repository import Git
 from orchestrator.sandbox.process import Finished
@@ -20,19 +21,30 @@ class JobSite:
 
     _worktree: Worktree
 
-    def __init__(self, git: Git, worktrees: Worktrees, job: AgentJob, stack: AsyncExitStack, has_copy: bool) -> None:
+    def __init__(self, git: Git, worktrees: Worktrees, job: AgentJob, stack: AsyncExitStack) -> None:
         self._git, self._worktrees, self._job, self._stack = git, worktrees, job, stack
         self._shared = job.call.read_only
         self.snapshot_ref = snapshot_ref(job)
         self.snapshotted = False
-        self.has_copy = has_copy
+        self.has_copy = ROLE_TABLE[job.call.role].judges
         self._copy: Worktree | None = None
         self._copying = asyncio.Lock()
 
     async def enter(self) -> None:
         commit = self._job.commit
-        lease = self._worktrees.share(commit) if self._shared else self._worktrees.borrow(commit, "edit", mending=True)
+        if self._shared:
+            lease = self._worktrees.share(commit)
+        else:
+            lease = self._worktrees.borrow(commit, "edit", mending=True, also=await asyncio.to_thread(self._sides))
         self._worktree = await self._stack.enter_async_context(lease)
+
+    def _sides(self) -> list[str]:
+        """The leaf's own commits. A conflict is resolved on top of the target, where they are not in the history."""
+        call = self._job.call
+        if call.role != "resolve" or not call.leaf:
+            return []
+        patterns = [f"refs/orchestrator/*/{call.leaf}/*", f"refs/heads/orchestrator/leaf-{call.leaf}"]
+        return self._git.run("for-each-ref", "--format=%(objectname)", *patterns).split()
 
     @property
     def path(self) -> Path:

@@ -10,14 +10,14 @@ from orchestrator.agents.call import Meter, Record
 from orchestrator.agents.team import Team
 from orchestrator.core.errors import OrchestratorError, Paused, StepFailed
 from orchestrator.core.extras import require_extra
-from orchestrator.core.roles import ROLE_TABLE, Role
+from orchestrator.core.roles import Role
 from orchestrator.core.settings import Project
 from orchestrator.engine.executor import AgentJob, Answer, Executor, GateJob
 from orchestrator.gates.after_edit import Edited, EditJob, run_edit
-from orchestrator.gates.reproductions import ReproductionJob, ReproductionResult, may_run_judges_code, run_trial
+from orchestrator.gates.reproductions import ReproductionJob, ReproductionResult, run_trial
 from orchestrator.gates.running import GateResult, run_gates, run_once
 from orchestrator.git.repository import Git, GitError
-from orchestrator.sandbox.containment import sandbox_warning
+from orchestrator.sandbox.availability import require_sandbox
 from orchestrator.steps.acceptance import objection
 from orchestrator.steps.answered import Answered, load_answered, put_back, save_answered, set_aside
 from orchestrator.steps.site import JobSite
@@ -43,8 +43,9 @@ class Worker:
         self._team = Team(project)
 
     async def check(self, roles: Iterable[Role], model: str | None = None) -> list[str]:
+        await asyncio.to_thread(require_sandbox, self._project)
         self._team.check(roles, model)
-        return [warning] if (warning := sandbox_warning(self._project)) else []
+        return []
 
     async def ask(self, job: AgentJob, meter: Meter, record: Record) -> Answer:
         kept = load_answered(record)
@@ -54,8 +55,7 @@ class Worker:
         archive = self._project.state_dir / "answers" / f"{job.id}.tar"
         uncommitted = kept.uncommitted if archive.exists() else None
         async with AsyncExitStack() as stack:
-            has_copy = ROLE_TABLE[job.call.role].judges and await asyncio.to_thread(may_run_judges_code, self._project)
-            site = JobSite(self._git, self._worktrees, job, stack, has_copy)
+            site = JobSite(self._git, self._worktrees, job, stack)
             await site.enter()
             entered_ns = time.time_ns()
             if uncommitted:

@@ -1,8 +1,8 @@
 """A commit's files in a folder, and that folder's files as a tree. Blocking.
 
 Our commands use the user's git folder with an index of our own, kept outside the folder. The folder's `.git` is a
-throw-away repository that borrows the user's objects, and we never read it. So whatever an agent commits, stashes,
-checks out or configures there reaches neither the user nor us.
+throw-away repository that borrows its objects, and we never read it. So whatever an agent commits, stashes, checks out
+or configures there reaches neither the user nor us.
 """
 
 import filecmp
@@ -20,6 +20,7 @@ from orchestrator.core.environment import WORKTREE_MARK
 from orchestrator.core.errors import SetupFault, StepFailed
 from orchestrator.git import submodules
 from orchestrator.git.repository import Git, GitError
+from orchestrator.workspace.history import History
 
 
 class Checkout:
@@ -31,9 +32,11 @@ class Checkout:
     tracked: set[str]
     """The paths of `files`, and of the files and the `.git` of each of `submodules`."""
 
-    def __init__(self, git: Git, path: Path, notes: Path) -> None:
-        """`notes` is a folder for the index."""
-        self.path, self.notes, self.git = path, notes, git
+    def __init__(self, git: Git, path: Path, notes: Path, history: History | None = None) -> None:
+        """`notes` is a folder for the index. With no `history`, the folder sees all the user's objects and branches."""
+        self.path, self.notes, self.git, self._history = path, notes, git, history
+        self.objects = git.common_dir / "objects" if history is None else history.objects
+        """Where the folder's `.git` borrows from."""
 
     @property
     def promisor(self) -> str | None:
@@ -59,7 +62,8 @@ class Checkout:
         self.submodules, self.tracked = {}, set(self.files)
         for path, pointer in submodules.pointers(self.files).items():
             if git := submodules.holding(self.git, path, pointer):
-                inner = Checkout(git, self.path / path, self.notes / f"submodule-{_short_digest(path)}")
+                history = self._history and self._history.of_submodule(_short_digest(path))
+                inner = Checkout(git, self.path / path, self.notes / f"submodule-{_short_digest(path)}", history)
                 inner._choose(pointer)
                 self.submodules[path] = inner
                 self.tracked |= {f"{path}/{name}" for name in (".git", *inner.tracked)}
@@ -181,20 +185,21 @@ class Checkout:
         return not (self.path / path).is_symlink() and os.path.lexists(self.path / path / ".git")
 
     def renew_repository(self) -> None:
-        """Give the folder a new `.git`, detached at the commit, with the user's branches and tags as they are now."""
+        """Give the folder a new `.git`, detached at the commit, with the branches and tags that it may see."""
         ours, theirs = self.path / ".git", self.git.common_dir
         if ".gitmodules" in self.files and ours.is_dir() and not ours.is_symlink():
             for child in set(ours.iterdir()) - {ours / "modules"}:
                 remove(child)
         else:
             remove(ours)
-        # sandbox-runtime cannot start unless `hooks` is there to be guarded.
         for folder in ("objects/info", "refs", "info", "hooks"):
             (ours / folder).mkdir(parents=True)
-        refs = self.git.run(
-            "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes"
-        )
-        texts = {"HEAD": self.commit, "config": self._config(), "objects/info/alternates": f"{theirs}/objects"}
+        if self._history:
+            refs = self._history.lay_out(self.git, self.commit, is_partial=bool(self.promisor))
+        else:
+            kinds = ("refs/heads", "refs/tags", "refs/remotes")
+            refs = self.git.run("for-each-ref", "--format=%(objectname) %(refname)", *kinds)
+        texts = {"HEAD": self.commit, "config": self._config(), "objects/info/alternates": str(self.objects)}
         for name, text in (texts | {"packed-refs": refs}).items():
             (ours / name).write_bytes(os.fsencode(text and f"{text}\n"))
         shutil.copy2(self._index, ours / "index")

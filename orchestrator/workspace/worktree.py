@@ -14,7 +14,7 @@ from orchestrator.core.errors import StepFailed, UsageError
 from orchestrator.core.redaction import redact
 from orchestrator.core.settings import Project
 from orchestrator.sandbox import process
-from orchestrator.sandbox.containment import Access, Sandbox, object_stores
+from orchestrator.sandbox.containment import Access, Sandbox
 from orchestrator.sandbox.process import Finished
 from orchestrator.sandbox.traffic import Traffic
 from orchestrator.workspace.checkout import Checkout
@@ -111,8 +111,7 @@ class Worktree:
     def _own_access(self, *, setup: bool) -> dict[Path, Access]:
         own: dict[Path, Access] = {self.path: "read" if self._use == "read" else "write"}
         inner = list(self._checkout.nested())
-        for checkout in inner:
-            own |= dict.fromkeys(object_stores(checkout.git.common_dir), "read")
+        own |= {checkout.objects: "read" for checkout in (self._checkout, *inner)}
         if self._use == "edit" and not setup:
             # An agent program may run git here outside our sandbox, and would obey what a command wrote.
             repositories = [checkout.path / ".git" for checkout in (self._checkout, *inner)]

@@ -5,7 +5,7 @@ Each use has slots of its own, so gates never run where an agent has been. A slo
 
 import asyncio
 import itertools
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,6 +18,7 @@ from orchestrator.git.repository import Git
 from orchestrator.sandbox.containment import Sandbox, find_sandbox
 from orchestrator.sandbox.process import end_processes
 from orchestrator.workspace.checkout import Checkout
+from orchestrator.workspace.history import History
 from orchestrator.workspace.kept import Kept
 from orchestrator.workspace.worktree import SetupFailed, Use, Worktree, to_the_end
 
@@ -43,9 +44,12 @@ class Worktrees:
 
     @asynccontextmanager
     async def borrow(
-        self, commit: str, use: Use, *, mending: bool = False, contained: bool = True
+        self, commit: str, use: Use, *, mending: bool = False, contained: bool = True, also: Sequence[str] = ()
     ) -> AsyncIterator[Worktree]:
-        """A clean worktree at a commit, for the caller alone. See `Worktree.reset` for `mending`."""
+        """A clean worktree at a commit, for the caller alone. See `Worktree.reset` for `mending`.
+
+        In the sandbox, its git knows the history of that commit, of those in `also`, and no other.
+        """
         if contained and not self._sandbox:
             self._sandbox = await asyncio.to_thread(find_sandbox, self.project, self._git.common_dir)
         with pausing_when_full(self._folder):
@@ -56,8 +60,10 @@ class Worktrees:
             await self._end_orphans(name)
             with pausing_when_full(self._folder):
                 busy.touch()
-            checkout = Checkout(self._git, self._folder / name, self._notes / name)
-            worktree = Worktree(self.project, checkout, use, self._sandbox if contained else None)
+            sandbox = self._sandbox if contained else None
+            history = History(self._notes / name, self.project.settings.base, also) if sandbox else None
+            checkout = Checkout(self._git, self._folder / name, self._notes / name, history)
+            worktree = Worktree(self.project, checkout, use, sandbox)
             await worktree.reset(commit, mending=mending)
             yield worktree
             busy.unlink(missing_ok=True)

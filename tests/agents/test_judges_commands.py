@@ -2,6 +2,7 @@
 
 import pytest
 
+from orchestrator.core.errors import UsageError
 from tests.agents.rig import CLEAN, REVIEW
 from tests.support.models import use
 
@@ -22,7 +23,8 @@ def test_no_copy_is_made_for_a_judge_that_runs_nothing(rig, tmp_path):
     assert not (tmp_path / "set-up").exists()
 
 
-def test_with_no_sandbox_a_judge_runs_nothing_unless_the_user_turned_it_off(rig, monkeypatch):
-    monkeypatch.setattr("orchestrator.sandbox.containment._probe", lambda _: ("", "none is installed"))
-    rig.on("anthropic").ask(CLEAN, call=REVIEW)
-    assert rig.requests[0].tools == ["read", "search"]
+def test_with_no_sandbox_no_model_is_asked(rig, monkeypatch):
+    monkeypatch.setattr("orchestrator.sandbox.availability._probe", lambda _: ("", "none is installed"))
+    with pytest.raises(UsageError, match="no sandbox works"):
+        rig.on("anthropic").ask(CLEAN, call=REVIEW)
+    assert rig.requests == []

@@ -6,6 +6,7 @@ import sys
 import msgspec
 import pytest
 
+from orchestrator.core.errors import UsageError
 from orchestrator.core.settings import Project, Settings
 from orchestrator.core.stored.findings import AddedFile, Reproduction
 from orchestrator.gates import reproductions
@@ -64,6 +65,7 @@ def test_one_that_is_too_large_or_has_no_symptom_is_not_run(outcome):
 
 
 def test_with_no_sandbox_it_runs_only_if_the_user_turned_that_off(outcome, monkeypatch, tmp_path):
-    monkeypatch.setattr("orchestrator.sandbox.containment._probe", lambda _: ("", "none is installed"))
-    assert outcome(f"touch {tmp_path}/ran; {FAILS}", sandbox="auto") == "void"
+    monkeypatch.setattr("orchestrator.sandbox.availability._probe", lambda _: ("", "none is installed"))
+    with pytest.raises(UsageError, match="no sandbox works"):
+        outcome(f"touch {tmp_path}/ran; {FAILS}", sandbox="auto")
     assert not (tmp_path / "ran").exists()

@@ -79,5 +79,5 @@ def test_settings_are_never_read_from_a_worktree_of_ours(bench, monkeypatch):
 
 def test_only_the_needed_parts_of_a_toolchains_folder_are_bound_back(tmp_path):
     write(tmp_path / "app", dict.fromkeys(["bin/run", "lib/code", ".env", "etc/npmrc", "src/main"], "x"))
-    found = toolchains(str(tmp_path / "app/bin"), [])
+    found = toolchains({"PATH": str(tmp_path / "app/bin")}, [])
     assert {path.name for path in found if path.is_relative_to(tmp_path / "app")} == {"bin", "lib"}

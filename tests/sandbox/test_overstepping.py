@@ -38,13 +38,15 @@ def test_a_gate_that_fails_only_in_the_sandbox_is_told_apart(world):
     world.wave()
 
 
-def test_without_a_sandbox_auto_warns_once_and_required_refuses(world):
+@pytest.mark.parametrize("command", ["wave epic-1", "audit", "worker", "doctor"])
+def test_without_a_sandbox_nothing_is_paid_or_run(world, command, tmp_path):
     write(Path.home(), {"bin/bwrap": "#!/bin/sh\nexit 1\n"})
     (Path.home() / "bin/bwrap").chmod(0o755)
-    world.configure(sandbox="required")
-    assert "required" in world.wave(code=2).stderr and not world.calls()
-    world.configure(sandbox="auto")
-    assert world.wave().text.count("There is no sandbox") == 1
+    world.configure(sandbox="auto", gates={"test": f"touch {tmp_path}/ran"})
+    done = world.run(*command.split(), code=1 if command == "doctor" else 2)
+    assert 'sandbox = "off"' in " ".join(done.text.split())
+    assert world.calls() == []
+    assert not (tmp_path / "ran").exists()
 
 
 def test_secrets_and_copied_files_are_neither_kept_nor_posted(github):

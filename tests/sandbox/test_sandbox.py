@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from orchestrator.core.errors import UsageError
-from orchestrator.sandbox.containment import find_sandbox, sandbox_warning
+from orchestrator.sandbox.containment import find_sandbox
 from tests.support.environment import CACHE, TOOLS
 from tests.support.needs import need
 from tests.support.repos import git, write
@@ -97,7 +97,7 @@ def test_a_command_cannot_open_the_terminal_that_its_sandbox_was_started_from(bo
     look = "(: > /dev/tty) && echo opened || echo refused"
     sandbox = find_sandbox(boxed.project, boxed.root / ".git")
     assert on_a_terminal(["/bin/sh", "-c", look]) == "opened"
-    assert on_a_terminal(sandbox.argv(look, boxed.root, {}, setup=False)) == "refused"
+    assert on_a_terminal(sandbox.argv(look, boxed.root, {boxed.root: "read"}, setup=False)) == "refused"
 
 
 def test_git_reads_work_and_an_editor_cannot_write_git_settings(boxed):
@@ -157,20 +157,45 @@ def test_toolchains_in_home_run_and_their_neighbours_stay_hidden(boxed, monkeypa
     assert boxed.run(script).stdout.split() == ["found", "found", "found", str(boxed.root / ".venv")]
 
 
-def test_auto_warns_and_required_refuses_when_bubblewrap_does_not_work(bench, tmp_path, monkeypatch):
+@pytest.mark.parametrize("setting", ["auto", "required"])
+def test_no_gate_runs_when_bubblewrap_does_not_work(bench, tmp_path, monkeypatch, setting):
     program(tmp_path / "broken/bwrap", "echo No permission to make a namespace >&2; exit 1")
     monkeypatch.setenv("PATH", f"{tmp_path}/broken:{os.environ['PATH']}")
-    assert sandbox_warning(bench.project) == ""
-    bench.configure("auto")
-    assert "No permission to make a namespace" in sandbox_warning(bench.project)
-    assert bench.run("true").ok
-    bench.configure("required")
-    with pytest.raises(UsageError, match="required"):
+    bench.configure(setting)
+    with pytest.raises(UsageError, match="No permission to make a namespace"):
         bench.gates(test=f"touch {tmp_path}/ran")
     assert not (tmp_path / "ran").exists()
 
 
-def test_sandbox_runtime_contains_where_bubblewrap_is_not_usable(bench, bwrap, server, tmp_path, monkeypatch):
+def test_a_file_that_is_on_no_list_is_not_there_and_is_named(boxed, elsewhere):
+    write(elsewhere, {"our data/customers.csv": "private-words"})
+    gate = f"python -Sc \"print(open('{elsewhere}/our data/customers.csv').read())\""
+    [result] = boxed.gates(t=gate)
+    assert "private-words" not in result.output
+    assert f"{elsewhere}/our data/customers.csv: add that to `[workspace] readable`" in result.advice
+    assert boxed.run("ls -d /etc/shadow /etc/ssl/private /etc/ssh /etc/passwd 2>/dev/null").stdout == "/etc/passwd\n"
+    boxed.configure("required", workspace={"readable": [f"{elsewhere}/our data"]})
+    assert "private-words" in boxed.gates(t=gate)[0].output
+
+
+def test_toolchains_outside_home_run_through_links_and_variables(boxed, elsewhere, monkeypatch):
+    program(elsewhere / "sdk-2/bin/tool", 'cat "$(dirname "$(readlink -f "$0")")/../lib/word"')
+    program(elsewhere / "jdk/bin/java", 'cat "$JAVA_HOME/lib/word"')
+    write(elsewhere, dict.fromkeys(["sdk-2/lib/word", "jdk/lib/word", "rust/word", "ca.pem"], "found\n"))
+    write(elsewhere, dict.fromkeys(["sdk-2/.env", "jdk/.env", "cargo/credentials.toml"], "private-words"))
+    (elsewhere / "sdk").symlink_to("sdk-2")
+    named = {"JAVA_HOME": "jdk", "RUSTUP_HOME": "rust", "CARGO_HOME": "cargo", "SSL_CERT_FILE": "ca.pem"}
+    for name, value in named.items():
+        monkeypatch.setenv(name, str(elsewhere / value))
+    monkeypatch.setenv("PATH", f"{elsewhere}/sdk/bin:{os.environ['PATH']}")
+    boxed.configure("required")
+    script = f"tool; $JAVA_HOME/bin/java; cat $RUSTUP_HOME/word $SSL_CERT_FILE; grep -rs private-words {elsewhere}"
+    assert boxed.run(script).stdout.split() == ["found"] * 4
+
+
+def test_sandbox_runtime_contains_where_bubblewrap_is_not_usable(
+    bench, bwrap, server, tmp_path, elsewhere, monkeypatch
+):
     srt = CACHE / "sandbox-runtime/node_modules/.bin"
     need(srt.exists() and {"node", "socat"} <= TOOLS.keys(), "needs socat and tests/setup/sandbox-runtime.sh")
     # On Linux it runs on bubblewrap itself, so only our own use of that is refused. Its ripgrep scan finds nothing.
@@ -178,9 +203,12 @@ def test_sandbox_runtime_contains_where_bubblewrap_is_not_usable(bench, bwrap, s
     program(tmp_path / "bin/rg", "exit 1")
     monkeypatch.setenv("PATH", f"{tmp_path}/bin:{srt}:{os.environ['PATH']}")
     write(Path.home(), {"secret": "private-words"})
+    write(elsewhere, {"secret": "private-words"})
     bench.configure("required", workspace={"setup": [server.fetch]})
-    overstep = f"cat ~/secret; touch ~/x {bench.root}/x; {server.fetch}; touch .git/x && echo wrote-git"
-    done = bench.run(f"{overstep}; git log && mktemp && touch new && kill -TERM $$")
+    overstep = (
+        f"cat ~/secret {elsewhere}/secret; touch ~/x {bench.root}/x; {server.fetch}; touch .git/x && echo wrote-git"
+    )
+    done = bench.run(f"{overstep}; git log && mktemp && mkdir .vscode && touch new .vscode/new && kill -TERM $$")
     assert "private-words" not in done.stdout and "wrote-git" not in done.stdout
     assert not (done.ok or (Path.home() / "x").exists() or (bench.root / "x").exists())
-    assert (server.hits, bench.git.changed(bench.head, bench.tree)) == (1, ["new"]), done.stdout
+    assert (server.hits, bench.git.changed(bench.head, bench.tree)) == (1, [".vscode/new", "new"]), done.stdout
