@@ -32,6 +32,8 @@ class Answer(Struct, frozen=True):
     """A short list of the edited files that the commit lacks."""
     refusal: str = ""
     """Why the leaf must stop: it needs an edit that cannot land."""
+    secrets: str = ""
+    """Which secrets were taken out of the edits."""
 
 
 class GateJob(Struct, frozen=True):

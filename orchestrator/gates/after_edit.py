@@ -35,7 +35,10 @@ async def run_edit(worktrees: Worktrees, git: Git, job: EditJob) -> Edited:
         if not done.ok:
             output, advice = worktree.explain(job.command, done, setup=job.network)
             return Edited(job.commit, False, redact(output.replace(str(worktree.path), ".")), advice)
-        tree = await worktree.capture(job.makes)
+        edits = await worktree.edits(job.makes)
+    if edits.secrets:
+        return Edited(job.commit, False, f"What the command wrote cannot be committed: {edits.secrets}")
+    tree = edits.tree
     if tree == await asyncio.to_thread(git.tree, job.commit):
         return Edited(job.commit)
     return Edited(await asyncio.to_thread(git.commit, tree, [job.commit], job.message))

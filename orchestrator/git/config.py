@@ -53,8 +53,6 @@ _PROGRAMS = {
     r"core\.alternaterefscommand|hook\..*\.command": "true",
     r"lfs\.(standalonetransferagent|customtransfer\..*|extension\..*)": "",
 }
-# Settings that change what a commit holds. They are pinned for this run only.
-_CONTENT = {"core.autocrlf": "false", "core.filemode": "true", "core.symlinks": "true", "core.ignorecase": "false"}
 # Settings that say where a push goes. Git lets none of them be overridden, so a change stops the push.
 _ROUTE = re.compile(
     r"url\..*|lfs\.(push)?url|http\..*(proxy|ssl\w+|resolve)|core\.gitproxy|remote\.(?P<remote>.*)\.(\w*url|\w+pack|vcs|proxy)"
@@ -125,7 +123,7 @@ class TrustedConfig:
         self.ignored = sorted({key for key, _ in foreign})
         overrides = list(_ALWAYS.items())
         for key in sorted({key for key, _ in set(self._now) ^ set(self._trusted)}):
-            if (unset := _CONTENT.get(key, _unset(key))) is None:
+            if (unset := _unset(key)) is None:
                 continue
             if key.startswith("credential."):
                 # Helpers add up, and an empty one clears the list.

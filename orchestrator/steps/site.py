@@ -77,7 +77,7 @@ class JobSite:
         commit = job.commit
         if edits.tree != await asyncio.to_thread(self._git.tree, commit):
             commit = await asyncio.to_thread(self._git.commit, edits.tree, [commit], message or job.message)
-        return Answer(output, commit, edits.left_out, edits.refusal)
+        return Answer(output, commit, edits.left_out, edits.refusal, edits.secrets)
 
     async def snapshot(self) -> str:
         commit = (await self.answer({}, "Unfinished work")).commit

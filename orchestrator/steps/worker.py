@@ -16,6 +16,7 @@ from orchestrator.engine.executor import AgentJob, Answer, Executor, GateJob
 from orchestrator.gates.after_edit import Edited, EditJob, run_edit
 from orchestrator.gates.reproductions import ReproductionJob, ReproductionResult, run_trial
 from orchestrator.gates.running import GateResult, run_gates, run_once
+from orchestrator.git.leaks import learn_copies
 from orchestrator.git.repository import Git, GitError
 from orchestrator.sandbox.availability import require_sandbox
 from orchestrator.steps.acceptance import objection
@@ -28,6 +29,7 @@ _KEPT_FOR_REPLAY = "The agent's answer and edits are kept for `replay`; `--from 
 
 
 def open_executor(project: Project, git: Git) -> Executor:
+    learn_copies(project, git)
     if project.settings.engine.kind == "embedded":
         return Worker(project, git)
     require_extra("temporal", "temporalio")
@@ -48,6 +50,7 @@ class Worker:
         return []
 
     async def ask(self, job: AgentJob, meter: Meter, record: Record) -> Answer:
+        await asyncio.to_thread(learn_copies, self._project, self._git)
         kept = load_answered(record)
         has_commit = kept.answer and await asyncio.to_thread(self._git.resolve, kept.answer.commit) is not None
         if kept.answer and has_commit:
@@ -101,6 +104,7 @@ class Worker:
         return results
 
     async def edit(self, job: EditJob, record: Record) -> Edited:
+        await asyncio.to_thread(learn_copies, self._project, self._git)
         edited = await run_edit(self._worktrees, self._git, job)
         record.log("gate", f"{job.command} {'passed' if edited.passed else 'failed'}\n{edited.output}")
         return edited

@@ -20,6 +20,7 @@ from orchestrator.core.environment import WORKTREE_MARK
 from orchestrator.core.errors import SetupFault, StepFailed
 from orchestrator.git import submodules
 from orchestrator.git.repository import Git, GitError
+from orchestrator.workspace.file_system import exact_settings
 from orchestrator.workspace.history import History
 
 
@@ -53,9 +54,10 @@ class Checkout:
         self.commit = self.git.full_id(commit)
         self.files = self.git.entries(self.commit)
         self.notes.mkdir(parents=True, exist_ok=True)
+        self._settings = exact_settings(self.notes)
         # Git does not write a file anew when only its attributes change, so other attributes get another index.
         attributes = [item for item in self.files.items() if item[0].endswith(".gitattributes")]
-        self._index = self.notes / f"index-{_short_digest(attributes)}"
+        self._index = self.notes / f"index-{_short_digest([attributes, self._settings])}"
         for stale in self.notes.glob("index-*"):
             if stale != self._index:
                 stale.unlink()
@@ -150,8 +152,8 @@ class Checkout:
                 remove(self.path / path / ".git")
             changes = self.changes(never)
 
-    def tree_with(self, changes: dict[str, str]) -> str:
-        """The commit's tree, with these paths as they are now."""
+    def tree_with(self, changes: dict[str, str], modes: Mapping[str, str] | None = None) -> str:
+        """The commit's tree, with these paths as they are now. `modes` outrank those of their files."""
         if not changes:
             return self.git.tree(self.commit)
         draft = Path(shutil.copy2(self._index, self.notes / "index-draft"))
@@ -159,6 +161,10 @@ class Checkout:
         for options, paths in ((["--force-remove"], gone), (["--add", "--replace"], changes.keys() - gone)):
             if paths:
                 self._run("update-index", *options, "-z", "--stdin", stdin="\0".join(sorted(paths)), index=draft)
+        given = {path: mode for path, mode in (modes or {}).items() if path in changes and path not in gone}
+        for mode, option in (("100755", "--chmod=+x"), ("100644", "--chmod=-x")):
+            if files := [path for path in given if given[path] == mode and not (self.path / path).is_symlink()]:
+                self._run("update-index", option, "-z", "--stdin", stdin="\0".join(files), index=draft)
         return self._run("write-tree", index=draft)
 
     def pointer_now(self, submodule: str) -> str:
@@ -173,9 +179,14 @@ class Checkout:
         return []
 
     def is_ignored(self, path: str) -> bool:
+        return bool(path and self.ignored([path]))
+
+    def ignored(self, paths: Collection[str]) -> set[str]:
         with suppress(GitError):
-            return bool(path and self._run("check-ignore", "--no-index", "--", f"./{path}"))
-        return False
+            asked = "\0".join(f"./{path}" for path in paths)
+            listing = asked and self._run("check-ignore", "--no-index", "-z", "--stdin", stdin=asked)
+            return {path.removeprefix("./") for path in listing.split("\0") if path}
+        return set()
 
     def in_lfs(self, paths: Iterable[str]) -> list[str]:
         fields = self._run("check-attr", "-z", "--stdin", "filter", stdin="\0".join(paths)).split("\0")
@@ -213,8 +224,8 @@ class Checkout:
         lines = ["[core]\nrepositoryformatversion = 1"]
         if len(self.commit) == 64:
             lines.append("[extensions]\nobjectformat = sha256")
-        for key in ("user.name", "user.email", "core.autocrlf", "core.filemode"):
-            if value := self.git.config.get(key):
+        for key in ("user.name", "user.email", *self._settings):
+            if value := self._settings.get(key) or self.git.config.get(key):
                 lines.append("[{}]\n{} = {}".format(*key.split("."), json.dumps(value, ensure_ascii=False)))
         if url := self.git.remote_url("origin"):
             # Submodules' relative addresses start here. A login in it is left out.
@@ -232,7 +243,10 @@ class Checkout:
             "GIT_WORK_TREE": str(self.path),
             "GIT_INDEX_FILE": str(index or self._index),
             WORKTREE_MARK: str(self.path),
+            "GIT_CONFIG_COUNT": str(len(self._settings)),
         }
+        for number, (key, value) in enumerate(self._settings.items()):
+            env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
         return self.git.run("-C", str(self.path), *args, stdin=stdin, env=env)
 
 

@@ -1,9 +1,11 @@
 """Decides which of a worktree's edits are committed, and accounts for each one that is not. Blocking.
 
 Git passes over ignored files and the inside of submodules, and we pass over what set-up made or copied in. Such an
-edit is committed if the leaf's footprint names it. If it is named and cannot be, the leaf stops. Any other is listed.
+edit is committed if the leaf's footprint names it. If it is named and cannot be, the leaf stops. Any other is listed,
+as is litter. A known secret is taken out before there is a commit, so no history ever holds it.
 """
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
@@ -11,9 +13,11 @@ from dataclasses import dataclass
 
 from orchestrator.core import globs
 from orchestrator.core.redaction import one_line
-from orchestrator.git import lfs, submodules
+from orchestrator.git import leaks, lfs, submodules
 from orchestrator.workspace.checkout import Checkout
 from orchestrator.workspace.leftovers import Stamps, folders_of, leftovers
+from orchestrator.workspace.litter import leads_out, litter
+from orchestrator.workspace.staged import Staged, staged
 
 # What running a tool leaves behind, and nobody would call an edit.
 _CACHE = re.compile(r"(^|/)(\.git|__pycache__|\.(pytest|mypy|ruff)_cache|\.hypothesis|\.cache|\.coverage)(/|$)")
@@ -29,6 +33,8 @@ class Edits:
     """A short list of the edited files that the tree lacks."""
     refusal: str = ""
     """Why the tree will not do: it lacks an edit that the leaf needs, and that cannot land."""
+    secrets: str = ""
+    """Which secrets were taken out of the tree."""
 
 
 def collect(
@@ -39,6 +45,9 @@ def collect(
     refusals = dict(_bad_submodules(checkout, changes))
     changes = checkout.without_nested_repositories(changes, made, spare=refusals)
     changes = {path: letter for path, letter in changes.items() if letter != "?" or not _is_report(path, reports)}
+
+    told = staged(checkout)
+    changes = _as_staged(checkout, changes, told)
 
     inside = set(_edits_in_submodules(checkout, changes, made))
     unseen = {
@@ -62,13 +71,53 @@ def collect(
         elif path in wanted:
             changes[path] = "?"
 
-    tree = checkout.tree_with(_without(changes, refusals))
+    unmeant = litter(checkout, changes, named)
+    forced = {path for path in told.added - changes.keys() if _may_be_forced(checkout, path, copies, reports)}
+    changes |= dict.fromkeys(checkout.ignored(forced), "?")
+    for path in _links_out(checkout, changes):
+        if changes[path] == "?" and path not in named and path not in folders_of(checkout.files):
+            unmeant.add(path)
+        else:
+            refusals[path] = "is a link that leads out of the repository, which a person must add"
+    changes = _without(changes, unmeant)
+
+    tree = checkout.tree_with(_without(changes, refusals), told.modes)
     if flawed := dict(_bad_lfs_files(checkout, tree, _without(changes, refusals))):
         refusals |= flawed
-        tree = checkout.tree_with(_without(changes, refusals))
+        tree = checkout.tree_with(_without(changes, refusals), told.modes)
+    clean = leaks.without_secrets(checkout.git, checkout.commit, tree)
     left_out = {path for path in unseen | inside if path not in changes and not _within(path, refusals)}
     refusal = "; ".join(f"`{path}` {why}" for path, why in refusals.items())
-    return Edits(tree, one_line(_briefly(left_out, known_folders)), one_line(refusal))
+    listed = _briefly(left_out | unmeant, known_folders or folders_of(checkout.tracked if unmeant else ()))
+    return Edits(clean.tree, one_line(listed), one_line(refusal), clean.removed)
+
+
+def _as_staged(checkout: Checkout, changes: dict[str, str], told: Staged) -> dict[str, str]:
+    """The changes, with those that only the author's index shows."""
+    changes = {path: letter for path, letter in changes.items() if letter != "D" or path not in told.hidden}
+    changes |= {path: "M" for path in told.modes if path in checkout.files and path not in changes}
+    old_names = {path.casefold() for path in told.untracked}
+    renamed = (path for path in told.added if path.casefold() in old_names and os.path.lexists(checkout.path / path))
+    return changes | dict.fromkeys(renamed, "?") | dict.fromkeys(told.untracked, "D")
+
+
+def _may_be_forced(checkout: Checkout, path: str, copies: Collection[str], reports: Collection[str]) -> bool:
+    """The author's index may name any path, such as one that is outside the worktree or behind a link."""
+    file = checkout.path / path
+    is_inside = file.parent.resolve() == checkout.path.resolve().joinpath(path).parent and not path.startswith("/")
+    is_file = is_inside and (file.is_symlink() or file.is_file())
+    return is_file and path not in copies and not _CACHE.search(path) and not _is_report(path, reports)
+
+
+def _links_out(checkout: Checkout, changes: dict[str, str]) -> list[str]:
+    """A link that led out before, as in a repository of dotfiles, may be pointed elsewhere."""
+    links = [path for path, letter in changes.items() if letter != "D" and leads_out(checkout.path, path)]
+    return [path for path in links if changes[path] != "M" or not _led_out(checkout, path)]
+
+
+def _led_out(checkout: Checkout, path: str) -> bool:
+    target = os.fsdecode(checkout.git.read(checkout.commit, path) or b"")
+    return os.path.normpath(os.path.join(os.path.dirname(path), target)).startswith(("/", "../"))
 
 
 def _is_report(path: str, reports: Collection[str]) -> bool:
@@ -127,9 +176,11 @@ def _bad_lfs_files(checkout: Checkout, tree: str, changes: dict[str, str]) -> It
         return
     entries, before = git.entries(tree), {entry.split()[2] for entry in checkout.files.values()}
     for path in checkout.in_lfs(path for path in changes if entries.get(path, "").startswith("100")):
-        is_new = entries[path].split()[2] not in before
-        if is_new and (why := lfs.flaw(git, git.read(tree, path) or b"")):
-            yield path, why
+        if entries[path].split()[2] not in before:
+            pointer = git.read(tree, path) or b""
+            lfs.flush_content(git, pointer)
+            if why := lfs.flaw(git, pointer):
+                yield path, why
 
 
 def _without(changes: dict[str, str], refused: Collection[str]) -> dict[str, str]:

@@ -67,7 +67,7 @@ def test_a_new_submodule_is_refused_and_not_committed_as_plain_files(bench, libr
 
 def test_a_link_in_place_of_a_submodule_is_not_followed(bench, library, tmp_path):
     (outside := tmp_path / "outside/lib").mkdir(parents=True)
-    assert bench.edit(f"rm -rf vendor; ln -s {outside.parent} vendor") == ["vendor", "vendor/lib"]
+    assert "`vendor` is a link that leads out" in bench.edits(f"rm -rf vendor; ln -s {outside.parent} vendor").refusal
     assert bench.run("cat vendor/lib/l.txt").stdout == "l\n"
     assert list(outside.iterdir()) == []
 

@@ -64,3 +64,61 @@ def test_a_partial_clone_fetches_old_content_or_says_that_it_cannot(bench, bwrap
     remedy = bench.advice("git log -p").split("`")[1]
     git(bench.root, *remedy.split()[1:])
     assert bench.run("git log -p").ok
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["a.txt.bak", "a.txt~", "a.txt-e", "a_old.txt", "src/b.txt.rej", "src/.b.txt.swp", "scratch.py", "tmp/x"],
+)
+def test_litter_is_listed_and_not_committed_unless_the_footprint_names_it(bench, name):
+    command = f"mkdir -p tmp; echo 2 >> a.txt; touch {name}; git add -A"
+    edits = bench.edits(command, "**/*")
+    assert bench.git.changed(bench.head, edits.tree) == ["a.txt"]
+    assert edits.left_out == name
+    assert name in bench.git.changed(bench.head, bench.edits(command, name).tree)
+
+
+@pytest.mark.parametrize(
+    ("name", "mention"),
+    [("src/debug.py", ""), ("debug.py", "import debug"), ("src/in.orig", "open(in.orig)"), ("testdata/x.rej", "")],
+)
+def test_a_file_that_only_looks_like_litter_is_committed(bench, name, mention):
+    assert name in bench.edit(f"mkdir -p testdata; touch {name}; echo '{mention}' >> a.txt")
+
+
+@pytest.mark.parametrize("target", ["/etc/hostname", "$PWD/a.txt", "../../x", "../.git/config", "../x.log/hostname"])
+def test_a_link_that_leads_out_is_listed_or_stops_the_leaf_that_needs_it(bench, target):
+    command = f"ln -s /etc x.log; ln -s ../a.txt src/inside; ln -sf {target} src/"
+    edits = bench.edits(command + "out")
+    assert bench.git.changed(bench.head, edits.tree) == ["src/inside"]
+    assert "src/out" in edits.left_out
+    assert "`src/b.txt` is a link that leads out" in bench.edits(command + "b.txt").refusal
+
+
+@pytest.mark.parametrize(
+    ("command", "changed"),
+    [
+        ("chmod +x a.txt", {"a.txt": "100755"}),
+        ("git update-index --chmod=+x a.txt; git commit -qm x", {"a.txt": "100755"}),
+        ("touch run; git add --chmod=+x run", {"run": "100755"}),
+        ("git mv a.txt A.txt", {"A.txt": "100644", "a.txt": ""}),
+        ("mv a.txt A.txt", {"A.txt": "100644", "a.txt": ""}),
+        ("touch x.log y.log; git add -f x.log", {"x.log": "100644"}),
+        ("git rm -q --cached a.txt", {"a.txt": ""}),
+        ("echo a.* >> .gitignore; git rm -q --cached a.txt; git commit -qam x", {".gitignore": "100644", "a.txt": ""}),
+        ("rm link; echo text > link", {"link": "100644"}),
+        ("printf 'a\\r\\n' > a.txt", {"a.txt": "100644"}),
+        ("git sparse-checkout set --no-cone /src", {}),
+        ("git reset -q HEAD~", {}),
+    ],
+)
+def test_what_the_author_did_through_git_is_committed_whatever_the_clones_settings(bench, command, changed):
+    (bench.root / "link").symlink_to("a.txt")
+    git(bench.root, "add", "link")
+    bench.commit({"c.txt": "c\n"})
+    awkward = {"fileMode": "false", "ignoreCase": "true", "symlinks": "false", "autocrlf": "true", "safecrlf": "true"}
+    for key, value in (awkward | {"sparseCheckout": "true"}).items():
+        git(bench.root, "config", f"core.{key}", value)
+    bench.configure()
+    paths = bench.edit(f"set -e; {command}")
+    assert {path: bench.git.entries(bench.tree).get(path, "")[:6] for path in paths} == changed

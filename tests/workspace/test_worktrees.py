@@ -35,7 +35,7 @@ def coordinator(bench, command):
 
 def test_capture_holds_edits_modes_links_and_odd_names(bench):
     odd = r"""printf x > "$(printf 'new\nline \377')"; printf x > ./-rf; printf x > ':(glob)*'"""
-    changed = bench.edit(f"echo 2 >> a.txt; chmod +x src/b.txt; ln -s ../nowhere link; echo x > x.log; {odd}")
+    changed = bench.edit(f"echo 2 >> a.txt; chmod +x src/b.txt; ln -s nowhere link; echo x > x.log; {odd}")
     assert changed == ["-rf", ":(glob)*", "a.txt", "link", "new\nline \udcff", "src/b.txt"]
     entries = bench.git.entries(bench.tree)
     assert (entries["link"][:6], entries["src/b.txt"][:6]) == ("120000", "100755")
