@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from orchestrator.core.build_folders import with_private_builds
 from orchestrator.core.redaction import is_secret_name, learn_secret, redact
 from orchestrator.core.settings import Project
 
@@ -58,6 +59,7 @@ def agent_env(project: Project, cwd: Path) -> dict[str, str]:
         and not REPOSITORY_VARIABLES.fullmatch(name)
         and (name in project.settings.workspace.pass_env or not _WAYS_TO_LOG_IN.fullmatch(name))
     }
+    env = with_private_builds(env, cwd)
     # With the ceiling, a worktree that lost its `.git` does not lead git to a checkout around the state folder.
     return env | {"PWD": str(cwd), WORKTREE_MARK: str(cwd), "GIT_CEILING_DIRECTORIES": str(cwd.parent)}
 

@@ -5,7 +5,9 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field, json, structs
 
+from orchestrator.core.hosts import patterns_of
 from orchestrator.core.issues import Size
+from orchestrator.core.package_caches import cache_named
 from orchestrator.core.roles import Role
 from orchestrator.core.shell import is_chained
 
@@ -49,10 +51,24 @@ class ForgeSettings(Section, frozen=True):
 class WorkspaceSettings(Section, frozen=True):
     setup: tuple[Command, ...] = ()
     network: bool = False
+    hosts: tuple[str, ...] = ()
+    caches: tuple[str, ...] = ()
     writable: tuple[str, ...] = ()
     readable: tuple[str, ...] = ()
     copy: tuple[str, ...] = ()
     pass_env: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for entry in self.hosts:
+            patterns_of(entry)
+        for entry in self.caches:
+            if not entry.startswith(("/", "~/")) or ".." in Path(entry).parts or len(Path(entry).parts) < 2:
+                raise ValueError(f"`caches` has `{entry}`, which is no folder of its own, like `~/.cache/tool`")
+        # A package cache is ours wherever it is listed, so contained code never writes the user's.
+        moved = filter(None, map(cache_named, self.writable))
+        caches = [cache_named(entry) or entry for entry in (*self.caches, *moved)]
+        structs.force_setattr(self, "caches", tuple(dict.fromkeys(caches)))
+        structs.force_setattr(self, "writable", tuple(entry for entry in self.writable if not cache_named(entry)))
 
 
 class Gate(Section, frozen=True):

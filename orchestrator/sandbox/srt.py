@@ -25,6 +25,8 @@ const scratch = (process.env.CLAUDE_CODE_TMPDIR = `${own}/tmp`);
 mkdirSync(scratch);
 mkdirSync(`${own}/empty`);
 process.chdir(`${own}/empty`);
+// On Linux the sockets that lead to the proxy are made there, and the command must see them.
+if (process.platform === "linux") process.env.TMPDIR = scratch;
 config.filesystem.allowRead.push(scratch);
 config.filesystem.allowWrite.push(scratch);
 await SandboxManager.initialize(config);

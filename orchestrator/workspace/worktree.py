@@ -4,13 +4,15 @@ import asyncio
 import os
 import shutil
 from collections.abc import Callable, Collection
-from contextlib import suppress
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, TypeVar
 
+from orchestrator.core.build_folders import with_private_builds
 from orchestrator.core.disk import disk_full, is_nearly_full, pausing_when_full, remove, says_full
 from orchestrator.core.environment import command_env
-from orchestrator.core.errors import StepFailed, UsageError
+from orchestrator.core.errors import Paused, StepFailed, UsageError
 from orchestrator.core.redaction import redact
 from orchestrator.core.settings import Project
 from orchestrator.sandbox import process
@@ -22,6 +24,7 @@ from orchestrator.workspace.edits import Edits, collect
 from orchestrator.workspace.hints import missing_content
 from orchestrator.workspace.leftovers import Stamps, leftovers, sweep
 from orchestrator.workspace.setup_cache import GIT, AccessWatch, SetupCache, key_of, words_in
+from orchestrator.workspace.supplies import Launch, StudyBase, Supplies
 
 T = TypeVar("T")
 Use = Literal["edit", "gates", "read"]
@@ -40,13 +43,17 @@ class SetupFailed(StepFailed):
 
 
 class Worktree:
-    def __init__(self, project: Project, checkout: Checkout, use: Use, sandbox: Sandbox | None) -> None:
+    def __init__(
+        self, project: Project, checkout: Checkout, use: Use, sandbox: Sandbox | None, study: StudyBase
+    ) -> None:
         self.path = checkout.path
         self.found_dirty = False
         self._project, self._checkout, self._use, self._sandbox = project, checkout, use, sandbox
         self._setup = () if use == "read" else project.settings.workspace.setup
         self._cache_file = checkout.notes / "warmth.json"
         self._cache = SetupCache()
+        self._study = study
+        self._supplies: Supplies | None = None
 
     async def reset(self, commit: str, *, mending: bool = True) -> None:
         """Put the files as a commit has them. An editor that is `mending` gets them even if set-up fails there."""
@@ -83,20 +90,37 @@ class Worktree:
     async def run(
         self, command: str, timeout_s: float, on_line: Callable[[str], None] | None = None, *, setup: bool = False
     ) -> Finished:
-        """Run a shell command, contained. Its stderr is merged into its stdout."""
-        argv, env = ["/bin/sh", "-c", command], command_env(self._project, self.path)
-        if self._sandbox:
-            argv = self._sandbox.argv(command, self.path, self._own_access(setup=setup), setup=setup)
+        """Run a shell command, contained. Its stderr is merged into its stdout.
+
+        `setup` gives a command of the user's the network. If it fails while a host is down, this raises `Paused`.
+        """
+        if setup and self._supplies and command not in self._setup:
+            await self._supplies.study_base(command)
         try:
-            done = await process.run(
-                argv, cwd=self.path, env=env, timeout_s=timeout_s, merge=True, keep_chars=_KEEP_CHARS, on_line=on_line
-            )
+            async with self._launch(command, setup=setup) as launch:
+                done = await process.run(
+                    launch.argv,
+                    cwd=self.path,
+                    env=launch.env,
+                    timeout_s=timeout_s,
+                    merge=True,
+                    keep_chars=_KEEP_CHARS,
+                    on_line=on_line,
+                    pass_fds=launch.pass_fds,
+                )
         except (OSError, ValueError) as error:
             return Finished(126, f"cannot start the command: {error}", "", 0.0)
         # Anything can print those words, so the disk is asked too.
         if not done.ok and says_full(done.stdout) and is_nearly_full(self.path):
             raise disk_full(self.path)
-        return done
+        if not done.ok and launch.traffic.unreachable:
+            raise _outage(command, done.stdout, launch.traffic)
+        return replace(done, traffic=launch.traffic)
+
+    async def share_caches(self) -> None:
+        """On a commit of the base, let every worktree have what the user's commands have cached here."""
+        if self._supplies:
+            await self._blocking(self._supplies.share_caches)
 
     def explain(self, command: str, done: Finished, *, setup: bool = False) -> tuple[str, str]:
         """A command's output, which tells of a timeout, and advice if the worktree or the sandbox seems at fault."""
@@ -106,7 +130,19 @@ class Worktree:
         if done.ok:
             return output, ""
         lack = missing_content(self._checkout, f"{command}\n{output}")
-        return output, lack or (self._sandbox.advice(command, output, setup=setup) if self._sandbox else "")
+        advice = [lack or (self._sandbox.advice(command, output, setup=setup) if self._sandbox else "")]
+        if setup and self._supplies:
+            advice.append(self._supplies.advice(done.traffic))
+        return output, " ".join(filter(None, advice))
+
+    def _launch(self, command: str, *, setup: bool) -> AbstractAsyncContextManager[Launch]:
+        argv = ["/bin/sh", "-c", command]
+        env = with_private_builds(command_env(self._project, self.path), self.path, self._checkout.files)
+        if self._supplies:
+            return self._supplies.launch(command, env, self._own_access(setup=setup), setup=setup)
+        if self._sandbox:
+            argv = self._sandbox.argv(command, self.path, self._own_access(setup=setup), setup=False)
+        return nullcontext(Launch(argv, env))
 
     def _own_access(self, *, setup: bool) -> dict[Path, Access]:
         own: dict[Path, Access] = {self.path: "read" if self._use == "read" else "write"}
@@ -122,9 +158,11 @@ class Worktree:
     def _check_out(self, commit: str) -> bool:
         """Returns whether the last set-up still holds. If not, nothing of it is left."""
         self._checkout.aim(commit)
+        if self._sandbox and self._use != "read":
+            self._supplies = Supplies(self._project, self._checkout, self._sandbox, self._study)
         self._cache = cache = SetupCache.load(self._cache_file)
         fits = cache.key == self._key(cache.inputs, cache.words) or not (self._setup or self._copies() or cache.made)
-        if fits and self._tidy(cache.made):
+        if fits and (not self._supplies or self._supplies.still_hold()) and self._tidy(cache.made):
             return True
         self._cache = SetupCache()
         remove(self._cache_file)
@@ -139,6 +177,9 @@ class Worktree:
         return intact
 
     async def _set_up(self) -> None:
+        if self._supplies:
+            await self._supplies.study_base()
+            await self._blocking(self._supplies.before_setup)
         await self._blocking(self._copy_in)
         watch = await self._blocking(lambda: AccessWatch(self.path, self._checkout.files if self._setup else {}))
         for command in self._setup:
@@ -148,6 +189,8 @@ class Worktree:
                 await self._blocking(lambda: self._settle(None))
                 output, advice = self.explain(command, done, setup=True)
                 raise SetupFailed(command, output, done.seconds, advice, done.traffic)
+        if self._supplies:
+            await self._blocking(self._supplies.after_setup)
         await self._blocking(lambda: self._settle(watch.inputs()))
 
     def _settle(self, inputs: list[str] | None) -> None:
@@ -201,6 +244,11 @@ class Worktree:
     async def _blocking(self, action: Callable[[], T]) -> T:
         with pausing_when_full(self.path):
             return await to_the_end(action)
+
+
+def _outage(command: str, output: str, traffic: Traffic) -> Paused:
+    message = f"{', '.join(traffic.unreachable)} cannot be reached, and `{command}` failed:\n{output[-2000:].strip()}"
+    return Paused(redact(message), "No leaf is at fault. Check the network and your proxy, then run the same command.")
 
 
 async def to_the_end(action: Callable[[], T]) -> T:

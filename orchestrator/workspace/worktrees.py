@@ -6,20 +6,23 @@ Each use has slots of its own, so gates never run where an agent has been. A slo
 import asyncio
 import itertools
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from orchestrator.core.disk import pausing_when_full, remove
 from orchestrator.core.environment import WORKTREE_MARK
+from orchestrator.core.hosts import endpoints_in
 from orchestrator.core.locks import Lock
 from orchestrator.core.settings import Project
 from orchestrator.git.repository import Git
 from orchestrator.sandbox.containment import Sandbox, find_sandbox
 from orchestrator.sandbox.process import end_processes
+from orchestrator.workspace.base_hosts import note_hosts
 from orchestrator.workspace.checkout import Checkout
 from orchestrator.workspace.history import History
 from orchestrator.workspace.kept import Kept
+from orchestrator.workspace.registries import registry_question
 from orchestrator.workspace.worktree import SetupFailed, Use, Worktree, to_the_end
 
 __all__ = ["SetupFailed", "Worktree", "Worktrees"]
@@ -41,6 +44,7 @@ class Worktrees:
         self._kept = Kept(git, self._folder / "kept")
         self._shared: dict[str, _Shared] = {}
         self._sandbox: Sandbox | None = None
+        self._studied: set[tuple[str, str | None]] = set()
 
     @asynccontextmanager
     async def borrow(
@@ -63,9 +67,11 @@ class Worktrees:
             sandbox = self._sandbox if contained else None
             history = History(self._notes / name, self.project.settings.base, also) if sandbox else None
             checkout = Checkout(self._git, self._folder / name, self._notes / name, history)
-            worktree = Worktree(self.project, checkout, use, sandbox)
+            worktree = Worktree(self.project, checkout, use, sandbox, self._study)
             await worktree.reset(commit, mending=mending)
             yield worktree
+            if use == "gates":
+                await worktree.share_caches()
             busy.unlink(missing_ok=True)
         finally:
             lock.release()
@@ -115,6 +121,22 @@ class Worktrees:
                     await self._remove(slot)
                 finally:
                     lock.release()
+
+    async def _study(self, base: str, command: str | None) -> None:
+        """Learn a commit of the base's hosts: from its set-up, its package managers' settings, and a command."""
+        if (base, command) in self._studied:
+            return
+        timeout_s = self.project.settings.limits.gate_timeout_s
+        # A base whose set-up fails has still shown the hosts that it tried.
+        with suppress(SetupFailed):
+            async with self.borrow(base, "gates") as worktree:
+                question = registry_question(await asyncio.to_thread(self._git.files, base))
+                if question and (base, None) not in self._studied:
+                    answer = await worktree.run(question, timeout_s)
+                    await asyncio.to_thread(note_hosts, self.project, endpoints_in(answer.stdout))
+                if command:
+                    await worktree.run(command, timeout_s, setup=True)
+            self._studied |= {(base, None), (base, command)}
 
     async def _remove(self, path: Path) -> None:
         await to_the_end(lambda: remove(path))

@@ -1,0 +1,205 @@
+"""`[workspace] caches`: package caches of our own, in the state folder. Blocking.
+
+The base's copy holds only what the user's commands made on a commit of the base. No sandbox sees it. Each worktree has
+a private copy, which is put back before anybody else uses that worktree. Files are copied and never linked, since a
+write to a link would reach every copy. A change shows in a file's ctime, which no program can set.
+"""
+
+import fcntl
+import json
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from orchestrator.core.disk import remove, write_whole
+from orchestrator.core.package_caches import CACHE_VARIABLES
+from orchestrator.core.settings import Project
+from orchestrator.workspace.leftovers import Stamps
+
+_FOLDER = "folder"
+
+
+class _Entry(NamedTuple):
+    stamp: str
+    origin: str
+    """The stamp of the base's file that it is a copy of. Empty if this worktree's set-up made it."""
+
+
+def shared_folder(project: Project) -> Path:
+    """The base's caches, and what is known of the hosts that filled them. The two are lost together."""
+    # With the whole network, nobody sees which hosts fill them.
+    return project.state_dir.resolve() / "caches" / ("open" if project.settings.workspace.network else "proxied")
+
+
+@contextmanager
+def holding(project: Project, *, to_write: bool) -> Iterator[None]:
+    """Wait for a turn at the shared folder."""
+    shared_folder(project).mkdir(parents=True, exist_ok=True)
+    with (shared_folder(project) / "lock").open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX if to_write else fcntl.LOCK_SH)
+        try:
+            yield
+        finally:
+            fcntl.flock(file, fcntl.LOCK_UN)
+
+
+class Caches:
+    """One worktree's copy."""
+
+    def __init__(self, project: Project, notes: Path) -> None:
+        self._project, self._names = project, project.settings.workspace.caches
+        self._base, self._own = shared_folder(project) / "files", notes / "caches"
+        self._record_file = notes / "caches.json"
+
+    def mounts(self) -> dict[Path, Path]:
+        """For each path inside the sandbox, the folder that is seen there."""
+        mounts = {self._seen_at(name): self._real(name) for name in self._names}
+        for seen_at, real in mounts.items():
+            real.mkdir(parents=True, exist_ok=True)
+            # Inside a folder that is only readable, the sandbox could not make the place.
+            with suppress(OSError):
+                seen_at.mkdir(parents=True, exist_ok=True)
+        return mounts
+
+    def variables(self, *, mounted: bool) -> dict[str, str]:
+        """What leads each package manager to our cache, wherever the user's own is."""
+        variables = {}
+        for name in self._names:
+            place = self._seen_at(name) if mounted else self._real(name)
+            for variable, way in CACHE_VARIABLES.get(name, {}).items():
+                variables[variable] = os.path.normpath(place / way)
+        return variables
+
+    def start_afresh(self) -> None:
+        """Make the copy the same as the base's, for a set-up that is about to run."""
+        with holding(self._project, to_write=False):
+            base = _stamps(self._base)
+            copies = {path: entry for path, entry in self._record().items() if entry.origin == base.get(path)}
+            self._save(copies)
+            self._fill(copies, base)
+
+    def put_back(self) -> bool:
+        """Undo all that happened after set-up. False if something that set-up left cannot be had again."""
+        with holding(self._project, to_write=False):
+            return self._record_file.exists() and self._fill(self._record(), _stamps(self._base))
+
+    def settle(self) -> None:
+        """Note what set-up has made."""
+        self._save(self._as_it_is())
+
+    def share(self) -> None:
+        """Give the base's copy what has changed here. Only for a worktree in which no model's code has run."""
+        record, now = self._record(), self._as_it_is()
+        with holding(self._project, to_write=True):
+            self._base.mkdir(exist_ok=True)
+            for path in record.keys() - now.keys():
+                with suppress(OSError):
+                    if record[path].origin == _stamp(os.lstat(self._base / path)) != _FOLDER:
+                        remove(self._base / path)
+            for path, entry in now.items():
+                if not entry.origin:
+                    now[path] = _Entry(entry.stamp, self._share_one(path, entry.stamp))
+        self._save(now)
+
+    def _share_one(self, path: str, stamp: str) -> str:
+        target, draft = self._base / path, self._base.with_name("draft")
+        is_folder = target.is_dir() and not target.is_symlink()
+        if not (is_folder and stamp == _FOLDER):
+            # A kill must leave no half of a file there.
+            remove(draft)
+            _copy(self._own / path, draft, stamp)
+            if is_folder or stamp == _FOLDER:
+                remove(target)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            draft.replace(target)
+        return _stamp(os.lstat(target))
+
+    def _fill(self, kept: dict[str, _Entry], base: Stamps) -> bool:
+        """Keep those of `kept` that are unchanged, and take the rest from the base. False if it lacks one of them."""
+        self._own.mkdir(parents=True, exist_ok=True)
+        record = {}
+        for path, stamp in _walk(self._own):
+            if path in kept and kept[path].stamp == stamp:
+                record[path] = kept[path]
+            else:
+                remove(self._own / path)
+        lost = kept.keys() - record.keys()
+        for path, stamp in base.items():
+            parent = path.rpartition("/")[0]
+            # Set-up may have put a link where the base has a folder, and nothing is written through that.
+            if path not in record and (not parent or (parent in record and record[parent].stamp == _FOLDER)):
+                _copy(self._base / path, self._own / path, stamp)
+                record[path] = _Entry(_stamp(os.lstat(self._own / path)), stamp)
+        missing = {path: kept[path] for path in lost if kept[path].origin != base.get(path)}
+        # What is missing stays in the record until set-up has run again, in case we are killed before that.
+        if record | missing != kept:
+            self._save(record | missing)
+        return not missing
+
+    def _as_it_is(self) -> dict[str, _Entry]:
+        record, now = self._record(), {}
+        for path, stamp in _walk(self._own):
+            is_unchanged = path in record and record[path].stamp == stamp
+            now[path] = record[path] if is_unchanged else _Entry(stamp, "")
+        return now
+
+    def _record(self) -> dict[str, _Entry]:
+        try:
+            return {path: _Entry(*entry) for path, entry in json.loads(self._record_file.read_bytes()).items()}
+        except (OSError, ValueError):
+            return {}
+
+    def _save(self, record: dict[str, _Entry]) -> None:
+        write_whole(self._record_file, json.dumps(record).encode())
+
+    def _seen_at(self, name: str) -> Path:
+        # Cargo's home also holds its settings, so the cache goes to it, and it does not move to the cache.
+        if name.startswith("~/.cargo/") and (home := os.environ.get("CARGO_HOME")):
+            return self._project.path(home) / name.removeprefix("~/.cargo/")
+        return Path(os.path.normpath(self._project.path(name)))
+
+    def _real(self, name: str) -> Path:
+        return self._own / os.path.normpath(self._project.path(name)).lstrip("/")
+
+
+def _stamps(root: Path) -> Stamps:
+    return dict(_walk(root))
+
+
+def _walk(root: Path) -> Iterator[tuple[str, str]]:
+    """Files, links and folders, with their stamps. A folder comes before its content, and may be removed meanwhile."""
+    todo = [""]
+    while todo:
+        prefix = todo.pop()
+        try:
+            entries = list(os.scandir(f"{root}/{prefix}"))
+        except FileNotFoundError:
+            continue
+        for entry in entries:
+            status = entry.stat(follow_symlinks=False)
+            if stat.S_ISDIR(status.st_mode):
+                # Go makes its folders read-only.
+                if status.st_mode & 0o700 != 0o700:
+                    os.chmod(entry.path, 0o755)
+                todo.append(f"{prefix}{entry.name}/")
+            elif not (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
+                os.unlink(entry.path)
+                continue
+            yield prefix + entry.name, _stamp(status)
+
+
+def _stamp(status: os.stat_result) -> str:
+    if stat.S_ISDIR(status.st_mode):
+        return _FOLDER
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def _copy(source: Path, target: Path, stamp: str) -> None:
+    if stamp == _FOLDER:
+        target.mkdir()
+    else:
+        shutil.copy2(source, target, follow_symlinks=False)

@@ -1,0 +1,130 @@
+"""What a contained worktree gets from outside: package caches, and the hosts that its set-up may reach.
+
+A commit of the base is the user's own. Its set-up may reach any host, and it fills the caches for everybody. Any other
+commit may reach only the hosts that the base has shown, and what it puts in a cache stays in its worktree.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from orchestrator.core.hosts import patterns_of
+from orchestrator.core.settings import Project
+from orchestrator.sandbox.containment import Access, Sandbox
+from orchestrator.sandbox.doors import open_door
+from orchestrator.sandbox.opening import Opening
+from orchestrator.sandbox.proxy import Proxy
+from orchestrator.sandbox.traffic import Traffic
+from orchestrator.workspace.base_hosts import base_of, cool_unexplained_caches, known_hosts, note_hosts
+from orchestrator.workspace.caches import Caches
+from orchestrator.workspace.checkout import Checkout
+from orchestrator.workspace.registries import mirrors_in, public_registries
+
+StudyBase = Callable[[str, str | None], Awaitable[None]]
+"""Sets up a commit of the base, and runs a command there if one is given, so that their hosts are known."""
+
+
+@dataclass
+class Launch:
+    """How to start one command."""
+
+    argv: list[str]
+    env: Mapping[str, str]
+    pass_fds: tuple[int, ...] = ()
+    traffic: Traffic = field(default_factory=Traffic)
+    """Known once the command has ended."""
+
+
+class Supplies:
+    """For a checkout, at the commit that it has now. Methods that are not `async` block."""
+
+    def __init__(self, project: Project, checkout: Checkout, sandbox: Sandbox, study: StudyBase) -> None:
+        self._project, self._checkout, self._sandbox, self._study = project, checkout, sandbox, study
+        self._settings = project.settings.workspace
+        self._caches = Caches(project, checkout.notes)
+        self._is_srt = Path(sandbox.program).name == "srt"
+
+    @cached_property
+    def _base(self) -> str | None:
+        return base_of(self._project, self._checkout.git, self._checkout.commit)
+
+    @property
+    def _on_base(self) -> bool:
+        return self._base == self._checkout.commit
+
+    def still_hold(self) -> bool:
+        """Put the caches back as set-up left them. False if set-up must run again."""
+        if self._settings.setup and known_hosts(self._project) is None and self._base:
+            return False
+        return not self._settings.caches or self._caches.put_back()
+
+    async def study_base(self, command: str | None = None) -> None:
+        """See that the base has shown its hosts: those of set-up, and of a command if one is given."""
+        if not (command or self._settings.setup):
+            return
+        if (base := await asyncio.to_thread(lambda: self._base)) and not self._on_base:
+            await self._study(base, command)
+
+    def before_setup(self) -> None:
+        cool_unexplained_caches(self._project)
+        if self._settings.caches:
+            self._caches.start_afresh()
+
+    def after_setup(self) -> None:
+        if self._settings.caches:
+            self._caches.settle()
+        self.share_caches()
+
+    def share_caches(self) -> None:
+        """Call it only if nothing but the user's own commands has run here."""
+        if self._settings.caches and self._on_base:
+            note_hosts(self._project, ())
+            self._caches.share()
+
+    @asynccontextmanager
+    async def launch(
+        self, command: str, env: Mapping[str, str], own: Mapping[Path, Access], *, setup: bool
+    ) -> AsyncIterator[Launch]:
+        """`setup` is for a command of the user's that has the network."""
+        path, opening = self._checkout.path, Opening(self._settings.network, self._caches.mounts())
+        env = {**env, **self._caches.variables(mounted=not self._is_srt)}
+        if not setup or self._settings.network:
+            launch = Launch(self._sandbox.argv(command, path, own, setup=setup, opening=opening), env)
+            yield launch
+        else:
+            proxy = Proxy(await asyncio.to_thread(self._allowed, env))
+            async with open_door(proxy, command, bridged=self._is_srt) as door:
+                readable: dict[Path, Access] = dict.fromkeys(door.readable, "read")
+                opening = replace(opening, proxy_port=door.proxy_port)
+                argv = self._sandbox.argv(door.command, path, readable | dict(own), setup=setup, opening=opening)
+                launch = Launch(argv, env, door.pass_fds)
+                yield launch
+            launch.traffic = proxy.traffic
+        if setup and await asyncio.to_thread(lambda: self._on_base):
+            await asyncio.to_thread(note_hosts, self._project, launch.traffic.reached + launch.traffic.unreachable)
+
+    def advice(self, traffic: Traffic) -> str:
+        """For a failed command that has the network."""
+        if traffic.refused:
+            return (
+                f"It was not let through to {', '.join(traffic.refused)}. Before review, only the base's own hosts "
+                "are open. Do without, or have a person add the host to `[workspace] hosts`."
+            )
+        if self._on_base and not (self._settings.network or traffic.reached):
+            return (
+                "It called no host through `HTTP_PROXY`, its only way out of the sandbox. "
+                "A program that ignores that variable, such as `ssh`, needs `[workspace] network = true`."
+            )
+        return ""
+
+    def _allowed(self, env: Mapping[str, str]) -> set[str] | None:
+        if self._on_base:
+            return None
+        allowed = {pattern for entry in self._settings.hosts for pattern in patterns_of(entry)}
+        allowed |= mirrors_in(env) | (known_hosts(self._project) or set())
+        if self._base:
+            allowed |= public_registries(self._checkout.git.files(self._base))
+        return allowed
