@@ -35,13 +35,17 @@ PERMANENT = frozenset({Kind.REFUSAL, Kind.OVERFLOW, Kind.REJECTED, Kind.LIMIT})
 class Failure(Exception):
     """One try failed. A back end raises it, and its kind decides what follows."""
 
-    def __init__(self, kind: Kind, detail: str, retry_after_s: float = 0, *, after_work: bool = False) -> None:
+    def __init__(
+        self, kind: Kind, detail: str, retry_after_s: float = 0, *, after_work: bool = False, bare: bool = False
+    ) -> None:
         super().__init__(f"{kind}: {detail}")
         self.kind = kind
         self.detail = detail
         self.retry_after_s = retry_after_s
         self.after_work = after_work
         """Tokens may have been used before it, so that no usage does not mean no cost."""
+        self.bare = bare
+        """The program said nothing, so the detail is only ours, and is no sign that two failures are the same."""
 
     @property
     def names_wait(self) -> bool:
@@ -69,13 +73,14 @@ _OVERFLOW = re.compile(
     r"|exceeds the maximum number of tokens|input tokens exceed|maximum (input|prompt) length",
     re.I,
 )
-# OpenAI, Azure and Anthropic decline some requests with a 400, and Gemini so answers a bad key.
-_DECLINED = re.compile(r"content.?(filter|policy|management)|usage polic|safety system|(cyber|bio)_policy", re.I)
+# OpenAI, Azure and Anthropic decline some requests with a 400 or 403, and Gemini so answers a bad key.
+_DECLINED = re.compile(
+    r"content.?(filter|policy|management)|usage polic|safety system|(cyber|bio)_policy|policy_violation", re.I
+)
 _BAD_KEY = re.compile(r"API key (not valid|expired)|API_KEY_INVALID", re.I)
 _STATUSES = {
     401: Kind.AUTHENTICATION,
     402: Kind.QUOTA,
-    403: Kind.AUTHENTICATION,
     404: Kind.MISCONFIGURED,
     408: Kind.CUT,
     409: Kind.CUT,

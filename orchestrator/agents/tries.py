@@ -15,9 +15,11 @@ from orchestrator.agents.failures import BUSY, NEEDS_PERSON, PERMANENT, Failure,
 from orchestrator.agents.pause import LONGEST_WAIT_S, MOST_WAITS, Caller, Pause, back_off
 from orchestrator.agents.proven import Proven
 from orchestrator.core.clock import Clock
+from orchestrator.core.crashes import crashed
 from orchestrator.core.errors import OrchestratorError, Paused, SetupFault, StepFailed
 from orchestrator.core.redaction import one_line, redact
 from orchestrator.core.settings import AgentSettings, Project
+from orchestrator.core.signatures import signature
 
 TRIES = 3
 _RESUME = "This fails no leaf, and all work is kept: run the same command again to carry on."
@@ -157,6 +159,8 @@ async def _give_up_if_due(q: OpenCall, failure: Failure) -> None:
         return
     if failure.kind in BUSY and await _gets_tries_back(q, failure, said):
         return
+    if failure.kind is Kind.CRASH and failure.__cause__:
+        raise crashed(failure.__cause__)
     q.record.save({})  # Whoever asks again must not resume a conversation that led nowhere.
     how = "cannot go on" if failure.kind in PERMANENT else f"failed {TRIES} tries"
     hint = "Set a `fallback_model` for this role." if failure.kind is Kind.REFUSAL and not q.fallen_back else ""
@@ -190,7 +194,10 @@ async def _gets_tries_back(q: OpenCall, failure: Failure, said: str) -> bool:
 
 
 def _signature(q: OpenCall, failure: Failure, said: str) -> str:
-    """What the vendor refused with, less the positions and request ids that differ from leaf to leaf."""
-    if failure.kind not in (Kind.REFUSAL, Kind.REJECTED):
-        return ""
-    return f"{q.endpoint}: " + re.sub(r"\w*\d\w*", "N", said)
+    """Empty where the words are only ours, as for a limit that a large leaf reaches."""
+    if failure.kind in (Kind.REFUSAL, Kind.REJECTED):
+        # A vendor names positions and request ids, which differ from leaf to leaf.
+        return f"{q.endpoint}: " + re.sub(r"\w*\d\w*", "N", said)
+    if failure.kind in (Kind.CRASH, Kind.INVALID, Kind.TRESPASS) and not failure.bare:
+        return signature(q.endpoint, said)
+    return ""

@@ -7,10 +7,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
+from orchestrator.core.crashes import Crashed, crashed
 from orchestrator.core.disk import pausing_when_full
 from orchestrator.core.errors import Interrupted, OrchestratorError, UsageError
 from orchestrator.core.redaction import printable, redact
@@ -111,11 +112,18 @@ def main() -> None:
         with pausing_when_full("a folder of this run"):
             _run(_config_first(sys.argv[1:]))
     except OrchestratorError as error:
-        text = "\n".join(filter(None, [error.message, error.hint])).replace("\n", "\n       ")
-        print(printable(redact(f"{_OPENINGS.get(error.exit_code, 'error')}: {text}")), file=sys.stderr)
-        if isinstance(error, Interrupted):
-            # A thread that still waits for the network would hold up an orderly exit.
-            sys.stdout.flush()
-            sys.stderr.flush()
-            os._exit(error.exit_code)
-        sys.exit(error.exit_code)
+        _exit_with(error)
+    except Exception as error:
+        _exit_with(crashed(error))
+
+
+def _exit_with(error: OrchestratorError) -> NoReturn:
+    text = "\n".join(filter(None, [error.message, error.hint])).replace("\n", "\n       ")
+    opening = "crashed" if isinstance(error, Crashed) else _OPENINGS.get(error.exit_code, "error")
+    print(printable(redact(f"{opening}: {text}")), file=sys.stderr)
+    if isinstance(error, Interrupted):
+        # A thread that still waits for the network would hold up an orderly exit.
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(error.exit_code)
+    sys.exit(error.exit_code)

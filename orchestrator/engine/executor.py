@@ -46,6 +46,8 @@ class GateJob(Struct, frozen=True):
     """Whether each gate runs once, red or not."""
     timeout_s: float | None = None
     """With `once`: the time limit of the last gate."""
+    alone: bool = False
+    """Whether no other suite may run on the machine meanwhile."""
 
 
 class Executor(Protocol):

@@ -8,6 +8,9 @@ from orchestrator.core.redaction import redact
 from orchestrator.git.repository import Git
 from orchestrator.workspace.worktrees import Worktrees
 
+# A hook that mends files may exit with 1 to say so, and one mend can call for another.
+_MOST_RUNS = 3
+
 
 class EditJob(Struct, frozen=True):
     id: str
@@ -26,19 +29,30 @@ class Edited(Struct, frozen=True):
     passed: bool = True
     output: str = ""
     advice: str = ""
+    """A hint for a person. It decides nothing."""
+    exit_code: int | None = 1
+    """Of a command that failed. None if its time ran out."""
 
 
 async def run_edit(worktrees: Worktrees, git: Git, job: EditJob) -> Edited:
-    """Set-up may fail here: a stale lock file is just what the command is there to mend."""
+    """A command that fails and has changed files is run again. If it then passes, it has done its job.
+
+    Set-up may fail here: a stale lock file is just what the command is there to mend.
+    """
+    tree = untouched = await asyncio.to_thread(git.tree, job.commit)
+    limit_s = worktrees.project.settings.limits.gate_timeout_s
     async with worktrees.borrow(job.commit, "edit", mending=True) as worktree:
-        done = await worktree.run(job.command, worktrees.project.settings.limits.gate_timeout_s, setup=job.network)
+        for _ in range(_MOST_RUNS):
+            done = await worktree.run(job.command, limit_s, setup=job.network)
+            edits = await worktree.edits(job.makes)
+            if done.ok or done.code is None or edits.tree == tree:
+                break
+            tree = edits.tree
         if not done.ok:
             output, advice = worktree.explain(job.command, done, setup=job.network)
-            return Edited(job.commit, False, redact(output.replace(str(worktree.path), ".")), advice)
-        edits = await worktree.edits(job.makes)
+            return Edited(job.commit, False, redact(output.replace(str(worktree.path), ".")), advice, done.code)
     if edits.secrets:
         return Edited(job.commit, False, f"What the command wrote cannot be committed: {edits.secrets}")
-    tree = edits.tree
-    if tree == await asyncio.to_thread(git.tree, job.commit):
+    if edits.tree == untouched:
         return Edited(job.commit)
-    return Edited(await asyncio.to_thread(git.commit, tree, [job.commit], job.message))
+    return Edited(await asyncio.to_thread(git.commit, edits.tree, [job.commit], job.message))

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 
+from orchestrator.core.signatures import command_signature, signature
 from orchestrator.gates.junit import TestResult
 
 TRIES = 2
@@ -39,6 +40,18 @@ class GateResult:
     """Why known failures do not excuse this run, if no new failure does."""
     gap: str = ""
     """Why its report may lack failures."""
+    had_company: bool = False
+    """Whether another suite ran on its machine meanwhile."""
+
+    @property
+    def signature(self) -> str:
+        """The same for the same failure on another tree. Empty if it shows no more than its exit status."""
+        if failing := self.failing:
+            headlines = (f"{test.id} {line}" for test in failing for line in test.message.splitlines()[:1] or [""])
+            return signature(f"gate {self.name}", "\n".join(headlines))
+        if self.exit_code == 0:
+            return ""
+        return command_signature(f"gate {self.name}", self.exit_code, self.output)
 
     @property
     def failing(self) -> tuple[TestResult, ...]:

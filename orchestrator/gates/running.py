@@ -2,19 +2,17 @@
 before it made."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 
-from orchestrator.core.disk import pausing_when_full
-from orchestrator.core.locks import Lock
 from orchestrator.core.settings import Gate, Project
 from orchestrator.gates.reports import Reported, gate_origin, read_reports, report_stamps
 from orchestrator.gates.results import Expected, combined, deserves_another_try, has_only_known_failures
 from orchestrator.gates.results import GateResult as GateResult
 from orchestrator.gates.runner_logs import PrintedFailures
+from orchestrator.gates.turns import turn
 from orchestrator.workspace.worktrees import SetupFailed, Worktree, Worktrees
 
-_POLL_S = 0.05
 # By default pytest runs no test at all once a file cannot load. Other runners go on.
 _RUN_EVERY_TEST = 'export PYTEST_ADDOPTS="$PYTEST_ADDOPTS --continue-on-collection-errors --maxfail=0"\n'
 
@@ -27,36 +25,39 @@ async def run_gates(
     contained: bool = True,
     expected: Mapping[str, Expected] | None = None,
     on_start: Callable[[str], None] | None = None,
+    alone: bool = False,
 ) -> list[GateResult]:
     """The gates' results, up to the first that stays red. Failed set-up is a red gate named `setup`.
 
     A gate that may be red only for known failures does not stop those after it. The caller judges it.
-    `contained=False` is for a commit that no model has touched.
+    `contained=False` is for a commit that no model has touched. With `alone`, no other suite runs meanwhile.
     """
-    async with _turn(worktrees.project):
+    async with turn(worktrees.project, alone=alone) as had_company:
         for _ in range(2):
             try:
                 async with worktrees.borrow(commit, "gates", contained=contained) as worktree:
                     suite = _Suite(worktrees.project, worktree, commit, commands, on_line)
-                    return await suite.until_red(expected or {}, on_start)
+                    results = await suite.until_red(expected or {}, on_start)
+                break
             except SetupFailed as error:
-                failure = _failed_setup(error)
-        return [failure]
+                results = [_failed_setup(error)]
+        return [replace(result, had_company=had_company()) for result in results]
 
 
 async def run_once(
-    worktrees: Worktrees, commit: str, commands: Mapping[str, str], timeout_s: float | None
+    worktrees: Worktrees, commit: str, commands: Mapping[str, str], timeout_s: float | None, alone: bool = False
 ) -> list[GateResult]:
     """Run each gate once, red or not. `timeout_s` is for the last; those before it only build what it tests."""
     *earlier, last = commands
-    async with _turn(worktrees.project):
+    async with turn(worktrees.project, alone=alone) as had_company:
         try:
             async with worktrees.borrow(commit, "gates") as worktree:
                 suite = _Suite(worktrees.project, worktree, commit, commands)
                 results = await suite.prepare(earlier)
-                return [*results, await suite.run(last, timeout_s, prelude=_RUN_EVERY_TEST)]
+                results.append(await suite.run(last, timeout_s, prelude=_RUN_EVERY_TEST))
         except SetupFailed as error:
-            return [_failed_setup(error)]
+            results = [_failed_setup(error)]
+        return [replace(result, had_company=had_company()) for result in results]
 
 
 class _Suite:
@@ -154,17 +155,3 @@ class _Suite:
 
 def _failed_setup(error: SetupFailed) -> GateResult:
     return GateResult("setup", error.command, False, error.output, error.seconds, advice=error.advice, exit_code=1)
-
-
-@asynccontextmanager
-async def _turn(project: Project) -> AsyncIterator[None]:
-    """Wait until fewer than `gates_at_once` suites are running, in any process."""
-    folder = project.state_dir / "worktrees" / ".turns"
-    locks = [Lock(folder / f"{number}.lock") for number in range(project.settings.limits.gates_at_once)]
-    with pausing_when_full(folder):
-        while not (held := next((lock for lock in locks if lock.take()), None)):
-            await asyncio.sleep(_POLL_S)
-    try:
-        yield
-    finally:
-        held.release()

@@ -7,7 +7,6 @@ Within `isolating`, a step that raises takes its own leaf out of the queue, and 
 
 import asyncio
 from dataclasses import dataclass
-from typing import NoReturn
 
 from orchestrator.changes.proposals import proposal
 from orchestrator.forge.protocol import Proposal, QueueingTarget, Standing
@@ -24,7 +23,7 @@ from orchestrator.leaf import events
 from orchestrator.leaf.clearance import Cleared
 from orchestrator.leaf.record import LeafRecord, Repair
 from orchestrator.runs.context import RunContext
-from orchestrator.runs.gating import TargetRed, check_target, forget_landing_gates
+from orchestrator.runs.gating import TargetRed, check_target, forget_landing_gates, is_green_alone, note_red_unmerged
 
 
 @dataclass(frozen=True)
@@ -102,7 +101,9 @@ class LandingFlow:
     async def _land(self, link: Link, last_trial: MergedLeaf | None) -> bool:
         """The link has its verdict. Returns whether anything came of it."""
         if link.state == "red":
-            await self._blame(link.leaf)
+            await self._blame(link)
+            self.chain.drop(link)
+            return True
         if self.chain.ahead_of(link):
             await self._follow_into_forge_queue(link)
             return False
@@ -115,12 +116,16 @@ class LandingFlow:
             return await self._update_branch(link, trial)
         return await self._move_target(link.leaf, trial.verdict)
 
-    async def _blame(self, leaf: int) -> NoReturn:
-        """The leaf is red when merged with the target's head. That is its own fault, unless the head is red too."""
-        head, failure = self.chain.head, self.chain.runs.failure(leaf)
+    async def _blame(self, link: Link) -> None:
+        """The leaf is red when merged with the target's head. Returns only if that is nobody's fault."""
+        leaf, head, failure = link.leaf, self.chain.head, self.chain.runs.failure(link.leaf)
         if already := await check_target(self.run, head):
             forget_landing_gates(self.run, leaf)
             raise TargetRed(self.run, head, already)
+        merged = await self.chain.commit_of(link.tree)
+        if await is_green_alone(self.run, leaf, head, merged):
+            return
+        await note_red_unmerged(self.run, leaf, head, merged)
         raise NeedsRepair(Repair("red", head, failure))
 
     async def _follow_into_forge_queue(self, link: Link) -> None:

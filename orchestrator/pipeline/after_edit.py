@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from orchestrator.core.errors import SetupFault
 from orchestrator.core.settings import AfterEdit
+from orchestrator.core.signatures import command_signature
 from orchestrator.gates.after_edit import Edited
 from orchestrator.gates.made_files import applies, made_by
 from orchestrator.git.grafting import with_files
@@ -19,6 +20,7 @@ class Tidied:
     commit: str
     failure: str = ""
     """What is red about a command that failed."""
+    signature: str = ""
 
 
 async def after_edit(work: Work, name: str, before: str, commit: str) -> Tidied:
@@ -37,7 +39,7 @@ async def after_edit(work: Work, name: str, before: str, commit: str) -> Tidied:
     for key in failed:
         edited = await _run(work, f"{name}/after-edit/{key}", commands[key], commit)
         if not edited.passed:
-            return Tidied(commit, await _blame(work, f"{name}/after-edit/{key}", key, commands[key], edited))
+            return await _blame(work, f"{name}/after-edit/{key}", key, commands[key], edited)
         commit = edited.commit
     return Tidied(commit)
 
@@ -55,7 +57,7 @@ async def remake(work: Work, name: str, commands: Mapping[str, AfterEdit], commi
     for key, command in commands.items():
         edited = await _run(work, f"{name}/{key}", command, commit)
         if not edited.passed:
-            return Tidied(commit, await _blame(work, f"{name}/{key}", key, command, edited))
+            return await _blame(work, f"{name}/{key}", key, command, edited)
         changed = await asyncio.to_thread(work.run.git.changed, commit, edited.commit)
         made = made_by({key: command}, changed)
         if made == changed:
@@ -88,14 +90,15 @@ async def _is_called_for(work: Work, command: AfterEdit, before: str, commit: st
     return applies(command, changed)
 
 
-async def _blame(work: Work, step: str, key: str, command: AfterEdit, failed: Edited) -> str:
-    """What to tell `fix`, unless the sandbox is why it failed, or the base fails in the same words."""
+async def _blame(work: Work, step: str, key: str, command: AfterEdit, failed: Edited) -> Tidied:
+    """What to tell `fix`, unless the command fails in the same way on the base."""
     said = f"`[after_edit] {key}` is red ({command.run})\n{failed.output.strip()}\n{failed.advice}".strip()
     on_base = await _on_base(work, key, command, work.base)
-    if failed.advice or (not on_base.passed and on_base.output == failed.output):
+    ours, theirs = (command_signature(f"after_edit {key}", run.exit_code, run.output) for run in (failed, on_base))
+    if not on_base.passed and (on_base.exit_code, theirs) == (failed.exit_code, ours):
         _forget(work, step, _base_step(key))
         raise SetupFault(said, "That is no fault of this leaf. Mend the setting, then run the same command again.")
-    return said
+    return Tidied(failed.commit, said, ours)
 
 
 async def _run(work: Work, step: str, command: AfterEdit, commit: str) -> Edited:

@@ -13,7 +13,7 @@ from orchestrator.pipeline.draft import LeafDraft
 from orchestrator.pipeline.fix import fix
 from orchestrator.pipeline.work import Work
 from orchestrator.proof.flakes import find_flakes, gates_with_reports
-from orchestrator.runs.gate_news import note_flakes, was_red
+from orchestrator.runs.gate_news import note_flakes, red_signature, was_red
 from orchestrator.runs.gating import check
 
 FIRST_GATES = "gates"
@@ -44,7 +44,11 @@ async def until_green(work: Work, name: str, before: str, draft: LeafDraft) -> L
         red_trees.add(tree)
         if fixes == work.run.workflow.gate_fixes:
             start_anew = name == FIRST_GATES and await _target_moves_on(work)
-            raise Stuck(f"after {fixes} fixes, {failure}", redo=name, advice="--from implement" if start_anew else "")
+            advice = "--from implement" if start_anew else ""
+            signature = tidied.signature if tidied.failure else red_signature(work.run, work.base, tree)
+            # A repair's tree holds the work of others, and a clash with that says nothing of the set-up.
+            refusal = "" if work.repairing else signature
+            raise Stuck(f"after {fixes} fixes, {failure}", redo=name, advice=advice, refusal=refusal)
         fixes += 1
         draft = await fix(work, f"{name}/fix-{fixes}", draft, {}, failure=failure)
 

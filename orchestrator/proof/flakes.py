@@ -45,7 +45,7 @@ async def is_steady(inquiry: Inquiry, finding: Finding, commit: str) -> FixCheck
     """Whether the test of one of these findings has stopped failing, and the evidence."""
     for gate in gates_with_reports(inquiry.settings):
         for number in range(_RUNS_OF_CHANGE):
-            result = await inquiry.steps.gate_once(inquiry.place(_step(gate, number)), commit, gate)
+            result = await inquiry.steps.gate_once(inquiry.place(_step(gate, number)), commit, gate, alone=True)
             if result.tests is None:
                 return FixCheck(False, f"Gate `{gate}` wrote no report.")
             tests = [test for test in result.tests if _title(test.id) == finding.title]
@@ -64,7 +64,7 @@ async def _failing_in(inquiry: Inquiry, gate: str, commit: str, tests: Collectio
     for number in range(runs):
         if failed == set(tests):
             break
-        result = await inquiry.steps.gate_once(inquiry.place(_step(gate, number)), commit, gate)
+        result = await inquiry.steps.gate_once(inquiry.place(_step(gate, number)), commit, gate, alone=True)
         failed |= {test.id for test in result.tests or () if (test.red or test.retried) and test.id in tests}
     return failed
 

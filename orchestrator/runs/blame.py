@@ -1,6 +1,6 @@
 """The one place that says whose fault a failure is. Only the leaf's own faults may fail it.
 
-A refusal that meets one leaf may be about that leaf. Once it has met two, it is the set-up's: neither stays failed.
+A failure that meets one leaf may be about that leaf. Once it has met two, it is the set-up's: neither stays failed.
 """
 
 import asyncio
@@ -10,10 +10,12 @@ from contextlib import asynccontextmanager
 from enum import Enum
 
 from orchestrator.core.errors import FailedClosed, Paused, SetupFault, StepFailed, UsageError
+from orchestrator.engine.journal import Step
 from orchestrator.git.repository import GitError
 from orchestrator.leaf import events
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.runs.context import RunContext
+from orchestrator.runs.gate_news import forget_all_reds
 from orchestrator.runs.gating import TargetRed
 
 _LOCK_POLL_S = 0.05
@@ -36,7 +38,7 @@ def owner_of(error: BaseException) -> Owner:
 
 
 def refusal_of(error: BaseException) -> str:
-    """The signature of a refusal by a vendor, a forge or git. Empty for any other failure."""
+    """The failure's signature, which is the same for any leaf that meets it. Empty if it is like no other."""
     if isinstance(error, GitError):
         return "git: " + _PARTICULARS.sub("#", error.message.rpartition("` failed: ")[2])
     return error.refusal if isinstance(error, StepFailed) else ""
@@ -44,7 +46,7 @@ def refusal_of(error: BaseException) -> str:
 
 @asynccontextmanager
 async def blaming(run: RunContext, leaf: int, error: Exception) -> AsyncIterator[None]:
-    """Record a leaf's stop inside this. Raises `SetupFault` instead if another leaf has met the same refusal."""
+    """Record a leaf's stop inside this. Raises `SetupFault` instead if another leaf has met the same failure."""
     refusal = refusal_of(error)
     if not refusal:
         _note_refusal(run, leaf, "")
@@ -56,6 +58,7 @@ async def blaming(run: RunContext, leaf: int, error: Exception) -> AsyncIterator
         await asyncio.sleep(_LOCK_POLL_S)
     try:
         if others := _note_refusal(run, leaf, refusal):
+            forget_all_reds(run)
             _forget_failed_steps(run, leaf)
             for other in others:
                 await _absolve(run, other)
@@ -88,17 +91,27 @@ async def _absolve(run: RunContext, record: LeafRecord) -> None:
             return
         _forget_failed_steps(run, record.id)
         run.store.apply(record.id, events.Retried(events.Wishes(record.steering.replayed), land_afresh=False))
-    run.tell(record.id, "paused", "no longer failed: another leaf met the same refusal")
+    run.tell(record.id, "paused", "no longer failed: another leaf met the same failure")
 
 
 def _forget_failed_steps(run: RunContext, leaf: int) -> None:
-    run.journal.retire([step for step in run.journal.steps(run.name, leaf) if step.status == "failed"])
+    """Red runs of the user's commands go too. Agents' answers stay, so nothing is paid for again."""
+    run.journal.retire([step for step in run.journal.steps(run.name, leaf) if _has_failed(run, step)])
+
+
+def _has_failed(run: RunContext, step: Step) -> bool:
+    if step.status != "done" or step.role or step.result is None:
+        return step.status == "failed"
+    result = run.journal.decode(step.result, object)
+    runs = result if isinstance(result, list) else [result]
+    return any(isinstance(one, dict) and one.get("passed") is False for one in runs)
 
 
 def _shared_refusal(run: RunContext, leaves: list[int], error: Exception) -> SetupFault:
     names = " and ".join(f"#{leaf}" for leaf in sorted(leaves))
     hint = error.hint if isinstance(error, StepFailed | GitError) else ""
     return SetupFault(
-        f"{names} met the same refusal, so the set-up is at fault: {error}",
-        f"{hint} Put that right, then run `{run.command('wave')}`. Their work is kept.".strip(),
+        f"{names} met the same failure, so the set-up is at fault: {error}",
+        f"{hint} Put that right, then run `{run.command('wave')}`. Their work is kept. "
+        f"If they really are at fault, `skip` one.".strip(),
     )

@@ -1,5 +1,6 @@
 """Tells the person what a green verdict would hide: flaky runs, known failures, and a report that is missing."""
 
+import time
 from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from orchestrator.leaf import events
 from orchestrator.runs.context import RunContext
 
 _NAMED = 5
+_FORGOTTEN = "reds-forgotten"
 
 
 def note_flakes(run: RunContext, leaf: int | None, flakes: Iterable[str], *, on_target: bool) -> None:
@@ -28,6 +30,21 @@ def note_flakes(run: RunContext, leaf: int | None, flakes: Iterable[str], *, on_
 def note_red(run: RunContext, base: str, tree: str, failure: GateResult) -> None:
     """If this tree passes later, on this base and under these settings, what was red here is flaky."""
     run.journal.set_fact(_red_key(run, base, tree), failure.culprits)
+    run.journal.set_fact(f"signature:{base}:{tree}", failure.signature)
+
+
+def red_signature(run: RunContext, base: str, tree: str) -> str:
+    return run.journal.fact(f"signature:{base}:{tree}", str) or ""
+
+
+def forget_red(run: RunContext, base: str, tree: str) -> None:
+    """Something else than chance made it red, so it is not flaky if it passes later."""
+    run.journal.set_fact(_red_key(run, base, tree), [])
+
+
+def forget_all_reds(run: RunContext) -> None:
+    """They were the set-up's fault, so a tree that passes once that is mended is not flaky."""
+    run.journal.set_fact(_FORGOTTEN, time.time())
 
 
 def was_red(run: RunContext, base: str, tree: str) -> list[str]:
@@ -36,7 +53,9 @@ def was_red(run: RunContext, base: str, tree: str) -> list[str]:
 
 def _red_key(run: RunContext, base: str, tree: str) -> str:
     settings = run.settings
-    return f"red:{digest([base, tree, settings.gates, settings.workspace, settings.sandbox])}"
+    key = f"red:{digest([base, tree, settings.gates, settings.workspace, settings.sandbox])}"
+    forgotten = run.journal.fact(_FORGOTTEN, float)
+    return f"{key}:{forgotten}" if forgotten else key
 
 
 def tell_of_reports(run: RunContext, results: Sequence[GateResult]) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 from textwrap import indent
 
 from orchestrator.core.errors import OrchestratorError, SetupFault
@@ -10,12 +11,14 @@ from orchestrator.gates.results import GateResult, flakes, red
 from orchestrator.leaf.stages import LANDING_GATES, Stage, is_under
 from orchestrator.review.inspection import broken_workflows
 from orchestrator.runs.context import RunContext
-from orchestrator.runs.gate_news import note_flakes, note_red, tell_of_reports, was_red
+from orchestrator.runs.gate_news import forget_red, note_flakes, note_red, tell_of_reports, was_red
+from orchestrator.steps.crowding import is_crowded, remember_crowding
 
 TOLERATE_HINT = 'To go on while some tests fail there, give the gate `junit` and `known_failures = "tolerate"`.'
 # Of the failing tests, this many are given with their messages, and this many by name.
 _EXPLAINED = 15
 _NAMED = 100
+_ALONE = "/alone"
 
 
 class TargetRed(OrchestratorError):
@@ -70,14 +73,14 @@ async def _own_fault(
     """Try the base again before anyone is paid. Returns what is left for the leaf to mend."""
     tree = await asyncio.to_thread(run.git.tree, commit)
     second_look = at._replace(name=f"{at.name}/base-{tree[:12]}")
-    on_base = await run.steps.gates(second_look, base, landing=landing, afresh=True, last=_last_gate(run, failure))
+    on_base = await _gates(run, second_look, base, landing=landing, afresh=True, last=_last_gate(run, failure))
     note_flakes(run, at.leaf, flakes(on_base), on_target=True)
     if _is_red_alike(failure, red(on_base)):
         if not landing and await _target_is_mended(run, at, base):
             run.tell(at.leaf, "warning", f"gate `{failure.name}` is red on its base too, so it is judged at landing")
             return None
-        _forget(run, at.leaf, lambda step: step.name == second_look.name)
-        _forget(run, at.leaf, lambda step: step.name == at.name and tree in step.inputs)
+        _forget(run, at.leaf, lambda step: _is_at(step, second_look))
+        _forget(run, at.leaf, lambda step: _is_at(step, at) and tree in step.inputs)
         raise _red_on_base(run, base, red(on_base) or failure)
     if flakes(on_base).isdisjoint(failure.culprits):
         return failure
@@ -108,8 +111,71 @@ def forget_landing_gates(run: RunContext, leaf: int) -> None:
     _forget(run, leaf, lambda step: is_under(step.name, LANDING_GATES))
 
 
+async def is_green_alone(run: RunContext, leaf: int, head: str, merged: str) -> bool:
+    """Whether a merged tree was red only because other suites ran beside it."""
+    at = Place(run.name, leaf, Stage.LAND, LANDING_GATES)
+    failure = red(await run.steps.gates(at, merged, landing=True, base=head))
+    if not failure or not failure.had_company:
+        return False
+    if red(await _gates(run, at, merged, landing=True, base=head)):
+        return False
+    forget_red(run, head, await asyncio.to_thread(run.git.tree, merged))
+    return True
+
+
+async def note_red_unmerged(run: RunContext, leaf: int, head: str, merged: str) -> None:
+    """A gate that runs only at landing has not seen the leaf's own tree. If that is green, the red one is a clash."""
+    change, at = run.store.get(leaf).change, Place(run.name, leaf, Stage.LAND, LANDING_GATES)
+    if not change or change.repairs:
+        return
+    failure = red(await run.steps.gates(at, merged, landing=True, base=head))
+    if not failure or failure.name not in run.settings.gates or run.settings.gate(failure.name).when != "landing":
+        failure = None
+    elif change.base != head:
+        unmerged = at._replace(name=f"{at.name}/unmerged")
+        failure = red(await run.steps.gates(unmerged, change.commit, landing=True, base=change.base, last=failure.name))
+    run.journal.set_fact(f"red-unmerged:{run.name}:{leaf}", failure.signature if failure else "")
+
+
+def signature_unmerged(run: RunContext, leaf: int) -> str:
+    """How the leaf's own tree failed a gate that runs only at landing, if it did."""
+    return run.journal.fact(f"red-unmerged:{run.name}:{leaf}", str) or ""
+
+
+async def _gates(
+    run: RunContext,
+    at: Place,
+    commit: str,
+    *,
+    landing: bool,
+    base: str | None = None,
+    afresh: bool = False,
+    last: str = "",
+) -> list[GateResult]:
+    """A run that was red beside other suites is made again alone, before anyone is blamed."""
+    gates = partial(run.steps.gates, commit=commit, landing=landing, base=base, afresh=afresh, last=last)
+    results = await gates(at)
+    failure = red(results)
+    if not failure or not failure.had_company:
+        return results
+    results = await gates(at._replace(name=at.name + _ALONE), alone=True)
+    if not red(results) and not is_crowded(run.journal):
+        remember_crowding(run.journal)
+        said = f"gate `{failure.name}` was red beside other suites and green alone, so suites take turns for an hour"
+        run.tell(None, "warning", f"{said}. If they share a port or a database, set `[limits] gates_at_once = 1`")
+    return results
+
+
+def _is_at(step: Step, at: Place) -> bool:
+    return step.name in (at.name, at.name + _ALONE)
+
+
 async def _red_gate(run: RunContext, at: Place, base: str, commit: str, *, landing: bool) -> GateResult | None:
-    results = await run.steps.gates(at, commit, landing=landing, base=base)
+    if landing:
+        # The trees beside it may yet land. `is_green_alone` waits for them only if its leaf is about to pay.
+        results = await run.steps.gates(at, commit, landing=True, base=base)
+    else:
+        results = await _gates(run, at, commit, landing=False, base=base)
     red_before = [] if red(results) else was_red(run, base, await asyncio.to_thread(run.git.tree, commit))
     note_flakes(run, at.leaf, {*flakes(results), *red_before}, on_target=False)
     return red(results)
@@ -120,13 +186,13 @@ async def _observe(run: RunContext, at: Place, commit: str, *, landing: bool) ->
     tree = await asyncio.to_thread(run.git.tree, commit)
     if not run.steps.is_green(tree, landing=landing, base_tree=tree):
         # The journal may hold a green verdict that a later run has overturned.
-        _forget(run, at.leaf, lambda step: step.name == at.name and step.status == "done" and tree in step.inputs)
-    results = await run.steps.gates(at, commit, landing=landing)
+        _forget(run, at.leaf, lambda step: _is_at(step, at) and step.status == "done" and tree in step.inputs)
+    results = await _gates(run, at, commit, landing=landing)
     note_flakes(run, None, flakes(results), on_target=True)
     if at.leaf is None:
         tell_of_reports(run, results)
     if failure := red(results):
-        _forget(run, at.leaf, lambda step: step.name == at.name)
+        _forget(run, at.leaf, lambda step: _is_at(step, at))
     return failure
 
 
@@ -147,8 +213,8 @@ async def _target_is_mended(run: RunContext, at: Place, base: str) -> bool:
     if head == base:
         return False
     place = at._replace(name=f"{at.name}/target")
-    if failure := red(await run.steps.gates(place, head, landing=False, afresh=True)):
-        _forget(run, at.leaf, lambda step: step.name == place.name)
+    if failure := red(await _gates(run, place, head, landing=False, afresh=True)):
+        _forget(run, at.leaf, lambda step: _is_at(step, place))
     return not failure
 
 

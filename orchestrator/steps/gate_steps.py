@@ -17,6 +17,7 @@ from orchestrator.gates.known_failures import grandfathered, judged
 from orchestrator.gates.reports import gate_origin, has_origins
 from orchestrator.gates.results import Expected, GateResult, flakes, red
 from orchestrator.git.repository import Git
+from orchestrator.steps.crowding import is_crowded
 from orchestrator.steps.flaky import flaky_on_target, remember_flaky
 
 Commands = dict[str, str]
@@ -30,7 +31,15 @@ class GateSteps:
         self.project, self.git, self.journal, self._executor = project, git, journal, executor
 
     async def gates(
-        self, at: Place, commit: str, *, landing: bool, base: str | None = None, afresh: bool = False, last: str = ""
+        self,
+        at: Place,
+        commit: str,
+        *,
+        landing: bool,
+        base: str | None = None,
+        afresh: bool = False,
+        last: str = "",
+        alone: bool = False,
     ) -> list[GateResult]:
         """The gates' verdict on a commit's tree. A tree that has passed these very gates is not tried again.
 
@@ -44,7 +53,7 @@ class GateSteps:
             if (self.is_green(tree, landing=landing, base_tree=base_tree) and not afresh) or not commands:
                 results = [self._as_passed(tree, name, command) for name, command in commands.items()]
             else:
-                job = GateJob(job_id(step), commit, commands, at.leaf, self._expected(base_tree, commands))
+                job = GateJob(job_id(step), commit, commands, at.leaf, self._expected(base_tree, commands), alone=alone)
                 results = await self._judge(at, await self._run(step, job), base or commit, commit, landing=landing)
                 self._keep_verdict(tree, base_tree, commands, results)
             if not base:
@@ -55,7 +64,9 @@ class GateSteps:
         inputs = [*self._gate_inputs(tree, commands), *([base_tree] if tolerates else [])]
         return await self.journal.step(at, inputs, list[GateResult], action)
 
-    async def gate_once(self, at: Place, commit: str, gate: str, timeout_s: float | None = None) -> GateResult:
+    async def gate_once(
+        self, at: Place, commit: str, gate: str, timeout_s: float | None = None, *, alone: bool = False
+    ) -> GateResult:
         """One run of one gate on any commit, with no second try. It is no verdict: nothing may land on it.
 
         Set-up runs first, and so do the earlier gates that have no report, since they may build what this one tests.
@@ -67,7 +78,7 @@ class GateSteps:
         tree = await asyncio.to_thread(self.git.tree, commit)
 
         async def action(step: Step) -> GateResult:
-            job = GateJob(job_id(step), commit, commands, at.leaf, once=True, timeout_s=timeout_s)
+            job = GateJob(job_id(step), commit, commands, at.leaf, once=True, timeout_s=timeout_s, alone=alone)
             return (await self._run(step, job))[-1]
 
         return await self.journal.step(at, self._gate_inputs(tree, commands), GateResult, action)
@@ -87,6 +98,7 @@ class GateSteps:
         return self.journal.fact(f"tolerated:{green_key}", list[str]) or []
 
     async def _run(self, step: Step, job: GateJob) -> list[GateResult]:
+        job = structs.replace(job, alone=job.alone or is_crowded(self.journal))
         results = await self._executor.gates(job, Transcript.of(self.project.state_dir, step))
         return list(map(_redacted, results))
 

@@ -95,9 +95,11 @@ class Worker:
             record.log("progress", f"running gate {gate}")
 
         if job.once:
-            results = await run_once(self._worktrees, job.commit, job.commands, job.timeout_s)
+            results = await run_once(self._worktrees, job.commit, job.commands, job.timeout_s, job.alone)
         else:
-            results = await run_gates(self._worktrees, job.commit, job.commands, expected=job.expected, on_start=tell)
+            results = await run_gates(
+                self._worktrees, job.commit, job.commands, expected=job.expected, on_start=tell, alone=job.alone
+            )
         for result in results:
             verdict = "passed when run again" if result.flaky else "passed" if result.passed else "failed"
             record.log("gate", f"{result.name} {verdict} in {result.seconds:.1f} s: {result.command}\n{result.output}")

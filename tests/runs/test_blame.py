@@ -36,7 +36,7 @@ def reviewed(world):
 @pytest.mark.parametrize("lanes", [1, pytest.param(3, marks=pytest.mark.long)])
 def test_the_same_refusal_for_two_leaves_fails_neither_and_the_same_command_carries_on(reviewed, lanes):
     done = reviewed.wave("--max-lanes", lanes, env={"REFUSAL": "400 bad parameter"}, code=4)
-    assert "the same refusal" in done.stderr
+    assert "the same failure" in done.stderr
     assert set(reviewed.states().values()) == {"waiting"}
 
     reviewed.wave()

@@ -40,9 +40,11 @@ class CommandBackend:
             job.bill(usage)
         if done.code:
             kind = Kind.OVERLOAD if done.code == EXIT_OVERLOADED else Kind.CRASH
-            raise Failure(kind, f"exit status {done.code} {done.stderr.strip()[-500:]}".rstrip())
+            said = (done.stderr.strip() or ("" if reply else done.stdout.strip()))[-500:]
+            raise Failure(kind, f"exit status {done.code} {said}".rstrip(), bare=not said)
         if not isinstance(reply, dict) or "output" not in reply:
-            raise Failure(Kind.INVALID, f"expected one JSON object with `output`, got {done.stdout[:200]!r}")
+            said = f"expected one JSON object with `output`, got {done.stdout[:200]!r}"
+            raise Failure(Kind.INVALID, said, bare=not done.stdout.strip())
         return reply["output"]
 
     async def probe(self, project: Project, agent: AgentSettings) -> str:
