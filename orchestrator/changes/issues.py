@@ -2,16 +2,20 @@
 
 import asyncio
 import re
+from collections.abc import Collection
 
 from msgspec.structs import replace
 
-from orchestrator.changes.stopping import Withdrawn
+from orchestrator.changes.stopping import MustWait, Withdrawn
+from orchestrator.core.errors import StepFailed, UsageError
 from orchestrator.core.issues import Brief, Issue, is_same_issue
 from orchestrator.core.stored.findings import Finding
 from orchestrator.engine.journal import digest
 from orchestrator.leaf.findings import debts_of
 from orchestrator.leaf.record import LeafRecord
+from orchestrator.planning.epic import Epic
 from orchestrator.runs.context import RunContext
+from orchestrator.runs.following import catch_up, obstacle, unmet_needs
 
 
 def text_digest(issue: Issue) -> str:
@@ -27,6 +31,35 @@ async def read_issue(run: RunContext, leaf: int) -> Brief:
     return brief
 
 
+async def require_wanted(run: RunContext, leaf: int) -> Brief:
+    """Before a payment or a landing: read the epic again, and raise unless this leaf may go on. Returns its issue."""
+    await _look(run, leaf, _decisive_for(run.survey.epic, leaf))
+    try:
+        brief = await read_issue(run, leaf)
+    except (StepFailed, UsageError):
+        # It may have been deleted, or be half written.
+        await _look(run, leaf, [leaf])
+        raise
+    if run.survey.reader.differs(brief.issue):
+        await _look(run, leaf, [leaf])
+    return brief
+
+
+async def _look(run: RunContext, leaf: int, also: Collection[int]) -> None:
+    await catch_up(run, also)
+    run.store.own(leaf)
+    if leaf not in run.survey.epic.leaves:
+        raise MustWait("it has left the epic")
+    if reason := obstacle(run, leaf):
+        raise MustWait(reason)
+
+
+def _decisive_for(epic: Epic, leaf: int) -> list[int]:
+    """The umbrellas above a leaf, and the blockers that it names."""
+    above = [umbrella.id for umbrella in epic.umbrellas.values() if leaf in umbrella.leaves]
+    return [*above, *epic.leaves[leaf].blocked_by] if leaf in epic.leaves else []
+
+
 def owed_elsewhere(run: RunContext, issue: Issue) -> list[Finding]:
     """The findings that were confirmed for this issue under other epics, but for those deferred when it landed."""
     others = [record for record in run.store.in_other_epics(issue.number) if _is_of(record, issue)]
@@ -35,8 +68,7 @@ def owed_elsewhere(run: RunContext, issue: Issue) -> list[Finding]:
 
 def missing_blockers(run: RunContext, record: LeafRecord) -> list[int]:
     """The leaves that it needs and that are not met, as of the last look: undone, reopened, or named only since."""
-    blockers = [run.store.get(number) for number in record.needs]
-    return [blocker.id for blocker in blockers if not (blocker.stands or blocker.released)]
+    return unmet_needs(run, record.needs)
 
 
 def _is_of(record: LeafRecord, issue: Issue) -> bool:

@@ -44,7 +44,11 @@ class Withdrawn(Exception):
         self.issue, self.taken = issue, taken
 
 
-class LacksBlockers(Exception):
+class MustWait(Exception):
+    """Something that the leaf cannot change stands in its way. It keeps its work."""
+
+
+class LacksBlockers(MustWait):
     """The target does not hold leaves that this one needs."""
 
     def __init__(self, blockers: Iterable[int]) -> None:
@@ -71,7 +75,7 @@ async def _event(
         return events.RevertFailed(_reason(why))
     if isinstance(why, Withdrawn):
         return events.TakenByOther(why.taken) if why.issue == "open" else events.IssueClosed(why.issue)
-    if isinstance(why, LacksBlockers):
+    if isinstance(why, MustWait):
         return events.BlockerLost(str(why))
     traces = events.Traces(_last_transcript(run, record.id), await _keep(run, record, commit, base))
     if isinstance(why, Held):

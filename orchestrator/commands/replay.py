@@ -55,7 +55,7 @@ async def replay(
         else:
             numbers = frozenset([named])
             await _rewind_if_asked(run, run.store.get(named), start, model, note)
-        driven = await drive(run, RunOptions(lanes, only=numbers, watch=watch, adopt=False))
+        driven = await drive(run, RunOptions(lanes, only=numbers, watch=watch))
         is_done = all(_is_done(run.store.get(number)) for number in numbers)
         return WaveOutcome(run.number, is_done, driven.halt)
 

@@ -58,7 +58,7 @@ async def revert(project: Project, epic: str | int, leaf: str | int, listener: L
     surveyed, lanes = await asyncio.to_thread(as_last_run, project, epic)
     number = surveyed.leaf(leaf)
     async with open_run(surveyed, listener, lands=True) as run:
-        options = RunOptions(lanes, only=frozenset([number]), watch=watch, adopt=False)
+        options = RunOptions(lanes, only=frozenset([number]), watch=watch)
         record = run.store.get(number)
         if not record.has_landed:
             raise UsageError(f"#{number} is {record.state}, and only a landed leaf can be reverted")

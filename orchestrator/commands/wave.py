@@ -52,10 +52,12 @@ class Driven:
     """Of the leaves that this process answers for."""
     halt: OrchestratorError | None
     open_tasks: tuple[str, ...]
+    cut_short: bool
+    """Whether the epic is cancelled, has lost every leaf, or cannot all be read."""
 
     @property
     def finished(self) -> bool:
-        return all(map(waiting.finished, self.records))
+        return not self.cut_short and all(map(waiting.finished, self.records))
 
 
 async def wave(
@@ -82,7 +84,7 @@ async def wave(
         )
         for warning in filter(None, [label, *surveyed.epic.warnings]):
             run.tell(None, "warning", warning)
-        options = RunOptions(count, merge=merge, only=chosen, watch=watch, adopt=not include_deferred)
+        options = RunOptions(count, merge=merge, only=chosen, watch=watch)
         await take_up_answered(run, options.covers)
         if not merge:
             return await _hand_off_only(run, options)
@@ -98,7 +100,7 @@ async def merge(project: Project, epic: str | int, listener: Listener, *, watch:
     require_gates(project)
     surveyed, lanes = await asyncio.to_thread(as_last_run, project, epic)
     async with open_run(surveyed, listener, ["resolve", "fix", "review", "skeptic", "verify"]) as run:
-        driven = await drive(run, RunOptions(lanes, develop=False, watch=watch, adopt=False))
+        driven = await drive(run, RunOptions(lanes, develop=False, watch=watch))
         return WaveOutcome(run.number, driven.finished, driven.halt)
 
 
@@ -136,7 +138,9 @@ async def drive(run: RunContext, options: RunOptions) -> Driven:
         records = [record for record in records if record.id in coordinator.merge_loop.handled]
     await name_unwanted(run)
     await post_status(run)
-    return Driven(records, halt, coordinator.merge_loop.closer.open_tasks)
+    epic = run.survey.epic
+    cut_short = bool(epic.cancelled or not epic.leaves or run.survey.reading.faults)
+    return Driven(records, halt, coordinator.merge_loop.closer.open_tasks, cut_short)
 
 
 async def _hand_off_only(run: RunContext, options: RunOptions) -> WaveOutcome:
@@ -145,7 +149,7 @@ async def _hand_off_only(run: RunContext, options: RunOptions) -> WaveOutcome:
     not_started = (options.only or frozenset()) - started
     refused = any(run.store.get(number).state not in ("ready", "landed") for number in not_started)
     stopped = any(record.state in ("failed", "held") for record in driven.records)
-    return WaveOutcome(run.number, not (refused or stopped), driven.halt)
+    return WaveOutcome(run.number, not (refused or stopped or run.survey.epic.cancelled), driven.halt)
 
 
 def _startable(run: RunContext, options: RunOptions) -> frozenset[int]:

@@ -6,11 +6,10 @@ Every write replaces a whole file at once, under a lock on the folder, so reader
 import fcntl
 import os
 import re
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 import yaml
@@ -21,7 +20,8 @@ from orchestrator.core.issues import Brief, Comment, Draft, Issue, mark, marks
 from orchestrator.core.settings import Project
 from orchestrator.forge.address import parse_remote
 from orchestrator.forge.backlog import is_named
-from orchestrator.forge.issue_file import IssueFile
+from orchestrator.forge.changes import Changes
+from orchestrator.forge.issue_folder import IssueFolder
 from orchestrator.forge.protocol import Check, Proposal, Standing, Target
 from orchestrator.git.repository import Git
 
@@ -34,9 +34,7 @@ class LocalForge:
         self.repo = settings.repo or parse_remote(git.remote_url(settings.remote)).repo
         self._project, self._git = project, git
         self._folder = project.path(settings.issues)
-        self._parsed: dict[str, tuple[tuple[int, ...], Issue]] = {}
-        self._children: dict[int, list[int]] = {}
-        self._paths: dict[int, Path] = {}
+        self._files = IssueFolder(self._folder, self.repo)
 
     def issues(self, numbers: Collection[int]) -> dict[int, Issue]:
         if not self._folder.is_dir():
@@ -44,24 +42,26 @@ class LocalForge:
                 f"the issue folder {self._folder} does not exist",
                 'Put each issue there as N.md, name another folder in [forge] issues, or set [forge] kind = "github".',
             )
-        found = self._scan()
-        return {number: self._with_children(found[number]) for number in numbers if number in found}
+        found = self._files.scan()
+        return {number: self._files.with_children(found[number]) for number in numbers if number in found}
+
+    def changes(self, cursor: Any) -> Changes:
+        return self._files.changes(cursor)
 
     def completed(self, references: Collection[str]) -> set[str]:
         return set()
 
     def brief(self, number: int) -> Brief:
-        issue = self._with_children(self._open(number).issue(self.repo))
+        issue = self._files.with_children(self._files.open(number).issue(self.repo))
         texts = [path.read_text("utf-8-sig", "replace") for path in sorted(self._comments(number).glob("*.md"))]
         return Brief(issue, tuple(Comment("local", text) for text in texts if not marks(text)))
 
     def file(self, draft: Draft) -> int:
         with self._locked():
-            found = self._scan()
-            for issue in found.values():
+            for issue in self._files.scan().values():
                 if draft.key in marks(issue.body):
                     return issue.number
-            number = max(found, default=0) + 1
+            number = self._files.next_number()
             fields: dict[str, object] = {"title": draft.title, "parent": draft.parent}
             fields |= {"blocked_by": [*draft.blocked_by], "files": [*draft.files], "size": draft.size, "state": "open"}
             front = yaml.safe_dump({k: v for k, v in fields.items() if v}, sort_keys=False, allow_unicode=True)
@@ -70,16 +70,17 @@ class LocalForge:
             return number
 
     def filed(self, prefix: str) -> dict[str, Issue]:
-        issues = [self._with_children(issue) for issue in reversed(self._scan().values())]
+        issues = [self._files.with_children(issue) for issue in reversed(self._files.scan().values())]
         return {key: issue for issue in issues for key in marks(issue.body) if key.startswith(prefix)}
 
     def open_issues(self, label: str | None, milestone: str | None) -> list[int]:
-        labelled = [n for n, issue in self._scan().items() if issue.state == "open" and is_named(label, *issue.labels)]
-        return [number for number in labelled if is_named(milestone, self._open(number).milestone)]
+        issues = self._files.scan()
+        labelled = [n for n, issue in issues.items() if issue.state == "open" and is_named(label, *issue.labels)]
+        return [number for number in labelled if is_named(milestone, self._files.open(number).milestone)]
 
     def edit_body(self, number: int, change: Callable[[str], str]) -> None:
         with self._locked():
-            file = self._open(number)
+            file = self._files.open(number)
             _write(file.path.resolve(), file.with_body(change))
 
     def comment(self, number: int, key: str, text: str) -> None:
@@ -112,46 +113,19 @@ class LocalForge:
 
     def checks(self) -> list[Check]:
         try:
-            count = len(self._scan())
+            count = len(self._files.scan())
         except UsageError as error:
             return [Check("issues", "failed", error.message, error.hint)]
         if not count:
             return [Check("issues", "warning", f"no issues in {self._folder}", "Put each issue there as N.md.")]
         return [Check("issues", "ok", f"{count} in {self._folder}")]
 
-    def _scan(self) -> dict[int, Issue]:
-        """Every issue, by rising number. Any file may name a parent, so all are looked at; changed ones are parsed."""
-        found: dict[int, Issue] = {}
-        paths: dict[int, Path] = {}
-        children = defaultdict(list)
-        names = os.listdir(self._folder) if self._folder.is_dir() else []
-        for number, name in sorted((int(n[:-3]), n) for n in names if re.fullmatch(r"[0-9]+\.(?i:md)", n)):
-            path = self._folder / name
-            if number in paths:
-                raise UsageError(f"{paths[number]} and {path} are both issue {number}", "Rename or remove one.")
-            stamp = _stamp(path)
-            if name not in self._parsed or self._parsed[name][0] != stamp:
-                self._parsed[name] = stamp, IssueFile(path).issue(self.repo)
-            found[number], paths[number] = self._parsed[name][1], path
-            if parent := found[number].parent:
-                children[parent].append(number)
-        self._children, self._paths = children, paths
-        return found
-
-    def _with_children(self, issue: Issue) -> Issue:
-        return replace(issue, children=tuple(self._children.get(issue.number, ())))
-
-    def _open(self, number: int) -> IssueFile:
-        if number not in self._paths:
-            self._scan()
-        return IssueFile(self._paths.get(number, self._folder / f"{number}.md"))
-
     def _comments(self, number: int) -> Path:
         return self._folder / f"{number}.comments"
 
     def _set_state(self, number: int, state: str) -> None:
         with self._locked():
-            file = self._open(number)
+            file = self._files.open(number)
             if (file.issue(self.repo).state == "open") != (state == "open"):
                 _write(file.path.resolve(), file.with_state(state))
 
@@ -168,14 +142,6 @@ class LocalForge:
                 os.close(folder)
         except OSError as error:
             raise StepFailed(f"cannot write in {self._folder}: {error.strerror}", "Make it writable.") from None
-
-
-def _stamp(path: Path) -> tuple[int, ...]:
-    try:
-        stat = path.stat()
-    except OSError:
-        return ()
-    return stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
 
 
 def _write(path: Path, data: bytes) -> None:

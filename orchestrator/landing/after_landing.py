@@ -87,7 +87,8 @@ async def _close(run: RunContext, record: LeafRecord) -> None:
 
 
 def _file_follow_up(run: RunContext, record: LeafRecord) -> int:
-    draft = posts.deferred_issue(record, run.survey.epic.leaves[record.id].parent)
+    leaf = run.survey.epic.leaves.get(record.id)
+    draft = posts.deferred_issue(record, leaf.parent if leaf else run.number)
     # A follow-up is known by its findings: its key may be another, and filing it again only completes its links.
     for key, issue in run.forge.filed(f"deferred:{record.id}:").items():
         if issue.title == draft.title and all(posts.headline(finding) in issue.body for finding in record.remaining):

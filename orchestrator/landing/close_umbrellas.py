@@ -4,24 +4,30 @@ import asyncio
 
 from msgspec.structs import replace
 
-from orchestrator.core.errors import UsageError
 from orchestrator.planning.epic import Epic, Umbrella
 from orchestrator.runs import waiting
 from orchestrator.runs.context import RunContext
-from orchestrator.runs.observing import observe, reconcile_all
+from orchestrator.runs.following import catch_up
+from orchestrator.runs.observing import observe
 from orchestrator.runs.store import Records
 from orchestrator.views import posts
 
 
 class Closer:
-    def __init__(self, run: RunContext, *, adopt: bool) -> None:
-        """With `adopt`, leaves that have been added to the epic meanwhile join this run."""
-        self._run, self._adopt = run, adopt
-        self._tried: set[int] = set()
+    def __init__(self, run: RunContext) -> None:
+        self._run = run
+        self._tried: set[Umbrella] = set()
+        """As they were then, so that one which has changed is tried again."""
+        self._faults: tuple[str, ...] = ()
+        """What could not be read at the last try."""
         self._delivered = False
         self._noted_single = False
-        self.open_tasks = _open_tasks(run.survey.epic)
-        """The unticked tasks without an issue that keep umbrellas open, as of the last look at the epic."""
+
+    @property
+    def open_tasks(self) -> tuple[str, ...]:
+        """The unticked tasks without an issue that keep umbrellas open."""
+        umbrellas = self._run.survey.epic.umbrellas.values()
+        return tuple(dict.fromkeys(task for umbrella in umbrellas for task in umbrella.loose_tasks))
 
     def due(self, records: Records) -> bool:
         return bool(self._untried(records)) or self._deliverable(records) or self._single_is_over(records)
@@ -29,8 +35,7 @@ class Closer:
     async def close(self) -> None:
         run = self._run
         if untried := self._untried(run.store.all()):
-            self._tried |= untried
-            await self._close_umbrellas()
+            await self._close_umbrellas(untried)
         records = run.store.all()
         if self._single_is_over(records):
             self._noted_single = True
@@ -41,41 +46,27 @@ class Closer:
             outlook = await asyncio.to_thread(run.target.deliver, posts.title(run.survey.epic.title), text)
             run.store.change_epic(lambda epic: replace(epic, outlook=outlook))
 
-    async def _close_umbrellas(self) -> None:
+    async def _close_umbrellas(self, untried: set[Umbrella]) -> None:
         run = self._run
-        try:
-            epic = await asyncio.to_thread(run.survey.reread)
-        except UsageError as error:
-            run.tell(None, "warning", f"no umbrella is closed, because the epic has changed: {error.message}")
-            return
-        adopted = await self._catch_up(epic)
-        finished = _finished(epic, run.store.all())
-        numbers = {umbrella.id for umbrella in finished}
-        self._tried = numbers if adopted else self._tried | numbers
-        self.open_tasks = _open_tasks(epic)
-        for umbrella in (umbrella for umbrella in finished if not umbrella.loose_tasks):
-            await asyncio.to_thread(run.forge.close, umbrella.id)
-            run.tell(umbrella.id, "closed", "all that is under it is done")
-            if umbrella.id == run.number:
-                run.store.change_epic(lambda record: replace(record, closed=True))
-
-    async def _catch_up(self, epic: Epic) -> bool:
-        """Note what people have done to the target and to the epic during the run. Returns whether it gained leaves."""
-        run = self._run
+        await catch_up(run, {number for umbrella in untried for number in (umbrella.id, *umbrella.leaves)})
         await observe(run)
-        gained = epic.leaves.keys() - run.survey.epic.leaves.keys() if self._adopt else set()
-        if gained:
-            run.tell(None, "warning", f"the epic has gained {', '.join(f'#{n}' for n in sorted(gained))}")
-            run.survey.epic = epic
-            await asyncio.to_thread(run.survey.check_outsiders)
-        still_open = {number for number, leaf in epic.leaves.items() if leaf.state == "open"}
-        if gained or still_open & _over(run.store.all()):
-            await asyncio.to_thread(run.survey.refresh, run.survey.epic.leaves)
-            await reconcile_all(run)
-        return bool(gained)
+        finished = _finished(run.survey.epic, run.store.all())
+        self._tried, self._faults = set(finished), run.survey.reading.faults
+        if self._faults:
+            run.tell(None, "warning", f"no umbrella is closed, because the epic has changed: {self._faults[0]}")
+            return
+        closing = [umbrella.id for umbrella in finished if not umbrella.loose_tasks]
+        for number in closing:
+            await asyncio.to_thread(run.forge.close, number)
+            run.tell(number, "closed", "all that is under it is done")
+            if number == run.number:
+                run.store.change_epic(lambda record: replace(record, closed=True))
+        await asyncio.to_thread(run.survey.refresh, closing)
 
-    def _untried(self, records: Records) -> set[int]:
-        return {umbrella.id for umbrella in _finished(self._run.survey.epic, records)} - self._tried
+    def _untried(self, records: Records) -> set[Umbrella]:
+        finished = set(_finished(self._run.survey.epic, records))
+        self._tried &= finished if self._faults == self._run.survey.reading.faults else set()
+        return finished - self._tried
 
     def _single_is_over(self, records: Records) -> bool:
         """A single issue is closed as a leaf, so all that is left is to note that its epic is closed."""
@@ -84,7 +75,10 @@ class Closer:
     def _deliverable(self, records: Records) -> bool:
         members = [record for record in records.values() if record.member]
         landed = any(record.state == "landed" for record in members)
-        return not self._delivered and landed and all(map(waiting.finished, members))
+        if self._run.records_lag or self._run.survey.epic.cancelled or not all(map(waiting.finished, members)):
+            self._delivered = False
+            return False
+        return landed and not self._delivered
 
 
 def _over(records: Records) -> set[int]:
@@ -96,9 +90,5 @@ def _over(records: Records) -> set[int]:
 def _finished(epic: Epic, records: Records) -> list[Umbrella]:
     """Open umbrellas with no open issue under them, children first."""
     over = _over(records)
-    still_open = (umbrella for umbrella in epic.umbrellas.values() if umbrella.state == "open")
+    still_open = (umbrella for umbrella in epic.umbrellas.values() if umbrella.state == "open" and epic.leaves)
     return [umbrella for umbrella in still_open if not umbrella.open_elsewhere and umbrella.leaves <= over]
-
-
-def _open_tasks(epic: Epic) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(task for umbrella in epic.umbrellas.values() for task in umbrella.loose_tasks))

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, suppress
 
 from msgspec.structs import replace
 
-from orchestrator.changes.stopping import Held, LacksBlockers, Stuck, Withdrawn, stop
+from orchestrator.changes.stopping import Held, MustWait, Stuck, Withdrawn, stop
 from orchestrator.core.errors import StepFailed
 from orchestrator.leaf import events
 from orchestrator.leaf.record import Change, Repair
@@ -34,7 +34,7 @@ async def isolating(run: RunContext, leaf: int) -> AsyncIterator[None]:
                 yield
             except NeedsRepair as setback:
                 await _send_to_repair(run, leaf, setback.need)
-    except (StepFailed, Held, Withdrawn, LacksBlockers) as why:
+    except (StepFailed, Held, Withdrawn, MustWait) as why:
         await stop(run, leaf, why)
 
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import assert_never
 
 from orchestrator.changes import branches
-from orchestrator.changes.issues import missing_blockers, owed_elsewhere, text_digest
+from orchestrator.changes.issues import missing_blockers, owed_elsewhere, require_wanted, text_digest
 from orchestrator.changes.proposals import proposal, protected_content
 from orchestrator.changes.stopping import Held, LacksBlockers, Stuck, Withdrawn
+from orchestrator.core.issues import Brief
 from orchestrator.gates.made_files import made_by, to_remake
 from orchestrator.landing.setbacks import NeedsRepair
 from orchestrator.leaf import events
@@ -46,12 +47,13 @@ class MergedLeaf:
 
 async def try_on(run: RunContext, leaf: int, onto: str) -> MergedLeaf:
     """Merge and ask for clearance, with facts read afresh. `onto` is the target's head, or what it will become."""
+    brief = None if run.store.own(leaf).reverting else await require_wanted(run, leaf)
     record = run.store.own(leaf)
     assert record.change
     target = await _target_facts(run, record, record.change, onto)
     tree, text = target.tree_with_change, proposal(run, record).message
     commit = None if target.conflicts else await asyncio.to_thread(run.git.commit, tree, [onto], text)
-    facts = None if record.reverting else await _leaf_facts(run, record, onto)
+    facts = None if brief is None else await _leaf_facts(run, record, brief, onto)
     candidate = await _candidate_facts(run, commit) if commit else None
     return MergedLeaf(onto, commit, tree, clearance(run.store.own(leaf), candidate, target, facts))
 
@@ -92,9 +94,8 @@ async def _target_facts(run: RunContext, record: LeafRecord, change: Change, hea
     return await asyncio.to_thread(read)
 
 
-async def _leaf_facts(run: RunContext, record: LeafRecord, head: str) -> LeafFacts:
+async def _leaf_facts(run: RunContext, record: LeafRecord, brief: Brief, head: str) -> LeafFacts:
     """It also adds to the record what another epic's run has confirmed for the issue."""
-    brief = await asyncio.to_thread(run.forge.brief, record.id)
     if owed := owed_elsewhere(run, brief.issue):
         run.store.apply_own(record.id, events.FindingsOwed(tuple(owed)))
 

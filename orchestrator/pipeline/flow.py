@@ -5,7 +5,7 @@ import asyncio
 from msgspec.structs import replace
 
 from orchestrator.changes import branches
-from orchestrator.changes.issues import read_issue, text_digest
+from orchestrator.changes.issues import require_wanted, text_digest
 from orchestrator.changes.proposals import propose
 from orchestrator.changes.stopping import Held
 from orchestrator.core.issues import Issue
@@ -26,7 +26,7 @@ from orchestrator.pipeline.work import Work
 async def take_up(work: Work, *, merging: bool) -> None:
     """Do what this leaf needs a lane for. `merging` says whether this process will also land it."""
     run, record = work.run, work.record
-    brief = await read_issue(run, record.id)
+    brief = await require_wanted(run, record.id)
     if not record.change:
         refuse_untrusted(brief.issue, record.steering.approved)
     if unscouted(run, record):

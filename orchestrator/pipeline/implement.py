@@ -105,7 +105,8 @@ def _assumptions(answers: list[Answer]) -> tuple[str, ...]:
 
 def _expected_files(work: Work) -> list[str]:
     survey = work.run.survey
-    footprint = survey.epic.leaves[work.leaf].footprint or work.record.scouting.footprint
+    planned = survey.epic.leaves.get(work.leaf)
+    footprint = (planned and planned.footprint) or work.record.scouting.footprint
     if not footprint:
         return []
     matched = {glob: survey.tree.matching(glob) for glob in footprint.patterns}

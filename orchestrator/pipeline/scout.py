@@ -18,12 +18,15 @@ from orchestrator.steps.steps import Question
 
 
 def unscouted(run: RunContext, record: LeafRecord) -> bool:
-    footprint = run.survey.epic.leaves[record.id].footprint
-    return footprint is None and record.scouting.footprint is None and record.change is None
+    leaf = run.survey.epic.leaves.get(record.id)
+    if leaf is None or leaf.footprint is not None:
+        return False
+    return record.scouting.footprint is None and record.change is None
 
 
 async def scout(run: RunContext, brief: Brief) -> Scouted:
     """A scout that finds nothing, or fails, leaves it to run alone."""
+    leaf = run.survey.epic.leaves[brief.issue.number]
     issue, head = brief.issue, await asyncio.to_thread(run.target.head)
     above = await texts_above(run, issue.number)
     start = Start(head, head, issue.title, issue.body, "small", brief.comments, above=above)
@@ -37,6 +40,5 @@ async def scout(run: RunContext, brief: Brief) -> Scouted:
     found = run.survey.tree.footprint(output["files"])
     scouted = Footprint(found.paths, found.patterns, everything=not (found.paths or found.patterns))
     run.tell(issue.number, "scouted", ", ".join(output["files"]) or "no files found, so it runs alone")
-    leaf = run.survey.epic.leaves[issue.number]
     size = leaf.size if leaf.size_declared else output["size"] or leaf.size
     return Scouted(scouted, output["size"], size)

@@ -7,6 +7,7 @@ from typing import Any
 
 from orchestrator.bus.crew import Lane
 from orchestrator.changes import branch_notes, branches
+from orchestrator.changes.issues import require_wanted
 from orchestrator.changes.stopping import Stuck
 from orchestrator.core.roles import Role
 from orchestrator.core.stored.proofs import Proof
@@ -95,6 +96,8 @@ class Work:
         """Ask an author. `context` is for agent programs, `inputs` identify the step, `values` are for the prompt."""
         question = self.inquiry(context, proof).question(role, commit, {}, inputs, values)
         question = replace(question, message=self.message(name), footprint=self._footprint())
+        if not self.run.steps.is_answered(self.place(name), commit, question.inputs):
+            await require_wanted(self.run, self.leaf)
         answer = await self.run.steps.ask(self.place(name), question)
         if answer.left_out:
             self.tell("warning", f"not committed (ignored, made by set-up, or in a submodule): {answer.left_out}")

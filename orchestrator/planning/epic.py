@@ -19,6 +19,14 @@ _EPIC = re.compile(
 )
 
 
+class IssueRefused(UsageError):
+    """The text of one issue is past a limit, or makes no sense."""
+
+    def __init__(self, number: int, cause: UsageError) -> None:
+        super().__init__(f"#{number}: {cause.message}", cause.hint)
+        self.number = number
+
+
 @dataclass(frozen=True)
 class Leaf:
     id: int
@@ -44,6 +52,8 @@ class Leaf:
     """Its blockers outside the epic that are closed as completed."""
     after: frozenset[int] = frozenset()
     """The leaves that go first if they run at all. One that fails does not hold it back."""
+    cancelled: bool = False
+    """Whether the epic, or an umbrella above it, is closed as not planned. `outside` says which."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +77,8 @@ class Epic:
     umbrellas: dict[int, Umbrella]
     """The epic too, unless it is a single issue and so its own leaf. Children come before their parents."""
     warnings: tuple[str, ...] = ()
+    cancelled: str = ""
+    """`closed as not planned` or `deleted`, if it is."""
 
     @cached_property
     def needs_first(self) -> tuple[int, ...]:
@@ -104,18 +116,26 @@ def load_epic(
     repo: str | None,
     overrides: Mapping[int, LeafSettings],
     include_deferred: bool = False,
+    earlier: Epic | None = None,
+    former_umbrellas: Collection[int] = (),
 ) -> Epic:
     """Read an epic with one `fetch` a level, one more for outside blockers, and at most one call of `completed`.
 
-    Raises `UsageError` for an epic that is missing, empty, cyclic or past a limit.
+    Raises `UsageError` for an epic that is missing, empty, cyclic or past a limit. A run that is under way passes its
+    `earlier` reading: then only a limit raises, a cycle holds its own leaves, and no new follow-up is taken in.
     """
     # networkx and markdown-it take longer to import than `status` takes to run.
     from orchestrator.planning.family import find_family
     from orchestrator.planning.graph import Graph
     from orchestrator.planning.reading import footprint, size
 
-    family = find_family(number, fetch, repo, include_deferred)
-    graph = Graph(family, overrides, fetch, completed)
+    def takes_in(follow_up: int) -> bool:
+        return include_deferred and (earlier is None or follow_up in earlier.leaves)
+
+    if earlier and number not in fetch([number]):
+        return Epic(number, earlier.title, {}, {}, cancelled="deleted")
+    family = find_family(number, fetch, repo, takes_in, former_umbrellas)
+    graph = Graph(family, overrides, fetch, completed, refuses_cycles=earlier is None)
     warnings = [*family.warnings, *graph.warnings]
     leaves = {}
     for n in family.work:
@@ -145,6 +165,7 @@ def load_epic(
             sources=tuple(graph.sources(n)),
             files_source=source,
             identity=issue.identity,
+            cancelled=bool(family.given_up(n)),
             closed_outside=graph.closed_outside(n) if issue.state == "open" else (),
         )
     umbrellas = {
@@ -158,4 +179,6 @@ def load_epic(
         )
         for n in family.umbrellas
     }
-    return Epic(number, family.issues[number].title, leaves, umbrellas, tuple(dict.fromkeys(warnings)))
+    root = family.issues[number]
+    cancelled = "closed as not planned" if root.state == "not_planned" and umbrellas else ""
+    return Epic(number, root.title, leaves, umbrellas, tuple(dict.fromkeys(warnings)), cancelled)

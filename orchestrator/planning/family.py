@@ -40,6 +40,8 @@ class Family:
     """The leaves at or below each member."""
     ancestors: dict[int, frozenset[int]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    former_umbrellas: Collection[int] = ()
+    """The issues that had children earlier in this run."""
 
     @property
     def work(self) -> list[int]:
@@ -53,20 +55,32 @@ class Family:
         native = self.issues[number].parent
         return max(self.links.predecessors(number), key=lambda n: (n == native, len(self.ancestors[n]), -n))
 
+    def given_up(self, number: int) -> list[int]:
+        """The umbrellas above it that are closed as not planned."""
+        return [n for n in sorted(self.ancestors[number]) if self.issues[n].state == "not_planned"]
+
+    def is_tracker(self, number: int) -> bool:
+        """Whether it stands for other issues, so that no author may be paid for it."""
+        issue = self.issues[number]
+        return number in self.former_umbrellas or (not issue.keys and is_tracker(issue))
+
     def said_about(self, number: int) -> list[Passage]:
         """Its own passages, then the labelled ones that its umbrellas have for it, such as the cells of its row."""
         above = (p for n in sorted(self.ancestors[number]) for p in self.readings[n].about.get(number, ()))
         return [*self.readings[number].about.get(number, ()), *(p for p in above if p.topic in ("files", "size"))]
 
 
-def find_family(number: int, fetch: Fetch, repo: str | None, include_deferred: bool) -> Family:
-    family = Family(number, repo, dict(fetch([number])))
+def find_family(
+    number: int, fetch: Fetch, repo: str | None, takes_in: Callable[[int], bool], former_umbrellas: Collection[int]
+) -> Family:
+    """`takes_in` tells which of our follow-up issues count as leaves."""
+    family = Family(number, repo, dict(fetch([number])), former_umbrellas=former_umbrellas)
     if number not in family.issues:
         raise UsageError(f"epic {number} does not exist" + (f" in {repo}" if repo else ""), "Check its number.")
     if family.issues[number].is_pull_request:
         raise UsageError(f"#{number} is a pull request, not an epic", "Name the issue that lists the work.")
     family.links.add_node(number)
-    follow_ups = _descend(family, fetch, include_deferred)
+    follow_ups = _descend(family, fetch, takes_in)
     if _is_single(family):
         _arrange_single(family, [child for _, child in follow_ups])
         return family
@@ -76,7 +90,7 @@ def find_family(number: int, fetch: Fetch, repo: str | None, include_deferred: b
             parent = min(family.links.predecessors(parent))
         family.links.add_edge(parent, child)
     _arrange(family)
-    if not family.leaves[number]:
+    if not family.leaves[number] and number not in former_umbrellas:
         hint = "Give it sub-issues, or list them in its body as `- [ ] #12` under a heading `## Tasks`."
         raise UsageError(f"epic {number} has no leaves", " ".join([hint, *(f"{w}." for w in family.warnings[:3])]))
     return family
@@ -86,7 +100,8 @@ def _is_single(family: Family) -> bool:
     """Whether the epic is a plain issue. Follow-ups that we filed under it do not change that."""
     listed = [child.ref for child in family.readings[family.epic].children]
     follow_ups = {number for number, issue in family.issues.items() if issue.deferred}
-    return not is_tracker(family.issues[family.epic]) and all(ref in follow_ups for ref in listed)
+    tracks = family.is_tracker(family.epic) or is_tracker(family.issues[family.epic])
+    return not tracks and all(ref in follow_ups for ref in listed)
 
 
 def _arrange_single(family: Family, follow_ups: list[int]) -> None:
@@ -99,7 +114,7 @@ def _arrange_single(family: Family, follow_ups: list[int]) -> None:
         family.leaves[number] = frozenset([number])
 
 
-def _descend(family: Family, fetch: Fetch, include_deferred: bool) -> list[tuple[int, int]]:
+def _descend(family: Family, fetch: Fetch, takes_in: Callable[[int], bool]) -> list[tuple[int, int]]:
     """Link each level to the next. Returns the deferred issues, each with its parent, which are not linked yet."""
     follow_ups = []
     level, asked, met = [family.epic], {family.epic}, {family.epic}
@@ -117,7 +132,7 @@ def _descend(family: Family, fetch: Fetch, include_deferred: bool) -> list[tuple
                 family.foreign[parent].append(child.ref)
             elif objection := _objection(family, parent, child.ref, child.certain):
                 family.warnings.append(f"#{parent} lists #{child.ref}, which {objection}")
-            elif include_deferred or not family.issues[child.ref].deferred:
+            elif not family.issues[child.ref].deferred or takes_in(child.ref):
                 if family.issues[child.ref].deferred:
                     follow_ups.append((parent, child.ref))
                 else:

@@ -23,6 +23,8 @@ class Graph:
         overrides: Mapping[int, LeafSettings],
         fetch: Fetch,
         completed: Callable[[Collection[str]], set[str]],
+        *,
+        refuses_cycles: bool,
     ) -> None:
         self.family = family
         self.warnings: list[str] = []
@@ -30,9 +32,10 @@ class Graph:
         """For each member, its blockers, and for each of those, who says so."""
         self._dropped: dict[int, set[Ref]] = defaultdict(set)
         self._needs: dict[frozenset[int], frozenset[int]] = {}
+        self._in_cycle: dict[int, str] = {}
         self._read_issues()
         self._apply(overrides)
-        self._refuse_cycles()
+        self._find_cycles(refuses_cycles)
         self._after = {n: self._take_ordering_edges(n) for n in family.work}
         self.loose_tasks = _loose_tasks(family)
         self._look_outside(fetch, completed)
@@ -52,8 +55,11 @@ class Graph:
         return self._needs[members]
 
     def outside(self, leaf: int) -> tuple[str, ...]:
-        given_up = [n for n in sorted(self.family.ancestors[leaf]) if self.family.issues[n].state == "not_planned"]
-        reasons = [f"is under #{n}, which is closed as not planned" for n in given_up]
+        reasons = [f"is under #{n}, which is closed as not planned" for n in self.family.given_up(leaf)]
+        if self.family.is_tracker(leaf):
+            reasons.append("looks like a tracker, and lists no issues: list them, close it, or reword it as a task")
+        if leaf in self._in_cycle:
+            reasons.append(f"waits in a dependency cycle: {self._in_cycle[leaf]}")
         reasons += [f"waits for {name(ref)}, which {why}" for _, ref in self._edges(leaf) if (why := self._unmet(ref))]
         return tuple(dict.fromkeys(reasons))
 
@@ -176,7 +182,7 @@ class Graph:
             del blockers[n]
         return frozenset[int]().union(*(family.leaves.get(n, ()) for n in marked))
 
-    def _refuse_cycles(self) -> None:
+    def _find_cycles(self, refuses: bool) -> None:
         """Each member has a start (-n) and an end (n), and an edge leads from a moment to one that it waits for."""
         family = self.family
         moments: nx.DiGraph[int] = nx.DiGraph()
@@ -192,15 +198,18 @@ class Graph:
                 self.warnings.append(f"#{n} is in a dependency cycle, which does no harm because it is closed")
                 self._dropped[n].update(ref for ref in moments.succ[-n] if ref in knot)
                 moments.remove_edge(n, -n)
-            rest = moments.subgraph(knot)
-            if not nx.is_directed_acyclic_graph(rest):
-                path = [n for n, *_ in nx.find_cycle(rest, sorted(knot, key=abs)) if n > 0]
+            for cycle in (part for part in nx.strongly_connected_components(moments.subgraph(knot)) if len(part) > 1):
+                path = [n for n, *_ in nx.find_cycle(moments.subgraph(cycle), sorted(cycle, key=abs)) if n > 0]
                 first = path.index(min(path))
                 arrows = " → ".join(f"#{n}" for n in (*path[first:], *path[: first + 1]))
-                raise UsageError(
-                    f"epic {family.epic} has a dependency cycle: {arrows}",
-                    f'Remove one of these "blocked by" links, then run `orchestrator plan epic-{family.epic}`.',
-                )
+                message = f"epic {family.epic} has a dependency cycle: {arrows}"
+                if refuses:
+                    hint = f'Remove one of these "blocked by" links, then run `orchestrator plan epic-{family.epic}`.'
+                    raise UsageError(message, hint)
+                self.warnings.append(f"{message}; its leaves wait until one of these links is removed")
+                for n in (n for n in cycle if n > 0 and n not in umbrellas):
+                    self._in_cycle[n] = arrows
+                    self._dropped[n].update(ref for ref in moments.succ[-n] if ref in cycle)
 
     def _look_outside(self, fetch: Fetch, completed: Callable[[Collection[str]], set[str]]) -> None:
         family = self.family

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from orchestrator.core.errors import UsageError
 from orchestrator.core.issues import Issue, Size
 from orchestrator.core.settings import LeafSettings
+from orchestrator.planning.epic import IssueRefused
 from orchestrator.planning.footprint import Footprint, Tree
 from orchestrator.planning.references import Ref
 from orchestrator.planning.text.links import Edge, Links
@@ -104,4 +105,4 @@ def _naming(issue: Issue) -> Iterator[None]:
     try:
         yield
     except UsageError as error:
-        raise UsageError(f"#{issue.number}: {error.message}", error.hint) from None
+        raise IssueRefused(issue.number, error) from None

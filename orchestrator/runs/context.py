@@ -56,6 +56,10 @@ class RunContext:
         self.worktrees = Worktrees(self.project, self.git)
         self.wake = asyncio.Event()
         """Set when something has happened that the coordinator should look at."""
+        self.looking = asyncio.Lock()
+        """Held during a look at the epic."""
+        self.records_lag = False
+        """Whether the epic has changed and the records are still to follow. No leaf starts meanwhile."""
         self._listener = listener
         loop = asyncio.get_running_loop()
 
@@ -83,8 +87,9 @@ class RunContext:
         """The epic's leaves, each waiting one left with a reason that stays true after this process has gone."""
         with self.journal.db.transaction():
             records = self.store.all()
-            for number, event in waiting.explain(self.survey.epic, records, self.store.leases_elsewhere()).items():
-                records[number] = self.store.apply(number, event)
+            if not self.records_lag:
+                for number, event in waiting.explain(self.survey.epic, records, self.store.leases_elsewhere()).items():
+                    records[number] = self.store.apply(number, event)
         return {number: record for number, record in records.items() if record.member}
 
     @asynccontextmanager

@@ -1,6 +1,7 @@
 """Reads the target and the issues, and has the store apply what is new in them, whoever did it."""
 
 import asyncio
+from collections.abc import Collection
 
 from msgspec.structs import replace
 
@@ -21,7 +22,9 @@ async def observe(run: RunContext) -> str:
         for record in run.store.all().values():
             if record.id not in landings or _has_moved_on(before.get(record.id), record):
                 continue
-            issue = "closed" if record.state == "closed" else run.survey.epic.leaves[record.id].state
+            if not (leaf := run.survey.epic.leaves.get(record.id)):
+                continue
+            issue = "closed" if record.state == "closed" else leaf.state
             if event := reconcile.on_target(record, landings[record.id], issue):
                 after = run.store.apply(record.id, event)
                 news += [] if isinstance(event, events.Rebased) else [after]
@@ -30,7 +33,7 @@ async def observe(run: RunContext) -> str:
     return head
 
 
-async def reconcile_all(run: RunContext) -> None:
+async def reconcile_all(run: RunContext, but: Collection[int] = ()) -> None:
     """Make the records say what the epic and the target's history say."""
     survey, before = run.survey, run.store.all()
     # Another process may have closed or reopened these since the epic was read.
@@ -42,7 +45,7 @@ async def reconcile_all(run: RunContext) -> None:
             run.store.apply(number, events.Unlisted())
         for number, leaf in survey.epic.leaves.items():
             record = records.get(number) or LeafRecord(run.number, number)
-            if number in records and _has_moved_on(before.get(number), record):
+            if number in but or (number in records and _has_moved_on(before.get(number), record)):
                 continue
             news = reconcile.reconcile(record, reconcile.Sighting(leaf, landings.get(number))).news
             if events.NumberReused() in news:

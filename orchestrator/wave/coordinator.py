@@ -11,8 +11,10 @@ from orchestrator.landing.close_umbrellas import Closer
 from orchestrator.landing.merge_loop import MergeLoop
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.runs.context import RunContext
+from orchestrator.runs.following import catch_up
 from orchestrator.runs.store import Records
 from orchestrator.wave.lanes import Lanes
+from orchestrator.wave.polling import poll_for_ever
 
 # How often the journal and the bus are asked whether another process has written. Each look is one cheap call.
 _POLL_S = 0.1
@@ -30,8 +32,6 @@ class RunOptions:
     merge: bool = True
     only: frozenset[int] | None = None
     watch: bool = False
-    adopt: bool = True
-    """Whether leaves that are added to the epic during the run join it."""
 
     def covers(self, leaf: int) -> bool:
         return self.only is None or leaf in self.only
@@ -48,24 +48,40 @@ class Coordinator:
     def __init__(self, run: RunContext, options: RunOptions) -> None:
         self._run, self._options = run, options
         self._lanes = Lanes(run, options.lanes, options.needs_lane, merging=options.merge)
-        self.merge_loop = MergeLoop(run, options.covers, Closer(run, adopt=options.adopt), watch=options.watch)
+        self.merge_loop = MergeLoop(run, options.covers, Closer(run), watch=options.watch)
         self._merging = options.merge
         self._turn: asyncio.Task[None] | None = None
         self._halt: OrchestratorError | None = None
 
     async def drive(self) -> OrchestratorError | None:
         """Returns what stopped the run early. Work in flight has then been let finish, since it is paid for."""
+        polls = asyncio.create_task(poll_for_ever(self._run))
         try:
-            while self._step():
-                await self._sleep()
+            while True:
+                if self._step():
+                    await self._sleep()
+                elif self._halt or not await self._look():
+                    break
+                if self._run.records_lag and not self._run.looking.locked() and not self._halt:
+                    await self._look()
+                if polls.done():
+                    polls.result()
         finally:
-            tasks = [*self._lanes.tasks.values(), *([self._turn] if self._turn else [])]
+            tasks = [polls, *self._lanes.tasks.values(), *([self._turn] if self._turn else [])]
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
             await self.merge_loop.close()
         troubles = [*self._lanes.over_budget.values(), *self.merge_loop.after_landing.refused.values()]
         return self._halt or next(iter(troubles), None)
+
+    async def _look(self) -> bool:
+        """Whether the epic has changed. It is asked before the run ends, and after a look that was cut short."""
+        try:
+            return await catch_up(self._run, poll=True)
+        except OrchestratorError as error:
+            self._halt = error
+            return False
 
     def _step(self) -> bool:
         """Start whatever can start. False once nothing runs and nothing is worth waiting for."""
@@ -74,7 +90,7 @@ class Coordinator:
         records = run.store.all()
         halts = [self._halt, self._lanes.reap(records), self._reap_turn()]
         self._halt = next(filter(None, halts), None)
-        if not self._halt:
+        if not self._halt and not run.records_lag:
             self._lanes.fill(self._options.waits_for)
         if self._merging and not self._turn and self.merge_loop.due(records):
             self._turn = asyncio.create_task(self.merge_loop.turn())
@@ -100,7 +116,7 @@ class Coordinator:
     def _expects_more(self, records: Records) -> bool:
         """Whether other processes are still to hand off, or to land, what this one is asked to see landed."""
         run, options = self._run, self._options
-        if not options.merge:
+        if not options.merge or run.survey.epic.cancelled:
             return False
         covered = [
             record
@@ -112,7 +128,8 @@ class Coordinator:
         if options.develop:
             return False
         if options.watch:
-            return any(record.state == "waiting" for record in run.explain_waits().values())
+            waiting = (record.id for record in run.explain_waits().values() if record.state == "waiting")
+            return any(not leaf.cancelled for leaf in map(run.survey.epic.leaves.get, waiting) if leaf)
         # The runner may have handed off and gone since the records were read.
         return run.journal.lock(run.name).holder() is not None or run.store.all() != records
 

@@ -61,11 +61,11 @@ class Lanes:
         self.waits_on_others = blocked_by_another_process or lane_was_refused or all_lanes_busy
 
     def reap(self, records: Records) -> OrchestratorError | None:
-        """Forget finished lanes, and end those whose leaf was skipped. Returns what must stop the run, if anything."""
+        """Forget finished lanes, and end those whose leaf is unwanted. Returns what must stop the run, if anything."""
         halt = None
         for leaf, task in list(self.tasks.items()):
             if leaf not in self._freed:
-                if records[leaf].state == "skipped" and records[leaf].dropped and not task.cancelling():
+                if self._is_unwanted(records[leaf]) and not task.cancelling():
                     task.cancel()
                 continue
             del self.tasks[leaf]
@@ -78,6 +78,14 @@ class Lanes:
             elif error:
                 raise error
         return halt
+
+    def _is_unwanted(self, record: LeafRecord) -> bool:
+        """Whether it was taken out of its lane because a person dropped, closed, removed or cancelled it."""
+        if record.state in ("running", "ready"):
+            return False
+        leaf = self._run.survey.epic.leaves.get(record.id)
+        was_closed = record.state == "closed" and not record.said.already_done
+        return record.dropped or was_closed or leaf is None or leaf.cancelled
 
     def _board(self, records: Records, elsewhere: list[LeafRecord]) -> Board:
         board = waiting.board(records, elsewhere)

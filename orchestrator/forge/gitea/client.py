@@ -3,6 +3,9 @@
 import os
 import threading
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from functools import cached_property
 from itertools import count
 from typing import Any, TypeVar
@@ -23,6 +26,15 @@ SCOPES = "write:repository, write:issue and read:user"
 _API = "/api/v1"
 # A merge is answered only once it is made.
 _TIMEOUT_S = 120
+
+
+@dataclass(frozen=True)
+class Reply:
+    data: Any
+    total: int
+    """The length of the whole list, if it gives one."""
+    at: datetime
+    """By the server's clock."""
 
 
 class Client:
@@ -63,7 +75,10 @@ class Client:
         return found
 
     def get(self, path: str, **query: object) -> Any:
-        return self.retrying(lambda: self._send("GET", path, query))[0]
+        return self.first_page(path, **query).data
+
+    def first_page(self, path: str, **query: object) -> Reply:
+        return self.retrying(lambda: self._send("GET", path, query))
 
     def find(self, path: str) -> Json | None:
         try:
@@ -79,16 +94,15 @@ class Client:
         Some lists have no count, and others drop hidden items from a page, so both must say that it has ended.
         """
         for page in count(1):
-            asked = query | {"page": page, "limit": self._page_size}
-            data, total = self.retrying(lambda: self._send("GET", path, asked))  # noqa: B023
-            items = (data[key] if key else data) or []
+            reply = self.first_page(path, **query, page=page, limit=self._page_size)
+            items = (reply.data[key] if key else reply.data) or []
             yield from items
-            if len(items) < self._page_size and page * self._page_size >= total:
+            if len(items) < self._page_size and page * self._page_size >= reply.total:
                 return
 
     def write(self, verb: str, path: str, **body: object) -> Any:
         """Sent once. Call it inside `retrying`, after a look at whether it is still needed."""
-        return self._send(verb, path, {}, body)[0]
+        return self._send(verb, path, {}, body).data
 
     def retrying(self, attempt: Callable[[], T]) -> T:
         return retrying(attempt, self.settings.write_gap_s)
@@ -98,8 +112,7 @@ class Client:
         """Gitea cuts a longer page without saying so."""
         return min(50, int(self.get("//settings/api")["max_response_items"]))
 
-    def _send(self, verb: str, path: str, query: Json, body: Json | None = None) -> tuple[Any, int]:
-        """The reply's data, and the length of the whole list if it gives one."""
+    def _send(self, verb: str, path: str, query: Json, body: Json | None = None) -> Reply:
         route = path[1:] if path.startswith("//") else f"/repos/{self.repo}{path}"
         try:
             with self._lock:
@@ -122,7 +135,9 @@ class Client:
         self._raise_unless_ok(f"{verb} {route}", reply, data)
         if verb == "GET" and not is_json:
             raise UsageError(f"{self.site}{_API} does not answer as Gitea's API does", "Check [forge] api_url.")
-        return data, int(reply.headers.get("x-total-count", 0))
+        date = reply.headers.get("date")
+        at = parsedate_to_datetime(date) if date else datetime.now(UTC)
+        return Reply(data, int(reply.headers.get("x-total-count", 0)), at)
 
     def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         """A plain header would lose to a password in `~/.netrc`."""

@@ -1,9 +1,12 @@
 """The `Forge` on Gitea. Making one requests nothing."""
 
 from collections.abc import Callable, Collection, Iterator
+from typing import Any
 
 from orchestrator.core.issues import Brief, Draft, Issue
 from orchestrator.core.settings import Project
+from orchestrator.forge.changes import Changes
+from orchestrator.forge.gitea.changes import changes
 from orchestrator.forge.gitea.client import TOKEN, Client
 from orchestrator.forge.gitea.doctor import examine
 from orchestrator.forge.gitea.issues import Issues
@@ -33,6 +36,9 @@ class GiteaForge(HostedForge):
 
     def issues(self, numbers: Collection[int]) -> dict[int, Issue]:
         return self._issues.read(numbers)
+
+    def changes(self, cursor: Any) -> Changes:
+        return changes(self._client, cursor)
 
     def completed(self, references: Collection[str]) -> set[str]:
         return self._issues.completed(references)

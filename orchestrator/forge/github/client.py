@@ -138,6 +138,11 @@ class Client:
         """A route below the repository's own."""
         return self.retrying(lambda: self._send("GET", f"/repos/{self._repo}{path}"))
 
+    def get_if_changed(self, path: str, etag: str) -> Reply:
+        """As `get`. Status 304, which uses none of the rate limit, says that the reply with this ETag still holds."""
+        headers = {"If-None-Match": etag} if etag else None
+        return self.retrying(lambda: self._send("GET", f"/repos/{self._repo}{path}", headers=headers))
+
     def pages(self, path: str, key: str = "") -> Iterator[Json]:
         """Every item of a list, which is the reply or its `key`."""
         page = 1
@@ -244,13 +249,15 @@ class Client:
         data: Json = reply.data["data"]
         return data
 
-    def _send(self, verb: str, url: str, body: Json | None = None, writes: bool = False) -> Reply:
+    def _send(
+        self, verb: str, url: str, body: Json | None = None, writes: bool = False, headers: Json | None = None
+    ) -> Reply:
         with self._lock:
             for earlier in range(TRIES):
                 if writes:
                     time.sleep(max(0, self._next_write - time.monotonic()))
                     self._next_write = time.monotonic() + self.settings.write_gap_s
-                reply = self._exchange(verb, url, body)
+                reply = self._exchange(verb, url, body, headers)
                 if reply.status == 401 and self.waited_for_new_token(earlier):
                     continue
                 if (wait_s := reply.limited_for_s) is None:
@@ -267,10 +274,10 @@ class Client:
             raise ForgeRefused("GitHub", f"{verb} {url}", reply.status, reply.said or f"status {reply.status}")
         return reply
 
-    def _exchange(self, verb: str, url: str, body: Json | None) -> Reply:
+    def _exchange(self, verb: str, url: str, body: Json | None, sent: Json | None) -> Reply:
         self.token()
         try:
-            status, headers, text = self._connect().requestJson(verb, url, input=body)
+            status, headers, text = self._connect().requestJson(verb, url, headers=sent, input=body)
             is_json = text and "json" in headers.get("content-type", "")
             return Reply(status, headers, json.loads(text) if is_json else None)
         except (requests.RequestException, GithubException, json.JSONDecodeError) as error:

@@ -1,10 +1,13 @@
 """The `Forge` on GitHub. Making one requests nothing."""
 
 from collections.abc import Callable, Collection, Iterator
+from typing import Any
 
 from orchestrator.core.issues import Brief, Draft, Issue
 from orchestrator.core.settings import Project
+from orchestrator.forge.changes import Changes
 from orchestrator.forge.github.access import find_site
+from orchestrator.forge.github.changes import changes
 from orchestrator.forge.github.client import Client
 from orchestrator.forge.github.doctor import examine
 from orchestrator.forge.github.issues import Issues
@@ -32,6 +35,9 @@ class GitHubForge(HostedForge):
 
     def issues(self, numbers: Collection[int]) -> dict[int, Issue]:
         return self._issues.read(numbers)
+
+    def changes(self, cursor: Any) -> Changes:
+        return changes(self._client, cursor)
 
     def completed(self, references: Collection[str]) -> set[str]:
         return self._issues.completed(references)

@@ -44,7 +44,8 @@ class Rest:
         if self._request.viewer in hub.people and server.scopes is not None:
             self.headers["X-OAuth-Scopes"] = server.scopes
         rights = {"admin": False, "pull": True, "push": hub.people.get(self._request.viewer) == "write"}
-        return 200, {"full_name": hub.repo, "private": hub.private, "has_issues": True, "permissions": rights}
+        shown = {"full_name": hub.repo, "private": hub.private, "has_issues": True, "permissions": rights}
+        return 200, shown | {"open_issues_count": sum(post.state == "open" for post in hub.posts.values())}
 
     def apps_get_repo_installation(self):
         if not self._server.app_rights:
@@ -67,14 +68,24 @@ class Rest:
         """It holds pull requests too, newest first."""
         query = self._request.query
         labels = {name.lower() for name in query.get("labels", "").split(",") if name}
-        posts = [post for _, post in sorted(self._hub.posts.items(), reverse=True) if post.state == query["state"]]
+        self._server.activity.catch_up()
+        posts = [post for _, post in sorted(self._hub.posts.items(), reverse=True)]
+        posts = [post for post in posts if query["state"] in ("all", post.state)]
+        if query.get("sort") == "updated":
+            posts.sort(key=lambda post: -self._server.activity.updated[post.number])
         posts = [post for post in posts if labels <= {name.lower() for name in getattr(post, "labels", [])}]
         return 200, self._page([self._listed(post) for post in posts])
+
+    def issues_list_events_for_repo(self):
+        self._server.activity.catch_up()
+        events = self._page(self._server.activity.events[::-1])
+        return 200, [{"id": id_, "event": kind, "issue": {"number": number}} for id_, number, kind in events]
 
     def _listed(self, post):
         milestone = getattr(post, "milestone", None)
         shown = self._shown(post) | {"labels": [{"name": name} for name in getattr(post, "labels", [])]}
         shown["milestone"] = {"title": milestone} if milestone else None
+        shown["updated_at"] = time.strftime("%FT%TZ", time.gmtime(self._server.activity.updated[post.number]))
         links = dict.fromkeys(["diff_url", "html_url", "patch_url", "url"])
         return shown | ({"pull_request": links} if isinstance(post, Pull) else {})
 

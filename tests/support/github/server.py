@@ -1,6 +1,7 @@
 """The HTTP side of the stand-in: the API, git, tokens, faults and hooks."""
 
 import base64
+import hashlib
 import json
 import re
 import threading
@@ -14,6 +15,7 @@ from urllib.parse import parse_qsl, unquote
 import jwt
 
 from tests.support.github import specs
+from tests.support.github.changes import Activity
 from tests.support.github.faults import BadDay, Fault
 from tests.support.github.graph import Graph
 from tests.support.github.lfs import serve_lfs
@@ -32,6 +34,8 @@ class Request:
     viewer: str | None
     at: float
     fault: Fault | None = None
+    unchanged: bool = False
+    """Whether it was conditional, and got 304."""
 
 
 class Server(ThreadingHTTPServer):
@@ -60,6 +64,7 @@ class Server(ThreadingHTTPServer):
         self.faults = []
         """Each is called with every request, and the first `Fault` that one returns is played."""
         self.requests, self.mistakes = [], []
+        self.activity = Activity(hub)
         self.nodes, self.logs, self.computed = {}, {}, set()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -73,7 +78,7 @@ class Server(ThreadingHTTPServer):
 
     def api_requests(self):
         """Those that count against a rate limit."""
-        return [request for request in self.requests if not request.name.startswith("git/")]
+        return [request for request in self.requests if not (request.name.startswith("git/") or request.unchanged)]
 
     def writes(self, name=None):
         return [request for request in self.requests if request.writes and name in (None, request.name)]
@@ -228,6 +233,11 @@ class _Handler(BaseHTTPRequestHandler):
                     status, shown = getattr(rest, re.sub("[/-]", "_", request.name))(**values)
             except No as refusal:
                 status, shown = refusal.status, {"message": str(refusal)}
+            if (self.command, status) == ("GET", 200):
+                rest.headers["ETag"] = f'W/"{hashlib.sha256(repr(shown).encode()).hexdigest()}"'
+                if self.headers.get("If-None-Match") == rest.headers["ETag"]:
+                    request.unchanged = True
+                    return 304, {"ETag": rest.headers["ETag"]}, b""
             return status, rest.headers, specs.reply(operation, status, shown)
 
         return serve

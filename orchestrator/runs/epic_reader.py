@@ -1,0 +1,184 @@
+"""Keeps an epic as the forge has it, by reading again only the issues that have changed. Blocking.
+
+The first reading refuses an epic with any fault. After that a fault holds only the leaves that it concerns.
+"""
+
+import threading
+import time
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+
+from orchestrator.core.errors import UsageError
+from orchestrator.core.issues import Issue
+from orchestrator.core.settings import Project
+from orchestrator.forge.changes import ChangeFeed, Changes
+from orchestrator.forge.filed import issues_with_keys
+from orchestrator.forge.protocol import Forge
+from orchestrator.planning.epic import Epic, IssueRefused, load_epic
+from orchestrator.planning.footprint import Tree
+
+# An editor may remove or empty a file while it saves it, and moving a sub-issue is two changes.
+_SECOND_LOOK_S = 0.3
+# No feed tells of other repositories, so their issues are asked for this often.
+_ELSEWHERE_S = 300
+
+
+@dataclass(frozen=True)
+class EpicReading:
+    epic: Epic
+    faults: tuple[str, ...] = ()
+    """What cannot be read. While there is any, the epic may have leaves that we do not know."""
+
+
+class EpicReader:
+    def __init__(self, project: Project, forge: Forge, tree: Tree, number: int, *, include_deferred: bool) -> None:
+        self._project, self._forge, self._tree, self._number = project, forge, tree, number
+        self._include_deferred = include_deferred
+        self._lock = threading.Lock()
+        self._cursor: object = None
+        self._issues: dict[int, Issue | None] = {}
+        """Each issue that the epic was read from. None if it does not exist."""
+        self._elsewhere: dict[str, bool] = {}
+        """Whether each issue of another repository is completed."""
+        self._elsewhere_at = time.monotonic()
+        self._unreadable: Mapping[int, str] = {}
+        self._umbrellas: set[int] = set()
+        """Every issue that has had children."""
+        self._sound = self._load(None, {})
+        """The last epic that could be read, and the issues as they were then."""
+        self._sound_issues = dict(self._issues)
+        self._is_outdated = False
+        self.reading = EpicReading(self._sound)
+
+    def look(self, also: Collection[int] = (), *, poll: bool = False) -> EpicReading:
+        """The same object as before, unless something has changed.
+
+        `also` are read whatever the feed says, since lists may lag. A `poll` reads all of a forge that has no feed.
+        """
+        with self._lock:
+            before = self.reading
+            self._look(also, poll)
+            lost = before.epic.leaves.keys() - self.reading.epic.leaves.keys()
+            if lost or set(self.reading.faults) - set(before.faults):
+                time.sleep(_SECOND_LOOK_S)
+                self._look({*also, *lost, *before.epic.umbrellas}, poll)
+            return self.reading
+
+    def differs(self, issue: Issue) -> bool:
+        """Whether the epic was read from another state of this issue."""
+        known = self._issues.get(issue.number)
+        return known is not None and replace(issue, keys=known.keys) != known
+
+    def _look(self, also: Collection[int], poll: bool) -> None:
+        changes = Changes(None, None if poll else frozenset())
+        if isinstance(self._forge, ChangeFeed):
+            changes = self._forge.changes(self._cursor)
+        stale = set(self._issues) if changes.numbers is None else self._issues.keys() & {*changes.numbers, *also}
+        fresh = self._read(stale)
+        moved = [(self._issues[n], fresh[n]) for n in stale if _parent(self._issues[n]) != _parent(fresh[n])]
+        parents = {_parent(issue) for pair in moved for issue in pair}
+        fresh |= self._read({number for number in self._issues if number in parents} - stale)
+        changed = {number: issue for number, issue in fresh.items() if issue != self._issues[number]}
+        elsewhere = self._elsewhere
+        if not poll or time.monotonic() > self._elsewhere_at + _ELSEWHERE_S:
+            elsewhere, self._elsewhere_at = self._read_elsewhere(elsewhere), time.monotonic()
+        are_closings = all(self._is_closing(number, issue) for number, issue in changed.items())
+        if not are_closings or (elsewhere, changes.unreadable) != (self._elsewhere, self._unreadable):
+            self._is_outdated = True
+        self._issues |= changed
+        self._cursor, self._elsewhere, self._unreadable = changes.cursor, elsewhere, changes.unreadable
+        if self._is_outdated:
+            self.reading = self._reload()
+            self._is_outdated = False
+        elif changed:
+            self._sound_issues |= changed
+            self._sound = self._with_states(self._sound)
+            self.reading = replace(self.reading, epic=self._with_states(self.reading.epic))
+
+    def _is_closing(self, number: int, issue: Issue | None) -> bool:
+        """Each landing closes a leaf, and that changes nothing else of the epic."""
+        known = self._issues[number]
+        if not known or not issue or number not in self.reading.epic.leaves or self.reading.faults:
+            return False
+        return issue.state == "closed" and replace(known, state="closed") == issue
+
+    def _reload(self) -> EpicReading:
+        faults = dict(self._unreadable)
+        texts: dict[int, Issue] = {}
+        while True:
+            try:
+                self._sound = self._load(self._sound, texts)
+            except UsageError as error:
+                if not isinstance(error, IssueRefused) or error.number in texts:
+                    return self._last_sound(error.message)
+                faults[error.number] = error.message
+                texts[error.number] = self._with_last_sound_text(error.number)
+            else:
+                self._sound_issues = self._issues | texts
+                return EpicReading(_holding(self._sound, faults), tuple(faults.values()))
+
+    def _last_sound(self, fault: str) -> EpicReading:
+        """The epic as a whole is past a limit. A leaf whose own issue or umbrella has new blockers waits."""
+        changed = {n for n, issue in self._sound_issues.items() if self._issues[n] != issue}
+        for umbrella in self._sound.umbrellas.values():
+            old, new = self._sound_issues[umbrella.id], self._issues[umbrella.id]
+            if not old or not new or (old.state, old.blocked_by) != (new.state, new.blocked_by):
+                changed |= umbrella.leaves
+        return EpicReading(_holding(self._with_states(self._sound), dict.fromkeys(changed, fault)), (fault,))
+
+    def _with_last_sound_text(self, number: int) -> Issue:
+        issue, sound = self._issues[number], self._sound_issues.get(number) or Issue(number, "")
+        assert issue
+        return replace(issue, title=sound.title, body=sound.body, files=sound.files)
+
+    def _with_states(self, epic: Epic) -> Epic:
+        leaves = dict(epic.leaves)
+        for number, leaf in epic.leaves.items():
+            if (issue := self._issues[number]) and issue.state != leaf.state:
+                leaves[number] = replace(leaf, state=issue.state)
+        return replace(epic, leaves=leaves)
+
+    def _load(self, earlier: Epic | None, texts: Mapping[int, Issue]) -> Epic:
+        """`texts` stand in for issues whose own are refused."""
+
+        def fetch(numbers: Collection[int]) -> dict[int, Issue]:
+            self._issues |= self._read(set(numbers) - self._issues.keys())
+            return {number: issue for number in numbers if (issue := texts.get(number) or self._issues[number])}
+
+        def completed(references: Collection[str]) -> set[str]:
+            self._elsewhere |= self._read_elsewhere(set(references) - self._elsewhere.keys())
+            return {reference for reference in references if self._elsewhere[reference]}
+
+        epic = load_epic(
+            self._number,
+            fetch=fetch,
+            completed=completed,
+            tree=self._tree,
+            repo=self._forge.repo,
+            overrides=self._project.settings.leaves,
+            include_deferred=self._include_deferred,
+            earlier=earlier,
+            former_umbrellas=self._umbrellas,
+        )
+        self._umbrellas |= epic.umbrellas.keys()
+        return epic
+
+    def _read(self, numbers: Collection[int]) -> dict[int, Issue | None]:
+        found = issues_with_keys(self._forge, sorted(numbers)) if numbers else {}
+        return {number: found.get(number) for number in numbers}
+
+    def _read_elsewhere(self, references: Collection[str]) -> dict[str, bool]:
+        completed = {found.lower() for found in self._forge.completed(sorted(references))} if references else set()
+        return {reference: reference.lower() in completed for reference in references}
+
+
+def _parent(issue: Issue | None) -> int | None:
+    return issue.parent if issue else None
+
+
+def _holding(epic: Epic, faults: Mapping[int, str]) -> Epic:
+    leaves = dict(epic.leaves)
+    for number in faults.keys() & leaves.keys():
+        reason = f"waits until it can be read: {faults[number]}"
+        leaves[number] = replace(leaves[number], outside=(*leaves[number].outside, reason))
+    return replace(epic, leaves=leaves)

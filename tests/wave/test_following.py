@@ -1,0 +1,119 @@
+"""People change the epic while a run is under way."""
+
+import pytest
+
+from tests.support.world import finding, wait_until
+
+
+def begin(world, *args):
+    """Start a wave, and return once the author of #2 is at work. It ends on `world.release("go")`."""
+    world.script(role="implement", leaf=2, wait_for="go")
+    wave = world.start("wave", 1, *args)
+    wait_until(lambda: world.calls(leaf=2) or wave.poll() is not None)
+    return wave
+
+
+def hears(wave, words):
+    wait_until(lambda: words in "".join(wave.log.with_suffix(end).read_text() for end in (".out", ".err")))
+
+
+def test_an_added_leaf_lands_while_another_is_still_at_work(world):
+    world.leaf(2, "a.txt")
+    wave = begin(world)
+    world.leaf(3, "b.txt")
+    wait_until(lambda: world.is_closed(3))
+    world.release("go")
+    world.finish(wave)
+    assert world.landed() == [3, 2]
+    assert world.is_closed(1)
+
+
+@pytest.mark.parametrize("how", ["taken out", "closed", "deleted"])
+def test_an_unwanted_leaf_stops_in_mid_call_and_the_others_land(world, how):
+    world.leaf(2, "a.txt", "c.txt")
+    world.leaf(3, "b.txt")
+    wave = begin(world)
+    if how == "deleted":
+        (world.issues / "2.md").unlink()
+    else:
+        world.leaf(2, "a.txt", **({"state": "not_planned"} if how == "closed" else {"parent": None}))
+    world.finish(wave)
+    assert world.landed() == [3]
+    assert [call["role"] for call in world.calls(leaf=2)] == ["implement"]
+
+
+@pytest.mark.parametrize("how", ["cancelled", "deleted", "emptied"])
+def test_a_run_ends_with_its_epic_and_never_pays_for_the_epic_itself(world, how):
+    world.leaf(2, "a.txt")
+    wave = begin(world, "--watch")
+    if how == "cancelled":
+        world.issue(1, "The epic", state="not_planned")
+    elif how == "deleted":
+        (world.issues / "1.md").unlink()
+    else:
+        world.leaf(2, "a.txt", parent=None)
+    world.finish(wave, code=1)
+    assert len(world.calls()) == 1
+    assert world.landed() == []
+
+
+def test_a_cancelled_umbrella_ends_its_own_leaves_and_an_emptied_one_is_no_leaf(world):
+    for umbrella, leaf in ((7, 2), (8, 3)):
+        world.issue(umbrella, "Part", parent=1)
+        world.leaf(leaf, "a.txt", parent=umbrella, blocked_by=[2] * (leaf == 3))
+    world.leaf(4, "b.txt")
+    wave = begin(world)
+    world.leaf(3, "a.txt", parent=None)
+    world.issue(7, "Part", parent=1, state="not_planned")
+    world.finish(wave, code=1)
+    assert world.landed() == [4]
+    assert {call["leaf"] for call in world.calls()} == {2, 4}
+
+
+def test_a_new_blocker_holds_a_reviewed_change_which_lands_later_for_nothing(world):
+    world.leaf(2, "a.txt")
+    world.issue(9, "Migrate first")
+    wave = begin(world)
+    world.issue(1, "The epic", blocked_by=[9])
+    world.release("go")
+    world.finish(wave, code=1)
+    assert world.landed() == []
+    assert world.rows()[2]["reason"] == "waits for #9, which is open and outside this epic"
+    paid = len(world.calls())
+    world.issue(9, "Migrate first", state="closed")
+    world.wave()
+    assert world.landed() == [2]
+    assert len(world.calls()) == paid
+
+
+def test_no_fix_is_paid_for_while_a_landed_blocker_is_reopened(world):
+    world.leaf(2, "a.txt", blocked_by=[3])
+    world.leaf(3, "b.txt")
+    world.script(role="review", leaf=2, output={"findings": [finding()]})
+    wave = begin(world)
+    wait_until(lambda: world.is_closed(3))
+    world.leaf(3, "b.txt")
+    world.release("go")
+    world.finish(wave, code=1)
+    assert world.landed() == [3]
+    assert world.calls(role="fix") == []
+
+
+@pytest.mark.parametrize("fault", ["cycle", "front matter", "footprint"])
+def test_a_bad_edit_holds_only_its_own_leaves(world, fault):
+    world.leaf(2, "a.txt")
+    world.leaf(3, "b.txt", blocked_by=[2])
+    world.leaf(4, "c.txt", blocked_by=[3])
+    wave = begin(world)
+    if fault == "cycle":
+        world.leaf(3, "b.txt", blocked_by=[2, 4])
+    elif fault == "footprint":
+        world.leaf(3, "../b.txt", blocked_by=[2])
+    else:
+        (world.issues / "3.md").write_text("---\nparent: [\n")
+    hears(wave, "dependency cycle" if fault == "cycle" else "goes on with what it can read")
+    world.release("go")
+    world.finish(wave, code=1)
+    assert world.landed() == [2]
+    assert len(world.calls(role="implement")) == 1
+    assert not world.is_closed(1)
