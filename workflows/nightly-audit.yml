@@ -9,6 +9,9 @@
 #
 # Without an App, the issues are by github-actions[bot], and your own `wave` holds each until you `approve` it.
 # `trusted = ["github-actions[bot]"]` under [forge] lifts that, for the text of every workflow in this repository.
+#
+# With no sandbox, nothing runs. A job in a container, also on a self-hosted runner, needs these `container.options`:
+#   --security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined
 name: Nightly audit
 
 on:
@@ -52,9 +55,10 @@ jobs:
       - name: Install
         run: |
           pip install "${PACKAGE:?Set the variable ORCHESTRATOR_PACKAGE}"
-          sudo apt-get update -qq
-          sudo apt-get install -qq bubblewrap socat
-          sudo sysctl --ignore kernel.apparmor_restrict_unprivileged_userns=0
+          as_root=$([ "$(id -u)" = 0 ] || echo sudo)
+          $as_root apt-get update -qq
+          $as_root apt-get install -qq bubblewrap
+          $as_root sysctl kernel.apparmor_restrict_unprivileged_userns=0 || true # A container cannot set it.
 
       - uses: actions/cache/restore@v4
         with:
@@ -141,9 +145,10 @@ jobs:
       - name: Install
         run: |
           pip install "$PACKAGE"
-          sudo apt-get update -qq
-          sudo apt-get install -qq bubblewrap socat
-          sudo sysctl --ignore kernel.apparmor_restrict_unprivileged_userns=0
+          as_root=$([ "$(id -u)" = 0 ] || echo sudo)
+          $as_root apt-get update -qq
+          $as_root apt-get install -qq bubblewrap
+          $as_root sysctl kernel.apparmor_restrict_unprivileged_userns=0 || true # A container cannot set it.
       - name: Land the epic, and verify it
         env:
           GITHUB_APP_PRIVATE_KEY: ${{ secrets.ORCHESTRATOR_APP_KEY }}

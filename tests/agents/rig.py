@@ -23,6 +23,11 @@ FIX = Call("fix", "Mend a.txt.")
 REVIEW = Call("review", "Review a.txt.", " Your lens: tests.")
 
 
+def lent(backend, tool):
+    """The name by which a back end knows one of our tools."""
+    return {"claude-code": "mcp__orchestrator__", "codex": "mcp__orchestrator."}.get(backend, "") + tool
+
+
 class Ledger:
     """A meter that keeps each try's usages, and pauses after so many requests or tries."""
 
@@ -80,9 +85,7 @@ class Rig:
 
     def shell(self, command):
         """The reply that has this back end run a command."""
-        if self.name == "codex":
-            return use("exec_command", cmd=command, login=False)
-        return use("Bash" if self.name == "claude-code" else "run", command=command)
+        return use(lent(self.name, "run"), command=command)
 
     def ask(self, *steps, call=FIX):
         """One call by a new worker, as after a restart. It finds the checkpoint of the last."""

@@ -10,7 +10,7 @@ from orchestrator.core.environment import command_env
 from orchestrator.core.errors import SetupFault
 from tests.agents.rig import DONE
 from tests.support.environment import clean_environment
-from tests.support.models.agents import KEY, PROGRAMS
+from tests.support.models.agents import KEY, PROGRAMS, agent_settings
 from tests.support.repos import commit, write
 
 CLOUDS = {"AWS_SECRET_ACCESS_KEY": "dummy-aws-secret", "GOOGLE_APPLICATION_CREDENTIALS": "/dummy/account.json"}
@@ -29,7 +29,9 @@ def test_a_proxys_password_reaches_the_proxy_and_no_command(rig, backend, sandbo
     proxy = rig.server.url.replace("://", "://someone:dummy-word@")
     for name, value in {"HTTP_PROXY": proxy, "HTTPS_PROXY": proxy, "NO_PROXY": ""}.items():
         monkeypatch.setenv(name, value)
-    rig.on(backend, sandbox=sandbox).ask(rig.shell("env"), DONE)
+    # 127.0.0.1, where our tools are served, is reached directly.
+    url = agent_settings(backend, rig.server.url)["base_url"].replace("127.0.0.1", "localhost")
+    rig.on(backend, {"base_url": url}, sandbox=sandbox).ask(rig.shell("env"), DONE)
 
     assert rig.requests[0].headers["proxy-authorization"] == "Basic c29tZW9uZTpkdW1teS13b3Jk"
     [environment] = rig.requests[-1].results

@@ -1,11 +1,13 @@
 """A scripted agent that oversteps, by way of the gates that then run its code, in the real sandbox."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 
-from tests.support.repos import commit, write
+from tests.support.repos import commit, git, write
+from tests.support.world import wait_until
 
 
 @pytest.fixture
@@ -36,6 +38,24 @@ def test_a_gate_that_fails_only_in_the_sandbox_is_told_apart(world):
     assert "fails only inside the sandbox" in world.run("doctor", code=1).stdout
     world.configure(workspace={"readable": ["~/fixtures"]})
     world.wave()
+
+
+@pytest.mark.long
+@pytest.mark.usefixtures("bwrap")
+def test_whoever_resolves_a_conflict_can_run_the_diffs_that_the_prompt_names(world):
+    world.configure(sandbox="auto")
+    world.leaf(3, "other")
+    for leaf in (2, 3):
+        world.script(role="implement", leaf=leaf, write={"a.txt": f"from {leaf}\n"})
+        world.wave("--no-merge", "--only", leaf)
+    world.script(role="resolve", wait_for="go", write={"a.txt": "from both\n"})
+    merging = world.start("merge", 1)
+    wait_until(lambda: world.calls(role="resolve"))
+    [sides] = re.findall(r"`git diff (\S+)` shows this issue's", world.calls(role="resolve")[0]["prompt"])
+    [folder] = [file.parent for file in world.state.glob("worktrees/edit-*/a.txt") if "<<<" in file.read_text()]
+    assert "+from 3" in git(folder, "diff", sides)
+    world.release("go")
+    world.finish(merging)
 
 
 @pytest.mark.parametrize("command", ["wave epic-1", "audit", "worker", "doctor"])

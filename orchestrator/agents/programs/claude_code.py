@@ -3,9 +3,7 @@
 import asyncio
 import json
 import os
-import shlex
 from dataclasses import astuple, replace
-from tempfile import NamedTemporaryFile
 from typing import Any
 
 from orchestrator.agents import catalog, schemas
@@ -15,9 +13,9 @@ from orchestrator.agents.failures import Failure, Kind, classify, from_vendor, r
 from orchestrator.agents.prices import price
 from orchestrator.agents.programs.launch import launch
 from orchestrator.agents.programs.logins import Login, claude_home, claude_login
-from orchestrator.agents.programs.run_server import NAME, TOKEN_VARIABLE, TOOL, RunServer
+from orchestrator.agents.programs.run_server import NAME, TOKEN_VARIABLE, RunServer
 from orchestrator.agents.programs.session import Session
-from orchestrator.agents.programs.vendor import VendorProgram, beside, events, silent_exit, withheld
+from orchestrator.agents.programs.vendor import VendorProgram, beside, events, silent_exit
 from orchestrator.core import resources
 from orchestrator.core.environment import agent_env, command_env
 from orchestrator.core.settings import AgentSettings
@@ -37,23 +35,27 @@ _ALWAYS = [
     "--exclude-dynamic-system-prompt-sections",  # So that calls in different worktrees share its cache.
 ]
 _READING = ["--permission-mode", "dontAsk", "--tools", "Read,Glob,Grep"]
-_EDITING = ["--permission-mode", "acceptEdits", "--tools", "Read,Edit,Write,Glob,Grep,Bash", "--allowedTools", "Bash"]
+# Its file tools are refused outside the worktree. Its shell would see far more than our `run` does, so it has none.
+_EDITING = ["--permission-mode", "acceptEdits", "--tools", "Read,Edit,Write,Glob,Grep"]
 _QUIET = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
     "DISABLE_AUTOUPDATER": "1",
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
 }
-# Its sandbox lets commands read the home folder, where toolchains live. These hold logins.
-_LOGINS = (
-    *(".ssh", ".config/gh", ".git-credentials", ".netrc", ".aws", ".azure", ".config/gcloud", ".codex"),
-    *(".claude/.credentials.json", ".claude/settings.json"),
-)
+_CONFINED = {
+    # It would read the file that `@/any/path` names in an issue's text, and put it in the prompt.
+    "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",
+    # A command may be silent for as long as its own time limit allows.
+    "CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT": "0",
+    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+}
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _TOTALS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 
 
 class ClaudeCode(VendorProgram):
     login_status = ("auth", "status")
+    lent_tools = ("run",)
 
     def key(self, agent: AgentSettings) -> str | None:
         return catalog.api_key(agent) or os.environ.get("ANTHROPIC_API_KEY")
@@ -70,27 +72,22 @@ class ClaudeCode(VendorProgram):
 
     async def work(self, job: Job, session: Session, server: RunServer | None) -> object:
         login = self.login(job.agent, agent_env(job.project, job.site.path))
-        for_commands = command_env(job.project, job.site.path)
-        env = for_commands | login.variables
-        hidden = withheld(env, for_commands | _QUIET)
+        env = command_env(job.project, job.site.path) | login.variables | _CONFINED
+        env["MCP_TOOL_TIMEOUT"] = str(int(job.project.settings.limits.agent_timeout_s * 1000))
         if job.agent.max_output_tokens:
             env["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] = str(job.agent.max_output_tokens)
         shared, own = session.prompt()
         marked = job.call.read_only and bool(shared and own)
         if marked:
             env["FORCE_PROMPT_CACHING_5M"] = "1"  # The API refuses a mark of an hour that follows ours.
-        arguments = _arguments(job, session, login.settings | {"sandbox": _sandbox(job, hidden)})
+        arguments = _arguments(job, session, login.settings)
         if server:
             arguments += _with_run_tool(server)
             env = server.environment(env)
         run = _Run(job, session)
         try:
-            with NamedTemporaryFile("w", suffix=".sh") as before_commands:
-                before_commands.write(_unsetting(hidden))
-                before_commands.flush()
-                env["CLAUDE_ENV_FILE"] = before_commands.name
-                async with beside(run.keep_to_budget()):
-                    done = await launch(job, arguments, env, _message(shared, own, marked=marked), events(run.hear))
+            async with beside(run.keep_to_budget()):
+                done = await launch(job, arguments, env, _message(shared, own, marked=marked), events(run.hear))
         finally:
             run.settle()
         if not run.result:
@@ -118,7 +115,7 @@ def _arguments(job: Job, session: Session, settings: dict[str, Any]) -> list[str
 def _with_run_tool(server: RunServer) -> list[str]:
     headers = {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"}
     config = {"mcpServers": {NAME: {"type": "http", "url": server.url, "headers": headers}}}
-    return ["--mcp-config", json.dumps(config), "--allowedTools", f"mcp__{NAME}__{TOOL}"]
+    return ["--mcp-config", json.dumps(config), "--allowedTools", f"mcp__{NAME}"]
 
 
 def _message(shared: str, own: str, *, marked: bool) -> str:
@@ -127,28 +124,6 @@ def _message(shared: str, own: str, *, marked: bool) -> str:
     if marked:
         blocks = [{"type": "text", "text": shared, **CACHED}, {"type": "text", "text": own}]
     return json.dumps({"type": "user", "message": {"role": "user", "content": blocks}}) + "\n"
-
-
-def _unsetting(hidden: list[str]) -> str:
-    """A script that keeps credentials from commands where no sandbox does. A sandbox sets a proxy of its own."""
-    return f'[ -n "$SANDBOX_RUNTIME" ] || unset {shlex.join(hidden)}\n' if hidden else ""
-
-
-def _sandbox(job: Job, hidden: list[str]) -> dict[str, Any]:
-    project, workspace = job.project, job.project.settings.workspace
-    key_files = [os.environ[name] for name in hidden if name.endswith(("_CREDENTIALS", "_FILE")) and name in os.environ]
-    variables = [name for name in hidden if not name.lower().endswith("_proxy")]  # It replaces those with its own.
-    return {
-        "enabled": project.settings.sandbox != "off" and not job.call.read_only,
-        "failIfUnavailable": project.settings.sandbox == "required",
-        "allowUnsandboxedCommands": False,
-        "filesystem": {
-            "allowWrite": [str(project.path(path)) for path in workspace.writable],
-            "denyRead": [f"~/{path}" for path in _LOGINS] + key_files,
-        },
-        "network": {"allowedDomains": ["*"] if workspace.network else []},
-        "credentials": {"envVars": [{"name": name, "mode": "deny"} for name in variables]},
-    }
 
 
 class _Run:

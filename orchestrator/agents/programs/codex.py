@@ -9,13 +9,14 @@ from typing import Any
 
 from orchestrator.agents import catalog
 from orchestrator.agents.answers import parse
+from orchestrator.agents.apis.tools import TOOLS
 from orchestrator.agents.backend import Job
 from orchestrator.agents.failures import Failure, Kind, from_vendor
 from orchestrator.agents.programs.launch import launch
 from orchestrator.agents.programs.logins import Login, codex_home, codex_login
 from orchestrator.agents.programs.run_server import NAME, TOKEN_VARIABLE, RunServer
 from orchestrator.agents.programs.session import Session
-from orchestrator.agents.programs.vendor import VendorProgram, events, silent_exit, withheld
+from orchestrator.agents.programs.vendor import VendorProgram, events, silent_exit
 from orchestrator.core.environment import agent_env, command_env
 from orchestrator.core.settings import AgentSettings
 from orchestrator.core.usage import Usage
@@ -24,12 +25,20 @@ _ALWAYS = ["exec", "--json", "--strict-config", "--ignore-user-config", "--ignor
 _KEY = "CODEX_API_KEY"
 # Left to itself, Codex asks some models for `low`.
 _EFFORT = "high"
-# Codex lists a server's tools to some models only when they search for them.
-_WHERE_RUN_IS = f"Your shell can write nothing. The `run` tool of the MCP server `{NAME}` can; search for it.\n\n"
+_WHERE_TOOLS_ARE = (
+    f"You have no shell, and `apply_patch` fails. Use the `{NAME}` tools to read, search, edit or run anything.\n\n"
+)
+# Its own sandbox lets commands and patches read the whole machine. With this, none of its own tools has a machine.
+_NO_OWN_TOOLS = {"CODEX_EXEC_SERVER_URL": "none"}
+_FEATURES_OFF = (
+    *("plugins", "apps", "hooks", "unbounded_connection_retries", "shell_tool", "shell_snapshot", "view_image"),
+    *("image_generation", "browser_use", "computer_use"),
+)
 
 
 class Codex(VendorProgram):
     login_status = ("login", "status")
+    lent_tools = tuple(tool.name for tool in TOOLS)
 
     def key(self, agent: AgentSettings) -> str | None:
         """As with Codex itself, a key that was exported for other tools does not displace a login."""
@@ -48,23 +57,20 @@ class Codex(VendorProgram):
 
     async def work(self, job: Job, session: Session, server: RunServer | None) -> object:
         login = self.login(job.agent, agent_env(job.project, job.site.path))
-        for_commands = command_env(job.project, job.site.path)
-        env = for_commands | login.variables
+        env = command_env(job.project, job.site.path) | login.variables | _NO_OWN_TOOLS
         env = server.environment(env) if server else env
         # Only OpenAI itself is known to keep to the schema.
         preface = job.schema_in_words if login.settings or job.agent.base_url else ""
-        preface += _WHERE_RUN_IS if server else ""
-        prompt = preface + "".join(session.prompt())
+        prompt = preface + _WHERE_TOOLS_ARE + "".join(session.prompt())
         # Codex does not report the tier. OpenAI serves flex or refuses; a provider of the user's own may ignore it.
         run = _Run(job, session, flex=job.agent.service_tier == "flex" and not login.settings)
         with TemporaryDirectory() as folder:
-            schema, scratch = Path(folder, "schema.json"), Path(folder, "tmp")
+            schema = Path(folder, "schema.json")
             schema.write_text(json.dumps(job.schema))
-            scratch.mkdir()
             settings = login.settings or _provider(job.agent, has_key=_KEY in env)
-            settings |= _settings(job, scratch, withheld(env, for_commands))
-            settings |= _with_run_tool(job, server) if server else {}
-            arguments = [*_ALWAYS, "--sandbox", _mode(job), "--output-schema", str(schema)]
+            settings |= _settings(job)
+            settings |= _with_our_tools(job, server) if server else {}
+            arguments = [*_ALWAYS, "--sandbox", "read-only", "--output-schema", str(schema)]
             arguments += [word for name, value in settings.items() for word in ("-c", f"{name}={_toml(value)}")]
             arguments += ["-m", job.model] if job.model else []
             arguments += ["resume", session.id] if session.id else []
@@ -72,12 +78,6 @@ class Codex(VendorProgram):
         if not run.completed:
             raise silent_exit("Codex", done)
         return parse(run.last_message)
-
-
-def _mode(job: Job) -> str:
-    if job.call.read_only:
-        return "read-only"
-    return "danger-full-access" if job.project.settings.sandbox == "off" else "workspace-write"
 
 
 def _provider(agent: AgentSettings, *, has_key: bool) -> dict[str, Any]:
@@ -89,8 +89,7 @@ def _provider(agent: AgentSettings, *, has_key: bool) -> dict[str, Any]:
     return {"model_provider": "orchestrator", "model_providers.orchestrator": provider}
 
 
-def _settings(job: Job, scratch: Path, hidden: list[str]) -> dict[str, Any]:
-    project, workspace = job.project, job.project.settings.workspace
+def _settings(job: Job) -> dict[str, Any]:
     return {
         **({"service_tier": "flex"} if job.agent.service_tier == "flex" else {}),
         "model_reasoning_effort": job.agent.effort or _EFFORT,
@@ -99,23 +98,18 @@ def _settings(job: Job, scratch: Path, hidden: list[str]) -> dict[str, Any]:
         "check_for_update_on_startup": False,
         "analytics.enabled": False,
         "feedback.enabled": False,
-        "features": dict.fromkeys(("plugins", "apps", "hooks", "unbounded_connection_retries"), False),
-        "projects": {str(path): {"trust_level": "untrusted"} for path in (project.root, job.site.path)},
+        "features": dict.fromkeys(_FEATURES_OFF, False),
+        "projects": {str(path): {"trust_level": "untrusted"} for path in (job.project.root, job.site.path)},
         "project_doc_max_bytes": 0,  # The prompt has the repository's rules, from a commit that has landed.
-        "shell_environment_policy": {"exclude": ["CODEX_*", *hidden], "set": {"TMPDIR": str(scratch)}},
-        "sandbox_workspace_write": {
-            "writable_roots": [str(scratch), *(str(project.path(path)) for path in workspace.writable)],
-            "network_access": workspace.network,
-            "exclude_slash_tmp": True,  # Other worktrees may be there.
-            "exclude_tmpdir_env_var": True,
-        },
     }
 
 
-def _with_run_tool(job: Job, server: RunServer) -> dict[str, Any]:
+def _with_our_tools(job: Job, server: RunServer) -> dict[str, Any]:
     longest_s = job.project.settings.limits.agent_timeout_s
     settings = {"url": server.url, "bearer_token_env_var": TOKEN_VARIABLE, "tool_timeout_sec": longest_s}
-    return {f"mcp_servers.{NAME}": settings | {"required": True}}
+    # Left to itself, Codex lists a server's tools only to a model that searches for them.
+    settings |= {"required": True, "default_tools_approval_mode": "approve", "omit_tools_from": ["deferred"]}
+    return {f"mcp_servers.{NAME}": settings}
 
 
 def _toml(value: object) -> str:
@@ -136,13 +130,13 @@ class _Run:
         match event:
             case {"type": "thread.started", "thread_id": str(conversation)}:
                 self._session.id = conversation
-            case {"type": "item.started", "item": {"type": "command_execution", "command": command}}:
+            case {"type": "item.started", "item": {"type": "mcp_tool_call", "tool": tool, "arguments": given}}:
                 self._job.answered()
-                self._job.record.log("tool", command)
+                self._job.record.log("tool", f"{tool} {json.dumps(given)}")
             case {"type": "item.completed", "item": dict(item)} if item.get("type") != "error":
                 self._job.answered()
                 self._item(item)
-                if item.get("type") in ("command_execution", "file_change"):
+                if item.get("type") == "mcp_tool_call":
                     self._session.turn_ended()
             case {"type": "error", "message": str(said)} if said.startswith("Reconnecting"):
                 self._retrying(said)
@@ -160,12 +154,10 @@ class _Run:
             case {"type": "agent_message", "text": text}:
                 self.last_message = text
                 self._job.record.log("text", text)
-            case {"type": "command_execution", "aggregated_output": output}:
-                self._job.record.log("result", output)
-                if output.startswith("bwrap: "):  # Codex would carry on, and answer without having read or run a thing.
-                    raise Failure(Kind.MISCONFIGURED, f"its sandbox does not start here: {output}", after_work=True)
-            case {"type": "file_change", "changes": changes}:
-                self._job.record.log("tool", f"edit {json.dumps(changes)}")
+            case {"type": "mcp_tool_call", "result": {"content": [{"text": text}]}}:
+                self._job.record.log("result", text)
+            case {"type": "mcp_tool_call", "error": {"message": said}}:
+                self._job.record.log("result", said)
 
     def _retrying(self, said: str) -> None:
         """It retries by itself if it has turns to lose, or if rate limited, since it keeps `retry-after` to itself."""

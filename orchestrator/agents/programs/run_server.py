@@ -1,4 +1,4 @@
-"""Lends an agent program our `run` tool over MCP, so that a judge's commands run in our sandbox and throw-away copy.
+"""Lends an agent program our tools over MCP, so that what its model reads and runs has the limits of our own loop.
 
 It listens on loopback for one try, and answers only to a token that the program gets in its environment.
 """
@@ -7,18 +7,17 @@ import asyncio
 import json
 import secrets
 import threading
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from concurrent.futures import CancelledError, Future
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-from orchestrator.agents.apis.tools import RUN_IN_COPY, Toolbox
+from orchestrator.agents.apis.tools import Tool, Toolbox
 from orchestrator.agents.backend import Job
 
 NAME = "orchestrator"
-TOOL = RUN_IN_COPY.name
 TOKEN_VARIABLE = "ORCHESTRATOR_RUN_TICKET"
 _WINDOW_TOKENS = 100_000
 _SHUTDOWN_POLL_S = 0.05
@@ -35,14 +34,20 @@ class RunServer:
         return env | direct | {TOKEN_VARIABLE: self.token}
 
 
+def _listed(tool: Tool) -> dict[str, Any]:
+    hints = {"readOnlyHint": not tool.writes}
+    return {"name": tool.name, "description": tool.description, "inputSchema": tool.parameters, "annotations": hints}
+
+
 @asynccontextmanager
-async def run_server(job: Job) -> AsyncIterator[RunServer | None]:
-    """None for a call that may run nothing this way."""
-    if not job.site.has_copy:
+async def run_server(job: Job, lent: Collection[str]) -> AsyncIterator[RunServer | None]:
+    """None for a call that may use none of the `lent` tools."""
+    toolbox = Toolbox(job.site, read_only=job.call.read_only, window_tokens=_WINDOW_TOKENS)
+    toolbox.offered = [tool for tool in toolbox.offered if tool.name in lent]
+    if not toolbox.offered:
         yield None
         return
     loop, token = asyncio.get_running_loop(), secrets.token_urlsafe()
-    toolbox = Toolbox(job.site, read_only=True, window_tokens=_WINDOW_TOKENS)
     commands: list[Future[str]] = []
 
     def answer(method: str, params: dict[str, Any]) -> dict[str, Any]:
@@ -50,10 +55,10 @@ async def run_server(job: Job) -> AsyncIterator[RunServer | None]:
             about = {"serverInfo": {"name": NAME, "version": "1"}, "capabilities": {"tools": {}}}
             return about | {"protocolVersion": params.get("protocolVersion")}
         if method == "tools/list":
-            tool = {"name": TOOL, "description": RUN_IN_COPY.description, "inputSchema": RUN_IN_COPY.parameters}
-            return {"tools": [tool | {"annotations": {"readOnlyHint": True}}]}
+            return {"tools": list(map(_listed, toolbox.offered))}
         if method == "tools/call":
-            command = asyncio.run_coroutine_threadsafe(toolbox.use(TOOL, json.dumps(params.get("arguments"))), loop)
+            using = toolbox.use(params["name"], json.dumps(params.get("arguments") or {}))
+            command = asyncio.run_coroutine_threadsafe(using, loop)
             commands.append(command)
             return {"content": [{"type": "text", "text": command.result()}]}
         raise LookupError(method)

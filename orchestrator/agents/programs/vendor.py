@@ -26,6 +26,8 @@ _INTERRUPTIONS = BUSY | NEEDS_PERSON | {Kind.CUT, Kind.CRASH, Kind.REJECTED}
 
 class VendorProgram(ABC):
     login_status: tuple[str, ...]
+    lent_tools: tuple[str, ...]
+    """Those of ours that take the place of its own."""
 
     @abstractmethod
     async def work(self, job: Job, session: Session, server: RunServer | None) -> object: ...
@@ -59,7 +61,7 @@ class VendorProgram(ABC):
         return output
 
     async def _resume_or_begin(self, job: Job, session: Session) -> object:
-        async with run_server(job) as server, beside(session.save_each_turn()):
+        async with run_server(job, self.lent_tools) as server, beside(session.save_each_turn()):
             if session.id:
                 job.record.log("text", f"Resuming the conversation {session.id}.")
                 try:
@@ -100,11 +102,6 @@ async def beside(helper: Coroutine[None, None, None]) -> AsyncIterator[None]:
         raise group.exceptions[0] from None
 
 
-def withheld(env: dict[str, str], for_commands: dict[str, str]) -> list[str]:
-    """The names in a program's environment that its commands must not get."""
-    return [name for name, value in env.items() if for_commands.get(name) != value]
-
-
 def events(hear: Callable[[dict[str, Any]], None]) -> Callable[[str], None]:
     """A reader of lines that passes on those that are JSON objects."""
 
@@ -122,8 +119,6 @@ def events(hear: Callable[[dict[str, Any]], None]) -> Callable[[str], None]:
 def silent_exit(name: str, done: process.Finished) -> Failure:
     """The failure of a program that ended with no result. If it refuses our options, it would for every call."""
     said = done.stderr.strip()[-500:]
-    if re.search(
-        r"unknown (option|configuration field)|unexpected argument|sandbox.*(required|unavailable)", said, re.I
-    ):
+    if re.search(r"unknown (option|configuration field)|unexpected argument", said, re.I):
         return Failure(Kind.MISCONFIGURED, f"{name} would not start; docs/agents.md says what it needs: {said}")
     return Failure(Kind.CRASH, f"{name} gave no result, and exit status {done.code}: {said}")

@@ -41,5 +41,6 @@ def crew(content=lambda leaf: f"# Leaf {leaf}\n", doubted=()):
 def _write(request, file, text):
     if "write" in request.tools:
         return use("write", path=file, content=text)
-    command = f"cat > {file} <<'END_OF_FILE'\n{text}END_OF_FILE"
-    return use("Bash", command=command) if "Bash" in request.tools else use("exec_command", cmd=command, login=False)
+    if "Write" in request.tools:
+        return use("Write", file_path=file, content=text)
+    return use("mcp__orchestrator.write", path=file, content=text)

@@ -69,6 +69,8 @@ def responses(request, reply):
     for name, given in calls:
         namespace, _, name = name.rpartition(".")
         call = {"type": "function_call", "id": _id("fc"), "call_id": _id("call"), "name": name, "arguments": given}
+        if name == "apply_patch":  # Codex's patches are free text.
+            call |= {"type": "custom_tool_call", "input": json.loads(call.pop("arguments"))["patch"]}
         items.append(call | ({"namespace": namespace} if namespace else {}))
     response = {"id": _id("resp"), "object": "response", "model": request.model, "status": "in_progress", "output": []}
     events = [{"type": "response.created", "response": response}]
