@@ -15,11 +15,18 @@ def with_files(git: Git, commit: str, paths: Collection[str], source: str) -> st
     return with_entries(git, commit, {path: entries.get(path, removed) for path in paths})
 
 
+def with_contents(git: Git, commit: str, contents: Mapping[str, bytes]) -> str:
+    """The tree of `commit`, with these contents in files that it has."""
+    entries, written = git.entries(commit), {}
+    for path, content in contents.items():
+        blob = git.run("hash-object", "-w", "--no-filters", "--stdin", stdin=content)
+        written[path] = f"{entries[path].partition(' ')[0]} blob {blob}"
+    return with_entries(git, commit, written)
+
+
 def with_content(git: Git, commit: str, path: str, content: bytes) -> str:
     """The tree of `commit`, with this content in one of its files."""
-    mode = git.entries(commit)[path].partition(" ")[0]
-    blob = git.run("hash-object", "-w", "--no-filters", "--stdin", stdin=content)
-    return with_entries(git, commit, {path: f"{mode} blob {blob}"})
+    return with_contents(git, commit, {path: content})
 
 
 def scratch_commit(git: Git, tree: str, parent: str) -> str:

@@ -15,7 +15,7 @@ from orchestrator.pipeline.work import Work
 from orchestrator.proof import findings as proof_findings
 from orchestrator.proof import flakes
 from orchestrator.proof.claim import ProofClaim
-from orchestrator.proof.proving import prove
+from orchestrator.proof.proving import has_a_question, prove
 from orchestrator.review.diff_parts import diff_parts
 from orchestrator.review.lenses import Scope
 from orchestrator.review.reviewing import ReviewResult, review
@@ -26,17 +26,16 @@ from orchestrator.views.lines import lens_result
 
 
 async def with_proof(work: Work, draft: LeafDraft, context: dict[str, Any]) -> LeafDraft:
-    gate = work.run.settings.proof_gate
-    if not gate:
-        return replace(draft, proof=None)
     if draft.proof and draft.proof.commit == draft.commit:
+        return draft
+    if not (draft.proof or await has_a_question(work.inquiry(context), draft.commit)):
         return draft
     was_fixing = work.stage == Stage.FIX
     await work.enter(Stage.PROVE)
     was_unproven = proof_findings.says_unproven([*work.record.review.owed, *draft.findings])
     start = work.start
     claim = ProofClaim(start.is_bug, draft.changes_behaviour, start.reproductions, was_unproven, work.repairing)
-    proof = await prove(work.inquiry(context), draft.commit, gate, claim, draft.proof)
+    proof = await prove(work.inquiry(context), draft.commit, claim, draft.proof)
     work.apply(events.Proved(proof))
     work.tell("proof", headline(proof))
     if was_fixing:

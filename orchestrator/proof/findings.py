@@ -14,7 +14,9 @@ _LISTED_TESTS = 30
 def raised_by(proof: Proof, confirmed: Sequence[Finding], settings: Settings, *, is_repair: bool) -> list[Finding]:
     """What the proof shows, unless a confirmed finding says it already. They have no numbers yet."""
     raised = []
-    if proof.verdict == "unproven" and not is_repair:
+    # No fixer can make the base's runner run a test that needs the new one.
+    can_be_mended = settings.proof.required or not proof.needs_its_runner
+    if proof.verdict == "unproven" and can_be_mended and not is_repair:
         raised.append(_unproven(proof, settings))
     if proof.lost and not proof.lost_as_asked:
         raised.append(_lost(proof))
@@ -36,7 +38,7 @@ def is_gone(finding: Finding, proof: Proof) -> FixCheck:
             return FixCheck(True, f"These fail without the change: {_listed(proof.fails_before)}.")
         return FixCheck(proof.verdict == "not_needed", proof.note)
     if not proof.lost:
-        return FixCheck(True, "Every test that passed on the base passes on the new source.")
+        return FixCheck(True, "Every test that passed on the base still runs, and passes on the new source.")
     return FixCheck(proof.lost_as_asked, f"Lost: {_listed(proof.lost)}. {proof.lost_reason}")
 
 
@@ -59,6 +61,8 @@ def _lost(proof: Proof) -> Finding:
         "These tests passed before this change. In their old form, they now fail, are skipped or do not run, "
         f"and the issue does not ask for that: {_listed(proof.lost)}."
     )
+    if proof.runner:
+        detail += f" They were run the base's way, without the change to {_listed(proof.runner)}."
     suggestion = "Bring back the behaviour that they assert, and the tests themselves."
     title = "The change breaks tests that used to pass"
     return Finding("blocking", title, detail, proof.file, None, suggestion, lenses=(LOST_LENS,), fate="confirmed")

@@ -1,9 +1,12 @@
-"""Runs of the test gate on a change's commit, on its base, and on mixes of the two. No tree is run twice unasked."""
+"""Runs of one gate on a change's commit, on its base, and on mixes of the two. No tree is run twice unasked."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 
+from orchestrator.core.settings import Settings
+from orchestrator.engine.journal import digest
 from orchestrator.gates.results import GateResult
-from orchestrator.git.grafting import scratch_commit, with_files
+from orchestrator.git.grafting import scratch_commit, with_contents, with_files
+from orchestrator.proof.sorted_change import Mix
 from orchestrator.steps.flaky import flaky_on_target
 from orchestrator.steps.inquiry import Inquiry
 
@@ -12,9 +15,19 @@ _TIME_FACTOR = 5
 _LEAST_LIMIT_S = 30
 
 
+def proof_gates(settings: Settings) -> list[str]:
+    """The gates that run tests: each that has a report, and the one that `[proof] gate` names."""
+    return [name for name in settings.gates if settings.gate(name).junit or name == settings.proof.gate]
+
+
 class ProofRuns:
     def __init__(self, inquiry: Inquiry, gate: str, commit: str) -> None:
         self.inquiry, self.gate, self.commit = inquiry, gate, commit
+        self._kept: dict[str, GateResult | None] = {}
+
+    @property
+    def waits_for_landing(self) -> bool:
+        return self.inquiry.settings.gate(self.gate).when == "landing"
 
     async def now(self) -> GateResult:
         return await self.run(self.commit, None)
@@ -23,23 +36,41 @@ class ProofRuns:
         return await self.run(self.inquiry.base, None)
 
     async def kept(self, commit: str) -> GateResult | None:
-        return await self.inquiry.kept_result(commit, self.gate)
+        if commit not in self._kept:
+            self._kept[commit] = await self.inquiry.kept_result(commit, self.gate)
+        return self._kept[commit]
+
+    async def at_hand(self) -> list[GateResult]:
+        """The results of the base and of the commit that cost no run."""
+        return [result for commit in (self.inquiry.base, self.commit) if (result := await self.kept(commit))]
 
     def flaky(self) -> tuple[str, ...]:
         return flaky_on_target(self.inquiry.steps.journal)
 
-    async def with_old(self, paths: Collection[str], *, second_look: bool = False) -> GateResult:
-        """A run of the commit with these files as the base has them."""
-        git, base = self.inquiry.git, self.inquiry.base
-        mixed = await self.mixed([base, sorted(paths)], lambda: with_files(git, self.commit, paths, base))
+    async def of(self, mix: Mix, *, second_look: bool = False) -> GateResult:
+        git = self.inquiry.git
+
+        def make_tree() -> str:
+            tree = with_files(git, mix.start, mix.taken, mix.other)
+            return with_contents(git, tree, mix.spliced) if mix.spliced else tree
+
+        if not (mix.taken or mix.spliced):
+            return await self.run(mix.start, None, second_look=second_look)
+        spliced = {path: digest(content.hex()) for path, content in mix.spliced.items()}
+        mixed = await self.mixed([mix.start, mix.other, sorted(mix.taken), spliced], make_tree)
         return await self.run(mixed, await self.limit_s(), second_look=second_look)
 
+    async def base_again(self) -> GateResult:
+        """As a change that changes nothing, which shows what a runner leaves out by itself."""
+        git, base = self.inquiry.git, self.inquiry.base
+        return await self.run(await self.mixed([base], lambda: git.tree(base)), None, second_look=True)
+
     async def mixed(self, identity: object, make_tree: Callable[[], str]) -> str:
-        """A commit, so that it gets set-up and the gates that build."""
+        """A commit, so that it gets set-up and the gates that build. On the base, for runners that test a diff."""
         steps, at = self.inquiry.steps, self.inquiry.place("prove/mix")
 
         def make() -> str:
-            return steps.keep(at.leaf, scratch_commit(steps.git, make_tree(), self.commit))
+            return steps.keep(at.leaf, scratch_commit(steps.git, make_tree(), self.inquiry.base))
 
         return await steps.once(at, [self.commit, identity], str, make)
 

@@ -1,4 +1,11 @@
-"""Whether a test shows a change: it passes now, and fails on the base's source."""
+"""Whether a test shows a change: the change adds or alters it, and it passes now and fails on the base's source.
+
+Both runs use the base's runner, so a change to that proves nothing.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
@@ -6,70 +13,110 @@ from orchestrator.core.stored.proofs import HowItFails, Proof
 from orchestrator.gates.results import GateResult
 from orchestrator.proof import comparison
 from orchestrator.proof.claim import ProofClaim
+from orchestrator.proof.own_tests import OwnTests, own_tests
 from orchestrator.proof.runs import ProofRuns
-from orchestrator.proof.sorted_change import SortedChange
+from orchestrator.proof.sorted_change import Mix, SortedChange
+from orchestrator.steps.inquiry import Inquiry
 
 
-async def with_verdict(runs: ProofRuns, change: SortedChange, claim: ProofClaim, proof: Proof) -> Proof:
+@dataclass
+class _Shown:
+    """What the gates' runs say of the tests that pass now."""
+
+    failures: dict[str, HowItFails] = field(default_factory=dict)
+    """Those that the change adds or alters, and that fail on the base's source."""
+    mended: list[str] = field(default_factory=list)
+    """Those that it leaves alone, and that are known to fail on the base."""
+    needs_its_runner: bool = False
+    is_set_up: bool = True
+
+
+async def with_verdict(
+    inquiry: Inquiry, gates: Sequence[ProofRuns], change: SortedChange, claim: ProofClaim, proof: Proof
+) -> Proof:
     """A filed reproduction that still fails is only told: other leaves may finish it."""
-    filed = await _filed_reproductions(runs, claim)
+    filed = await _filed_reproductions(inquiry, change.commit, claim)
     mended: dict[str, HowItFails] = {f"reproduction of {id_}": "assertion" for id_ in filed if filed[id_] == "passed"}
-    proof = await _judged(runs, change, claim, proof, mended)
+    proof = await _judged(gates, change, claim, proof, mended)
     unmended = [f"The issue's reproduction of {id_} still fails." for id_ in filed if filed[id_] == "shown"]
     return replace(proof, note=" ".join([proof.note, *unmended]).strip())
 
 
 async def _judged(
-    runs: ProofRuns, change: SortedChange, claim: ProofClaim, proof: Proof, failures: dict[str, HowItFails]
+    gates: Sequence[ProofRuns], change: SortedChange, claim: ProofClaim, proof: Proof, filed: dict[str, HowItFails]
 ) -> Proof:
-    proof = replace(proof, verdict="not_needed", failures={}, note="")
+    proof = replace(proof, verdict="not_needed", failures={}, note="", needs_its_runner=False)
+    if not change.changes_more_than_tests:
+        return replace(proof, note="It changes no source code.")
+    shown = _Shown()
+    if change.changes_tests or (claim.needs_a_test and change.source):
+        for runs in gates:
+            await _add_runs(shown, runs, change, claim)
+    proof = replace(proof, failures=shown.failures | filed)
+    if comparison.is_proof(proof.failures, is_bug=claim.is_bug):
+        return replace(proof, verdict="proven")
     if not change.source:
         return replace(proof, note="It changes no source code.")
-    if change.tests or claim.needs_a_test:
-        failures = await _fails_before(runs, change, claim) | failures
-    proof = replace(proof, failures=failures)
-    if comparison.is_proof(failures, is_bug=claim.is_bug):
-        return replace(proof, verdict="proven")
     if not claim.needs_a_test:
         return replace(proof, note="It is no bug fix, and its author reports no change of behaviour.")
-    now = await runs.now()
-    if shared := [path for path in change.with_tests if comparison.runs_tests_in(path, now)]:
-        return replace(proof, note=f"Code and tests share {', '.join(shared)}, and cannot be run apart.")
-    if failures:
-        return replace(proof, verdict="unproven", note="Its tests fail without it only for want of a new name.")
-    if not change.tests:
-        return replace(proof, verdict="unproven", note="It changes no test.")
-    if (await runs.with_old(change.source)).name != runs.gate:
-        return replace(proof, verdict="unproven", note="Set-up fails on the old source, so its tests cannot run there.")
-    return replace(proof, verdict="unproven", note="Its tests pass without it.")
+    if shown.mended:
+        return replace(proof, note=f"It mends a test that is known to fail on the base: `{shown.mended[0]}`.")
+    return replace(proof, verdict="unproven", note=_why_not(shown, change), needs_its_runner=shown.needs_its_runner)
 
 
-async def _filed_reproductions(runs: ProofRuns, claim: ProofClaim) -> dict[str, str]:
+def _why_not(shown: _Shown, change: SortedChange) -> str:
+    if shown.needs_its_runner:
+        return "Its tests run only with its own change to what runs them, so they cannot count."
+    if shown.failures:
+        return "Its tests fail without it only for want of a new name."
+    if not change.changes_tests:
+        return "It changes no test."
+    if not shown.is_set_up:
+        return "Set-up fails on the old source, so its tests cannot run there."
+    return "Its tests pass without it."
+
+
+async def _filed_reproductions(inquiry: Inquiry, commit: str, claim: ProofClaim) -> dict[str, str]:
     """By finding: the outcome on this commit of each that the audit filed with the issue and that shows on the base."""
     outcomes: dict[str, str] = {}
     for finding, reproduction in claim.reproductions.items():
-        step, inquiry = f"prove/reproduction/{finding}", runs.inquiry
+        step = f"prove/reproduction/{finding}"
         if (await inquiry.reproduce_again(step, inquiry.base, reproduction)).outcome == "shown":
-            outcomes[finding] = (await inquiry.reproduce_again(step, runs.commit, reproduction)).outcome
+            outcomes[finding] = (await inquiry.reproduce_again(step, commit, reproduction)).outcome
     return outcomes
 
 
-async def _fails_before(runs: ProofRuns, change: SortedChange, claim: ProofClaim) -> dict[str, HowItFails]:
+async def _add_runs(shown: _Shown, runs: ProofRuns, change: SortedChange, claim: ProofClaim) -> None:
     now, base = await runs.now(), await runs.base()
-    passed_on_base = set(comparison.passing(base))
     flaky = {*runs.flaky(), *now.flakes, *base.flakes}
+    own = await asyncio.to_thread(own_tests, base, now, change, flaky)
+    after = await runs.of(change.the_bases_way()) if change.runner.files else now
+    shown.mended += await asyncio.to_thread(own.mended, after)
+    if not change.changes_tests:
+        return
+    if after is not now:
+        shown.needs_its_runner |= await asyncio.to_thread(own.cannot_run, after)
 
-    def failures_in(before: GateResult) -> dict[str, HowItFails]:
-        found = comparison.fails_before(before, now, passed_on_base, change.source)
-        return {test: how for test, how in found.items() if test not in flaky}
+    mix = change.new_tests_on_old_source()
+    before = await runs.of(mix)
+    found = await asyncio.to_thread(own.failures, before, after)
+    if change.manifests and change.source and "assertion" not in found.values() and not own.all_pass(before):
+        # They may have failed for want of a new dependency. One that passed with the old manifests shows nothing.
+        passed = await asyncio.to_thread(comparison.passing, before)
+        own = own.without(passed)
+        mix = change.new_tests_on_old_source(new_dependencies=True)
+        before = await runs.of(mix)
+        found = await asyncio.to_thread(own.failures, before, after)
+    shown.is_set_up &= before.name == runs.gate
+    shown.failures |= await _if_steady(found, own, runs, mix, after, claim)
 
-    if not (change.tests or change.manifests):
-        return failures_in(base)
-    found = failures_in(await runs.with_old(change.source))
-    # A test that the change did not add may have failed by chance.
-    new = {test: how for test, how in found.items() if test not in passed_on_base}
-    is_bug = claim.is_bug
-    if now.tests and comparison.is_proof(found, is_bug=is_bug) and not comparison.is_proof(new, is_bug=is_bug):
-        again = failures_in(await runs.with_old(change.source, second_look=True))
-        return {test: how for test, how in found.items() if test in again}
-    return found
+
+async def _if_steady(
+    found: dict[str, HowItFails], own: OwnTests, runs: ProofRuns, mix: Mix, after: GateResult, claim: ProofClaim
+) -> dict[str, HowItFails]:
+    """A test whose own text is as it was may have failed by chance."""
+    written = {test: how for test, how in found.items() if test in own.written}
+    if comparison.is_proof(written, is_bug=claim.is_bug) or not comparison.is_proof(found, is_bug=claim.is_bug):
+        return found
+    again = await asyncio.to_thread(own.failures, await runs.of(mix, second_look=True), after)
+    return {test: how for test, how in found.items() if test in again}

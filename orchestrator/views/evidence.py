@@ -8,6 +8,7 @@ from orchestrator.core.stored.proofs import HowItFails, Proof
 from orchestrator.leaf.record import LeafRecord
 
 _LISTED = 7
+_IN_HEADLINE = 3
 _FATES: dict[Fate, str] = {
     "raised": "open",
     "noted": "minor",
@@ -34,6 +35,10 @@ def headline(proof: Proof) -> str:
     parts = [verdicts[proof.verdict]]
     if proof.lost:
         parts.append(f"{len(proof.lost)} lost{' as asked' if proof.lost_as_asked else ''}")
+    if proof.runner:
+        parts.append(f"changes what runs the tests ({_listed(proof.runner, _IN_HEADLINE).replace('`', '')})")
+    if proof.rewritten:
+        parts.append(f"{len(proof.rewritten)} rewritten")
     if proof.untested:
         parts.append(f"{len(proof.untested)} untested")
     return ", ".join(parts)
@@ -77,6 +82,10 @@ def proof_lines(proof: Proof | None) -> list[str]:
     if proof.lost:
         asked = "as the issue asks" if proof.lost_as_asked else "which the issue does not ask for"
         said.append(f"Passed before and no longer does, {asked}: {_listed(proof.lost)}")
+    if proof.runner:
+        said.append(f"Changes what runs the tests, which the issue must justify: {_listed(proof.runner, None)}")
+    if proof.rewritten:
+        said.append(f"Rewritten, so perhaps weaker, though the old form still passes: {_listed(proof.rewritten)}")
     if proof.untested:
         spots = (f"{spot.file}:{spot.line}" for spot in proof.untested)
         said.append(f"Untested, since no test fails when the edit is undone: {_listed(spots)}")
@@ -103,13 +112,15 @@ def proof_json(proof: Proof | None) -> dict[str, Any] | None:
         "failures": proof.failures,
         "lost": list(proof.lost),
         "lost_as_asked": proof.lost_as_asked,
+        "runner": list(proof.runner),
+        "rewritten": list(proof.rewritten),
         "untested": [{"file": spot.file, "line": spot.line} for spot in proof.untested],
         "not_tried": proof.not_tried,
         "note": proof.note,
     }
 
 
-def _listed(names: Iterable[str]) -> str:
+def _listed(names: Iterable[str], most: int | None = _LISTED) -> str:
     shown = [f"`{name}`" for name in names]
-    more = f" and {len(shown) - _LISTED} more" if len(shown) > _LISTED else ""
-    return ", ".join(shown[:_LISTED]) + more
+    more = f" and {len(shown) - most} more" if most and len(shown) > most else ""
+    return ", ".join(shown[:most]) + more

@@ -6,7 +6,9 @@ from orchestrator.core.file_kinds import kind_of
 from orchestrator.core.issues import Issue
 from orchestrator.gates.junit import TestResult
 from orchestrator.gates.results import GateResult
-from orchestrator.proof.comparison import fails_before, is_proof, lost, notices
+from orchestrator.proof import accounting
+from orchestrator.proof.comparison import fails_before, is_proof, notices
+from orchestrator.proof.definitions import definitions_in
 from orchestrator.proof.hunks import code_of, undone_hunks
 
 KINDS = {
@@ -20,7 +22,13 @@ KINDS = {
 def run(*passed, exit_code=None, **red):
     tests = [TestResult(test, "passed") for test in passed]
     tests += [TestResult(test.replace("__", "::"), *result) for test, result in red.items()]
+    red = [test for test in tests if test.red]
     return GateResult("test", "", not red, "", 1, exit_code=exit_code or int(bool(red)), tests=tuple(tests))
+
+
+def lost(base, old_tests, now, old="", new="", **edits):
+    texts = (definitions_in([text.encode()]) for text in (old, new))
+    return accounting.lost(base, old_tests, now, accounting.Edits(*texts, **edits))
 
 
 def no_report(exit_code, output=""):
@@ -85,18 +93,18 @@ def test_a_gate_with_no_report_is_one_test():
     green, red = no_report(0), no_report(1, "AssertionError")
     assert fails_before(red, green, ["test"], []) == {"test": "assertion"}
     assert fails_before(green, green, ["test"], []) == {}
-    assert lost(green, red, green, has_inline_tests=False) == ["test"]
-    assert lost(green, green, green, has_inline_tests=False) == []
+    assert lost(green, red, green) == ["test"]
+    assert lost(green, green, green) == []
 
 
 def test_failed_skipped_and_unrun_tests_are_lost_and_no_others():
     base = run("t::fails", "t::skipped", "t::holds", "u::unrun", t__known=("failed",))
     old_tests = run("t::holds", t__fails=("failed",), t__skipped=("skipped",), u=("error",), t__known=("failed",))
-    assert lost(base, old_tests, run("t::holds"), has_inline_tests=False) == ["t::fails", "t::skipped", "u::unrun"]
+    assert lost(base, old_tests, run("t::holds")) == ["t::fails", "t::skipped", "u::unrun"]
 
 
 def test_a_file_that_stops_the_whole_run_does_not_condemn_the_others():
-    assert lost(run("t::a", "u::b"), no_report(2), run("u::b"), has_inline_tests=False) == ["t::a"]
+    assert lost(run("t::a", "u::b"), no_report(2), run("u::b")) == ["t::a"]
 
 
 @pytest.mark.parametrize(
@@ -111,11 +119,59 @@ def test_a_file_that_stops_the_whole_run_does_not_condemn_the_others():
 )
 def test_a_run_that_stops_at_its_first_failure_does_not_condemn_what_comes_after(old_tests, expected):
     base = run("t::a", "t::b", "u::c", "v::deleted", t__known=("failed",))
-    assert lost(base, old_tests, run("t::a", "t::b", "u::c"), has_inline_tests=False) == expected
+    assert lost(base, old_tests, run("t::a", "t::b", "u::c")) == expected
 
 
-def test_a_renamed_test_inside_a_source_file_is_not_lost():
-    assert lost(run("lib::old"), run("lib::new"), run("lib::new"), has_inline_tests=True) == []
+OLD = "def test_a():\n    assert f(1) == 2\n"
+
+
+@pytest.mark.parametrize(
+    ("now", "new", "expected"),
+    [
+        (run(), "", ["t::test_a"]),
+        (run(t__test_a=("skipped",)), f"@skip\n{OLD}", ["t::test_a"]),
+        (run("u::test_a", t__test_a=("skipped",)), OLD, ["t::test_a"]),
+        (run("t::test_b"), "def test_b():\n    pass\n", ["t::test_a"]),
+        (run("t::test_b"), OLD.replace("_a", "_b"), []),
+        (run("t::test_b"), OLD.replace("_a", "_b") + "    assert f(2) == 3\n", []),
+        (run("u.TestU::test_a"), OLD, []),
+        (run("t::test_a[1]", "t::test_a[2]"), OLD, []),
+    ],
+    ids=["deleted", "skipped", "skipped, with a namesake", "replaced", "renamed", "renamed, longer", "moved", "cases"],
+)
+def test_a_test_whose_old_form_passes_must_still_run(now, new, expected):
+    assert lost(run("t::test_a"), run("t::test_a"), now, OLD, new) == expected
+
+
+def test_a_case_that_is_dropped_is_lost():
+    base = run("t::a[1]", "t::a[2]", "p::TestA/one", "p::TestA/two")
+    assert lost(base, base, run("t::a[1]", "p::TestA/one", "p::TestA/second")) == ["t::a[2]"]
+
+
+def test_a_known_failure_that_is_deleted_is_lost():
+    base = run("t::b", t__test_a=("failed",))
+    assert lost(base, base, run("t::b"), OLD) == ["t::test_a"]
+
+
+def test_a_run_that_stops_early_does_not_excuse_a_rewritten_test():
+    base, old_tests = run("t::first", "t::test_a", "t::other"), run(t__first=("failed",))
+    assert lost(base, old_tests, base, OLD, OLD.replace("2", "3")) == ["t::first", "t::test_a"]
+
+
+def in_packages(**outcomes):
+    tests = (TestResult(f"{name}/r.xml: t::a", outcome, origin=f"{name}/r.xml: ") for name, outcome in outcomes.items())
+    return GateResult("test", "", "failed" not in outcomes.values(), "", 1, tests=tuple(tests))
+
+
+def test_a_package_that_was_not_run_is_lost_only_if_the_change_touches_it():
+    base, now = in_packages(pay="passed", ship="passed", tax="passed"), in_packages(pay="passed")
+    assert lost(base, now, now, leaves_alone=lambda origin: "ship" in origin) == ["tax/r.xml: t::a"]
+
+
+def test_the_old_tests_of_a_package_that_the_base_did_not_run_still_count():
+    now = in_packages(pay="passed")
+    assert lost(no_report(0), now, now) == []
+    assert lost(no_report(0), in_packages(pay="failed"), now) == ["pay/r.xml: t::a"]
 
 
 def test_a_known_or_flaky_failure_does_not_test_a_hunk():

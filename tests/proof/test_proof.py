@@ -166,7 +166,7 @@ def test_an_old_test_that_fails_once_by_chance_neither_proves_nor_is_lost(world,
     world.wave()
     proof = world.rows()[2]["proof"]
     assert (proof["verdict"], proof["lost"]) == ("unproven", [])
-    assert runs(world) == 3
+    assert runs(world) == 1 + failing_run
 
 
 def test_a_test_whose_name_differs_from_run_to_run_is_not_lost(world):
@@ -185,12 +185,3 @@ def test_a_repair_that_deletes_a_test_is_held(world):
     world.wave(code=1)
     row = world.rows()[2]
     assert (row["state"], row["proof"]["verdict"], row["proof"]["lost"]) == ("held", "proven", ["t::old"])
-
-
-@pytest.mark.long
-def test_tests_inside_a_source_file_are_not_asked_for_a_proof(world):
-    start(world, {"lib.rs": "fn a() {}\n#[cfg(test)]\nmod tests {}\n"})
-    world.wave()
-    proof = world.rows()[2]["proof"]
-    assert proof["verdict"] == "not_needed"
-    assert "share lib.rs" in proof["note"]

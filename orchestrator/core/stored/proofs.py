@@ -23,7 +23,7 @@ class Proof(Stored, frozen=True):
     note: str = ""
     """Why it is not proven."""
     lost: tuple[str, ...] = ()
-    """The tests that passed on the base, and in their old form do not on the new source."""
+    """The tests that passed on the base, and no longer run, or fail in their old form on the new source."""
     lost_as_asked: bool = False
     lost_reason: str = ""
     """Why `verify` thinks that the issue asks for their loss, or does not."""
@@ -35,6 +35,12 @@ class Proof(Stored, frozen=True):
     commit: str = ""
     file: str = ""
     """The changed file to which its findings point."""
+    runner: tuple[str, ...] = ()
+    """The changed files that say how tests run: recipes, the runner's settings, plug-ins and the base's fixtures."""
+    needs_its_runner: bool = False
+    """Whether it is unproven because its tests do not run without those changes."""
+    rewritten: tuple[str, ...] = ()
+    """The base's tests whose text it changes, but for those that prove it or are lost."""
 
     @property
     def fails_before(self) -> tuple[str, ...]:

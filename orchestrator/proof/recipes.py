@@ -1,0 +1,87 @@
+"""The files of a repository through which a command runs: its scripts, task files and plug-ins. Blocking."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from orchestrator.git.repository import Git
+
+_TASK_FILES = {
+    r"g?make|MAKE": r"(GNU)?[Mm]akefile|.*\.mk",
+    r"just": r"\.?[Jj]ustfile|.*\.just",
+    r"task": r"[Tt]askfile.*\.ya?ml",
+    r"rake": r"Rakefile|.*\.rake",
+    r"invoke|inv": r"tasks\.py",
+    r"mise": r"\.?mise\.toml",
+}
+_PATH = r"[\"']?(?:\$\S*?/)?([\w.@/-]+)"
+_RUN = re.compile(
+    r"(?:(?:^|[;&|(\"'])[ \t@+-]*(?:\w+=\S*\s+)*(?:exec\s+)?(?=[\w.-]*/)"
+    r"|(?:\b(?:(?:ba|z|da)?sh|python[\d.]*|PYTHON\)|node|tsx|ruby|perl|php|source|run)|(?<!\S)\.)[ \t]+(?:-\S+[ \t]+)*)"
+    + _PATH,
+    re.MULTILINE,
+)
+_LOADED = re.compile(
+    r"(?:(?<![\w-])(?:-[prcf]|--(?:require|import|loader|config|config-file|(?:test-)?reporter))[= ]|^-?include )"
+    + _PATH,
+    re.MULTILINE,
+)
+_LOADED_LIST = re.compile(
+    r"\b(?:pytest_plugins|pytest11|setupFiles\w*|globalSetup|testRunner|testResultsProcessor|require)"
+    r"[\"']?\s*[:=]\s*([\[(][^\])]*|.*)"
+)
+# A recipe also runs the product itself. Of the programs that it runs, only these are taken for part of it.
+_TOOLING = re.compile(
+    r"(^|[/_.-])(scripts?|tools?|ci|hack|(run)?tests?|checks?|verify|lint|run|runner|harness|env|suite)([/_.-]|$)"
+)
+_LONGEST_LINE = 2000
+
+
+class Recipes:
+    """Both commits are searched, since a change may add a file that a command then finds."""
+
+    def __init__(self, git: Git, base: str, commit: str) -> None:
+        self._git, self._base = git, base
+        self._files = {*git.entries(base), *git.entries(commit)}
+        self._by_name = defaultdict(list)
+        for path in self._files:
+            self._by_name[posixpath.basename(path)].append(path)
+
+    def of_command(self, command: str) -> dict[str, str]:
+        """Each file with its text on the base."""
+        return self._followed([*self._named(command, "", runs_only_tools=False)])
+
+    def of_settings(self, path: str, text: str) -> dict[str, str]:
+        """The files that a runner's settings load."""
+        return self._followed([*self._named(text, posixpath.dirname(path), runs_only_tools=True)])
+
+    def _followed(self, waiting: list[str]) -> dict[str, str]:
+        found: dict[str, str] = {}
+        while waiting:
+            if (path := waiting.pop()) not in found:
+                found[path] = (self._git.read(self._base, path) or b"").decode(errors="replace")
+                waiting += self._named(found[path], posixpath.dirname(path), runs_only_tools=True)
+        return found
+
+    def _named(self, text: str, folder: str, *, runs_only_tools: bool) -> Iterator[str]:
+        text = "\n".join(line[:_LONGEST_LINE] for line in text.splitlines() if not line.lstrip().startswith("#"))
+        for program, names in _TASK_FILES.items():
+            if re.search(rf"(?<![\w.-])({program})(?![\w.-])", text):
+                yield from (path for name in self._by_name if re.fullmatch(names, name) for path in self._by_name[name])
+        for path in self._resolved(_RUN.findall(text), folder):
+            if not runs_only_tools or _TOOLING.search(path):
+                yield path
+        listed = [word for names in _LOADED_LIST.findall(text) for word in re.findall(r"[\w.@/-]+", names)]
+        yield from self._resolved([*_LOADED.findall(text), *listed], folder)
+
+    def _resolved(self, words: Iterable[str], folder: str) -> Iterator[str]:
+        """A path or a module. Where a `cd` may have moved it, any file that ends so."""
+        for word in words:
+            forms = [word, f"{word}.js", f"{word}.ts", word.replace(".", "/") + ".py"]
+            paths = {posixpath.normpath(posixpath.join(start, form)) for start in ("", folder) for form in forms}
+            if exact := paths & self._files:
+                yield from exact
+            elif "." in word or "/" in word:
+                for end in (posixpath.normpath(f"/{form}") for form in forms):
+                    yield from (path for path in self._by_name.get(posixpath.basename(end), ()) if path.endswith(end))
