@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,15 +11,20 @@ from pathlib import Path
 
 from orchestrator.core.errors import Paused
 
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
+_PROBE_BYTES = 2**16
+# A program that fails on a full disk often frees what it wrote, so some room may be back.
+_LEAST_ROOM_BYTES = 2**27
 
-def says_full(output: str) -> bool:
-    """Whether a program's output blames a full disk."""
-    return any(words in output.lower() for words in ("no space left on device", "quota exceeded", "out of diskspace"))
 
-
-def is_nearly_full(place: Path) -> bool:
-    """A program that fails on a full disk often frees what it wrote, so some room may be back."""
-    return shutil.disk_usage(place).free < 2**29
+def is_full(place: Path) -> bool:
+    """Ask the disk, after a program has failed there. Only a write shows a spent quota."""
+    try:
+        with tempfile.TemporaryFile(dir=place) as probe:
+            probe.write(bytes(_PROBE_BYTES))
+        return shutil.disk_usage(place).free < _LEAST_ROOM_BYTES
+    except OSError as error:
+        return error.errno in _NO_ROOM
 
 
 def disk_full(place: Path | str) -> Paused:
@@ -30,7 +36,7 @@ def pausing_when_full(place: Path | str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if error.errno in _NO_ROOM:
             raise disk_full(place) from error
         raise
 

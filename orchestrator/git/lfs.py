@@ -7,12 +7,15 @@ from pathlib import Path
 from orchestrator.core.disk import flush
 from orchestrator.core.errors import OrchestratorError, Paused, SetupFault, StepFailed
 from orchestrator.core.redaction import one_line
+from orchestrator.core.signatures import signature
 from orchestrator.git.repository import Git, GitError
 
 _POINTER = re.compile(
     rb"version https://git-lfs\.github\.com/spec/v1\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\nsize \d+\n"
 )
-_MISSING = re.compile(r"\(missing\)|\(corrupt\)|missing or corrupt|Unable to find source|missing object")
+# A pointer is about 130 bytes, and LFS takes nothing larger than this for one.
+_POINTER_BYTES = 1024
+# Git LFS has one exit status for all. Its words choose between another try and a remedy, and never blame a leaf.
 _TRANSIENT = re.compile(
     r"(?i)dial tcp|timeout|timed out|connection (refused|reset)|\bEOF\b|(server|fatal) error|rate limit"
 )
@@ -42,6 +45,23 @@ def stored_file(git: Git, content: bytes) -> Path | None:
         return None
     oid = pointer[1].decode()
     return git.common_dir / (git.config.get("lfs.storage") or "lfs") / "objects" / oid[:2] / oid[2:4] / oid
+
+
+def without_content(git: Git, commit: str) -> list[str]:
+    """The commit's pointers whose content is not on this machine."""
+    rows = (row.partition("\t") for row in git.run("ls-tree", "-rlz", commit).split("\0") if row)
+    sizes = ((facts.split()[3], path) for facts, _, path in rows)
+    small = (path for size, path in sizes if size.isdecimal() and int(size) <= _POINTER_BYTES)
+    return [path for path in small if (file := stored_file(git, git.read(commit, path) or b"")) and not file.is_file()]
+
+
+def can_fill(git: Git, commit: str) -> bool:
+    """Whether git-lfs is installed, and has the content of all the commit's pointers."""
+    try:
+        git.run("lfs", "version")
+    except GitError:
+        return False
+    return not without_content(git, commit)
 
 
 def flush_content(git: Git, content: bytes) -> None:
@@ -80,13 +100,14 @@ def upload(git: Git, remote: str, url: str, commit: str, env: Mapping[str, str] 
             env=env,
         )
     except GitError as error:
-        raise _blamed(one_line(error.message.partition(" failed: ")[2])) from None
+        raise _blamed(one_line(error.message.partition(" failed: ")[2]), without_content(git, commit)) from None
 
 
-def _blamed(said: str) -> OrchestratorError:
-    if _MISSING.search(said):
-        return StepFailed(f"it has a Git LFS pointer whose content is neither here nor on the server: {said}")
-    if _TRANSIENT.search(said):
+def _blamed(said: str, lacking: list[str]) -> OrchestratorError:
+    if _TRANSIENT.search(" ".join(word for word in said.split() if word not in lacking)):
         return Paused(f"the Git LFS server cannot be reached: {said}", "Run the same command again.")
+    if lacking:
+        message = f"it has a Git LFS pointer whose content is neither here nor on the server: {said}"
+        return StepFailed(message, refusal=signature("git lfs", said))
     remedy = "See that git-lfs is installed, and that `git lfs push` works with these rights and this quota."
     return SetupFault(f"Git LFS objects cannot be uploaded: {said}", remedy)

@@ -18,7 +18,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import cast
 
-from orchestrator.core.disk import disk_full, is_nearly_full, pausing_when_full, says_full
+from orchestrator.core.disk import disk_full, is_full, pausing_when_full
 from orchestrator.core.environment import REPOSITORY_VARIABLES, WORKTREE_MARK
 from orchestrator.core.errors import OrchestratorError, Paused, SetupFault, UsageError
 from orchestrator.core.redaction import redact
@@ -56,11 +56,14 @@ class Git:
 
         self.root = root
         self._command = Command(root)
+        self._folders: list[Path] = []
+        """Where git writes, beside a worktree."""
         version = self._execute(["version"]).decode().strip()
         if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
             raise UsageError(f"{version} is too old: it cannot merge without a checkout", "Install git 2.38 or later.")
         folders = self._execute(["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"])
         self.git_dir, self.common_dir = (Path(os.fsdecode(line)).resolve() for line in folders.splitlines())
+        self._folders = [self.common_dir]
         listing = ["config", "--list", "--show-origin", "-z"]
         notes = outer.config.notes if outer else self.common_dir / "orchestrator-ignored-settings"
         self.config: TrustedConfig = TrustedConfig(
@@ -310,10 +313,10 @@ class Git:
         child = cast("subprocess.Popen[bytes]", started.proc)
         output, errors = child.communicate(os.fsencode(stdin or b""))
         code, said = child.returncode, errors.decode(errors="replace").strip()
-        place = Path(env.get(WORKTREE_MARK, self.root))
-        # A checkout that cannot write a file does not say why.
-        if code != 0 and (says_full(said) or ("unable to write" in said and is_nearly_full(place))):
-            raise disk_full(place)
+        if code != 0 and said:
+            worktree = [Path(env[WORKTREE_MARK])] if WORKTREE_MARK in env else []
+            if place := next(filter(is_full, [*worktree, *self._folders]), None):
+                raise disk_full(place)
         if code < 0:
             raise Paused(f"git was ended by signal {-code}", "Run the same command again.")
         if code not in fine:

@@ -12,6 +12,7 @@ from orchestrator.leaf import events
 from orchestrator.leaf.record import Change, Repair
 from orchestrator.leaf.stages import LANDING
 from orchestrator.runs.context import RunContext
+from orchestrator.runs.gating import signature_unmerged
 from orchestrator.runs.store import Steered
 from orchestrator.tracking.trailers import NOT_OURS
 
@@ -46,7 +47,8 @@ async def _send_to_repair(run: RunContext, leaf: int, need: Repair) -> None:
     if need.kind == "conflict" and len(record.change.repairs) < _FREE_REPAIRS:
         need = replace(need, by_us=await asyncio.to_thread(_is_our_conflict, run, record.change, need.onto))
     if need.counts and record.queue.repairs_used >= run.workflow.repairs:
-        raise Stuck(f"after {record.queue.repairs_used} repairs, merged with {run.target.name}: {cause}", redo=LANDING)
+        message = f"after {record.queue.repairs_used} repairs, merged with {run.target.name}: {cause}"
+        raise Stuck(message, redo=LANDING, refusal=signature_unmerged(run, leaf) if need.kind == "red" else "")
     reason = cause.partition("\n")[0][:_REASON_CHARS]
     run.store.apply_own(leaf, events.SentToRepair(need, reason))
     run.tell(leaf, "repair", reason)

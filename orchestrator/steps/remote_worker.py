@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from temporalio import activity
 from temporalio.worker import Worker as Poller
 
+from orchestrator.core.crashes import crashed
 from orchestrator.core.errors import OrchestratorError, Paused, SetupFault, StepFailed, UsageError
 from orchestrator.core.settings import Project, WorkspaceSettings
 from orchestrator.core.version import VERSION
@@ -83,6 +84,9 @@ class TemporalWorker:
             receipt.message, receipt.hint = error.message, error.hint
             receipt.kind = _kind_of(error)
             receipt.refusal = error.refusal if isinstance(error, StepFailed) else ""
+        except Exception as error:
+            crash = crashed(error)
+            receipt.kind, receipt.message, receipt.hint = "paused", crash.message, crash.hint
         finally:
             beating.cancel()
         receipt.pulse = allowance.pulse()

@@ -6,6 +6,8 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 
+from orchestrator.core.crashes import crashed
+from orchestrator.core.disk import pausing_when_full
 from orchestrator.core.errors import OrchestratorError
 from orchestrator.landing.close_umbrellas import Closer
 from orchestrator.landing.merge_loop import MergeLoop
@@ -64,15 +66,15 @@ class Coordinator:
                     break
                 if self._run.records_lag and not self._run.looking.locked() and not self._halt:
                     await self._look()
-                if polls.done():
-                    polls.result()
+                if polls.done() and not self._halt:
+                    self._halt = self._error_of(polls)
         finally:
             tasks = [polls, *self._lanes.tasks.values(), *([self._turn] if self._turn else [])]
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
             await self.merge_loop.close()
-        troubles = [*self._lanes.over_budget.values(), *self.merge_loop.after_landing.refused.values()]
+        troubles = [*self._lanes.set_aside.values(), *self.merge_loop.after_landing.refused.values()]
         return self._halt or next(iter(troubles), None)
 
     async def _look(self) -> bool:
@@ -106,11 +108,19 @@ class Coordinator:
         if not self._turn or not self._turn.done():
             return None
         turn, self._turn = self._turn, None
-        try:
-            turn.result()
-        except OrchestratorError as error:
+        if error := self._error_of(turn):
             self._merging = False
+        return error
+
+    def _error_of(self, task: asyncio.Task[None]) -> OrchestratorError | None:
+        """A bug stops the run like any other error, so the calls in flight finish."""
+        try:
+            with pausing_when_full(self._run.project.state_dir):
+                task.result()
+        except OrchestratorError as error:
             return error
+        except Exception as error:
+            return crashed(error)
         return None
 
     def _expects_more(self, records: Records) -> bool:

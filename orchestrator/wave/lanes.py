@@ -6,8 +6,9 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from orchestrator.bus.crew import Lane
-from orchestrator.changes.stopping import stop
-from orchestrator.core.disk import disk_full, says_full
+from orchestrator.changes.stopping import Held, MustWait, Withdrawn, stop
+from orchestrator.core.crashes import Crashed, crashed
+from orchestrator.core.disk import pausing_when_full
 from orchestrator.core.errors import OrchestratorError
 from orchestrator.engine.budget import LeafOverBudget
 from orchestrator.leaf import events
@@ -33,7 +34,8 @@ class Lanes:
         self._freed: set[int] = set()
         self._told: dict[int, Wait] = {}
         self.tasks: dict[int, asyncio.Task[None]] = {}
-        self.over_budget: dict[int, LeafOverBudget] = {}
+        self.set_aside: dict[int, LeafOverBudget | Crashed] = {}
+        """Leaves that cannot go on in this run, though they have not failed. The others do."""
         self.waits_on_others = False
         """Whether a leaf waits for a lane, a leaf or files that another living process has."""
 
@@ -71,12 +73,14 @@ class Lanes:
             del self.tasks[leaf]
             self._freed.remove(leaf)
             error = None if task.cancelled() else task.exception()
-            if isinstance(error, LeafOverBudget):
-                self.over_budget[leaf] = error
+            # A bug that a second leaf meets may meet them all, each after its author is paid.
+            is_first_bug = not any(isinstance(earlier, Crashed) for earlier in self.set_aside.values())
+            if isinstance(error, LeafOverBudget) or (isinstance(error, Crashed) and is_first_bug):
+                self.set_aside[leaf] = error
             elif isinstance(error, OrchestratorError):
                 halt = halt or error
             elif error:
-                raise error
+                halt = halt or crashed(error)
         return halt
 
     def _is_unwanted(self, record: LeafRecord) -> bool:
@@ -90,9 +94,7 @@ class Lanes:
     def _board(self, records: Records, elsewhere: list[LeafRecord]) -> Board:
         board = waiting.board(records, elsewhere)
         busy = self.tasks.keys() | {record.id for record in records.values() if record.state == "running"}
-        wanted = (
-            record.id for record in records.values() if self._wanted(record) and record.id not in self.over_budget
-        )
+        wanted = (record.id for record in records.values() if self._wanted(record) and record.id not in self.set_aside)
         free = max(0, self._count - len(busy))
         return dataclasses.replace(board, active=board.active | busy, free_lanes=free, only=frozenset(wanted))
 
@@ -119,25 +121,32 @@ class Lanes:
         """A failure that is not the leaf's own pauses it, and goes on up to stop the run."""
         work.tell("start", work.record.title)
         try:
-            await self._work_or_stop(work)
+            await self._work_or_crash(work)
         except OrchestratorError as error:
             with suppress(Steered, OrchestratorError):
                 reason = f"paused at {work.stage}: {error.message}"
-                work.apply(events.Paused(reason, keeps_files=not isinstance(error, LeafOverBudget)))
+                work.apply(events.Paused(reason, keeps_files=not isinstance(error, LeafOverBudget | Crashed)))
                 work.tell("paused", error.message)
             raise
 
+    async def _work_or_crash(self, work: Work) -> None:
+        try:
+            with pausing_when_full(self._run.project.state_dir):
+                await self._work_or_stop(work)
+        except OrchestratorError:
+            raise
+        except Exception as error:
+            await asyncio.sleep(_SIGNAL_LAG_S)
+            raise crashed(error) from error
+
     async def _work_or_stop(self, work: Work) -> None:
-        run = self._run
         try:
             await asyncio.to_thread(work.lane.begin, work.leaf)
             await take_up(work, merging=self._merging)
         except Steered:
             pass
-        except Exception as error:
-            if isinstance(error, OSError) and says_full(str(error)):
-                raise disk_full(run.project.state_dir) from error
+        except (OrchestratorError, Held, Withdrawn, MustWait) as error:
             if owner_of(error) != Owner.LEAF:
                 raise
             await asyncio.sleep(_SIGNAL_LAG_S)
-            await stop(run, work.leaf, error, work.progress.commit, work.base)
+            await stop(self._run, work.leaf, error, work.progress.commit, work.base)

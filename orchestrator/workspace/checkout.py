@@ -18,7 +18,7 @@ from pathlib import Path
 from orchestrator.core.disk import remove
 from orchestrator.core.environment import WORKTREE_MARK
 from orchestrator.core.errors import SetupFault, StepFailed
-from orchestrator.git import submodules
+from orchestrator.git import lfs, submodules
 from orchestrator.git.repository import Git, GitError
 from orchestrator.workspace.file_system import exact_settings
 from orchestrator.workspace.history import History
@@ -96,12 +96,12 @@ class Checkout:
         try:
             self._run("read-tree", "--reset", "-u", self.commit)
         except GitError as error:
-            if re.search("smudge filter lfs failed|git-lfs filter-process", error.message):
-                remedy = f"Install git-lfs, and see that `git lfs fetch origin {self.commit}` works in {self.git.root}."
-                raise SetupFault(f"Git LFS cannot fill a worktree: {error.message[-600:]}", remedy) from None
-            if "from promisor remote" in error.message:
+            if self.promisor and "\n?" in self.git.run("rev-list", "--objects", "--missing=print", "-1", self.commit):
                 remedy = f"See that `git fetch --refetch --no-filter {self.promisor}` works in {self.git.root}."
                 raise SetupFault(f"this partial clone cannot fetch what it lacks: {error.message}", remedy) from None
+            if lfs.is_used(self.git, self.commit) and not lfs.can_fill(self.git, self.commit):
+                remedy = f"Install git-lfs, and see that `git lfs fetch origin {self.commit}` works in {self.git.root}."
+                raise SetupFault(f"Git LFS cannot fill a worktree: {error.message[-600:]}", remedy) from None
             raise
 
     def refresh(self) -> None:

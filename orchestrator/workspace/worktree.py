@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from orchestrator.core.build_folders import with_private_builds
-from orchestrator.core.disk import disk_full, is_nearly_full, pausing_when_full, remove, says_full
+from orchestrator.core.disk import disk_full, is_full, pausing_when_full, remove
 from orchestrator.core.environment import command_env
 from orchestrator.core.errors import Paused, StepFailed, UsageError
 from orchestrator.core.redaction import redact
@@ -110,8 +110,7 @@ class Worktree:
                 )
         except (OSError, ValueError) as error:
             return Finished(126, f"cannot start the command: {error}", "", 0.0)
-        # Anything can print those words, so the disk is asked too.
-        if not done.ok and says_full(done.stdout) and is_nearly_full(self.path):
+        if not done.ok and is_full(self.path.parent):
             raise disk_full(self.path)
         if not done.ok and launch.traffic.unreachable:
             raise _outage(command, done.stdout, launch.traffic)

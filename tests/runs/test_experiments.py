@@ -91,3 +91,23 @@ def test_suites_that_fail_each_other_cost_no_fix(three, when):
     three.configure(gates={"port": {"run": gate, "when": when}}, limits={"lanes": 3})
     three.wave()
     assert not three.calls(role="fix")
+
+
+@pytest.mark.long
+def test_a_landing_gate_that_fails_two_leaves_on_their_own_trees_fails_neither(three):
+    linter = three.folder / "linter"
+    three.configure(gates={"late": {"run": f"! ls *.sh || {linter}", "when": "landing"}})
+    assert "met the same failure" in three.wave(code=4).stderr
+    assert "failed" not in three.states().values()
+
+    install(linter)
+    three.wave()
+
+
+@pytest.mark.long
+def test_trees_that_are_red_only_when_merged_are_clashes_however_alike(three):
+    gate = "test $(ls *.sh | wc -l) -lt 2 || { echo too many; false; }"
+    three.configure(gates={"late": {"run": gate, "when": "landing"}})
+    three.wave("--no-merge")
+    three.wave(code=1)
+    assert three.states() == {2: "landed", 3: "failed", 4: "failed"}
