@@ -9,8 +9,8 @@ from orchestrator.core.errors import UsageError
 from orchestrator.core.issues import Issue
 from orchestrator.forge.protocol import Forge
 from orchestrator.git.repository import Git
-from orchestrator.planning.reading import is_tracker
 from orchestrator.planning.references import REFERENCE, resolve
+from orchestrator.planning.trackers import is_called_tracker
 
 LEAF = 1
 
@@ -36,7 +36,7 @@ def bug_report(git: Git, forge: Forge, commit: str) -> Issue:
     issue = _linked_issue(forge, message) or Issue(LEAF, subject, body)
     title = _unlinked(issue.title).removesuffix(f"({_NO_LINK})").strip()
     report = Issue(LEAF, title or _PLAIN_TITLE, _unlinked(issue.body), labels=("bug",))
-    if is_tracker(report):
+    if is_called_tracker(report):
         # A subject such as "tracking: count each visit once" would be refused as an epic.
         return replace(report, title=_PLAIN_TITLE, body=f"{title}\n\n{report.body}".strip())
     return report
@@ -70,7 +70,7 @@ def _linked_issue(forge: Forge, message: str) -> Issue | None:
 
 
 def _is_a_report(issue: Issue) -> bool:
-    return not (issue.is_pull_request or issue.children or is_tracker(issue))
+    return not (issue.is_pull_request or issue.children or is_called_tracker(issue))
 
 
 def _unlinked(text: str) -> str:

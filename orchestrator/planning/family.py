@@ -12,7 +12,7 @@ import networkx as nx
 
 from orchestrator.core.errors import UsageError
 from orchestrator.core.issues import Issue
-from orchestrator.planning.reading import Child, ParsedIssue, is_tracker, read
+from orchestrator.planning.reading import Child, ParsedIssue, read
 from orchestrator.planning.text.passages import Passage
 
 # Twice the largest epic that is measured, and ten times the largest that is run in the benchmarks.
@@ -61,8 +61,7 @@ class Family:
 
     def is_tracker(self, number: int) -> bool:
         """Whether it stands for other issues, so that no author may be paid for it."""
-        issue = self.issues[number]
-        return number in self.former_umbrellas or (not issue.keys and is_tracker(issue))
+        return number in self.former_umbrellas or (self.readings[number].is_tracker and not self.issues[number].keys)
 
     def said_about(self, number: int) -> list[Passage]:
         """Its own passages, then the labelled ones that its umbrellas have for it, such as the cells of its row."""
@@ -92,7 +91,8 @@ def find_family(
     _arrange(family)
     if not family.leaves[number] and number not in former_umbrellas:
         hint = "Give it sub-issues, or list them in its body as `- [ ] #12` under a heading `## Tasks`."
-        raise UsageError(f"epic {number} has no leaves", " ".join([hint, *(f"{w}." for w in family.warnings[:3])]))
+        why = ", and looks like a tracker, so it is not run as one task" if family.readings[number].is_tracker else ""
+        raise UsageError(f"epic {number} has no leaves{why}", " ".join([hint, *(f"{w}." for w in family.warnings[:3])]))
     return family
 
 
@@ -100,7 +100,7 @@ def _is_single(family: Family) -> bool:
     """Whether the epic is a plain issue. Follow-ups that we filed under it do not change that."""
     listed = [child.ref for child in family.readings[family.epic].children]
     follow_ups = {number for number, issue in family.issues.items() if issue.deferred}
-    tracks = family.is_tracker(family.epic) or is_tracker(family.issues[family.epic])
+    tracks = family.is_tracker(family.epic) or family.readings[family.epic].is_tracker
     return not tracks and all(ref in follow_ups for ref in listed)
 
 

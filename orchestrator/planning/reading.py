@@ -1,6 +1,5 @@
 """What one issue says: its native links, with what its text adds to them."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,17 +16,10 @@ from orchestrator.planning.text.passages import Passage, passages
 from orchestrator.planning.text.paths import named_files
 from orchestrator.planning.text.sizes import size_in, size_labelled
 from orchestrator.planning.text.unread import UnreadOrder, unread_order
+from orchestrator.planning.trackers import is_called_tracker
 
 # Four times what GitHub accepts, which leaves a local epic room to list 2,000 issues with their titles.
 MAX_BODY_CHARS = 262_144
-
-_TRACKER = re.compile(
-    r"\W*(?:type\W+|kind\W+)?(?:epic|umbrella|tracking(?:[ -]issue)?|meta)(?:$|\s?[:\])]| [—–-] )"
-    r"|(?:\w-)?tracking[ -]issue\b|.*[(\[](?:epic|umbrella|tracking)[)\]]$"
-    r"|epic \d+\b|(?:epic|umbrella) (?:for|issue)\b"
-    r"|(?:\S+ ){1,3}(?<!\ban )(?:epic|umbrella|tracking issue)$",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -47,11 +39,8 @@ class ParsedIssue:
     """References that are neither a child nor an end of an edge."""
     loose_boxes: list[str]
     unread_order: list[UnreadOrder]
-
-
-def is_tracker(issue: Issue) -> bool:
-    """Whether its title or a label calls it an epic, an umbrella or a tracking issue."""
-    return any(map(_TRACKER.match, (issue.title, *issue.labels)))
+    is_tracker: bool
+    """Whether it is called one, or is little more than references."""
 
 
 def read(issue: Issue, repo: str | None, is_epic: bool) -> ParsedIssue:
@@ -61,10 +50,11 @@ def read(issue: Issue, repo: str | None, is_epic: bool) -> ParsedIssue:
         # In an issue that we filed, every quotation is a model's words, whatever it looks like.
         by_people = not issue.keys
         native: list[Ref] = [*issue.children, *map(str.lower, issue.foreign_children)]
-        is_declared = bool(native) or is_tracker(issue)
+        is_called = is_called_tracker(issue)
+        is_declared = bool(native) or is_called
         tracks = is_epic or is_declared
         found = passages(issue.body, issue.title, alerts=by_people, tracks=tracks)
-        outline = Outline(issue.number, found, repo, tracks=tracks, native=native)
+        outline = Outline(issue.number, found, repo, tracks=tracks, native=native, is_called_tracker=is_called)
         if is_epic and not is_declared and outline.lists_only_in_passing():
             found = passages(issue.body, issue.title, alerts=by_people, tracks=False)
             outline = Outline(issue.number, found, repo, tracks=False, native=native)
@@ -78,7 +68,9 @@ def read(issue: Issue, repo: str | None, is_epic: bool) -> ParsedIssue:
     blockers: list[Ref] = [*issue.blocked_by, *map(str.lower, issue.foreign_blockers)]
     edges = [*(Edge(issue.number, ref, "native link") for ref in blockers), *links.edges]
     unplaced = links.unplaced(quotations=by_people)
-    return ParsedIssue(list(children.values()), edges, links.about, unplaced, outline.loose_boxes(), unread)
+    is_tracker = is_called or outline.is_mostly_references()
+    boxes = outline.loose_boxes()
+    return ParsedIssue(list(children.values()), edges, links.about, unplaced, boxes, unread, is_tracker)
 
 
 def size(issue: Issue, said: Sequence[Passage], settings: LeafSettings) -> Size | None:

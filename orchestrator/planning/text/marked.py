@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from orchestrator.core.errors import UsageError
 from orchestrator.planning.references import REFERENCE, Ref, resolve
+from orchestrator.planning.text.labels import PHASE_WORD
 
 # GitHub gives a parent 100 sub-issues at most.
 MAX_RANGE = 500
@@ -41,6 +42,11 @@ _OWN_CLAUSE = re.compile(
 )
 _LEADING = re.compile(rf"[\W_]{{0,12}}?(?:(?:issues?|tickets?) )?({RUN})", re.IGNORECASE)
 _SET_OFF = re.compile(rf"(?:[(\[:—–→]|-|\btracked (?:in|by|as)) ?(?:issue:? )?({RUN})|({RUN})\W{{0,4}}(?:$|\()", re.I)
+_AFTER_STEP_NAME = re.compile(
+    rf"[\W_]{{0,12}}?(?:(?i:{PHASE_WORD}|task|item) ?)?"
+    rf"(?:[A-Za-z]{{0,4}}-?\d[\w.-]{{0,5}}|[A-Z]|[a-z](?=\)))[.)\]]? ({RUN})"
+)
+_BARE_RUN = re.compile(rf"(?:((?:(?!{REF})[^:]){{1,60}})(?::| [—–-]) ?)?({RUN})\.?")
 _POINTS_AT = re.compile(
     r"\b(?:in|from|by|of|to|on|at|see|like|as|with|for|prs?|cf|re|via|after|before|until|once|and|or|requires?|needs"
     r"|blocks|fix(?:es)?|close[sd]?|revert|review|merge|supersedes|related|context|ref|de|par|por|von)[ :.(]*$",
@@ -103,12 +109,21 @@ def leading(text: str) -> str:
 
 
 def titled(text: str) -> str:
-    """The references that follow a title, as in `Cache prices (#12)`, and not `Undo the change from #12`."""
+    """The references that follow a name, as in `Cache prices (#12)` or `T1 #12`, and not `Undo the change from #12`."""
+    if step := _AFTER_STEP_NAME.match(text):
+        return step[1]
     for found in _SET_OFF.finditer(text):
         before = text[max(0, found.start() - 20) : found.start()]
         if found[0].lower().startswith("tracked") or not _POINTS_AT.search(before):
             return found[1] or found[2]
     return ""
+
+
+def bare_run(text: str) -> str:
+    """The references of a line that has only those and a label, such as `Mail: #4, #7`, and not `Found in: #4`."""
+    found = _BARE_RUN.fullmatch(text)
+    label = (found and found[1]) or ""
+    return found[2] if found and not (_POINTS_AT.search(label) or _ASIDE.search(label)) else ""
 
 
 def listed(text: str, *, labelled: bool) -> str:

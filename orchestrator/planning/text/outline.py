@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from orchestrator.core.errors import UsageError
 from orchestrator.planning.references import Ref
 from orchestrator.planning.text.diagram import read_diagram
-from orchestrator.planning.text.marked import REF, RUN, Marked, leading, listed, titled
+from orchestrator.planning.text.marked import REF, RUN, Marked, bare_run, leading, listed, titled
 from orchestrator.planning.text.mermaid import read_chart
 from orchestrator.planning.text.passages import Passage
 from orchestrator.planning.text.statements import chain, opening, sentences, statements
@@ -15,6 +15,7 @@ from orchestrator.planning.text.statements import chain, opening, sentences, sta
 # Ten edges for each issue of the largest epic. Two ranges in one sentence multiply, so a short text could ask for more.
 MAX_LINKS = 20_000
 
+_SEVERAL = 3
 _CHART_READERS = {"mermaid": read_chart, "diagram": read_diagram}
 _LISTS_WORK = ("", "children", "work")
 _LABELLED = re.compile(rf"[\w ()-]{{1,40}}: ?{RUN}\.?")
@@ -22,6 +23,7 @@ _LABELLED = re.compile(rf"[\w ()-]{{1,40}}: ?{RUN}\.?")
 _RUNS_ON = re.compile(rf"{REF} (?:is|was|ha[sd]|may|might|seems|looks|reports|shows|did|does|\w+ed)\b")
 # A task list often follows the opening paragraphs with no heading of its own.
 _PREFACE = re.compile(r"\W*(?:background|context|motivation)\W*$", re.IGNORECASE)
+_NAMES_ITS_TRACKER = re.compile(r"\W*tracking[ -]issue\b", re.IGNORECASE)
 _DISOWNED = re.compile(
     r"[(—–:,-] ?(?:not (?:part of|in) this epic|no longer (?:in|part of)|out of scope|tracked (?:elsewhere|separately)"
     r"|(?:dropped|cancell?ed|won't do)(?: ?$|[),]))",
@@ -31,11 +33,18 @@ _DISOWNED = re.compile(
 
 class Outline:
     def __init__(
-        self, number: int, passages: Sequence[Passage], repo: str | None, *, tracks: bool, native: Sequence[Ref]
+        self,
+        number: int,
+        passages: Sequence[Passage],
+        repo: str | None,
+        *,
+        tracks: bool,
+        native: Sequence[Ref],
+        is_called_tracker: bool = False,
     ) -> None:
         """`tracks`: the issue is known to be an epic or an umbrella. `native` are its native children."""
         self.number = number
-        self._tracks = tracks
+        self._tracks, self._is_called_tracker = tracks, is_called_tracker
         self.marked = {
             passage: Marked(passage.text, repo, bare_numbers=passage.topic in ("needs", "blocks", "children"))
             for passage in passages
@@ -94,6 +103,16 @@ class Outline:
         is_one_sentence = len(self.listing) == 1 and any(_RUNS_ON.match(self.marked[p].text) for p in self.listing)
         return is_one_sentence or 2 * len(self._listed) < bullets
 
+    def is_mostly_references(self) -> bool:
+        """Whether half of its lines or more only name issues, and name several."""
+        runs = self._bare_runs()
+        lines = sum(passage.kind != "heading" and passage.topic in _LISTS_WORK for passage in self.marked)
+        return len({ref for refs in runs.values() for ref in refs}) >= _SEVERAL and 2 * len(runs) >= lines
+
+    def _bare_runs(self) -> dict[Passage, list[Ref]]:
+        own = {p: marked for p, marked in self.marked.items() if p.topic in _LISTS_WORK and not p.is_cited}
+        return {passage: marked.refs(run) for passage, marked in own.items() if (run := bare_run(marked.text))}
+
     def loose_boxes(self) -> list[str]:
         """The tasks that have an unticked checkbox and no issue."""
         boxes = (p for p, marks in self._stands_for.items() if p.kind == "checkbox" and not marks and not p.ticked)
@@ -104,6 +123,8 @@ class Outline:
         """The issues that a passage lists, if it is one that lists children."""
         marked = self.marked[passage]
         if passage.is_cited or _DISOWNED.search(marked.text) or self._is_remark(passage):
+            return []
+        if passage.kind == "value" and _NAMES_ITS_TRACKER.match(passage.label):
             return []
         first = sentences(marked.text)[0][0]
         if passage.is_entry and not (passage.topic == "order" and chain(first)):
@@ -149,6 +170,8 @@ class Outline:
                 refuse_past_limit(len(sure) + len(possible))
         if self._tracks and not possible:
             possible = self._labelled_ranges()
+            if self._is_called_tracker:
+                possible |= self._bare_runs()
         for passage, chart in self.charts.items():
             if passage.topic == "children":
                 sure[passage] = chart.issues
