@@ -4,9 +4,10 @@ So a finding stays with its issue when the state folder is lost, or another mach
 Blocking.
 """
 
+from collections.abc import Iterable
+
 from orchestrator.core.issues import Issue
 from orchestrator.core.stored.findings import Finding
-from orchestrator.forge.protocol import BranchNotes
 from orchestrator.git.repository import Git
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.runs.context import RunContext
@@ -34,18 +35,11 @@ def with_findings(run: RunContext, record: LeafRecord, base: str, commit: str) -
     return note
 
 
-def publish_findings(run: RunContext, record: LeafRecord, base: str) -> None:
-    if record.review.owed and record.url and isinstance(run.target, BranchNotes):
-        run.target.annotate(
-            record.branch, _note(run, record, base), [trailers.finding_line(debt) for debt in record.review.owed]
-        )
-
-
-def findings_of(git: Git, tip: str | None, head: str, epic: int, issue: Issue) -> list[Finding]:
-    """Those on the issue's branch, and in the commits that we keep for it, which outlast a rewritten branch."""
+def findings_of(git: Git, tips: Iterable[str | None], head: str, epic: int, issue: Issue) -> list[Finding]:
+    """Those in the issue's work, and in the commits that we keep for it, which outlast a rewritten branch."""
     kept = [f"--glob={keep_prefix(issue.number)}*", f"^{head}"]
     listed = git.run("log", "-z", "--no-show-signature", "--format=%B", *kept, "--").split("\0")
-    texts = [_messages(git, tip, head)] if tip else []
+    texts = [_messages(git, tip, head) for tip in tips if tip]
     texts += [text for text in listed if _is_step_of(text, epic, issue)]
     return trailers.findings_in("\n".join(texts))
 

@@ -1,6 +1,7 @@
 """A leaf's branch, which people may add to, rewrite or delete. We never move it over what they did. Blocking."""
 
 from orchestrator.changes.branch_notes import NOTE_SUBJECT, base_of
+from orchestrator.changes.squashing import steps_behind
 from orchestrator.core.errors import UsageError
 from orchestrator.forge.protocol import Target
 from orchestrator.git.grafting import SCRATCH_SUBJECT
@@ -18,6 +19,14 @@ def head(git: Git, record: LeafRecord) -> str | None:
 def is_deleted(target: Target, record: LeafRecord, now: str | None) -> bool:
     """Whether a person has deleted it. One who only tidies their own clone leaves it on the forge."""
     return record.tip is not None and now is None and target.published(record.branch) is None
+
+
+def has_left_the_forge(run: RunContext, base: str, branch: str) -> bool:
+    """A person may have removed `base` from the target because it leaks something. A push would put it back."""
+    if run.git.is_ancestor(base, run.target.head()):
+        return False
+    published = run.target.published(branch)
+    return not (published and run.git.is_ancestor(base, published))
 
 
 def amendment(git: Git, record: LeafRecord, now: str | None, onto: str) -> Repair | None:
@@ -67,7 +76,9 @@ def put(git: Git, record: LeafRecord, commit: str) -> str | None:
 def tidy(git: Git, record: LeafRecord, landed: str) -> None:
     """Delete the branch and the kept commits that served `landed`. Abandoned attempts stay for `clean`."""
     branch, kept = f"refs/heads/{record.branch}", keep_prefix(record.id)
-    spent = git.run("for-each-ref", "--format=%(refname)", f"--merged={landed}", branch, kept).split()
+    squashed = steps_behind(git, landed, record.change.base) if record.change else []
+    merged = [f"--merged={commit}" for commit in (landed, *squashed)]
+    spent = git.run("for-each-ref", "--format=%(refname)", *merged, branch, kept).split()
     if record.review.findings or record.review.proof:
         listed = git.run("for-each-ref", "--format=%(refname) %(subject)", kept).splitlines()
         spent += [line.partition(" ")[0] for line in listed if NOTE_SUBJECT in line or SCRATCH_SUBJECT in line]

@@ -1,13 +1,24 @@
 """A leaf's change as the forge is offered it."""
 
+from collections.abc import Iterable
+from dataclasses import replace
+
+from orchestrator.changes.branches import has_left_the_forge
+from orchestrator.changes.ci_files import changed_ci_files
+from orchestrator.changes.squashing import is_pushed
+from orchestrator.changes.stopping import Held
 from orchestrator.forge.protocol import Proposal
+from orchestrator.forge.shelf import Shelf
+from orchestrator.git import leaks
+from orchestrator.leaf.clearance import holds_on
+from orchestrator.leaf.holds import Hold, HoldKind
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.review.inspection import protected
 from orchestrator.runs.context import RunContext
 from orchestrator.views import posts
 
 
-def proposal(run: RunContext, record: LeafRecord, *, draft: bool = False, reviewed: bool = True) -> Proposal:
+def proposal(run: RunContext, record: LeafRecord, *, draft: bool = False) -> Proposal:
     assert record.change
     revert = record.change.revert
     title = f"Revert: {record.title}" if revert else record.title or f"Resolve #{record.id}"
@@ -19,25 +30,53 @@ def proposal(run: RunContext, record: LeafRecord, *, draft: bool = False, review
         body=posts.pull_request(record),
         message=run.commit_style.message(record, title, posts.commit_body(record), revert=revert),
         draft=draft,
-        reviewed=reviewed,
         supersedes=record.on_target.commit or "",
     )
 
 
-def propose(run: RunContext, record: LeafRecord, *, draft: bool = False, reviewed: bool = True) -> str | None:
-    """Publish the change and return its address, or None if its history must not be published. Blocking."""
+def propose(run: RunContext, record: LeafRecord, *, draft: bool = False) -> str | None:
+    """The one door to a leaf's branch on the forge, for a change that is through review. Blocking.
+
+    Returns its address, or None if its base has left the target. Raises `Held` if CI must not run it yet.
+    """
     assert record.change
-    if _has_left_the_forge(run, record.change.base, record.branch):
+    if is_pushed(run) and (holds := unapproved(run, record)) and keeps_from_ci(run, record, holds):
+        raise Held(holds)
+    if has_left_the_forge(run, record.change.base, record.branch):
         return None
-    return run.target.propose(proposal(run, record, draft=draft, reviewed=reviewed))
+    if is_pushed(run) and not isinstance(run.target, Shelf):
+        # A forge of the user's own pushes by itself.
+        there = filter(None, [record.change.base, run.target.published(record.branch)])
+        leaks.require_clean(run.git, record.change.commit, list(there))
+    return run.target.propose(proposal(run, record, draft=draft))
 
 
-def _has_left_the_forge(run: RunContext, base: str, branch: str) -> bool:
-    """A person may have removed `base` from the target because it leaks something. A push would put it back."""
-    if run.git.is_ancestor(base, run.target.head()):
-        return False
-    published = run.target.published(branch)
-    return not (published and run.git.is_ancestor(base, published))
+def back_to_draft(run: RunContext, record: LeafRecord) -> str:
+    """Keep people from merging what an earlier attempt offered. Nothing is pushed. Returns its address. Blocking."""
+    published = run.target.published(record.branch)
+    if not published:
+        return record.url
+    return run.target.propose(replace(proposal(run, record, draft=True), commit=published, reviewed=False))
+
+
+def unapproved(run: RunContext, record: LeafRecord) -> tuple[Hold, ...]:
+    """Why the change needs a person's approval. A revert was asked for. Blocking."""
+    if record.reverting:
+        return ()
+    return holds_on(record, protected_content(run, record), let_through=run.settings.unresolved_blocking == "land")
+
+
+def keeps_from_ci(run: RunContext, record: LeafRecord, holds: Iterable[Hold]) -> bool:
+    """Whether review has not passed the change, or it alters what CI runs. Blocking."""
+    in_ci = _ci_files(run, record)
+    return any(hold.kind == HoldKind.BLOCKING or hold.subject.rpartition(":")[0] in in_ci for hold in holds)
+
+
+def _ci_files(run: RunContext, record: LeafRecord) -> tuple[str, ...]:
+    assert record.change
+    if not (run.settings.protect_ci and is_pushed(run)):
+        return ()
+    return changed_ci_files(run.git, record.change.base, record.change.commit)
 
 
 def protected_content(run: RunContext, record: LeafRecord) -> dict[str, str]:
@@ -46,5 +85,5 @@ def protected_content(run: RunContext, record: LeafRecord) -> dict[str, str]:
     commit = record.change.commit
     return {
         path: run.git.run("ls-tree", commit, "--", f":(literal){path}").split("\t")[0][-12:]
-        for path in protected(run.project, record.touched)
+        for path in dict.fromkeys([*protected(run.project, record.touched), *_ci_files(run, record)])
     }

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from orchestrator.changes import branch_notes, branches
+from orchestrator.changes.shelving import shelve
 from orchestrator.core.errors import OrchestratorError, StepFailed
 from orchestrator.core.issues import IssueState
 from orchestrator.core.redaction import printable, redact
@@ -77,9 +78,13 @@ async def _event(
         return events.TakenByOther(why.taken) if why.issue == "open" else events.IssueClosed(why.issue)
     if isinstance(why, MustWait):
         return events.BlockerLost(str(why))
-    traces = events.Traces(_last_transcript(run, record.id), await _keep(run, record, commit, base))
+    record, fetch = await _keep(run, record, commit, base)
+    traces = events.Traces(_last_transcript(run, record.id), await _worktree(run, record))
     if isinstance(why, Held):
-        return events.PutOnHold(why.holds, _reason(why), why.redo, traces)
+        reason = _reason(why)
+        if fetch:
+            reason += f"\nTo read its work in any clone: {fetch} && git show FETCH_HEAD"
+        return events.PutOnHold(why.holds, reason, why.redo, traces)
     if isinstance(why, Stuck):
         return events.Failed(_reason(why), why.redo, why.advice, traces)
     return events.Failed(_reason(why), traces=traces)
@@ -106,17 +111,23 @@ def _last_transcript(run: RunContext, leaf: int) -> str:
     return str(next((path for path in paths if path.exists()), ""))
 
 
-async def _keep(run: RunContext, record: LeafRecord, commit: str | None, base: str) -> str:
-    """Put the work and its findings on the branch. Returns the worktree in which a person finds it."""
+async def _keep(run: RunContext, record: LeafRecord, commit: str | None, base: str) -> tuple[LeafRecord, str]:
+    """Put the work and its findings on the branch here, and on the forge's shelf. Says how to fetch it from there."""
+    fetch = ""
     if record.change:
         commit, base = commit or record.tip, record.change.base
     if commit and base:
         noted = await asyncio.to_thread(branch_notes.with_findings, run, record, base, commit)
         tip = await asyncio.to_thread(branches.put, run.git, record, noted)
         record = run.store.apply_own(record.id, events.BranchMoved(tip))
-        with suppress(OrchestratorError):
-            await asyncio.to_thread(branch_notes.publish_findings, run, record, base)
-    # The branch holds the work. The worktree is a convenience, which git refuses if the branch is checked out.
+        if noted != record.queue.proposed:
+            with suppress(OrchestratorError):
+                fetch = await shelve(run, record, base, noted)
+    return record, fetch
+
+
+async def _worktree(run: RunContext, record: LeafRecord) -> str:
+    """The branch holds the work. The worktree is a convenience, which git refuses if the branch is checked out."""
     with suppress(OrchestratorError, OSError):
         if record.tip:
             return str(await run.worktrees.keep(f"leaf-{record.id}", record.branch))

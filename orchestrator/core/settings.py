@@ -211,6 +211,7 @@ class Settings(Section, frozen=True):
     sandbox: Literal["auto", "required", "off"] = "auto"
     unresolved_blocking: Literal["hold", "land"] = "hold"
     protected_paths: tuple[str, ...] | None = None
+    protect_ci: bool = True
     lazy_skeptics: bool = False
     forge: ForgeSettings = field(default_factory=ForgeSettings)
     workspace: WorkspaceSettings = field(default_factory=WorkspaceSettings)

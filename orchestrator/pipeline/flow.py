@@ -6,9 +6,11 @@ from msgspec.structs import replace
 
 from orchestrator.changes import branches
 from orchestrator.changes.issues import require_wanted, text_digest
-from orchestrator.changes.proposals import propose
+from orchestrator.changes.proposals import back_to_draft
+from orchestrator.changes.shelving import shelve
 from orchestrator.changes.stopping import Held
 from orchestrator.core.issues import Issue
+from orchestrator.engine.journal import Step
 from orchestrator.leaf import events, holds
 from orchestrator.leaf.record import Change
 from orchestrator.leaf.stages import Stage
@@ -52,7 +54,7 @@ async def _develop(work: Work) -> tuple[Change, LeafDraft]:
     draft = LeafDraft(commit, bool(trace.get("changes_behaviour")))
     draft = await until_green(work, FIRST_GATES, start.commit, draft)
     change = Change(start.base, draft.commit, text_digest(Issue(work.leaf, start.title, start.body)), trace)
-    await _open_pull_request(work, change)
+    await _keep_on_forge(work, change)
     draft = await review_and_fix(work, draft)
     return replace(change, commit=draft.commit, checked=draft.commit), draft
 
@@ -83,10 +85,12 @@ async def _refuse_deleted_branch(work: Work) -> None:
             raise Held([holds.deleted(record.branch)])
 
 
-async def _open_pull_request(work: Work, change: Change) -> None:
+async def _keep_on_forge(work: Work, change: Change) -> None:
+    """Before review nothing goes on a branch there."""
     run, record = work.run, replace(work.record, change=change)
 
-    def publish() -> str:
-        return propose(run, record, draft=True, reviewed=False) or record.url
+    async def keep(_: Step) -> str:
+        await shelve(run, record, change.base, change.commit)
+        return await asyncio.to_thread(back_to_draft, run, record)
 
-    work.apply(events.Drafted(await run.steps.once(work.place("propose"), change.commit, str, publish)))
+    work.apply(events.Drafted(await run.journal.step(work.place("propose"), change.commit, str, keep)))

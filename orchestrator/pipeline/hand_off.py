@@ -6,10 +6,10 @@ import time
 from msgspec.structs import replace
 
 from orchestrator.changes.lookup import lines_changed
-from orchestrator.changes.proposals import propose, protected_content
+from orchestrator.changes.proposals import back_to_draft, keeps_from_ci, propose, unapproved
+from orchestrator.changes.squashing import squashed
 from orchestrator.changes.stopping import Held
 from orchestrator.leaf import events
-from orchestrator.leaf.clearance import holds_on
 from orchestrator.leaf.holds import HoldKind
 from orchestrator.leaf.record import Change
 from orchestrator.leaf.stages import fix_name
@@ -20,7 +20,8 @@ from orchestrator.review.inspection import cautions
 
 async def hand_off(work: Work, change: Change, draft: LeafDraft, *, merging: bool) -> None:
     run = work.run
-    commit = await work.with_findings(change.commit)
+    commit = await asyncio.to_thread(squashed, run, work.record, change.base, change.commit)
+    commit = await work.with_findings(commit)
     await work.advance(commit)
     await work.put_branch_at(commit)
     noticed = await asyncio.to_thread(cautions, run.project, run.git, change.base, commit)
@@ -28,9 +29,13 @@ async def hand_off(work: Work, change: Change, draft: LeafDraft, *, merging: boo
     change = replace(change, commit=commit, lines=lines, cautions=tuple(noticed))
     work.apply(events.Reviewed(change, tuple(draft.findings), time.time()))
 
-    protected = await asyncio.to_thread(protected_content, run, work.record)
-    holds = holds_on(work.record, protected, let_through=run.settings.unresolved_blocking == "land")
-    url = await asyncio.to_thread(propose, run, work.record, draft=bool(holds))
+    holds = await asyncio.to_thread(unapproved, run, work.record)
+    url: str | None
+    is_withheld = await asyncio.to_thread(keeps_from_ci, run, work.record, holds)
+    if is_withheld:
+        url = await asyncio.to_thread(back_to_draft, run, work.record)
+    else:
+        url = await asyncio.to_thread(propose, run, work.record, draft=bool(holds))
     if holds:
         work.apply(events.Drafted(url or work.record.url))
         needs_fix = any(hold.kind == HoldKind.BLOCKING for hold in holds)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from orchestrator.changes import branch_notes
+from orchestrator.changes.shelving import shelve
 from orchestrator.core.stored.findings import Finding
 from orchestrator.leaf import events
 from orchestrator.leaf.findings import taken_up
@@ -60,7 +60,7 @@ async def examine(work: Work, draft: LeafDraft, scope: Scope, context: dict[str,
     result = await review(work.inquiry(context, draft.proof), scope, draft.findings, _Recorder(work))
     if result.confirmed and not work.repairing:
         await work.keep_on_branch(scope.new)
-        await asyncio.to_thread(branch_notes.publish_findings, work.run, work.record, work.base)
+        await shelve(work.run, work.record, work.base, work.record.tip or scope.new)
     return result
 
 

@@ -4,7 +4,7 @@ import asyncio
 
 from msgspec.structs import asdict, replace
 
-from orchestrator.changes import branch_notes, branches
+from orchestrator.changes import branch_notes, branches, shelving
 from orchestrator.changes.answers import is_unfinished
 from orchestrator.changes.issues import missing_blockers, owed_elsewhere
 from orchestrator.changes.stopping import LacksBlockers
@@ -32,8 +32,11 @@ async def pin(work: Work, brief: Brief) -> Start:
             raise LacksBlockers(lacking)
         await require_green_start(run, work.leaf, head)
         await require_tidy_base(work, head)
-        tip = await asyncio.to_thread(_earlier_work, work, brief.issue, head)
-        noted = await asyncio.to_thread(branch_notes.findings_of, run.git, tip, head, run.number, brief.issue)
+        on_shelf = await asyncio.to_thread(shelving.shelved, run, work.record)
+        tip = await asyncio.to_thread(_earlier_work, work, brief.issue, head, on_shelf)
+        noted = await asyncio.to_thread(
+            branch_notes.findings_of, run.git, [tip, on_shelf], head, run.number, brief.issue
+        )
         owed = [*owed_elsewhere(run, brief.issue), *(replace(finding, due_round=1) for finding in noted)]
         work.apply(events.FindingsOwed(tuple(owed)))
         start = Start(head, head, brief.issue.title, brief.issue.body, work.record.size, brief.comments)
@@ -46,9 +49,9 @@ async def pin(work: Work, brief: Brief) -> Start:
     return await run.journal.step(Place(run.name, work.leaf, Stage.IMPLEMENT, "start"), None, Start, action)
 
 
-def _earlier_work(work: Work, issue: Issue, head: str) -> str | None:
+def _earlier_work(work: Work, issue: Issue, head: str, on_shelf: str | None) -> str | None:
     run = work.run
-    tip = branches.head(run.git, work.record) or run.target.published(work.record.branch)
+    tip = branches.head(run.git, work.record) or shelving.newest_on_forge(run, work.record, on_shelf)
     if tip and not branch_notes.is_for(run.git, tip, head, run.number, issue):
         # With a ref of its own it is not lost, and the branch is free to move.
         run.steps.keep(work.leaf, tip)

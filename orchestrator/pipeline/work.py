@@ -24,6 +24,11 @@ from orchestrator.steps.prompts import issue_values
 from orchestrator.steps.steps import Joined
 from orchestrator.views.evidence import proof_lines
 
+_NO_SECRETS = (
+    "A secret must not be committed, in any encoding. Read it from the environment when the code runs, "
+    "put a made-up value in its place, or remove the file."
+)
+
 
 class Work:
     start: Start
@@ -94,19 +99,40 @@ class Work:
         **values: Any,
     ) -> Answer:
         """Ask an author. `context` is for agent programs, `inputs` identify the step, `values` are for the prompt."""
-        question = self.inquiry(context, proof).question(role, commit, {}, inputs, values)
+        answer = await self._edit(name, role, commit, self.inquiry(context, proof), inputs, values)
+        answer = await self._without_secrets(name, answer, context)
+        if role in ("fix", "resolve") and answer.commit == commit:
+            self.apply(events.Declined(f"`{role}` changed nothing, and says: {answer.output['summary']}"))
+        return answer
+
+    async def _edit(
+        self, name: str, role: Role, commit: str, inquiry: Inquiry, inputs: object, values: dict[str, Any]
+    ) -> Answer:
+        question = inquiry.question(role, commit, {}, inputs, values)
         question = replace(question, message=self.message(name), footprint=self._footprint())
         if not self.run.steps.is_answered(self.place(name), commit, question.inputs):
             await require_wanted(self.run, self.leaf)
         answer = await self.run.steps.ask(self.place(name), question)
         if answer.left_out:
-            self.tell("warning", f"not committed (ignored, made by set-up, or in a submodule): {answer.left_out}")
+            self.tell("warning", f"not committed (ignored, litter, set-up's, or in a submodule): {answer.left_out}")
         if answer.refusal:
             self.reach(self.base, answer.commit)
             raise Stuck(answer.refusal, redo=name)
-        if role in ("fix", "resolve") and answer.commit == commit:
-            self.apply(events.Declined(f"`{role}` changed nothing, and says: {answer.output['summary']}"))
         return answer
+
+    async def _without_secrets(self, name: str, answer: Answer, context: Mapping[str, Any]) -> Answer:
+        """A secret is taken out before the commit is made. An agent then mends the place where it was."""
+        last, fixes = answer, 0
+        while last.secrets:
+            self.tell("warning", f"a secret was not committed: {last.secrets}")
+            if fixes == self.run.workflow.gate_fixes:
+                self.reach(self.base, last.commit)
+                raise Stuck(f"after {fixes} fixes, its agents still write a secret: {last.secrets}", redo=name)
+            fixes += 1
+            failure = f"{last.secrets}\n{_NO_SECRETS}"
+            values = {"failure": failure, "findings": [], "request": "", "merged": False, "tried": []}
+            last = await self._edit(f"{name}/secrets-{fixes}", "fix", last.commit, self.inquiry(context), None, values)
+        return Answer(answer.output, last.commit)
 
     def _footprint(self) -> tuple[str, ...]:
         planned = self.run.survey.epic.leaves.get(self.leaf)
