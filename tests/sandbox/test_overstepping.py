@@ -87,6 +87,7 @@ def test_weakened_checks_are_pointed_out_to_reviewers_and_in_the_pull_request(gi
     commit(github.repo, {"tests/test_a.py": "def test_a(): ...\n"})
     github.git("push", github.hub.bare.path, "main")
     github.leaf(2, "a.txt")
+    github.configure(protect_ci=False)
     github.script(role="implement", write={"tests/test_a.py": None, ".github/workflows/ci.yml": "on: ["})
     github.script(role="fix", write={".github/workflows/ci.yml": "on: push\njobs: {}\n"})
     github.wave()

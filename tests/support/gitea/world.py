@@ -79,6 +79,8 @@ class GiteaWorld(World):
         return last[0][0] if last else 0
 
     def epic_1662(self):
+        # Five of its leaves edit workflows.
+        self.configure(protect_ci=False)
         self.epic = 1662
         self.issue(1662, "Pay down the debt")
         for number in EPIC_1662["umbrellas"]:

@@ -41,6 +41,8 @@ class GitHubWorld(World):
             self.hub.close(number, "completed" if state == "closed" else state)
 
     def epic_1662(self):
+        # Five of its leaves edit workflows.
+        self.configure(protect_ci=False)
         del self.hub.posts[1]
         self.epic = 1662
         self.issue(1662, "Pay down the debt")
