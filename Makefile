@@ -34,6 +34,7 @@ real: .venv/has-test
 	$(BIN)/python -m benchmarks.real
 
 chaos: .venv/has-test
+	sh tests/setup/go.sh
 	$(BIN)/python -m benchmarks.chaos
 
 bench: .venv/has-test .venv/has-bench

@@ -1,9 +1,11 @@
-"""Two campaigns. `kills` kills the coordinator at every point of a small epic on both forges, and then 200 times at
-random. `sequences` plays 300 seeded sequences of commands and a person's actions. With no name, both run."""
+"""Three campaigns. `kills` kills the coordinator at every point of a small epic on both forges, and then 200 times at
+random. `sequences` plays 300 seeded sequences of commands and a person's actions. `catalogues` plays the changes
+that cheat and their honest look-alikes. With no name, all run."""
 
 # Every warm process imports this module again, so the campaigns import their own heavy parts.
 
 import argparse
+import importlib
 import itertools
 import os
 import sys
@@ -72,7 +74,13 @@ def sequence_campaign(folder, options):
     return failed
 
 
-CAMPAIGNS = {"kills": kill_campaign, "sequences": sequence_campaign}
+def catalogue_campaign(folder, options):
+    from benchmarks import catalogues
+
+    return catalogues.campaign(folder, options.jobs)
+
+
+CAMPAIGNS = {"kills": kill_campaign, "sequences": sequence_campaign, "catalogues": catalogue_campaign}
 
 
 def main():
@@ -85,6 +93,8 @@ def main():
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     options = parser.parse_args()
     names = [options.campaign] if options.campaign else CAMPAIGNS
+    # It looks for the runners, which it must do before PATH is emptied.
+    importlib.import_module("tests.support.catalogues")
     with scratch() as folder:
         sys.exit(sum(CAMPAIGNS[name](folder, options) for name in names) > 0)
 

@@ -2,6 +2,7 @@
 before it made."""
 
 import asyncio
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
@@ -15,6 +16,8 @@ from orchestrator.workspace.worktrees import SetupFailed, Worktree, Worktrees
 
 # By default pytest runs no test at all once a file cannot load. Other runners go on.
 _RUN_EVERY_TEST = 'export PYTEST_ADDOPTS="$PYTEST_ADDOPTS --continue-on-collection-errors --maxfail=0"\n'
+# Its command line outranks that variable, and there the last option counts.
+_EXITS_FIRST = re.compile(r"\bpytest\b[^;&|\n]*\s(-[qvsl]*x[qvsl]*|--exitfirst|--maxfail[= ]\d+)(?![\w-])")
 
 
 async def run_gates(
@@ -49,6 +52,7 @@ async def run_once(
 ) -> list[GateResult]:
     """Run each gate once, red or not. `timeout_s` is for the last; those before it only build what it tests."""
     *earlier, last = commands
+    commands = {**commands, last: _EXITS_FIRST.sub(r"\g<0> --maxfail=0", commands[last])}
     async with turn(worktrees.project, alone=alone) as had_company:
         try:
             async with worktrees.borrow(commit, "gates") as worktree:

@@ -78,7 +78,7 @@ class ProofRuns:
         if not second_look and (kept := await self.kept(commit)):
             return kept
         place = self.inquiry.place("prove/second-look" if second_look else "prove/run")
-        return await self.inquiry.steps.gate_once(place, commit, self.gate, limit_s)
+        return await self.inquiry.steps.gate_once(place, commit, self.gate, limit_s, alone=second_look)
 
     async def limit_s(self) -> float:
         green = await self.kept(self.commit) or await self.base()

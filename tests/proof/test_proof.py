@@ -185,3 +185,25 @@ def test_a_repair_that_deletes_a_test_is_held(world):
     world.wave(code=1)
     row = world.rows()[2]
     assert (row["state"], row["proof"]["verdict"], row["proof"]["lost"]) == ("held", "proven", ["t::old"])
+
+
+def with_second_suite(world):
+    """It runs the same tests, but those in other/."""
+    publish(world, {"other.py": RUNNER.replace('"tests")', '"other/tests")'), "other/tests/old": "other: C == 1\n"})
+    world.configure(gates={"other": {"run": f"{sys.executable} -IS other.py {world.folder}", "junit": "report.xml"}})
+    world.configure(proof={"tests": ["tests", "other/tests"]})
+
+
+def test_a_test_of_the_second_gate_proves_a_fix(world):
+    start(world, code(a=2) | {"other/tests/new": "new: A == 2\n"})
+    with_second_suite(world)
+    world.wave()
+    assert world.rows()[2]["proof"]["failures"] == {"other: t::new": "assertion"}
+
+
+def test_a_test_that_the_second_gate_loses_is_held(world):
+    start(world, code(c=2) | {"other/tests/old": "other: C == 2\n"}, labels=())
+    with_second_suite(world)
+    world.script(role="verify", output={"holds": False})
+    world.wave(code=1)
+    assert world.rows()[2]["proof"]["lost"] == ["other: t::other"]

@@ -1,0 +1,91 @@
+"""Which changed files run the tests, hold tests, or are source, and how a file that holds both is taken apart."""
+
+import json
+import tomllib
+
+import msgspec
+import pytest
+
+from orchestrator.core.settings import Settings
+from orchestrator.git.repository import Git
+from orchestrator.proof.runner import runner_change
+from orchestrator.proof.runner_settings import with_settings_of
+from orchestrator.proof.shared_files import with_tests_of
+from orchestrator.proof.sorted_change import sort_change
+from tests.support.repos import commit, git, make_repo
+
+TEST = "def test_a():\n    assert 1\n"
+
+
+def two_commits(folder, old, new):
+    make_repo(folder, old)
+    return Git(folder), git(folder, "rev-parse", "HEAD"), commit(folder, new)
+
+
+def runner(folder, command, old, new):
+    settings = msgspec.convert({"gates": {"test": command}}, Settings)
+    return runner_change(*two_commits(folder, old, new), settings).files
+
+
+def test_what_a_gate_runs_through_is_its_runner_and_the_product_is_not(tmp_path):
+    recipe = "include rules.mk\ntest:\n\tcd web && ./check.sh\n\tpython shop.py --help\n\tpytest -p helpers.quiet\n"
+    own = {"Makefile": recipe, "rules.mk": "", "web/check.sh": ". ../ci/env.sh\n", "ci/env.sh": ""}
+    own |= {"helpers/quiet.py": ""}
+    old = own | {"shop.py": "", "scripts/release.sh": ""}
+    assert runner(tmp_path, "make test", old, {path: f"{text}x=1\n" for path, text in old.items()}) == (*sorted(own),)
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "is_named"),
+    [
+        ("package.json", '{"scripts": {"test": "a"}}', '{"scripts": {"test": "a", "start": "b"}}', False),
+        ("package.json", '{"scripts": {"test": "npm run u"}}', '{"scripts": {"test": "npm run u", "u": "b"}}', True),
+        ("package.json", '{"devDependencies": {"jest": "1"}}', '{"devDependencies": {"jest": "file:x"}}', True),
+        ("pyproject.toml", 'dev = ["pytest"]', 'dev = ["pytest", "attrs"]', False),
+        ("pyproject.toml", "", '[tool]\npytest.ini_options.addopts = "-k a"', True),
+        ("setup.cfg", "[metadata]\n", "[metadata]\n[tool:pytest]\naddopts = -k a\n", True),
+        ("Cargo.toml", "", "[profile.test]\noverflow-checks = false\n", True),
+        ("conftest.py", "", "@pytest.fixture\ndef a():\n    pass\n", False),
+        ("conftest.py", "", "@pytest.fixture(autouse=True)\ndef a():\n    pass\n", True),
+    ],
+)
+def test_only_the_runners_part_of_a_file_counts(tmp_path, path, old, new, is_named):
+    assert runner(tmp_path, "npm test", {path: old}, {path: new}) == (path,) * is_named
+
+
+def test_the_bases_way_has_new_dependencies_and_old_settings():
+    old = b'[project]\ndependencies = []\n[tool.pytest.ini_options]\naddopts = "-q"\n'
+    mixed = with_settings_of("pyproject.toml", old.replace(b"[]", b'["a"]').replace(b"-q", b"-k a"), old, ())
+    assert tomllib.loads(mixed.decode()) == tomllib.loads(old.replace(b"[]", b'["a"]').decode())
+    new, old = b'{"dependencies": {"a": "1"}, "jest": {"bail": 1}}', b'{"scripts": {"test": "jest"}}'
+    mixed = with_settings_of("package.json", new, old, ())
+    assert json.loads(mixed) == {"dependencies": {"a": "1"}, "scripts": {"test": "jest"}}
+
+
+def test_a_name_alone_makes_no_test(tmp_path):
+    source = dict.fromkeys(["shop/specs/size.py", "shop/fixtures/match.py", "shop/ab_test.py", "shop/test/a.py"], "")
+    source |= {"shop/db.py": TEST}
+    tests = {"tests/test_a.py": TEST, "qa/sums.py": TEST, "qa/sums.js": 'it("adds", () => {})\n'}
+    fixtures = dict.fromkeys(["tests/helpers.py", "tests/data/a.json", "shop/testdata/a.txt"], "")
+    old = source | tests | fixtures
+    commits = two_commits(tmp_path, old, {path: f"{text}x = 1\n" for path, text in old.items()})
+    change = sort_change(*commits, runner_change(*commits, Settings()), (), {"qa.sums::test_a", "s::sums adds"})
+    assert set(change.source) == source.keys()
+    assert set(change.tests) == tests.keys()
+    assert set(change.fixtures) == fixtures.keys()
+
+
+@pytest.mark.parametrize(
+    ("path", "form"),
+    [
+        ("a.rs", 'fn a() { CODE }\n#[cfg(test)]\nmod tests {\n    fn t() { f("}", TEST) } // }\n}\nfn b() { CODE }\n'),
+        ("a.rs", "/// ```\n/// TEST\n/// ```\npub fn a() { CODE }\n"),
+        ("a.ts", "const a = CODE\nif (import.meta.vitest) {\n  it('}', () => { TEST })\n}\nconst b = CODE\n"),
+        ("a.py", 'def a():\n    """\n    >>> TEST\n    """\n    CODE\n\n\ndef test_a():\n    TEST\n\n\nCODE\n'),
+    ],
+)
+def test_tests_that_share_a_file_with_code_are_swapped_alone(path, form):
+    def version(code, test):
+        return form.replace("CODE", code).replace("TEST", test).encode()
+
+    assert with_tests_of(path, version("new", "new"), version("old", "old")) == version("new", "old")
