@@ -19,9 +19,9 @@ LOCKS = {
 }
 _CACHES = {
     "npm": ("~/.npm",),
-    "pnpm": ("~/.local/share/pnpm", "~/.cache/pnpm"),
+    "pnpm": ("~/.local/share/pnpm/store", "~/.cache/pnpm"),
     "yarn": ("~/.cache/yarn", "~/.yarn/berry"),
-    "bun": ("~/.bun/install",),
+    "bun": ("~/.bun/install/cache",),
 }
 # The package that brings a program, where their names differ.
 _PACKAGES = {"tsc": "typescript", "biome": "@biomejs/biome", "tsgo": "@typescript/native-preview"}

@@ -33,7 +33,7 @@ _JEST_JUNIT = (
 @dataclass
 class ProposedSettings:
     setup: list[str] = field(default_factory=list)
-    writable: list[str] = field(default_factory=list)
+    caches: list[str] = field(default_factory=list)
     network: bool = False
     gates: dict[str, Gate] = field(default_factory=dict)
     after_edit: dict[str, AfterEdit] = field(default_factory=dict)
@@ -58,7 +58,7 @@ def propose(root: Path, files: Sequence[str]) -> ProposedSettings:
         own = [check for check in checks if stacks.of(check) is stack]
         stack.provide(own, [command for command in in_ci if _installs_for(command, own)])
         proposal.setup += [in_folder(stack.folder, line) for line in stack.setup()]
-        proposal.writable += [cache for cache in stack.cache if cache not in proposal.writable]
+        proposal.caches += [cache for cache in stack.cache if cache not in proposal.caches]
         proposal.network |= stack.needs_network()
         if lock := stack.lock():
             proposal.after_edit[_unused(proposal.after_edit, "lock", f"{stack.name}-lock")] = lock

@@ -5,11 +5,13 @@
 """
 
 import asyncio
+import os
 import uuid
 from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from orchestrator.core.build_folders import outside_build_folders
 from orchestrator.core.errors import Paused, SetupFault
 from orchestrator.core.settings import Project
 from orchestrator.engine.executor import GateJob
@@ -73,6 +75,18 @@ async def _branch_names(subject: PreflightSubject) -> AsyncIterator[Check]:
         yield Check("branches", "failed", detail, "Rename it: `git branch -m orchestrator orchestrator-settings`.")
 
 
+async def _build_folders(subject: PreflightSubject) -> AsyncIterator[Check]:
+    project, settings = subject.project, subject.project.settings
+    writable = [project.path(entry) for entry in settings.workspace.writable]
+    for command in (*settings.workspace.setup, *settings.gate_commands(landing=True).values()):
+        for folder in outside_build_folders(command):
+            # In the sandbox, any other place is a command's own, or cannot be written.
+            is_writable = any(project.path(os.path.expandvars(folder)).is_relative_to(path) for path in writable)
+            if settings.sandbox == "off" or is_writable:
+                detail = f"`{command}` builds in {folder}, so one worktree could test what another has built"
+                yield Check("build folder", "failed", detail, "Name a folder inside the worktree, such as `build`.")
+
+
 async def _tested_code(subject: PreflightSubject) -> AsyncIterator[Check]:
     if not subject.head or not subject.project.settings.gates:
         return
@@ -117,5 +131,6 @@ _EXAMINATIONS: list[tuple[str, Examination, bool]] = [
     ("signing", _signing, True),
     ("branches", _branch_names, True),
     ("forge", _forges_own, True),
+    ("build folder", _build_folders, True),
     ("tested code", _tested_code, True),
 ]

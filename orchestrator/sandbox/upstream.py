@@ -3,7 +3,10 @@
 import asyncio
 import base64
 import os
+import re
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from orchestrator.core.errors import SetupFault
@@ -14,6 +17,12 @@ _VARIABLES = {
     "http": ("http_proxy", "all_proxy", "pip_proxy", "npm_config_proxy", "cargo_http_proxy"),
     "https": ("https_proxy", "all_proxy", "pip_proxy", "npm_config_https_proxy", "cargo_http_proxy"),
 }
+# Where no variable names one, it may stand in the settings of pip, npm or cargo.
+_FILES = (
+    *("~/.config/pip/pip.conf", "~/.pip/pip.conf", "~/.npmrc", "~/.cargo/config.toml"),
+    *("/etc/pip.conf", "/etc/xdg/pip/pip.conf", "/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc"),
+)
+_SETTING = re.compile(r"^[ \t]*(?:https-)?proxy[ \t]*[=:][ \t]*[\"']?([^\s\"']+[.:][^\s\"']+)", re.M)
 
 
 @dataclass(frozen=True)
@@ -33,7 +42,13 @@ def upstreams() -> dict[str, Upstream]:
     for scheme, names in _VARIABLES.items():
         spellings = (spelling for name in names for spelling in (name, name.upper()))
         if variable := next((spelling for spelling in spellings if os.environ.get(spelling)), None):
-            found[scheme] = _read(variable)
+            found[scheme] = _read(variable, os.environ[variable])
+    if found:
+        return found
+    for file in _FILES:
+        with suppress(OSError):
+            if setting := _SETTING.search(Path(file).expanduser().read_text("utf-8-sig", errors="replace")):
+                return dict.fromkeys(_VARIABLES, _read(file, setting[1]))
     return found
 
 
@@ -45,8 +60,7 @@ def is_exempt(host: str, port: int) -> bool:
     return bool(should_bypass_proxies(f"http://{Endpoint(host, port)}", no_proxy=None))
 
 
-def _read(variable: str) -> Upstream:
-    url = os.environ[variable]
+def _read(source: str, url: str) -> Upstream:
     if "://" not in url:
         url = f"http://{url}"
     try:
@@ -55,7 +69,7 @@ def _read(variable: str) -> Upstream:
             raise ValueError(parts.scheme)
     except ValueError:
         remedy = "Set `http_proxy` and `https_proxy` to one, or set `[workspace] network = true`."
-        raise SetupFault(f"`{variable}` names no HTTP proxy, so set-up cannot go through it", remedy) from None
+        raise SetupFault(f"`{source}` names no HTTP proxy, so set-up cannot go through it", remedy) from None
     if not parts.username:
         return Upstream(endpoint, parts.scheme == "https", ())
     login = base64.b64encode(unquote(f"{parts.username}:{parts.password or ''}").encode())

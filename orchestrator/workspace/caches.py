@@ -47,6 +47,13 @@ def holding(project: Project, *, to_write: bool) -> Iterator[None]:
             fcntl.flock(file, fcntl.LOCK_UN)
 
 
+def empty_shared_caches(project: Project) -> None:
+    """The base's next set-up fills them again."""
+    if shared_folder(project).exists():
+        with holding(project, to_write=True):
+            remove(shared_folder(project) / "files")
+
+
 class Caches:
     """One worktree's copy."""
 
@@ -94,29 +101,22 @@ class Caches:
     def share(self) -> None:
         """Give the base's copy what has changed here. Only for a worktree in which no model's code has run."""
         record, now = self._record(), self._as_it_is()
+        # Half of a package is worse than none. So the base's copy is out of sight until it is whole again.
+        draft = self._base.with_name("draft")
         with holding(self._project, to_write=True):
+            remove(draft)
             self._base.mkdir(exist_ok=True)
+            self._base.rename(draft)
             for path in record.keys() - now.keys():
                 with suppress(OSError):
-                    if record[path].origin == _stamp(os.lstat(self._base / path)) != _FOLDER:
-                        remove(self._base / path)
+                    if record[path].origin == _stamp(os.lstat(draft / path)) != _FOLDER:
+                        remove(draft / path)
             for path, entry in now.items():
-                if not entry.origin:
-                    now[path] = _Entry(entry.stamp, self._share_one(path, entry.stamp))
-        self._save(now)
-
-    def _share_one(self, path: str, stamp: str) -> str:
-        target, draft = self._base / path, self._base.with_name("draft")
-        is_folder = target.is_dir() and not target.is_symlink()
-        if not (is_folder and stamp == _FOLDER):
-            # A kill must leave no half of a file there.
-            remove(draft)
-            _copy(self._own / path, draft, stamp)
-            if is_folder or stamp == _FOLDER:
-                remove(target)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            draft.replace(target)
-        return _stamp(os.lstat(target))
+                if not (entry.origin and os.path.lexists(f"{draft}/{path}")):
+                    now[path] = _Entry(entry.stamp, _put(self._own / path, draft / path, entry.stamp))
+            draft.rename(self._base)
+        if now != record:
+            self._save(now)
 
     def _fill(self, kept: dict[str, _Entry], base: Stamps) -> bool:
         """Keep those of `kept` that are unchanged, and take the rest from the base. False if it lacks one of them."""
@@ -196,6 +196,14 @@ def _stamp(status: os.stat_result) -> str:
     if stat.S_ISDIR(status.st_mode):
         return _FOLDER
     return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def _put(source: Path, target: Path, stamp: str) -> str:
+    """Copy over whatever is there, but keep a folder's content. Returns the stamp of the copy."""
+    if stamp != _FOLDER or target.is_symlink() or not target.is_dir():
+        remove(target)
+        _copy(source, target, stamp)
+    return _stamp(os.lstat(target))
 
 
 def _copy(source: Path, target: Path, stamp: str) -> None:

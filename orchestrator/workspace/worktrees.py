@@ -18,7 +18,8 @@ from orchestrator.core.settings import Project
 from orchestrator.git.repository import Git
 from orchestrator.sandbox.containment import Sandbox, find_sandbox
 from orchestrator.sandbox.process import end_processes
-from orchestrator.workspace.base_hosts import note_hosts
+from orchestrator.workspace.base_hosts import known_hosts, note_hosts
+from orchestrator.workspace.caches import empty_shared_caches
 from orchestrator.workspace.checkout import Checkout
 from orchestrator.workspace.history import History
 from orchestrator.workspace.kept import Kept
@@ -113,6 +114,7 @@ class Worktrees:
         return [slot for slot in slots if slot.exists() and self._lock(slot.name).holder() is None]
 
     async def remove_idle(self) -> None:
+        await to_the_end(lambda: empty_shared_caches(self.project))
         for slot in self.idle():
             if (lock := self._lock(slot.name)).take():
                 try:
@@ -124,6 +126,8 @@ class Worktrees:
 
     async def _study(self, base: str, command: str | None) -> None:
         """Learn a commit of the base's hosts: from its set-up, its package managers' settings, and a command."""
+        if await asyncio.to_thread(known_hosts, self.project) is None:
+            self._studied.clear()
         if (base, command) in self._studied:
             return
         timeout_s = self.project.settings.limits.gate_timeout_s

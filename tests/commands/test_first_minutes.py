@@ -56,7 +56,7 @@ def test_init_detects_set_up_gates_and_caches_and_names_a_priced_model(tmp_path,
     settings = load_project(folder=repo).settings
     assert setup in " ".join(settings.workspace.setup)
     assert list(settings.gate_commands(landing=True).values()) == gates
-    assert bool(settings.workspace.writable) == bool(setup)
+    assert bool(settings.workspace.caches) == bool(setup)
     agent = settings.agent("implement")
     assert price(settings, agent.backend, agent.model, Usage(1000, 1000)) > 0
 

@@ -1,5 +1,6 @@
 """Package caches are ours, and a leaf's code writes only its worktree's copy."""
 
+import shutil
 from pathlib import Path
 
 import msgspec
@@ -81,3 +82,15 @@ def test_the_writable_folders_that_an_earlier_init_wrote_are_caches():
 def test_a_cache_must_be_a_folder_of_its_own(entry):
     with pytest.raises(msgspec.ValidationError, match="no folder of its own"):
         msgspec.convert({"caches": [entry]}, WorkspaceSettings)
+
+
+def test_a_kill_while_the_cache_is_shared_leaves_no_half_of_a_package(cached, monkeypatch):
+    def die_at_the_file(source, target, **options):
+        raise RuntimeError("killed")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "copy2", die_at_the_file)
+        with pytest.raises(RuntimeError, match="killed"):
+            cached.run("true")
+    assert output(cached, "cat fetched.log; ls ~/.cache/pip/old") == ["old", "file"]
+    assert [path.name for path in cached.state.glob("caches/*/files/**/old/*")] == ["file"]

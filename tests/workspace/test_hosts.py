@@ -1,10 +1,10 @@
 """Which hosts set-up reaches in the sandbox."""
 
 import asyncio
-import shutil
 
 import pytest
 
+from orchestrator.core.disk import remove
 from orchestrator.core.errors import Paused
 from orchestrator.forge.remote import _seen
 from orchestrator.workspace.base_hosts import base_of
@@ -79,9 +79,8 @@ def test_neither_a_warm_cache_nor_lost_state_hides_the_bases_hosts(bench, projec
     project(install, install, caches=["~/.cache/tool"])
     bench.run("true")
     assert server.hits == 1
-    (shutil.rmtree if (bench.state / lost).is_dir() else type(bench.state).unlink)(bench.state / lost)
+    remove(bench.state / lost)
     bench.commit({"install.sh": server.fetch})
-    bench.configure("required", workspace={"setup": ["sh install.sh"], "caches": ["~/.cache/tool"]})
     assert bench.run("true").ok
 
 
