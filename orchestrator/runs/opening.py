@@ -43,7 +43,7 @@ async def open_run(
     surveyed.project = with_budget(surveyed.project, flag.usd)
     setup = RunSetup(surveyed)
     try:
-        warnings = await setup.executor.check(roles) if roles else []
+        warnings = await setup.executor.check(roles) if roles or lands else []
         if lands or "fix" in roles:
             subject = PreflightSubject(surveyed.project, surveyed.git, surveyed.forge, surveyed.target.head)
             warnings += await require_sound_setup(subject)

@@ -69,16 +69,22 @@ class History:
                 _pack(git, draft, "own", [*self.also, f"^{commit}"], "--revs")
             rows = [line.split(" ") for line in listing.split("\n") if line]
             refs = "\n".join([*self._branches(git, commit, rows), *_tags(git, draft, rows)])
-            write_whole(draft / "note.json", json.dumps({"source": source, "wanted": wanted, "refs": refs}).encode())
+            note = {"source": source, "wanted": wanted, "refs": refs, "files": _files(draft)}
+            write_whole(draft / "note.json", json.dumps(note).encode())
             remove(self.objects)
             draft.rename(self.objects)
         return refs
 
     def _pack_chain(self, git: Git, commit: str, source: str, draft: Path) -> None:
         chain = _without_crowded_end(self._longest_start(git, commit, source))
-        for pack in chain:
-            for file in (pack, pack.with_suffix(".idx")):
-                _link(file, draft / "pack" / file.name)
+        try:
+            for pack in chain:
+                for file in (pack, pack.with_suffix(".idx")):
+                    _link(file, draft / "pack" / file.name)
+        except FileNotFoundError:  # `clean` is removing that slot.
+            remove(draft / "pack")
+            (draft / "pack").mkdir()
+            chain = []
         below = [f"^{_tip(chain[-1])}"] if chain else []
         rest = git.run("rev-list", "--first-parent", f"--max-count={_CUTS[0] + 1}", commit, *below, "--").split()
         tips = [rest[back] for back in _CUTS if back < len(rest)]
@@ -169,10 +175,16 @@ def _link(source: Path, target: Path) -> None:
 
 
 def _read_note(objects: Path) -> dict[str, str]:
-    try:
-        return dict(json.loads((objects / "note.json").read_bytes()))
-    except (OSError, ValueError, TypeError):
-        return {}
+    """Empty if a pack is gone, as after a `clean` that was cut short."""
+    with suppress(OSError, ValueError, TypeError):
+        note = dict(json.loads((objects / "note.json").read_bytes()))
+        if note.get("files") == _files(objects):
+            return note
+    return {}
+
+
+def _files(objects: Path) -> str:
+    return " ".join(sorted(os.listdir(objects / "pack")))
 
 
 def _digest(value: object) -> str:

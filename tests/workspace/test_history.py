@@ -1,11 +1,13 @@
 """Of git, contained code sees its own commit's history and nothing else, and the history is copied only once."""
 
 import os
+import shutil
 
 import pytest
 
 from orchestrator.workspace.checkout import Checkout
 from orchestrator.workspace.history import History
+from tests.support.needs import need
 from tests.support.repos import commit, git, make_repo, write
 
 EVERYTHING = "git cat-file --batch-all-objects --batch; git for-each-ref; git reflog --all; cat .git/config"
@@ -87,6 +89,24 @@ def test_a_slot_keeps_nothing_of_the_leaf_before_and_has_what_a_conflict_needs(b
     assert objects_in(lend(bench, "1", second)) == reachable(bench.root, second)
     assert objects_in(lend(bench, "2", second, [first])) == reachable(bench.root, first, second)
     assert objects_in(lend(bench, "3", second)) == reachable(bench.root, second)
+
+
+def test_a_chain_that_lost_a_pack_is_made_anew(bench):
+    leaf = child(bench, bench.head, "leaf")
+    for slot in "12":
+        min(lend(bench, "1", leaf).objects.glob("pack/*.pack")).unlink()
+        assert objects_in(lend(bench, slot, leaf)) == reachable(bench.root, leaf)
+
+
+def test_git_lfs_files_are_there_and_its_store_is_not(bench, bwrap):
+    need(shutil.which("git-lfs"), "needs git-lfs")
+    git(bench.root, "lfs", "install", "--local")
+    bench.commit({".gitattributes": "*.bin filter=lfs -text\n", "model.bin": "weights\n"})
+    write(bench.root, {"staged.bin": "SECRET\n"})
+    git(bench.root, "add", "staged.bin")
+    bench.configure("required")
+    done = bench.run(f"grep -rs SECRET . {bench.root} {bench.state}; cat model.bin")
+    assert done.stdout == "weights\n"
 
 
 def test_the_bases_name_stands_where_the_history_left_it(bench):
