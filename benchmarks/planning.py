@@ -80,11 +80,11 @@ def wave(folder: Path, leaves: int, _repeats: int) -> Cost:
     return cost
 
 
-def compare(job: Callable[[Path, int, int], Cost], leaves: int, what: str, repeats: int) -> None:
+def compare(job: Callable[[Path, int, int], Cost], leaves: int, what: str, repeats: int, target: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         tenth, whole = (job(Path(folder, str(count)), count, repeats) for count in (leaves // 10, leaves))
     ratios = f"{whole.cpu_s / tenth.cpu_s:.1f}× the CPU, {whole.clock_s / tenth.clock_s:.1f}× the clock"
-    print(f"{what}: {ratios}, {whole.peak_mb:.0f} MB (target: at most 12×, under 300 MB)")
+    print(f"{what}: {ratios}, {whole.peak_mb:.0f} MB (target: at most {target}×, under 300 MB)")
     print(f"  whole: {whole}\n  a tenth: {tenth}", flush=True)
 
 
@@ -98,9 +98,9 @@ def main() -> None:
         os.environ.clear()
         os.environ.update(environment)
         if options.only != "wave":
-            compare(plan, 1000, f"plan on 1,000 leaves and {1000 * FILES_A_LEAF:,} files", options.repeats)
+            compare(plan, 1000, f"plan on 1,000 leaves and {1000 * FILES_A_LEAF:,} files", options.repeats, 12)
         if options.only != "plan":
-            compare(wave, 190, "wave on 190 leaves", options.repeats)
+            compare(wave, 200, "wave on 200 leaves", options.repeats, 11)
 
 
 if __name__ == "__main__":

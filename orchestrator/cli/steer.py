@@ -78,7 +78,7 @@ def clean_command(
     force: Annotated[bool, typer.Option("--force", help="Also remove work that has not landed.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would go.")] = False,
 ) -> None:
-    """Remove idle worktrees, and show the unlanded work that --force would remove."""
+    """Remove idle worktrees and landed leaves' transcripts, and show the unlanded work that --force would remove."""
     from orchestrator.commands.clean import clean
     from orchestrator.commands.interruption import run_flow
     from orchestrator.core.loading import load_project

@@ -1,15 +1,18 @@
-"""`clean`: idle worktrees go. Work that has not landed goes only by force, and never while a process has it in hand."""
+"""`clean`: idle worktrees and landed leaves' bulk go. Unlanded work goes only by force, and never from under a run."""
 
 import re
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
+from orchestrator.commands.bulk import find_bulk, remove_bulk
 from orchestrator.core.settings import Project
 from orchestrator.engine.journal import Journal
 from orchestrator.git.repository import Git
 from orchestrator.leaf.events import WorkRemoved
 from orchestrator.leaf.stages import Stage
 from orchestrator.runs.store import Store, epics, run_name
+from orchestrator.steps.gate_steps import GateSteps
+from orchestrator.steps.worker import open_executor
 from orchestrator.workspace.worktrees import Worktrees
 
 _OF_A_LEAF = re.compile(r"refs/heads/orchestrator/(?:leaf|revert)-(\d+)|refs/orchestrator/keep/(\d+)/\w+")
@@ -31,6 +34,8 @@ async def clean(project: Project, *, force: bool, dry_run: bool) -> AsyncIterato
         yield Leftover(f"the idle worktree {slot}")
     if not dry_run:
         await worktrees.remove_idle()
+    if bulk := await _clean_bulk(project, git, dry_run):
+        yield bulk
     with Journal(project.state_dir, write=force and not dry_run) as journal:
         kept = worktrees.kept()
         for leaf, refs in sorted(_refs_by_leaf(git, journal, list(kept)).items()):
@@ -50,6 +55,22 @@ async def clean(project: Project, *, force: bool, dry_run: bool) -> AsyncIterato
                 if not dry_run:
                     await worktrees.drop(f"leaf-{leaf}", force=True)
                     git.delete_refs(refs)
+
+
+async def _clean_bulk(project: Project, git: Git, dry_run: bool) -> Leftover | None:
+    with Journal(project.state_dir, write=False) as journal:
+        bulk, is_in_use = find_bulk(journal), journal.has_other_writers()
+    if not bulk.transcripts and not bulk.gate_runs:
+        return None
+    if not dry_run and not is_in_use:
+        executor = open_executor(project, git)
+        try:
+            with Journal(project.state_dir, write=True) as journal:
+                is_in_use = not remove_bulk(journal, GateSteps(project, git, journal, executor))
+        finally:
+            await executor.close()
+    what = f"{len(bulk.transcripts)} transcripts of landed leaves, and their gates' results for each test"
+    return Leftover(what, "a run is under way" if is_in_use else "")
 
 
 def _refs_by_leaf(git: Git, journal: Journal, kept: list[str]) -> dict[int, list[str]]:

@@ -45,4 +45,6 @@ def logs(project: Project, epic: str | int, leaf: str, *, follow: bool, prompts:
     if known.epic.lanes_label:
         yield f"\n{known.epic.lanes_label}"
     nothing = f", and has no steps whose names start with `{only}`" if only else ", and has no steps"
+    if row.state == "landed" and transcripts and not any(each.path.exists() for each in transcripts.values()):
+        nothing = f", and `clean` has removed its transcripts. `orchestrator report {known.name}` has its evidence"
     yield f"\n#{row.id} is {row.state}{'' if shown else nothing}."

@@ -79,7 +79,7 @@ class Journal:
         self._presence = self.lock(f"owner-{self.owner}") if write else None
         if write:
             make_state_dir(state_dir)
-        self.db = Database(state_dir / "journal.sqlite", write=write, is_in_use=self._has_writers)
+        self.db = Database(state_dir / "journal.sqlite", write=write, is_in_use=self.has_other_writers)
         if self._presence:
             self._presence.take()
 
@@ -99,8 +99,9 @@ class Journal:
         """Whether the process that owns a row still holds its lock."""
         return owner is not None and (owner == self.owner or self.lock(f"owner-{owner}").holder() is not None)
 
-    def _has_writers(self) -> bool:
-        return any(Lock(path).holder() is not None for path in self.state_dir.glob("locks/owner-*"))
+    def has_other_writers(self) -> bool:
+        others = (path for path in self.state_dir.glob("locks/owner-*") if path.name != f"owner-{self.owner}")
+        return any(Lock(path).holder() is not None for path in others)
 
     def changed(self) -> bool:
         """Whether another process has written since this was last asked."""

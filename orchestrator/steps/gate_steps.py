@@ -4,6 +4,7 @@ A tree that passes with known failures passes only as a change to one base, sinc
 """
 
 import asyncio
+from collections.abc import Collection
 from dataclasses import replace
 
 from msgspec import structs
@@ -11,7 +12,7 @@ from msgspec import structs
 from orchestrator.core.redaction import redact
 from orchestrator.core.settings import Project
 from orchestrator.engine.executor import Executor, GateJob
-from orchestrator.engine.journal import Journal, Place, Step, digest
+from orchestrator.engine.journal import Journal, Place, Step, digest, encode
 from orchestrator.engine.transcript import Transcript
 from orchestrator.gates.known_failures import grandfathered, judged
 from orchestrator.gates.reports import gate_origin, has_origins
@@ -92,6 +93,19 @@ class GateSteps:
         suites = [self.project.settings.gate_commands(landing=every) for every in {landing, True}]
         keys = (self._green_key(tree, commands) for commands in suites)
         return any(self.journal.fact(key, bool) or base_tree in self._tolerated_on(key) for key in keys)
+
+    def forget_all_but(self, trees: Collection[str]) -> None:
+        """Drop the verdicts and results of every other tree."""
+        settings = self.project.settings
+        suites = [settings.gate_commands(landing=landing) for landing in (False, True)]
+        kept = [self._result_key(tree, gate) for tree in trees for gate in settings.gates]
+        for key in (self._green_key(tree, commands) for tree in trees for commands in suites):
+            kept += [key, f"tolerated:{key}"]
+        self.journal.db.rows(
+            "DELETE FROM facts WHERE (key GLOB 'green:*' OR key GLOB 'result:green:*' OR key GLOB 'tolerated:green:*')"
+            " AND key NOT IN (SELECT value FROM json_each(?))",
+            encode(kept),
+        )
 
     def _tolerated_on(self, green_key: str) -> list[str]:
         """The base trees whose known failures excuse a tree. Its own is one: having landed, it is the target."""
