@@ -7,14 +7,20 @@ from orchestrator.core.errors import Paused, StepFailed, UsageError
 from orchestrator.core.issues import Issue
 from orchestrator.core.settings import Settings
 from orchestrator.forge.protocol import Check, Target
+from orchestrator.forge.pulls.adapter import Adapter, QueueAdapter
+from orchestrator.forge.pulls.comments import Comments
+from orchestrator.forge.pulls.offers import merge_commits
+from orchestrator.forge.pulls.target import PullTarget, QueueingPullTarget
+from orchestrator.git.repository import Git
 
 
 class HostedForge(ABC):
     name: str
     """For messages."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, git: Git, adapter: Adapter) -> None:
+        self._settings, self._git, self._adapter = settings, git, adapter
+        self._comments = Comments(adapter, settings.forge.write_gap_s)
 
     @abstractmethod
     def issues(self, numbers: Collection[int]) -> dict[int, Issue]: ...
@@ -24,12 +30,20 @@ class HostedForge(ABC):
         issues = self.issues(numbers.values())
         return {key: issues[n] for key, n in numbers.items() if n in issues and key in (issues[n].keys or ())}
 
+    def comment(self, number: int, key: str, text: str) -> None:
+        self._comments.put(number, key, text)
+
+    def noted_landings(self, numbers: Collection[int]) -> dict[int, str]:
+        return merge_commits(self._adapter, numbers)
+
     def note_landing(self, number: int, commit: str) -> None:  # noqa: B027
         """Its merged pull request is the note."""
 
     def target(self, epic: int | None) -> Target:
         on_base = epic is None or self._settings.forge.target == "base"
-        return self._target(self._settings.base if on_base else f"orchestrator/epic-{epic}")
+        branch = self._settings.base if on_base else f"orchestrator/epic-{epic}"
+        kind = QueueingPullTarget if isinstance(self._adapter, QueueAdapter) else PullTarget
+        return kind(self._adapter, self._comments, self._git, self._settings, branch)
 
     def checks(self) -> list[Check]:
         try:
@@ -52,9 +66,6 @@ class HostedForge(ABC):
     @abstractmethod
     def _keys(self) -> dict[str, int]:
         """The number of the issue that we filed under each key."""
-
-    @abstractmethod
-    def _target(self, branch: str) -> Target: ...
 
     @abstractmethod
     def _examine(self, *, with_advice: bool) -> Iterator[Check]:

@@ -35,6 +35,13 @@ class Proposal:
     """The commit with which this leaf landed before, if it did. What proposed that one is over."""
     reviewed: bool = True
     """False before review. A forge may then publish the branch alone, and open the pull request later."""
+    subject_form: str = "{title}"
+    """What `[commits] title` makes of a subject."""
+
+    def message_for(self, subject: str) -> str:
+        """For a further commit on the branch: its own subject, and the same trailers."""
+        trailers = self.message.rstrip().rpartition("\n\n")[2]
+        return f"{self.subject_form.replace('{title}', subject)}\n\n{trailers}\n"
 
 
 @dataclass(frozen=True)

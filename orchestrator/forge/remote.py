@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from orchestrator.core.errors import Paused, SetupFault, StepFailed, UsageError
 from orchestrator.core.redaction import learn_secret, one_line
 from orchestrator.core.settings import ForgeSettings
-from orchestrator.forge.failures import RESUME, Unanswered, retrying, signature
+from orchestrator.forge.failures import RESUME, Unanswered, is_passing_trouble, retrying, signature
 from orchestrator.git import leaks, lfs
 from orchestrator.git.repository import Git, GitError
 
@@ -155,9 +155,11 @@ class TokenRemote(ABC):
             try:
                 return self._git.run(*args, env=self._environment(url))
             except GitError as error:
-                if "rejected]" in error.message:
-                    raise
                 said = one_line(error.message.partition(" failed: ")[2])
+                if "rejected]" in error.message:
+                    if is_passing_trouble(error.message):
+                        raise Unanswered(f"{self.forge} could not take a push: {said}", RESUME) from None
+                    raise
                 if _DENIED.search(said) and self._waited_for_new_token(denials):
                     return attempt(denials + 1)
                 if _DENIED.search(said):

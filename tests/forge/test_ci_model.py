@@ -2,14 +2,15 @@
 
 import pytest
 
-from orchestrator.forge.brakes import Remark, Thread, brake, thread_request
-from orchestrator.forge.ci import CiCheck, CiRun, Demands, Snapshot, judge
+from orchestrator.forge.pulls.ci import CiCheck, CiRun, Demands, Snapshot, judge
+from orchestrator.forge.pulls.discussion import brake, thread_request
+from orchestrator.forge.pulls.values import Post, Thread
 
 ALL = Demands()
 
 
-def run(number, state, trigger="pull_request", name="CI"):
-    return CiRun(number, name, f".github/workflows/{name}.yml", trigger, state)
+def run(number, state, trigger="pull_request", name="CI", **more):
+    return CiRun(number, name, f".github/workflows/{name}.yml", trigger, state, **more)
 
 
 def requiring(*names, **more):
@@ -62,6 +63,77 @@ def test_a_run_that_ended_with_no_job_is_red_until_a_second_attempt_has_some():
     assert judge(jobless, ALL, second.seen).missing == ("test",)
 
 
+def commit_with(*runs):
+    """Each run is its trigger and its jobs, as in `push test=passed all=skipped`. A later one has a greater id."""
+    checks, made = [], []
+    for number, text in enumerate(runs, 1):
+        trigger, *jobs = text.split()
+        states = dict(job.split("=") for job in jobs)
+        for name, state in states.items():
+            checks.append(CiCheck(name, state.replace("cancelled", "failed"), number, cancelled=state == "cancelled"))
+        order = ["running", "cancelled", "failed", "passed", "skipped"]
+        state = min(states.values(), key=order.index, default="running")
+        name, _, trigger = trigger.rpartition(":")
+        made.append(
+            run(number, state.replace("cancelled", "failed"), trigger, name or "CI", cancelled=state == "cancelled")
+        )
+    return Snapshot(tuple(checks), tuple(made))
+
+
+@pytest.mark.parametrize("demands", [ALL, requiring("test")], ids=["nothing required", "required"])
+@pytest.mark.parametrize(
+    ("runs", "expected"),
+    [
+        (["pull_request test=running", "pull_request test=skipped"], "waits"),
+        (["pull_request test=failed", "pull_request test=skipped"], "red"),
+        (["pull_request test=failed", "pull_request paths=passed test=skipped"], "red"),
+        (["pull_request test=failed", "pull_request greet=passed"], "red"),
+        (["pull_request test=failed", "pull_request test=cancelled"], "red"),
+        (["pull_request test=cancelled", "pull_request test=skipped"], "red"),
+        (["pull_request", "pull_request test=skipped"], "waits"),
+        (["pull_request test=failed", "pull_request"], "waits"),
+        (["pull_request test=failed", "pull_request test=passed"], "green"),
+        (["pull_request test=skipped", "pull_request test=passed"], "green"),
+        (["pull_request test=passed", "pull_request test=skipped"], "green"),
+        (["pull_request test=passed", "pull_request test=cancelled"], "green"),
+        (["pull_request test=passed", "pull_request build=failed test=skipped"], "red"),
+        (["push test=cancelled", "pull_request test=passed"], "green"),
+        (["pull_request test=passed", "push test=cancelled"], "green"),
+        (["push test=cancelled all=failed", "pull_request test=passed all=passed"], "green"),
+        (["push test=cancelled", "pull_request"], "waits"),
+        (["push test=cancelled", "pull_request test=skipped"], "red"),
+        (["push test=cancelled", "other:pull_request test=passed"], "red"),
+        (["push test=failed", "pull_request test=passed"], "red"),
+        (["push test=passed", "schedule test=failed"], "green"),
+    ],
+)
+def test_a_result_gives_way_only_to_a_run_that_really_ran_the_job(demands, runs, expected):
+    seen = judge(commit_with(runs[0]), demands, {}).seen
+    verdict = judge(commit_with(*runs), demands, seen)
+    assert ("red" if verdict.failed else "waits" if verdict.unfinished else "green") == expected
+
+
+def test_of_two_cancelled_twins_one_alone_is_run_again():
+    twins = commit_with("push test=cancelled", "pull_request test=cancelled")
+    assert [check.run for check in judge(twins, ALL, {}).failed] == [2]
+
+
+@pytest.mark.parametrize(
+    ("on_target", "states"),
+    [
+        ("push test=failed", {"failed"}),
+        ("merge_group test=failed", {"failed"}),
+        ("nightly:push test=failed", set()),
+        ("schedule test=failed", set()),
+        ("workflow_dispatch test=failed", set()),
+        ("push test=cancelled", set()),
+    ],
+)
+def test_only_a_twin_on_the_target_speaks_of_a_red_check(on_target, states):
+    ours = commit_with("pull_request test=failed")
+    assert ours.states_on(commit_with(on_target), ours.checks[0]) == states
+
+
 def test_a_skipped_required_check_is_not_conclusive():
     assert not judge(Snapshot((CiCheck("test", "skipped"),)), requiring("test"), {}).conclusive
     assert judge(Snapshot((CiCheck("test", "passed"),)), requiring("test"), {}).conclusive
@@ -103,12 +175,12 @@ def test_the_issues_own_words_are_no_brake():
     ],
 )
 def test_a_comment_holds_only_if_it_opens_with_the_words(text, holds):
-    assert bool(brake("Title", "Title", [], [Remark(1, "colleague", text)])) == holds
+    assert bool(brake("Title", "Title", [], [Post(1, "colleague", text, True)])) == holds
 
 
 def test_a_thread_is_asked_once_and_again_after_a_reply():
-    first = Remark(10, "colleague", "Seconds?")
-    request = thread_request([Thread("a.txt:1", (first,))], [])
+    first = Post(10, "colleague", "Seconds?", True)
+    request = thread_request([Thread("a.txt", 1, (first,))], [])
     assert "a.txt:1: colleague: Seconds?" in request.detail
-    assert thread_request([Thread("a.txt:1", (first,))], [request.ref]) is None
-    assert thread_request([Thread("a.txt:1", (first, Remark(11, "colleague", "Still?")))], [request.ref])
+    assert thread_request([Thread("a.txt", 1, (first,))], [request.ref]) is None
+    assert thread_request([Thread("a.txt", 1, (first, Post(11, "colleague", "Still?", True)))], [request.ref])

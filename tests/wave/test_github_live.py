@@ -10,11 +10,9 @@ import pytest
 from orchestrator.core.issues import Draft
 from orchestrator.core.loading import load_project
 from orchestrator.forge.github.access import find_site
-from orchestrator.forge.github.ci_reading import CiReader
+from orchestrator.forge.github.adapter import GitHubAdapter
 from orchestrator.forge.github.client import Client
-from orchestrator.forge.github.pulls import Pulls
-from orchestrator.forge.github.remote import Remote
-from orchestrator.forge.memo import Memos
+from orchestrator.forge.github.people import People
 from orchestrator.forge.select import open_forge
 from orchestrator.git.repository import Git
 from orchestrator.tracking.history import History
@@ -55,7 +53,8 @@ def land_an_epic(world, base, protected):
     project, git = load_project(folder=world.repo), Git(world.repo)
     forge = open_forge(project, git)
     client = Client(project, find_site(project, git.remote_url("origin")))
-    remote = Remote(client, git)
+    adapter = GitHubAdapter(client, People(client), git)
+    remote = adapter.remote
     assert remote.push(base, commit(world.repo, {".github/workflows/live.yml": WORKFLOW}), None)
     world.epic = forge.file(Draft(f"{base}:epic", f"Test epic {base}", "Made by a test."))
     first = forge.file(Draft(f"{base}:a", "First leaf", "Do it.", world.epic, files=("a.txt",)))
@@ -67,8 +66,8 @@ def land_an_epic(world, base, protected):
         world.wave()
 
     for leaf in (first, second):
-        tip = Pulls(client, Memos(git)).find(f"orchestrator/leaf-{leaf}", base)["headRefOid"]
-        checks = CiReader(client).of_commit(tip).current_checks
+        [[pull]] = adapter.pulls([f"orchestrator/leaf-{leaf}"]).values()
+        checks = adapter.ci(pull.tip).current_checks
         assert {check.state for check in checks if check.name == "live-check"} - {"skipped"} == {"passed"}
     assert all(History(git).landing(remote.tip(base), leaf, bool) for leaf in (first, second))
     assert {issue.state for issue in forge.issues([world.epic, first, second]).values()} == {"closed"}

@@ -9,7 +9,8 @@ from orchestrator.forge.examining import EPIC, LEAF, ON_EPIC_BRANCH
 from orchestrator.forge.gitea.client import TOKEN, Client
 from orchestrator.forge.gitea.people import People
 from orchestrator.forge.gitea.remote import Remote
-from orchestrator.forge.gitea.rules import Rules, read_rules, rule_against_pushing
+from orchestrator.forge.gitea.rules import may_merge, read_rules, rule_against_pushing
+from orchestrator.forge.gitea.runners import runner_checks
 from orchestrator.forge.gitea.statuses import read_statuses
 from orchestrator.forge.protocol import Check
 from orchestrator.git.repository import Git
@@ -30,18 +31,16 @@ def examine(client: Client, git: Git, settings: Settings, *, with_advice: bool) 
     yield Check("token", "ok", f"{TOKEN} is {client.login}'s, who may push to {repo}")
 
     on_base = client.settings.target == "base"
-    rules, branch = read_rules(client, base if on_base else EPIC), base if on_base else "orchestrator/epic-N"
-    if not rules.may_merge:
+    rules = read_rules(client, base if on_base else EPIC)
+    if not may_merge(client, rules.branch):
         remedy = f"Add them to the rule's merge allowlist, or {ON_EPIC_BRANCH}."
-        raise UsageError(f"a rule does not let {client.login} merge into {branch}", remedy)
-    yield Check("merging", "ok", f"{rules.method(client.settings.merge_method)} into {branch}")
-    yield Check("required checks", "ok", ", ".join(rules.statuses) or "none, so every status that appears must pass")
+        raise UsageError(f"a rule does not let {client.login} merge into {examining.shown(rules.branch)}", remedy)
+    yield from examining.merging(rules, read_statuses(client, head), client.settings)
     yield from _own_branches(client, [LEAF] if on_base else [LEAF, EPIC], with_advice=with_advice)
-    snapshot = read_statuses(client, head)
-    reported = [check.name for check in snapshot.checks]
-    yield from examining.red_base(snapshot, rules.demands(reported, client.settings.ignore_checks))
+    yield from runner_checks(client, git, head)
     if with_advice:
-        yield from _advice(client, rules, branch)
+        yield from _trust(client)
+        yield from examining.advice(rules)
 
 
 def _own_branches(client: Client, branches: list[str], *, with_advice: bool) -> Iterator[Check]:
@@ -52,16 +51,11 @@ def _own_branches(client: Client, branches: list[str], *, with_advice: bool) -> 
         return
     for branch in branches:
         if rule := rule_against_pushing(client, branch):
-            detail = f"the rule `{rule}` does not let {client.login} push `{branch.removesuffix('0')}N`"
+            detail = f"the rule `{rule}` does not let {client.login} push `{examining.shown(branch)}`"
             yield Check("rules", "failed", detail, "Allow that push, or narrow the rule's pattern.")
 
 
-def _advice(client: Client, rules: Rules, branch: str) -> Iterator[Check]:
+def _trust(client: Client) -> Iterator[Check]:
     if not People(client).can_tell_writers():
         detail = f"Gitea does not tell {client.login} who may write, so only their own issues and comments are trusted"
         yield Check("trust", "warning", detail, "Name people in [forge] trusted, or use an administrator's token.")
-    yield from examining.approvals(rules.approvals, branch)
-    if not rules.up_to_date:
-        known = "has no" if rules.up_to_date is False else "shows this token no"
-        detail = f"{branch} {known} up-to-date rule, so a push in the instant of merging is detected only afterwards"
-        yield Check("racing pushes", "warning", detail, "Block merging while a pull request is outdated.")

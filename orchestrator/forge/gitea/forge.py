@@ -6,17 +6,15 @@ from typing import Any
 from orchestrator.core.issues import Brief, Draft, Issue
 from orchestrator.core.settings import Project
 from orchestrator.forge.changes import Changes
+from orchestrator.forge.gitea.adapter import GiteaAdapter
 from orchestrator.forge.gitea.changes import changes
 from orchestrator.forge.gitea.client import TOKEN, Client
 from orchestrator.forge.gitea.doctor import examine
 from orchestrator.forge.gitea.issues import Issues
 from orchestrator.forge.gitea.people import People
 from orchestrator.forge.gitea.posts import Posts
-from orchestrator.forge.gitea.pulls import Pulls
-from orchestrator.forge.gitea.target import GiteaTarget
 from orchestrator.forge.hosted import HostedForge
-from orchestrator.forge.memo import Memos
-from orchestrator.forge.protocol import Check, Target
+from orchestrator.forge.protocol import Check
 from orchestrator.git.repository import Git
 
 
@@ -25,14 +23,13 @@ class GiteaForge(HostedForge):
     secret_variables = (TOKEN,)
 
     def __init__(self, project: Project, git: Git) -> None:
-        super().__init__(project.settings)
         settings = project.settings.forge
         self._client = client = Client(settings, git.remote_url(settings.remote))
         self.repo: str | None = client.repo
-        self._git = git
         self._people = People(client)
+        super().__init__(project.settings, git, GiteaAdapter(client, self._people, git))
         self._issues = Issues(client, self._people)
-        self._posts, self._pulls = Posts(client, self._people, self._issues), Pulls(client, Memos(git))
+        self._posts = Posts(client, self._people, self._issues)
 
     def issues(self, numbers: Collection[int]) -> dict[int, Issue]:
         return self._issues.read(numbers)
@@ -49,9 +46,6 @@ class GiteaForge(HostedForge):
     def file(self, draft: Draft) -> int:
         return self._posts.file(draft)
 
-    def comment(self, number: int, key: str, text: str) -> None:
-        self._posts.comment(number, key, text)
-
     def close(self, number: int) -> None:
         self._posts.set_state(number, "closed")
 
@@ -64,18 +58,11 @@ class GiteaForge(HostedForge):
     def edit_body(self, number: int, change: Callable[[str], str]) -> None:
         self._posts.edit_body(number, change)
 
-    def noted_landings(self, numbers: Collection[int]) -> dict[int, str]:
-        leaves = {f"orchestrator/leaf-{number}": number for number in numbers}
-        return {leaves[branch]: commit for branch, commit in self._pulls.merge_commits(leaves).items()}
-
     def is_public(self) -> bool:
         return not self._client.repository()["private"]
 
     def _keys(self) -> dict[str, int]:
         return self._posts.keys()
-
-    def _target(self, branch: str) -> Target:
-        return GiteaTarget(self._client, self._people, self._posts, self._pulls, self._git, self._settings.base, branch)
 
     def _examine(self, *, with_advice: bool) -> Iterator[Check]:
         return examine(self._client, self._git, self._settings, with_advice=with_advice)

@@ -51,4 +51,4 @@ class People:
             teams = self._client.get("/teams")
         except ForgeRefused as error:
             return error.status == 405  # A person owns it, so it has no team.
-        return all((team["units_map"] or {}).get("repo.code", team["permission"]) in _WRITING for team in teams)
+        return all((team.get("units_map") or {}).get("repo.code", team["permission"]) in _WRITING for team in teams)

@@ -1,4 +1,4 @@
-"""Writes issues and comments. Each bears a mark and is looked for before every try, so none is written twice."""
+"""Writes issues. Each bears a mark and is looked for before every try, so none is written twice."""
 
 import re
 import threading
@@ -8,12 +8,12 @@ from functools import partial
 from itertools import takewhile
 
 from orchestrator.core.errors import StepFailed
-from orchestrator.core.issues import Draft, Issue, mark, marks
+from orchestrator.core.issues import Draft, Issue, marks
 from orchestrator.forge.failures import ForgeRefused
 from orchestrator.forge.gitea.client import Client
 from orchestrator.forge.gitea.issues import SIZE_KEYS, Issues
 from orchestrator.forge.gitea.people import People
-from orchestrator.forge.text import issue_body, safe_body, safe_title
+from orchestrator.forge.text import issue_body, safe_title
 
 _CHILDREN = "## Sub-issues"
 _ENDS_WITH_CHILDREN = re.compile(rf"^{_CHILDREN}\s*(?:\n- \[.\] #\d+\r?)+\Z", re.MULTILINE)
@@ -57,20 +57,6 @@ class Posts:
             body = self._issues.post(number)["body"]
             if change(body) != body:
                 self._client.write("PATCH", f"/issues/{number}", body=change(body))
-
-        with self._lock:
-            self._client.retrying(attempt)
-
-    def comment(self, number: int, key: str, text: str) -> None:
-        body = safe_body(text, mark(key))
-
-        def attempt() -> None:
-            posts = self._client.get(f"/issues/{number}/comments")
-            ours = next((post for post in posts if self._people.is_ours(post) and key in marks(post["body"])), None)
-            if not ours:
-                self._client.write("POST", f"/issues/{number}/comments", body=body)
-            elif ours["body"] != body:
-                self._client.write("PATCH", f"/issues/comments/{ours['id']}", body=body)
 
         with self._lock:
             self._client.retrying(attempt)

@@ -1,138 +1,186 @@
-"""What a pull request's CI comes to: its verdict, a failed job's second run, its log, and whose fault it is."""
+"""Reads a commit's CI from GitHub: check runs and statuses by GraphQL, and Actions' runs and jobs by REST.
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+Only REST shows a run that has no check yet, a run's attempt on Enterprise Server, and anything of Actions to a
+fine-grained token. That costs a request a commit, so runs are read again only when there is cause, or in turn.
+"""
 
-from orchestrator.core.errors import SetupFault
-from orchestrator.core.redaction import one_line, printable, redact
-from orchestrator.forge.blame import LEAVE_OUT, Bases, Blame
-from orchestrator.forge.ci import CiCheck, CiRun, CiVerdict, Demands, Snapshot, judge
-from orchestrator.forge.failures import ForgeRefused, Unanswered
-from orchestrator.forge.github.ci_reading import CiReader
-from orchestrator.forge.github.client import Client, Json
-from orchestrator.forge.memo import Memos
-from orchestrator.git.repository import Git
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
 
-# The cause of a failure is near a log's end. This much is about 5,000 tokens.
-_LOG_CHARS = 20000
-_MOST_LOGS = 3
+import requests
+
+from orchestrator.core.errors import UsageError
+from orchestrator.forge.failures import ForgeRefused
+from orchestrator.forge.github.client import Client, Json, Paged, literal
+from orchestrator.forge.pulls.ci import CheckState, CiCheck, CiRun, Snapshot
+
+_STATUS = "id name: context state summary: description detailsUrl: targetUrl"
+_CONTEXTS = Paged(
+    "StatusCheckRollup",
+    "contexts",
+    f"... on StatusContext {{ {_STATUS} }}"
+    " ... on CheckRun { id name status conclusion summary detailsUrl checkSuite { id app { databaseId } } }",
+)
+_NOISE = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z |\x1b\[[\d;]*[A-Za-z]", re.MULTILINE)
+_LOG_BYTES = 2**20
 
 
 @dataclass(frozen=True)
-class CiOutcome:
-    verdict: CiVerdict
-    red: str = ""
-    """The logs of the checks that have failed for good, by the leaf's own fault."""
-    outdated: bool = False
-    """The cause of a failure lay outside the leaf and may be gone, so CI must judge a new commit."""
-    fault: SetupFault | None = None
+class _Runs:
+    runs: list[Json]
+    beside: object
+    """What the commit's checks looked like when the runs were read."""
 
 
-class Ci:
-    def __init__(self, client: Client, git: Git, memos: Memos, pushed: Collection[str]) -> None:
-        """`pushed` holds the commits that this process has pushed."""
-        self._client, self._git, self._memos, self._pushed = client, git, memos, pushed
-        self.reader = CiReader(client)
-        self._blame = Blame(memos, self.reader.of_commit, client.settings.poll_s)
-        self._asked_at_attempt: dict[int, int] = {}
-        """For each run that this process has asked for again: its attempt then, or 0 if GitHub refused."""
-        self._logs: dict[str, str] = {}
+class CiReader:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._sees_checks: bool | None = None
+        self.sees_runs = True
+        self._runs: dict[str, _Runs] = {}
+        self._jobs: dict[tuple[int, int], list[Json]] = {}
         self._unsettled: dict[str, None] = {}
-        """Commits whose runs may still change, the one that was read longest ago first."""
-        self._due: set[str] = set()
+        """Commits whose runs may still change, the one whose runs were read longest ago first."""
 
-    def begin_look(self, commits: Collection[str], *, afresh: bool) -> None:
-        """One of these commits has its runs read anew, however many wait. With `afresh`, all have."""
-        in_turn = [commit for commit in self._unsettled if commit in commits][:1]
-        self._due = set(commits if afresh else in_turn)
+    def in_turn(self, commits: Collection[str]) -> list[str]:
+        """The one of these whose runs are to be read anew, however many wait."""
+        return [commit for commit in self._unsettled if commit in commits][:1]
 
-    def outcome(
-        self, branch: str, commit: Json, demands: Demands, bases: Callable[[], Bases], *, past_grace: bool
-    ) -> CiOutcome:
-        oid = commit["oid"]
-        snapshot = self.reader.snapshot(commit, afresh=oid in self._due)
-        seen = self._memos.read(branch).get("seen", {}).get(oid, {})
-        verdict = judge(snapshot, demands, seen, past_grace=past_grace)
-        self._memos.update(branch, seen={oid: verdict.seen})
-        is_settled = verdict.seen and not (verdict.failed or verdict.unfinished or verdict.held or verdict.optional)
-        if is_settled or oid in self._due:
-            self._unsettled.pop(oid, None)
-        if not is_settled:
-            self._unsettled[oid] = None
-
-        again = [check.name for check in verdict.failed if self._runs_again(oid, snapshot.run_of(check))]
-        failed = tuple(check for check in verdict.failed if check.name not in again)
-        verdict = replace(verdict, failed=failed, running=(*verdict.running, *again))
-        return self._red(branch, oid, snapshot, verdict, bases()) if failed else CiOutcome(verdict)
-
-    def in_queue(self, branch: str, commit: str, demands: Demands, bases: Bases) -> CiOutcome:
-        """Of a commit that the merge queue made, and has dropped."""
-        snapshot = self.reader.of_commit(commit)
-        # The queue does not wait for a run to end once one of its jobs has failed.
-        failed = [c for c in snapshot.current_checks if c.state == "failed" and demands.binds(c, snapshot.run_of(c))]
-        verdict = judge(snapshot, demands, {}, past_grace=True)
-        verdict = replace(verdict, failed=tuple(failed) or verdict.failed, running=())
-        return self._red(branch, commit, snapshot, verdict, bases) if verdict.failed else CiOutcome(verdict)
-
-    def _red(self, branch: str, commit: str, snapshot: Snapshot, verdict: CiVerdict, bases: Bases) -> CiOutcome:
-        for check in verdict.failed:
-            if not (run := snapshot.run_of(check)) or not (fault := self._never_started(check, run, bases)):
-                continue
-            # Whoever runs the command again may have mended the cause, so only a result of this process counts.
-            if commit == bases.tip and self._runs_again(commit, run, however_often=True):
-                return CiOutcome(replace(verdict, failed=(), running=(*verdict.running, check.name)))
-            is_fresh = bases.tip in self._pushed or self._asked_at_attempt.get(run.id)
-            return CiOutcome(verdict, fault=fault) if is_fresh else CiOutcome(verdict, outdated=True)
-        if not (excuse := self._blame.excuse(branch, commit, verdict.failed, bases)):
-            return CiOutcome(verdict, red=self._report(snapshot, verdict.failed))
-        if excuse.awaited:
-            return CiOutcome(replace(verdict, failed=(), running=(*verdict.running, excuse.awaited)))
-        return CiOutcome(verdict, outdated=not excuse.fault, fault=excuse.fault)
-
-    def _never_started(self, check: CiCheck, run: CiRun, bases: Bases) -> SetupFault | None:
-        if self._may_have_broken(run, bases):
-            return None
-        job = self.reader.job(run, check)
-        if not check.is_whole_run and (not job or job.get("steps")):
-            return None
-        why = one_line(redact(self.reader.annotations(job) if job else check.ending))[:300]
-        message = f"the check `{check.name}` failed without running a step: {why or 'see'} {check.url}"
-        return SetupFault(message, f"Look at the Actions quota, the runners and the workflow's file, {LEAVE_OUT}")
-
-    def _may_have_broken(self, run: CiRun, bases: Bases) -> bool:
-        """Whether the leaf edits the run's workflow, or a reusable one that it may call."""
-        edited = self._git.changed(bases.fork_point, bases.tip)
-        workflows = [path for path in edited if path.startswith(".github/workflows/")]
-        # GitHub may give the path with a ref: `.github/workflows/ci.yml@main`.
-        if run.workflow.partition("@")[0] in workflows:
-            return True
-        return any(b"workflow_call" in (self._git.read(bases.fork_point, path) or b"") for path in workflows)
-
-    def _runs_again(self, commit: str, run: CiRun | None, *, however_often: bool = False) -> bool:
-        """Whether a failure is not final. GitHub counts the attempts, so no restart of ours adds one."""
-        # Only the service that ran any other kind of check can run it again.
-        if not run:
-            return False
-        if run.id not in self._asked_at_attempt:
-            if run.attempt > 1 and not however_often:
-                return False
-            self.reader.forget(commit)
+    def sees_checks(self, commit: str) -> bool:
+        """Whether the token may read check runs, which a fine-grained one may not."""
+        if self._sees_checks is None:
             try:
-                self._client.write("POST", f"/actions/runs/{run.id}/rerun-failed-jobs", {})
-                self._asked_at_attempt[run.id] = run.attempt
+                self._client.get(f"/commits/{commit}/check-runs?per_page=1")
+                self._sees_checks = True
             except ForgeRefused as error:
-                self._asked_at_attempt[run.id] = run.attempt if "already running" in error.said else 0
-            except Unanswered:
-                return True
-        return run.attempt <= self._asked_at_attempt[run.id]
+                if error.status != 403:
+                    raise
+                self._sees_checks = False
+        return self._sees_checks
 
-    def _report(self, snapshot: Snapshot, failed: Sequence[CiCheck]) -> str:
-        return "\n\n".join(self._log(check, snapshot.run_of(check)) for check in failed[:_MOST_LOGS])
+    def fields(self, any_commit: str) -> str:
+        """What to ask of a commit, for `snapshot`."""
+        if self.sees_checks(any_commit):
+            return f"oid statusCheckRollup {{ {_CONTEXTS} }}"
+        return f"oid status {{ contexts {{ {_STATUS} }} }}"
 
-    def _log(self, check: CiCheck, run: CiRun | None) -> str:
-        if not check.id or check.id not in self._logs:
-            job = self.reader.job(run, check) if run else None
-            text = (self.reader.log(job) if job else "") or check.summary or "Its log could not be read."
-            # Redacted before it is cut, so that no half of a secret is left.
-            self._logs[check.id] = f"{check.heading}\n{printable(redact(text))[-_LOG_CHARS:]}".strip()
-        return self._logs[check.id]
+    def of_commit(self, commit: str) -> Snapshot:
+        found = self._client.repository(
+            f"object(oid: {literal(commit)}) {{ ... on Commit {{ {self.fields(commit)} }} }}"
+        )
+        return self.snapshot(found["object"], afresh=True) if found["object"] else Snapshot()
+
+    def snapshot(self, commit: Json, *, afresh: bool) -> Snapshot:
+        if rollup := commit.get("statusCheckRollup"):
+            nodes = self._client.whole(_CONTEXTS, rollup)
+        else:
+            nodes = (commit.get("status") or {}).get("contexts", [])
+        outline, known = _outline(nodes), self._runs.get(commit["oid"])
+        if afresh or not known or known.beside != outline:
+            known = self._runs[commit["oid"]] = _Runs(self._read_runs(commit["oid"]), outline)
+            self._unsettled.pop(commit["oid"], None)
+        suites = {run.get("check_suite_node_id"): run["id"] for run in known.runs}
+        checks = [_check(node, suites.get(node.get("checkSuite", {}).get("id"))) for node in nodes]
+        runs, covered = tuple(map(_run, known.runs)), {check.run for check in checks}
+        for run, raw in zip(runs, known.runs, strict=True):
+            if run.id not in covered and run.state not in ("running", "held"):
+                checks += self._checks_from_jobs(run, raw)
+        states = {run.state for run in runs} | {check.state for check in checks}
+        if not checks or states - {"passed", "skipped"}:
+            self._unsettled[commit["oid"]] = None
+        return Snapshot(tuple(checks), runs, is_partial=not self.sees_checks(commit["oid"]))
+
+    def forget(self, commit: str) -> None:
+        self._runs.pop(commit, None)
+
+    def job(self, run: CiRun, check: CiCheck) -> Json | None:
+        return next((job for job in self._jobs_of(run) if job["node_id"] == check.id), None)
+
+    def log(self, job: Json) -> str:
+        """Up to its last error. What follows that is the runner tidying up."""
+        with suppress(ForgeRefused, requests.RequestException):
+            # The address is signed and on another host, which must not get the token.
+            address = self._client.get(f"/actions/jobs/{job['id']}/logs").headers.get("location", "")
+            with requests.get(address, timeout=60, stream=True) as reply:
+                reply.raise_for_status()
+                tail = b""
+                for chunk in reply.iter_content(_LOG_BYTES):
+                    tail = (tail + chunk)[-_LOG_BYTES:]
+            before, error, after = _NOISE.sub("", tail.decode(errors="replace")).rpartition("##[error]")
+            return before + error + (after[:1000] if error else after)
+        return ""
+
+    def annotations(self, job: Json) -> str:
+        """Where GitHub says why a job never started."""
+        with suppress(ForgeRefused):
+            notes = self._client.get(f"/check-runs/{job['id']}/annotations").data
+            return "\n".join(note["message"] or "" for note in notes)
+        return ""
+
+    def _read_runs(self, commit: str) -> list[Json]:
+        try:
+            if self.sees_runs:
+                return list(self._client.pages(f"/actions/runs?head_sha={commit}", "workflow_runs"))
+        except ForgeRefused as error:
+            # An Enterprise server without Actions has no such route.
+            if error.status != 404 and not self.sees_checks(commit):
+                raise UsageError(
+                    f"cannot read {self._client.site.repo}'s check runs or workflow runs: {error.said}",
+                    "Let the token read Actions.",
+                ) from None
+            self.sees_runs = False
+        return []
+
+    def _checks_from_jobs(self, run: CiRun, raw: Json) -> list[CiCheck]:
+        """For a run that has ended and shows no check. If it has no job either, it stands for them itself."""
+        as_nodes = [job | {"id": job["node_id"], "detailsUrl": job["html_url"]} for job in self._jobs_of(run)]
+        checks = [_check(node, run.id) for node in as_nodes]
+        ending = raw["conclusion"] or ""
+        return checks or [CiCheck(run.name, run.state, run.id, ending=ending, url=raw["html_url"], is_whole_run=True)]
+
+    def _jobs_of(self, run: CiRun) -> list[Json]:
+        """Of a run that has ended."""
+        jobs = self._jobs.get((run.id, run.attempt))
+        if jobs is None:
+            jobs = list(self._client.pages(f"/actions/runs/{run.id}/jobs", "jobs"))
+            if (jobs or run.attempt == 1) and all(job["status"] == "completed" for job in jobs):
+                self._jobs[run.id, run.attempt] = jobs
+        return jobs
+
+
+def _outline(nodes: list[Json]) -> object:
+    """It changes when a check fails and when the last one ends, but not with each job that passes meanwhile."""
+    failed = {node["id"] for node in nodes if _state(node) == "failed"}
+    is_running = any(_state(node) == "running" for node in nodes)
+    return failed, None if is_running else {node["id"] for node in nodes}
+
+
+def _state(node: Json) -> CheckState:
+    """Of a status, check run, job or workflow run. An ending that we do not know is a failure."""
+    progress, ending = (node.get("status") or "").lower(), _ending(node)
+    if ending == "action_required" or progress in ("waiting", "action_required"):
+        return "held"
+    if progress not in ("", "completed") or ending in ("pending", "expected"):
+        return "running"
+    endings: dict[str, CheckState] = {"success": "passed", "neutral": "passed", "skipped": "skipped"}
+    return endings.get(ending, "failed")
+
+
+def _ending(node: Json) -> str:
+    return str(node.get("conclusion") or node.get("state") or "").lower()
+
+
+def _check(node: Json, run: int | None) -> CiCheck:
+    reporter = (node.get("checkSuite", {}).get("app") or {}).get("databaseId")
+    url, summary, ending = node["detailsUrl"] or "", node.get("summary") or "", _ending(node)
+    cancelled = ending == "cancelled"
+    return CiCheck(node["name"], _state(node), run, reporter, node["id"], ending, url, summary, cancelled=cancelled)
+
+
+def _run(raw: Json) -> CiRun:
+    # GitHub may give the path with a ref: `.github/workflows/ci.yml@main`.
+    name, workflow = raw.get("name") or raw["path"], raw["path"].partition("@")[0]
+    cancelled = _ending(raw) == "cancelled"
+    return CiRun(raw["id"], name, workflow, raw["event"], _state(raw), raw.get("run_attempt", 1), cancelled)

@@ -16,7 +16,7 @@ import requests
 from github import Auth, Github, GithubException
 from github.Requester import Requester
 
-from orchestrator.core.errors import Paused, UsageError
+from orchestrator.core.errors import Paused, StepFailed, UsageError
 from orchestrator.core.redaction import learn_secret, one_line, redact
 from orchestrator.core.settings import Project
 from orchestrator.forge.failures import RESUME, TRIES, ForgeRefused, Unanswered, retrying
@@ -29,11 +29,12 @@ Json = dict[str, Any]
 _API_VERSION = "2022-11-28"
 # GitHub gives a query 10 s. One that gets no answer is sent again with smaller pages: these, try by try.
 _PAGE_SIZES = (100, 50, 20, 10, 5)
-_UNFINISHED = ("INTERNAL", "SERVICE_UNAVAILABLE", "RESOURCE_LIMITS_EXCEEDED", "TIMEOUT")
+_UNFINISHED = ("INTERNAL", "SERVICE_UNAVAILABLE", "RESOURCE_LIMITS_EXCEEDED", "TIMEOUT", "MAX_NODE_LIMIT_EXCEEDED")
 # An App's new token can get 401 until it has spread through GitHub.
 _TOKEN_SPREADS_S = 10
 # GitHub asks for a minute after a secondary limit. A longer wait is better spent with the run paused.
 _LONGEST_WAIT_S = 90
+_LIMITED = re.compile("rate limit|submitted too quickly|abuse detection", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -54,10 +55,10 @@ class Reply:
 
     @property
     def limited_for_s(self) -> float | None:
-        """How long a rate limit wants us to wait, if this is one. GraphQL reports it with status 200."""
-        refused = self.status == 403 or (self.status == 200 and bool(self.errors))
+        """How long a rate limit wants us to wait, if this is one. It may come as status 422, or in GraphQL 200."""
+        refused = self.status in (403, 422) or (self.status == 200 and bool(self.errors))
         after = str(self.headers.get("retry-after", ""))
-        if self.status != 429 and not (refused and (after or re.search("rate limit", self.said, re.I))):
+        if self.status != 429 and not (refused and (after or _LIMITED.search(self.said))):
             return None
         if after.isdigit():
             return int(after)
@@ -77,12 +78,14 @@ class Paged:
     name: str
     fields: str
     arguments: str = ""
+    first: int = 100
+    """The size of its first page."""
 
     def __str__(self) -> str:
         return f"id {self.page('')}"
 
     def page(self, after: str) -> str:
-        arguments = f"first: 100 {self.arguments} {after}"
+        arguments = f"first: {100 if after else self.first} {self.arguments} {after}"
         return f"{self.name}({arguments}) {{ pageInfo {{ hasNextPage endCursor }} nodes {{ {self.fields} }} }}"
 
 
@@ -178,11 +181,16 @@ class Client:
         return self._existing(self.query(self.in_repository(fields), lacking, fragments))
 
     def batched(
-        self, fields: Sequence[str], beside: str = "", lacking: Collection[str] = (), fragments: str = ""
+        self,
+        fields: Sequence[str],
+        beside: str = "",
+        lacking: Collection[str] = (),
+        fragments: str = "",
+        at_once: int = 100,
     ) -> Json:
-        """Many aliased fields of the repository, 100 in one request, or fewer once such a request got no answer."""
+        """Many aliased fields of the repository, so many in one request, or fewer once such a request got no answer."""
         found: Json = {}
-        left, at_once, tries = list(fields), 100, 0
+        left, tries = list(fields), 0
 
         def attempt() -> Json:
             nonlocal at_once, tries
@@ -195,6 +203,14 @@ class Client:
             found |= self.retrying(attempt)
             left, tries = left[at_once:], 0
         return found
+
+    def numbered(self, number: int, fields: str) -> Json:
+        """An issue or a pull request that must exist."""
+        asked = f"it: issueOrPullRequest(number: {number}) {{ __typename {fields} }}"
+        node: Json | None = self.repository(asked, ["NOT_FOUND"])["it"]
+        if not node:
+            raise StepFailed(f"#{number} is no longer an issue of {self.site.repo}", "It was moved or deleted.")
+        return node
 
     def in_repository(self, fields: str) -> str:
         owner, name = map(literal, self.site.repo.split("/"))

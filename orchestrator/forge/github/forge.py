@@ -7,17 +7,15 @@ from orchestrator.core.issues import Brief, Draft, Issue
 from orchestrator.core.settings import Project
 from orchestrator.forge.changes import Changes
 from orchestrator.forge.github.access import find_site
+from orchestrator.forge.github.adapter import GitHubAdapter
 from orchestrator.forge.github.changes import changes
 from orchestrator.forge.github.client import Client
 from orchestrator.forge.github.doctor import examine
 from orchestrator.forge.github.issues import Issues
 from orchestrator.forge.github.people import People
 from orchestrator.forge.github.posts import Posts
-from orchestrator.forge.github.pulls import Pulls
-from orchestrator.forge.github.target import GitHubTarget
 from orchestrator.forge.hosted import HostedForge
-from orchestrator.forge.memo import Memos
-from orchestrator.forge.protocol import Check, Target
+from orchestrator.forge.protocol import Check
 from orchestrator.git.repository import Git
 
 
@@ -25,13 +23,13 @@ class GitHubForge(HostedForge):
     name = "GitHub"
 
     def __init__(self, project: Project, git: Git) -> None:
-        super().__init__(project.settings)
         site = find_site(project, git.remote_url(project.settings.forge.remote))
         self.repo: str | None = site.repo
-        self._git = git
         self._client = Client(project, site)
-        self._people = people = People(self._client)
-        self._issues, self._posts = Issues(self._client, people), Posts(self._client, people)
+        people = People(self._client)
+        self._github = GitHubAdapter(self._client, people, git)
+        super().__init__(project.settings, git, self._github)
+        self._issues, self._posts = Issues(self._client, people), Posts(self._client, people, self._comments)
 
     def issues(self, numbers: Collection[int]) -> dict[int, Issue]:
         return self._issues.read(numbers)
@@ -48,9 +46,6 @@ class GitHubForge(HostedForge):
     def file(self, draft: Draft) -> int:
         return self._posts.file(draft)
 
-    def comment(self, number: int, key: str, text: str) -> None:
-        self._posts.comment(number, key, text)
-
     def close(self, number: int) -> None:
         self._posts.set_state(number, "closed", "completed")
 
@@ -63,9 +58,6 @@ class GitHubForge(HostedForge):
     def edit_body(self, number: int, change: Callable[[str], str]) -> None:
         self._posts.edit_body(number, change)
 
-    def noted_landings(self, numbers: Collection[int]) -> dict[int, str]:
-        return Pulls(self._client, Memos(self._git)).merge_commits(numbers)
-
     def is_public(self) -> bool:
         # An internal repository is open to everyone in the enterprise.
         return bool(self._client.repository("visibility")["visibility"] != "PRIVATE")
@@ -73,8 +65,5 @@ class GitHubForge(HostedForge):
     def _keys(self) -> dict[str, int]:
         return self._posts.keys()
 
-    def _target(self, branch: str) -> Target:
-        return GitHubTarget(self._client, self._people, self._posts, self._git, self._settings.base, branch)
-
     def _examine(self, *, with_advice: bool) -> Iterator[Check]:
-        return examine(self._client, self._git, self._settings, with_advice=with_advice)
+        return examine(self._client, self._github, self._git, self._settings, with_advice=with_advice)

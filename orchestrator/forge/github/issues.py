@@ -9,7 +9,6 @@ from orchestrator.core.issues import Brief, Comment, Issue, IssueState, marks
 from orchestrator.forge.backlog import selected
 from orchestrator.forge.github.client import Client, Json, Paged, literal
 from orchestrator.forge.github.people import AUTHOR, ROSTER, People, login
-from orchestrator.forge.github.pulls import is_ours
 from orchestrator.forge.text import says_it_closes
 
 _LINK = "number state stateReason repository { nameWithOwner }"
@@ -96,7 +95,8 @@ class Issues:
         mentions = [event["source"] for event in self._client.whole(_MENTIONS, node) if not event["isCrossRepository"]]
         closing = [pull for pull in mentions if pull and says_it_closes(pull["body"], node["number"])]
         for pull in [*self._client.whole(_LINKED, node), *closing]:
-            if pull["state"] == "OPEN" and not is_ours(pull):
+            is_ours = not pull["isCrossRepository"] and pull["headRefName"].startswith("orchestrator/")
+            if pull["state"] == "OPEN" and not is_ours:
                 return f"{login(pull)} has an open pull request for it, #{pull['number']}"
         return ""
 

@@ -23,11 +23,6 @@ def login(post: Json) -> str:
     return str(author["login"].removesuffix("[bot]") + "[bot]" if author["__typename"] == "Bot" else author["login"])
 
 
-def is_named(client: Client, post: Json) -> bool:
-    """Whether `[forge] trusted` covers the author."""
-    return trust.is_named(client.settings.trusted, login(post))
-
-
 class People:
     def __init__(self, client: Client) -> None:
         self._client = client
@@ -52,14 +47,20 @@ class People:
         """After `learn`. An author whose rights GitHub would not show is not trusted."""
         return self._evident(post) or login(post) in self._writers
 
-    def trusted(self, posts: Collection[Json]) -> list[Json]:
-        """Those of these posts that may instruct an agent. It asks GitHub only about authors that it does not know."""
+    def ask_about(self, posts: Collection[Json]) -> None:
+        """Like `learn`, with a request of its own if one of the authors is not known."""
         if self._writers.to_ask_about(self._in_doubt(posts)):
             self.learn(posts, self._client.repository(ROSTER, ["collaborators"]))
-        return [post for post in posts if self.trusts(post)]
+
+    def other_writers(self) -> list[str]:
+        """Among the first 100 collaborators. None if the token may not list them."""
+        listing = "collaborators(first: 100) { edges { permission node { login isViewer } } }"
+        roster = self._client.repository(listing, ["collaborators"])["collaborators"] or {"edges": []}
+        return sorted(_writers({"edges": [edge for edge in roster["edges"] if edge and not edge["node"]["isViewer"]]}))
 
     def _evident(self, post: Json) -> bool:
-        return post["viewerDidAuthor"] or post["authorAssociation"] == "OWNER" or is_named(self._client, post)
+        is_named = trust.is_named(self._client.settings.trusted, login(post))
+        return post["viewerDidAuthor"] or post["authorAssociation"] == "OWNER" or is_named
 
     def _in_doubt(self, posts: Iterable[Json]) -> set[str]:
         names = {login(post) for post in posts if not self._evident(post) and post["author"]}

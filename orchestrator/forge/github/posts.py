@@ -1,26 +1,23 @@
-"""Writes issues and comments. Each bears a mark and is looked for before every try, so none is written twice."""
+"""Writes issues. Each bears a mark and is looked for before every try, so none is written twice."""
 
 import threading
 from collections.abc import Callable
 
-from orchestrator.core.errors import StepFailed
-from orchestrator.core.issues import Draft, mark, marks
+from orchestrator.core.issues import Draft, marks
 from orchestrator.forge.failures import ForgeRefused
 from orchestrator.forge.github.client import Client, Json, Paged, literal
 from orchestrator.forge.github.people import AUTHOR, ROSTER, People
-from orchestrator.forge.text import issue_body, safe_body, safe_title
+from orchestrator.forge.pulls.comments import Comments
+from orchestrator.forge.text import issue_body, safe_title
 
-_COMMENT = "fullDatabaseId body viewerDidAuthor"
-_ISSUE_COMMENTS = Paged("Issue", "comments", _COMMENT)
-_PULL_COMMENTS = Paged("PullRequest", "comments", _COMMENT)
 _NEWEST_FIRST = "orderBy: {field: CREATED_AT, direction: DESC}"
 # GitHub's own limit.
 _MOST_CHILDREN = 100
 
 
 class Posts:
-    def __init__(self, client: Client, people: People) -> None:
-        self._client, self._people = client, people
+    def __init__(self, client: Client, people: People, comments: Comments) -> None:
+        self._client, self._people, self._comments = client, people, comments
         self._lock = threading.RLock()
         self._keys: dict[str, int] = {}
         self._newest = 0
@@ -53,31 +50,16 @@ class Posts:
 
     def edit_body(self, number: int, change: Callable[[str], str]) -> None:
         def attempt() -> None:
-            body = self._node(number, "... on Issue { body }")["body"]
+            body = self._client.numbered(number, "... on Issue { body }")["body"]
             if change(body) != body:
                 self._client.write("PATCH", f"/issues/{number}", {"body": change(body)})
 
         with self._lock:
             self._client.retrying(attempt)
 
-    def comment(self, number: int, key: str, text: str) -> None:
-        body = safe_body(text, mark(key))
-
-        def attempt() -> None:
-            node = self._node(number, f"... on Issue {{ {_ISSUE_COMMENTS} }} ... on PullRequest {{ {_PULL_COMMENTS} }}")
-            posts = self._client.whole(_ISSUE_COMMENTS if node["__typename"] == "Issue" else _PULL_COMMENTS, node)
-            ours = next((post for post in posts if post["viewerDidAuthor"] and key in marks(post["body"])), None)
-            if not ours:
-                self._client.write("POST", f"/issues/{number}/comments", {"body": body})
-            elif ours["body"] != body:
-                self._client.write("PATCH", f"/issues/comments/{ours['fullDatabaseId']}", {"body": body})
-
-        with self._lock:
-            self._client.retrying(attempt)
-
     def set_state(self, number: int, state: str, reason: str) -> None:
         def attempt() -> None:
-            if self._node(number, "... on Issue { state }").get("state", state).lower() != state:
+            if self._client.numbered(number, "... on Issue { state }").get("state", state).lower() != state:
                 self._client.write("PATCH", f"/issues/{number}", {"state": state, "state_reason": reason})
 
         self._client.retrying(attempt)
@@ -94,16 +76,18 @@ class Posts:
         if not (draft.parent or draft.blocked_by):
             return
         blockers = "blockedBy(first: 100) { nodes { fullDatabaseId } }"
-        node = self._node(number, f"... on Issue {{ fullDatabaseId parent {{ number }} {blockers} }}")
+        node = self._client.numbered(number, f"... on Issue {{ fullDatabaseId parent {{ number }} {blockers} }}")
         if draft.parent and not node["parent"]:
-            parent = self._node(draft.parent, "... on Issue { subIssuesSummary { total } }")
+            parent = self._client.numbered(draft.parent, "... on Issue { subIssuesSummary { total } }")
             if parent["subIssuesSummary"]["total"] < _MOST_CHILDREN:
                 self._add(f"/issues/{draft.parent}/sub_issues", {"sub_issue_id": int(node["fullDatabaseId"])})
             else:
-                self.comment(number, "parent", f"Part of #{draft.parent}, which has no room for another sub-issue.")
+                text = f"Part of #{draft.parent}, which has no room for another sub-issue."
+                self._comments.put(number, "parent", text)
         linked = {blocker["fullDatabaseId"] for blocker in node["blockedBy"]["nodes"] if blocker}
         for blocker in draft.blocked_by:
-            if (id_ := self._node(blocker, "... on Issue { fullDatabaseId }")["fullDatabaseId"]) not in linked:
+            id_ = self._client.numbered(blocker, "... on Issue { fullDatabaseId }")["fullDatabaseId"]
+            if id_ not in linked:
                 self._add(f"/issues/{number}/dependencies/blocked_by", {"issue_id": int(id_)})
 
     def _add(self, path: str, link: Json) -> None:
@@ -112,10 +96,3 @@ class Posts:
         except ForgeRefused as error:
             if not any(words in error.said for words in ("already been taken", "duplicate sub-issues")):
                 raise
-
-    def _node(self, number: int, fields: str) -> Json:
-        asked = f"it: issueOrPullRequest(number: {number}) {{ __typename {fields} }}"
-        node: Json | None = self._client.repository(asked, ["NOT_FOUND"])["it"]
-        if not node:
-            raise StepFailed(f"#{number} is no longer an issue of {self._client.site.repo}", "It was moved or deleted.")
-        return node

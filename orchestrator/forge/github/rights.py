@@ -19,8 +19,13 @@ def token_checks(client: Client, base: str, *, with_advice: bool) -> Iterator[Ch
     if repo["full_name"].lower() != client.site.repo.lower():
         detail = f"{client.site.repo} is now {repo['full_name']}, and is used under that name."
         yield Check("repository", "warning", detail, "Update the remote and [forge] repo.")
-    if repo["archived"] or not repo["has_issues"]:
-        state = "is archived" if repo["archived"] else "has its issues turned off"
+    obstacles = {
+        "is archived": repo["archived"],
+        "has its issues turned off": not repo["has_issues"],
+        # Enterprise Server may lack the field.
+        "has its pull requests turned off": repo.get("has_pull_requests") is False,
+    }
+    if state := next(filter(obstacles.get, obstacles), None):
         yield Check("repository", "failed", f"{client.site.repo} {state}", "Change that in its settings.")
         return
 

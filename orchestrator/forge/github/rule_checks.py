@@ -2,17 +2,18 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import Literal
 
 from orchestrator.core.settings import Settings
-from orchestrator.forge.failures import ForgeRefused
+from orchestrator.forge.examining import shown
 from orchestrator.forge.github.client import Client, Json
+from orchestrator.forge.github.rules import may_bypass
 from orchestrator.forge.protocol import Check
 from orchestrator.git.repository import Git
 
 # Landing waits for these on the target. On a branch of ours they refuse every push after the first.
 _ON_MERGING = ("pull_request", "merge_queue", "required_status_checks", "workflows", "code_scanning")
+_ON_CUTTING = ("creation", "branch_name_pattern")
 _HARMLESS = ("tag_name_pattern", "copilot_code_review")
 _WAITED_FOR = ("required_deployments", "license_compliance_scanning")
 _ON_FILES = ("file_path_restriction", "file_extension_restriction", "max_file_path_length", "max_file_size")
@@ -42,15 +43,16 @@ class RuleChecks:
     def of_target(self, branch: str, rules: Sequence[Json], *, is_ours: bool) -> Iterator[Check]:
         """`is_ours` says that we cut it: it is an epic's branch."""
         for rule in rules:
-            yield from self._check(branch, rule, self._on_target(branch, rule, is_ours))
+            by_merge = rule["type"] not in _ON_CUTTING
+            yield from self._check(branch, rule, self._on_target(branch, rule, is_ours), merging=by_merge)
 
     def of_own_branch(self, branch: str, rules: Sequence[Json]) -> Iterator[Check]:
         for rule in rules:
-            yield from self._check(branch, rule, self._on_own_branch(branch, rule))
+            yield from self._check(branch, rule, self._on_own_branch(branch, rule), merging=False)
 
     def _on_target(self, branch: str, rule: Json, is_ours: bool) -> _Objection | None:
         kind = rule["type"]
-        if kind in ("creation", "branch_name_pattern"):
+        if kind in _ON_CUTTING:
             return self._on_own_branch(branch, rule) if is_ours else None
         if kind == "update":
             return "failed", "so nothing can be merged", f"Let this token bypass that ruleset, or land off {branch}."
@@ -105,18 +107,10 @@ class RuleChecks:
             for issue in issues
         ]
 
-    def _check(self, branch: str, rule: Json, objection: _Objection | None) -> Iterator[Check]:
-        if objection and not self._may_bypass(rule):
+    def _check(self, branch: str, rule: Json, objection: _Objection | None, *, merging: bool) -> Iterator[Check]:
+        if objection and not may_bypass(self._client, rule, merging=merging):
             status, consequence, remedy = objection
-            shown = re.sub(r"^(orchestrator/\w+)-0$", r"\1-N", branch)
-            yield Check("rules", status, f"the rule `{rule['type']}` covers {shown}, {consequence}.", remedy)
-
-    def _may_bypass(self, rule: Json) -> bool:
-        with suppress(ForgeRefused):
-            if "ruleset_id" in rule:
-                ruleset = self._client.get(f"/rulesets/{rule['ruleset_id']}").data
-                return ruleset.get("current_user_can_bypass") in ("always", "exempt")
-        return False
+            yield Check("rules", status, f"the rule `{rule['type']}` covers {shown(branch)}, {consequence}.", remedy)
 
 
 def _judged(rule: Json, samples: Sequence[str], subject: str, remedy: str) -> _Objection | None:

@@ -1,60 +1,30 @@
 """What a branch asks of a pull request: the union of its rulesets, its classic protection and the repository's ways."""
 
-from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import quote
 
 from orchestrator.core.errors import UsageError
-from orchestrator.forge.ci import Demands
 from orchestrator.forge.failures import ForgeRefused
 from orchestrator.forge.github.client import Client, Json, literal
-from orchestrator.forge.remote_target import merge_method
+from orchestrator.forge.pulls.values import Rules
 
-# A squash or a merge commit takes our message. A rebase needs the branch to be one commit, so it comes last.
 _METHODS = {"squash": "squashMergeAllowed", "merge": "mergeCommitAllowed", "rebase": "rebaseMergeAllowed"}
 # Rules that a pull request with green checks, its approvals and no open conversation is known to meet.
 _MET = ("creation", "deletion", "non_fast_forward", "required_linear_history", "merge_queue", "pull_request")
+_NAMING_APPROVERS = ("require_code_owner_review", "require_last_push_approval", "required_reviewers")
+# Rules of which we see for ourselves whether they are met, or which ask nothing of a merge.
+_SEEN = ("update", "required_status_checks", "workflows", "required_signatures", "copilot_code_review")
 
 
-@dataclass(frozen=True)
-class Rules:
-    branch: str
-    checks: frozenset[tuple[str, int | None]]
-    """Each required check's name, and the App that must report it."""
-    up_to_date: bool | None
-    """None if only an administrator could tell. A pull request's own state then does."""
-    approvals: int
+@dataclass(frozen=True, kw_only=True)
+class GitHubRules(Rules):
     signatures: bool
-    queue: str
-    """The merge queue's method, if there is a queue."""
-    methods: tuple[str, ...]
-    blank_squash: bool
     rulesets: tuple[Json, ...]
-    """Every rule of the rulesets, as GitHub gives it."""
-
-    @property
-    def blockers(self) -> list[str]:
-        """The rules that may be why GitHub blocks a pull request for no reason that we can see."""
-        kinds = {rule["type"] for rule in self.rulesets} | ({"required_signatures"} if self.signatures else set())
-        return sorted(kind.replace("_", " ") for kind in kinds.difference(_MET))
-
-    def demands(self, ignored: Collection[str]) -> Demands:
-        says = [rule.get("parameters", {}) for rule in self.rulesets]
-        workflows = [workflow["path"] for said in says for workflow in said.get("workflows", ())]
-        tools = [tool["tool"] for said in says for tool in said.get("code_scanning_tools", ())]
-        return Demands(self.checks, workflows, tools, ignored)
-
-    def method(self, chosen: str | None) -> str:
-        """How leaves are merged. Raises `UsageError` if no way would put their trailers on the branch."""
-        if self.queue == "squash" and self.blank_squash:
-            raise UsageError(
-                f"the merge queue of {self.branch} squashes with an empty message, so no commit would name its leaf",
-                "In the repository's settings, let squash messages default to the description or the commit details.",
-            )
-        return self.queue or merge_method(self.branch, self.methods, chosen)
+    """Every rule of the rulesets, as GitHub gives it, for the checks before a run."""
 
 
-def read_rules(client: Client, branch: str) -> Rules:
+def read_rules(client: Client, branch: str) -> GitHubRules:
     found = client.repository(
         f"{' '.join(_METHODS.values())} squashMergeCommitMessage"
         f" mergeQueue(branch: {literal(branch)}) {{ configuration {{ mergeMethod }} }}"
@@ -63,7 +33,8 @@ def read_rules(client: Client, branch: str) -> Rules:
     )
     visible = (found["ref"] or {}).get("refUpdateRule") or {}
     checks, up_to_date = _classic(client, branch) if found["ref"] else (set(), False)
-    approvals = max(visible.get("requiredApprovingReviewCount") or 0, int(visible.get("requiresCodeOwnerReviews", 0)))
+    approvals = visible.get("requiredApprovingReviewCount") or 0
+    names_approvers = bool(visible.get("requiresCodeOwnerReviews"))
     methods = [method for method, allowed in _METHODS.items() if found[allowed]]
     queue = ((found["mergeQueue"] or {}).get("configuration") or {}).get("mergeMethod") or ""
     rules = read_rulesets(client, branch)
@@ -73,7 +44,8 @@ def read_rules(client: Client, branch: str) -> Rules:
             checks |= {(check["context"], check.get("integration_id")) for check in says["required_status_checks"]}
             up_to_date = (says["strict_required_status_checks_policy"] and bool(checks)) or up_to_date
         elif rule["type"] == "pull_request":
-            approvals = max(approvals, says["required_approving_review_count"], int(says["require_code_owner_review"]))
+            approvals = max(approvals, says["required_approving_review_count"])
+            names_approvers |= any(map(says.get, _NAMING_APPROVERS))
             methods = [method for method in methods if method in says.get("allowed_merge_methods", _METHODS)]
         elif rule["type"] == "merge_queue":
             queue = says.get("merge_method", queue)
@@ -82,10 +54,37 @@ def read_rules(client: Client, branch: str) -> Rules:
     signatures = "required_signatures" in kinds or bool(visible.get("requiresSignatures"))
     # GitHub cannot sign the commits that it rebases.
     methods = [m for m in methods if not (m == "merge" and linear) and not (m == "rebase" and signatures)]
-    blank = found["squashMergeCommitMessage"] == "BLANK"
-    return Rules(
-        branch, frozenset(checks), up_to_date, approvals, signatures, queue.lower(), tuple(methods), blank, tuple(rules)
+    parameters = [rule.get("parameters", {}) for rule in rules]
+    restrictions = [rule for rule in rules if rule["type"] == "update"]
+    by_bypass = bool(restrictions) and all(may_bypass(client, rule, merging=True) for rule in restrictions)
+    unseen = [rule for rule in rules if rule["type"] not in _MET + _SEEN and not rule["type"].endswith("_pattern")]
+    blockers = kinds.difference(_MET) | ({"required_signatures"} if signatures else set())
+    return GitHubRules(
+        branch=branch,
+        methods=tuple(methods),
+        checks=frozenset(checks),
+        workflows=tuple(workflow["path"] for says in parameters for workflow in says.get("workflows", ())),
+        scanners=tuple(tool["tool"] for says in parameters for tool in says.get("code_scanning_tools", ())),
+        approvals=approvals,
+        names_approvers=names_approvers,
+        up_to_date=up_to_date,
+        queue=queue.lower(),
+        blank_squash=found["squashMergeCommitMessage"] == "BLANK",
+        blockers=tuple(sorted(kind.replace("_", " ") for kind in blockers)),
+        merges_by_bypass=by_bypass,
+        also_bypassed=tuple(rule["type"] for rule in unseen if by_bypass and may_bypass(client, rule, merging=True)),
+        signatures=signatures,
+        rulesets=tuple(rules),
     )
+
+
+def may_bypass(client: Client, rule: Json, *, merging: bool) -> bool:
+    """When merging a pull request, or else when pushing."""
+    with suppress(ForgeRefused):
+        if "ruleset_id" in rule:
+            when = client.get(f"/rulesets/{rule['ruleset_id']}").data.get("current_user_can_bypass")
+            return when in ("always", "exempt") or (merging and when == "pull_requests_only")
+    return False
 
 
 def read_rulesets(client: Client, branch: str) -> list[Json]:

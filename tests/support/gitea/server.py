@@ -38,7 +38,8 @@ ENABLED = false
 [cron.update_checker]
 ENABLED = false
 [actions]
-ENABLED = false
+ENABLED = true
+DEFAULT_ACTIONS_URL = self
 [indexer]
 ISSUE_INDEXER_TYPE = db
 [queue]

@@ -90,7 +90,7 @@ class Graph:
         def people(login=None):
             self._needs("collaborators")
             known = [(name, right) for name, right in hub.people.items() if login in (None, name)]
-            return [{"permission": right.upper(), "node": {"login": name}} for name, right in known]
+            return [{"permission": right.upper(), "node": self._user(name)} for name, right in known]
 
         return self._node("Repository", 1, lambda graph: graph._repository(owner, name)) | {
             "nameWithOwner": hub.repo,
@@ -109,6 +109,9 @@ class Graph:
             "object": self._commit,
             "mergeQueue": self._queue,
         }
+
+    def _user(self, name):
+        return {"login": name, "isViewer": name == self._viewer}
 
     def _numbered(self, number, among):
         if (post := self._hub.posts.get(number)) not in among:
@@ -180,7 +183,7 @@ class Graph:
             "blockedBy": self._list(lambda: issue.blocked_by, blocker),
             "issueType": lambda: {"name": issue.type} if getattr(issue, "type", None) else None,
             "labels": self._list(lambda: issue.labels, lambda name: {"name": name}),
-            "assignees": self._list(lambda: issue.assignees, lambda n: {"login": n, "isViewer": n == self._viewer}),
+            "assignees": self._list(lambda: issue.assignees, self._user),
             "closedByPullRequestsReferences": self._list(linked, self._pull),
             "timelineItems": self._list(
                 lambda itemTypes: [p for p in hub.pulls if f"#{issue.number}" in p.body], mention
@@ -242,6 +245,8 @@ class Graph:
             "reviewDecision": hub.decision(pull),
             "isInMergeQueue": pull in hub.queue,
             "createdAt": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(pull.opened_at)),
+            "updatedAt": lambda: time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(hub.updated_at(pull))),
+            "reviewRequests": self._list(lambda: pull.reviewers),
             "commits": self._list(lambda: [pull.tip], lambda oid: {"commit": self._commit(oid)}),
             "statusCheckRollup": lambda: self._commit(pull.tip)["statusCheckRollup"],
             "labels": self._list(lambda: pull.labels, lambda name: {"name": name}),
@@ -282,7 +287,9 @@ class Graph:
 
     def _rollup(self, commit):
         node = self._node("StatusCheckRollup", commit, lambda graph: graph._rollup(commit))
-        return node | {"contexts": self._list(lambda: self._hub.checks(commit), self._check)}
+        results = {run.conclusion for run in self._hub.newest_checks(commit)} - {"success", "skipped", "neutral"}
+        state = "FAILURE" if results - {None} else "PENDING" if results else "SUCCESS"
+        return node | {"state": state, "contexts": self._list(lambda: self._hub.checks(commit), self._check)}
 
     def _check(self, run):
         job, url, result = run.job, self._server.page(f"actions/runs/{run.id}"), (run.conclusion or "").upper()

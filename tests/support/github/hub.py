@@ -3,6 +3,7 @@
 import functools
 import re
 import threading
+import time
 from collections import Counter
 
 from tests.support.github.bare import Bare
@@ -59,6 +60,7 @@ class Hub:
         """The pull requests that were merged or queued before every job had passed outside a draft."""
         self.mentioned = set()
         """Everyone whom a post has notified."""
+        self._updates = {}
 
     @property
     def issues(self):
@@ -170,6 +172,14 @@ class Hub:
         for run in self.runs[pull.tip]:
             if run.conclusion == "action_required":
                 run.looks, run.conclusion = 0, None
+
+    def updated_at(self, pull):
+        """Neither CI nor a resolved thread moves it."""
+        said = pull.comments, pull.reviews, pull.reviewers, pull.labels, [thread.comments for thread in pull.threads]
+        content = repr([pull.title, pull.body, pull.state, pull.draft, pull.base, pull.tip, said])
+        if self._updates.get(pull.number, [None])[0] != content:
+            self._updates[pull.number] = content, time.time()
+        return self._updates[pull.number][1]
 
     def rename(self, repo):
         self.former_names.append(self.repo)

@@ -67,6 +67,8 @@ class Pull(Post):
     """How often it was marked ready for review."""
     merge_commit: str | None = None
     reviews: list = field(default_factory=list)
+    reviewers: list = field(default_factory=list)
+    """Those who were asked to review."""
     events: list = field(default_factory=list)
     """None for a push, and a `Removal` for each time that it left the merge queue unmerged."""
 

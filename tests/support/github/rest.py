@@ -131,7 +131,20 @@ class Rest:
 
     def pulls_create(self):
         self._needs("pull_requests")
-        return 201, self._shown(self._hub.open_pull(author=self._request.viewer, **self._body), "pull")
+        pull = self._hub.open_pull(author=self._request.viewer, **self._body)
+        return 201, self._shown(pull, "pull") | {"head": {"sha": pull.tip}}
+
+    def pulls_request_reviewers(self, pull_number):
+        pull, people = self._numbered(pull_number), self._body["reviewers"]
+        if any(name == pull.author or name not in self._hub.people for name in people):
+            raise No(422, "Reviews may only be requested from collaborators, and not from the author.")
+        pull.reviewers += people
+        return 201, self._shown(pull, "pull")
+
+    def repos_list_commits(self):
+        """Git's name for an author stands for the account."""
+        names = self._hub.bare.git("log", "--format=%an", self._request.query["sha"]).splitlines()
+        return 200, self._page([{"author": {"login": name} if name in self._hub.people else None} for name in names])
 
     def pulls_update(self, pull_number):
         pull = self._numbered(pull_number)
@@ -155,7 +168,7 @@ class Rest:
         return 200, self._page(rules)
 
     def repos_get_repo_ruleset(self, ruleset_id):
-        bypass = "always" if int(ruleset_id) in self._server.may_bypass else "never"
+        bypass = self._server.bypass_mode if int(ruleset_id) in self._server.may_bypass else "never"
         return 200, {"id": int(ruleset_id), "current_user_can_bypass": bypass}
 
     def repos_get_branch(self, branch):

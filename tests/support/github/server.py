@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import math
 import re
 import threading
 import time
@@ -16,7 +17,7 @@ import jwt
 
 from tests.support.github import specs
 from tests.support.github.changes import Activity
-from tests.support.github.faults import BadDay, Fault
+from tests.support.github.faults import BadDay, Fault, limit
 from tests.support.github.graph import Graph
 from tests.support.github.lfs import serve_lfs
 from tests.support.github.records import No
@@ -34,6 +35,9 @@ class Request:
     viewer: str | None
     at: float
     fault: Fault | None = None
+    nodes: int = 0
+    points: int = 0
+    """Of GraphQL's hourly budget."""
     unchanged: bool = False
     """Whether it was conditional, and got 304."""
 
@@ -54,6 +58,9 @@ class Server(ThreadingHTTPServer):
         workflows, contents, issues, pull_requests. `plan` has no rulesets."""
         self.may_bypass = set()
         """Ids of rulesets."""
+        self.bypass_mode = "always"
+        self.points_left = math.inf
+        """GitHub gives 5,000 an hour. Most tests poll a thousand times as often as a run does."""
         self.new_token_401s, self.unknown_for = 0, {}
         """How many requests with a new App token get 401, and how many of those each token has left."""
         self.most_issues = 100
@@ -139,6 +146,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _by_itself(self, request):
         server = self.server
+        if request.points > server.points_left:
+            return limit("graphql", 3600)
+        server.points_left -= request.points
         if request.name == "query" and request.body["query"].count("issueOrPullRequest(") > server.most_issues:
             return Fault(502)
         if request.name == "git/fetch" and "receive-pack" in self.path and "contents" in server.denied:
@@ -208,7 +218,11 @@ class _Handler(BaseHTTPRequestHandler):
         if request.path == "/api" * server.enterprise + "/graphql":
             mutation = re.match(r"mutation[^{]*\{\s*(\w+)", body["query"])
             request.name, request.writes = mutation[1] if mutation else "query", bool(mutation)
-            specs.document(body["query"])
+            try:
+                request.nodes, request.points = specs.cost(specs.document(body["query"]))
+            except specs.TooLarge as error:
+                refusal = {"errors": [{"type": "MAX_NODE_LIMIT_EXCEEDED", "message": str(error)}]}
+                return lambda: (200, {}, refusal)
 
             def execute():
                 with server.hub.lock:

@@ -20,6 +20,10 @@ class Mistake(Exception):
     """A request or a reply that the descriptions do not allow."""
 
 
+class TooLarge(Mistake):
+    """A query that GitHub refuses before it runs it."""
+
+
 def require():
     need((FOLDER / "versions").exists(), "GitHub's API descriptions are missing: tests/setup/github-specs.sh")
 
@@ -159,17 +163,26 @@ def document(query):
     parsed = graphql.parse(query)
     for error in graphql.validate(schema(), parsed):
         raise Mistake(f"{error.message} in {query[:300]}")
+    if (count := cost(parsed)[0]) > _MOST_NODES:
+        raise TooLarge(f"a query asks for {count} nodes")
+    return parsed
+
+
+def cost(parsed):
+    """A query's nodes and points, by "Rate limits and query limits for the GraphQL API". Every list counts as full."""
     fragments = {d.name.value: d for d in parsed.definitions if isinstance(d, graphql.FragmentDefinitionNode)}
 
-    def nodes(node):
+    def count(node):
+        """The nodes below one of these, and the requests that it takes to fill its lists."""
         if isinstance(node, graphql.FragmentSpreadNode):
-            return nodes(fragments[node.name.value])
-        below = sum(map(nodes, node.selection_set.selections)) if node.selection_set else 0
-        sizes = [
-            int(a.value.value) for a in getattr(node, "arguments", None) or () if a.name.value in ("first", "last")
-        ]
-        return sizes[0] * (1 + below) if sizes else below
+            return count(fragments[node.name.value])
+        below = list(map(count, node.selection_set.selections)) if node.selection_set else []
+        nodes, requests = sum(each[0] for each in below), sum(each[1] for each in below)
+        for argument in getattr(node, "arguments", None) or ():
+            if argument.name.value in ("first", "last"):
+                size = int(argument.value.value)
+                return size * (1 + nodes), 1 + size * requests
+        return nodes, requests
 
-    if (count := nodes(graphql.get_operation_ast(parsed))) > _MOST_NODES:
-        raise Mistake(f"a query asks for {count} nodes")
-    return parsed
+    nodes, requests = count(graphql.get_operation_ast(parsed))
+    return nodes, max(1, (requests + 50) // 100)

@@ -7,10 +7,12 @@ them belong together. A forge without runs gives checks alone.
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Literal
 
 CheckState = Literal["passed", "skipped", "failed", "running", "held"]
 """`held` waits for a person to let it run."""
+_ON_A_CHANGE = ("push", "pull_request", "pull_request_target", "merge_group")
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,15 @@ class CiRun:
     trigger: str
     state: CheckState
     attempt: int = 1
+    cancelled: bool = False
+
+    @property
+    def family(self) -> tuple[str, str]:
+        """Twins have the same: they are one workflow's runs for a change, whichever event announced it."""
+        return self.workflow, "change" if self.trigger in _ON_A_CHANGE else self.trigger
+
+    def repeats(self, other: "CiRun") -> bool:
+        return (self.workflow, self.trigger) == (other.workflow, other.trigger) and self.id > other.id
 
 
 @dataclass(frozen=True)
@@ -41,6 +52,7 @@ class CiCheck:
     """It stands for a run that ended with no job."""
     job: str = ""
     """Its name on every commit, if `name` differs between a branch and a pull request."""
+    cancelled: bool = False
 
     @property
     def heading(self) -> str:
@@ -53,24 +65,65 @@ class Snapshot:
 
     checks: tuple[CiCheck, ...] = ()
     runs: tuple[CiRun, ...] = ()
+    is_partial: bool = False
+    """The token may not see every kind of check."""
 
-    @property
+    @cached_property
     def superseded(self) -> set[int]:
-        """The runs that a later run of the same workflow and trigger has replaced."""
-        newest = {(run.workflow, run.trigger): run.id for run in sorted(self.runs, key=lambda run: run.id)}
-        return {run.id for run in self.runs} - set(newest.values())
+        """The runs that a later run of the same workflow and trigger has replaced. One that skips a job has not."""
+        skipping = {check.run for check in self.checks if check.state == "skipped"}
+        whole = [run for run in self.runs if run.id not in skipping and run.state != "skipped" and not run.cancelled]
+        return {run.id for run in self.runs if any(later.repeats(run) for later in whole)}
 
-    @property
+    @cached_property
     def current_checks(self) -> list[CiCheck]:
-        superseded = self.superseded
-        return [check for check in self.checks if check.run not in superseded]
+        """Those that speak of the commit itself, and for which no other run stands in."""
+        return [check for check in self.checks if not self._is_void(check)]
 
     def run_of(self, check: CiCheck) -> CiRun | None:
-        return next((run for run in self.runs if run.id == check.run), None)
+        return self._runs_by_id.get(check.run)
 
-    def states_of(self, check: CiCheck) -> set[CheckState]:
-        """How a check of another commit has fared on this one."""
-        return {each.state for each in self.current_checks if (each.job or each.name) == (check.job or check.name)}
+    def is_cancelled(self, check: CiCheck) -> bool:
+        """A job that sums up others fails when they are cancelled, so its run's ending counts too."""
+        run = self.run_of(check)
+        return check.state == "failed" and (check.cancelled or bool(run and run.cancelled))
+
+    def states_on(self, other: "Snapshot", check: CiCheck) -> set[CheckState]:
+        """How one of these checks has fared on another commit. There, a later push may have cancelled it."""
+        same = [each for each in other.current_checks if other._identity(each) == self._identity(check)]
+        return {each.state for each in same if self.is_cancelled(check) or not other.is_cancelled(each)}
+
+    @cached_property
+    def _runs_by_id(self) -> dict[int | None, CiRun]:
+        return {run.id: run for run in self.runs}
+
+    @cached_property
+    def _jobs(self) -> dict[tuple[int | None, str], CiCheck]:
+        return {(check.run, check.job or check.name): check for check in self.checks}
+
+    def _identity(self, check: CiCheck) -> object:
+        run = self.run_of(check)
+        return check.job or check.name, run and run.family
+
+    def _is_void(self, check: CiCheck) -> bool:
+        if not (run := self.run_of(check)):
+            return False
+        twins = [twin for twin in self.runs if twin.family == run.family and twin is not run]
+        return run.trigger == "schedule" or any(self._stands_in(twin, run, check) for twin in twins)
+
+    def _stands_in(self, twin: CiRun, run: CiRun, check: CiCheck) -> bool:
+        """A result gives way only to a run that really runs the job, or may yet."""
+        if twin.repeats(run) and check.state == "skipped":
+            return True
+        if not (twin.repeats(run) or self.is_cancelled(check)):
+            return False
+        own = self._jobs.get((twin.id, check.job or check.name))
+        if twin.state == "skipped" or (own and own.state == "skipped"):
+            return False
+        if twin.cancelled or (own and self.is_cancelled(own)):
+            # Of two cancelled twins the later is kept, so that one alone is run again.
+            return self.is_cancelled(check) and twin.id > run.id
+        return bool(own) or check.is_whole_run or twin.state in ("running", "held")
 
 
 @dataclass(frozen=True)
@@ -85,6 +138,8 @@ class Demands:
     """Required scanners, whose checks have the scanner's name in theirs."""
     ignored: Collection[str] = ()
     """Patterns for names of checks and workflows."""
+    is_open_ended: bool = False
+    """A pattern may yet match more checks."""
 
     def ignores(self, name: str) -> bool:
         # A job's name may have brackets, which a pattern would read as a set.
@@ -113,6 +168,8 @@ Seen = Mapping[str, int | None]
 class CiVerdict:
     failed: tuple[CiCheck, ...]
     """Their runs have ended."""
+    cancelled: tuple[CiCheck, ...]
+    """Required by name, and no failure because a twin has run in their place."""
     missing: tuple[str, ...]
     running: tuple[str, ...]
     held: tuple[str, ...]
@@ -140,10 +197,12 @@ def judge(snapshot: Snapshot, demands: Demands, seen: Seen, *, past_grace: bool 
     binding = [check for check in current if demands.binds(check, snapshot.run_of(check))]
     # A job is skipped when one that it needs has failed, which the forge takes for a pass. So its run binds.
     skipping = {check.run for check in binding if check.state == "skipped" and check.run}
-    others = [c for c in current if c not in binding and not demands.leaves_out(c, snapshot.run_of(c))]
+    bound = set(binding)
+    others = [c for c in current if c not in bound and not demands.leaves_out(c, snapshot.run_of(c))]
     binding += [check for check in others if check.run in skipping]
     expected = {name for name, run in seen.items() if run not in superseded and not demands.ignores(name)}
-    missing = expected - {check.name for check in current}
+    cancelled = [check for check in snapshot.checks if snapshot.is_cancelled(check) and check.run not in superseded]
+    missing = expected - {check.name for check in [*current, *cancelled]}
     missing |= {
         name
         for name, reporter in demands.required
@@ -170,13 +229,15 @@ def judge(snapshot: Snapshot, demands: Demands, seen: Seen, *, past_grace: bool 
     # A workflow that cannot start names none of its jobs, so it is the likely home of a check that never came.
     if missing and past_grace and not (optional or by_state["running"] or by_state["held"]):
         failed += [check for check in others if check.is_whole_run and check.state == "failed"]
+    is_named = bool(demands.required and binding) and not demands.is_open_ended
     return CiVerdict(
         failed=tuple(failed),
+        cancelled=tuple(c for c in cancelled if c not in current and any(_meets(c, *n) for n in demands.required)),
         missing=tuple(sorted(missing)),
         running=tuple(dict.fromkeys(by_state["running"])),
         held=tuple(dict.fromkeys(by_state["held"])),
         optional=tuple(dict.fromkeys(optional)),
-        conclusive=bool(demands.required and binding) and all(check.state != "skipped" for check in binding),
+        conclusive=is_named and all(check.state != "skipped" for check in binding),
         seen={**seen, **{check.name: check.run for check in binding if not check.is_whole_run}},
     )
 
@@ -185,9 +246,11 @@ def _may_bring_more(run: CiRun, snapshot: Snapshot, demands: Demands, *, lacking
     """Whether a run that has not ended may yet show a binding check."""
     own = [check for check in snapshot.checks if check.run == run.id]
     unfinished = [check for check in own if check.state in ("running", "held")]
-    if demands.ignores(run.name) or (unfinished and all(demands.ignores(check.name) for check in unfinished)):
+    if run.trigger == "schedule" or demands.ignores(run.name):
         return False
-    if any(demands.binds(check, run) for check in unfinished):
+    if unfinished and all(demands.ignores(check.name) for check in unfinished):
+        return False
+    if any(demands.binds(check, run) and check in snapshot.current_checks for check in unfinished):
         return False  # That check is waited for by its own name.
     if demands.binds_run(run) or (not own and (run.state == "running" or lacking)):
         return True

@@ -1,0 +1,179 @@
+"""Gitea's pull requests, as the shared flow wants them."""
+
+import re
+import threading
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from datetime import datetime
+from functools import cached_property
+from itertools import takewhile
+
+from orchestrator.forge.failures import ForgeRefused
+from orchestrator.forge.gitea.client import Client, Json
+from orchestrator.forge.gitea.conversation import read_conversation
+from orchestrator.forge.gitea.people import People, login
+from orchestrator.forge.gitea.remote import Remote
+from orchestrator.forge.gitea.rules import read_rules
+from orchestrator.forge.gitea.statuses import read_statuses
+from orchestrator.forge.pulls.adapter import MergeBlocked
+from orchestrator.forge.pulls.ci import CiCheck, CiRun, Snapshot
+from orchestrator.forge.pulls.values import Look, Pull, PullDetails, Rules
+from orchestrator.git.repository import Git
+
+_DRAFT = "WIP: "
+"""Gitea has no other kind of draft, and merges nothing whose title starts so."""
+_NEEDS_A_PERSON = re.compile("approvals|requested changes|review requests|protected files|dependencies", re.IGNORECASE)
+
+
+class GiteaAdapter:
+    # Gitea works out a pull request's state in the background, and refuses a merge until it has.
+    merge_pauses_s = range(1, 8)
+
+    def __init__(self, client: Client, people: People, git: Git) -> None:
+        self._client, self._people, self._git = client, people, git
+        self._lock = threading.RLock()
+        self._numbers: dict[str, set[int]] = {}
+        self._newest = 0
+
+    @cached_property
+    def remote(self) -> Remote:
+        return Remote(self._client, self._git)
+
+    def is_this_repository(self, repo: str) -> bool:
+        return repo.lower() == self._client.repo.lower()
+
+    def branch_url(self, branch: str) -> str:
+        return f"{self._client.site}/{self._client.repo}/src/branch/{branch}"
+
+    def rules(self, branch: str) -> Rules:
+        return read_rules(self._client, branch)
+
+    def pulls(self, branches: Collection[str]) -> dict[str, list[Pull]]:
+        # Listing is dear for Gitea, and we open no other pull request while one is open.
+        newest = {branch: next(self._of(branch), None) for branch in branches}
+        found = {branch: [pull] for branch, pull in newest.items() if pull and pull.state == "open"}
+        if len(found) < len(newest):
+            self._list_new()
+        return {branch: found.get(branch) or list(self._of(branch)) for branch in branches}
+
+    def last_tip(self, pull: Pull) -> str:
+        return self.remote.pull_head(pull.number)
+
+    def look(self, target: str, numbers: Collection[int], *, afresh: bool) -> Look:
+        found = filter(None, (self._client.find(f"/pulls/{number}") for number in numbers))
+        pulls = {raw["number"]: self._details(raw) for raw in found}
+        # Read last, so that the target has the least time to move unseen before a merge.
+        return Look(self.remote.tip(target), pulls)
+
+    def open(self, branch: str, base: str, title: str, body: str, draft: bool) -> Pull:
+        title = _DRAFT + title if draft else title
+        try:
+            return _pull(self._client.write("POST", "/pulls", head=branch, base=base, title=title, body=body))
+        except ForgeRefused as error:
+            if error.status != 409:
+                raise
+            # Another account has opened it.
+            self._note(self._client.pages("/pulls", state="open"))
+            if pull := next((pull for pull in self._of(branch) if pull.state == "open"), None):
+                return pull
+            raise
+
+    def edit(self, pull: Pull, title: str, body: str, draft: bool) -> None:
+        # A person may have used another of Gitea's prefixes.
+        if draft and not title.upper().startswith(("WIP:", "[WIP]")):
+            title = _DRAFT + title
+        self._client.write("PATCH", f"/pulls/{pull.number}", title=title, body=body)
+
+    def merge(self, pull: Pull, method: str, subject: str, body: str) -> None:
+        message = {"MergeTitleField": subject, "MergeMessageField": body}
+        try:
+            self._client.write("POST", f"/pulls/{pull.number}/merge", Do=method, head_commit_id=pull.tip, **message)
+        except ForgeRefused as error:
+            if "behind the base" in error.said:
+                raise MergeBlocked("update", error.said) from None
+            if _NEEDS_A_PERSON.search(error.said):
+                raise MergeBlocked("person", error.said) from None
+            raise
+
+    def own_comments(self, number: int) -> dict[int, str]:
+        posts = self._client.get(f"/issues/{number}/comments")
+        return {post["id"]: post["body"] for post in posts if self._people.is_ours(post)}
+
+    def add_comment(self, number: int, text: str) -> None:
+        self._client.write("POST", f"/issues/{number}/comments", body=text)
+
+    def edit_comment(self, number: int, comment: int, text: str) -> None:
+        self._client.write("PATCH", f"/issues/comments/{comment}", body=text)
+
+    def author(self, number: int) -> str:
+        post = self._client.find(f"/issues/{number}")
+        return login(post) if post else ""
+
+    def committers(self, branch: str) -> list[str]:
+        commits = self._client.get("/commits", sha=branch, stat="false", files="false", verification="false")
+        return [commit["author"]["login"] for commit in commits if commit["author"]]
+
+    def approvers(self) -> list[str]:
+        """The list has a team that may only read too, where the token cannot tell."""
+        users = [user for user in self._client.get("/assignees") if user["login"] != self._client.login]
+        writers = [user for user in users if self._people.trusts({"user": user})]
+        return [user["login"] for user in writers or users]
+
+    def request_review(self, pull: Pull, people: Sequence[str]) -> None:
+        self._client.write("POST", f"/pulls/{pull.number}/requested_reviewers", reviewers=people)
+
+    def ci(self, commit: str) -> Snapshot:
+        return read_statuses(self._client, commit)
+
+    # Gitea gives a writer's token no more of a job than its status.
+
+    def run_again(self, commit: str, run: CiRun) -> bool:
+        return False
+
+    def why_not_started(self, check: CiCheck, run: CiRun) -> str | None:
+        return None
+
+    def log(self, check: CiCheck, run: CiRun) -> str:
+        return ""
+
+    def _details(self, raw: Json) -> PullDetails:
+        pull = _pull(raw)
+        return PullDetails(
+            pull,
+            read_conversation(self._client, self._people, raw),
+            self.ci(pull.tip) if pull.state == "open" else None,
+            merge_state="clean" if raw["mergeable"] else "unknown",
+            opened_at=datetime.fromisoformat(raw["created_at"]).timestamp(),
+            version=raw["updated_at"],
+        )
+
+    def _of(self, branch: str) -> Iterator[Pull]:
+        numbers = sorted(self._numbers.get(branch, ()), reverse=True)
+        return map(_pull, filter(None, (self._client.find(f"/pulls/{number}") for number in numbers)))
+
+    def _list_new(self) -> None:
+        """Gitea's look-up by branch gives one pull request, which need not be the newest. So ours are listed once."""
+        with self._lock:
+            newest_first = self._client.pages("/pulls", state="all", poster=self._client.login)
+            new = list(takewhile(lambda pull: pull["number"] > self._newest, newest_first))
+            self._note(new)
+            self._newest = max([self._newest, *(pull["number"] for pull in new)])
+
+    def _note(self, pulls: Iterable[Json]) -> None:
+        for pull in pulls:
+            # Once a branch is deleted, only the label keeps its name.
+            if pull["head"]["repo_id"] == pull["base"]["repo_id"]:
+                self._numbers.setdefault(pull["head"]["label"], set()).add(pull["number"])
+
+
+def _pull(raw: Json) -> Pull:
+    return Pull(
+        number=raw["number"],
+        url=raw["html_url"],
+        title=raw["title"].removeprefix(_DRAFT),
+        body=raw["body"],
+        state="merged" if raw["merged"] else raw["state"],
+        draft=raw.get("draft") or raw["title"].startswith(_DRAFT),
+        base=raw["base"]["ref"],
+        tip=raw["head"]["sha"],
+        merge_commit=raw["merge_commit_sha"] if raw["merged"] else "",
+    )

@@ -1,0 +1,158 @@
+"""GitHub's pull requests, as the shared flow wants them."""
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from urllib.parse import urlencode
+
+from orchestrator.forge.failures import RESUME, ForgeRefused, Unanswered
+from orchestrator.forge.github.ci import CiReader
+from orchestrator.forge.github.client import Client, Json, Paged, literal
+from orchestrator.forge.github.people import AUTHOR, People, login
+from orchestrator.forge.github.polling import NOT_READY, PULL, Poller, pull_of
+from orchestrator.forge.github.remote import Remote
+from orchestrator.forge.github.rules import GitHubRules, read_rules
+from orchestrator.forge.pulls.adapter import MergeBlocked
+from orchestrator.forge.pulls.ci import CiCheck, CiRun, Snapshot
+from orchestrator.forge.pulls.values import Look, Pull
+from orchestrator.git.repository import Git
+
+_COMMENTS = {kind: Paged(kind, "comments", "fullDatabaseId body viewerDidAuthor") for kind in ("Issue", "PullRequest")}
+
+
+class GitHubAdapter:
+    def __init__(self, client: Client, people: People, git: Git) -> None:
+        self._client, self._people, self._git = client, people, git
+        self.reader = CiReader(client)
+        # "Base branch was modified" passes within a try or two. What is refused more often will stay refused.
+        self.merge_pauses_s = [client.settings.write_gap_s * tries for tries in range(1, 5)]
+
+    @cached_property
+    def remote(self) -> Remote:
+        return Remote(self._client, self._git)
+
+    @cached_property
+    def poller(self) -> Poller:
+        return Poller(self._client, self._people, self.reader, self.remote)
+
+    def is_this_repository(self, repo: str) -> bool:
+        """A renamed repository answers to its old name too."""
+        if repo.lower() == self._client.site.repo.lower():
+            return True
+        owner, name = map(literal, repo.split("/"))
+        other = self._client.query(f"repository(owner: {owner}, name: {name}) {{ id }}")["repository"]
+        return bool(other and other == self._client.query(self._client.in_repository("id"))["repository"])
+
+    def branch_url(self, branch: str) -> str:
+        return self._client.site.page(f"tree/{branch}")
+
+    def rules(self, branch: str) -> GitHubRules:
+        return read_rules(self._client, branch)
+
+    def pulls(self, branches: Collection[str]) -> dict[str, list[Pull]]:
+        lists = {name: Paged("Repository", "pullRequests", PULL, f"headRefName: {literal(name)}") for name in branches}
+        reply = self._client.batched([f"b{n}: {each.page('')}" for n, each in enumerate(lists.values())], "id")
+        found = {}
+        for n, (branch, listing) in enumerate(lists.items()):
+            nodes = self._client.whole(listing, {"id": reply["id"], "pullRequests": reply[f"b{n}"]})
+            found[branch] = [pull_of(node) for node in nodes if not node["isCrossRepository"]]
+        return found
+
+    def last_tip(self, pull: Pull) -> str:
+        return pull.tip
+
+    def look(self, target: str, numbers: Collection[int], *, afresh: bool) -> Look:
+        return self.poller.look(target, numbers, afresh=afresh)
+
+    def open(self, branch: str, base: str, title: str, body: str, draft: bool) -> Pull:
+        fields = {"head": branch, "base": base, "title": title, "body": body, "draft": draft}
+        try:
+            made = self._client.write("POST", "/pulls", fields)
+        except ForgeRefused as error:
+            if draft and "draft" in error.said.lower():
+                return self.open(branch, base, NOT_READY + title, body, False)
+            if "already exists" in error.said:
+                raise Unanswered(f"GitHub does not list the pull request of {branch} yet", RESUME) from None
+            raise
+        return Pull(made["number"], made["html_url"], title, body, "open", draft, base, made["head"]["sha"])
+
+    def edit(self, pull: Pull, title: str, body: str, draft: bool) -> None:
+        self.poller.forget(pull.number)
+        node = self._node(pull, "id title isDraft")
+        if draft and not node["isDraft"] and (node["title"].startswith(NOT_READY) or not self._to_draft(node)):
+            title = NOT_READY + title
+        if (node["title"], pull.body) != (title, body):
+            self._client.write("PATCH", f"/pulls/{pull.number}", {"title": title, "body": body})
+        if node["isDraft"] and not draft:
+            self._client.mutate("markPullRequestReadyForReview", pullRequestId=node["id"])
+
+    def merge(self, pull: Pull, method: str, subject: str, body: str) -> None:
+        fields = {"sha": pull.tip, "merge_method": method, "commit_title": subject, "commit_message": body}
+        try:
+            self._client.write("PUT", f"/pulls/{pull.number}/merge", fields)
+        except ForgeRefused as error:
+            if "rule violations" in error.said and "status check" not in error.said:
+                raise MergeBlocked("person", error.said) from None
+            raise
+
+    def enqueue(self, pull: Pull) -> None:
+        self._client.mutate("enqueuePullRequest", pullRequestId=self.poller.ids[pull.number], expectedHeadOid=pull.tip)
+
+    def dequeue(self, pull: Pull) -> None:
+        self._client.mutate("dequeuePullRequest", id=self.poller.ids[pull.number])
+
+    def own_comments(self, number: int) -> dict[int, str]:
+        node = self._client.numbered(number, " ".join(f"... on {kind} {{ {it} }}" for kind, it in _COMMENTS.items()))
+        posts = self._client.whole(_COMMENTS[node["__typename"]], node)
+        return {int(post["fullDatabaseId"]): post["body"] for post in posts if post["viewerDidAuthor"]}
+
+    def add_comment(self, number: int, text: str) -> None:
+        self.poller.forget(number)
+        self._client.write("POST", f"/issues/{number}/comments", {"body": text})
+
+    def edit_comment(self, number: int, comment: int, text: str) -> None:
+        self._client.write("PATCH", f"/issues/comments/{comment}", {"body": text})
+
+    def author(self, number: int) -> str:
+        issue = self._client.repository(f"issue(number: {number}) {{ {AUTHOR} }}", ["NOT_FOUND"])["issue"]
+        return login(issue) if issue else ""
+
+    def committers(self, branch: str) -> list[str]:
+        commits = self._client.get(f"/commits?{urlencode({'sha': branch})}").data
+        return [commit["author"]["login"] for commit in commits if commit["author"]]
+
+    def approvers(self) -> list[str]:
+        return self._people.other_writers()
+
+    def request_review(self, pull: Pull, people: Sequence[str]) -> None:
+        self._client.write("POST", f"/pulls/{pull.number}/requested_reviewers", {"reviewers": list(people)})
+
+    def ci(self, commit: str) -> Snapshot:
+        return self.reader.of_commit(commit)
+
+    def run_again(self, commit: str, run: CiRun) -> bool:
+        self.reader.forget(commit)
+        try:
+            self._client.write("POST", f"/actions/runs/{run.id}/rerun-failed-jobs", {})
+        except ForgeRefused as error:
+            return "already running" in error.said
+        return True
+
+    def why_not_started(self, check: CiCheck, run: CiRun) -> str | None:
+        if check.is_whole_run:
+            return check.ending
+        job = self.reader.job(run, check)
+        return self.reader.annotations(job) if job and not job.get("steps") else None
+
+    def log(self, check: CiCheck, run: CiRun) -> str:
+        job = self.reader.job(run, check)
+        return self.reader.log(job) if job else ""
+
+    def _node(self, pull: Pull, fields: str) -> Json:
+        return self._client.numbered(pull.number, f"... on PullRequest {{ {fields} }}")
+
+    def _to_draft(self, node: Json) -> bool:
+        try:
+            self._client.mutate("convertPullRequestToDraft", pullRequestId=node["id"])
+        except ForgeRefused:
+            return False
+        return True

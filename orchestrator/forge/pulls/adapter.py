@@ -1,0 +1,96 @@
+"""What the flow needs of a forge with pull requests. An adapter translates, and decides nothing.
+
+A read is tried again when it gets no answer. A write is sent once, since the flow looks before each try whether it is
+still needed. Errors are those of `forge/failures.py`.
+"""
+
+from collections.abc import Collection, Sequence
+from typing import Literal, Protocol, runtime_checkable
+
+from orchestrator.forge.pulls.ci import CiCheck, CiRun, Snapshot
+from orchestrator.forge.pulls.values import Look, Pull, Rules
+from orchestrator.forge.remote import TokenRemote
+
+
+class MergeBlocked(Exception):
+    """The forge refused a merge for a rule: one that wants the branch up to date, or one that a person must meet."""
+
+    def __init__(self, needs: Literal["update", "person"], said: str) -> None:
+        super().__init__(said)
+        self.needs, self.said = needs, said
+
+
+class Adapter(Protocol):
+    @property
+    def remote(self) -> TokenRemote: ...
+
+    @property
+    def merge_pauses_s(self) -> Sequence[float]:
+        """After each refusal of a merge that may pass by itself. One more refusal is final."""
+
+    def is_this_repository(self, repo: str) -> bool: ...
+
+    def branch_url(self, branch: str) -> str: ...
+
+    def rules(self, branch: str) -> Rules: ...
+
+    # Pull requests
+
+    def pulls(self, branches: Collection[str]) -> dict[str, list[Pull]]:
+        """For each of this repository's branches, afresh. Beside an open one the others may be left out."""
+
+    def last_tip(self, pull: Pull) -> str:
+        """The last commit that a closed or merged one had while it was open."""
+
+    def look(self, target: str, numbers: Collection[int], *, afresh: bool) -> Look:
+        """Unless `afresh`, what shows no sign of change may be from an earlier look."""
+
+    def open(self, branch: str, base: str, title: str, body: str, draft: bool) -> Pull: ...
+
+    def edit(self, pull: Pull, title: str, body: str, draft: bool) -> None: ...
+
+    def merge(self, pull: Pull, method: str, subject: str, body: str) -> None:
+        """Only at `pull.tip`. Raises `MergeBlocked` where the forge names a rule."""
+
+    # People, on issues and pull requests alike
+
+    def own_comments(self, number: int) -> dict[int, str]:
+        """The text of each comment by our account, by its id, oldest first."""
+
+    def add_comment(self, number: int, text: str) -> None: ...
+
+    def edit_comment(self, number: int, comment: int, text: str) -> None: ...
+
+    def author(self, number: int) -> str:
+        """Nothing if there is no such issue."""
+
+    def committers(self, branch: str) -> list[str]:
+        """The authors of its last commits, newest first."""
+
+    def approvers(self) -> list[str]:
+        """People with write access, other than our own account."""
+
+    def request_review(self, pull: Pull, people: Sequence[str]) -> None: ...
+
+    # CI
+
+    def ci(self, commit: str) -> Snapshot: ...
+
+    def run_again(self, commit: str, run: CiRun) -> bool:
+        """Have its failed jobs run again. False if the forge will not."""
+
+    def why_not_started(self, check: CiCheck, run: CiRun) -> str | None:
+        """None if the job ran a step, or the forge does not say."""
+
+    def log(self, check: CiCheck, run: CiRun) -> str:
+        """Nothing if it cannot be read."""
+
+
+@runtime_checkable
+class QueueAdapter(Protocol):
+    """For a forge with a merge queue."""
+
+    def enqueue(self, pull: Pull) -> None:
+        """Only at `pull.tip`."""
+
+    def dequeue(self, pull: Pull) -> None: ...

@@ -1,0 +1,331 @@
+"""A branch that leaves land on, each through its own pull request: publish, wait, merge and tidy, on any forge."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from orchestrator.core.errors import SetupFault, StepFailed, UsageError
+from orchestrator.core.settings import Settings
+from orchestrator.forge.address import parse_remote
+from orchestrator.forge.branches import Branches, trailers
+from orchestrator.forge.failures import ForgeRefused, Unanswered
+from orchestrator.forge.memo import Memos
+from orchestrator.forge.protocol import Proposal, Standing
+from orchestrator.forge.pulls import queue
+from orchestrator.forge.pulls.adapter import Adapter, MergeBlocked, QueueAdapter
+from orchestrator.forge.pulls.comments import Comments
+from orchestrator.forge.pulls.discussion import answer_key
+from orchestrator.forge.pulls.offers import Offers
+from orchestrator.forge.pulls.values import Look, Pull, PullDetails, Rules
+from orchestrator.forge.pulls.waiting import Waiting
+from orchestrator.forge.text import safe_title
+from orchestrator.git.repository import Git
+
+# Reading GitHub's rules takes up to four requests, so this costs 48 an hour. A merge that is refused reads them again.
+_RULES_REMEMBERED_S = 300
+
+
+class PullTarget:
+    def __init__(self, adapter: Adapter, comments: Comments, git: Git, settings: Settings, name: str) -> None:
+        self.name, self.poll_s = name, settings.forge.poll_s
+        self._adapter, self._comments, self._git, self._remote = adapter, comments, git, adapter.remote
+        self._settings, self._base = settings.forge, settings.base
+        self._branches, self._memos = Branches(git, adapter.remote), Memos(git)
+        self._offers = Offers(adapter, git, settings.forge.write_gap_s)
+        self._waiting = Waiting(adapter, self._offers, git, settings.forge, self._branches.pushed_at)
+        self._lock = threading.RLock()
+        self._numbers: dict[str, int] = {}
+        self._known_rules: tuple[Rules, float] | None = None
+        self._was_refused_as_behind = False
+        self._refusals: Counter[tuple[str, str]] = Counter()
+
+    # The target's branch
+
+    def prepare(self) -> None:
+        repo, remote = self._remote.repo, self._settings.remote
+        for address in map(parse_remote, {self._remote.url, self._remote.push_url}):
+            if address.repo and not self._adapter.is_this_repository(address.repo):
+                raise UsageError(
+                    f"the remote `{remote}` is {address.repo}, but pull requests are to be opened in {repo}",
+                    f"Name a remote for {repo} in [forge] remote: landing from a fork is not supported.",
+                )
+        if not self._remote.tip(self.name):
+            self._remote.push(self.name, self._remote.base_commit(self._base), None)
+        self._method()
+
+    def head(self) -> str:
+        return self._remote.tip(self.name) or self._remote.base_commit(self._base)
+
+    def _rules(self) -> Rules:
+        known = self._known_rules
+        if not known or known[1] <= time.monotonic():
+            known = self._known_rules = self._adapter.rules(self.name), time.monotonic() + _RULES_REMEMBERED_S
+        return replace(known[0], up_to_date=True) if self._was_refused_as_behind else known[0]
+
+    def _method(self) -> str:
+        return self._rules().method(self._settings.merge_method)
+
+    # Publish
+
+    def published(self, branch: str) -> str | None:
+        """Work on a leaf starts with this, so it also refuses a branch that could never be pushed."""
+        tip = self._remote.tip(branch)
+        if not tip and (other := self._remote.in_the_way(branch)):
+            message = f"the branch `{other}` on {self._remote.forge} is in the way of {branch}"
+            raise StepFailed(message, "Rename or delete it.", refusal=f"branch {other}")
+        return tip
+
+    def annotate(self, branch: str, message: str, lines: Collection[str]) -> None:
+        with self._lock:
+            self._branches.annotate(branch, message, lines, self.head())
+
+    def shelve(self, branch: str, commit: str) -> str:
+        return self._remote.shelve(branch, commit)
+
+    def shelved(self, branch: str) -> str | None:
+        return self._remote.shelved(branch)
+
+    def propose(self, proposal: Proposal) -> str:
+        with self._lock:
+            head, branch = self.head(), proposal.branch
+            elsewhere = self._memos.read(branch).get("merged_elsewhere")
+
+            def is_past(pull: Pull) -> bool:
+                return pull.url == elsewhere or self._is_past(proposal, pull)
+
+            pull = self._offers.find(branch, self.name)
+            is_open = pull is not None and pull.state == "open"
+            # A push would keep a closed pull request from being reopened, and bring a merged one's branch back.
+            if not pull or is_open or is_past(pull):
+                self._publish(proposal, head)
+                if not (proposal.reviewed or is_open):
+                    return self._adapter.branch_url(branch)
+                queue.answer_drop(self._memos, branch)
+                pull = self._offers.offer(proposal, self.name, head, trailers(proposal), is_past)
+            self._numbers[branch] = pull.number
+            return pull.url
+
+    def _publish(self, proposal: Proposal, head: str) -> str:
+        return self._branches.publish(proposal, head, as_one=self._method() == "rebase")
+
+    def _is_past(self, proposal: Proposal, pull: Pull) -> bool:
+        """Whether it landed an earlier change from the same branch: before a revert, say."""
+        if not pull.merge_commit:
+            return False
+        if proposal.supersedes in (pull.merge_commit, pull.tip):
+            return True
+        landed = self._git.resolve(pull.merge_commit)
+        if not landed or not self._git.is_ancestor(landed, proposal.commit):
+            return False
+        return self._git.tree(proposal.commit) != self._git.tree(self._git.merge_base(proposal.commit, self.head()))
+
+    # Wait
+
+    def standings(self, proposals: Sequence[Proposal]) -> dict[int, Standing]:
+        """A `SetupFault` is raised only if no leaf can land: one that can may be the one that mends the check."""
+        if not proposals:
+            return {}
+        found, faults = {}, []
+        with self._lock:
+            head, look = self._look(proposals, afresh=False)
+            for proposal in proposals:
+                try:
+                    found[proposal.leaf] = self._standing(proposal, look, head)
+                except SetupFault as fault:
+                    found[proposal.leaf] = Standing("pending", fault.message)
+                    faults.append(fault)
+        if faults and not any(each.kind in ("clear", "merged") for each in found.values()):
+            raise faults[0]
+        return found
+
+    def answer(self, proposal: Proposal, request: str, text: str) -> None:
+        self._comments.put(self._number(proposal), answer_key(request), text)
+
+    def _look(self, proposals: Sequence[Proposal], *, afresh: bool) -> tuple[str, Look]:
+        """The target's head, and these pull requests. Of the merge queue, only our own branches."""
+        look = self._adapter.look(self.name, list(map(self._number, proposals)), afresh=afresh)
+        ours = tuple(branch for branch in look.queue if branch.startswith("orchestrator/"))
+        return look.head or self.head(), replace(look, queue=ours)
+
+    def _number(self, proposal: Proposal) -> int:
+        if proposal.branch not in self._numbers:
+            if pull := self._offers.find(proposal.branch, self.name):
+                self._numbers[proposal.branch] = pull.number
+            else:
+                self.propose(replace(proposal, reviewed=True))
+        return self._numbers[proposal.branch]
+
+    def _standing(self, proposal: Proposal, look: Look, head: str) -> Standing:
+        branch, details = proposal.branch, look.pulls.get(self._number(proposal))
+        if not details or self._is_past(proposal, details.pull):
+            return Standing("pending", f"{self.propose(proposal)} is new")
+        pull = details.pull
+        if other := self._unless_open(branch, pull) or self._unless_carried(proposal, pull, head):
+            return other
+        if self._pushed_past_draft(proposal, details, head):
+            return Standing("pending", f"{pull.url} has a new commit, so that CI judges it outside the draft")
+        standing = self._waiting.standing(proposal, details, self._rules(), head)
+        # An outdated result is `behind`, since an update starts CI. With nothing to update, an empty commit does.
+        if standing.kind == "behind" and self._git.is_ancestor(head, pull.tip):
+            self._push_for_ci(proposal, pull.tip, head)
+            return Standing("pending", standing.detail)
+        if details.in_queue and branch in look.queue:
+            return replace(standing, queued=look.queue.index(branch) + 1)
+        # The queue would land it on top of the other leaf, so only `follow` may add it, with that tree gated.
+        if standing.kind == "clear" and look.queue:
+            return Standing("pending", f"{pull.url} waits for another leaf to leave the merge queue", may_follow=True)
+        return standing
+
+    def _unless_open(self, branch: str, pull: Pull) -> Standing | None:
+        """Where a pull request stands unless it is open and goes to the target."""
+        url, base = pull.url, pull.base
+        if pull.state == "merged" and base == self.name:
+            return Standing("merged", url, pull.merge_commit)
+        if pull.state == "merged":
+            self._memos.update(branch, merged_elsewhere=url)
+            return Standing("refused", f"{url} was merged into {base}; `replay` opens another for {self.name}")
+        if pull.state == "closed":
+            return Standing("refused", f"{url} was closed; reopen it to let the leaf land")
+        if base != self.name:
+            return Standing("approval", f"{url} now goes to {base}, and is held until its base is {self.name} again")
+        return None
+
+    def _unless_carried(self, proposal: Proposal, pull: Pull, head: str) -> Standing | None:
+        """Where a pull request stands if the commit that it shows does not carry the proposal."""
+        branch, commit = proposal.branch, proposal.commit
+        if self._branches.carries(self._remote.fetch(branch, pull.tip), commit, head):
+            return None
+        # Either people added to it, or the forge does not show our last push yet.
+        tip = self._publish(proposal, head)
+        if self._branches.carries(tip, commit, head):
+            return Standing("pending", f"{pull.url} does not show the last push yet")
+        return Standing("amended", f"people pushed to {pull.url}", tip, self._branches.replaced(branch, tip, head))
+
+    def _pushed_past_draft(self, proposal: Proposal, details: PullDetails, head: str) -> bool:
+        """CI may skip a draft and ignore that it is ready, but a push starts it. Push once each time it is readied."""
+        if details.pull.draft:
+            self._memos.update(proposal.branch, was_draft=True)
+            return False
+        memo = self._memos.read(proposal.branch)
+        if details.in_queue or not (memo.get("was_draft") or details.readied != memo.get("pushed_after", "")):
+            return False
+        if self._push_for_ci(proposal, details.pull.tip, head):
+            self._memos.update(proposal.branch, was_draft=False, pushed_after=details.readied)
+        return True
+
+    def _push_for_ci(self, proposal: Proposal, tip: str, head: str) -> bool:
+        """False if this must be tried again."""
+        if self._method() == "rebase" and not self._branches.is_amended(proposal.branch, tip, head, head):
+            new = self._git.commit(self._git.tree(tip), [self._git.merge_base(tip, head)], proposal.message)
+        else:
+            new = self._git.commit(self._git.tree(tip), [tip], proposal.message_for("Run CI again"))
+        # Made again within the second, it is the same commit. The next look makes another.
+        return new != tip and self._branches.push(proposal.branch, new, tip, head)
+
+    # Merge
+
+    def land(self, proposal: Proposal, head: str, merged: str) -> None:
+        with self._lock:
+            now, look = self._look([proposal], afresh=True)
+            kind, tree = self._standing(proposal, look, now).kind, self._git.tree(merged)
+            if now != head or kind not in ("clear", "behind") or self._git.merge(head, proposal.commit).tree != tree:
+                return
+            details = look.pulls[self._number(proposal)]
+            if kind == "clear" and self._merges_to(tree, details.pull.tip, head, head):
+                self._merge(proposal, details, head)
+            else:
+                self._update(proposal, details.pull, tree, head)
+
+    def _merges_to(self, tree: str, tip: str, head: str, onto: str) -> bool:
+        """Whether the forge would make this tree of the branch as it is."""
+        if self._method() == "rebase" and self._git.run("rev-list", tip, f"^{head}", "--") != tip:
+            return False
+        return self._git.merge(onto, tip).tree == tree
+
+    def _update(self, proposal: Proposal, pull: Pull, tree: str, head: str) -> None:
+        """Bring the branch up to `head`, with the gated tree."""
+        if self._method() != "rebase":
+            updated = self._git.commit(tree, [pull.tip, head], proposal.message_for(f"Merge {self.name}"))
+        elif self._branches.is_amended(proposal.branch, pull.tip, head, head):
+            raise StepFailed(
+                f"{pull.url} has people's commits, and {self.name} is merged by rebase, which needs one commit",
+                "Squash them into one that ends with the Orchestrator trailers, or allow squash merging.",
+            )
+        else:
+            updated = self._git.commit(tree, [head], proposal.message)
+        self._branches.push(proposal.branch, updated, pull.tip, head)
+
+    def _merge(self, proposal: Proposal, details: PullDetails, head: str) -> None:
+        pull, pauses_s = details.pull, self._adapter.merge_pauses_s
+        subject, _, body = proposal.message.partition("\n")
+        subject = safe_title(self._offers.corrected_title(proposal.branch, pull)) or subject
+        try:
+            if self._rules().queue and isinstance(self._adapter, QueueAdapter):
+                self._adapter.enqueue(pull)
+            else:
+                self._adapter.merge(pull, self._method(), f"{subject} (#{pull.number})", body.strip())
+        except MergeBlocked as blocked:
+            self._known_rules = None
+            if blocked.needs == "update":
+                self._was_refused_as_behind = True
+            else:
+                self._waiting.note_refusal(details, blocked.said)
+        except (ForgeRefused, Unanswered):
+            self._known_rules = None
+            if (earlier := self._refusals.pop((pull.tip, head), 0)) >= len(pauses_s):
+                raise
+            self._refusals[pull.tip, head] = earlier + 1
+            time.sleep(pauses_s[earlier])
+
+    # Tidy
+
+    def still_open(self, branches: Collection[str]) -> dict[str, str]:
+        found = self._adapter.pulls(branches)
+        return {branch: pull.url for branch, pulls in found.items() for pull in pulls if pull.state == "open"}
+
+    def withdraw(self, branch: str) -> None:
+        with self._lock, suppress(StepFailed):
+            pull = self._offers.find(branch, self.name)
+            self._numbers.pop(branch, None)
+            # Deleting the branch would close a pull request that a person has given another base.
+            if not pull or pull.base == self.name:
+                merged_tip = self._adapter.last_tip(pull) if pull and pull.state == "merged" else None
+                self._branches.remove(branch, merged_tip, self.head())
+                self._memos.forget(branch)
+
+    def deliver(self, title: str, body: str) -> str:
+        if self.name == self._base:
+            return ""
+        head, base = self.head(), self._remote.base_commit(self._base)
+        if self._git.is_ancestor(head, base):
+            return ""
+
+        def is_past(pull: Pull) -> bool:
+            return pull.state != "open" and self._adapter.last_tip(pull) != head
+
+        pull = self._offers.offer(Proposal(0, self.name, head, title, body, ""), self._base, base, (), is_past)
+        todo = {"open": f"Review and merge {pull.url}", "closed": f"Reopen, review and merge {pull.url}"}
+        return todo.get(pull.state, "")
+
+
+class QueueingPullTarget(PullTarget):
+    """On a forge with a merge queue."""
+
+    def follow(self, proposal: Proposal, head: str, ahead: Sequence[int], onto: str, merged: str) -> None:
+        with self._lock:
+            now, look = self._look([proposal], afresh=True)
+            queued = [branch.rpartition("-")[2] for branch in look.queue]
+            if now != head or queued != list(map(str, ahead)) or not self._standing(proposal, look, now).may_follow:
+                return
+            details = look.pulls[self._number(proposal)]
+            # A branch that must be reshaped waits until it is first, when `land` does that.
+            if self._merges_to(self._git.tree(merged), details.pull.tip, head, onto):
+                self._merge(proposal, details, head)
+
+    def take_out(self, proposal: Proposal) -> None:
+        with self._lock:
+            for details in self._look([proposal], afresh=True)[1].pulls.values():
+                queue.take_out(self._adapter, self._memos, proposal.branch, details)
