@@ -20,11 +20,11 @@ def done_leaves(surveyed: Survey, head: str) -> dict[int, str | None]:
     """The commit of each leaf that has landed, and None for one that a person closed as completed."""
     with Journal(surveyed.project.state_dir, write=False) as journal:
         records = surveyed.rows(journal)
-    landings, done = surveyed.landings(head), dict[int, str | None]()
+    landings, done = surveyed.landings(head, records), dict[int, str | None]()
     for number, leaf in surveyed.epic.leaves.items():
         if number in landings and not landings[number].reverted:
             done[number] = landings[number].commit
-        elif leaf.state == "closed" and records[number].state != "reverted":
+        elif leaf.state == "closed" and not records[number].has_landed:
             done[number] = None
     return done
 

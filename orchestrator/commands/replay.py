@@ -19,8 +19,9 @@ from orchestrator.leaf.events import Wishes
 from orchestrator.leaf.record import LeafRecord, Restart
 from orchestrator.leaf.stages import Rewind, Stage
 from orchestrator.runs.context import Listener, RunContext
+from orchestrator.runs.deciding import keep_decision
 from orchestrator.runs.opening import as_last_run, open_run, require_gates
-from orchestrator.tracking import done_notes
+from orchestrator.tracking import decisions, done_notes
 from orchestrator.wave.coordinator import RunOptions
 
 
@@ -128,7 +129,9 @@ async def _rewind(run: RunContext, record: LeafRecord, stage: Stage | None, wish
     await give_back_worktree(run, record)
     steps = _live_steps(run, record)
     planned = await asyncio.to_thread(_plan, run, record, stage, wishes, steps, _trace(run, record, steps))
-    if record.state == "reverted":
+    if record.dropped or record.steering.heard:
+        await keep_decision(run, record, decisions.REPLAY)
+    if record.state == "reverted" or record.presence == "doubted":
         await reopen(run, record.id, itself=True)
     if record.said.already_done:
         await asyncio.to_thread(done_notes.forget, run.git, record.id)

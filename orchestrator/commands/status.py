@@ -55,20 +55,15 @@ def _may_be_stale(project: Project, journal: Journal, known: Status) -> bool:
         return True
     if any(row.url for row in rows) or not known.epic.target.startswith("orchestrator/"):
         return False
-    if checked := [row for row in rows if row.said.already_done]:
-        commits = [row.said.already_done.commit for row in checked if row.said.already_done]
-        if any(row.state == "reverted" for row in checked) or not _holds(project, known.epic.target, commits):
-            return True
+    checked = {row.said.already_done.commit for row in rows if row.said.already_done}
     ours = {commit for row in rows for commit in (row.on_target.commit, row.on_target.reverted_by) if commit}
-    if not ours:
+    if any(row.presence == "doubted" or (row.said.already_done and row.state == "reverted") for row in rows):
+        return True
+    if not ours and not checked:
         return False
     command = ["git", "rev-parse", "--verify", "--quiet", f"refs/heads/{known.epic.target}"]
     head = subprocess.run(command, cwd=project.root, capture_output=True, text=True, check=False).stdout.strip()
+    if not ours:
+        return checked != {head}
     sql = "SELECT text FROM events WHERE run = ? AND kind IN ('landed', 'reverted') ORDER BY id DESC LIMIT 1"
     return head not in ours or not (journal.db.value(sql, known.name) or head).startswith(head[:12])
-
-
-def _holds(project: Project, branch: str, commits: list[str]) -> bool:
-    command = ["git", "rev-list", "-1", *commits, f"^refs/heads/{branch}", "--"]
-    listed = subprocess.run(command, cwd=project.root, capture_output=True, check=False)
-    return listed.returncode == 0 and not listed.stdout

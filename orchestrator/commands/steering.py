@@ -10,8 +10,10 @@ from orchestrator.core.settings import Project
 from orchestrator.leaf import events, holds
 from orchestrator.leaf.record import Change, LeafRecord
 from orchestrator.runs.context import Listener, RunContext
+from orchestrator.runs.deciding import keep_decision
 from orchestrator.runs.gating import forget_landing_gates
 from orchestrator.runs.opening import as_last_run, open_run, require_gates
+from orchestrator.tracking import decisions
 from orchestrator.wave.coordinator import RunOptions
 
 _BY_HAND = "Undo its change by hand."
@@ -30,6 +32,7 @@ async def skip(project: Project, epic: str | int, leaf: str | int, listener: Lis
             record = run.store.apply(number, events.Skipped(release))
         run.tell(number, "skipped", record.reason)
         run.explain_waits()
+        await keep_decision(run, record, decisions.RELEASE if record.released else decisions.SKIP)
         return WaveOutcome(run.number, True)
 
 
@@ -44,6 +47,8 @@ async def approve(project: Project, epic: str | int, leaf: str | int, listener: 
             if not kind.approvable:
                 raise UsageError(f"no approval lifts the hold on #{number} ({kind}): {record.reason}", _advice(record))
         await give_back_worktree(run, record)
+        if record.presence == "doubted":
+            await keep_decision(run, record, record.stop.holds[0])
         with run.journal.db.transaction():
             if run.store.get(number) != record:
                 raise FailedClosed(f"another process changed #{number} just now", "Look at `status`, and try again.")

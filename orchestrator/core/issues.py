@@ -106,6 +106,8 @@ class Brief:
     """Only those of people who may instruct an agent."""
     taken: str = ""
     """Why it is someone else's work (an assignee, an open pull request), or nothing."""
+    notes: tuple[str, ...] = ()
+    """The text of each comment that `Forge.comment` posted, as us or as one of those people."""
 
 
 @dataclass(frozen=True)

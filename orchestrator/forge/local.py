@@ -54,7 +54,8 @@ class LocalForge:
     def brief(self, number: int) -> Brief:
         issue = self._files.with_children(self._files.open(number).issue(self.repo))
         texts = [path.read_text("utf-8-sig", "replace") for path in sorted(self._comments(number).glob("*.md"))]
-        return Brief(issue, tuple(Comment("local", text) for text in texts if not marks(text)))
+        comments = tuple(Comment("local", text) for text in texts if not marks(text))
+        return Brief(issue, comments, notes=tuple(filter(marks, texts)))
 
     def file(self, draft: Draft) -> int:
         with self._locked():

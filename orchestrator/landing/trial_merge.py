@@ -27,6 +27,7 @@ from orchestrator.leaf.clearance import (
 )
 from orchestrator.leaf.record import Change, LeafRecord, Repair
 from orchestrator.leaf.stages import LANDING
+from orchestrator.review.inspection import protected
 from orchestrator.runs.context import RunContext
 
 
@@ -53,7 +54,7 @@ async def try_on(run: RunContext, leaf: int, onto: str) -> MergedLeaf:
     target = await _target_facts(run, record, record.change, onto)
     tree, text = target.tree_with_change, proposal(run, record).message
     commit = None if target.conflicts else await asyncio.to_thread(run.git.commit, tree, [onto], text)
-    facts = None if brief is None else await _leaf_facts(run, record, brief, onto)
+    facts = None if brief is None else await _leaf_facts(run, record, brief, target)
     candidate = await _candidate_facts(run, commit) if commit else None
     return MergedLeaf(onto, commit, tree, clearance(run.store.own(leaf), candidate, target, facts))
 
@@ -94,7 +95,7 @@ async def _target_facts(run: RunContext, record: LeafRecord, change: Change, hea
     return await asyncio.to_thread(read)
 
 
-async def _leaf_facts(run: RunContext, record: LeafRecord, brief: Brief, head: str) -> LeafFacts:
+async def _leaf_facts(run: RunContext, record: LeafRecord, brief: Brief, target: TargetFacts) -> LeafFacts:
     """It also adds to the record what another epic's run has confirmed for the issue."""
     if owed := owed_elsewhere(run, brief.issue):
         run.store.apply_own(record.id, events.FindingsOwed(tuple(owed)))
@@ -105,13 +106,22 @@ async def _leaf_facts(run: RunContext, record: LeafRecord, brief: Brief, head: s
             issue=brief.issue.state,
             text_digest=text_digest(brief.issue),
             taken=brief.taken,
-            amendment=branches.amendment(run.git, record, tip, head),
+            amendment=branches.amendment(run.git, record, tip, target.head),
             branch_deleted=branches.is_deleted(run.target, record, tip),
-            protected=protected_content(run, record),
+            protected=_protected_in_merge(run, record, target) | protected_content(run, record),
             let_through=run.settings.unresolved_blocking == "land",
         )
 
     return await asyncio.to_thread(read)
+
+
+def _protected_in_merge(run: RunContext, record: LeafRecord, target: TargetFacts) -> dict[str, str]:
+    """If the target has moved a file that the leaf edits, what lands changes a path that its diff lacks. Blocking."""
+    assert record.change
+    if target.conflicts or record.change.base == target.head:
+        return {}
+    paths = protected(run.project, run.git.changed(target.tree, target.tree_with_change))
+    return {path: run.git.entries(target.tree_with_change).get(path, "")[-12:] for path in paths}
 
 
 async def _candidate_facts(run: RunContext, commit: str) -> Candidate:

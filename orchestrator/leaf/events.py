@@ -148,10 +148,11 @@ class FoundDone(Struct, frozen=True):
 
 
 class CheckLost(Struct, frozen=True):
-    """The target does not hold the commit on which it was found already done."""
+    """The target does not hold the commit on which it was found already done, or the work that was in it."""
 
     done: AlreadyDone
     settling: Settling
+    why: str = "which is not on the target"
 
 
 # In the merge queue
@@ -236,6 +237,13 @@ class Undone(Struct, frozen=True):
     settling: Settling = "to_reopen"
 
 
+class Doubted(Struct, frozen=True):
+    """Code cannot tell whether its work is still on the target, so a person is asked."""
+
+    landing: Landing
+    hold: Hold
+
+
 class Deferred(Struct, frozen=True):
     issue: int
 
@@ -253,6 +261,12 @@ class Skipped(Struct, frozen=True):
 
 class Approved(Struct, frozen=True):
     pass
+
+
+class Heard(Struct, frozen=True):
+    """A person's decision that the forge keeps has been taken in."""
+
+    decision: str
 
 
 class Wishes(Struct, frozen=True):
@@ -306,8 +320,8 @@ LaneEvent = Waits | Claimed | Scouted | EnteredStage | Reached | Advanced | Bran
 ReviewEvent = Proved | FindingsNoted | FindingsOwed | Reviewed | HandedOff | Failed | PutOnHold
 OutcomeEvent = Implemented | Declined | Asked | FoundDone | CheckLost
 QueueEvent = Queued | Published | QueueWaits | StandingRead | BroughtUpToDate | MergeBegun | SentToRepair | BlockerLost
-TargetEvent = Landed | Rebased | Undone | Deferred | Settled
-SteeringEvent = Skipped | Approved | Retried | Rewound | RevertQueued | RevertFailed | WorkRemoved
+TargetEvent = Landed | Rebased | Undone | Doubted | Deferred | Settled
+SteeringEvent = Skipped | Approved | Heard | Retried | Rewound | RevertQueued | RevertFailed | WorkRemoved
 LeafEvent = IssueEvent | LaneEvent | ReviewEvent | OutcomeEvent | QueueEvent | TargetEvent | SteeringEvent
 
 NewsKind = Literal[

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from orchestrator.core.stored.findings import Finding
+from orchestrator.leaf.record import Doubt
 
 
 class HoldKind(StrEnum):
@@ -15,6 +16,7 @@ class HoldKind(StrEnum):
     REOPENED = "reopened"
     DELETED = "deleted"
     QUESTION = "question"
+    UNCLEAR = "unclear"
 
     @property
     def approvable(self) -> bool:
@@ -72,6 +74,11 @@ def reopened(commit: str) -> Hold:
 def disputed() -> Hold:
     reason = "its issue is open, though it was found already done; `replay` works on it, or else close the issue"
     return Hold(HoldKind.REOPENED, reason)
+
+
+def unclear(doubt: Doubt) -> Hold:
+    reason = f"is it still done? {doubt.text}; `approve` says that it is, and `replay` does it over"
+    return Hold(HoldKind.UNCLEAR, reason, doubt.digest)
 
 
 def question(text: str) -> Hold:

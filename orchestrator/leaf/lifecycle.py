@@ -9,7 +9,18 @@ from orchestrator.core.stored.findings import Finding
 from orchestrator.leaf import events, holds
 from orchestrator.leaf.findings import debts_of, owing, unanswered
 from orchestrator.leaf.holds import Hold, HoldKind
-from orchestrator.leaf.record import Claim, LeafRecord, QueuePlace, ReviewNotes, Scouting, Stop, Waiver
+from orchestrator.leaf.record import (
+    Claim,
+    Landing,
+    LeafRecord,
+    OnTarget,
+    QueuePlace,
+    ReviewNotes,
+    Scouting,
+    Settling,
+    Stop,
+    Waiver,
+)
 from orchestrator.leaf.stages import Stage
 from orchestrator.leaf.transitions import REOPENED, SETTLED, TRANSITIONS, objection
 from orchestrator.planning.footprint import Footprint
@@ -145,9 +156,9 @@ def _after_outcome(record: LeafRecord, event: events.OutcomeEvent) -> LeafRecord
                 on_target = replace(record.on_target, reverted_by=None)
                 record = replace(_at_rest(record), said=said, on_target=on_target, presence="absent", settling="none")
                 return _closed(record, "closed")
-        case events.CheckLost(done, settling):
+        case events.CheckLost(done, settling, why):
             said = replace(said, already_done=done)
-            reason = f"it was found already done on {done.commit[:12]}, which is not on the target"
+            reason = f"it was found already done on {done.commit[:12]}, {why}"
             record = replace(_taken_back(record, done.commit, reason), settling=settling)
         case _:
             assert_never(event)
@@ -183,20 +194,27 @@ def _after_target(record: LeafRecord, event: events.TargetEvent) -> LeafRecord:
     on_target = record.on_target
     match event:
         case events.Landed(landing):
-            settling = "restored" if record.settling in ("to_reopen", "open_again") else "to_close"
+            settling = _settling_of_landing(record)
             record = replace(_at_rest(_without_revert(record)), state="landed", presence="present", settling=settling)
             # What lands open is deferred. What was fixed may come back if the leaf is ever done over.
             review = replace(record.review, owed=tuple(unanswered(record.review.owed, record.remaining)))
-            on_target = replace(on_target, commit=landing.commit, written_at=landing.written_at, reverted_by=None)
-            return replace(record, review=review, on_target=on_target)
+            return replace(record, review=review, on_target=_landed_by(on_target, landing))
+        case events.Doubted(landing, hold):
+            was_closed = record.settling == "closed" and record.has_landed
+            record = replace(_at_rest(_without_revert(record)), on_target=_landed_by(on_target, landing))
+            record = replace(record, presence="doubted", settling="closed" if was_closed else "none")
+            return _held(record, hold.reason, hold)
         case events.Rebased(landing):
-            on_target = replace(on_target, written_at=landing.written_at)
+            original = landing.original or on_target.original
+            on_target = replace(on_target, written_at=landing.written_at, original=original)
             if landing.reverted:
                 return replace(record, on_target=replace(on_target, reverted_by=landing.commit))
             return replace(record, on_target=replace(on_target, commit=landing.commit))
         case events.Undone(landing, settling):
             commit = landing.commit
-            record = replace(record, settling=settling, on_target=replace(on_target, written_at=landing.written_at))
+            original = landing.original or on_target.original
+            on_target = replace(on_target, written_at=landing.written_at, original=original)
+            record = replace(record, settling=settling, on_target=on_target)
             if landing.kind != "gone":
                 return _taken_back(record, commit, f"reverted by {commit[:12]}")
             record = _taken_back(record, commit, f"its commit {commit[:12]} is not on the target")
@@ -220,7 +238,10 @@ def _after_steering(record: LeafRecord, event: events.SteeringEvent) -> LeafReco
             return replace(record, state="skipped", stop=replace(record.stop, next=""))
         case events.Approved():
             approved = record.steering.approved + record.stop.holds
-            return replace(_resumed(record), steering=replace(record.steering, approved=approved))
+            record = replace(record, steering=replace(record.steering, approved=approved))
+            return _accepted(record) if record.presence == "doubted" else _resumed(record)
+        case events.Heard(decision):
+            return replace(record, steering=replace(record.steering, heard=decision))
         case events.Retried(wishes, land_afresh):
             if land_afresh:
                 record = replace(record, queue=replace(record.queue, repair=None, repairs_used=0))
@@ -237,6 +258,23 @@ def _after_steering(record: LeafRecord, event: events.SteeringEvent) -> LeafReco
             return _without_work(record)
         case _:
             assert_never(event)
+
+
+def _settling_of_landing(record: LeafRecord) -> Settling:
+    if record.presence == "doubted" and record.settled:
+        return "closed"
+    return "restored" if record.settling in ("to_reopen", "open_again") else "to_close"
+
+
+def _landed_by(on_target: OnTarget, landing: Landing) -> OnTarget:
+    on_target = replace(on_target, commit=landing.commit, original=landing.original)
+    return replace(on_target, written_at=landing.written_at, reverted_by=None)
+
+
+def _accepted(record: LeafRecord) -> LeafRecord:
+    """A person says that what the target has of it will do."""
+    settling: Settling = "closed" if record.settled else "restored"
+    return replace(_at_rest(record), state="landed", presence="present", settling=settling)
 
 
 def _closed(record: LeafRecord, how: IssueState) -> LeafRecord:
@@ -362,7 +400,7 @@ def _wanted(record: LeafRecord) -> LeafRecord:
 
 def _unlanded(record: LeafRecord) -> LeafRecord:
     """With its next landing still to come."""
-    is_redone = record.presence in ("reopened", "redone")
+    is_redone = record.presence in ("reopened", "doubted", "redone")
     return replace(record, presence="redone" if is_redone else "absent", settling="none")
 
 

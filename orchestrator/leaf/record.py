@@ -22,11 +22,12 @@ Wait = Literal["none", "approval", "merge"]
 Waiver = Literal["none", "dropped", "released", "completed"]
 """Why it need not land: `skip`, `skip --release`, or an issue closed as completed."""
 
-Presence = Literal["absent", "present", "reopened", "redone", "reverted", "gone"]
+Presence = Literal["absent", "present", "reopened", "doubted", "redone", "reverted", "gone"]
 """What has become of its landing.
 
 reopened: it stands, but a person has reopened the issue
-redone:   and since then new work has begun
+doubted:  the target has only a part of it, or code cannot tell
+redone:   either of those, and since then new work has begun
 gone:     its commit has left the target's history
 """
 
@@ -114,6 +115,14 @@ class Repair(Stored, frozen=True):
         return self.kind in ("conflict", "red") and not self.by_us
 
 
+class Doubt(Stored, frozen=True):
+    """Why code cannot tell whether a leaf's work is on the target."""
+
+    text: str
+    digest: str
+    """Of what the target lacks. An approval is bound to it."""
+
+
 class Landing(Stored, frozen=True):
     """What git says of a leaf that we have landed.
 
@@ -121,18 +130,23 @@ class Landing(Stored, frozen=True):
     reverted: `commit` is our own revert of it
     undone:   `commit` is a person's, and takes its change back
     gone:     `commit` landed it, and is not in the target's history
+    unclear:  `commit` landed it, and there is a `doubt`
 
     And of one that was found already done on `commit`:
 
     already_done: the target holds that commit
-    check_lost:   it does not
+    check_lost:   it does not, or there is a `doubt` about work that the check rested on
+    check_lapsed: such work was undone, as the `doubt` says
     """
 
-    kind: Literal["landed", "reverted", "undone", "gone", "already_done", "check_lost"]
+    kind: Literal["landed", "reverted", "undone", "gone", "unclear", "already_done", "check_lost", "check_lapsed"]
     commit: str
     written_at: int = 0
     """The author's time of the commit that landed it, which a rebase keeps."""
     done: AlreadyDone | None = None
+    original: str = ""
+    """The commit that landed it, before anybody amended, rebased or squashed that."""
+    doubt: Doubt | None = None
 
     @property
     def reverted(self) -> bool:
@@ -187,6 +201,7 @@ class OnTarget(Stored, frozen=True):
     written_at: int = 0
     reverted_by: str | None = None
     deferred: tuple[int, ...] = ()
+    original: str = ""
 
 
 class Stop(Stored, frozen=True):
@@ -210,6 +225,8 @@ class Steering(Stored, frozen=True):
     note: str = ""
     models: dict[str, str] = field(default_factory=dict)
     """By back end."""
+    heard: str = ""
+    """The last of a person's decisions on the forge that it has taken in."""
 
 
 class LeafRecord(Stored, frozen=True):
@@ -284,7 +301,7 @@ class LeafRecord(Stored, frozen=True):
     @property
     def has_landed(self) -> bool:
         """Whether its last attempt landed, even if that has been undone."""
-        return self.stands or self.state == "reverted"
+        return self.stands or self.state == "reverted" or self.presence == "doubted"
 
     @property
     def has_work(self) -> bool:

@@ -71,10 +71,12 @@ TRANSITIONS: dict[type[events.LeafEvent], Moves] = {
     events.Landed: _go(STATES, "landed"),
     events.Rebased: _stay(*STATES),
     events.Undone: _go(STATES, "reverted"),
+    events.Doubted: _go([*_IDLE, "ready", *_STOPPED, "landed"], "held"),
     events.Deferred: _stay("landed"),
     events.Settled: _stay("landed", "reverted"),
     events.Skipped: _go([*_IDLE, *_IN_HAND, *_STOPPED], "skipped") | _stay("closed", "reverted"),
-    events.Approved: {"held": _RESUMED},
+    events.Approved: {"held": (*_RESUMED, "landed")},
+    events.Heard: _stay(*STATES),
     events.Retried: _go([*_IDLE, "ready", *_STOPPED], *_RESUMED),
     events.Rewound: _go([*_IDLE, "ready", *_STOPPED, "reverted"], "waiting"),
     events.RevertQueued: _go(["landed", "held"], "ready"),
@@ -97,6 +99,7 @@ _AT_WORK: _Pairs = [("absent", "none"), ("redone", "none"), ("present", "none")]
 _TAKEN_BACK: list[Presence] = ["reverted", "gone"]
 _AFTER_REVERT: list[Settling] = ["to_reopen", "open_again", "to_leave", "left_closed"]
 _AFTER_CLOSING: list[Settling] = ["none", "closed"]
+_IN_DOUBT: _Pairs = [("doubted", settling) for settling in _AFTER_CLOSING]
 
 LANDINGS: dict[State, _Pairs] = {
     "waiting": _AT_WORK,
@@ -104,11 +107,11 @@ LANDINGS: dict[State, _Pairs] = {
     "running": _AT_WORK,
     "ready": _AT_WORK,
     "failed": _AT_WORK,
-    "held": [*_AT_WORK, ("reopened", "closed")],
-    "skipped": [*_AT_WORK, ("reopened", "closed")],
+    "held": [*_AT_WORK, ("reopened", "closed"), *_IN_DOUBT],
+    "skipped": [*_AT_WORK, ("reopened", "closed"), *_IN_DOUBT],
     "landed": [("present", "to_close"), ("present", "restored"), ("present", "closed")],
     "reverted": [*product(_TAKEN_BACK, _AFTER_REVERT)],
-    "closed": [*_AT_WORK, *product(_TAKEN_BACK, _AFTER_CLOSING)],
+    "closed": [*_AT_WORK, *_IN_DOUBT, *product(_TAKEN_BACK, _AFTER_CLOSING)],
 }
 
 SETTLED: dict[Settling, Settling] = {
@@ -128,13 +131,21 @@ SET_BY: dict[Wait | Waiver | Presence | Settling, tuple[type[events.LeafEvent], 
     "dropped": (events.Skipped,),
     "released": (events.Skipped, events.IssueClosed),
     "completed": (events.IssueClosed, events.FoundDone),
-    "present": (events.Landed, events.IssueClosed, events.RevertQueued, events.RevertFailed, events.WorkRemoved),
+    "present": (
+        events.Landed,
+        events.Approved,
+        events.IssueClosed,
+        events.RevertQueued,
+        events.RevertFailed,
+        events.WorkRemoved,
+    ),
     "reopened": (events.IssueReopened,),
-    "redone": (events.Rewound, events.Retried, events.Approved, events.GivenBack),
+    "doubted": (events.Doubted,),
+    "redone": (events.Rewound, events.Retried, events.Approved, events.GivenBack, events.IssueReopened),
     "reverted": (events.Undone, events.CheckLost),
     "gone": (events.Undone,),
     "to_close": (events.Landed,),
-    "restored": (events.Landed,),
+    "restored": (events.Landed, events.Approved),
     "closed": (events.Settled, events.IssueClosed, events.IssueReopened, events.RevertFailed, events.WorkRemoved),
     "to_reopen": (events.Undone, events.CheckLost, events.IssueReopened),
     "open_again": (events.Settled, events.Undone, events.IssueReopened),
@@ -167,7 +178,15 @@ def objection(before: LeafRecord, event: events.LeafEvent, after: LeafRecord) ->
 
 
 # Git and the issue outrank the record, so these come in nearly any state, and their arrows would hide the others.
-_FROM_OUTSIDE = (events.Landed, events.Undone, events.IssueClosed, events.Skipped, events.FoundDone, events.CheckLost)
+_FROM_OUTSIDE = (
+    events.Landed,
+    events.Undone,
+    events.Doubted,
+    events.IssueClosed,
+    events.Skipped,
+    events.FoundDone,
+    events.CheckLost,
+)
 _RARE = (events.NumberReused, events.WorkRemoved)
 
 

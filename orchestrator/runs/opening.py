@@ -14,6 +14,7 @@ from orchestrator.core.settings import Project
 from orchestrator.engine.journal import Journal
 from orchestrator.runs.budget_flag import binding_flag, remember_flag, with_budget
 from orchestrator.runs.context import Listener, RunContext, RunSetup
+from orchestrator.runs.deciding import hear_decisions
 from orchestrator.runs.gating import TOLERATE_HINT, check_target
 from orchestrator.runs.observing import reconcile_all
 from orchestrator.runs.preflight import PreflightSubject, require_sound_setup
@@ -58,6 +59,7 @@ async def open_run(
                 for warning in warnings:
                     run.tell(None, "warning", warning)
                 await reconcile_all(run)
+                await hear_decisions(run)
                 remember_flag(journal, run.number, flag)
                 usd, tokens = run.settings.limits.budget_usd, run.settings.limits.budget_tokens
                 run.store.change_epic(lambda epic: replace(epic, budget_usd=usd, budget_tokens=tokens))

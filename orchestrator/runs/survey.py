@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import reduce
 
 from orchestrator.core.errors import UsageError
 from orchestrator.core.settings import Project
@@ -18,6 +19,7 @@ from orchestrator.runs import waiting
 from orchestrator.runs.epic_reader import EpicReader, EpicReading
 from orchestrator.runs.landings import Landings
 from orchestrator.runs.store import Records, Store
+from orchestrator.tracking.decisions import Decision, newest_in, news_for
 from orchestrator.tracking.history import History
 from orchestrator.tracking.reconcile import Sighting, reconcile
 
@@ -88,15 +90,20 @@ class Survey:
                 changed[leaf.id] = replace(leaf, outside=tuple(dict.fromkeys([*leaf.outside, *reasons])))
             self.epic = replace(self.epic, leaves=changed)
 
+    def decisions(self) -> dict[int, Decision]:
+        """What people have decided about its leaves, under any journal."""
+        return newest_in(self.forge.brief(self.epic.number))
+
     def rows(self, journal: Journal) -> dict[int, LeafRecord]:
         """The leaves as a run would find them, each waiting one with its reason."""
         store = Store(journal, self.epic.number)
         known = store.all()
         landings = self.landings(None, known)
-        records = {}
+        records, decided = {}, self.decisions()
         for number, leaf in self.epic.leaves.items():
             record = known.get(number) or LeafRecord(self.epic.number, number)
-            records[number] = reconcile(record, Sighting(leaf, landings.get(number))).record
+            record = reconcile(record, Sighting(leaf, landings.get(number))).record
+            records[number] = reduce(transition, news_for(record, decided.get(number)), record)
         for number, wait in waiting.explain(self.epic, records, store.leases_elsewhere()).items():
             records[number] = transition(records[number], wait)
         return records
@@ -120,7 +127,8 @@ def survey(project: Project, epic: str | int, *, include_deferred: bool = False)
     number = parse_epic(str(epic), forge.repo)
     tree = Tree(git.files(forge.target(None).head()))
     reader = EpicReader(project, forge, tree, number, include_deferred=include_deferred)
-    surveyed = Survey(project, git, forge, forge.target(number), History(git), tree, reader)
+    history = History(git, project.state_dir / "effects" / f"epic-{number}.json")
+    surveyed = Survey(project, git, forge, forge.target(number), history, tree, reader)
     surveyed.check_outsiders()
     return surveyed
 

@@ -1,14 +1,18 @@
-"""What has landed is read from git, and from nowhere else: from the trailers in the target's history."""
+"""What has landed is read from git: the trailers in the target's history find a landing, and the content judges it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
 
 from orchestrator.core.errors import UsageError
+from orchestrator.git.hunks import pathspec
 from orchestrator.git.repository import Git
-from orchestrator.leaf.record import Landing
-from orchestrator.tracking.trailers import NOT_OURS, Mark, marks_in
-from orchestrator.tracking.undoing import REVERTS, LandedChange
+from orchestrator.leaf.record import Doubt, Landing
+from orchestrator.tracking.effect import Effect, LaterLeaves, Span, effect_at
+from orchestrator.tracking.effect_cache import EffectCache
+from orchestrator.tracking.trailers import Mark, marks_in
 
 # A squash that holds a leaf comes soon after it. Each try is a merge.
 _COMMITS_TO_TRY = 20
@@ -17,6 +21,8 @@ _COMMITS_TO_TRY = 20
 @dataclass(frozen=True)
 class LoggedCommit:
     commit: str
+    parent: str
+    """The first, or the commit itself if it has none."""
     written_at: int
     mark: Mark
 
@@ -26,45 +32,78 @@ class _Log:
     head: str = ""
     entries: dict[int, list[LoggedCommit]] = field(default_factory=dict)
     """By leaf, oldest first."""
-    undoings: dict[str, str | None] = field(default_factory=dict)
-    """By landing, the person's commit that undid it. Our own later commits change no answer."""
+    by_commit: dict[str, list[LoggedCommit]] = field(default_factory=dict)
 
 
 class History:
-    """While only we add to the target, it reads only the commits that are new since it was last asked."""
+    """It reads only the commits that are new since it was last asked, and keeps what it finds in `cache_file`."""
 
-    def __init__(self, git: Git) -> None:
+    def __init__(self, git: Git, cache_file: Path | None = None) -> None:
         self._git = git
         self._log = _Log()
+        self._effects = EffectCache(git, cache_file, self._only_landings)
+        self._originals: dict[int, str] = {}
+        self._written_at = cache(self._read_written_at)
+        self._whole_change = cache(self.whole_change)
+
+    def know_originals(self, originals: Mapping[int, str]) -> None:
+        """The commit with which each leaf landed, before anybody amended, rebased or squashed it."""
+        self._originals = self._originals | dict(originals)
+
+    def save(self, head: str) -> None:
+        self._effects.save(head)
+
+    def entries(self, head: str, leaf: int, belongs: Callable[[Mark], bool]) -> list[LoggedCommit]:
+        """The commits that name this issue, oldest first."""
+        return [entry for entry in self._read(head).entries.get(leaf, []) if belongs(entry.mark)]
 
     def landing(self, head: str, leaf: int, belongs: Callable[[Mark], bool]) -> Landing | None:
         """What became of the newest landing that `belongs` to this issue."""
-        log = self._read(head)
-        entries = [entry for entry in log.entries.get(leaf, []) if belongs(entry.mark)]
+        entries = self.entries(head, leaf, belongs)
         if not entries:
             return None
-        newest = entries[-1]
-        written_at = next((entry.written_at for entry in reversed(entries) if not entry.mark.revert), 0)
-        if newest.commit not in log.undoings:
-            log.undoings[newest.commit] = self._undoing(head, newest)
-        undone_by = log.undoings[newest.commit]
-        if newest.mark.revert and undone_by:
-            return Landing("landed", undone_by, written_at)
-        if newest.mark.revert:
-            return Landing("reverted", newest.commit, written_at)
-        return Landing("undone", undone_by, written_at) if undone_by else Landing("landed", newest.commit, written_at)
+        newest, landings = entries[-1], [entry for entry in entries if not entry.mark.revert]
+        if not landings:
+            # A squash has dropped the landing's trailer, and the revert shows what its change was.
+            effect = self.effect(Span(newest.commit, newest.parent, newest.parent), head)
+            if effect.kind == "present":
+                return Landing("landed", self._originals.get(leaf, newest.parent))
+            return Landing("reverted", newest.commit)
+        last = landings[-1]
+        original = self._original(last, landings)
+        effect = self.effect(self._span_of(head, last, original), head)
+        if newest.mark.revert and effect.kind != "present":
+            return Landing("reverted", newest.commit, last.written_at, original=original)
+        return _landing(effect, last.commit, last.written_at, original)
 
     def landing_of_copy(self, head: str, leaf: int, landed: str) -> Landing | None:
         """What became of a landing that a person squashed or reworded, so that its trailers are gone."""
-        if self._git.resolve(landed):
-            change = LandedChange(self._git, *self.whole_change(landed, leaf, landed))
-            copy = next((commit for commit in change.copies(head) if leaf not in self._named(commit)), None)
-        elif copy := self._squash_that_lists(head, leaf, landed):
-            change = LandedChange(self._git, self._git.full_id(f"{copy}^"), copy)
-        if not copy:
+        git = self._git
+        self._read(head)
+        original = self._originals.get(leaf, landed)
+        if not git.resolve(original):
+            original = landed
+        if git.resolve(original):
+            before, after = self._whole_change(original, leaf, original)
+            span = Span(before, after, after if git.is_ancestor(after, head) else "")
+            if not (span.carrier or self._may_be_copied(span, head)):
+                return None
+        elif squash := self._squash_that_lists(head, leaf, landed):
+            span = Span(git.full_id(f"{squash}^"), squash, squash)
+        else:
             return None
-        undone_by = change.undone_by(head, [landed, copy], since=copy)
-        return Landing("undone", undone_by) if undone_by else Landing("landed", landed)
+        effect = self.effect(span, head)
+        if effect.kind == "undone" and not effect.taken_by:
+            return None
+        return _landing(effect, landed, 0, original)
+
+    def effect(self, span: Span, head: str) -> Effect:
+        self._read(head)
+        return self._effects.effect(span, head, self._later_leaves())
+
+    def effect_once(self, span: Span, commit: str) -> Effect:
+        """At a commit that is not the target's head, so the answer is not kept."""
+        return effect_at(self._git, span, commit, self._later_leaves())
 
     def has_work_of(self, head: str, commit: str) -> bool:
         """Whether the target has all that a commit has, as after a squash or a rewording that dropped our trailers."""
@@ -75,8 +114,7 @@ class History:
         if not merge.conflicts:
             return merge.tree == git.tree(head)
         # Those lines have been edited since. The squash itself still shows it.
-        paths = [f":(literal){path}" for path in merge.conflicts]
-        later = git.run("rev-list", "--reverse", head, f"^{commit}", "--", *paths).split()
+        later = git.run("rev-list", "--reverse", head, f"^{commit}", "--", *pathspec(merge.conflicts)).split()
         return any(git.merge(other, commit).tree == git.tree(other) for other in later[:_COMMITS_TO_TRY])
 
     def marks_of(self, commit: str) -> list[Mark]:
@@ -114,45 +152,69 @@ class History:
         log = ["log", "-1", "--min-parents=1", "--no-show-signature", "--format=%H%n%B", "--basic-regexp"]
         squash, _, text = self._git.run(*log, f"--grep=^commit {landed}$", head, "--").partition("\n")
         since_landing = text.partition(f"commit {landed}\nAuthor")[0]
-        was_undone = f"{REVERTS} {landed}" in since_landing or f"Orchestrator-Revert: #{leaf}\n" in since_landing
+        was_undone = f"reverts commit {landed}" in since_landing or f"Orchestrator-Revert: #{leaf}\n" in since_landing
         return squash if squash and not was_undone else None
 
     def _is_whole(self, commit: str) -> bool:
         """Whether it is a landing of its own, such as the one before its issue was reopened, and no step of one."""
         return not any(mark.is_step for mark in self.marks_of(commit))
 
-    def _undoing(self, head: str, entry: LoggedCommit) -> str | None:
-        if entry.mark.revert:
-            before, after = self._git.resolve(f"{entry.commit}^") or entry.commit, entry.commit
-        else:
-            before, after = self.whole_change(head, entry.mark.leaf, entry.commit)
-        return LandedChange(self._git, before, after).undone_by(head, [after, entry.commit], since=after)
+    def _original(self, last: LoggedCommit, landings: list[LoggedCommit]) -> str:
+        """An amend, a rebase and a cherry-pick keep the author's time. A squash names several leaves."""
+        if last.mark.is_step:
+            return last.commit
+        known = self._originals.get(last.mark.leaf, last.commit)
+        if known != last.commit and (written_at := self._written_at(known)):
+            is_squash = len(marks_in(last.mark.text)) > 1 and written_at <= last.written_at
+            if written_at == last.written_at or is_squash:
+                return known
+        same = (entry for entry in landings if (entry.written_at, entry.mark) == (last.written_at, last.mark))
+        return next(same).commit
+
+    def _span_of(self, head: str, last: LoggedCommit, original: str) -> Span:
+        if last.mark.is_step:
+            before, after = self.whole_change(head, last.mark.leaf, last.commit)
+            return Span(before, after, after)
+        if original == last.commit:
+            return Span(last.parent, last.commit, last.commit)
+        return Span(*self._whole_change(original, last.mark.leaf, original), last.commit)
+
+    def _may_be_copied(self, span: Span, head: str) -> bool:
+        paths = pathspec(self._git.changed(span.before, span.after))
+        return bool(self._git.run("rev-list", "-1", head, f"^{span.after}", "--", *paths))
+
+    def _later_leaves(self) -> LaterLeaves:
+        return LaterLeaves(self._cleared_as, self._originals.values())
+
+    def _cleared_as(self, commit: str) -> str | None:
+        """For a leaf's landing, the commit as it was cleared."""
+        entries = self._log.by_commit.get(commit, [])
+        if len(entries) != 1 or entries[0].mark.revert or entries[0].mark.is_step:
+            return None
+        return self._original(entries[0], self._log.entries[entries[0].mark.leaf])
+
+    def _only_landings(self, old: str, head: str) -> bool:
+        return all(self._cleared_as(new) == new for new in self._git.run("rev-list", head, f"^{old}", "--").split())
+
+    def _read_written_at(self, commit: str) -> int:
+        """0 for a commit that is not in this clone."""
+        return int(
+            self._git.run("log", "-1", "--ignore-missing", "--no-show-signature", "--format=%at", commit, "--") or 0
+        )
 
     def _named(self, commit: str) -> set[int]:
         return {mark.leaf for mark in self.marks_of(commit) if not mark.revert}
 
     def _read(self, head: str) -> _Log:
         log = self._log
-        if head != log.head:
-            self._log = log = self._extended(log, head) or self._whole(head)
+        if head == log.head:
+            return log
+        if log.head and self._git.is_ancestor(log.head, head):
+            news = self._without_emptied(self._commits(head, f"^{log.head}"))
+        else:
+            log, news = _Log(), self._without_emptied(self._commits(head))
+        self._log = log = _Log(head, _by_leaf(log.entries, news), log.by_commit | news)
         return log
-
-    def _extended(self, log: _Log, head: str) -> _Log | None:
-        """None unless all that is new is ours, and on top of what was read."""
-        if not log.head or not self._git.is_ancestor(log.head, head):
-            return None
-        news = self._commits(head, f"^{log.head}")
-        if not all(news.values()):
-            return None
-        return _Log(head, _by_leaf(log.entries, news), log.undoings | dict.fromkeys(news))
-
-    def _whole(self, head: str) -> _Log:
-        marked = self._without_emptied(self._commits("--grep=^Orchestrator-", head))
-        untouched: list[str] = []
-        if marked:
-            newest_of_people = self._git.run("rev-list", "-1", "--topo-order", *NOT_OURS, head, "--").split()
-            untouched = self._git.run("rev-list", head, "--not", *newest_of_people, "--").split()
-        return _Log(head, _by_leaf({}, marked), dict.fromkeys(untouched))
 
     def _without_emptied(self, commits: dict[str, list[LoggedCommit]]) -> dict[str, list[LoggedCommit]]:
         """We land nothing empty, so a person has amended the work out of such a landing."""
@@ -170,13 +232,27 @@ class History:
         return {commit: entries for commit, entries in commits.items() if commit not in emptied}
 
     def _commits(self, *which: str) -> dict[str, list[LoggedCommit]]:
-        options = ["--topo-order", "--reverse", "-z", "--no-show-signature", "--format=%H %at%n%B", "--basic-regexp"]
+        options = ["--topo-order", "--reverse", "-z", "--no-show-signature", "--format=%at %H %P%n%B"]
+        log = self._git.run("log", *options, "--basic-regexp", "--grep=^Orchestrator-", *which, "--")
         found = {}
-        for text in filter(None, self._git.run("log", *options, *which, "--").split("\0")):
+        for text in filter(None, log.split("\0")):
             header, _, message = text.partition("\n")
-            commit, _, written_at = header.partition(" ")
-            found[commit] = [LoggedCommit(commit, int(written_at or 0), mark) for mark in marks_in(message)]
+            written_at, commit, *parents = header.split(" ")
+            parent = parents[0] or commit
+            found[commit] = [LoggedCommit(commit, parent, int(written_at or 0), mark) for mark in marks_in(message)]
         return found
+
+
+def _landing(effect: Effect, commit: str, written_at: int, original: str) -> Landing:
+    if effect.kind == "present":
+        return Landing("landed", commit, written_at, original=original)
+    if effect.kind == "undone":
+        return Landing("undone", effect.taken_by or commit, written_at, original=original)
+    where = ", ".join(effect.lacking[:3]) + (" and more" if effect.lacking[3:] else "")
+    text = f"the target lacks some of what {original[:12]} did to {where}"
+    if effect.taken_by:
+        text += f", since {effect.taken_by[:12]}"
+    return Landing("unclear", commit, written_at, original=original, doubt=Doubt(text, effect.digest))
 
 
 def _by_leaf(

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from orchestrator.core.issues import IssueState, is_same_issue
-from orchestrator.leaf import events
+from orchestrator.leaf import events, holds
 from orchestrator.leaf.events import LeafEvent
 from orchestrator.leaf.lifecycle import transition
-from orchestrator.leaf.record import AlreadyDone, Landing, LeafRecord
+from orchestrator.leaf.record import AlreadyDone, Doubt, Landing, LeafRecord, Settling
 from orchestrator.planning.epic import Leaf
 
 
@@ -46,7 +46,7 @@ def reconcile(record: LeafRecord, seen: Sighting) -> Reconciled:
 
 def is_reused(record: LeafRecord, leaf: Leaf) -> bool:
     """Whether the record is of a finished issue, and another that is open now has its number."""
-    is_over = record.state in ("reverted", "closed") or (record.stands and record.settled)
+    is_over = record.state in ("reverted", "closed") or (record.has_landed and record.settled)
     differs = bool(record.identity) and not is_same_issue(record.identity, leaf.identity, same_epic=True)
     return is_over and differs and leaf.state == "open"
 
@@ -56,20 +56,38 @@ def on_target(record: LeafRecord, landing: Landing | None, issue: IssueState) ->
     if landing is None:
         return None
     if landing.done:
-        return _of_check(record, landing.done, issue, is_held=landing.kind == "already_done")
+        return _of_check(record, landing, landing.done, issue)
+    if landing.doubt:
+        return _doubted(record, landing, landing.doubt)
     return _taken_back(record, landing, issue) if landing.reverted else _standing(record, landing)
 
 
-def _of_check(record: LeafRecord, done: AlreadyDone, issue: IssueState, *, is_held: bool) -> LeafEvent | None:
+def _of_check(record: LeafRecord, landing: Landing, done: AlreadyDone, issue: IssueState) -> LeafEvent | None:
     """For a leaf that was found already done. One that is in hand has its word from the lane."""
     if record.state in ("running", "ready", "landed") or issue == "not_planned":
         return None
-    if is_held:
+    if landing.kind == "already_done":
         is_news = record.state == "reverted" or (record.said.already_done is None and record.stage is None)
         return events.FoundDone(done) if is_news else None
     if record.on_target.reverted_by == done.commit:
         return None
-    return events.CheckLost(done, "to_reopen" if issue == "open" else "to_leave")
+    # Without a record, we cannot tell our own closing from a person's after the revert.
+    reopens = issue == "open" or (landing.kind == "check_lapsed" and record.said.already_done is not None)
+    settling: Settling = "to_reopen" if reopens else "to_leave"
+    if landing.doubt:
+        return events.CheckLost(done, settling, landing.doubt.text)
+    return events.CheckLost(done, settling)
+
+
+def _doubted(record: LeafRecord, landing: Landing, doubt: Doubt) -> LeafEvent | None:
+    """A part of a landing is no news of a leaf that is reverted, closed or being done over."""
+    if record.state in ("running", "closed", "reverted") or record.dropped:
+        return None
+    if record.state == "ready" and record.reverting:
+        return None
+    if not record.has_landed and record.on_target.written_at and landing.written_at <= record.on_target.written_at:
+        return None
+    return events.Doubted(landing, holds.unclear(doubt))
 
 
 def _standing(record: LeafRecord, landing: Landing) -> LeafEvent | None:
@@ -108,6 +126,8 @@ def _taken_back(record: LeafRecord, landing: Landing, issue: IssueState) -> Leaf
 
 def _of_issue(record: LeafRecord, issue: IssueState, landing: Landing | None) -> LeafEvent | None:
     if record.state == "running" or (record.state == "ready" and record.reverting):
+        return None
+    if record.presence == "doubted" and record.state != "closed":
         return None
     if record.state == "landed":
         is_ours_to_close = record.settling == "restored" or (record.settling == "to_close" and record.has_work)

@@ -51,6 +51,11 @@ class Mark:
         """Whether the commit was made on a leaf's branch, as a part of its work."""
         return re.search(r"^(?:Step: |Orchestrator-Base: )", self.text, re.MULTILINE) is not None
 
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether it ends edits that stopped at a question."""
+        return "Step: unfinished" in self.text.splitlines()
+
     def is_for(self, epic: int, title: str, identity: str) -> bool:
         """Whether it speaks of this issue, and not of another that had its number."""
         same_epic = self.epic in (None, epic)

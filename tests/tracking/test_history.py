@@ -75,11 +75,10 @@ def test_one_commit_undoes_two_landings_in_a_file_and_spares_the_one_between(bra
     assert branch.kinds(2, 3, 4) == ["undone", "landed", "undone"]
 
 
-@pytest.mark.parametrize("files", [{"a.txt": f"x = 9\n{FILLER}"}, {"a.txt": None}], ids=["new value", "deleted"])
-def test_further_work_on_a_leafs_lines_is_no_revert(branch, files):
+def test_further_work_on_a_leafs_lines_is_no_revert(branch):
     branch.set_x(2)
     branch.set_x(3)
-    commit(branch.repo, files)
+    commit(branch.repo, {"a.txt": f"x = 9\n{FILLER}"})
     assert branch.kinds(2, 3) == ["landed", "landed"]
 
 

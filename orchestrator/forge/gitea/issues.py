@@ -52,9 +52,10 @@ class Issues:
     def brief(self, number: int) -> Brief:
         post = self.post(number)
         # This list has no pages.
-        posts = [each for each in self._client.get(f"/issues/{number}/comments") if not marks(each["body"])]
-        comments = tuple(Comment(login(each), each["body"]) for each in posts if self._people.trusts(each))
-        return Brief(self._issue(post), comments, self._taken(post))
+        posts = [each for each in self._client.get(f"/issues/{number}/comments") if self._people.trusts(each)]
+        comments = tuple(Comment(login(each), each["body"]) for each in posts if not marks(each["body"]))
+        notes = tuple(each["body"] for each in posts if marks(each["body"]))
+        return Brief(self._issue(post), comments, self._taken(post), notes)
 
     def open_issues(self, label: str | None, milestone: str | None) -> list[int]:
         """Gitea's own filters ignore a name that they do not know, so we filter."""
