@@ -1,9 +1,11 @@
 """Random sequences of commands, kills and a person's actions on an epic of three leaves, on real git.
 
 One seed gives one sequence: a first wave, some turns, and a last wave. In a turn, the person may do something, and then
-runs a command. `sequences_oracle.py` judges every command. A failure lists the actions that led to it.
+runs a command; or they act while a wave runs; or the set-up is out of order for one wave. `sequences_oracle.py` judges
+every command. A failure lists the actions that led to it.
 """
 
+import fcntl
 import json
 import sys
 import tempfile
@@ -17,18 +19,31 @@ from hypothesis import strategies as st
 from hypothesis.errors import Flaky
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
-from tests.support import person
-from tests.support.sequences_agent import AUTHORS, new_line, read_lines
-from tests.support.sequences_oracle import BLOCKERS, EPIC, LEAVES, Oracle, holds_work
+from tests.support import person, sequences_person
+from tests.support.sequences_agent import AUTHORS, read_calls, read_lines
+from tests.support.sequences_oracle import BLOCKERS, EPIC, GUARDED, LEAVES, Oracle, holds_work
+from tests.support.sequences_person import ON_BRANCH, ON_TARGET, UNDOINGS
 from tests.support.world import World, wait_until
 
 TURNS = 4
 AGENT = [sys.executable, "-I", "-S", str(Path(__file__).with_name("sequences_agent.py"))]
 # It logs the tree of the files that it really tested, whatever HEAD says.
 GATE = """
+if test -e {folder}/gate-out-of-order; then echo "the test runner is gone"; exit 127; fi;
 ! grep -rq --exclude=.git BROKEN . && test "$(grep -rl --exclude=.git CLASH . | wc -l)" -lt 2 &&
 export GIT_INDEX_FILE={folder}/index-$$ && git add --all && git write-tree >> {folder}/green-trees
 """
+
+FILES = {f"{leaf}.txt": "".join(f"filler {number} of {leaf}\n" for number in range(12)) for leaf in LEAVES}
+
+MAIN = "import runpy; runpy.run_module('orchestrator', run_name='__main__')"
+# The line that takes each fix out. The oracle must notice.
+FIXES = {
+    "content": "import orchestrator.tracking.effect as m; m._Inquiry.answer = lambda self: m.Effect('present')",
+    "steps": "import orchestrator.runs.landings as m; m.Landings._is_whole = lambda *_: True",
+    "renames": "import orchestrator.landing.trial_merge as m; m._protected_in_merge = lambda *_: {}",
+    "skip": "import orchestrator.runs.survey as m; m.Survey.decisions = lambda _: {}",
+}
 
 # A command that is listed twice is drawn twice as often.
 WAVES = ["wave", "wave", "wave --no-merge", "wave --only LEAF"]
@@ -44,69 +59,106 @@ next_commands = st.sampled_from(WAVES * 3 + REPLAYS + ["approve LEAF", "merge"])
 
 
 class Sequence(RuleBasedStateMachine):
-    def __init__(self, folder, failures):
+    def __init__(self, folder, failures, without=None):
+        """`without` names one of `FIXES`, which is then taken out of the program."""
         super().__init__()
         self.failures = failures
+        self.program = without and ("-c", f"{FIXES[without]}\n{MAIN}")
         self.folder, self.world, self.story, self.turns = folder, None, [], 0
 
     @initialize(
         is_random=st.integers(0, 1000),
-        authors=st.tuples(*[st.sampled_from([*AUTHORS, "sound", "stubborn", "clashing"])] * len(LEAVES)),
+        authors=st.tuples(*[st.sampled_from([*AUTHORS, "sound", "sound", "stubborn", "clashing"])] * len(LEAVES)),
         command=st.sampled_from([*WAVES, "wave"]),
         order=orders,
         kill=kills,
+        trouble=st.sampled_from([None, None, None, "agent", "gate"]),
     )
-    def start(self, is_random, authors, command, order, kill):
+    def start(self, is_random, authors, command, order, kill, trouble):
         # Hypothesis begins every seed with the same, simplest example.
         assume(is_random)
-        self.world = world = World(Path(tempfile.mkdtemp(dir=self.folder)), {"README.md": "A project.\n"})
+        self.make_world(authors)
+        if trouble:
+            self.run_out_of_order(trouble)
+        self.run(command, order[0], kill)
+
+    def make_world(self, authors):
+        self.world = world = World(Path(tempfile.mkdtemp(dir=self.folder)), FILES)
         by_leaf = dict(zip(LEAVES, authors, strict=True))
         (world.agent / "authors.json").write_text(json.dumps(by_leaf))
         person.use_short_workflow(world)
         world.configure(gates={"test": GATE.format(folder=world.folder).strip()}, limits={"lanes": 2})
         world.configure(agents={"default": {"command": [*AGENT, str(world.agent)]}})
+        world.configure(protected_paths=[GUARDED])
         for leaf in LEAVES:
             world.leaf(leaf, f"{leaf}.txt", blocked_by=[BLOCKERS[leaf]] if leaf in BLOCKERS else [])
         self.oracle = Oracle(world, by_leaf)
         self.story.append(f"authors: {by_leaf}")
-        self.run(command, order[0], kill)
 
     @rule(command=st.sampled_from(STEERING), order=orders, kill=kills)
     def steer(self, command, order, kill):
         candidates = self.on_target(order) if command.startswith("revert") else self.with_branch(order)
         self.end_turn(command, [*candidates, *order][0], kill)
 
-    @rule(
-        how=st.sampled_from(["revert", "revert", "reset", "reset", "drop", "rebase", "amend", "delete"]),
-        reopens=st.booleans(),
-        order=orders,
-        command=next_commands,
-        kill=kills,
-    )
+    @rule(how=st.sampled_from(ON_TARGET), reopens=st.booleans(), order=orders, command=next_commands, kill=kills)
     def change_target(self, how, reopens, order, command, kill):
-        leaf = [*self.on_target(order), None][0]
-        if leaf:
-            before = self.oracle.lines(self.oracle.head())
-            self.story.append(f"person, on the target: {how} (#{leaf})")
-            self.git_on_target(how, leaf)
-            self.oracle.target_changed(before, "reverted" if how == "revert" else "dropped")
-            if reopens:
-                self.reopen(leaf)
+        leaf = self.act_on_target(how, order)
+        if leaf and reopens:
+            self.reopen(leaf)
         self.end_turn(command, leaf or order[0], kill)
 
-    @rule(
-        how=st.sampled_from(["revert", "reset", "rebase", "amend", "delete", "commit"]),
-        order=orders,
-        command=next_commands,
-        kill=kills,
-    )
+    @rule(order=orders, command=next_commands, kill=kills)
+    def bring_in_or_guard_unlanded_work(self, order, command, kill):
+        """Merge a branch that has only half of its edits, or else protect the file that a branch edits."""
+        world, before = self.world, self.oracle.lines(self.oracle.head())
+        branches = {leaf: branch for leaf in order if (branch := person.branch_of(world, leaf))}
+        halves = [leaf for leaf, branch in branches.items() if self.is_half(branch, leaf)]
+        leaf = [*halves, *self.with_branch(order), None][0]
+        if leaf and world.git("for-each-ref", f"refs/heads/{world.target}"):
+            if halves:
+                self.story.append(f"person: merge the branch of #{leaf}")
+                sequences_person.merge_branch(world, branches[leaf])
+            else:
+                self.story.append(f"person: move the file of #{leaf} into {GUARDED}/")
+                sequences_person.guard_file(world, leaf)
+            self.oracle.target_changed(before, "dropped")
+            self.oracle.disturbed.add(leaf)
+        self.end_turn(command, leaf or order[0], kill)
+
+    @rule(how=st.sampled_from([*ON_TARGET, *["issue", "skip"] * 4]), calls=st.integers(0, 3), order=orders)
+    def act_during_a_wave(self, how, calls, order):
+        """The person acts after so many calls, once the wave has nothing left to do but wait for its agents."""
+        world, words = self.world, ["wave", EPIC]
+        barrier, waiting = world.agent / "barrier", world.agent / "waiting"
+        barrier.write_text(str(len(read_calls(world.agent)) + calls))
+        waiting.unlink(missing_ok=True)
+        before = self.oracle.command_starts(words)
+        self.story.append("wave begins")
+        with barrier.open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            process = world.start(*words, program=self.program)
+            wait_until(lambda: process.poll() is not None or (waiting.exists() and is_idle(process)))
+            if process.poll() is None:
+                self.judge(words, before, None)
+                self.act_meanwhile(how, order)
+                before = self.oracle.snapshot()
+            barrier.write_text("")
+        self.finish(process, words, before)
+        self.count_turn()
+
+    @rule(part=st.sampled_from(["agent", "gate"]))
+    def break_the_setup(self, part):
+        self.run_out_of_order(part)
+        self.end_turn("wave", None, None)
+
+    @rule(how=st.sampled_from(ON_BRANCH), order=orders, command=next_commands, kill=kills)
     def change_branch(self, how, order, command, kill):
         leaf = [*self.with_branch(order), None][0]
         if leaf:
             branch = person.branch_of(self.world, leaf)
             before = self.oracle.lines(branch)
             self.story.append(f"person, on the branch of #{leaf}: {how}")
-            self.git_on_branch(how, leaf, branch)
+            sequences_person.on_branch(self.world, how, leaf, branch)
             self.oracle.branch_changed(leaf, before, set() if how == "delete" else self.oracle.lines(branch))
         self.end_turn(command, leaf or order[0], kill)
 
@@ -117,12 +169,8 @@ class Sequence(RuleBasedStateMachine):
             self.story.append(f"person: edit #{leaf}")
             person.edit_issue(self.world, leaf)
             self.oracle.issue_edited(leaf)
-        elif self.world.is_closed(leaf):
-            self.reopen(leaf)
         else:
-            self.story.append(f"person: close #{leaf}")
-            person.set_state(self.world, leaf, "closed")
-            self.oracle.issue_closed(leaf)
+            self.close_or_reopen(leaf)
         self.end_turn(command, leaf, kill)
 
     @rule()
@@ -152,41 +200,45 @@ class Sequence(RuleBasedStateMachine):
             person.set_state(self.world, leaf, "open")
             self.oracle.issue_reopened(leaf)
 
-    def git_on_target(self, how, leaf):
-        world, target = self.world, self.world.target
-        landing = person.landing_of(world, leaf)
-        was_changed_since = world.git("rev-list", f"{landing}..{target}", "--", f"{leaf}.txt")
-        match how:
-            case "revert" if not was_changed_since:
-                person.revert(world, target, landing)
-            case "drop" if not was_changed_since:
-                person.drop(world, target, landing)
-            case "reset":
-                person.reset(world, target, f"{landing}^")
-            case "rebase":
-                person.rebase_on_newer_main(world, target)
-            case "amend":
-                person.amend(world, target, {"NOTES": landing})
-            case "delete":
-                person.delete(world, target)
+    def close_or_reopen(self, leaf):
+        if self.world.is_closed(leaf):
+            self.reopen(leaf)
+        else:
+            self.story.append(f"person: close #{leaf}")
+            person.set_state(self.world, leaf, "closed")
+            self.oracle.issue_closed(leaf)
 
-    def git_on_branch(self, how, leaf, branch):
-        world, path = self.world, f"{leaf}.txt"
-        lines = world.git("show", f"{branch}:{path}").splitlines()
-        last_edit = world.git("log", "-1", "--no-merges", "--format=%H", branch, "--", path)
-        match how:
-            case "revert":
-                person.revert(world, branch, last_edit)
-            case "reset":
-                person.reset(world, branch, f"{last_edit}^")
-            case "rebase":
-                person.rebase_on_newer_main(world, branch)
-            case "amend":
-                person.amend(world, branch, {path: "".join(f"{line}\n" for line in lines if "stray" not in line)})
-            case "commit":
-                person.add_commit(world, branch, {path: "\n".join([*lines, new_line("hand", leaf), ""])})
-            case "delete":
-                person.delete(world, branch)
+    def is_half(self, branch, leaf):
+        own = self.oracle.lines(branch) - self.oracle.lines(self.oracle.head())
+        return bool(own) and all(line.startswith(f"half {leaf} ") for line in own)
+
+    def act_on_target(self, how, order):
+        """Returns the leaf that it was done to, if there is one."""
+        leaf = [*self.on_target(order), None][0]
+        if leaf:
+            before = self.oracle.lines(self.oracle.head())
+            self.story.append(f"person, on the target: {how} (#{leaf})")
+            sequences_person.on_target(self.world, how, leaf)
+            self.oracle.target_changed(before, "reverted" if how in UNDOINGS else "dropped")
+        return leaf
+
+    def act_meanwhile(self, how, order):
+        if how == "skip":
+            self.run("skip LEAF", order[0])
+        elif how == "issue" or not self.act_on_target(how, order):
+            self.close_or_reopen(order[0])
+
+    def run_out_of_order(self, part):
+        """One wave while the agent program, or the gate, fails in the same way for everybody."""
+        world = self.world
+        switch = world.agent / "out-of-order" if part == "agent" else world.folder / "gate-out-of-order"
+        refused = world.agent / "refused"
+        refused.write_text("")
+        self.story.append(f"the {part} is out of order for the next wave")
+        switch.touch()
+        self.run("wave", is_sound=False)
+        switch.unlink()
+        self.oracle.setup_mended(set(map(int, read_lines(refused))))
 
     def end_turn(self, command, leaf, kill):
         self.run(command, leaf, kill)
@@ -197,20 +249,27 @@ class Sequence(RuleBasedStateMachine):
         if self.turns == TURNS:
             self.run("wave")
 
-    def run(self, command, leaf=None, kill=None):
+    def run(self, command, leaf=None, kill=None, is_sound=True):
         name, *rest = [leaf if word == "LEAF" else word for word in command.split()]
         words = [name, *rest] if name == "clean" else [name, EPIC, *rest]
         before = self.oracle.command_starts(words)
         self.story.append(" ".join(map(str, words)))
-        process = self.world.start(*words)
+        process = self.world.start(*words, program=self.program)
         if kill:
+            self.story[-1] += f", to be killed at {kill}"
             self.kill(process, kill)
+        self.finish(process, words, before, is_sound)
+
+    def finish(self, process, words, before, is_sound=True):
         done = self.world.finish(process, code=None)
-        self.story[-1] += f" (killed at {kill})" if done.returncode < 0 else f" (exit status {done.returncode})"
+        self.story.append("  killed" if done.returncode < 0 else f"  exit status {done.returncode}")
+        self.judge(words, before, done.returncode, is_sound, done.text)
+
+    def judge(self, words, before, code, is_sound=True, output=""):
         try:
-            self.oracle.command_ended(words, before, done.returncode)
+            self.oracle.command_ended(words, before, code, is_sound)
         except AssertionError as error:
-            self.failures.append(AssertionError("\n  ".join([str(error), *self.story]) + f"\n{done.text}"))
+            self.failures.append(AssertionError("\n  ".join([str(error), *self.story]) + f"\n{output}"))
             raise self.failures[-1] from None
 
     def progress(self, kill):
@@ -241,7 +300,22 @@ def is_alive(process):
         return False
 
 
-def play(folder, number):
+def is_idle(process):
+    """Whether no thread of it, or of its children, wants the CPU in several looks in a row."""
+    for _ in range(10):
+        try:
+            coordinator = psutil.Process(process.pid)
+            family = [coordinator, *coordinator.children(recursive=True)]
+            threads = [psutil.Process(thread.id) for member in family for thread in member.threads()]
+            if any(thread.status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP) for thread in threads):
+                return False
+        except psutil.NoSuchProcess:
+            return False
+        time.sleep(0.03)
+    return True
+
+
+def play(folder, number, without=None):
     """Play the sequence of this seed in the folder. A failure is not shrunk: each try costs seconds."""
     once = settings(
         max_examples=1,
@@ -255,7 +329,7 @@ def play(folder, number):
     )
     failures = []
     try:
-        run_state_machine_as_test(seed(number)(lambda: Sequence(folder, failures)), settings=once)
+        run_state_machine_as_test(seed(number)(lambda: Sequence(folder, failures, without)), settings=once)
     except Flaky:
         # Hypothesis plays a failure again, and a kill may then come at another moment.
         if not failures:

@@ -2,8 +2,11 @@
 
 Leaf N edits only N.txt. Every line that it writes reads `WORD N STAMP` and is unique, so the oracle can follow it.
 FOLDER/authors.json gives each leaf one of `AUTHORS`. Verifiers are honest. Reviewers never repeat a confirmed fault.
+While FOLDER/out-of-order exists, every call fails. Once the log has as many calls as FOLDER/barrier says, a call waits
+for that file's lock.
 """
 
+import fcntl
 import json
 import os
 import sys
@@ -15,6 +18,7 @@ AUTHORS = {
     "stubborn": ["FAULT"],  # Its fixer does not.
     "broken": ["BROKEN"],  # The gate is red.
     "clashing": ["CLASH"],  # The gate is red together with another such leaf.
+    "asking": [],  # It first stops at a question, with half of its edits made.
 }
 TRACE = {"summary": "Did it.", "root_cause": "A cause.", "options": ["one"], "correction": "patch", "level": "here"}
 TRACE |= {"input_trust": "checked", "evidence": "tests"}
@@ -47,6 +51,9 @@ def answer(folder, question):
     path = f"{leaf}.txt"
     lines = read_lines(path)
     has_fault = any(line.startswith("FAULT") for line in lines)
+    if role == "implement" and author == "asking" and all(call["leaf"] != leaf for call in read_calls(folder)):
+        write_lines(path, [*lines, new_line("half", leaf)])
+        return TRACE | {"outcome": "question", "question": "Up or down?"}
     if role == "implement":
         write_lines(path, lines + [new_line(word, leaf) for word in ("work", "stray", *AUTHORS[author])])
         return TRACE
@@ -66,8 +73,21 @@ def answer(folder, question):
     return {"summary": "Mended."}
 
 
+def wait_at_barrier(folder):
+    for calls in read_lines(f"{folder}/barrier"):
+        if len(read_calls(folder)) >= int(calls):
+            write_lines(f"{folder}/waiting", [])
+            with open(f"{folder}/barrier") as barrier:
+                fcntl.flock(barrier, fcntl.LOCK_SH)
+
+
 def main(folder):
     question = json.load(sys.stdin)
+    if os.path.exists(f"{folder}/out-of-order"):
+        with open(f"{folder}/refused", "a") as log:
+            log.write(f"{question['leaf']}\n")
+        sys.exit("the licence server does not answer")
+    wait_at_barrier(folder)
     found = {name: read_lines(name) for name in sorted(os.listdir()) if name.endswith(".txt")}
     output = answer(folder, question)
     call = {key: question[key] for key in ("role", "leaf", "prompt")}

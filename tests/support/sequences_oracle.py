@@ -1,7 +1,7 @@
-"""Judges each command of a random sequence by invariants 2, 3, 4 and 8.
+"""Judges each command of a random sequence by invariants 2, 3, 4, 8 and 12.
 
 It reads git, the issue files, and the logs that the agent and the gate keep themselves: never the journal or `status`.
-The sequence tells it what the person did.
+The sequence tells it what the person did. A leaf is done while the target has every line of its last landing.
 """
 
 from collections import Counter
@@ -13,6 +13,8 @@ from tests.support.sequences_agent import read_calls, read_lines
 EPIC = 1
 LEAVES = (2, 3, 4)
 BLOCKERS = {4: 2}
+GUARDED = "guarded"
+"""The protected folder."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Oracle:
         self.taken_out = {}
         # Lines that a person committed on a leaf's branch, and that have yet to land.
         self.by_hand = set()
+        # The lines of each leaf's last landing, without those that a person has agreed to do without.
+        self.whole = {leaf: set() for leaf in LEAVES}
         self.approved_faults = set()
         self.approvals = 0
         # Questions that were answered and so must not be asked again, by leaf.
@@ -47,6 +51,8 @@ class Oracle:
         self.closed_by_person = set()
         self.reopened = set()
         self.skipped = set()
+        self.dropped = set()
+        self.approved = set()
         self.released = set()
         self.replayed = set()
         self.disturbed = set()
@@ -57,8 +63,12 @@ class Oracle:
         return tip or self.world.git("rev-parse", "main")
 
     def lines(self, commit):
-        """Every line that the agent or the person wrote, in this commit's tree."""
-        return set(self.world.git("grep", "-h", "", commit, "--", "*.txt", "README.md").splitlines()) - {"A project."}
+        """Every line that the agent or the person wrote, in any file of this commit, however it was reworded."""
+        lines = self.world.git("grep", "-h", "", commit, "--", "*.txt").splitlines()
+        return {line.removesuffix(" reworded") for line in lines if not line.startswith("filler")}
+
+    def is_whole(self, lines, leaf):
+        return bool(self.whole[leaf]) and self.whole[leaf] <= lines
 
     def snapshot(self):
         closed = frozenset(filter(self.world.is_closed, (EPIC, *LEAVES)))
@@ -89,11 +99,17 @@ class Oracle:
     def issue_reopened(self, leaf):
         self.closed_by_person.discard(leaf)
         self.reopened |= {leaf} & self.closed_by_us
+        self.dropped.discard(leaf)
         self.disturbed.add(leaf)
 
     def issue_edited(self, leaf):
         self.answered[leaf].clear()
         self.disturbed.add(leaf)
+
+    def setup_mended(self, refused):
+        """A fault that has met only one leaf may be that leaf's. Once it has met two, neither may stay failed."""
+        if len(refused) == 1:
+            self.disturbed |= refused
 
     def state_lost(self):
         for questions in self.answered.values():
@@ -109,10 +125,14 @@ class Oracle:
         match words:
             case ["replay", _, leaf, *_]:
                 self.replayed.add(leaf)
+                self.dropped.discard(leaf)
                 self.answered[leaf].clear()
                 self.taken_out = {
                     line: way for line, way in self.taken_out.items() if leaf_of(line) != leaf or way == "branch"
                 }
+            case ["approve", _, leaf]:
+                self.approved.add(leaf)
+                self.whole[leaf] = self.whole[leaf] & self.lines(self.head()) or self.whole[leaf]
             case ["revert", _, leaf]:
                 self.disturbed.add(leaf)
             case ["skip", _, leaf, *flags]:
@@ -127,10 +147,13 @@ class Oracle:
 
     # What the command did.
 
-    def command_ended(self, words, before, code):
-        """`code` is negative after a kill."""
+    def command_ended(self, words, before, code, is_sound=True):
+        """`code` is negative after a kill, and None for a command that only waits while a person acts."""
         calls, after = read_calls(self.world.agent), self.snapshot()
-        self._check_calls(calls[before.calls :], was_killed=code < 0)
+        was_killed = code is not None and code < 0
+        self._check_calls(calls[before.calls :], was_killed)
+        if words[0] == "skip" and code == 0:
+            self.dropped.add(words[2])
         if words[0] == "approve" and code == 0:
             self.approvals += 1
             self.approved_faults |= {line for call in calls if call["leaf"] == words[2] for line in call["left"]}
@@ -138,8 +161,8 @@ class Oracle:
         assert not lost, f"invariant 8: the target lost {lost}"
         for commit in self.world.git("rev-list", "--reverse", "--first-parent", f"{before.head}..{after.head}").split():
             self._check_commit(commit, words, before, calls)
-        self._check_issues(before, after, was_killed=code < 0)
-        if words == ["wave", EPIC] and code >= 0:
+        self._check_issues(before, after, was_killed)
+        if words == ["wave", EPIC] and code is not None and code >= 0 and is_sound:
             self._check_whole_wave(after, code)
 
     def _check_calls(self, calls, was_killed):
@@ -159,18 +182,22 @@ class Oracle:
         assert tree in read_lines(self.world.folder / "green-trees"), f"invariant 3: no gate passed {commit}"
         old, new = self.lines(f"{commit}^"), self.lines(commit)
         files = self.world.git("diff", "--name-only", f"{commit}^", commit).split()
+        names = {path.rpartition("/")[2] for path in files}
         if not trailers:
             assert words[0] == "revert", f"invariant 4: {commit} is no leaf's, and no revert was asked for"
-            assert files == [f"{words[2]}.txt"], f"invariant 4: the revert of #{words[2]} changed {files}"
+            assert names == {f"{words[2]}.txt"}, f"invariant 4: the revert of #{words[2]} changed {files}"
             self.taken_out |= dict.fromkeys(old - new, "reverted")
             return
         leaf = int(trailers[0].removeprefix("#"))
-        assert files == [f"{leaf}.txt"], f"invariant 4: the landing of #{leaf} changed {files}"
+        assert names == {f"{leaf}.txt"}, f"invariant 4: the landing of #{leaf} changed {files}"
+        is_guarded = any(path.startswith(f"{GUARDED}/") for path in files)
+        assert not is_guarded or leaf in self.approved, f"invariant 4: #{leaf} changed {files} with no approval"
         self._check_review(leaf, new - old, calls)
         self._check_wanted(leaf, old, new, before)
         missing = {line for line in self.by_hand - new if leaf_of(line) == leaf}
         assert not missing, f"invariant 8: #{leaf} landed without a person's {missing}"
         self.by_hand -= new
+        self.whole[leaf] = new - old
         for leaves in (self.reopened, self.replayed, self.closed_by_us):
             leaves.discard(leaf)
 
@@ -183,16 +210,17 @@ class Oracle:
 
     def _check_wanted(self, leaf, old, new, before):
         assert leaf not in before.closed or leaf in self.replayed, f"invariant 2: #{leaf} landed though it was closed"
-        assert not holds_work(old, leaf) or leaf in self.replayed, f"invariant 8: #{leaf} landed twice"
+        assert leaf not in self.dropped, f"invariant 8: #{leaf} landed though it was skipped"
+        assert not self.is_whole(old, leaf) or leaf in self.replayed, f"invariant 8: #{leaf} landed twice"
         # A dropped commit may come back, because its issue is open again.
         back = {line for line in new - old if self.taken_out.get(line) in ("reverted", "branch")}
         assert not back, f"invariant 2: what was taken out came back unasked: {back}"
         if (blocker := BLOCKERS.get(leaf)) and blocker not in self.closed_by_person | self.released:
-            assert holds_work(old, blocker), f"invariant 2: #{leaf} landed without its blocker #{blocker}"
+            assert self.is_whole(old, blocker), f"invariant 2: #{leaf} landed without its blocker #{blocker}"
 
     def _undone(self, lines):
         """The leaves that are neither on the target nor closed by a person."""
-        missing = {leaf for leaf in LEAVES if not holds_work(lines, leaf)}
+        missing = {leaf for leaf in LEAVES if not self.is_whole(lines, leaf)}
         return (missing | self.reopened) - self.closed_by_person
 
     def _check_issues(self, before, after, was_killed):
@@ -214,6 +242,6 @@ class Oracle:
         undone = self._undone(lines)
         assert code in (0, 1), f"invariant 8: the wave cannot carry on, and exits with {code}"
         assert code or undone <= self.skipped, f"invariant 2: the wave exits with 0 without {undone - self.skipped}"
-        stopped = self.disturbed | {leaf for leaf in LEAVES if self.authors[leaf] == "stubborn"}
+        stopped = self.disturbed | {leaf for leaf in LEAVES if self.authors[leaf] in ("stubborn", "asking")}
         due = {leaf for leaf in LEAVES if not {leaf, BLOCKERS.get(leaf)} & stopped}
         assert not due & undone, f"invariant 8: the wave did not carry on with {due & undone}"
