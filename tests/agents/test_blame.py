@@ -5,8 +5,11 @@ import threading
 import pytest
 
 from orchestrator.agents.call import Call
+from orchestrator.agents.failures import Kind
+from orchestrator.agents.programs.vendor import silent_exit
 from orchestrator.core.errors import SetupFault, StepFailed
 from orchestrator.engine.executor import Answer
+from orchestrator.sandbox.process import Finished
 from tests.agents.rig import CLEAN, DONE, REVIEW
 from tests.support.models import Fault, say, use
 from tests.support.models.agents import APIS, CLAUDE
@@ -80,3 +83,21 @@ def test_a_refusal_by_both_models_is_final(rig):
     with pytest.raises(StepFailed, match="cannot go on: refused"):
         rig.on("anthropic", {"fallback_model": "claude-opus-5-5"}).ask(DECLINED)
     assert [request.model for request in rig.requests] == [CLAUDE, "claude-opus-5-5"]
+
+
+def test_a_403_for_one_call_is_no_bad_key_once_the_role_has_been_answered(rig):
+    forbidden = Fault(403, "permission_error", "not for this input")
+    with pytest.raises(SetupFault):
+        rig.on("anthropic").ask(forbidden)
+    rig.ask(DONE)
+    rig.transcript().forget_checkpoint()
+    with pytest.raises(StepFailed):
+        rig.ask(forbidden)
+
+
+@pytest.mark.parametrize(
+    ("events", "said", "kind"),
+    [("", "any words", Kind.REJECTED), ('{"type": "system"}', "unknown option", Kind.CRASH), ("", "", Kind.CRASH)],
+)
+def test_a_program_would_not_start_if_it_gave_no_event_whatever_its_words(events, said, kind):
+    assert silent_exit("Codex", Finished(1, events, said, 0)).kind is kind

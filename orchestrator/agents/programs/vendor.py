@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
@@ -117,8 +116,8 @@ def events(hear: Callable[[dict[str, Any]], None]) -> Callable[[str], None]:
 
 
 def silent_exit(name: str, done: process.Finished) -> Failure:
-    """The failure of a program that ended with no result. If it refuses our options, it would for every call."""
+    """The failure of a program that ended with no result. If it gave up before its first event, it would not start."""
     said = done.stderr.strip()[-500:]
-    if re.search(r"unknown (option|configuration field)|unexpected argument", said, re.I):
-        return Failure(Kind.MISCONFIGURED, f"{name} would not start; docs/agents.md says what it needs: {said}")
-    return Failure(Kind.CRASH, f"{name} gave no result, and exit status {done.code}: {said}")
+    if said and not done.stdout.strip() and done.code in (1, 2):
+        return Failure(Kind.REJECTED, f"{name} would not start; docs/agents.md says what it needs: {said}")
+    return Failure(Kind.CRASH, f"{name} gave no result, and exit status {done.code}: {said}", bare=not said)
