@@ -13,6 +13,8 @@ class Changes:
     """The issues and pull requests that may have changed. None if any may have."""
     unreadable: Mapping[int, str] = field(default_factory=dict)
     """What is wrong with each issue that cannot be read now. `Forge.issues` gives it as it last was."""
+    may_lag: bool = True
+    """Whether a change can be missing for a while. If so, what a payment or a landing rests on is read anyway."""
 
 
 @runtime_checkable
@@ -24,3 +26,13 @@ class ChangeFeed(Protocol):
         also names its new parent. Naming too much only costs reads. With nothing changed, a call must take a few cheap
         requests, however many issues there are.
         """
+
+
+def feed_of(forge: object) -> ChangeFeed | None:
+    """A subclass that keeps its issues elsewhere does not inherit the feed of its parent's."""
+    for kind in type(forge).__mro__:
+        if "changes" in vars(kind):
+            return forge if isinstance(forge, ChangeFeed) and callable(forge.changes) else None
+        if "issues" in vars(kind):
+            break
+    return None

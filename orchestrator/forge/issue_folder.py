@@ -67,14 +67,14 @@ class IssueFolder:
         now = _Cursor(self._look(), self._comment_stamps())
         unreadable = {number: entry.fault.message for number, entry in now.entries.items() if entry.fault}
         if before is None:
-            return Changes(now, None, unreadable)
+            return Changes(now, None, unreadable, may_lag=False)
         changed = {n for n in before.comments | now.comments if before.comments.get(n) != now.comments.get(n)}
         for number in before.entries | now.entries:
             old, new = before.entries.get(number), now.entries.get(number)
             if old is not new:
                 issues = [entry.issue for entry in (old, new) if entry and entry.issue]
                 changed |= {number, *(issue.parent for issue in issues if issue.parent)}
-        return Changes(now, frozenset(changed), unreadable)
+        return Changes(now, frozenset(changed), unreadable, may_lag=False)
 
     def _look(self) -> dict[int, _Entry]:
         entries: dict[int, _Entry] = {}

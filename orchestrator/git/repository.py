@@ -31,6 +31,7 @@ _OLDEST_GIT = (2, 38)
 # Git holds a ref's lock for milliseconds. One this old was left by a killed process.
 _STALE_LOCK_S = 2.0
 _ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_OUR_REFS = re.compile(r"refs/(?:heads/)?orchestrator/[a-z0-9/-]*")
 _ENV = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_NO_REPLACE_OBJECTS": "1"}
 _DIFF = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
 
@@ -89,6 +90,8 @@ class Git:
             with suppress(OSError, ValueError):
                 if _ID.fullmatch(commit := (self.common_dir / rev).read_text().strip()):
                     return commit
+            if self._lacks_refs(rev):
+                return None
         args = ["rev-parse", "--verify", "--quiet", "--end-of-options", f"{rev}^{{commit}}"]
         return self._guarded(args, fine=(0, 1)).decode().strip() or None
 
@@ -227,8 +230,26 @@ class Git:
 
     def refs(self, prefix: str) -> dict[str, str]:
         """The commit of each ref whose full name starts with `prefix`."""
+        if self._lacks_refs(prefix):
+            return {}
         lines = self.run("for-each-ref", "--format=%(refname) %(objectname)", f"{prefix}*", f"{prefix}*/**")
         return {ref: commit for ref, _, commit in (line.partition(" ") for line in lines.split("\n") if line)}
+
+    def _lacks_refs(self, prefix: str) -> bool:
+        """Whether git's files show that no ref of ours starts with this. It saves a process, five times a leaf."""
+        if not _OUR_REFS.fullmatch(prefix) or (self.common_dir / "reftable").exists():
+            return False
+        folder, _, start = prefix.rpartition("/")
+        try:
+            # Git packs a ref before it removes its file, so in this order none is missed.
+            with suppress(FileNotFoundError):
+                if any(name.startswith(start) for name in os.listdir(self.common_dir / folder)):
+                    return False
+            with suppress(FileNotFoundError):
+                return f" {prefix}".encode() not in (self.common_dir / "packed-refs").read_bytes()
+        except OSError:
+            return False
+        return True
 
     def checked_out(self, branch: str) -> Path | None:
         """The worktree where a branch is checked out, or is being rebased or bisected."""

@@ -20,8 +20,8 @@ _BLOCKERS = 20
 _BLOCKER_CHARS = 1500
 _TRAILER = re.compile(r"^Orchestrator-\w+: .*\n?", re.MULTILINE)
 
-_umbrella_texts: WeakKeyDictionary[RunContext, dict[int, str]] = WeakKeyDictionary()
-"""Each is read once a run, so that its leaves share one request and one warning."""
+_umbrella_texts: WeakKeyDictionary[RunContext, dict[tuple[int, str], str]] = WeakKeyDictionary()
+"""By number and identity, so that the leaves of a run share one warning."""
 
 
 async def with_background(work: Work, start: Start) -> Start:
@@ -36,16 +36,17 @@ async def texts_above(run: RunContext, leaf: int) -> tuple[Background, ...]:
     """The texts of the epic and of the umbrellas above a leaf, the outermost first."""
     umbrellas = reversed(run.survey.epic.umbrellas.values())
     numbers = [umbrella.id for umbrella in umbrellas if leaf in umbrella.leaves and umbrella.id != leaf]
-    texts = await _read_umbrellas(run, numbers)
+    texts = _read_umbrellas(run, numbers)
     return tuple(Background(number, texts[number]) for number in numbers if texts.get(number))
 
 
-async def _read_umbrellas(run: RunContext, numbers: list[int]) -> dict[int, str]:
-    texts = _umbrella_texts.setdefault(run, {})
-    unread = [number for number in numbers if number not in texts]
-    issues = await asyncio.to_thread(run.forge.issues, unread) if unread else {}
-    for number, issue in issues.items():
-        if number in texts:
+def _read_umbrellas(run: RunContext, numbers: list[int]) -> dict[int, str]:
+    """As of the last look at the epic."""
+    known, texts = _umbrella_texts.setdefault(run, {}), {}
+    for issue in filter(None, map(run.survey.reader.issue, numbers)):
+        number, key = issue.number, (issue.number, issue.identity)
+        if key in known:
+            texts[number] = known[key]
             continue
         text = f"{issue.title}\n\n{issue.body}".strip()
         if not issue.trusted:
@@ -57,7 +58,7 @@ async def _read_umbrellas(run: RunContext, numbers: list[int]) -> dict[int, str]
                 "warning",
                 f"agents get only the start and end of #{number}: it is over {_EPIC_CHARS:,} characters",
             )
-        texts[number] = fit(text, _EPIC_CHARS)
+        texts[number] = known[key] = fit(text, _EPIC_CHARS)
     return texts
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from orchestrator.core.errors import UsageError
 from orchestrator.core.issues import Issue
 from orchestrator.core.settings import Project
-from orchestrator.forge.changes import ChangeFeed, Changes
+from orchestrator.forge.changes import Changes, feed_of
 from orchestrator.forge.filed import issues_with_keys
 from orchestrator.forge.protocol import Forge
 from orchestrator.planning.epic import Epic, IssueRefused, load_epic
@@ -53,7 +53,7 @@ class EpicReader:
     def look(self, also: Collection[int] = (), *, poll: bool = False) -> EpicReading:
         """The same object as before, unless something has changed.
 
-        `also` are read whatever the feed says, since lists may lag. A `poll` reads all of a forge that has no feed.
+        `also` are read too, unless the feed never lags. A `poll` reads all of a forge that has no feed.
         """
         with self._lock:
             before = self.reading
@@ -64,6 +64,10 @@ class EpicReader:
                 self._look({*also, *lost, *before.epic.umbrellas}, poll)
             return self.reading
 
+    def issue(self, number: int) -> Issue | None:
+        """One of the epic's issues, as of the last look."""
+        return self._issues.get(number)
+
     def differs(self, issue: Issue) -> bool:
         """Whether the epic was read from another state of this issue."""
         known = self._issues.get(issue.number)
@@ -71,8 +75,9 @@ class EpicReader:
 
     def _look(self, also: Collection[int], poll: bool) -> None:
         changes = Changes(None, None if poll else frozenset())
-        if isinstance(self._forge, ChangeFeed):
-            changes = self._forge.changes(self._cursor)
+        if feed := feed_of(self._forge):
+            changes = feed.changes(self._cursor)
+        also = also if changes.may_lag else ()
         stale = set(self._issues) if changes.numbers is None else self._issues.keys() & {*changes.numbers, *also}
         fresh = self._read(stale)
         moved = [(self._issues[n], fresh[n]) for n in stale if _parent(self._issues[n]) != _parent(fresh[n])]

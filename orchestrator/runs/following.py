@@ -16,7 +16,10 @@ async def catch_up(run: RunContext, also: Collection[int] = (), *, poll: bool = 
     """Look at the forge. Returns whether the epic had changed. See `EpicReader.look` for the arguments."""
     survey = run.survey
     async with run.looking:
-        reading = await asyncio.to_thread(survey.reader.look, also, poll=poll)
+        closed = _closed_since(survey.epic, run.store.all())
+        reading = await asyncio.to_thread(survey.reader.look, {*also, *closed}, poll=poll)
+        # An issue that was closed and then reopened between two looks seems unchanged.
+        run.records_lag |= any(leaf.state == "open" for leaf in map(reading.epic.leaves.get, closed) if leaf)
         if survey.shows(reading) and not run.records_lag:
             return False
         before, records = survey.reading, run.store.all()
@@ -45,11 +48,18 @@ def unmet_needs(run: RunContext, needs: Iterable[int]) -> list[int]:
     return [each.id for each in blockers if not (each.released or (each.stands and each.presence != "reopened"))]
 
 
+def _closed_since(epic: Epic, records: Records) -> list[int]:
+    """The leaves that were open at the last look, and whose records say that their issues are closed."""
+    over = (each for each in records.values() if each.state == "closed" or (each.state == "landed" and each.settled))
+    return [each.id for each in over if each.member and each.id in epic.leaves and epic.leaves[each.id].state == "open"]
+
+
 def _is_known(before: Epic, now: Epic, records: Records) -> bool:
     """Whether all that has changed is that landed leaves were closed."""
     if before.leaves.keys() != now.leaves.keys():
         return False
-    changed = [leaf for number, leaf in now.leaves.items() if leaf != before.leaves[number]]
+    replaced = (leaf for leaf in now.leaves.values() if leaf is not before.leaves[leaf.id])
+    changed = [leaf for leaf in replaced if leaf != before.leaves[leaf.id]]
     return all(leaf.state == "closed" and leaf.id in records and records[leaf.id].state == "landed" for leaf in changed)
 
 

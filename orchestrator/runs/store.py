@@ -27,6 +27,8 @@ class Store:
     def __init__(self, journal: Journal, epic: int) -> None:
         self._journal = journal
         self._epic = epic
+        self._decoded: dict[int, tuple[str, LeafRecord]] = {}
+        """Each record beside its text. A run reads them all dozens of times for each one that changes."""
 
     def epic(self) -> EpicRecord | None:
         return self._journal.fact(run_name(self._epic), EpicRecord)
@@ -79,8 +81,14 @@ class Store:
         self._journal.retire([step for step in steps if step.stage != Stage.SCOUT])
 
     def _read(self, where: str, *values: object) -> list[LeafRecord]:
-        rows = self._journal.db.rows(f"SELECT record FROM leaves WHERE {where} ORDER BY leaf", *values)
-        return [self._living(self._journal.decode(row[0], LeafRecord)) for row in rows]
+        rows = self._journal.db.rows(f"SELECT leaf, record FROM leaves WHERE {where} ORDER BY leaf", *values)
+        records = []
+        for leaf, text in rows:
+            known = self._decoded.get(leaf)
+            if known is None or known[0] != text:
+                known = self._decoded[leaf] = text, self._journal.decode(text, LeafRecord)
+            records.append(self._living(known[1]))
+        return records
 
     def _living(self, record: LeafRecord) -> LeafRecord:
         """A leaf whose process has died is waiting, whatever was written last. It keeps its files."""

@@ -3,7 +3,7 @@
 import asyncio
 
 from orchestrator.core.errors import OrchestratorError
-from orchestrator.forge.changes import ChangeFeed
+from orchestrator.forge.changes import feed_of
 from orchestrator.runs.context import RunContext
 from orchestrator.runs.following import catch_up
 
@@ -15,7 +15,7 @@ _LEAST_GAP_WITHOUT_FEED_S = 60.0
 
 async def poll_for_ever(run: RunContext) -> None:
     """A poll that fails stops nothing: the look before the next payment or landing meets the same error."""
-    has_feed = isinstance(run.forge, ChangeFeed)
+    has_feed = feed_of(run.forge) is not None
     gap_s = max(run.target.poll_s, _LEAST_GAP_S if has_feed else _LEAST_GAP_WITHOUT_FEED_S)
     last_error, is_said = "", False
     while True:

@@ -117,3 +117,57 @@ def test_a_bad_edit_holds_only_its_own_leaves(world, fault):
     assert world.landed() == [2]
     assert len(world.calls(role="implement")) == 1
     assert not world.is_closed(1)
+
+
+OWN_FORGE = """
+from pathlib import Path
+from orchestrator import LocalForge
+
+class Elsewhere(LocalForge):
+    def issues(self, numbers):
+        found = super().issues(numbers)
+        return {n: issue for n, issue in found.items() if not Path(__file__).with_name(f"deleted-{n}").exists()}
+"""
+
+REOPENS_AT_ONCE = """
+from orchestrator import LocalForge
+
+class Reopens(LocalForge):
+    def close(self, number):
+        super().close(number)
+        if number == 2:
+            self.reopen(number)
+"""
+
+
+def use_forge(world, source, name):
+    (world.folder / "own_forge.py").write_text(source)
+    world.configure(forge={"kind": f"own_forge:{name}"})
+    return {"PYTHONPATH": str(world.folder)}
+
+
+def test_a_users_forge_that_keeps_its_issues_elsewhere_is_read_again_without_a_feed(world):
+    world.leaf(2, "a.txt")
+    world.leaf(3, "b.txt", blocked_by=[2])
+    world.script(role="implement", leaf=2, shell=f"touch {world.folder}/deleted-1")
+    world.wave(env=use_forge(world, OWN_FORGE, "Elsewhere"), code=1)
+    assert world.landed() == []
+    assert world.calls(leaf=3) == []
+
+
+def test_an_issue_that_is_closed_and_reopened_between_two_looks_keeps_its_epic_open(world):
+    world.leaf(2, "a.txt")
+    world.wave(env=use_forge(world, REOPENS_AT_ONCE, "Reopens"), code=1)
+    assert not world.is_closed(1)
+
+
+@pytest.mark.long
+def test_on_github_a_watching_run_polls_for_nothing_and_ends_with_its_epic(github):
+    github.hub.protect(approvals=1)
+    github.leaf(2, "a.txt")
+    wave = github.start("wave", 1, "--watch")
+    hears(wave, "needs an approval")
+    wait_until(lambda: [r.unchanged for r in github.server.requests if r.name == "issues/list-for-repo"][-1])
+    github.hub.close(1, "not_planned")
+    github.finish(wave, code=1)
+    assert github.landed() == []
