@@ -7,8 +7,7 @@ from orchestrator.changes.branches import has_left_the_forge
 from orchestrator.changes.ci_files import changed_ci_files
 from orchestrator.changes.squashing import is_pushed
 from orchestrator.changes.stopping import Held
-from orchestrator.forge.protocol import Proposal
-from orchestrator.forge.shelf import Shelf
+from orchestrator.forge.protocol import Proposal, Shelf
 from orchestrator.git import leaks
 from orchestrator.leaf.clearance import holds_on
 from orchestrator.leaf.holds import Hold, HoldKind

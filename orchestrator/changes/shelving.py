@@ -5,7 +5,7 @@ import asyncio
 from orchestrator.changes.branch_notes import with_findings
 from orchestrator.changes.branches import has_left_the_forge
 from orchestrator.core.errors import StepFailed
-from orchestrator.forge.shelf import Shelf
+from orchestrator.forge.protocol import Shelf
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.runs.context import RunContext
 

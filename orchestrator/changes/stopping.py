@@ -120,7 +120,8 @@ async def _keep(run: RunContext, record: LeafRecord, commit: str | None, base: s
         noted = await asyncio.to_thread(branch_notes.with_findings, run, record, base, commit)
         tip = await asyncio.to_thread(branches.put, run.git, record, noted)
         record = run.store.apply_own(record.id, events.BranchMoved(tip))
-        if noted != record.queue.proposed:
+        is_deleted = not await asyncio.to_thread(branches.head, run.git, record)
+        if noted != record.queue.proposed and not is_deleted:
             with suppress(OrchestratorError):
                 fetch = await shelve(run, record, base, noted)
     return record, fetch

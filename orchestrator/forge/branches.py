@@ -7,8 +7,8 @@ and a person's "Update branch" is no amendment while any edit of theirs is.
 
 import re
 import time
-from collections.abc import Collection
 
+from orchestrator.core.errors import StepFailed
 from orchestrator.forge.protocol import Proposal
 from orchestrator.forge.remote import REFS, TokenRemote, flat
 from orchestrator.git.repository import Git
@@ -51,17 +51,19 @@ class Branches:
         is_there = not carried or self._git.is_ancestor(carried, tip) or self.carries(tip, carried, head)
         return "" if is_there or not carried else carried
 
-    def annotate(self, branch: str, message: str, lines: Collection[str], head: str) -> None:
-        tip = self._remote.tip(branch)
-        if not tip or self.replaced(branch, tip, head):
-            return
-        noted = self._git.run("log", "--no-show-signature", "--format=%B", tip, f"^{head}", "--")
-        if not all(line in noted for line in lines):
-            self.push(branch, self._git.commit(self._git.tree(tip), [tip], message), tip, head)
+    def shelve(self, branch: str, commit: str, head: str) -> str:
+        """What people took off the branch may be a leak, so it does not come back on the shelf."""
+        tip = self._git.resolve(_carried(branch)) and self._remote.tip(branch)
+        replaced = tip and self.replaced(branch, tip, head)
+        if replaced and self._git.is_ancestor(replaced, commit):
+            raise StepFailed(f"it holds {replaced[:12]}, which people took off {branch}")
+        return self._remote.shelve(branch, commit)
 
     def publish(self, proposal: Proposal, head: str, *, as_one: bool) -> str:
         """Have the branch carry the proposal, unless that would drop people's commits. Returns its tip."""
         branch, commit = proposal.branch, proposal.commit
+        if not proposal.reviewed:
+            return commit
         while True:
             tip = self._remote.tip(branch)
             if tip and self.carries(tip, commit, head):
@@ -83,6 +85,8 @@ class Branches:
                 new = self._git.commit(tree, [commit], proposal.message)
             if self.push(branch, new, tip, head):
                 self._git.set_ref(_carried(branch), commit)
+                # From here on people may change the branch, and an older copy would bring back what they take out.
+                self._remote.clear_shelf(branch)
                 return new
 
     def push(self, branch: str, new: str, tip: str | None, head: str) -> bool:

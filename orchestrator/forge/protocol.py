@@ -34,7 +34,7 @@ class Proposal:
     supersedes: str = ""
     """The commit with which this leaf landed before, if it did. What proposed that one is over."""
     reviewed: bool = True
-    """False before review. A forge may then publish the branch alone, and open the pull request later."""
+    """False while new work is not offered yet: `commit` is the branch as it is, and no pull request is opened."""
     subject_form: str = "{title}"
     """What `[commits] title` makes of a subject."""
 
@@ -195,11 +195,14 @@ class QueueingTarget(Protocol):
 
 
 @runtime_checkable
-class BranchNotes(Protocol):
-    """A target whose published branches can be given a message between two proposals."""
+class Shelf(Protocol):
+    """A target whose forge can keep work where no CI runs it. Without this, work before review is only in the clone."""
 
-    def annotate(self, branch: str, message: str, lines: Collection[str]) -> None:
-        """Add an empty commit with this message, unless the branch's commits have these lines or are people's."""
+    def shelve(self, branch: str, commit: str) -> str:
+        """Keep this as a branch's work, until the branch itself is pushed. Returns a command that fetches it."""
+
+    def shelved(self, branch: str) -> str | None:
+        """That commit, fetched."""
 
 
 @runtime_checkable

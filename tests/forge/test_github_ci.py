@@ -15,10 +15,10 @@ def red(*_):
     return "failure"
 
 
-def test_before_review_only_the_branch_is_published(desk, hub):
+def test_what_is_not_reviewed_gets_no_branch_and_no_pull_request(desk, hub):
     leaf = desk.change(draft=True, reviewed=False)
     assert desk.target.propose(leaf).endswith("/tree/orchestrator/leaf-2")
-    assert hub.bare.tip(leaf.branch)
+    assert not hub.bare.tip(leaf.branch)
     assert hub.pulls == []
 
 

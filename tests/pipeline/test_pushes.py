@@ -71,7 +71,7 @@ def test_a_step_that_was_undone_before_review_is_in_no_branchs_history(github):
     github.script(role="fix", write={"a.txt": "mended\n", WORKFLOW: None})
     github.wave("--no-merge")
     assert "mended" in on_branches(github)
-    assert WORKFLOW not in on_branches(github)
+    assert WORKFLOW not in github.hub.bare.git("log", "--all", "-p")
     github.wave()
     assert not github.git("for-each-ref", "refs/orchestrator/keep/2")
 

@@ -78,12 +78,8 @@ class PullTarget:
             raise StepFailed(message, "Rename or delete it.", refusal=f"branch {other}")
         return tip
 
-    def annotate(self, branch: str, message: str, lines: Collection[str]) -> None:
-        with self._lock:
-            self._branches.annotate(branch, message, lines, self.head())
-
     def shelve(self, branch: str, commit: str) -> str:
-        return self._remote.shelve(branch, commit)
+        return self._branches.shelve(branch, commit, self.head())
 
     def shelved(self, branch: str) -> str | None:
         return self._remote.shelved(branch)
