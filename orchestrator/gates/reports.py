@@ -85,7 +85,7 @@ def read_reports(
 def _read(path: Path, printed: PrintedFailures) -> Report | None:
     try:
         content = path.read_bytes()
-        if path.suffix == ".log" and not content.lstrip().startswith(b"<"):
+        if path.suffix.lower() == ".log" and not content.lstrip().startswith(b"<"):
             return read_log(content)
         return read_junit(content, printed.names)
     except (OSError, ValueError):

@@ -48,7 +48,8 @@ class _GoEvent(msgspec.Struct, rename="pascal"):
 
 def read_log(content: bytes) -> Report:
     """The output of `go test -json` or of `cargo test`."""
-    text = _COLOUR.sub("", content.decode("utf-8-sig", "replace")).replace("\r\n", "\n")
+    lines = (line.decode("utf-8-sig", "replace") for line in content.splitlines())
+    text = "".join(f"{_COLOUR.sub('', line).rstrip()}\n" for line in lines)
     if _CARGO_STARTS.search(text):
         return _from_cargo(text)
     return _from_go(text)
