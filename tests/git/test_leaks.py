@@ -1,8 +1,10 @@
+import asyncio
 import os
 
 import pytest
 
 from orchestrator.core.errors import StepFailed
+from orchestrator.engine.temporal.transit import Transit
 from orchestrator.git import leaks
 from tests.support.repos import commit, git
 
@@ -54,3 +56,13 @@ def test_a_commit_its_ref_and_their_folders_are_flushed(bench, monkeypatch):
     for folder in (f"objects/{made[:2]}", "refs/orchestrator/keep/2", "refs/orchestrator"):
         assert (bench.root / ".git" / folder).stat().st_ino in flushed
     assert bench.git.run("config", "core.fsync") == "objects,pack-metadata,reference"
+
+
+def test_no_secret_travels_to_a_worker(bench, tmp_path):
+    git(tmp_path, "init", "--quiet", "--bare", "remote")
+    git(bench.root, "switch", "--quiet", "--detach")
+    transit = Transit(bench.git, str(tmp_path / "remote"), "main")
+    asyncio.run(transit.send(2, clean := bench.commit({"c.txt": "c\n"})))
+    with pytest.raises(StepFailed, match="holds a secret"):
+        asyncio.run(transit.send(2, bench.commit({"c.txt": SECRET})))
+    assert git(tmp_path / "remote", "for-each-ref", "--format=%(objectname)") == clean
