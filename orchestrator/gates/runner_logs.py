@@ -11,12 +11,14 @@ from orchestrator.gates.junit import CaseOutcome, Report, TestResult
 _COLOUR = re.compile(r"\x1b\[[\d;]*m|\x1b\(B")
 _DIED = "a test program died, which hides its other tests"
 _GO_OUTCOMES: dict[str, CaseOutcome] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
+_GO_FRAME = re.compile(r"^ *(=== [A-Z]+|--- [A-Z]+:) .*\n", re.MULTILINE)
 _CARGO_OUTCOMES: dict[str, CaseOutcome] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
 _CARGO_STARTS = re.compile(r"^ +(?:Running (?:unittests )?(.+) \((?:.*/)?(.+)-\w+\)|Doc-tests (\S+))$", re.MULTILINE)
 _CARGO_TEST = re.compile(r"^test (.+?)(?: - should panic)? \.\.\. (ok|FAILED|ignored)?", re.MULTILINE)
 _CARGO_TOTAL = re.compile(r"^test result: \w+\. \d+ passed; (\d+) failed", re.MULTILINE)
 _CARGO_FAILED = re.compile(r"^failures:\n((?:    .+\n)+)\n(?=test result)", re.MULTILINE)
 _CARGO_OUTPUT = re.compile(r"^---- (.+) stdout ----\n((?:(?!---- |failures:$).*\n)*)", re.MULTILINE)
+_CARGO_PANIC = re.compile(r"^thread .* panicked at .*:\n(.+)", re.MULTILINE)
 _NODE_FAILURE = re.compile(r"✖ (.*) \([\d.]+ms\)")
 _VITEST_ERRORS = re.compile(r"Vitest caught (\d{1,6}) unhandled errors? during the test run\.")
 
@@ -73,7 +75,7 @@ def _from_go(text: str) -> Report:
     explained = {package for package, test in red if test}
     shared = "".join(said["", ""]).strip()
     tests = [
-        TestResult(f"{package}::{test}", outcome, "".join(said[package, test]).strip())
+        TestResult(f"{package}::{test}", outcome, _GO_FRAME.sub("", "".join(said[package, test])).strip())
         for (package, test), outcome in outcomes.items()
         if test
     ]
@@ -118,7 +120,11 @@ def _cargo_tests(group: str, text: str) -> Iterator[TestResult]:
     for name, outcome in outcomes.items():
         # A documentation test is named by its line, which any edit above it moves.
         steady = re.sub(r" ?\(line \d+\)$", "", name)
-        yield TestResult(f"{group}::{steady}", outcome, messages.get(name, "").strip())
+        message = messages.get(name, "").strip()
+        # A message's first line should say what failed. Cargo's says where.
+        if panic := _CARGO_PANIC.search(message):
+            message = f"{panic[1]}\n{message}"
+        yield TestResult(f"{group}::{steady}", outcome, message)
     is_unexplained = not totals or sum(map(int, totals)) > Counter(outcomes.values())["failed"]
     if is_unexplained and re.search(r"^error: (doc)?test failed", text, re.MULTILINE):
         yield TestResult(group, "error", text.strip())

@@ -65,6 +65,7 @@ def test_gos_events_give_results_by_test():
         "cart::TestTax/high_rate": "failed",
         "dies::TestExits": "error",
     }
+    assert "cart_test.go:5: off by one" in [test.message for test in report.tests]
     assert "undefined: Missing" in report.log
     assert "died" in report.gap
 
@@ -81,7 +82,8 @@ def test_cargos_output_gives_results_by_test():
         "shop (tests/queue.rs)::drains": "failed",
         "shop (doc)::src/lib.rs - add": "passed",
     }
-    assert "off by one" in next(test.message for test in report.tests if test.id.endswith("rounds"))
+    [message] = [test.message for test in report.tests if test.id.endswith("rounds")]
+    assert message.startswith("assertion `left == right` failed: off by one\n")
 
 
 def test_a_build_that_fails_gives_no_tests_and_its_words(tmp_path):
