@@ -74,12 +74,12 @@ class Issues:
         found = self._client.repository(f"nameWithOwner {ROSTER} issue(number: {number}) {{ {fields} }}", _MAY_LACK)
         if not (node := found["issue"]):
             raise StepFailed(f"#{number} is no longer an issue of {self._client.site.repo}", "It was moved or deleted.")
-        posts = [
-            post for post in self._client.whole(_COMMENTS, node) if not (post["isMinimized"] or marks(post["body"]))
-        ]
+        posts = [post for post in self._client.whole(_COMMENTS, node) if marks(post["body"]) or not post["isMinimized"]]
         self._people.learn([node, *posts], found)
-        comments = tuple(Comment(login(post), post["body"]) for post in posts if self._people.trusts(post))
-        return Brief(self._issue(node, found["nameWithOwner"]), comments, self._taken(node))
+        trusted = [post for post in posts if self._people.trusts(post)]
+        comments = tuple(Comment(login(post), post["body"]) for post in trusted if not marks(post["body"]))
+        notes = tuple(post["body"] for post in trusted if marks(post["body"]))
+        return Brief(self._issue(node, found["nameWithOwner"]), comments, self._taken(node), notes)
 
     def open_issues(self, label: str | None, milestone: str | None) -> list[int]:
         """GitHub's filters split a label at its commas and know a milestone only by number, so we filter too."""
