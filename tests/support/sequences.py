@@ -55,6 +55,7 @@ STEERING = [*REPLAYS, "replay LEAF --from land", *OTHERS, "clean", "clean --forc
 kills = st.sampled_from([None] * 12 + [1, 2, 3, 4, 6, 8, "landing", "landing"])
 # An action takes the first of these leaves to which it applies. So what is drawn never depends on timing.
 orders = st.permutations(LEAVES)
+actions_meanwhile = st.sampled_from([*ON_TARGET, *["issue", "skip"] * 4])
 next_commands = st.sampled_from(WAVES * 3 + REPLAYS + ["approve LEAF", "merge"])
 
 
@@ -72,15 +73,19 @@ class Sequence(RuleBasedStateMachine):
         command=st.sampled_from([*WAVES, "wave"]),
         order=orders,
         kill=kills,
-        trouble=st.sampled_from([None, None, None, "agent", "gate"]),
+        trouble=st.sampled_from([None] * 6 + ["agent", "gate"]),
+        meanwhile=st.none() | st.tuples(actions_meanwhile, st.integers(0, 6)),
     )
-    def start(self, is_random, authors, command, order, kill, trouble):
+    def start(self, is_random, authors, command, order, kill, trouble, meanwhile):
         # Hypothesis begins every seed with the same, simplest example.
         assume(is_random)
         self.make_world(authors)
         if trouble:
             self.run_out_of_order(trouble)
-        self.run(command, order[0], kill)
+        if meanwhile:
+            self.run_while_a_person_acts(*meanwhile, order)
+        else:
+            self.run(command, order[0], kill)
 
     def make_world(self, authors):
         self.world = world = World(Path(tempfile.mkdtemp(dir=self.folder)), FILES)
@@ -125,31 +130,15 @@ class Sequence(RuleBasedStateMachine):
             self.oracle.disturbed.add(leaf)
         self.end_turn(command, leaf or order[0], kill)
 
-    @rule(how=st.sampled_from([*ON_TARGET, *["issue", "skip"] * 4]), calls=st.integers(0, 3), order=orders)
+    @rule(how=actions_meanwhile, calls=st.integers(0, 3), order=orders)
     def act_during_a_wave(self, how, calls, order):
-        """The person acts after so many calls, once the wave has nothing left to do but wait for its agents."""
-        world, words = self.world, ["wave", EPIC]
-        barrier, waiting = world.agent / "barrier", world.agent / "waiting"
-        barrier.write_text(str(len(read_calls(world.agent)) + calls))
-        waiting.unlink(missing_ok=True)
-        before = self.oracle.command_starts(words)
-        self.story.append("wave begins")
-        with barrier.open() as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            process = world.start(*words, program=self.program)
-            wait_until(lambda: process.poll() is not None or (waiting.exists() and is_idle(process)))
-            if process.poll() is None:
-                self.judge(words, before, None)
-                self.act_meanwhile(how, order)
-                before = self.oracle.snapshot()
-            barrier.write_text("")
-        self.finish(process, words, before)
+        self.run_while_a_person_acts(how, calls, order)
         self.count_turn()
 
     @rule(part=st.sampled_from(["agent", "gate"]))
     def break_the_setup(self, part):
         self.run_out_of_order(part)
-        self.end_turn("wave", None, None)
+        self.count_turn()
 
     @rule(how=st.sampled_from(ON_BRANCH), order=orders, command=next_commands, kill=kills)
     def change_branch(self, how, order, command, kill):
@@ -221,6 +210,25 @@ class Sequence(RuleBasedStateMachine):
             sequences_person.on_target(self.world, how, leaf)
             self.oracle.target_changed(before, "reverted" if how in UNDOINGS else "dropped")
         return leaf
+
+    def run_while_a_person_acts(self, how, calls, order):
+        """The person acts after so many calls, once the wave has nothing left to do but wait for its agents."""
+        world, words = self.world, ["wave", EPIC]
+        barrier, waiting = world.agent / "barrier", world.agent / "waiting"
+        barrier.write_text(str(len(read_calls(world.agent)) + calls))
+        waiting.unlink(missing_ok=True)
+        before = self.oracle.command_starts(words)
+        self.story.append("wave begins")
+        with barrier.open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            process = world.start(*words, program=self.program)
+            wait_until(lambda: process.poll() is not None or (waiting.exists() and is_idle(process)))
+            if process.poll() is None:
+                self.judge(words, before, None)
+                self.act_meanwhile(how, order)
+                before = self.oracle.snapshot()
+            barrier.write_text("")
+        self.finish(process, words, before)
 
     def act_meanwhile(self, how, order):
         if how == "skip":

@@ -130,9 +130,6 @@ class Oracle:
                 self.taken_out = {
                     line: way for line, way in self.taken_out.items() if leaf_of(line) != leaf or way == "branch"
                 }
-            case ["approve", _, leaf]:
-                self.approved.add(leaf)
-                self.whole[leaf] = self.whole[leaf] & self.lines(self.head()) or self.whole[leaf]
             case ["revert", _, leaf]:
                 self.disturbed.add(leaf)
             case ["skip", _, leaf, *flags]:
@@ -154,6 +151,10 @@ class Oracle:
         self._check_calls(calls[before.calls :], was_killed)
         if words[0] == "skip" and code == 0:
             self.dropped.add(words[2])
+        if words[0] == "approve" and code != 2:
+            leaf = words[2]
+            self.approved.add(leaf)
+            self.whole[leaf] = self.whole[leaf] & self.lines(after.head) or self.whole[leaf]
         if words[0] == "approve" and code == 0:
             self.approvals += 1
             self.approved_faults |= {line for call in calls if call["leaf"] == words[2] for line in call["left"]}
