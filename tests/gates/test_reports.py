@@ -167,4 +167,5 @@ def test_known_failures_and_deleted_tests_cost_linear_time(bench):
         ).passed
         return time.process_time() - started
 
-    assert cost(5000) < 30 * cost(500)
+    small, large = cost(1500), cost(15_000)
+    assert large < 25 * small
