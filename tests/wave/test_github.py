@@ -3,7 +3,6 @@
 import base64
 import os
 import shutil
-import time
 from itertools import pairwise
 from pathlib import Path
 
@@ -84,10 +83,10 @@ def test_waiting_on_five_pull_requests_is_one_request_a_poll(github):
         github.leaf(number, f"{number}.txt")
     watching = github.start("wave", 1, "--watch")
     wait_until(lambda: watching.log.with_suffix(".out").read_text().count("needs an approval") == 5)
-    time.sleep(0.6)
-    before = len(github.server.requests)
-    wait_until(lambda: len(github.server.requests) >= before + 4)
-    polls = github.server.requests[before : before + 4]
+    wait_until(lambda: [request.unchanged for request in github.server.requests if not request.body][-6:] == [True] * 6)
+    before = len(github.server.api_requests())
+    wait_until(lambda: sum(request.name == "query" for request in github.server.api_requests()[before:]) >= 4)
+    polls = github.server.api_requests()[before : before + 4]
     assert all(later.at - earlier.at >= 0.3 for earlier, later in pairwise(polls))
     assert all(poll.body["query"].count("pullRequest(number") == 5 for poll in polls)
 
