@@ -77,5 +77,5 @@ def main(pulls: int, polls: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("pulls", type=int, nargs="?", default=200)
-    parser.add_argument("polls", type=int, nargs="?", default=20)
+    parser.add_argument("polls", type=int, nargs="?", default=5)
     main(**vars(parser.parse_args()))

@@ -123,3 +123,4 @@ class Draft:
     size: Size | None = None
     also: tuple[str, ...] = ()
     """Further keys by which `Forge.filed` finds it."""
+    labels: tuple[str, ...] = ()

@@ -65,6 +65,7 @@ class LocalForge:
             number = self._files.next_number()
             fields: dict[str, object] = {"title": draft.title, "parent": draft.parent}
             fields |= {"blocked_by": [*draft.blocked_by], "files": [*draft.files], "size": draft.size, "state": "open"}
+            fields["labels"] = [*draft.labels]
             front = yaml.safe_dump({k: v for k, v in fields.items() if v}, sort_keys=False, allow_unicode=True)
             keys = "\n".join(map(mark, (draft.key, *draft.also)))
             _write(self._folder / f"{number}.md", f"---\n{front}---\n{draft.body.rstrip()}\n\n{keys}\n".encode())

@@ -60,6 +60,12 @@ def issue_body(draft: Draft) -> str:
     return safe_body(draft.body, *files, *map(mark, (draft.key, *draft.also)))
 
 
+def issue_labels(draft: Draft) -> list[str]:
+    """A forge has no field for a size either."""
+    sizes = {"small": ["size:S"], "large": ["size:L"], None: []}
+    return [*draft.labels, *sizes[draft.size]]
+
+
 def says_it_closes(text: str, number: int) -> bool:
     """Whether a pull request's text has a closing keyword for this issue."""
     return bool(re.search(rf"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+#{number}\b", text, re.IGNORECASE))

@@ -25,8 +25,7 @@ from orchestrator.views import posts
 class AfterLanding:
     def __init__(self, run: RunContext, closer: Closer) -> None:
         self._run, self._closer = run, closer
-        self.refused: dict[int, StepFailed] = {}
-        """Landed leaves whose issue work the forge refused. The next run tries again."""
+        self.refused = closer.refused
 
     def due(self, records: Records) -> bool:
         return bool(self._unfinished(records)) or self._closer.due(records)

@@ -4,6 +4,7 @@ import asyncio
 
 from msgspec.structs import replace
 
+from orchestrator.core.errors import StepFailed
 from orchestrator.planning.epic import Epic, Umbrella
 from orchestrator.runs import waiting
 from orchestrator.runs.context import RunContext
@@ -22,6 +23,8 @@ class Closer:
         """What could not be read at the last try."""
         self._delivered = False
         self._noted_single = False
+        self.refused: dict[int, StepFailed] = {}
+        """The issues whose closing, or other work after a landing, the forge refused. The next run tries again."""
 
     @property
     def open_tasks(self) -> tuple[str, ...]:
@@ -55,13 +58,31 @@ class Closer:
         if self._faults:
             run.tell(None, "warning", f"no umbrella is closed, because the epic has changed: {self._faults[0]}")
             return
-        closing = [umbrella.id for umbrella in finished if not umbrella.loose_tasks]
-        for number in closing:
-            await asyncio.to_thread(run.forge.close, number)
-            run.tell(number, "closed", "all that is under it is done")
-            if number == run.number:
+        closing = left = [umbrella for umbrella in finished if not umbrella.loose_tasks]
+        # Gitea closes no issue that depends on an open one, which may be a later one of these.
+        while len(still_open := await self._close_each(left)) < len(left):
+            left = still_open
+        await asyncio.to_thread(run.survey.refresh, [umbrella.id for umbrella in closing])
+
+    async def _close_each(self, umbrellas: list[Umbrella]) -> list[Umbrella]:
+        """Returns those that stay open: the refused ones, and those above them."""
+        run = self._run
+        still_open: list[Umbrella] = []
+        for umbrella in umbrellas:
+            if any(below.leaves <= umbrella.leaves for below in still_open):
+                still_open.append(umbrella)
+                continue
+            try:
+                await asyncio.to_thread(run.forge.close, umbrella.id)
+            except StepFailed as error:
+                self.refused[umbrella.id] = error
+                still_open.append(umbrella)
+                continue
+            self.refused.pop(umbrella.id, None)
+            run.tell(umbrella.id, "closed", "all that is under it is done")
+            if umbrella.id == run.number:
                 run.store.change_epic(lambda record: replace(record, closed=True))
-        await asyncio.to_thread(run.survey.refresh, closing)
+        return still_open
 
     def _untried(self, records: Records) -> set[Umbrella]:
         finished = set(_finished(self._run.survey.epic, records))

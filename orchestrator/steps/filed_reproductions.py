@@ -14,8 +14,9 @@ from orchestrator.forge.protocol import Forge
 from orchestrator.forge.text import inert
 
 _KEY = "reproductions:"
-_LEAD = "The same, for the program that runs them: "
-_ENCODED = re.compile(rf"^> {_LEAD}([\w=-]+)\r?$", re.MULTILINE)
+# Markdown shows nothing of a link's definition. A released version wrote a sentence in its place.
+_LEAD = "[reproductions]: "
+_ENCODED = re.compile(r"^> (?:\[reproductions\]|The same, for the program that runs them): ([\w=-]+)\r?$", re.MULTILINE)
 # What a forge adds below our text: the footprint, where it has no field for one.
 _FOOTPRINT = re.compile(r"\s*(?:## Files\s+(?:- `.*`\s*)*)?")
 # GitHub takes 65,536 characters, of which the rest of the issue may take half.

@@ -57,6 +57,13 @@ def test_a_key_is_filed_once_even_after_a_restart_with_its_links(desk):
     assert issues[number].keys == ("audit:leaf:a", "audit:also")
 
 
+def test_a_filed_issue_carries_its_labels_and_its_size(desk):
+    numbers = [desk.forge().file(Draft(key, "Title", "Text", size="large", labels=("audit",))) for key in "ab"]
+    for issue in desk.forge().issues(numbers).values():
+        assert "audit" in issue.labels
+        assert issue.size == "large" or "size:L" in issue.labels
+
+
 def test_our_own_comments_instruct_no_agent(desk):
     desk.forge().comment(1, "status", "One.")
     desk.forge().comment(1, "status", "Two.")

@@ -4,7 +4,7 @@ import pytest
 
 from orchestrator.commands.init import settings_text
 from orchestrator.forge.github import rule_checks
-from tests.support.github import specs
+from tests.support.github import rest, specs
 
 
 def objections(desk):
@@ -54,6 +54,24 @@ def test_every_rule_type_of_githubs_description_is_known_and_a_new_one_is_a_warn
         [unknown] = [check for check in found if "does not know" in check.detail]
         assert unknown.status == "warning"
         assert "moon_phase" in unknown.detail
+
+
+def test_pull_requests_that_are_turned_off_are_named(desk, monkeypatch):
+    usual = rest.Rest.repos_get
+    monkeypatch.setattr(rest.Rest, "repos_get", lambda self: (200, usual(self)[1] | {"has_pull_requests": False}))
+    assert objections(desk) == ["failed: acme/shop has its pull requests turned off"]
+
+
+def test_a_rule_on_who_merges_is_bypassed_only_if_no_rule_that_we_cannot_judge_would_be(desk, hub, server):
+    hub.other_rules["main"] = [{"type": "update", "ruleset_id": 7}]
+    assert "so nothing can be merged" in objections(desk)[0]
+    server.may_bypass, server.bypass_mode = {7}, "pull_requests_only"
+    assert objections(desk) == []
+    staging = {"required_deployment_environments": ["staging"]}
+    hub.other_rules["main"].append({"type": "required_deployments", "ruleset_id": 7, "parameters": staging})
+    [said] = objections(desk)
+    assert said.startswith("failed: only a bypass")
+    assert "required_deployments" in said
 
 
 def test_a_branch_in_the_way_is_named(desk, hub):

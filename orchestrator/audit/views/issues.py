@@ -12,6 +12,7 @@ from orchestrator.views.posts import title
 
 # What a body's many quotations share, and what one of its few may take. The rest is left for files and marks.
 _SHARED_CHARS, _OWN_CHARS = 24_000, 6_000
+_LABEL = "audit"
 _FINDING = re.compile(
     r"^### Finding (?P<id>F\w+)\n\n> (?P<priority>P\d): (?P<title>.*)\n>\n> At `(?P<file>.*):(?P<line>\d+)`\n"
     r"(?P<rest>(?:>.*\n?)*)",
@@ -58,7 +59,7 @@ def epic(key: str, run: AuditRun, causes: Sequence[Cause]) -> Draft:
         parts += [f"### Cause {number}", quoted(f"{cause.title}\n\n{cause.detail}", _SHARED_CHARS // len(causes))]
     parts.append("A leaf that you close as not planned is left alone, and its findings are not filed again.")
     name = causes[0].title if len(causes) == 1 else f"{len(causes)} root causes"
-    return Draft(key, title(f"Audit of {run.date}: {name}"), "\n\n".join(parts))
+    return Draft(key, title(f"Audit of {run.date}: {name}"), "\n\n".join(parts), labels=(_LABEL,))
 
 
 def leaf(run: AuditRun, cause: Cause, task: Task, findings: Sequence[AuditFinding]) -> Draft:
@@ -69,7 +70,9 @@ def leaf(run: AuditRun, cause: Cause, task: Task, findings: Sequence[AuditFindin
     criteria = ["- The task is done, and meets the criteria that it states."]
     criteria += ["- Each finding above is gone, and a test shows it where one can."] if findings else []
     parts += ["### Acceptance criteria", "\n".join(criteria)]
-    return Draft(task.key, title(task.title), "\n\n".join(parts), files=task.files, size=task.size)
+    gravest = sorted(f"priority:{finding.priority}" for finding in findings)[:1]
+    body = "\n\n".join(parts)
+    return Draft(task.key, title(task.title), body, files=task.files, size=task.size, labels=(_LABEL, *gravest))
 
 
 def follow_up(

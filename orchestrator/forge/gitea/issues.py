@@ -12,7 +12,7 @@ from orchestrator.forge.gitea.people import People, login
 from orchestrator.forge.text import says_it_closes
 
 SIZE_KEYS: dict[Size, str] = {"small": "size:small", "large": "size:large"}
-"""Marks, because Gitea drops a label that the repository does not have yet."""
+"""The marks that a released version wrote in place of a label."""
 # Gitea keeps no reason for closing. These are in the label sets that it offers.
 _DROPPED = re.compile(r"(?:.*/)?(?:won'?t ?fix|duplicate|invalid|not planned)", re.IGNORECASE)
 

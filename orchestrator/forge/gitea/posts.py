@@ -3,7 +3,6 @@
 import re
 import threading
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 
@@ -13,16 +12,12 @@ from orchestrator.forge.failures import ForgeRefused
 from orchestrator.forge.gitea.client import Client
 from orchestrator.forge.gitea.issues import SIZE_KEYS, Issues
 from orchestrator.forge.gitea.people import People
-from orchestrator.forge.text import issue_body, safe_title
+from orchestrator.forge.text import issue_body, issue_labels, safe_title
 
 _CHILDREN = "## Sub-issues"
 _ENDS_WITH_CHILDREN = re.compile(rf"^{_CHILDREN}\s*(?:\n- \[.\] #\d+\r?)+\Z", re.MULTILINE)
 # Gitea's own limit, over which it would cut a title itself.
 _TITLE_BYTES = 255
-
-
-def gitea_title(text: str) -> str:
-    return safe_title(text).encode()[:_TITLE_BYTES].decode(errors="ignore").strip()
 
 
 class Posts:
@@ -86,10 +81,14 @@ class Posts:
                 self._dependency("DELETE", issue.number, blocker["number"])
 
     def _create(self, draft: Draft) -> int:
-        sized = replace(draft, also=(*draft.also, SIZE_KEYS[draft.size])) if draft.size else draft
-        return int(
-            self._client.write("POST", "/issues", title=gitea_title(draft.title), body=issue_body(sized))["number"]
-        )
+        title = safe_title(draft.title).encode()[:_TITLE_BYTES].decode(errors="ignore").strip()
+        labels = list(map(self._label, issue_labels(draft)))
+        return int(self._client.write("POST", "/issues", title=title, body=issue_body(draft), labels=labels)["number"])
+
+    def _label(self, name: str) -> int:
+        """Gitea takes a label by its id, and makes none by itself."""
+        found = next((label for label in self._client.pages("/labels") if label["name"].lower() == name.lower()), None)
+        return int((found or self._client.write("POST", "/labels", name=name, color="#ededed"))["id"])
 
     def _add_blockers(self, number: int, draft: Draft) -> None:
         """Gitea answers a link that it has already with status 500."""

@@ -8,7 +8,7 @@ from orchestrator.forge.failures import ForgeRefused
 from orchestrator.forge.github.client import Client, Json, Paged, literal
 from orchestrator.forge.github.people import AUTHOR, ROSTER, People
 from orchestrator.forge.pulls.comments import Comments
-from orchestrator.forge.text import issue_body, safe_title
+from orchestrator.forge.text import issue_body, issue_labels, safe_title
 
 _NEWEST_FIRST = "orderBy: {field: CREATED_AT, direction: DESC}"
 # GitHub's own limit.
@@ -65,9 +65,7 @@ class Posts:
         self._client.retrying(attempt)
 
     def _create(self, draft: Draft) -> int:
-        fields: Json = {"title": safe_title(draft.title), "body": issue_body(draft)}
-        if draft.size:
-            fields["labels"] = ["size:L" if draft.size == "large" else "size:S"]
+        fields = {"title": safe_title(draft.title), "body": issue_body(draft), "labels": issue_labels(draft)}
         number: int = self._client.write("POST", "/issues", fields)["number"]
         self._keys |= {key: self._keys.get(key, number) for key in (draft.key, *draft.also)}
         return number
