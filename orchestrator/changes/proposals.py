@@ -29,6 +29,7 @@ def proposal(run: RunContext, record: LeafRecord, *, draft: bool = False) -> Pro
         body=posts.pull_request(record),
         message=run.commit_style.message(record, title, posts.commit_body(record), revert=revert),
         draft=draft,
+        subject_form=run.commit_style.title(record.id, "{title}"),
         supersedes=record.on_target.commit or "",
     )
 

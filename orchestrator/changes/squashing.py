@@ -37,9 +37,25 @@ def squashed(run: RunContext, record: LeafRecord, base: str, commit: str) -> str
     if not _has_other_trees(git, commit, parents):
         return commit
     newest = git.run("merge-base", "--independent", *parents).split()
-    text = step_message(run, record, base, record.title, f"Step: reviewed\nMade of: {commit}")
+    text = step_message(run, record, base, _subject(run, record, parents), f"Step: reviewed\nMade of: {commit}")
     made = git.commit(git.tree(commit), [parent for parent in dict.fromkeys(parents) if parent in newest], text)
     return run.steps.keep(record.id, made)
+
+
+def _subject(run: RunContext, record: LeafRecord, parents: list[str]) -> str:
+    """What the commit does beyond the one that was offered before, if it follows one."""
+    if not record.change or record.change.commit not in parents:
+        return record.title
+    repair = record.queue.repair
+    subjects = {
+        "conflict": f"Resolve the conflicts with {run.target.name}",
+        "red": "Fix the failing checks",
+        "requested": "Make the changes that review asked for",
+        "amended": "Take in the commits that people pushed",
+        "moved": f"Move onto the new {run.target.name}",
+        "remake": "Regenerate files",
+    }
+    return subjects.get(repair.kind if repair else "", "Revise the change")
 
 
 def steps_behind(git: Git, commit: str, base: str) -> list[str]:

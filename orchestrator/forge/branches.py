@@ -77,12 +77,12 @@ class Branches:
             if as_one and not (tip and self.is_amended(branch, tip, head, head)):
                 new = self._git.commit(tree, [base], proposal.message)
             elif tip and self._can_join(proposal.leaf, tip, commit, head):
-                new = self._git.commit(tree, [tip, commit], proposal.message)
+                new = self._git.commit(tree, [tip, commit], proposal.message_for("Replace the earlier work"))
             elif set(trailers(proposal)) <= set(self._git.run("log", "-1", "--format=%B", commit).splitlines()):
                 new = commit
             else:
                 # With the trailers in the branch, a merge by a person or a queue brings them along too.
-                new = self._git.commit(tree, [commit], proposal.message)
+                new = self._git.commit(tree, [commit], proposal.message_for("Name the issue in trailers"))
             if self.push(branch, new, tip, head):
                 self._git.set_ref(_carried(branch), commit)
                 # From here on people may change the branch, and an older copy would bring back what they take out.

@@ -77,3 +77,12 @@ def test_our_draft_is_lifted_with_a_commit_that_says_why_and_a_persons_draft_sta
     desk.make_a_draft()
     desk.target.propose(leaf)
     assert desk.standing(leaf).kind == "approval"
+
+
+def test_the_epics_author_is_asked_to_review_its_branch(desk):
+    desk.require_an_approval()
+    desk.forge(target="epic-branch")
+    desk.target.prepare()
+    desk.target._remote.push(desk.target.name, desk.change().commit, desk.target.head())
+    desk.target.deliver("Epic", "All.")
+    assert desk.shown()[1] == [desk.author]

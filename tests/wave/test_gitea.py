@@ -89,6 +89,15 @@ def test_an_umbrella_with_an_open_dependency_stays_open_and_the_same_command_clo
     assert gitea.is_closed(1)
 
 
+def test_an_umbrella_that_depends_on_a_later_one_is_closed_after_it(gitea):
+    for umbrella in (2, 3):
+        gitea.issue(umbrella, "Umbrella", parent=1)
+        gitea.leaf(umbrella + 2, f"{umbrella}.txt", parent=umbrella, state="closed")
+    gitea.block(2, [3])
+    gitea.wave()
+    assert [gitea.is_closed(number) for number in (1, 2, 3)] == [True] * 3
+
+
 def test_an_audit_and_gather_file_epics_that_plan_reads(gitea):
     def planned(epic):
         return json.loads(gitea.run("plan", epic, "--json").stdout)["leaves"]

@@ -42,7 +42,10 @@ def runner_checks(client: Client, git: Git, head: str) -> Iterator[Check]:
 
 def _has_no_runner(client: Client) -> bool:
     with suppress(ForgeRefused, UsageError):
-        return all(runner["status"] == "offline" for runner in client.pages("//admin/actions/runners", "runners"))
+        listed = client.get("//admin/actions/runners")
+        # Forgejo's reply has another form.
+        if isinstance(listed, dict):
+            return bool(sum(runner["status"] == "offline" for runner in listed["runners"]) == listed["total_count"])
     return False
 
 

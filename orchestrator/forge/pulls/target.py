@@ -302,7 +302,12 @@ class PullTarget:
         def is_past(pull: Pull) -> bool:
             return pull.state != "open" and self._adapter.last_tip(pull) != head
 
-        pull = self._offers.offer(Proposal(0, self.name, head, title, body, ""), self._base, base, (), is_past)
+        epic = Proposal(int(self.name.rpartition("-")[2]), self.name, head, title, body, "")
+        pull = self._offers.offer(epic, self._base, base, (), is_past)
+        if pull.state == "open" and (needed := self._adapter.rules(self._base).approvals):
+            details = self._adapter.look(self._base, [pull.number], afresh=True).pulls.get(pull.number)
+            if details and not details.conversation.has_reviewer:
+                self._offers.ask_reviewers(epic, pull, needed)
         todo = {"open": f"Review and merge {pull.url}", "closed": f"Reopen, review and merge {pull.url}"}
         return todo.get(pull.state, "")
 
