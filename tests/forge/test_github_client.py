@@ -151,3 +151,9 @@ def test_a_missing_repository_or_base_and_a_fork_are_named(desk, github):
     github.configure(base="trunk")
     with pytest.raises(UsageError, match="`trunk` is no branch of acme/shop"):
         desk.forge(repo=None).target(1).head()
+
+
+def test_a_part_of_a_batch_that_does_not_use_the_fragment_is_sent_without_it(desk):
+    fields = ["a: issue(number: 1) { ...Named }", "b: issue(number: 1) { number }"]
+    found = desk.forge()._client.batched(fields, fragments="fragment Named on Issue { title }", at_once=1)
+    assert found == {"a": {"title": "The epic"}, "b": {"number": 1}}

@@ -225,6 +225,9 @@ class Client:
         return found
 
     def _read(self, fields: str, lacking: Collection[str], fragments: str, page_size: int) -> Json:
+        # GitHub refuses a fragment that is not used, as in a batch's later part.
+        if fragments and f"...{fragments.split()[1]}" not in fields:
+            fragments = ""
         query = f"query {{ {fields} }} {fragments}".replace("(first: 100 ", f"(first: {page_size} ")
         try:
             return self._graphql(query, {}, lacking)
