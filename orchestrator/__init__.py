@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from orchestrator.core.issues import Brief, Comment, Draft, Issue
     from orchestrator.core.settings import Project
     from orchestrator.core.usage import Usage
+    from orchestrator.forge.changes import Changes
     from orchestrator.forge.local import LocalForge
     from orchestrator.forge.protocol import Check, Forge, Proposal, Standing, Target
 
@@ -26,12 +27,13 @@ _HOMES = {
     "core.settings": ("Project",),
     "core.issues": ("Brief", "Comment", "Draft", "Issue"),
     "forge.protocol": ("Check", "Forge", "Proposal", "Standing", "Target"),
+    "forge.changes": ("Changes",),
     "forge.local": ("LocalForge",),
 }
 __all__ = [
-    "Backend", "Brief", "Check", "Comment", "Draft", "FailedClosed", "Failure", "Forge", "Interrupted", "Issue", "Job",
-    "Kind", "LocalForge", "OrchestratorError", "Paused", "Project", "Proposal", "Standing", "StepFailed", "Target",
-    "Usage", "UsageError", "plan", "run", "status",
+    "Backend", "Brief", "Changes", "Check", "Comment", "Draft", "FailedClosed", "Failure", "Forge", "Interrupted",
+    "Issue", "Job", "Kind", "LocalForge", "OrchestratorError", "Paused", "Project", "Proposal", "Standing",
+    "StepFailed", "Target", "Usage", "UsageError", "plan", "run", "status",
 ]  # fmt: skip
 
 

@@ -19,6 +19,8 @@ def write(git: Git, leaf: int, done: AlreadyDone) -> None:
 
 
 def read(git: Git) -> dict[int, AlreadyDone]:
+    if not git.refs(_PREFIX):
+        return {}
     notes = {}
     for line in git.run("for-each-ref", "--format=%(refname:lstrip=3) %(subject)", _PREFIX).split("\n"):
         number, _, text = line.partition(" ")
