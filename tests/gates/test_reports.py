@@ -168,4 +168,4 @@ def test_known_failures_and_deleted_tests_cost_linear_time(bench):
         return time.process_time() - started
 
     small, large = cost(1500), cost(15_000)
-    assert large < 25 * small
+    assert large < 14 * small
