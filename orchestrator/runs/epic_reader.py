@@ -105,7 +105,7 @@ class EpicReader:
         known = self._issues[number]
         if not known or not issue or number not in self.reading.epic.leaves or self.reading.faults:
             return False
-        return issue.state == "closed" and replace(known, state="closed") == issue
+        return issue.state == "closed" and replace(known, state=issue.state) == issue
 
     def _reload(self) -> EpicReading:
         faults = dict(self._unreadable)
