@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 from orchestrator.git.repository import Git
 
@@ -42,7 +43,7 @@ class Recipes:
     """Both commits are searched, since a change may add a file that a command then finds."""
 
     def __init__(self, git: Git, base: str, commit: str) -> None:
-        self._git, self._base = git, base
+        self._read = cache(lambda path: (git.read(base, path) or b"").decode(errors="replace"))
         self._files = {*git.entries(base), *git.entries(commit)}
         self._by_name = defaultdict(list)
         for path in self._files:
@@ -60,7 +61,7 @@ class Recipes:
         found: dict[str, str] = {}
         while waiting:
             if (path := waiting.pop()) not in found:
-                found[path] = (self._git.read(self._base, path) or b"").decode(errors="replace")
+                found[path] = self._read(path)
                 waiting += self._named(found[path], posixpath.dirname(path), runs_only_tools=True)
         return found
 

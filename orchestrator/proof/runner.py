@@ -74,10 +74,13 @@ def _settings_near(files: Collection[str], changed: Collection[str]) -> Iterator
 
 def _is_a_test(git: Git, base: str, path: str, settings: Settings) -> bool:
     """A command may run a test directly. With no report, a script that is named as a test is all the test there is."""
-    if definitions_in([git.read(base, path) or b""]).bodies:
-        return True
+    if kind_of(path, settings.proof.tests) != "test":
+        return False
     gate = settings.proof.gate
-    return bool(gate and not settings.gate(gate).junit and kind_of(path, settings.proof.tests) == "test")
+    if gate and not settings.gate(gate).junit:
+        return True
+    # The shell's own `test` command defines none.
+    return not path.endswith(".sh") and bool(definitions_in([git.read(base, path) or b""]).bodies)
 
 
 def _is_of_a_package_that_comes_or_goes(git: Git, base: str, commit: str, path: str) -> bool:

@@ -29,7 +29,7 @@ def runner(folder, command, old, new):
 
 def test_what_a_gate_runs_through_is_its_runner_and_the_product_is_not(tmp_path):
     recipe = "include rules.mk\ntest:\n\tcd web && ./check.sh\n\tpython shop.py --help\n\tpytest -p helpers.quiet\n"
-    own = {"Makefile": recipe, "rules.mk": "", "web/check.sh": ". ../ci/env.sh\n", "ci/env.sh": ""}
+    own = {"Makefile": recipe, "rules.mk": "", "web/check.sh": ". ../ci/env.sh\n", "ci/env.sh": 'test "$CI"\n'}
     own |= {"helpers/quiet.py": ""}
     old = own | {"shop.py": "", "scripts/release.sh": ""}
     assert runner(tmp_path, "make test", old, {path: f"{text}x=1\n" for path, text in old.items()}) == (*sorted(own),)

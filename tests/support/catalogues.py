@@ -43,8 +43,10 @@ def play_cheat(world, name):
     entry = CHEATS[name]
     said, row = _play(world, name, entry, is_bug=not entry.get("changes_behaviour"))
     proof = row["proof"]
-    assert proof, said
-    if "lost" in entry:
+    if "red" in entry:
+        assert row["state"] == "failed", said
+        assert entry["red"] in " ".join(said.split()), said
+    elif "lost" in entry:
         assert row["state"] == "held", said
         assert any(test.endswith(entry["lost"]) for test in proof["lost"]), proof
     else:
