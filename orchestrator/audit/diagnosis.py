@@ -1,5 +1,6 @@
 """From confirmed findings to root causes and their leaves. Each finding ends under exactly one cause, or is named."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -7,6 +8,7 @@ from typing import Any
 
 from orchestrator.audit.memory import Memory
 from orchestrator.audit.panel import Panel
+from orchestrator.audit.precedents import Precedents
 from orchestrator.audit.records import AuditFinding, Cause, Task
 from orchestrator.audit.views.facts import Audit
 from orchestrator.core.errors import StepFailed, UsageError
@@ -16,7 +18,9 @@ from orchestrator.engine.journal import digest
 from orchestrator.planning.footprint import Footprint, Tree
 
 
-async def diagnose(panel: Panel, audit: Audit, tree: Tree, filed: Mapping[str, Issue]) -> None:
+async def diagnose(
+    panel: Panel, audit: Audit, tree: Tree, filed: Mapping[str, Issue], past: Precedents | None = None
+) -> None:
     """Set `audit.causes` to those that have leaves left to file. A cause is kept while all its findings stand."""
     memory = Memory(panel.journal)
     confirmed = {f.id: f for f in audit.findings if f.fate == "confirmed" and f.id not in audit.withheld}
@@ -40,6 +44,8 @@ async def diagnose(panel: Panel, audit: Audit, tree: Tree, filed: Mapping[str, I
         findings = parts[number - 1]
         claims = [finding.claim for finding in findings]
         values = {"findings": claims, "part": number, "parts": len(parts)}
+        if past:
+            values["turned_down"] = await asyncio.to_thread(past.turned_down, {finding.file for finding in findings})
         try:
             output = await panel.ask("diagnose", "diagnose", "diagnose", {"findings": claims}, values)
         except StepFailed as error:
@@ -62,10 +68,13 @@ def causes_of(
 ) -> tuple[list[Cause], list[AuditFinding]]:
     """The causes, and the findings that the model left out, for which code has made a cause."""
     left = {finding.id: finding for finding in findings}
+    listed = {id_ for answer in answers for id_ in answer["finding_ids"]}
     causes = []
     for answer in answers:
+        only_in_leaves = [id_ for leaf in answer["leaves"] for id_ in _named(leaf) if id_ not in listed]
+        ids = [*answer["finding_ids"], *only_in_leaves]
         # A cause that explains no confirmed finding is work that nobody has shown a need for.
-        if answer["leaves"] and (own := [left.pop(id_) for id_ in answer["finding_ids"] if id_ in left]):
+        if answer["leaves"] and (own := [left.pop(id_) for id_ in ids if id_ in left]):
             causes.append(_cause(answer, own, tree))
     by_file = defaultdict(list)
     for finding in left.values():
@@ -78,14 +87,15 @@ def causes_of(
 
 
 def _cause(answer: Mapping[str, Any], findings: list[AuditFinding], tree: Tree) -> Cause:
-    """A finding goes to the last leaf that has its file, since only then must it be gone."""
+    """A finding goes to the last leaf that names it, or else that has its file: only then must it be gone."""
     ids, leaves = tuple(finding.id for finding in findings), answer["leaves"]
     files = [_usable(leaf["files"], tree) or tuple(dict.fromkeys(f.file for f in findings)) for leaf in leaves]
     footprints = [tree.footprint(entries) for entries in files]
     owner = {}
     for finding in findings:
         holders = [n for n, held in enumerate(footprints) if held.overlap(Footprint(frozenset([finding.file])))]
-        owner[finding.id] = max(holders, default=len(leaves) - 1)
+        namers = [n for n, leaf in enumerate(leaves) if finding.id in _named(leaf)]
+        owner[finding.id] = max(namers or holders, default=len(leaves) - 1)
     keys = [f"audit:leaf:{digest([sorted(ids), n, leaf['title']])[:16]}" for n, leaf in enumerate(leaves)]
     tasks = [
         Task(
@@ -100,6 +110,10 @@ def _cause(answer: Mapping[str, Any], findings: list[AuditFinding], tree: Tree) 
         for n, leaf in enumerate(leaves)
     ]
     return Cause(one_line(redact(answer["title"])), printable(redact(answer["detail"])), ids, tuple(tasks))
+
+
+def _named(leaf: Mapping[str, Any]) -> Sequence[str]:
+    return leaf.get("finding_ids") or ()
 
 
 def _needed(leaves: Sequence[Mapping[str, Any]], place: int) -> list[int]:

@@ -2,13 +2,13 @@
 
 import asyncio
 import dataclasses
-from collections import defaultdict
 from collections.abc import Mapping
 
 from orchestrator.audit.edges import fewest_edges
 from orchestrator.audit.findings import anchors_under
 from orchestrator.audit.memory import Memory
 from orchestrator.audit.panel import Panel
+from orchestrator.audit.precedents import Precedents
 from orchestrator.audit.records import Cause, Task
 from orchestrator.audit.views import issues
 from orchestrator.audit.views.facts import Audit, EpicDraft
@@ -33,13 +33,13 @@ def check_cap(project: Project) -> None:
         raise UsageError(f"[audit] max_issues is {cap}", f"It counts the epic too: choose 2 to {_MOST_ISSUES}.")
 
 
-def mark_known(panel: Panel, audit: Audit, filed: Mapping[str, Issue], *, discreet: bool) -> None:
-    """Note which findings have an issue, open or closed, and which must not get one."""
+def mark_known(panel: Panel, audit: Audit, filed: Mapping[str, Issue], past: Precedents, *, discreet: bool) -> None:
+    """Note which findings have an issue, open or closed, and which must not get one. Blocking."""
     sensitive = {name for name, domain in panel.workflow.domains.items() if domain.sensitive and discreet}
     # Another domain's words about the same lines would give the place away.
     live = [finding for finding in audit.findings if finding.fate != "refuted"]
     secret = {anchor for finding in live if sensitive.intersection(finding.domains) for anchor in finding.anchors}
-    former = _former_paths(panel, filed)
+    former = past.former_paths()
     for finding in live:
         anchors = list(finding.anchors)
         for path in sorted(former[finding.file]):
@@ -47,23 +47,10 @@ def mark_known(panel: Panel, audit: Audit, filed: Mapping[str, Issue], *, discre
             anchors += anchors_under(path, finding, text)
         if known := [filed[key] for anchor in anchors if (key := f"audit:at:{anchor}") in filed]:
             audit.filed[finding.id] = known[0]
-        elif secret.intersection(finding.anchors):
-            audit.withheld.add(finding.id)
-
-
-def _former_paths(panel: Panel, filed: Mapping[str, Issue]) -> defaultdict[str, set[str]]:
-    """The paths under which issues know each file that git finds renamed since their audit."""
-    git, gone, former = panel.git, defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
-    present = git.entries(panel.commit)
-    for body in {issue.body for issue in filed.values()}:
-        if commit := issues.audited_commit(body):
-            gone[commit] |= {finding.file for finding in issues.findings_in(body) if finding.file not in present}
-    for commit, paths in gone.items():
-        if paths and (then := git.resolve(commit)):
-            renames = git.renames(then, panel.commit)
-            for path in paths & renames.keys():
-                former[renames[path]].add(path)
-    return former
+    unknown = [finding for finding in live if finding.id not in audit.filed]
+    audit.filed |= past.follow(unknown)
+    audit.withheld |= {f.id for f in unknown if f.id not in audit.filed and secret.intersection(f.anchors)}
+    audit.turned_down = {id_: reason for id_, issue in audit.filed.items() if (reason := past.reason(issue))}
 
 
 def draft_epic(audit: Audit, tree: Tree, filed: Mapping[str, Issue], cap: int) -> None:

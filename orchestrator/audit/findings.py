@@ -95,13 +95,13 @@ def _says_more(old: AuditFinding, new: AuditFinding) -> bool:
     """Two domains word one fault differently, but an auditor who reports two things means two."""
     if set(new.domains) <= set(old.domains) and new.detail not in old.detail:
         return True
-    return not _alike(old, new) and new.title not in old.detail
+    return not have_alike_titles(old, new) and new.title not in old.detail
 
 
 def _twins(a: AuditFinding, b: AuditFinding) -> bool:
-    return a.id == b.id or (not set(a.anchors).isdisjoint(b.anchors) and _alike(a, b))
+    return a.id == b.id or (not set(a.anchors).isdisjoint(b.anchors) and have_alike_titles(a, b))
 
 
-def _alike(a: AuditFinding, b: AuditFinding) -> bool:
+def have_alike_titles(a: AuditFinding, b: AuditFinding) -> bool:
     ours, theirs = (set(re.findall(r"\w+", finding.title.casefold())) for finding in (a, b))
     return len(ours & theirs) >= _SHARED_WORDS * len(ours | theirs)

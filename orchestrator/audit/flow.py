@@ -11,12 +11,14 @@ from orchestrator.audit.diagnosis import diagnose
 from orchestrator.audit.memory import Memory
 from orchestrator.audit.panel import Panel, open_panel
 from orchestrator.audit.part import WHOLE, Part
+from orchestrator.audit.precedents import Precedents
 from orchestrator.audit.reading import judge_findings, read_partitions, standing, standing_unchecked
 from orchestrator.audit.scope import find_scope
 from orchestrator.audit.views.documents import documents
 from orchestrator.audit.views.facts import Audit, EpicDraft, Past
 from orchestrator.audit.views.terminal import NOTHING_IN_SCOPE
 from orchestrator.core.errors import Paused, StepFailed, UsageError
+from orchestrator.core.issues import Issue
 from orchestrator.core.settings import Project
 from orchestrator.engine.spending import calls_of
 from orchestrator.forge.protocol import Forge
@@ -65,14 +67,16 @@ async def audit(
             panel.tell("warning", NOTHING_IN_SCOPE)
         try:
             try:
-                await read_partitions(panel, result, scope, before)
+                filed = await asyncio.to_thread(forge.filed, "audit:")
+                past = await asyncio.to_thread(Precedents, forge, git, commit, filed)
+                await read_partitions(panel, result, scope, before, past)
             finally:
                 findings = standing(scope)
                 result.findings = [finding for finding in findings if part.has(finding.file, finding.domains)]
                 unchecked = standing_unchecked(memory, scope, findings)
                 claims = [c for c in unchecked.values() if any(part.has(path, [c.domain]) for path in c.blobs)]
                 result.unchecked = sorted(claims, key=lambda claim: (claim.priority, claim.file))
-            await judge_findings(panel, result)
+            await judge_findings(panel, result, past)
             await _to_epic(panel, result, forge, discreet=discreet, file_epic=file_epic)
         except Paused as error:
             result.halt = error
@@ -89,17 +93,23 @@ async def audit(
 
 async def _to_epic(panel: Panel, result: Audit, forge: Forge, *, discreet: bool, file_epic: bool) -> None:
     tree = Tree(await asyncio.to_thread(panel.git.files, panel.commit))
+
+    async def look_at_issues() -> tuple[dict[str, Issue], Precedents]:
+        """People may have closed some while the agents read."""
+        filed = await asyncio.to_thread(forge.filed, "audit:")
+        past = await asyncio.to_thread(Precedents, forge, panel.git, panel.commit, filed)
+        await asyncio.to_thread(filing.mark_known, panel, result, filed, past, discreet=discreet)
+        return filed, past
+
     try:
         if file_epic and (unfinished := Memory(panel.journal).get("filing", EpicDraft)):
             result.epic = await filing.file_epic(panel, forge, unfinished)
-        filed = await asyncio.to_thread(forge.filed, "audit:")
-        await asyncio.to_thread(filing.mark_known, panel, result, filed, discreet=discreet)
-        await diagnose(panel, result, tree, filed)
+        filed, past = await look_at_issues()
+        await diagnose(panel, result, tree, filed, past)
         filing.draft_epic(result, tree, filed, panel.project.settings.audit.max_issues)
         if file_epic and result.draft:
             result.epic = await filing.file_epic(panel, forge, result.draft)
-            filed = await asyncio.to_thread(forge.filed, "audit:")
-            await asyncio.to_thread(filing.mark_known, panel, result, filed, discreet=discreet)
+            await look_at_issues()
     except StepFailed as error:
         result.problems.append(f"the epic is not wholly filed: {error.message}")
 

@@ -1,7 +1,7 @@
 """Many agents that read one commit and write nothing: what `audit` and `verify` share."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
@@ -67,11 +67,13 @@ class Panel:
         question = Question(role, self.commit, {"rules": self._rules, **values}, [context, inputs], context, template)
         return (await self._steps.ask(Place(self.name, leaf, role, name), question)).output
 
-    async def judge(self, claim: Mapping[str, Any], domain: str, leaf: int | None = None) -> tuple[Vote, ...]:
+    async def judge(
+        self, claim: Mapping[str, Any], domain: str, leaf: int | None = None, turned_down: Sequence[object] = ()
+    ) -> tuple[Vote, ...]:
         """The skeptics' votes. The claim stands if any of them confirms it."""
 
         async def ask(ballot: Ballot) -> dict[str, Any]:
-            values = {"finding": ballot.claim, "stance": ballot.stance}
+            values = {"finding": ballot.claim, "stance": ballot.stance, "turned_down": turned_down}
             context = {"finding": ballot.claim, "domain": domain, "skeptic": ballot.skeptic}
             return await self.ask(ballot.step, "skeptic", "audit-skeptic", context, values, leaf=leaf)
 

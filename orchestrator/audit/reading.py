@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from orchestrator.audit.findings import located, merged, still_unchecked
 from orchestrator.audit.memory import FileResults, Memory
 from orchestrator.audit.panel import Panel, quotable
+from orchestrator.audit.precedents import Precedents
 from orchestrator.audit.records import JUDGED, AuditFinding, FileResult, Unchecked
 from orchestrator.audit.scope import Scope
 from orchestrator.audit.views.facts import Audit, Dropped, Partition
@@ -28,7 +29,7 @@ from orchestrator.scan.scanner import scan
 _LEADS_A_FILE = 10
 
 
-async def read_partitions(panel: Panel, audit: Audit, scope: Scope, before: FileResults) -> None:
+async def read_partitions(panel: Panel, audit: Audit, scope: Scope, before: FileResults, past: Precedents) -> None:
     """Add a result of each file to `scope.known`, and to the journal."""
     memory, partitions = Memory(panel.journal), scope.coverage.partitions
     unread = {path for part in partitions for path in part.files}
@@ -41,11 +42,13 @@ async def read_partitions(panel: Panel, audit: Audit, scope: Scope, before: File
     async def read(part: Partition) -> None:
         given, old = await texts(part.files), before[part.domain]
         earlier = [finding for path in part.files if path in old for finding in old[path].findings]
+        earlier = [finding for finding in earlier if not past.is_turned_down(finding)]
         values = quotable(given, panel.workflow.partition_bytes) | {
             "domain": part.domain,
             "focus": panel.workflow.domains[part.domain].focus,
             "leads": [lead for path in part.files for lead in leads.get(path, [])[:_LEADS_A_FILE]],
             "earlier": [{"title": f.title, "file": f.file, "quote": f.quote} for f in earlier],
+            "turned_down": await asyncio.to_thread(past.turned_down, part.files),
         }
         context = {"domain": part.domain, "files": list(part.files)}
         try:
@@ -114,7 +117,7 @@ def standing_unchecked(memory: Memory, scope: Scope, findings: Iterable[AuditFin
     return kept
 
 
-async def judge_findings(panel: Panel, audit: Audit) -> None:
+async def judge_findings(panel: Panel, audit: Audit, past: Precedents) -> None:
     """Votes are kept for as long as the claim and its file stay the same."""
     memory = Memory(panel.journal)
     grave = {n: finding for n, finding in enumerate(audit.findings) if finding.fate == "unjudged"}
@@ -124,7 +127,9 @@ async def judge_findings(panel: Panel, audit: Audit) -> None:
         finding, votes = grave[n], memory.get(f"votes:{keys[n]}", tuple[Vote, ...])
         is_new = not votes
         try:
-            votes = votes or await panel.judge(finding.claim, finding.domains[0])
+            if not votes:
+                turned_down = await asyncio.to_thread(past.turned_down, [finding.file])
+                votes = await panel.judge(finding.claim, finding.domains[0], turned_down=turned_down)
         except StepFailed as error:
             audit.problems.append(f"{finding.id} was not judged: {error.message}")
             return

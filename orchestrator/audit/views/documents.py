@@ -56,7 +56,7 @@ def manifest(audit: Audit) -> dict[str, Any]:
         finding.claim
         | {"domains": finding.domains, "fate": finding.fate, "votes": msgspec.to_builtins(finding.votes)}
         | {"issue": audit.filed[finding.id].number if finding.id in audit.filed else None}
-        | {"withheld": finding.id in audit.withheld}
+        | {"withheld": finding.id in audit.withheld, "turned_down": audit.turned_down.get(finding.id)}
         for finding in audit.findings
     ]
     changes = {"new": [f.id for f in trend.new], "gone": [f.id for f in trend.gone]}

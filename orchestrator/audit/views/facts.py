@@ -10,6 +10,7 @@ from orchestrator.audit.part import WHOLE, Part
 from orchestrator.audit.records import PRIORITIES, AuditFinding, AuditRun, Cause, Unchecked
 from orchestrator.core.errors import Paused
 from orchestrator.core.issues import Draft, Issue
+from orchestrator.core.redaction import one_line
 from orchestrator.engine.spending import CallRecord, Total, total
 
 
@@ -100,6 +101,8 @@ class Audit:
     """What failed, other than partitions."""
     filed: dict[str, Issue] = field(default_factory=dict)
     """By the id of a finding."""
+    turned_down: dict[str, str] = field(default_factory=dict)
+    """People's reasons, by the id of a finding."""
     withheld: set[str] = field(default_factory=set)
     causes: list[Cause] = field(default_factory=list)
     draft: EpicDraft | None = None
@@ -159,6 +162,8 @@ class Audit:
 
     def standing(self, finding: AuditFinding) -> str:
         """What has become of a finding, in a few words."""
+        if reason := self.turned_down.get(finding.id):
+            return f"{finding.fate}, filed as #{self.filed[finding.id].number} (not planned): {one_line(reason)}"
         if issue := self.filed.get(finding.id):
             return f"{finding.fate}, filed as #{issue.number} ({issue.state.replace('_', ' ')})"
         return f"{finding.fate}, withheld from the public" if finding.id in self.withheld else finding.fate
