@@ -59,6 +59,8 @@ class SortedChange:
     old_tests: Definitions
     """Of the changed files, as the base has them."""
     new_tests: Definitions
+    only_moved: frozenset[str] = frozenset()
+    """Old and new paths, if the base's tests change only their place. They may have followed their code."""
 
     @property
     def changes_tests(self) -> bool:
@@ -77,7 +79,8 @@ class SortedChange:
         return Mix(self.commit, self.base, self.runner.put_back, self.runner.spliced)
 
     def old_tests_on_new_source(self) -> Mix:
-        taken = (*self.tests, *self.fixtures, *self.runner.put_back)
+        own = (path for path in (*self.tests, *self.fixtures) if path not in self.only_moved)
+        taken = (*own, *self.runner.put_back)
         return Mix(self.commit, self.base, taken, self.runner.spliced | self.new_code_old_tests)
 
     def new_tests_on_old_source(self, *, new_dependencies: bool = False) -> Mix:
@@ -127,12 +130,23 @@ def sort_change(
         old_code_new_tests=new_form,
         old_tests=old_tests,
         new_tests=new_tests,
+        only_moved=_only_moved(git, base, commit, [*by_role["test"], *by_role["fixture"]]),
     )
 
 
 def is_code(path: str) -> bool:
     """Whether, by its name, it is of a product's own program text."""
     return bool(_CODE.search(path)) and kind_of(path) == "source"
+
+
+def _only_moved(git: Git, base: str, commit: str, paths: Sequence[str]) -> frozenset[str]:
+    before, after = git.entries(base), git.entries(commit)
+    left = {path: before[path] for path in paths if path in before}
+    contents = set(left.values())
+    arrived = {path: after[path] for path in paths if path not in before and after[path] in contents}
+    if any(path in after for path in left) or contents != set(arrived.values()):
+        return frozenset()
+    return frozenset([*left, *arrived])
 
 
 def _differs_in_code(path: str, old: bytes | None, new: bytes | None) -> bool:
