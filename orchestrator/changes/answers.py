@@ -2,12 +2,12 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable
 
 from orchestrator.changes import branches
 from orchestrator.changes.issues import text_digest
 from orchestrator.changes.kept_worktree import give_back_worktree
-from orchestrator.core.errors import StepFailed, UsageError
+from orchestrator.core.comments import prose
+from orchestrator.core.errors import UsageError
 from orchestrator.core.issues import Brief
 from orchestrator.engine.journal import digest
 from orchestrator.git.repository import Git
@@ -33,15 +33,17 @@ def answer_in(brief: Brief, question: AuthorQuestion) -> str:
     seen, later = Counter(question.seen), []
     for comment, key in zip(brief.comments, comment_digests(brief), strict=True):
         seen[key] -= 1
-        if seen[key] < 0 and comment.body.strip():
-            later.append(comment.body.strip())
+        if seen[key] < 0 and (said := prose(comment.body)):
+            later.append(said)
     return "\n\n".join(later)
 
 
 async def answer_for_replay(run: RunContext, record: LeafRecord, note: str | None, *, required: bool) -> str:
     """The note and the later comments. Without an answer, the author would be paid to ask again."""
     brief, question = await asyncio.to_thread(run.forge.brief, record.id), record.said.questions[-1]
-    answer = "\n\n".join(filter(None, [answer_in(brief, question), (note or "").strip()]))
+    answer, note = answer_in(brief, question), (note or "").strip()
+    if f"\n\n{note}\n\n" not in f"\n\n{answer}\n\n":
+        answer = f"{answer}\n\n{note}".strip()
     if not answer and brief.issue.trusted and text_digest(brief.issue) != question.issue:
         return "The issue has been edited since."
     if required and not answer:
@@ -59,17 +61,10 @@ def going_on(run: RunContext, record: LeafRecord, wishes: events.Wishes) -> even
     return events.Rewound(wishes, tip, 1, Restart(theirs or tip))
 
 
-async def take_up_answered(run: RunContext, wanted: Callable[[int], bool]) -> None:
-    """Free each leaf whose question has been answered in a comment."""
-    for record in run.store.all().values():
-        if record.member and record.question and wanted(record.id):
-            try:
-                await _take_up(run, record)
-            except (StepFailed, UsageError) as error:
-                run.tell(record.id, "warning", f"it stays held: {error.message}. {error.hint}")
-
-
-async def _take_up(run: RunContext, record: LeafRecord) -> None:
+async def take_up_if_answered(run: RunContext, record: LeafRecord) -> None:
+    """Free a leaf whose question has been answered in a comment."""
+    if not record.question:
+        return
     brief = await asyncio.to_thread(run.forge.brief, record.id)
     if not (answer := answer_in(brief, record.said.questions[-1])):
         return

@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
+from orchestrator.changes.listening import waiting_commands
 from orchestrator.changes.stopping import MustWait, Withdrawn
 from orchestrator.core.errors import StepFailed, UsageError
 from orchestrator.core.issues import Brief, Issue, is_same_issue
@@ -42,6 +43,9 @@ async def require_wanted(run: RunContext, leaf: int) -> Brief:
         raise
     if run.survey.reader.differs(brief.issue):
         await _look(run, leaf, [leaf])
+    if commands := waiting_commands(run, brief):
+        run.commanded.add(leaf)
+        raise MustWait(f"waits until {commands[0].comment.author}'s command is carried out")
     return brief
 
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from orchestrator.bus.lanes import lane_limit
-from orchestrator.changes.answers import take_up_answered
 from orchestrator.changes.issues import read_issue
 from orchestrator.changes.stopping import Held, Withdrawn
 from orchestrator.changes.unwanted import name_unwanted
@@ -27,6 +26,7 @@ from orchestrator.runs import waiting
 from orchestrator.runs.context import Listener, RunContext
 from orchestrator.runs.opening import as_last_run, open_run, require_gates, require_green_target
 from orchestrator.runs.survey import Survey, survey
+from orchestrator.steering.hearing import Hearing, begin_hearing
 from orchestrator.wave.coordinator import RunOptions
 from orchestrator.wave.outage import drive_through_outages
 
@@ -85,7 +85,6 @@ async def wave(
         for warning in filter(None, [label, *surveyed.epic.warnings]):
             run.tell(None, "warning", warning)
         options = RunOptions(count, merge=merge, only=chosen, watch=watch)
-        await take_up_answered(run, options.covers)
         if not merge:
             return await _hand_off_only(run, options)
         driven = await drive(run, options)
@@ -125,13 +124,14 @@ async def scout_all(surveyed: Survey, listener: Listener) -> None:
         run.explain_waits()
 
 
-async def drive(run: RunContext, options: RunOptions) -> Driven:
+async def drive(run: RunContext, options: RunOptions, hearing: Hearing | None = None) -> Driven:
+    hearing = hearing or await begin_hearing(run)
     # A revert may be what mends a red target.
     covered = [record for record in run.store.all().values() if options.covers(record.id) and not record.reverting]
     if any(_is_idle(record) or (record.member and record.state == "ready") for record in covered):
         await require_green_target(run)
     await asyncio.to_thread(run.crew.join, options.lanes)
-    coordinator, halt = await drive_through_outages(run, options)
+    coordinator, halt = await drive_through_outages(run, options, hearing)
     await coordinator.read_mail()
     records = [record for record in run.explain_waits().values() if options.covers(record.id)]
     if not (options.develop or options.watch):
@@ -144,8 +144,9 @@ async def drive(run: RunContext, options: RunOptions) -> Driven:
 
 
 async def _hand_off_only(run: RunContext, options: RunOptions) -> WaveOutcome:
+    hearing = await begin_hearing(run)
     started = _startable(run, options)
-    driven = await drive(run, dataclasses.replace(options, only=started))
+    driven = await drive(run, dataclasses.replace(options, only=started), hearing)
     not_started = (options.only or frozenset()) - started
     refused = any(run.store.get(number).state not in ("ready", "landed") for number in not_started)
     stopped = any(record.state in ("failed", "held") for record in driven.records)

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Size = Literal["small", "large"]
@@ -47,6 +47,8 @@ def _short_digest(text: str) -> str:
 class Comment:
     author: str
     body: str
+    id: str = field(default="", compare=False)
+    """It outlasts an edit. A comment without one commands nothing."""
 
 
 @dataclass(frozen=True)

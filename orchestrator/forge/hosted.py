@@ -1,7 +1,7 @@
 """What every forge on a server does in the same way."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from orchestrator.core.errors import Paused, StepFailed, UsageError
 from orchestrator.core.issues import Issue
@@ -11,6 +11,8 @@ from orchestrator.forge.pulls.adapter import Adapter, QueueAdapter
 from orchestrator.forge.pulls.comments import Comments
 from orchestrator.forge.pulls.offers import merge_commits
 from orchestrator.forge.pulls.target import PullTarget, QueueingPullTarget
+from orchestrator.forge.pulls.words import talk
+from orchestrator.forge.talk import Posted
 from orchestrator.git.repository import Git
 
 
@@ -32,6 +34,21 @@ class HostedForge(ABC):
 
     def comment(self, number: int, key: str, text: str) -> None:
         self._comments.put(number, key, text)
+
+    def pulls_of(self, leaves: Collection[int]) -> dict[int, list[int]]:
+        branches = {f"orchestrator/{kind}-{leaf}": leaf for leaf in sorted(leaves) for kind in ("leaf", "revert")}
+        found: dict[int, list[int]] = {}
+        for branch, pulls in self._adapter.pulls(branches).items():
+            found.setdefault(branches[branch], []).extend(pull.number for pull in pulls)
+        return found
+
+    def talks(self, pulls_by_leaf: Mapping[int, Collection[int]]) -> dict[int, list[Posted]]:
+        pulls = sorted(number for numbers in pulls_by_leaf.values() for number in numbers)
+        found = self._adapter.conversations(sorted(pulls_by_leaf), pulls)
+        return {
+            leaf: talk({number: found[number] for number in (leaf, *numbers) if number in found})
+            for leaf, numbers in pulls_by_leaf.items()
+        }
 
     def noted_landings(self, numbers: Collection[int]) -> dict[int, str]:
         return merge_commits(self._adapter, numbers)

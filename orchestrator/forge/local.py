@@ -6,14 +6,15 @@ Every write replaces a whole file at once, under a lock on the folder, so reader
 import fcntl
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 import yaml
 
+from orchestrator.core.comments import short_digest
 from orchestrator.core.disk import pausing_when_full, write_whole
 from orchestrator.core.errors import FailedClosed, StepFailed, UsageError
 from orchestrator.core.issues import Brief, Comment, Draft, Issue, mark, marks
@@ -23,9 +24,12 @@ from orchestrator.forge.backlog import is_named
 from orchestrator.forge.changes import Changes
 from orchestrator.forge.issue_folder import IssueFolder
 from orchestrator.forge.protocol import Check, Proposal, Standing, Target
+from orchestrator.forge.talk import Posted, brief_of
 from orchestrator.git.repository import Git
 
 _LANDED = "landed"
+# A file's name has 255 bytes at most, and quoting may triple a key.
+_KEY_CHARS = 80
 
 
 class LocalForge:
@@ -53,9 +57,26 @@ class LocalForge:
 
     def brief(self, number: int) -> Brief:
         issue = self._files.with_children(self._files.open(number).issue(self.repo))
-        texts = [path.read_text("utf-8-sig", "replace") for path in sorted(self._comments(number).glob("*.md"))]
-        comments = tuple(Comment("local", text) for text in texts if not marks(text))
-        return Brief(issue, comments, notes=tuple(filter(marks, texts)))
+        posts = [self._comment(path) for path in sorted(self._comments(number).glob("*.md"))]
+        return brief_of(issue, posts)
+
+    def pulls_of(self, leaves: Collection[int]) -> dict[int, list[int]]:
+        return {}
+
+    def talks(self, pulls_by_leaf: Mapping[int, Collection[int]]) -> dict[int, list[Posted]]:
+        return {leaf: self._talk(leaf) for leaf in pulls_by_leaf}
+
+    def _talk(self, number: int) -> list[Posted]:
+        """A file is as old as its last edit. Of two that are equally old, ours counts as the later."""
+        found = []
+        for path in sorted(self._comments(number).glob("*.md")):
+            with suppress(FileNotFoundError):
+                found.append((path.stat().st_mtime_ns, self._comment(path)))
+        found.sort(key=lambda each: (each[0], bool(marks(each[1].body))))
+        return [Posted(number, comment) for _, comment in found]
+
+    def _comment(self, path: Path) -> Comment:
+        return Comment("local", path.read_text("utf-8-sig", "replace"), path.name)
 
     def file(self, draft: Draft) -> int:
         with self._locked():
@@ -89,9 +110,13 @@ class LocalForge:
         self._write_comment(number, key, text)
 
     def _write_comment(self, number: int, key: str, text: str) -> None:
+        name = quote(key, safe="") if len(key) <= _KEY_CHARS else short_digest(key)
+        path, content = self._comments(number) / f"{name}.md", f"{text}\n\n{mark(key)}\n".encode()
         with self._locked():
-            self._comments(number).mkdir(exist_ok=True)
-            _write(self._comments(number) / f"{quote(key, safe='')}.md", f"{text}\n\n{mark(key)}\n".encode())
+            path.parent.mkdir(exist_ok=True)
+            # Its time says what a person had been shown.
+            if not path.exists() or path.read_bytes() != content:
+                _write(path, content)
 
     def close(self, number: int) -> None:
         self._set_state(number, "closed")

@@ -51,7 +51,7 @@ class Standing:
     merged:    it is merged already, by a queue or a person
     refused:   it cannot land without a person (closed, or a check timed out); `detail` says why
     amended:   people added commits; `ref` is their head, already fetched
-    requested: a person asks for changes, not yet answered; `detail` is what they wrote, `ref` names the request
+    requested: a person's words are not yet answered; `detail` is what they wrote, `ref` names the request
     red:       a check failed, and again when run once more; `detail` is its log
     approval:  it waits for a person
     behind:    it conflicts with the target, or a rule wants it up to date
@@ -68,6 +68,10 @@ class Standing:
     """For `pending` on a `QueueingTarget`: its place among our leaves in the forge's merge queue, from 1, else 0."""
     may_follow: bool = False
     """For `pending` on a `QueueingTarget`: only other leaves in the forge's merge queue keep it from being `clear`."""
+    commanded: bool = False
+    """For `pending` on a forge with `Talks`: a command in a comment has no reply yet."""
+    others_threads: tuple[str, ...] | None = None
+    """The unresolved threads that no agent may read, each as its author and its place. None if they were not read."""
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,8 @@ from orchestrator.leaf.stages import LANDING
 from orchestrator.runs.context import RunContext
 from orchestrator.runs.observing import observe
 
+_REVERT_STOPS = "No agent edits a revert, so it stops here. `/orchestrator revert` takes it up again."
+
 
 async def ask_forge(run: RunContext, queue: MergeQueue, chained: Collection[int]) -> dict[int, Standing]:
     """The leaves that may be in the chain, in order. `chained` are those that are in it now."""
@@ -41,8 +43,12 @@ async def _may_chain(
 ) -> bool:
     """Act on one standing. `pending` is a leaf ahead in the queue whose checks keep it out of the chain."""
     kind = standing.kind
-    read = events.StandingRead(kind == "approval", may_be_merging=kind in ("pending", "merged", "clear"))
-    record = run.store.apply_own(leaf, read)
+    may_be_merging = kind in ("pending", "merged", "clear")
+    record = run.store.apply_own(leaf, events.StandingRead(kind == "approval", may_be_merging, standing.others_threads))
+    if standing.commanded:
+        run.commanded.add(leaf)
+        queue.no_progress(leaf, f"{standing.detail}, and the forge takes no reply")
+        return False
     # After each landing a forge may be unsure of the other leaves for a moment. Their runs go on.
     keeps_place = record.wait == "merge" or is_chained
     if kind == "clear":
@@ -67,6 +73,9 @@ async def _may_chain(
             queue.poll()
         return False
     if kind == "refused":
+        raise Stuck(standing.detail, redo=LANDING)
+    if kind == "requested" and record.reverting:
+        await asyncio.to_thread(run.target.answer, proposal(run, record), standing.ref, _REVERT_STOPS)
         raise Stuck(standing.detail, redo=LANDING)
     if turn := first_sharing(frozenset(record.touched), queue.turns().before(record)):
         queue.note(leaf, turn.reason)

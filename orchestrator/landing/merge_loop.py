@@ -43,6 +43,10 @@ class MergeLoop:
         has_news = self._chain.runs.news or self._chain.is_outdated() or self._situation(records) != self._seen
         return has_news or self.after_landing.due(records) or self.poll_due
 
+    def look_again(self) -> None:
+        """A person may have removed what stood in a leaf's way."""
+        self._seen = None
+
     async def turn(self) -> None:
         """After an error it takes no more."""
         self._queue.poll_at, self._chain.runs.news = None, False

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from orchestrator.changes import branches
 from orchestrator.changes.proposals import propose
+from orchestrator.changes.replies import send_reply
 from orchestrator.landing.trial_merge import MergedLeaf, require_fit, try_on
 from orchestrator.leaf import events
 from orchestrator.leaf.record import LeafRecord
@@ -18,12 +19,12 @@ def is_published(record: LeafRecord) -> bool:
 
 
 async def publish(run: RunContext, record: LeafRecord) -> None:
-    if not record.change or is_published(record):
-        return
-    while (url := await asyncio.to_thread(propose, run, record)) is None:
-        # Its base has left the target, so clearance says what it needs, unless that base is back by now.
-        require_fit(await try_on(run, record.id, await observe(run)))
-    run.store.apply_own(record.id, events.Published(url))
+    if record.change and not is_published(record):
+        while (url := await asyncio.to_thread(propose, run, record)) is None:
+            # Its base has left the target, so clearance says what it needs, unless that base is back by now.
+            require_fit(await try_on(run, record.id, await observe(run)))
+        record = run.store.apply_own(record.id, events.Published(url))
+    await send_reply(run, record)
 
 
 async def bring_up_to_date(run: RunContext, leaf: int, trial: MergedLeaf) -> str | None:

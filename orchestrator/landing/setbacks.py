@@ -16,7 +16,6 @@ from orchestrator.runs.gating import signature_unmerged
 from orchestrator.runs.store import Steered
 from orchestrator.tracking.trailers import NOT_OURS
 
-_REASON_CHARS = 200
 # Repairs take turns, so one is the rule. Other epics' landings do not wait for them, and must not make them endless.
 _FREE_REPAIRS = 6
 
@@ -40,7 +39,7 @@ async def isolating(run: RunContext, leaf: int) -> AsyncIterator[None]:
 
 
 async def _send_to_repair(run: RunContext, leaf: int, need: Repair) -> None:
-    record, cause = run.store.own(leaf), need.text or "a person has changed its branch"
+    record, cause = run.store.own(leaf), need.text or need.summary
     assert record.change
     if record.reverting:
         raise Stuck(cause, redo=LANDING)
@@ -49,9 +48,8 @@ async def _send_to_repair(run: RunContext, leaf: int, need: Repair) -> None:
     if need.counts and record.queue.repairs_used >= run.workflow.repairs:
         message = f"after {record.queue.repairs_used} repairs, merged with {run.target.name}: {cause}"
         raise Stuck(message, redo=LANDING, refusal=signature_unmerged(run, leaf) if need.kind == "red" else "")
-    reason = cause.partition("\n")[0][:_REASON_CHARS]
-    run.store.apply_own(leaf, events.SentToRepair(need, reason))
-    run.tell(leaf, "repair", reason)
+    run.store.apply_own(leaf, events.SentToRepair(need, need.summary))
+    run.tell(leaf, "repair", need.summary)
     run.wake.set()
 
 

@@ -6,6 +6,7 @@ from typing import assert_never
 
 from orchestrator.changes import branches
 from orchestrator.changes.issues import missing_blockers, owed_elsewhere, require_wanted, text_digest
+from orchestrator.changes.listening import unread
 from orchestrator.changes.proposals import proposal, protected_content
 from orchestrator.changes.stopping import Held, LacksBlockers, Stuck, Withdrawn
 from orchestrator.core.issues import Brief
@@ -107,6 +108,7 @@ async def _leaf_facts(run: RunContext, record: LeafRecord, brief: Brief, target:
             text_digest=text_digest(brief.issue),
             taken=brief.taken,
             amendment=branches.amendment(run.git, record, tip, target.head),
+            unread=unread(record, brief.comments, brief.notes),
             branch_deleted=branches.is_deleted(run.target, record, tip),
             protected=_protected_in_merge(run, record, target) | protected_content(run, record),
             let_through=run.settings.unresolved_blocking == "land",

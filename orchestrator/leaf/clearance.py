@@ -45,6 +45,8 @@ class LeafFacts:
     """Why the issue is someone else's work."""
     amendment: Repair | None = None
     """What a person has done to its branch."""
+    unread: Repair | None = None
+    """The comments on its issue that no agent has read."""
     branch_deleted: bool = False
     protected: Mapping[str, str] = field(default_factory=dict)
     """The content of each protected path that it changes."""
@@ -130,6 +132,8 @@ def _objection(record: LeafRecord, change: Change, target: TargetFacts, leaf: Le
         return Blocked(target.missing_blockers)
     if leaf.amendment:
         return leaf.amendment
+    if leaf.unread:
+        return leaf.unread
     review = record.review
     if unchecked := [*unanswered(review.owed, review.findings), *stale(review.findings, change.checked)]:
         return Repair("recheck", change.base, f"not shown fixed in this change: {unchecked[0].title}")

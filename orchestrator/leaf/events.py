@@ -115,6 +115,10 @@ class HandedOff(Struct, frozen=True):
     """The process that will land it, if one is known."""
 
 
+class Replied(Struct, frozen=True):
+    """The reply that its change owed has been posted."""
+
+
 class Flaked(Struct, frozen=True):
     """These tests or gates were both red and green on one tree."""
 
@@ -173,6 +177,8 @@ class QueueWaits(Struct, frozen=True):
 class StandingRead(Struct, frozen=True):
     awaits_approval: bool
     may_be_merging: bool
+    others_threads: tuple[str, ...] | None = None
+    """None if the forge did not say."""
 
 
 class BroughtUpToDate(Struct, frozen=True):
@@ -317,7 +323,7 @@ class WorkRemoved(Struct, frozen=True):
 
 IssueEvent = Listed | Unlisted | NumberReused | IssueClosed | IssueReopened | TakenByOther | GivenBack
 LaneEvent = Waits | Claimed | Scouted | EnteredStage | Reached | Advanced | BranchMoved | Drafted | Flaked | Paused
-ReviewEvent = Proved | FindingsNoted | FindingsOwed | Reviewed | HandedOff | Failed | PutOnHold
+ReviewEvent = Proved | FindingsNoted | FindingsOwed | Reviewed | HandedOff | Replied | Failed | PutOnHold
 OutcomeEvent = Implemented | Declined | Asked | FoundDone | CheckLost
 QueueEvent = Queued | Published | QueueWaits | StandingRead | BroughtUpToDate | MergeBegun | SentToRepair | BlockerLost
 TargetEvent = Landed | Rebased | Undone | Doubted | Deferred | Settled

@@ -127,6 +127,8 @@ def _after_review(record: LeafRecord, event: events.ReviewEvent) -> LeafRecord:
             claim = Claim(owner, lease=record.claim.lease)
             record = replace(record, state="ready", stage=Stage.LAND, reason="in the merge queue", claim=claim)
             return record if url is None else _published(record, url)
+        case events.Replied():
+            return replace(record, change=record.change and replace(record.change, reply=None))
         case events.Failed(reason, redo, advice, traces):
             again = f"{record.command('replay')} {advice}".strip()
             stop = Stop(again, redo, (), traces.transcript, traces.worktree)
@@ -173,7 +175,9 @@ def _after_queue(record: LeafRecord, event: events.QueueEvent) -> LeafRecord:
             return _published(record, url)
         case events.QueueWaits(reason):
             return replace(record, reason=reason)
-        case events.StandingRead(awaits_approval, may_be_merging):
+        case events.StandingRead(awaits_approval, may_be_merging, others_threads):
+            if others_threads is not None:
+                record = replace(record, queue=replace(record.queue, others_threads=others_threads))
             if record.wait == "merge" and may_be_merging:
                 return record
             return replace(record, wait="approval" if awaits_approval else "none")
@@ -183,6 +187,8 @@ def _after_queue(record: LeafRecord, event: events.QueueEvent) -> LeafRecord:
             return replace(record, wait="merge", reason="being merged")
         case events.SentToRepair(need, reason):
             queue = replace(record.queue, repair=need)
+            if need.is_request and need.text not in record.said.requests:
+                record = replace(record, said=replace(record.said, requests=(*record.said.requests, need.text)))
             return replace(record, state="waiting", wait="none", queue=queue, reason=f"waits for repair: {reason}")
         case events.BlockerLost(reason):
             return replace(_let_go(record), state="waiting", reason=reason)
@@ -356,6 +362,7 @@ def _wished(record: LeafRecord, wishes: events.Wishes) -> LeafRecord:
         *earlier, asked = record.said.questions
         record = replace(record, said=replace(record.said, questions=(*earlier, replace(asked, answer=wishes.answer))))
     steering = replace(record.steering, replayed=wishes.request, models=record.steering.models | wishes.models)
+    steering = replace(steering, replays=steering.replays + 1)
     if wishes.note is not None:
         steering = replace(steering, note=wishes.note)
     return replace(record, steering=steering)

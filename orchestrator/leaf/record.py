@@ -7,12 +7,14 @@ from typing import Any, Literal
 
 from msgspec import field
 
-from orchestrator.core.issues import Size
+from orchestrator.core.issues import Comment, Size
 from orchestrator.core.stored import Stored
 from orchestrator.core.stored.findings import Finding
 from orchestrator.core.stored.proofs import Proof
 from orchestrator.leaf.stages import Stage
 from orchestrator.planning.footprint import Footprint
+
+_SUMMARY_CHARS = 200
 
 State = Literal["waiting", "running", "ready", "landed", "held", "failed", "blocked", "closed", "skipped", "reverted"]
 
@@ -77,6 +79,14 @@ class Restart(Stored, frozen=True):
     trace: dict[str, Any] = field(default_factory=dict)
 
 
+class Reply(Stored, frozen=True):
+    """What we owe a person who asked for something."""
+
+    request: str
+    text: str
+    on_issue: bool = False
+
+
 class Change(Stored, frozen=True):
     """A leaf's work, with what its pull request says."""
 
@@ -93,12 +103,15 @@ class Change(Stored, frozen=True):
     """The commit with the last edit. A finding is fixed only if it was shown fixed there."""
     lines: tuple[int, int] | None = None
     """The numbers of lines that it adds and removes."""
+    heard: tuple[str, ...] = ()
+    """The keys of the issue's comments that one of its authors has read."""
+    reply: Reply | None = None
 
 
 class Repair(Stored, frozen=True):
     """Why a leaf left the merge queue."""
 
-    kind: Literal["conflict", "red", "requested", "amended", "moved", "recheck", "remake"]
+    kind: Literal["conflict", "red", "requested", "commented", "amended", "moved", "recheck", "remake"]
     onto: str
     text: str = ""
     ref: str = ""
@@ -108,6 +121,18 @@ class Repair(Stored, frozen=True):
     """For `conflict`: whether our own landings caused it, which is no fault of the leaf."""
     is_local: bool = False
     """For `amended`: whether the person changed the branch in this clone, and not on the forge."""
+    words: dict[str, Comment] = field(default_factory=dict)
+    """For `commented`: the comments on the issue that are to be read, by key."""
+
+    @property
+    def is_request(self) -> bool:
+        """Whether it is a person's word, on the pull request or on the issue."""
+        return self.kind in ("requested", "commented")
+
+    @property
+    def summary(self) -> str:
+        """In one line."""
+        return (self.text or "a person has changed its branch").partition("\n")[0].removesuffix(":")[:_SUMMARY_CHARS]
 
     @property
     def counts(self) -> bool:
@@ -176,6 +201,8 @@ class Said(Stored, frozen=True):
     declined: tuple[str, ...] = ()
     """Their reasons for changing nothing, since it was last implemented."""
     already_done: AlreadyDone | None = None
+    requests: tuple[str, ...] = ()
+    """What people have asked of its change."""
 
 
 class ReviewNotes(Stored, frozen=True):
@@ -192,6 +219,8 @@ class QueuePlace(Stored, frozen=True):
     """The commit that the forge has as ready to merge."""
     repair: Repair | None = None
     repairs_used: int = 0
+    others_threads: tuple[str, ...] = ()
+    """The unresolved threads on its pull request that no agent reads, each as its author and its place."""
 
 
 class OnTarget(Stored, frozen=True):
@@ -222,6 +251,7 @@ class Steering(Stored, frozen=True):
     restart: Restart | None = None
     replayed: str = ""
     """The digest of the last `replay`'s options. The same command carries on, and does not rewind again."""
+    replays: int = 0
     note: str = ""
     models: dict[str, str] = field(default_factory=dict)
     """By back end."""
@@ -307,6 +337,10 @@ class LeafRecord(Stored, frozen=True):
     def has_work(self) -> bool:
         """Whether there is work of ours that has not been seen to land."""
         return self.tip is not None or (self.change is not None and not self.settled)
+
+    @property
+    def is_stopped(self) -> bool:
+        return self.state in ("failed", "held", "skipped", "reverted")
 
     @property
     def awaits_answer(self) -> bool:

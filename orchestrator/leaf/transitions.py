@@ -53,6 +53,7 @@ TRANSITIONS: dict[type[events.LeafEvent], Moves] = {
     events.FindingsOwed: _stay(*_IN_HAND),
     events.Reviewed: _stay("running"),
     events.HandedOff: {"running": ("ready",)},
+    events.Replied: _stay(*_IN_HAND),
     events.Failed: _go(_IN_HAND, "failed"),
     events.PutOnHold: _go(_IN_HAND, "held"),
     events.Implemented: _stay("running"),

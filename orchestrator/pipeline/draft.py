@@ -19,6 +19,8 @@ class LeafDraft:
     """The `summary` and the `diff` of each fixer so far."""
     last_fix: str = ""
     """The step that last fixed findings."""
+    rule: str = ""
+    """What the last fixer took to be general in a person's request."""
 
     @property
     def confirmed(self) -> list[Finding]:

@@ -33,7 +33,9 @@ async def fix(
     told = [finding.told | ({"still_open": finding.proof} if finding.proof else {}) for finding in findings]
     values: dict[str, Any] = {"findings": told, "failure": failure, "request": request, "merged": merged}
     values["tried"] = list(draft.tried)
+    if request:
+        values["requests"] = [earlier for earlier in work.record.said.requests if earlier != request]
     answer = await work.ask(name, "fix", draft.commit, context, inputs, proof=draft.proof, **values)
     patch = "".join((await asyncio.to_thread(work.run.git.diff, draft.commit, answer.commit)).values())
     tried = {"summary": answer.output["summary"], "diff": fit(patch, _TRIED_DIFF_CHARS) or "Nothing was changed."}
-    return replace(draft, commit=answer.commit, tried=(*draft.tried, tried))
+    return replace(draft, commit=answer.commit, tried=(*draft.tried, tried), rule=answer.output.get("rule", ""))

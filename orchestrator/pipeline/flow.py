@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from orchestrator.changes import branches
 from orchestrator.changes.issues import require_wanted, text_digest
+from orchestrator.changes.listening import reading_of, told_to_author
 from orchestrator.changes.proposals import back_to_draft
 from orchestrator.changes.shelving import shelve
 from orchestrator.changes.stopping import Held
@@ -56,7 +57,8 @@ async def _develop(work: Work) -> tuple[Change, LeafDraft]:
     change = Change(start.base, draft.commit, text_digest(Issue(work.leaf, start.title, start.body)), trace)
     await _keep_on_forge(work, change)
     draft = await review_and_fix(work, draft)
-    return replace(change, commit=draft.commit, checked=draft.commit), draft
+    heard = told_to_author(start, work.record.steering.note)
+    return replace(change, commit=draft.commit, checked=draft.commit, heard=heard), draft
 
 
 async def _go_on(work: Work, change: Change) -> tuple[Change, LeafDraft]:
@@ -66,8 +68,13 @@ async def _go_on(work: Work, change: Change) -> tuple[Change, LeafDraft]:
     draft = LeafDraft(
         change.commit, bool(change.trace.get("changes_behaviour")), record.review.findings, record.review.proof
     )
-    if record.queue.repair:
-        return await repair(work, change, draft, record.queue.repair)
+    need = record.queue.repair
+    if need and need.kind == "commented":
+        # A released version's change does not say which comments its author had.
+        change = replace(change, heard=(*change.heard, *told_to_author(work.start, "")))
+        need = reading_of(change.base, need.words, change.heard)
+    if need:
+        return await repair(work, change, draft, need)
     return change, draft
 
 

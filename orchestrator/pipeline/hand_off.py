@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from orchestrator.changes.lookup import lines_changed
 from orchestrator.changes.proposals import back_to_draft, keeps_from_ci, propose, unapproved
+from orchestrator.changes.replies import send_reply
 from orchestrator.changes.squashing import squashed
 from orchestrator.changes.stopping import Held
 from orchestrator.leaf import events
@@ -36,6 +37,8 @@ async def hand_off(work: Work, change: Change, draft: LeafDraft, *, merging: boo
         url = await asyncio.to_thread(back_to_draft, run, work.record)
     else:
         url = await asyncio.to_thread(propose, run, work.record, draft=bool(holds))
+    if holds or url is not None:
+        work.record = await send_reply(run, work.record)
     if holds:
         work.apply(events.Drafted(url or work.record.url))
         needs_fix = any(hold.kind == HoldKind.BLOCKING for hold in holds)

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from typing import Any, NoReturn
 
 from orchestrator.changes.answers import UNFINISHED, comment_digests
-from orchestrator.changes.issues import read_issue, text_digest
+from orchestrator.changes.issues import read_issue, require_wanted, text_digest
+from orchestrator.changes.listening import has_new_words
 from orchestrator.changes.stopping import Held, Stuck, Withdrawn
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.issues import Issue
@@ -65,7 +66,10 @@ async def _ask(work: Work, text: str) -> NoReturn:
 async def _close_as_done(work: Work, claim: str, edits: str | None) -> NoReturn:
     run, start = work.run, work.start
     check = await _doubt(work, claim)
-    brief = await read_issue(run, work.leaf)
+    brief = await require_wanted(run, work.leaf)
+    if has_new_words(start, brief):
+        reason = f"it was found already done, but its issue has a new comment. Its author said: {claim}"
+        raise Stuck(reason, redo=Stage.IMPLEMENT, advice="--from implement")
     if text_digest(brief.issue) != text_digest(Issue(work.leaf, start.title, start.body)):
         reason = f"it was found already done, but its issue has been edited since. Its author said: {claim}"
         raise Stuck(reason, redo=Stage.IMPLEMENT, advice="--from implement")

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import structs
 
 from orchestrator.changes import branch_notes, branches
-from orchestrator.changes.proposals import proposal
+from orchestrator.changes.replies import reply_to
 from orchestrator.changes.stopping import Held, Stuck
 from orchestrator.core.stored.findings import Finding
 from orchestrator.engine.executor import Answer
@@ -30,6 +30,7 @@ _RESOLVES = "This resolves conflicts between a reviewed change and work that has
 _SUBJECTS = {
     "red": "This mends a reviewed change that failed a check when merged with work that has landed since.",
     "requested": "This answers a person's request for changes to a reviewed change.",
+    "commented": "This answers a person's comment on the issue of a reviewed change.",
     "amended": "A person changed a reviewed change in this way.",
 }
 _DONE_BY_CODE = {
@@ -58,9 +59,12 @@ async def repair(work: Work, change: Change, draft: LeafDraft, need: Repair) -> 
     commit = await as_on_target(work, f"{name}/again", makers, draft.commit)
     remade = await remake(work, f"{name}/remake", makers, commit)
     draft = await _until_tidy(work, f"{name}/remake", draft, remade, context)
-    if need.kind in ("red", "requested"):
+    reply = change.reply
+    if need.kind == "red" or need.is_request:
         fixed = await _fix(work, f"{name}/fix", change, need, draft, context)
         summaries.append(fixed.tried[-1]["summary"])
+        if need.is_request:
+            reply = reply_to(need, summaries[-1], fixed.rule, changed=fixed.commit != draft.commit)
         tidied = await after_edit(work, f"{name}/fix", draft.commit, fixed.commit)
         draft = await _until_tidy(work, f"{name}/fix", fixed, tidied, context)
 
@@ -71,20 +75,21 @@ async def repair(work: Work, change: Change, draft: LeafDraft, need: Repair) -> 
 
     scopes = await _unreviewed(work, name, change, need, draft.commit, is_remade)
     draft = await _review(work, name, change, need, draft, scopes, context)
-    draft = await with_proof(work, draft, context)
+    is_only_read = need.is_request and draft.commit == change.commit
+    if not is_only_read:
+        draft = await with_proof(work, draft, context)
     checked, owed = change.checked, unanswered(work.record.review.owed, draft.findings)
     if scopes or owed or stale(draft.findings, checked):
         # An edit may undo a fix, so what was shown fixed is checked again.
         draft = await verify(work, name, draft, stale(draft.findings, draft.commit), work.base, context)
         draft = await take_up_owed(work, name, draft, owed, context)
         checked = draft.commit
-    draft = with_proof_findings(work, draft)
+    if not is_only_read:
+        draft = with_proof_findings(work, draft)
 
     repairs = (*change.repairs, " ".join(summaries))
     mended = structs.replace(change, base=work.base, commit=draft.commit, checked=checked, repairs=repairs)
-    if need.kind == "requested":
-        offer = proposal(run, structs.replace(work.record, change=mended))
-        await asyncio.to_thread(run.target.answer, offer, need.ref, summaries[-1])
+    mended = structs.replace(mended, heard=(*change.heard, *need.words), reply=reply)
     if need.kind == "amended":
         await _note_taken_in(work, need)
     return mended, draft
@@ -135,7 +140,7 @@ async def _resolve(
 async def _fix(
     work: Work, name: str, change: Change, need: Repair, draft: LeafDraft, context: dict[str, Any]
 ) -> LeafDraft:
-    if need.kind == "requested":
+    if need.is_request:
         return await fix(work, name, draft, context, request=need.text)
     return await fix(work, name, draft, context, failure=need.text, merged=draft.commit != change.commit)
 

@@ -84,6 +84,7 @@ class Work:
         values |= {
             "assumptions": record.said.assumptions,
             "declined": record.said.declined,
+            "requests": record.said.requests,
             "proof": tuple(proof_lines(proof)),
         }
         return Inquiry(run.steps, run.workflow, self.base, self.place, values, context, record.steering.models)

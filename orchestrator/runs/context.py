@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
 from orchestrator.bus.crew import Crew, bus_dir
 from orchestrator.engine.executor import Executor
@@ -60,6 +60,8 @@ class RunContext:
         """Held during a look at the epic."""
         self.records_lag = False
         """Whether the epic has changed and the records are still to follow. No leaf starts meanwhile."""
+        self.commanded: set[int] = set()
+        """Leaves on which a command in a comment was seen, and is still to be carried out. No leaf starts meanwhile."""
         self._listener = listener
         loop = asyncio.get_running_loop()
 
@@ -92,10 +94,14 @@ class RunContext:
                     records[number] = self.store.apply(number, event)
         return {number: record for number, record in records.items() if record.member}
 
-    @asynccontextmanager
-    async def locked_target(self) -> AsyncIterator[None]:
+    def locked_target(self) -> AbstractAsyncContextManager[None]:
         """Merge loops take turns, one landing at a time."""
-        lock = self.journal.lock(f"target-{digest(self.target.name)[:16]}")
+        return self.locked(f"target-{digest(self.target.name)[:16]}")
+
+    @asynccontextmanager
+    async def locked(self, name: str) -> AsyncIterator[None]:
+        """Against all processes on the repository."""
+        lock = self.journal.lock(name)
         while not lock.take():
             await asyncio.sleep(_LOCK_POLL_S)
         try:

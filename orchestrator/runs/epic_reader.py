@@ -3,6 +3,7 @@
 The first reading refuses an epic with any fault. After that a fault holds only the leaves that it concerns.
 """
 
+import queue
 import threading
 import time
 from collections.abc import Collection, Mapping
@@ -36,6 +37,7 @@ class EpicReader:
         self._include_deferred = include_deferred
         self._lock = threading.Lock()
         self._cursor: object = None
+        self._changed: queue.SimpleQueue[frozenset[int] | None] = queue.SimpleQueue()
         self._issues: dict[int, Issue | None] = {}
         """Each issue that the epic was read from. None if it does not exist."""
         self._elsewhere: dict[str, bool] = {}
@@ -64,6 +66,15 @@ class EpicReader:
                 self._look({*also, *lost, *before.epic.umbrellas}, poll)
             return self.reading
 
+    @property
+    def has_changed(self) -> bool:
+        return not self._changed.empty()
+
+    def take_changed(self) -> set[int] | None:
+        """The issues and pull requests that looks have named since the last call. None if any may have changed."""
+        named = [self._changed.get() for _ in range(self._changed.qsize())]
+        return None if None in named else set().union(*filter(None, named))
+
     def issue(self, number: int) -> Issue | None:
         """One of the epic's issues, as of the last look."""
         return self._issues.get(number)
@@ -77,6 +88,8 @@ class EpicReader:
         changes = Changes(None, None if poll else frozenset())
         if feed := feed_of(self._forge):
             changes = feed.changes(self._cursor)
+        if changes.numbers != frozenset():
+            self._changed.put(changes.numbers)
         also = also if changes.may_lag else ()
         stale = set(self._issues) if changes.numbers is None else self._issues.keys() & {*changes.numbers, *also}
         fresh = self._read(stale)

@@ -18,6 +18,8 @@ async def catch_up(run: RunContext, also: Collection[int] = (), *, poll: bool = 
     async with run.looking:
         closed = _closed_since(survey.epic, run.store.all())
         reading = await asyncio.to_thread(survey.reader.look, {*also, *closed}, poll=poll)
+        if survey.reader.has_changed:
+            run.wake.set()
         # An issue that was closed and then reopened between two looks seems unchanged.
         run.records_lag |= any(leaf.state == "open" for leaf in map(reading.epic.leaves.get, closed) if leaf)
         if survey.shows(reading) and not run.records_lag:

@@ -12,7 +12,9 @@ from orchestrator.core.redaction import one_line
 from orchestrator.leaf.record import EpicRecord, LeafRecord
 from orchestrator.views.evidence import headline, reproduced
 
-NeedKind = Literal["question", "held", "approval", "failed", "reverted", "verify", "unfixed", "assumed", "flaky"]
+NeedKind = Literal[
+    "question", "held", "approval", "failed", "reverted", "verify", "unfixed", "thread", "assumed", "flaky"
+]
 """In the order in which they are shown."""
 
 _SUMMARY_CHARS = 200
@@ -101,6 +103,9 @@ def _doubts(row: LeafRecord, verdict: LeafVerified | None, done: set[int]) -> It
         listed = "; ".join(f"{finding.title} ({finding.severity}, {finding.file})" for finding in row.remaining)
         text = f"it landed with {counted(len(row.remaining), 'finding')} unfixed{where}: {listed}"
         yield Need(row, "unfixed", "\n".join([text, *row.said.declined]), take_deferred, text)
+    if row.queue.others_threads and row.state in ("ready", "landed"):
+        text = f"no agent read these unresolved threads of outsiders: {'; '.join(row.queue.others_threads)}"
+        yield Need(row, "thread", text, row.url, text)
     if row.said.assumptions and row.state != "reverted" and not row.dropped:
         text = "\n".join(map(one_line, row.said.assumptions))
         yield Need(row, "assumed", text, row.command("diff" if row.touched else "logs"), text)

@@ -10,7 +10,7 @@ _QUOTE_CHARS = 20_000
 def question(record: LeafRecord) -> tuple[str, str]:
     text = record.said.questions[-1].text
     how = (
-        "Someone with write access can answer in a comment here, and the next wave takes the issue up. "
+        "Someone with write access can answer in a comment here, and the work goes on. "
         f'Or run `{record.command("replay")} --note "YOUR ANSWER"`.'
     )
     key = f"question:{digest([text, len(record.said.questions)])[:12]}"

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections import Counter
+from collections.abc import Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ from orchestrator.leaf.record import LeafRecord
 from orchestrator.runs.context import RunContext
 from orchestrator.runs.following import catch_up
 from orchestrator.runs.store import Records
+from orchestrator.steering.hearing import Hearing
 from orchestrator.wave.lanes import Lanes
 from orchestrator.wave.polling import poll_for_ever
 
@@ -47,12 +49,14 @@ class RunOptions:
 
 
 class Coordinator:
-    def __init__(self, run: RunContext, options: RunOptions) -> None:
-        self._run, self._options = run, options
+    def __init__(self, run: RunContext, options: RunOptions, hearing: Hearing | None = None) -> None:
+        """Without `hearing`, nobody comments."""
+        self._run, self._options, self._hearing = run, options, hearing
         self._lanes = Lanes(run, options.lanes, options.needs_lane, merging=options.merge)
         self.merge_loop = MergeLoop(run, options.covers, Closer(run), watch=options.watch)
         self._merging = options.merge
         self._turn: asyncio.Task[None] | None = None
+        self._heard_last = False
         self._halt: OrchestratorError | None = None
 
     async def drive(self) -> OrchestratorError | None:
@@ -78,9 +82,9 @@ class Coordinator:
         return self._halt or next(iter(troubles), None)
 
     async def _look(self) -> bool:
-        """Whether the epic has changed. It is asked before the run ends, and after a look that was cut short."""
+        """Whether the epic has news. It is asked before the run ends, and after a look that was cut short."""
         try:
-            return await catch_up(self._run, poll=True)
+            return await catch_up(self._run, poll=True) or self._has_news(self._run.store.all())
         except OrchestratorError as error:
             self._halt = error
             return False
@@ -92,10 +96,10 @@ class Coordinator:
         records = run.store.all()
         halts = [self._halt, self._lanes.reap(records), self._reap_turn()]
         self._halt = next(filter(None, halts), None)
-        if not self._halt and not run.records_lag:
+        if not self._halt and not run.records_lag and not run.commanded:
             self._lanes.fill(self._options.waits_for)
-        if self._merging and not self._turn and self.merge_loop.due(records):
-            self._turn = asyncio.create_task(self.merge_loop.turn())
+        if not self._turn and (turn := self._next_turn(records)):
+            self._turn = asyncio.create_task(turn)
             self._turn.add_done_callback(lambda _: run.wake.set())
         if self._lanes.tasks or self._turn or (self._merging and self.merge_loop.gating):
             return True
@@ -103,6 +107,28 @@ class Coordinator:
             return False
         queue_waits = self._merging and self.merge_loop.waiting(records)
         return queue_waits or self._lanes.waits_on_others or self._expects_more(records)
+
+    def _next_turn(self, records: Records) -> Coroutine[None, None, None] | None:
+        """Hearing and landing never run at once. When both are due they alternate, so that neither starves."""
+        may_land = self._merging and self.merge_loop.due(records)
+        has_priority = bool(self._run.commanded) or not (may_land and self._heard_last)
+        self._heard_last = has_priority and self._has_news(records)
+        if self._heard_last:
+            return self._hear()
+        return self.merge_loop.turn() if may_land else None
+
+    def _has_news(self, records: Records) -> bool:
+        return self._hearing is not None and self._hearing.due(records)
+
+    async def _hear(self) -> None:
+        """After an error it hears no more, and nothing more lands."""
+        hearing, self._hearing = self._hearing, None
+        assert hearing
+        before = self._run.store.all()
+        await hearing.turn()
+        self._hearing = hearing
+        if self._run.store.all() != before:
+            self.merge_loop.look_again()
 
     def _reap_turn(self) -> OrchestratorError | None:
         if not self._turn or not self._turn.done():

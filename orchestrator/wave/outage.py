@@ -6,6 +6,7 @@ import time
 from orchestrator.core.errors import OrchestratorError
 from orchestrator.forge.protocol import Unreachable
 from orchestrator.runs.context import RunContext
+from orchestrator.steering.hearing import Hearing
 from orchestrator.wave.coordinator import Coordinator, RunOptions
 
 # After so long a person should hear of it.
@@ -16,11 +17,13 @@ _RECOVERED_S = 600
 _MOST_POLLS_APART = 5
 
 
-async def drive_through_outages(run: RunContext, options: RunOptions) -> tuple[Coordinator, OrchestratorError | None]:
+async def drive_through_outages(
+    run: RunContext, options: RunOptions, hearing: Hearing
+) -> tuple[Coordinator, OrchestratorError | None]:
     """The last coordinator, and what stopped it early."""
     outage_began, failures = 0.0, 0
     while True:
-        coordinator, started = Coordinator(run, options), time.monotonic()
+        coordinator, started = Coordinator(run, options, hearing), time.monotonic()
         halt = await coordinator.drive()
         if not (options.watch and isinstance(halt, Unreachable)):
             return coordinator, halt

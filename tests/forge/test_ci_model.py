@@ -3,8 +3,8 @@
 import pytest
 
 from orchestrator.forge.pulls.ci import CiCheck, CiRun, Demands, Snapshot, judge
-from orchestrator.forge.pulls.discussion import brake, thread_request
-from orchestrator.forge.pulls.values import Post, Thread
+from orchestrator.forge.pulls.discussion import brake
+from orchestrator.forge.pulls.values import Post
 
 ALL = Demands()
 
@@ -176,11 +176,3 @@ def test_the_issues_own_words_are_no_brake():
 )
 def test_a_comment_holds_only_if_it_opens_with_the_words(text, holds):
     assert bool(brake("Title", "Title", [], [Post(1, "colleague", text, True)])) == holds
-
-
-def test_a_thread_is_asked_once_and_again_after_a_reply():
-    first = Post(10, "colleague", "Seconds?", True)
-    request = thread_request([Thread("a.txt", 1, (first,))], [])
-    assert "a.txt:1: colleague: Seconds?" in request.detail
-    assert thread_request([Thread("a.txt", 1, (first,))], [request.ref]) is None
-    assert thread_request([Thread("a.txt", 1, (first, Post(11, "colleague", "Still?", True)))], [request.ref])

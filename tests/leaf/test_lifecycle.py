@@ -54,6 +54,7 @@ SAMPLES = [
     events.FindingsOwed((FAULT,)),
     events.Reviewed(CHANGE, (), 1.0),
     events.HandedOff("url", "me"),
+    events.Replied(),
     events.Failed("red"),
     events.PutOnHold((holds.blocking(FAULT),), "a hole"),
     events.Implemented(("Cents.",)),

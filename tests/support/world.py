@@ -30,11 +30,11 @@ def finding(severity="major", title="A fault", file="a.txt", line=1):
     return {"severity": severity, "title": title, "detail": "Why.", "file": file, "line": line, "suggestion": "How."}
 
 
-def wait_until(condition, seconds=120):
+def wait_until(condition, seconds=120, pause=0.02):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
+        time.sleep(pause)
     return found
 
 

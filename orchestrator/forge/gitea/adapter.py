@@ -9,14 +9,14 @@ from itertools import takewhile
 
 from orchestrator.forge.failures import ForgeRefused
 from orchestrator.forge.gitea.client import Client, Json
-from orchestrator.forge.gitea.conversation import read_conversation
+from orchestrator.forge.gitea.conversation import read_comments, read_conversation
 from orchestrator.forge.gitea.people import People, login
 from orchestrator.forge.gitea.remote import Remote
 from orchestrator.forge.gitea.rules import read_rules
 from orchestrator.forge.gitea.statuses import read_statuses
 from orchestrator.forge.pulls.adapter import MergeBlocked
 from orchestrator.forge.pulls.ci import CiCheck, CiRun, Snapshot
-from orchestrator.forge.pulls.values import Look, Pull, PullDetails, Rules
+from orchestrator.forge.pulls.values import Conversation, Look, Pull, PullDetails, Rules
 from orchestrator.git.repository import Git
 
 _DRAFT = "WIP: "
@@ -94,6 +94,19 @@ class GiteaAdapter:
                 raise MergeBlocked("person", error.said) from None
             raise
 
+    def conversations(self, issues: Collection[int], pulls: Collection[int]) -> dict[int, Conversation]:
+        found = {}
+        for number in (*issues, *pulls):
+            try:
+                if number in pulls:
+                    found[number] = read_conversation(self._client, self._people, {"number": number, "labels": None})
+                else:
+                    found[number] = Conversation(comments=read_comments(self._client, self._people, number))
+            except ForgeRefused as error:
+                if error.status != 404:
+                    raise
+        return found
+
     def own_comments(self, number: int) -> dict[int, str]:
         posts = self._client.get(f"/issues/{number}/comments")
         return {post["id"]: post["body"] for post in posts if self._people.is_ours(post)}
@@ -118,8 +131,8 @@ class GiteaAdapter:
         writers = [user for user in users if self._people.trusts({"user": user})]
         return [user["login"] for user in writers or users]
 
-    def request_review(self, pull: Pull, people: Sequence[str]) -> None:
-        self._client.write("POST", f"/pulls/{pull.number}/requested_reviewers", reviewers=people)
+    def request_review(self, number: int, people: Sequence[str]) -> None:
+        self._client.write("POST", f"/pulls/{number}/requested_reviewers", reviewers=people)
 
     def ci(self, commit: str) -> Snapshot:
         return read_statuses(self._client, commit)

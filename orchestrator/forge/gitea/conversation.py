@@ -1,4 +1,4 @@
-"""Translates what people have said on a pull request."""
+"""Translates what people have said on a pull request or an issue."""
 
 from orchestrator.forge.gitea.client import Client, Json
 from orchestrator.forge.gitea.issues import labels
@@ -10,8 +10,7 @@ _OPINIONS: dict[str, Opinion] = {"APPROVED": "approves", "REQUEST_CHANGES": "obj
 
 def read_conversation(client: Client, people: People, pull: Json) -> Conversation:
     def post(raw: Json) -> Post:
-        review = raw.get("pull_request_review_id")
-        return Post(raw["id"], login(raw), raw["body"], people.trusts(raw), people.is_ours(raw), review=review)
+        return _post(people, raw)
 
     def review(raw: Json) -> Review:
         return Review(post(raw), "dismissed" if raw["dismissed"] else _OPINIONS[raw["state"]], raw["official"])
@@ -26,8 +25,26 @@ def read_conversation(client: Client, people: People, pull: Json) -> Conversatio
         by_place.setdefault((remark["path"], remark["position"] or remark["original_position"] or 1), []).append(remark)
     return Conversation(
         labels=labels(pull),
-        comments=tuple(map(post, client.get(f"/issues/{pull['number']}/comments"))),
+        comments=read_comments(client, people, pull["number"]),
         reviews=tuple(map(review, reviews)),
         threads=tuple(Thread(*at, tuple(map(post, some)), bool(some[0]["resolver"])) for at, some in by_place.items()),
         has_reviewer=any(raw["state"] == "REQUEST_REVIEW" for raw in listed),
+    )
+
+
+def read_comments(client: Client, people: People, number: int) -> tuple[Post, ...]:
+    return tuple(_post(people, raw) for raw in client.get(f"/issues/{number}/comments"))
+
+
+def _post(people: People, raw: Json) -> Post:
+    """Gitea names no edit. It moves a comment's time of update, and never shows a review's later text."""
+    return Post(
+        raw["id"],
+        login(raw),
+        raw["body"],
+        people.trusts(raw),
+        people.is_ours(raw),
+        review=raw.get("pull_request_review_id"),
+        at=raw.get("created_at") or raw["submitted_at"],
+        edited="created_at" in raw and raw["updated_at"] != raw["created_at"],
     )

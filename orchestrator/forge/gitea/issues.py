@@ -9,6 +9,7 @@ from orchestrator.forge.backlog import selected
 from orchestrator.forge.failures import ForgeRefused
 from orchestrator.forge.gitea.client import Client, Json
 from orchestrator.forge.gitea.people import People, login
+from orchestrator.forge.talk import brief_of
 from orchestrator.forge.text import says_it_closes
 
 SIZE_KEYS: dict[Size, str] = {"small": "size:small", "large": "size:large"}
@@ -53,9 +54,8 @@ class Issues:
         post = self.post(number)
         # This list has no pages.
         posts = [each for each in self._client.get(f"/issues/{number}/comments") if self._people.trusts(each)]
-        comments = tuple(Comment(login(each), each["body"]) for each in posts if not marks(each["body"]))
-        notes = tuple(each["body"] for each in posts if marks(each["body"]))
-        return Brief(self._issue(post), comments, self._taken(post), notes)
+        comments = [Comment(login(each), each["body"], str(each["id"])) for each in posts]
+        return brief_of(self._issue(post), comments, self._taken(post))
 
     def open_issues(self, label: str | None, milestone: str | None) -> list[int]:
         """Gitea's own filters ignore a name that they do not know, so we filter."""

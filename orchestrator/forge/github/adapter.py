@@ -7,13 +7,14 @@ from urllib.parse import urlencode
 from orchestrator.forge.failures import RESUME, ForgeRefused, Unanswered
 from orchestrator.forge.github.ci import CiReader
 from orchestrator.forge.github.client import Client, Json, Paged, literal
+from orchestrator.forge.github.conversation import read_conversations
 from orchestrator.forge.github.people import AUTHOR, People, login
 from orchestrator.forge.github.polling import NOT_READY, PULL, Poller, pull_of
 from orchestrator.forge.github.remote import Remote
 from orchestrator.forge.github.rules import GitHubRules, read_rules
 from orchestrator.forge.pulls.adapter import MergeBlocked
 from orchestrator.forge.pulls.ci import CiCheck, CiRun, Snapshot
-from orchestrator.forge.pulls.values import Look, Pull
+from orchestrator.forge.pulls.values import Conversation, Look, Pull
 from orchestrator.git.repository import Git
 
 _COMMENTS = {kind: Paged(kind, "comments", "fullDatabaseId body viewerDidAuthor") for kind in ("Issue", "PullRequest")}
@@ -100,6 +101,13 @@ class GitHubAdapter:
     def dequeue(self, pull: Pull) -> None:
         self._client.mutate("dequeuePullRequest", id=self.poller.ids[pull.number])
 
+    def conversations(self, issues: Collection[int], pulls: Collection[int]) -> dict[int, Conversation]:
+        return read_conversations(self._client, self._people, issues, pulls)
+
+    def reply_in_thread(self, number: int, first_remark: int, text: str) -> None:
+        self.poller.forget(number)
+        self._client.write("POST", f"/pulls/{number}/comments/{first_remark}/replies", {"body": text})
+
     def own_comments(self, number: int) -> dict[int, str]:
         node = self._client.numbered(number, " ".join(f"... on {kind} {{ {it} }}" for kind, it in _COMMENTS.items()))
         posts = self._client.whole(_COMMENTS[node["__typename"]], node)
@@ -123,8 +131,8 @@ class GitHubAdapter:
     def approvers(self) -> list[str]:
         return self._people.other_writers()
 
-    def request_review(self, pull: Pull, people: Sequence[str]) -> None:
-        self._client.write("POST", f"/pulls/{pull.number}/requested_reviewers", {"reviewers": list(people)})
+    def request_review(self, number: int, people: Sequence[str]) -> None:
+        self._client.write("POST", f"/pulls/{number}/requested_reviewers", {"reviewers": list(people)})
 
     def ci(self, commit: str) -> Snapshot:
         return self.reader.of_commit(commit)

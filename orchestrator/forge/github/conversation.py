@@ -1,46 +1,59 @@
-"""Translates what people have said on a pull request."""
+"""Translates what people have said on a pull request or an issue."""
+
+from collections.abc import Collection
 
 from orchestrator.forge.github.client import Client, Json, Paged
 from orchestrator.forge.github.people import AUTHOR, People, login
 from orchestrator.forge.pulls.values import Conversation, Opinion, Post, Review, Thread
 
-_POST = f"fullDatabaseId body isMinimized {AUTHOR}"
+_POST = f"fullDatabaseId body isMinimized createdAt lastEditedAt {AUTHOR}"
 _REVIEW = f"state authorCanPushToRepository {_POST}"
 _OPINIONATED = Paged("PullRequest", "latestOpinionatedReviews", _REVIEW)
-_COMMENTED = Paged("PullRequest", "reviews", _REVIEW, "states: [COMMENTED]")
+_COMMENTED = Paged("PullRequest", "reviews", _REVIEW, "states: [COMMENTED APPROVED]")
 _COMMENTS = Paged("PullRequest", "comments", _POST)
+_ON_ISSUE = Paged("Issue", "comments", _POST)
 _LABELS = Paged("PullRequest", "labels", "name")
 _IN_THREAD = Paged("PullRequestReviewThread", "comments", f"{_POST} pullRequestReview {{ fullDatabaseId }}")
 # GitHub charges for every thread that a page could hold, since each has a list of its own.
-_THREADS = Paged("PullRequest", "reviewThreads", f"isResolved path line originalLine {_IN_THREAD}", first=10)
+_THREADS = Paged("PullRequest", "reviewThreads", f"isResolved path line originalLine startLine {_IN_THREAD}", first=10)
 FIELDS = f"{_OPINIONATED} {_COMMENTED} {_COMMENTS} {_LABELS} {_THREADS} reviewRequests(first: 1) {{ totalCount }}"
 _OPINIONS: dict[str, Opinion] = {"APPROVED": "approves", "CHANGES_REQUESTED": "objects", "COMMENTED": "comments"}
+
+# As in `polling`, so many pull requests stay within GitHub's limit on nodes.
+_AT_ONCE = 25
+
+
+def read_conversations(
+    client: Client, people: People, issues: Collection[int], pulls: Collection[int]
+) -> dict[int, Conversation]:
+    fields = [f"n{number}: issue(number: {number}) {{ {_ON_ISSUE} }}" for number in issues]
+    fields += [f"n{number}: pullRequest(number: {number}) {{ {FIELDS} }}" for number in pulls]
+    found = client.batched(fields, lacking=["NOT_FOUND"], at_once=_AT_ONCE if len(pulls) > _AT_ONCE else 100)
+    comments = {number: client.whole(_ON_ISSUE, node) for number in issues if (node := found[f"n{number}"])}
+    people.ask_about([raw for some in comments.values() for raw in some])
+    on_issues = {n: Conversation(comments=tuple(_post(people, raw) for raw in some)) for n, some in comments.items()}
+    return on_issues | {n: read_conversation(client, people, found[f"n{n}"]) for n in pulls if found[f"n{n}"]}
 
 
 def read_conversation(client: Client, people: People, pull: Json) -> Conversation:
     comments = client.whole(_COMMENTS, pull)
-    reviews = client.whole(_OPINIONATED, pull) + client.whole(_COMMENTED, pull)
+    reviews = client.whole(_OPINIONATED, pull)
+    latest = {raw["fullDatabaseId"] for raw in reviews}
+    # An approval that a later review has replaced still has its text.
+    others = (raw for raw in client.whole(_COMMENTED, pull) if raw["fullDatabaseId"] not in latest)
+    reviews += [raw | {"state": "COMMENTED"} for raw in others]
     threads = [(thread, client.whole(_IN_THREAD, thread)) for thread in client.whole(_THREADS, pull)]
     people.ask_about([*comments, *reviews, *(remark for _, remarks in threads for remark in remarks)])
 
     def post(raw: Json) -> Post:
-        review = raw.get("pullRequestReview")
-        return Post(
-            int(raw["fullDatabaseId"]),
-            login(raw),
-            raw["body"],
-            trusted=people.trusts(raw),
-            is_ours=raw["viewerDidAuthor"],
-            hidden=raw["isMinimized"],
-            review=int(review["fullDatabaseId"]) if review else None,
-        )
+        return _post(people, raw)
 
     def review(raw: Json) -> Review:
         return Review(post(raw), _OPINIONS.get(raw["state"], "dismissed"), raw["authorCanPushToRepository"])
 
     def thread(raw: Json, remarks: list[Json]) -> Thread:
         line = raw["line"] or raw["originalLine"] or 1
-        return Thread(raw["path"], line, tuple(map(post, remarks)), raw["isResolved"])
+        return Thread(raw["path"], line, tuple(map(post, remarks)), raw["isResolved"], raw["startLine"])
 
     return Conversation(
         labels=tuple(label["name"] for label in client.whole(_LABELS, pull)),
@@ -48,4 +61,19 @@ def read_conversation(client: Client, people: People, pull: Json) -> Conversatio
         reviews=tuple(map(review, reviews)),
         threads=tuple(thread(*each) for each in threads),
         has_reviewer=pull["reviewRequests"]["totalCount"] > 0,
+    )
+
+
+def _post(people: People, raw: Json) -> Post:
+    review = raw.get("pullRequestReview")
+    return Post(
+        int(raw["fullDatabaseId"]),
+        login(raw),
+        raw["body"],
+        trusted=people.trusts(raw),
+        is_ours=raw["viewerDidAuthor"],
+        hidden=raw["isMinimized"],
+        review=int(review["fullDatabaseId"]) if review else None,
+        at=raw["createdAt"],
+        edited=raw["lastEditedAt"] is not None,
     )

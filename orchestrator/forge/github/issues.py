@@ -9,6 +9,7 @@ from orchestrator.core.issues import Brief, Comment, Issue, IssueState, marks
 from orchestrator.forge.backlog import selected
 from orchestrator.forge.github.client import Client, Json, Paged, literal
 from orchestrator.forge.github.people import AUTHOR, ROSTER, People, login
+from orchestrator.forge.talk import brief_of
 from orchestrator.forge.text import says_it_closes
 
 _LINK = "number state stateReason repository { nameWithOwner }"
@@ -21,7 +22,7 @@ _ISSUE += " issueType { name }"
 _EITHER = f"__typename ... on Issue {{ {_ISSUE} }} ... on PullRequest {{ number title url pullState: state }}"
 
 _PULL = f"number state headRefName isCrossRepository {AUTHOR}"
-_COMMENTS = Paged("Issue", "comments", f"body isMinimized {AUTHOR}")
+_COMMENTS = Paged("Issue", "comments", f"fullDatabaseId body isMinimized {AUTHOR}")
 _ASSIGNEES = Paged("Issue", "assignees", "login isViewer")
 _LINKED = Paged("Issue", "closedByPullRequestsReferences", _PULL)
 _MENTIONS = Paged(
@@ -77,9 +78,8 @@ class Issues:
         posts = [post for post in self._client.whole(_COMMENTS, node) if marks(post["body"]) or not post["isMinimized"]]
         self._people.learn([node, *posts], found)
         trusted = [post for post in posts if self._people.trusts(post)]
-        comments = tuple(Comment(login(post), post["body"]) for post in trusted if not marks(post["body"]))
-        notes = tuple(post["body"] for post in trusted if marks(post["body"]))
-        return Brief(self._issue(node, found["nameWithOwner"]), comments, self._taken(node), notes)
+        comments = [Comment(login(post), post["body"], post["fullDatabaseId"]) for post in trusted]
+        return brief_of(self._issue(node, found["nameWithOwner"]), comments, self._taken(node))
 
     def open_issues(self, label: str | None, milestone: str | None) -> list[int]:
         """GitHub's filters split a label at its commas and know a milestone only by number, so we filter too."""

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from typing import Literal, Protocol, runtime_checkable
 
 from orchestrator.forge.pulls.ci import CiCheck, CiRun, Snapshot
-from orchestrator.forge.pulls.values import Look, Pull, Rules
+from orchestrator.forge.pulls.values import Conversation, Look, Pull, Rules
 from orchestrator.forge.remote import TokenRemote
 
 
@@ -54,6 +54,9 @@ class Adapter(Protocol):
 
     # People, on issues and pull requests alike
 
+    def conversations(self, issues: Collection[int], pulls: Collection[int]) -> dict[int, Conversation]:
+        """Afresh, by number. An issue has only comments. One that was deleted is left out."""
+
     def own_comments(self, number: int) -> dict[int, str]:
         """The text of each comment by our account, by its id, oldest first."""
 
@@ -70,7 +73,7 @@ class Adapter(Protocol):
     def approvers(self) -> list[str]:
         """People with write access, other than our own account."""
 
-    def request_review(self, pull: Pull, people: Sequence[str]) -> None: ...
+    def request_review(self, number: int, people: Sequence[str]) -> None: ...
 
     # CI
 
@@ -84,6 +87,13 @@ class Adapter(Protocol):
 
     def log(self, check: CiCheck, run: CiRun) -> str:
         """Nothing if it cannot be read."""
+
+
+@runtime_checkable
+class ThreadAdapter(Protocol):
+    """For a forge that takes a reply in a review thread."""
+
+    def reply_in_thread(self, number: int, first_remark: int, text: str) -> None: ...
 
 
 @runtime_checkable

@@ -77,7 +77,8 @@ class Decision:
 
 
 def decide(now: Situation) -> Decision:
-    for obstacle in (_in_queue, _braked, _dropped, _requested, _red, _person, _behind, _unfinished, _blocked):
+    by_people = (_in_queue, _commanded, _braked, _dropped, _requested)
+    for obstacle in (*by_people, _red, _person, _behind, _unfinished, _blocked):
         if decision := obstacle(now):
             return decision
     return Decision(Standing("clear"))
@@ -86,10 +87,16 @@ def decide(now: Situation) -> Decision:
 def _in_queue(now: Situation) -> Decision | None:
     if not now.details.in_queue:
         return None
-    if now.said.brake or now.said.request:
+    if now.said.brake or now.said.request or now.said.commanded:
         leaving = Standing("pending", f"{now.url} is leaving the merge queue, because a person objects")
         return Decision(leaving, "leave queue")
     return Decision(Standing("pending", f"{now.url} is in the merge queue"))
+
+
+def _commanded(now: Situation) -> Decision | None:
+    if not now.said.commanded:
+        return None
+    return Decision(Standing("pending", f"{now.url} has a command that waits", commanded=True))
 
 
 def _braked(now: Situation) -> Decision | None:

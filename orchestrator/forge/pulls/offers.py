@@ -89,7 +89,7 @@ class Offers:
             with suppress(ForgeRefused):
                 involved = [adapter.author(proposal.leaf), *adapter.committers(pull.base)]
                 if people := reviewers(wanted, adapter.approvers(), involved):
-                    adapter.request_review(pull, people)
+                    adapter.request_review(pull.number, people)
             self._memos.update(proposal.branch, asked_reviewers=True)
 
     def _reword(self, proposal: Proposal, pull: Pull, base: str, title: str, body: str) -> None:

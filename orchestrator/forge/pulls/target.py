@@ -16,8 +16,8 @@ from orchestrator.forge.memo import Memos
 from orchestrator.forge.protocol import Proposal, Standing
 from orchestrator.forge.pulls import queue
 from orchestrator.forge.pulls.adapter import Adapter, MergeBlocked, QueueAdapter
+from orchestrator.forge.pulls.answering import Answering
 from orchestrator.forge.pulls.comments import Comments
-from orchestrator.forge.pulls.discussion import answer_key
 from orchestrator.forge.pulls.offers import Offers
 from orchestrator.forge.pulls.values import Look, Pull, PullDetails, Rules
 from orchestrator.forge.pulls.waiting import Waiting
@@ -31,7 +31,8 @@ _RULES_REMEMBERED_S = 300
 class PullTarget:
     def __init__(self, adapter: Adapter, comments: Comments, git: Git, settings: Settings, name: str) -> None:
         self.name, self.poll_s = name, settings.forge.poll_s
-        self._adapter, self._comments, self._git, self._remote = adapter, comments, git, adapter.remote
+        self._adapter, self._git, self._remote = adapter, git, adapter.remote
+        self._answering = Answering(adapter, comments, settings.forge.write_gap_s)
         self._settings, self._base = settings.forge, settings.base
         self._branches, self._memos = Branches(git, adapter.remote), Memos(git)
         self._offers = Offers(adapter, git, settings.forge.write_gap_s)
@@ -138,7 +139,7 @@ class PullTarget:
         return found
 
     def answer(self, proposal: Proposal, request: str, text: str) -> None:
-        self._comments.put(self._number(proposal), answer_key(request), text)
+        self._answering.answer(self._number(proposal), request, text)
 
     def _look(self, proposals: Sequence[Proposal], *, afresh: bool) -> tuple[str, Look]:
         """The target's head, and these pull requests. Of the merge queue, only our own branches."""

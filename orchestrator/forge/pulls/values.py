@@ -44,6 +44,9 @@ class Post:
     hidden: bool = False
     review: int | None = None
     """The review that a remark came with."""
+    at: str = ""
+    """When it was first posted, in ISO 8601."""
+    edited: bool = False
 
 
 @dataclass(frozen=True)
@@ -60,9 +63,13 @@ class Thread:
     line: int
     posts: tuple[Post, ...]
     resolved: bool = False
+    first_line: int | None = None
+    """If it is on several lines. `line` is the last."""
 
     @property
     def place(self) -> str:
+        if self.first_line and self.first_line != self.line:
+            return f"{self.path}:{self.first_line}-{self.line}"
         return f"{self.path}:{self.line}"
 
 

@@ -50,7 +50,7 @@ class Waiting:
             decision = decide(replace(situation, cause=self._examine(proposal.branch, situation, decision, head)))
         if decision.wait != situation.waiting_for:
             self._waits[details.pull.tip] = decision.wait, time.monotonic()
-        return decision.standing
+        return replace(decision.standing, others_threads=situation.said.others_threads)
 
     def _situation(self, proposal: Proposal, details: PullDetails, rules: Rules, head: str) -> Situation:
         pull, tip, now = details.pull, details.pull.tip, time.monotonic()

@@ -16,6 +16,10 @@ class Refusal(Exception):
         self.kind = kind
 
 
+def _stamp(seconds):
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+
+
 def _resolve(source, info, **arguments):
     if info.field_name not in source:
         raise specs.Mistake(f"the stand-in does not keep {info.parent_type}.{info.field_name}")
@@ -144,6 +148,8 @@ class Graph:
         return {
             "fullDatabaseId": str(post.id),
             "body": post.body,
+            "createdAt": _stamp(post.created_at),
+            "lastEditedAt": post.edited_at and _stamp(post.edited_at),
             "author": {"__typename": "User" if login == post.author else "Bot", "login": login},
             "viewerDidAuthor": post.author == self._viewer,
             # A member of the organisation need not be able to write.
@@ -273,6 +279,7 @@ class Graph:
             return self._written(comment) | fields
 
         fields = {"isResolved": thread.resolved, "path": thread.path, "line": thread.line, "originalLine": thread.line}
+        fields["startLine"] = thread.start_line
         node = self._node("PullRequestReviewThread", thread.id, lambda graph: graph._thread(thread))
         return node | fields | {"comments": self._list(lambda: thread.comments, remark)}
 

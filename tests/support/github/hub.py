@@ -111,6 +111,10 @@ class Hub:
         return comment
 
     @_locked
+    def edit(self, post, body):
+        post.body, post.edited_at = self.written(body), time.time()
+
+    @_locked
     def close(self, number, reason="completed"):
         self.posts[number].state, self.posts[number].state_reason = "closed", reason
 

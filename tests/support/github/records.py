@@ -22,6 +22,8 @@ class No(Exception):
 @dataclass(kw_only=True, eq=False)
 class Record:
     id: int = field(default_factory=lambda: next(_IDS))
+    created_at: float = field(default_factory=time.time)
+    edited_at: float | None = None
 
 
 @dataclass(eq=False)
@@ -90,6 +92,7 @@ class Thread(Record):
     review: Review | None = None
     """The review that its first comment came with."""
     resolved: bool = False
+    start_line: int | None = None
 
 
 @dataclass(eq=False)

@@ -3,7 +3,7 @@
 import time
 from fnmatch import fnmatch
 
-from tests.support.github.records import No, Pull
+from tests.support.github.records import Comment, No, Pull, Review
 
 
 class Rest:
@@ -110,8 +110,17 @@ class Rest:
 
     def issues_update_comment(self, comment_id):
         comment = self._by_id(comment_id, [c for post in self._hub.posts.values() for c in post.comments])
-        comment.body = self._hub.written(self._body["body"])
+        self._hub.edit(comment, self._body["body"])
         return 200, {"id": comment.id, "body": comment.body}
+
+    def pulls_create_reply_for_review_comment(self, pull_number, comment_id):
+        """Only a thread's first comment takes a reply, and each reply comes in an empty review of its own."""
+        pull, viewer = self._numbered(pull_number), self._request.viewer
+        first = self._by_id(comment_id, [thread.comments[0] for thread in pull.threads])
+        thread = next(thread for thread in pull.threads if thread.comments[0] is first)
+        thread.comments.append(reply := Comment(viewer, self._hub.written(self._body["body"])))
+        pull.reviews.append(Review(viewer, "COMMENTED", "", []))
+        return 201, {"id": reply.id, "body": reply.body}
 
     def issues_add_sub_issue(self, issue_number):
         parent, child = self._numbered(issue_number), self._by_id(self._body["sub_issue_id"], self._hub.issues)

@@ -1,0 +1,67 @@
+"""Acts on the commands in a leaf's comments. Each acts once: our reply on the forge says that it has.
+
+Between the act and the reply, the journal does.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+
+from orchestrator.changes.listening import outcome_key
+from orchestrator.core.comments import commands_in
+from orchestrator.core.errors import FailedClosed, StepFailed, UsageError
+from orchestrator.core.issues import marks
+from orchestrator.forge.talk import Posted
+from orchestrator.leaf.holds import HoldKind, kind_of
+from orchestrator.runs.context import RunContext
+from orchestrator.steering import verbs, waiving
+from orchestrator.steering.forge_queue import leave_forge_queue
+from orchestrator.steering.verbs import Order
+from orchestrator.views import stop_posts
+
+_EDITED = "An edited comment commands nothing, since anyone with write access may have edited it. Write a new one."
+_BOUND_TO_CONTENT = (HoldKind.PROTECTED, HoldKind.UNTRUSTED, HoldKind.EDITED)
+
+
+async def obey(run: RunContext, leaf: int, talk: Sequence[Posted]) -> None:
+    replied = {key for posted in talk for key in marks(posted.comment.body)}
+    for place, posted in enumerate(talk):
+        for command in commands_in(posted.comment):
+            if command.key in replied:
+                continue
+            key = outcome_key(leaf, command)
+            if (reply := run.journal.fact(key, str)) is None:
+                await leave_forge_queue(run, leaf)
+                order = Order(command, run.store.get(leaf), posted.on, talk[:place])
+                reply = _EDITED if posted.edited else await _act(run, order)
+                run.journal.set_fact(key, reply)
+            text = stop_posts.reply(command, reply, run.project)
+            try:
+                await asyncio.to_thread(run.forge.comment, posted.on, command.key, text)
+            except StepFailed as error:
+                run.tell(leaf, "warning", f"`/orchestrator {command.verb}` got no reply: {error.message}")
+    await _keep_approval(run, leaf, talk)
+
+
+async def _act(run: RunContext, order: Order) -> str:
+    command = order.command
+    if command.verb not in verbs.VERBS:
+        return verbs.listing()
+    try:
+        return await verbs.VERBS[command.verb].act(run, order)
+    except (UsageError, FailedClosed, StepFailed) as error:
+        run.tell(order.record.id, "warning", f"{command.comment.author}'s `{command.verb}` failed: {error.message}")
+        return f"Not done: {error.message}. {error.hint}"
+
+
+async def _keep_approval(run: RunContext, leaf: int, talk: Sequence[Posted]) -> None:
+    """After the state folder was lost, the same content is held again. Its approval is still on the forge."""
+    record = run.store.get(leaf)
+    if record.state != "held" or not all(kind_of(key) in _BOUND_TO_CONTENT for key in record.stop.holds):
+        return
+    for place, posted in reversed(list(enumerate(talk))):
+        if not posted.edited and any(command.verb == "approve" for command in commands_in(posted.comment)):
+            if stop_posts.is_shown(record, talk[:place]):
+                with suppress(UsageError, FailedClosed):
+                    await waiving.approve(run, record)
+            return

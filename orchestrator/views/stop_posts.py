@@ -1,0 +1,76 @@
+"""The comment that tells why a leaf has stopped and what releases it, and the reply to a command."""
+
+import re
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from orchestrator.core.comments import Command, short_digest
+from orchestrator.core.issues import marks
+from orchestrator.core.settings import Project
+from orchestrator.forge.talk import Posted
+from orchestrator.forge.text import fit, inert
+from orchestrator.leaf.holds import HoldKind, kind_of
+from orchestrator.leaf.record import LeafRecord
+from orchestrator.views.outcome_posts import quoted
+
+_VERB_CHARS = 40
+
+
+def key(record: LeafRecord) -> str:
+    """Nothing unless a post is due. A question has a post of its own. The key of a hold names what `approve` lifts."""
+    stop = record.stop
+    if record.state == "held" and not record.awaits_answer:
+        if is_approvable(record) and HoldKind.BLOCKING not in map(kind_of, stop.holds):
+            return f"held:{short_digest(sorted(stop.holds))}"
+        # Findings are numbered afresh in each attempt.
+        return f"held:{short_digest(stop.holds, record.reason, record.tip, record.steering.replays)}"
+    if record.state == "failed" or (record.state == "landed" and record.reason):
+        return f"failed:{short_digest(record.reason, record.tip, record.steering.replays)}"
+    return ""
+
+
+def is_approvable(record: LeafRecord) -> bool:
+    return record.state == "held" and all(kind_of(key).approvable for key in record.stop.holds)
+
+
+def is_shown(record: LeafRecord, posts: Iterable[Posted]) -> bool:
+    wanted = key(record)
+    return any(wanted in marks(posted.comment.body) for posted in posts)
+
+
+def text(record: LeafRecord, project: Project, *, is_public: bool, commands: bool) -> str:
+    """A failure's later lines quote the output of gates, which strangers do not get."""
+    reason = record.reason
+    if record.state == "held":
+        opening = "This is held for a person:"
+    else:
+        opening = "The revert failed:" if record.state == "landed" else f"This failed at `{record.stage}`:"
+        reason = reason.partition("\n")[0] if is_public else reason
+    how = way_out(record) if commands else f"Run `{record.stop.next or record.command('revert')}`."
+    return f"{opening}\n\n{quoted(without_paths(reason, project))}\n\n{how}"
+
+
+def way_out(record: LeafRecord) -> str:
+    if record.state == "landed":
+        return "To try again, comment `/orchestrator revert`."
+    if record.question:
+        return "Answer its question in a comment."
+    again = "`/orchestrator replay`, with a note for the agent if you like. `/orchestrator skip` drops it."
+    if is_approvable(record):
+        return f"To accept this as it is, comment `/orchestrator approve`. To try again, comment {again}"
+    return f"To try again, comment {again}"
+
+
+def reply(command: Command, outcome: str, project: Project) -> str:
+    given = inert(f"{command.comment.author}: /orchestrator {fit(command.verb, _VERB_CHARS)}")
+    return f"> {given}\n\n{without_paths(outcome, project).strip()}"
+
+
+def without_paths(text: str, project: Project) -> str:
+    """A post names no folder of this machine."""
+    folders = {str(project.state_dir): "STATE", str(project.root): ".", str(Path.home()): "~"}
+    folders[tempfile.gettempdir()] = "TMP"
+    for folder in sorted(folders, key=len, reverse=True):
+        text = re.sub(rf"(?<![\w.~]){re.escape(folder)}(?![\w-])", folders[folder], text) if folder != "/" else text
+    return text

@@ -1,0 +1,123 @@
+import time
+
+import pytest
+
+from tests.support import person
+from tests.support.repos import write
+from tests.support.small_workflow import small_workflow
+from tests.support.world import wait_until
+
+
+@pytest.fixture(autouse=True)
+def small(world):
+    small_workflow(world)
+
+
+def say(world, leaf, text):
+    write(world.issues, {f"{leaf}.comments/person-{time.time_ns()}.md": text})
+
+
+def ours(world, leaf, kind):
+    paths = sorted(world.issues.glob(f"{leaf}.comments/{kind}*.md"), key=lambda path: path.stat().st_mtime_ns)
+    return [path.read_text() for path in paths]
+
+
+def during_the_work(world, *comments):
+    world.script(role="implement", wait_for="go")
+    wave = world.start("wave", "epic-1")
+    wait_until(lambda: world.calls(role="implement"))
+    for leaf, text in comments:
+        say(world, leaf, text)
+    world.release("go")
+    return wave
+
+
+def test_nothing_lands_past_a_comment_during_the_work(world):
+    world.leaf(2, "a.txt")
+    answer = {"summary": "Kept it.", "rule": "Never drop a column."}
+    world.script(role="fix", write={"a.txt": "kept\n"}, output=answer)
+    world.finish(during_the_work(world, (2, "We never drop columns."), (2, "Thanks!")))
+    [fix] = world.calls(role="fix")
+    assert "We never drop columns." in fix["prompt"]
+    assert "We never drop columns." in world.calls(role="review")[-1]["prompt"]
+    assert world.read("a.txt") == "kept"
+    [reply] = ours(world, 2, "read")
+    assert reply.startswith("Kept it.")
+    assert "/orchestrator remember Never drop a column." in reply
+
+
+def test_a_skip_during_the_work_comes_before_the_landing(world):
+    world.leaf(2, "a.txt")
+    world.finish(during_the_work(world, (2, "/orchestrator skip")), code=None)
+    assert world.states() == {2: "skipped"}
+    assert world.landed() == []
+
+
+def test_an_issue_is_not_closed_as_done_past_a_comment(world):
+    world.leaf(2, "a.txt")
+    world.script(role="implement", wait_for="go", write={}, output={"outcome": "already_done"})
+    wave = world.start("wave", "epic-1")
+    wait_until(lambda: world.calls(role="implement"))
+    say(world, 2, "It is still broken on Sundays.")
+    world.release("go")
+    world.finish(wave, code=1)
+    assert not world.is_closed(2)
+
+
+def test_approve_covers_only_a_hold_that_was_shown_and_outlasts_the_state_folder(world):
+    world.configure(protected_paths=["a.txt"])
+    world.leaf(2, "a.txt")
+    say(world, 2, "/orchestrator approve")
+    world.wave(code=1)
+    [hold] = ours(world, 2, "held")
+    assert "protected path a.txt" in hold
+    assert "`/orchestrator approve`" in hold
+    assert world.landed() == []
+
+    say(world, 2, "/orchestrator approve\n/orchestrator dance")
+    person.lose_state(world)
+    world.wave()
+    assert world.landed() == [2]
+    assert "- `/orchestrator replay [NOTE]`" in "".join(ours(world, 2, "command"))
+
+
+def test_an_approve_from_before_the_hold_that_is_read_after_it_lifts_nothing(world):
+    world.configure(protected_paths=["a.txt"])
+    world.leaf(2, "a.txt")
+    world.wave(code=1)
+    [hold] = world.issues.glob("2.comments/held*")
+    say(world, 2, "/orchestrator approve")
+    time.sleep(0.02)
+    hold.touch()
+    world.wave(code=1)
+    assert "before the present hold" in ours(world, 2, "command")[0]
+
+
+def test_a_failure_is_on_the_issue_and_each_command_acts_once_even_without_the_state_folder(world):
+    world.leaf(2, "a.txt")
+    world.leaf(3, "b.txt", blocked_by=[2])
+    world.script(role="implement", leaf=2, times=2, write={}, output={"outcome": "cannot", "summary": "No table."})
+    world.script(role="implement", leaf=3, write={}, output={"outcome": "cannot", "summary": f"See {world.repo}/x."})
+    world.wave(code=1)
+    say(world, 2, "/orchestrator replay Look again.")
+    world.wave(code=1)
+    world.wave(code=1)
+    assert len(world.calls(role="implement")) == 2
+    assert ["No table." in text for text in ours(world, 2, "failed")] == [True, True]
+
+    say(world, 2, "/orchestrator replay Use the other table.")
+    world.wave(code=1)
+    assert "Use the other table." in world.calls(role="implement", leaf=2)[-1]["prompt"]
+    # That author never had the first note.
+    assert ["Look again." in call["prompt"] for call in world.calls(role="fix")] == [True]
+    assert "See ./x." in ours(world, 3, "failed")[0]
+
+    say(world, 2, "/orchestrator revert")
+    world.run("merge", "epic-1", code=None)
+    assert world.states()[2] == "reverted"
+    calls = len(world.calls())
+    person.lose_state(world)
+    world.wave(code=1)
+    assert world.states()[2] == "reverted"
+    assert len(world.calls()) == calls
+    assert len(ours(world, 2, "command")) == 3
