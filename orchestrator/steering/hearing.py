@@ -7,11 +7,13 @@ import asyncio
 from collections.abc import Collection, Sequence
 
 from orchestrator.changes.answers import take_up_if_answered
+from orchestrator.changes.issues import text_digest
 from orchestrator.changes.listening import unread
+from orchestrator.changes.vouching import is_outsiders, try_again
 from orchestrator.core.errors import StepFailed, UsageError
 from orchestrator.core.issues import Comment, marks
 from orchestrator.forge.talk import Posted, Talks
-from orchestrator.leaf import events
+from orchestrator.leaf import events, holds
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.runs.context import RunContext
 from orchestrator.runs.following import catch_up
@@ -90,6 +92,12 @@ class Hearing:
             is_public = await asyncio.to_thread(run.forge.is_public)
             text = stop_posts.text(record, run.project, is_public=is_public, commands=isinstance(run.forge, Talks))
             try:
+                if is_outsiders(record):
+                    issue = (await asyncio.to_thread(run.forge.brief, record.id)).issue
+                    if holds.untrusted(text_digest(issue)).key not in record.stop.holds:
+                        try_again(run, record)
+                        return
+                    text += f"\n\n{stop_posts.outsiders_text(issue)}"
                 await asyncio.to_thread(run.forge.comment, record.id, key, text)
                 run.journal.set_fact(fact, key)
             except StepFailed as error:

@@ -11,10 +11,11 @@ from orchestrator.changes.listening import outcome_key
 from orchestrator.core.comments import commands_in
 from orchestrator.core.errors import FailedClosed, StepFailed, UsageError
 from orchestrator.core.issues import marks
+from orchestrator.forge.protocol import OpenProposals
 from orchestrator.forge.talk import Posted
 from orchestrator.leaf.holds import HoldKind, kind_of
 from orchestrator.runs.context import RunContext
-from orchestrator.steering import verbs, waiving
+from orchestrator.steering import reverting, verbs, waiving
 from orchestrator.steering.forge_queue import leave_forge_queue
 from orchestrator.steering.verbs import Order
 from orchestrator.views import stop_posts
@@ -41,6 +42,7 @@ async def obey(run: RunContext, leaf: int, talk: Sequence[Posted]) -> None:
             except StepFailed as error:
                 run.tell(leaf, "warning", f"`/orchestrator {command.verb}` got no reply: {error.message}")
     await _keep_approval(run, leaf, talk)
+    await _keep_revert(run, leaf, talk)
 
 
 async def _act(run: RunContext, order: Order) -> str:
@@ -59,9 +61,25 @@ async def _keep_approval(run: RunContext, leaf: int, talk: Sequence[Posted]) -> 
     record = run.store.get(leaf)
     if record.state != "held" or not all(kind_of(key) in _BOUND_TO_CONTENT for key in record.stop.holds):
         return
+    place = _last_given("approve", talk)
+    if place is not None and stop_posts.is_shown(record, talk[:place]):
+        with suppress(UsageError, FailedClosed):
+            await waiving.approve(run, record)
+
+
+async def _keep_revert(run: RunContext, leaf: int, talk: Sequence[Posted]) -> None:
+    """After the state folder was lost, only its open pull request says that a revert is under way."""
+    record, place = run.store.get(leaf), _last_given("revert", talk)
+    if place is None or record.state != "landed" or record.reason or not isinstance(run.target, OpenProposals):
+        return
+    if stop_posts.has_failure(talk[place:]):
+        return
+    if await asyncio.to_thread(run.target.still_open, [f"orchestrator/revert-{leaf}"]):
+        await reverting.settle_and_queue(run, record)
+
+
+def _last_given(verb: str, talk: Sequence[Posted]) -> int | None:
     for place, posted in reversed(list(enumerate(talk))):
-        if not posted.edited and any(command.verb == "approve" for command in commands_in(posted.comment)):
-            if stop_posts.is_shown(record, talk[:place]):
-                with suppress(UsageError, FailedClosed):
-                    await waiving.approve(run, record)
-            return
+        if not posted.edited and any(command.verb == verb for command in commands_in(posted.comment)):
+            return place
+    return None

@@ -4,6 +4,8 @@ import asyncio
 import time
 
 from orchestrator.core.errors import FailedClosed, UsageError
+from orchestrator.landing.after_landing import AfterLanding
+from orchestrator.landing.close_umbrellas import Closer
 from orchestrator.leaf import events
 from orchestrator.leaf.record import Change, LeafRecord
 from orchestrator.runs.context import RunContext
@@ -24,6 +26,13 @@ def warn_of_dependents(run: RunContext, leaf: int) -> str:
     warning = f"{', '.join(f'#{dependent}' for dependent in dependents)} landed on top of #{leaf}, and will stay"
     run.tell(leaf, "warning", warning)
     return warning
+
+
+async def settle_and_queue(run: RunContext, record: LeafRecord) -> None:
+    """For use between two turns of the merge loop."""
+    if not record.settled:
+        await AfterLanding(run, Closer(run)).finish()
+    await queue_revert(run, run.store.get(record.id))
 
 
 async def queue_revert(run: RunContext, record: LeafRecord) -> None:

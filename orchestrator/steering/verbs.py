@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from orchestrator.core.comments import Command, prose
 from orchestrator.core.errors import UsageError
 from orchestrator.forge.talk import Posted
-from orchestrator.landing.after_landing import AfterLanding
-from orchestrator.landing.close_umbrellas import Closer
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.runs.context import RunContext
 from orchestrator.steering import reverting, rewinding, waiving
@@ -67,10 +65,8 @@ async def _revert(run: RunContext, order: Order) -> str:
     reverting.require_landed(order.record)
     if order.record.state not in ("landed", "held"):
         raise UsageError(f"#{leaf} is {'being reverted' if order.record.state == 'ready' else order.record.state}")
-    if not order.record.settled:
-        await AfterLanding(run, Closer(run)).finish()
     warning = reverting.warn_of_dependents(run, leaf)
-    await reverting.queue_revert(run, run.store.get(leaf))
+    await reverting.settle_and_queue(run, order.record)
     return f"The revert of #{leaf} is in the merge queue.\n\n{warning}"
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from orchestrator.core.comments import Command, short_digest
-from orchestrator.core.issues import marks
+from orchestrator.core.issues import Issue, marks
 from orchestrator.core.settings import Project
 from orchestrator.forge.talk import Posted
 from orchestrator.forge.text import fit, inert
@@ -37,6 +37,16 @@ def is_approvable(record: LeafRecord) -> bool:
 def is_shown(record: LeafRecord, posts: Iterable[Posted]) -> bool:
     wanted = key(record)
     return any(wanted in marks(posted.comment.body) for posted in posts)
+
+
+def has_failure(posts: Iterable[Posted]) -> bool:
+    return any(key.startswith("failed:") for posted in posts for key in marks(posted.comment.body))
+
+
+def outsiders_text(issue: Issue) -> str:
+    """Its writer can edit the issue at any time, so the hold shows what `approve` is to cover, hidden parts too."""
+    lines = inert(f"{issue.title}\n\n{issue.body}").splitlines()
+    return "\n".join(["This is the text that you would approve:", "", *(f"    {line}" for line in lines)])
 
 
 def text(record: LeafRecord, project: Project, *, is_public: bool, commands: bool) -> str:

@@ -3,7 +3,6 @@ import time
 import pytest
 
 from tests.support import person
-from tests.support.repos import write
 from tests.support.small_workflow import small_workflow
 from tests.support.world import wait_until
 
@@ -11,10 +10,6 @@ from tests.support.world import wait_until
 @pytest.fixture(autouse=True)
 def small(world):
     small_workflow(world)
-
-
-def say(world, leaf, text):
-    write(world.issues, {f"{leaf}.comments/person-{time.time_ns()}.md": text})
 
 
 def ours(world, leaf, kind):
@@ -27,7 +22,7 @@ def during_the_work(world, *comments):
     wave = world.start("wave", "epic-1")
     wait_until(lambda: world.calls(role="implement"))
     for leaf, text in comments:
-        say(world, leaf, text)
+        person.comment(world, leaf, text)
     world.release("go")
     return wave
 
@@ -58,7 +53,7 @@ def test_an_issue_is_not_closed_as_done_past_a_comment(world):
     world.script(role="implement", wait_for="go", write={}, output={"outcome": "already_done"})
     wave = world.start("wave", "epic-1")
     wait_until(lambda: world.calls(role="implement"))
-    say(world, 2, "It is still broken on Sundays.")
+    person.comment(world, 2, "It is still broken on Sundays.")
     world.release("go")
     world.finish(wave, code=1)
     assert not world.is_closed(2)
@@ -67,14 +62,14 @@ def test_an_issue_is_not_closed_as_done_past_a_comment(world):
 def test_approve_covers_only_a_hold_that_was_shown_and_outlasts_the_state_folder(world):
     world.configure(protected_paths=["a.txt"])
     world.leaf(2, "a.txt")
-    say(world, 2, "/orchestrator approve")
+    person.comment(world, 2, "/orchestrator approve")
     world.wave(code=1)
     [hold] = ours(world, 2, "held")
     assert "protected path a.txt" in hold
     assert "`/orchestrator approve`" in hold
     assert world.landed() == []
 
-    say(world, 2, "/orchestrator approve\n/orchestrator dance")
+    person.comment(world, 2, "/orchestrator approve\n/orchestrator dance")
     person.lose_state(world)
     world.wave()
     assert world.landed() == [2]
@@ -86,7 +81,7 @@ def test_an_approve_from_before_the_hold_that_is_read_after_it_lifts_nothing(wor
     world.leaf(2, "a.txt")
     world.wave(code=1)
     [hold] = world.issues.glob("2.comments/held*")
-    say(world, 2, "/orchestrator approve")
+    person.comment(world, 2, "/orchestrator approve")
     time.sleep(0.02)
     hold.touch()
     world.wave(code=1)
@@ -99,20 +94,20 @@ def test_a_failure_is_on_the_issue_and_each_command_acts_once_even_without_the_s
     world.script(role="implement", leaf=2, times=2, write={}, output={"outcome": "cannot", "summary": "No table."})
     world.script(role="implement", leaf=3, write={}, output={"outcome": "cannot", "summary": f"See {world.repo}/x."})
     world.wave(code=1)
-    say(world, 2, "/orchestrator replay Look again.")
+    person.comment(world, 2, "/orchestrator replay Look again.")
     world.wave(code=1)
     world.wave(code=1)
     assert len(world.calls(role="implement")) == 2
     assert ["No table." in text for text in ours(world, 2, "failed")] == [True, True]
 
-    say(world, 2, "/orchestrator replay Use the other table.")
+    person.comment(world, 2, "/orchestrator replay Use the other table.")
     world.wave(code=1)
     assert "Use the other table." in world.calls(role="implement", leaf=2)[-1]["prompt"]
     # That author never had the first note.
     assert ["Look again." in call["prompt"] for call in world.calls(role="fix")] == [True]
     assert "See ./x." in ours(world, 3, "failed")[0]
 
-    say(world, 2, "/orchestrator revert")
+    person.comment(world, 2, "/orchestrator revert")
     world.run("merge", "epic-1", code=None)
     assert world.states()[2] == "reverted"
     calls = len(world.calls())

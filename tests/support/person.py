@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -98,3 +99,7 @@ def edit_issue(world, number):
 def lose_state(world):
     if world.state.exists():
         shutil.rmtree(world.state)
+
+
+def comment(world, number, text):
+    write(world.issues, {f"{number}.comments/person-{time.time_ns()}.md": text})

@@ -20,7 +20,7 @@ from hypothesis.errors import Flaky
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from tests.support import person, sequences_person
-from tests.support.sequences_agent import AUTHORS, read_calls, read_lines
+from tests.support.sequences_agent import AUTHORS, new_line, read_calls, read_lines
 from tests.support.sequences_oracle import BLOCKERS, EPIC, GUARDED, LEAVES, Oracle, holds_work
 from tests.support.sequences_person import ON_BRANCH, ON_TARGET, UNDOINGS
 from tests.support.world import World, wait_until
@@ -43,6 +43,8 @@ FIXES = {
     "steps": "import orchestrator.runs.landings as m; m.Landings._is_whole = lambda *_: True",
     "renames": "import orchestrator.landing.trial_merge as m; m._protected_in_merge = lambda *_: {}",
     "skip": "import orchestrator.runs.survey as m; m.Survey.decisions = lambda _: {}",
+    "words": "import orchestrator.changes.listening as m; m.needs_reading = lambda _: False",
+    "replies": "import orchestrator.steering.obeying as m; m.marks = lambda _: []",
 }
 
 # A command that is listed twice is drawn twice as often.
@@ -55,7 +57,7 @@ STEERING = [*REPLAYS, "replay LEAF --from land", *OTHERS, "clean", "clean --forc
 kills = st.sampled_from([None] * 12 + [1, 2, 3, 4, 6, 8, "landing", "landing"])
 # An action takes the first of these leaves to which it applies. So what is drawn never depends on timing.
 orders = st.permutations(LEAVES)
-actions_meanwhile = st.sampled_from([*ON_TARGET, *["issue", "skip"] * 4])
+actions_meanwhile = st.sampled_from([*ON_TARGET, *["issue", "skip", "word"] * 4])
 next_commands = st.sampled_from(WAVES * 3 + REPLAYS + ["approve LEAF", "merge"])
 
 
@@ -162,6 +164,29 @@ class Sequence(RuleBasedStateMachine):
             self.close_or_reopen(leaf)
         self.end_turn(command, leaf, kill)
 
+    @rule(order=orders, command=next_commands, kill=kills)
+    def remark(self, order, command, kill):
+        leaf = [*self.with_branch(order), *order][0]
+        self.say_a_word(leaf)
+        self.end_turn(command, leaf, kill)
+
+    @rule(verb=st.sampled_from(["approve", "replay", "skip", "revert"]), order=orders, kill=kills)
+    def command_in_a_comment(self, verb, order, kill):
+        candidates = self.on_target(order) if verb == "revert" else self.with_branch(order)
+        leaf = [*candidates, *order][0]
+        self.story.append(f"person, on #{leaf}: /orchestrator {verb}")
+        person.comment(self.world, leaf, f"/orchestrator {verb}")
+        self.oracle.commanded(verb, leaf)
+        if kill:
+            self.run("wave", kill=kill)
+        self.end_turn("wave", None, None)
+
+    def say_a_word(self, leaf):
+        word = new_line("word", leaf)
+        self.story.append(f"person, on #{leaf}: {word}")
+        person.comment(self.world, leaf, word)
+        self.oracle.word_said(leaf, word)
+
     @rule()
     def lose_state(self):
         self.story.append("the state folder is lost")
@@ -233,6 +258,8 @@ class Sequence(RuleBasedStateMachine):
     def act_meanwhile(self, how, order):
         if how == "skip":
             self.run("skip LEAF", order[0])
+        elif how == "word":
+            self.say_a_word(order[0])
         elif how == "issue" or not self.act_on_target(how, order):
             self.close_or_reopen(order[0])
 

@@ -1,4 +1,4 @@
-"""Judges each command of a random sequence by invariants 2, 3, 4, 8 and 12.
+"""Judges each command of a random sequence by invariants 2, 3, 4, 8, 12 and 18.
 
 It reads git, the issue files, and the logs that the agent and the gate keep themselves: never the journal or `status`.
 The sequence tells it what the person did. A leaf is done while the target has every line of its last landing.
@@ -45,7 +45,13 @@ class Oracle:
         self.approvals = 0
         # Questions that were answered and so must not be asked again, by leaf.
         self.answered = {leaf: set() for leaf in LEAVES}
+        # What the person wrote on each issue, how many commands they gave there, and each reply as first seen.
+        self.words = {leaf: [] for leaf in LEAVES}
+        self.commands = Counter()
+        self.replies = {}
         # The rest are sets of leaves.
+        self.to_revert = set()
+        self.may_be_answered = set()
         self.with_finding = set()
         self.closed_by_us = set()
         self.closed_by_person = set()
@@ -106,6 +112,21 @@ class Oracle:
         self.answered[leaf].clear()
         self.disturbed.add(leaf)
 
+    def word_said(self, leaf, word):
+        self.words[leaf].append(word)
+        if self.authors[leaf] == "asking":
+            self.may_be_answered.add(leaf)
+
+    def commanded(self, verb, leaf):
+        """It allows once what the same command in a shell would."""
+        self.commands[leaf] += 1
+        self.disturbed.add(leaf)
+        self.command_starts([verb, EPIC, leaf])
+        if verb == "revert":
+            self.to_revert.add(leaf)
+        if verb == "approve":
+            self.approved.add(leaf)
+
     def setup_mended(self, refused):
         """A fault that has met only one leaf may be that leaf's. Once it has met two, neither may stay failed."""
         if len(refused) == 1:
@@ -149,6 +170,17 @@ class Oracle:
         calls, after = read_calls(self.world.agent), self.snapshot()
         was_killed = code is not None and code < 0
         self._check_calls(calls[before.calls :], was_killed)
+        self._note_outcome(words, code, calls, after)
+        self._check_replies(calls, after)
+        lost = self.world.git("rev-list", f"{after.head}..{before.head}")
+        assert not lost, f"invariant 8: the target lost {lost}"
+        for commit in self.world.git("rev-list", "--reverse", "--first-parent", f"{before.head}..{after.head}").split():
+            self._check_commit(commit, words, before, calls)
+        self._check_issues(before, after, was_killed)
+        if words == ["wave", EPIC] and code is not None and code >= 0 and is_sound:
+            self._check_whole_wave(after, code)
+
+    def _note_outcome(self, words, code, calls, after):
         if words[0] == "skip" and code == 0:
             self.dropped.add(words[2])
         if words[0] == "approve" and code != 2:
@@ -158,18 +190,28 @@ class Oracle:
         if words[0] == "approve" and code == 0:
             self.approvals += 1
             self.approved_faults |= {line for call in calls if call["leaf"] == words[2] for line in call["left"]}
-        lost = self.world.git("rev-list", f"{after.head}..{before.head}")
-        assert not lost, f"invariant 8: the target lost {lost}"
-        for commit in self.world.git("rev-list", "--reverse", "--first-parent", f"{before.head}..{after.head}").split():
-            self._check_commit(commit, words, before, calls)
-        self._check_issues(before, after, was_killed)
-        if words == ["wave", EPIC] and code is not None and code >= 0 and is_sound:
-            self._check_whole_wave(after, code)
+
+    def _replies_on(self, leaf):
+        return list(self.world.issues.glob(f"{leaf}.comments/command*.md"))
+
+    def _check_replies(self, calls, after):
+        for leaf in LEAVES:
+            paths = self._replies_on(leaf)
+            assert len(paths) <= self.commands[leaf], f"invariant 18: a command on #{leaf} got two replies"
+            for path in paths:
+                text = path.read_text()
+                if path not in self.replies:
+                    verb = text.splitlines()[0].split()[-1]
+                    self._note_outcome([verb, EPIC, leaf], 2 if "Not done" in text else 0, calls, after)
+                assert self.replies.setdefault(path, text) == text, f"invariant 18: a command on #{leaf} acted twice"
 
     def _check_calls(self, calls, was_killed):
         last = {call["leaf"]: call for call in calls}
         for call in calls:
             leaf, role = call["leaf"], call["role"]
+            if role == "implement" and role in self.answered[leaf] and leaf in self.may_be_answered:
+                self.may_be_answered.remove(leaf)
+                self.answered[leaf].clear()
             question = role if role == "implement" else repr((call["prompt"], call["found"]))
             assert question not in self.answered[leaf], f"invariant 8: `{role}` of #{leaf} was paid for twice"
             may_be_unrecorded = was_killed and call is last[leaf]
@@ -185,8 +227,11 @@ class Oracle:
         files = self.world.git("diff", "--name-only", f"{commit}^", commit).split()
         names = {path.rpartition("/")[2] for path in files}
         if not trailers:
-            assert words[0] == "revert", f"invariant 4: {commit} is no leaf's, and no revert was asked for"
-            assert names == {f"{words[2]}.txt"}, f"invariant 4: the revert of #{words[2]} changed {files}"
+            asked = self.to_revert | ({words[2]} if words[0] == "revert" else set())
+            assert asked, f"invariant 4: {commit} is no leaf's, and no revert was asked for"
+            reverted = {leaf for leaf in asked if names == {f"{leaf}.txt"}}
+            assert reverted, f"invariant 4: the revert of one of {asked} changed {files}"
+            self.to_revert -= reverted
             self.taken_out |= dict.fromkeys(old - new, "reverted")
             return
         leaf = int(trailers[0].removeprefix("#"))
@@ -194,6 +239,9 @@ class Oracle:
         is_guarded = any(path.startswith(f"{GUARDED}/") for path in files)
         assert not is_guarded or leaf in self.approved, f"invariant 4: #{leaf} changed {files} with no approval"
         self._check_review(leaf, new - old, calls)
+        prompts = "".join(call["prompt"] for call in calls if call["leaf"] == leaf)
+        unread = [word for word in self.words[leaf] if word not in prompts]
+        assert not unread, f"invariant 18: #{leaf} landed past {unread}, which no agent read"
         self._check_wanted(leaf, old, new, before)
         missing = {line for line in self.by_hand - new if leaf_of(line) == leaf}
         assert not missing, f"invariant 8: #{leaf} landed without a person's {missing}"
@@ -243,6 +291,8 @@ class Oracle:
         undone = self._undone(lines)
         assert code in (0, 1), f"invariant 8: the wave cannot carry on, and exits with {code}"
         assert code or undone <= self.skipped, f"invariant 2: the wave exits with 0 without {undone - self.skipped}"
+        unanswered = [leaf for leaf in LEAVES if len(self._replies_on(leaf)) < self.commands[leaf]]
+        assert not unanswered, f"invariant 18: the wave left a command on {unanswered} with no reply"
         stopped = self.disturbed | {leaf for leaf in LEAVES if self.authors[leaf] in ("stubborn", "asking")}
         due = {leaf for leaf in LEAVES if not {leaf, BLOCKERS.get(leaf)} & stopped}
         assert not due & undone, f"invariant 8: the wave did not carry on with {due & undone}"

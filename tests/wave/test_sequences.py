@@ -35,11 +35,26 @@ def skip_and_lose_the_state(sequence):
     sequence.run("wave --only LEAF", 2)
 
 
+def remark_on_reviewed_work(sequence):
+    sequence.run("wave --no-merge --only LEAF", 2)
+    sequence.remark((2, 3, 4), "wave --only LEAF", None)
+
+
+def revert_land_again_and_lose_the_state(sequence):
+    sequence.run("wave --only LEAF", 2)
+    sequence.command_in_a_comment("revert", (2, 3, 4), None)
+    sequence.run("replay LEAF", 2)
+    sequence.lose_state()
+    sequence.run("wave --only LEAF", 2)
+
+
 STORIES = {
     "content": (merge_the_other_side, "#4 landed without its blocker"),
     "steps": (merge_half_the_edits, "we closed {3}, which is not done"),
     "renames": (guard_a_reviewed_edit, "with no approval"),
     "skip": (skip_and_lose_the_state, "landed though it was skipped"),
+    "words": (remark_on_reviewed_work, "which no agent read"),
+    "replies": (revert_land_again_and_lose_the_state, "no revert was asked for"),
 }
 
 
