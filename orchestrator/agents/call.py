@@ -12,6 +12,21 @@ from orchestrator.sandbox.process import Finished
 
 
 @dataclass(frozen=True)
+class Picture:
+    name: str
+    media_type: str
+    base64: str
+
+    @property
+    def size(self) -> int:
+        return len(self.base64) * 3 // 4
+
+    @property
+    def url(self) -> str:
+        return f"data:{self.media_type};base64,{self.base64}"
+
+
+@dataclass(frozen=True)
 class Call:
     role: Role
     shared: str
@@ -22,6 +37,8 @@ class Call:
     context: Mapping[str, Any] = field(default_factory=dict)
     model: str | None = None
     """Overrides the role's model."""
+    pictures: tuple[Picture, ...] = ()
+    """They go before `shared`, and so are cached with it."""
 
     @property
     def read_only(self) -> bool:

@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tenacity import AsyncRetrying, retry_if_exception_type
@@ -22,6 +22,7 @@ from orchestrator.core.settings import AgentSettings, Project
 from orchestrator.core.signatures import signature
 
 TRIES = 3
+_WITHOUT_PICTURES = "\n\nThe pictures could not be sent after all. Do not guess what they show."
 _RESUME = "This fails no leaf, and all work is kept: run the same command again to carry on."
 
 
@@ -147,6 +148,10 @@ async def _give_up_if_due(q: OpenCall, failure: Failure) -> None:
         return
     if failure.kind is Kind.REFUSAL and q.agent.fallback_model not in (None, q.model):
         q.fallen_back = True
+        return
+    if failure.kind in (Kind.REJECTED, Kind.OVERFLOW) and q.call.pictures:
+        q.record.log("error", "The issue's pictures were not read: the request is sent again without them.")
+        q.call = replace(q.call, pictures=(), own=q.call.own + _WITHOUT_PICTURES)
         return
     if failure.kind is Kind.REJECTED:
         await _blame_setup_if_unproven(q, said)

@@ -44,7 +44,7 @@ async def audit(
     forge = open_forge(project, git)
     commit = await asyncio.to_thread(commit_to_audit, git, forge, rev)
     discreet = not project.settings.audit.publish_security and await asyncio.to_thread(forge.is_public)
-    async with open_panel(project, git, listener, ["audit", "skeptic", "diagnose"], "audit") as panel:
+    async with open_panel(project, git, forge, listener, ["audit", "skeptic", "diagnose"], "audit") as panel:
         memory = Memory(panel.journal)
         run = memory.current_run(commit, today(), full=full and part.is_whole)
         out = out or project.state_dir / "audits" / run.name

@@ -13,11 +13,13 @@ from orchestrator.core.settings import Project
 from orchestrator.core.stored.findings import Reproduction, Vote
 from orchestrator.engine.executor import Executor
 from orchestrator.engine.journal import Journal, Place
+from orchestrator.forge.protocol import Forge
 from orchestrator.gates.reproductions import ReproductionResult
 from orchestrator.git.repository import Git
 from orchestrator.review.skeptics import Ballot, poll
 from orchestrator.runs.context import Listener
 from orchestrator.runs.preflight import PreflightSubject, require_sound_setup
+from orchestrator.steps.briefing import Briefing
 from orchestrator.steps.prompts import Prompts, repository_rules
 from orchestrator.steps.steps import Question, Steps
 from orchestrator.steps.worker import open_executor
@@ -31,11 +33,14 @@ class Panel:
     name: str
     commit: str
 
-    def __init__(self, project: Project, git: Git, journal: Journal, executor: Executor, listener: Listener) -> None:
+    def __init__(
+        self, project: Project, git: Git, forge: Forge, journal: Journal, executor: Executor, listener: Listener
+    ) -> None:
         self.project, self.git, self.journal, self._listener = project, git, journal, listener
         self.workflow = audit_workflow(project.root)
         self.warnings: list[str] = []
-        self._steps = Steps(project, git, journal, executor, Prompts(project.root), self._tell_retry)
+        briefing = Briefing(project, git, forge, lambda leaf, text: self.tell("warning", text, leaf))
+        self._steps = Steps(project, git, journal, executor, Prompts(project.root), self._tell_retry, briefing.complete)
         self._rules: dict[str, str] = {}
 
     async def begin(self, name: str, commit: str) -> None:
@@ -101,7 +106,7 @@ class Panel:
 
 @asynccontextmanager
 async def open_panel(
-    project: Project, git: Git, listener: Listener, roles: Iterable[Role], job: str
+    project: Project, git: Git, forge: Forge, listener: Listener, roles: Iterable[Role], job: str
 ) -> AsyncIterator[Panel]:
     """Only one process at a time does a `job`. Nothing is written until `roles` are known to be callable."""
     executor = open_executor(project, git)
@@ -113,7 +118,7 @@ async def open_panel(
             if not lock.take():
                 raise FailedClosed(f"{job} is already being run by process {lock.holder()}", "Wait for it, or end it.")
             try:
-                panel = Panel(project, git, journal, executor, listener)
+                panel = Panel(project, git, forge, journal, executor, listener)
                 panel.warnings += warnings
                 yield panel
             finally:

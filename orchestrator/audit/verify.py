@@ -61,7 +61,7 @@ async def verify(surveyed: Survey, listener: Listener, budget_usd: float | None 
     name = verify_run(epic.number)
     discreet = not project.settings.audit.publish_security and await asyncio.to_thread(forge.is_public)
     issues = await asyncio.to_thread(forge.issues, list(done))
-    async with open_panel(project, git, listener, ["verify", "skeptic"], name) as panel:
+    async with open_panel(project, git, forge, listener, ["verify", "skeptic"], name) as panel:
         remember_flag(panel.journal, epic.number, flag)
         await panel.begin(name, head)
         limit = panel.workflow.partition_bytes

@@ -34,6 +34,7 @@ COMMANDS = {
     "skip": "steer",
     "approve": "steer",
     "revert": "steer",
+    "remember": "remember",
     "clean": "steer",
     "scan": "scan",
     "audit": "audit",

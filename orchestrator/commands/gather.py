@@ -11,6 +11,7 @@ from orchestrator.core.errors import UsageError
 from orchestrator.core.issues import Draft, Issue
 from orchestrator.core.settings import Project
 from orchestrator.engine.journal import digest
+from orchestrator.forge import rulebook
 from orchestrator.forge.backlog import Backlog
 from orchestrator.forge.filed import issues_with_keys
 from orchestrator.forge.protocol import Forge
@@ -81,6 +82,8 @@ def _choose(forge: Forge, named: list[int], matching: list[int]) -> tuple[list[i
 def _objection(issue: Issue) -> str:
     if issue.state != "open":
         return "it is closed"
+    if rulebook.KEY in (issue.keys or ()):
+        return "it holds the remembered rules"
     if issue.deferred:
         return f"it is a follow-up, which `orchestrator wave {issue.number}` runs"
     return "it is a gathered epic" if any(key.startswith("gather:") for key in issue.keys or ()) else ""

@@ -12,6 +12,7 @@ from orchestrator.leaf.record import LeafRecord
 from orchestrator.runs import waiting
 from orchestrator.runs.store import Store, run_name
 from orchestrator.runs.survey import Survey
+from orchestrator.steps.briefing import Briefing
 from orchestrator.steps.prompts import Prompts
 from orchestrator.steps.steps import Steps
 from orchestrator.steps.worker import open_executor
@@ -52,7 +53,10 @@ class RunContext:
         self.name = run_name(self.number)
         self.commit_style = setup.commit_style
         self.store = Store(journal, self.number)
-        self.steps = Steps(self.project, self.git, journal, setup.executor, setup.prompts, self._tell_retry)
+        self.briefing = Briefing(self.project, self.git, self.forge, self._warn)
+        self.steps = Steps(
+            self.project, self.git, journal, setup.executor, setup.prompts, self._tell_retry, self.briefing.complete
+        )
         self.worktrees = Worktrees(self.project, self.git)
         self.wake = asyncio.Event()
         """Set when something has happened that the coordinator should look at."""
@@ -72,6 +76,9 @@ class RunContext:
 
     def tell(self, leaf: int | None, kind: NewsKind, text: str, lane: int | None = None) -> None:
         self._listener(self.journal.record(self.name, leaf, lane, kind, text))
+
+    def _warn(self, leaf: int | None, text: str) -> None:
+        self.tell(leaf, "warning", text)
 
     def _tell_retry(self, at: Place, text: str) -> None:
         self.tell(at.leaf, "error", f"{at.name}: {text}")

@@ -3,6 +3,7 @@
 After a kill it may be called again for the same command, and must then do nothing twice.
 """
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from orchestrator.forge.talk import Posted
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.runs.context import RunContext
 from orchestrator.steering import reverting, rewinding, waiving
+from orchestrator.steps.rules import remember
 from orchestrator.views import stop_posts
 
 
@@ -70,11 +72,16 @@ async def _revert(run: RunContext, order: Order) -> str:
     return f"The revert of #{leaf} is in the merge queue.\n\n{warning}"
 
 
+async def _remember(run: RunContext, order: Order) -> str:
+    return await asyncio.to_thread(remember, run.project, run.briefing.rulebook, order.command.argument)
+
+
 VERBS = {
     "approve": Verb("approve", "lift the hold that was shown", _approve),
     "replay": Verb("replay [NOTE]", "take a stopped leaf up again, with a note for its agents", _replay),
     "skip": Verb("skip", "drop the leaf", _skip),
     "revert": Verb("revert", "undo a landed leaf", _revert),
+    "remember": Verb("remember TEXT", "add a rule for all later agents", _remember),
 }
 
 

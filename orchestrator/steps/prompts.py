@@ -58,14 +58,16 @@ class Prompts:
 
     def render(self, template: str, values: dict[str, Any]) -> tuple[str, str]:
         """The part that sibling calls share, and this call's own."""
+        shared, _, own = self.section(template, values).partition(_CUT)
+        return f"{self._contract}\n{shared}", own
+
+    def section(self, template: str, values: dict[str, Any]) -> str:
         try:
-            text = self._load(f"{template}.md").render(values, cut=_CUT)
+            return self._load(f"{template}.md").render(values, cut=_CUT)
         except jinja2.TemplateError as error:
             raise UsageError(
                 f"the prompt {template}.md cannot be filled in: {error}", "Mend your copy of it."
             ) from None
-        shared, _, own = text.partition(_CUT)
-        return f"{self._contract}\n{shared}", own
 
 
 def repository_rules(git: Git, commit: str) -> dict[str, str]:

@@ -1,17 +1,17 @@
 """The steps that flows are made of. Each goes through the journal, so asking twice pays once."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from msgspec import structs
 
-from orchestrator.agents.call import Call
+from orchestrator.agents.call import Call, Picture
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.redaction import without_secrets
 from orchestrator.core.roles import Role
-from orchestrator.core.settings import AfterEdit, Project
+from orchestrator.core.settings import AfterEdit, AgentSettings, Project
 from orchestrator.core.stored.findings import Reproduction
 from orchestrator.engine.budget import StepMeter
 from orchestrator.engine.executor import AgentJob, Answer, Executor
@@ -44,6 +44,20 @@ class Question:
 
 
 @dataclass(frozen=True)
+class Briefed:
+    """A question's values with what the forge adds to them."""
+
+    values: Mapping[str, Any]
+    pictures: tuple[Picture, ...] = ()
+    unseen: tuple[str, ...] = ()
+    """The names of the pictures that the agent does not get."""
+
+
+async def _unbriefed(values: Mapping[str, Any], agent: AgentSettings) -> Briefed:
+    return Briefed(values)
+
+
+@dataclass(frozen=True)
 class Joined:
     commit: str
     conflicts: tuple[str, ...] = ()
@@ -63,22 +77,22 @@ class Steps(GateSteps):
         executor: Executor,
         prompts: Prompts,
         on_error: Callable[[Place, str], None] = lambda at, text: None,
+        brief: Callable[[Mapping[str, Any], AgentSettings], Awaitable[Briefed]] = _unbriefed,
     ) -> None:
-        """`on_error` hears of each try that fails."""
+        """`on_error` hears of each try that fails. Where there is a forge, `brief` is `Briefing.complete`."""
         super().__init__(project, git, journal, executor)
-        self._prompts, self._on_error = prompts, on_error
+        self._prompts, self._on_error, self._brief = prompts, on_error, brief
 
     async def ask(self, at: Place, question: Question) -> Answer:
         """One agent's valid answer, and its edits as a commit. Raises `StepFailed` when there is none."""
 
         async def action(step: Step) -> Answer:
-            shared, own = self._prompts.render(question.template or question.role, dict(question.values))
-            call = Call(question.role, shared, own, at.leaf, question.context, question.model)
+            call = await self._call(at, question)
             lens = question.context.get("lens") or question.context.get("domain")
             meter = StepMeter(self.journal, self.project.settings.limits, step, lens)
             transcript = Transcript.of(self.project.state_dir, step)
             transcript.on_error = lambda text: self._on_error(at, text)
-            transcript.log("prompt", shared + own)
+            transcript.log("prompt", call.shared + call.own)
             try:
                 job = AgentJob(job_id(step), question.commit, call, question.message, question.footprint)
                 answer = await self._executor.ask(job, meter, transcript)
@@ -95,6 +109,14 @@ class Steps(GateSteps):
         for transcript in finished:
             transcript.forget_checkpoint()
         return answer
+
+    async def _call(self, at: Place, question: Question) -> Call:
+        agent = self.project.settings.agent(question.role)
+        briefed = await self._brief(question.values, structs.replace(agent, model=question.model or agent.model))
+        shared, own = self._prompts.render(question.template or question.role, dict(briefed.values))
+        if briefed.pictures or briefed.unseen:
+            shared += self._prompts.section("pictures", {"pictures": briefed.pictures, "unseen": briefed.unseen})
+        return Call(question.role, shared, own, at.leaf, question.context, question.model, briefed.pictures)
 
     def is_answered(self, at: Place, commit: str, inputs: object) -> bool:
         """Whether `ask` has the answer to a question about this commit, with these inputs."""

@@ -12,6 +12,7 @@ from typing import Any
 from orchestrator.agents.apis.conversation import Turn
 from orchestrator.agents.apis.tools import Tool
 from orchestrator.agents.backend import Job
+from orchestrator.agents.call import Picture
 from orchestrator.agents.failures import Failure, Kind, from_vendor
 
 # A model may think in silence for minutes. A stream that says nothing for ten is dead.
@@ -35,6 +36,7 @@ class Request:
     """Have the server hold the answer to the schema."""
     marked: bool = False
     """Give it Claude's cache marks, on an API that is not Claude's own."""
+    pictures: Sequence[Picture] = ()
 
 
 class Truncated(Failure):
@@ -55,6 +57,11 @@ class Api(ABC):
     @abstractmethod
     async def respond(self, job: Job, request: Request) -> Turn:
         """Stream one whole response. Call `job.begun` at its first content, and `job.bill` whatever it used."""
+
+
+def claude_images(pictures: Sequence[Picture]) -> list[dict[str, Any]]:
+    sources = [{"type": "base64", "media_type": each.media_type, "data": each.base64} for each in pictures]
+    return [{"type": "image", "source": source} for source in sources]
 
 
 def may_be_claude(model: str) -> bool:

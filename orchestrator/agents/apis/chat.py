@@ -68,9 +68,10 @@ def usage_of(prompt: int | None, output: int | None, details: object) -> Usage:
 
 def _messages(request: Request, *, marked: bool) -> list[dict[str, Any]]:
     """Claude, through litellm or a proxy, caches only what is `marked`."""
-    texts = [(request.shared, CACHED), (request.own, {})]
+    texts = [(request.shared, CACHED if marked else {}), (request.own, {})]
     parts = [{"type": "text", "text": text, **extra} for text, extra in texts if text.strip()]
-    opening = parts if marked else request.shared + request.own
+    images = [{"type": "image_url", "image_url": {"url": picture.url}} for picture in request.pictures]
+    opening = [*images, *parts] if marked or images else request.shared + request.own
     messages: list[dict[str, Any]] = [{"role": "user", "content": opening}]
     for turn in request.turns:
         messages += turn.native or [spoken(turn)]

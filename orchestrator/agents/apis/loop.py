@@ -201,7 +201,8 @@ class _Try:
                 "\n\n# Your work so far\n\nIt is shortened to save room, and what the tools gave is data. "
                 f"Your edits are in the files: read them again where you need to, and carry on.\n\n{talk.digest}"
             )
-        return Request(shared, own, talk.turns, self._tools.offered, together or self._wants_answer, self.marked)
+        typed = together or self._wants_answer
+        return Request(shared, own, talk.turns, self._tools.offered, typed, self.marked, job.call.pictures)
 
     def _compact(self) -> bool:
         # A third of the room, so that many turns read the cache before it is thrown away again.

@@ -7,7 +7,16 @@ import anthropic
 from anthropic.types import Message
 
 from orchestrator.agents import catalog
-from orchestrator.agents.apis.api import CACHED, NO_KEY, SILENCE_S, Api, Request, Truncated, claude_output_tokens
+from orchestrator.agents.apis.api import (
+    CACHED,
+    NO_KEY,
+    SILENCE_S,
+    Api,
+    Request,
+    Truncated,
+    claude_images,
+    claude_output_tokens,
+)
 from orchestrator.agents.apis.conversation import ToolCall, Turn
 from orchestrator.agents.apis.loop import ToolLoop
 from orchestrator.agents.backend import Job
@@ -107,7 +116,7 @@ def _check(message: Message) -> None:
 
 
 def _messages(request: Request) -> list[dict[str, Any]]:
-    said = [_text(request.shared, CACHED) + _text(request.own)]
+    said = [claude_images(request.pictures) + _text(request.shared, CACHED) + _text(request.own)]
     messages = [{"role": "user", "content": said[0]}]
     for turn in request.turns:
         results = zip(turn.calls, turn.results, strict=True)

@@ -85,7 +85,8 @@ def _items(request: Request, model: str) -> list[dict[str, Any]]:
         mark = {"prompt_cache_breakpoint": {"mode": "explicit"}}
     texts = [(request.shared, mark), (request.own, {})]
     parts = [{"type": "input_text", "text": text, **extra} for text, extra in texts if text]
-    items: list[dict[str, Any]] = [{"role": "user", "content": parts}]
+    images = [{"type": "input_image", "image_url": picture.url, "detail": "auto"} for picture in request.pictures]
+    items: list[dict[str, Any]] = [{"role": "user", "content": [*images, *parts]}]
     for turn in request.turns:
         items += turn.native or _spoken(turn)
         for call, result in zip(turn.calls, turn.results, strict=True):

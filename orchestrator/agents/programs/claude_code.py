@@ -7,7 +7,7 @@ from dataclasses import astuple, replace
 from typing import Any
 
 from orchestrator.agents import catalog, schemas
-from orchestrator.agents.apis.api import CACHED
+from orchestrator.agents.apis.api import CACHED, claude_images
 from orchestrator.agents.backend import Job
 from orchestrator.agents.failures import Failure, Kind, classify, from_vendor, refusal
 from orchestrator.agents.prices import price
@@ -84,10 +84,11 @@ class ClaudeCode(VendorProgram):
         if server:
             arguments += _with_run_tool(server)
             env = server.environment(env)
+        message = _message([] if session.id else claude_images(job.call.pictures), shared, own, marked=marked)
         run = _Run(job, session)
         try:
             async with beside(run.keep_to_budget()):
-                done = await launch(job, arguments, env, _message(shared, own, marked=marked), events(run.hear))
+                done = await launch(job, arguments, env, message, events(run.hear))
         finally:
             run.settle()
         if not run.result:
@@ -118,12 +119,12 @@ def _with_run_tool(server: RunServer) -> list[str]:
     return ["--mcp-config", json.dumps(config), "--allowedTools", f"mcp__{NAME}"]
 
 
-def _message(shared: str, own: str, *, marked: bool) -> str:
+def _message(images: list[dict[str, Any]], shared: str, own: str, *, marked: bool) -> str:
     """The prompt as a line of input. The program passes a cache mark on, so that siblings share what precedes it."""
     blocks: list[dict[str, Any]] = [{"type": "text", "text": shared + own}]
     if marked:
         blocks = [{"type": "text", "text": shared, **CACHED}, {"type": "text", "text": own}]
-    return json.dumps({"type": "user", "message": {"role": "user", "content": blocks}}) + "\n"
+    return json.dumps({"type": "user", "message": {"role": "user", "content": images + blocks}}) + "\n"
 
 
 class _Run:

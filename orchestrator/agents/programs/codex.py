@@ -1,5 +1,6 @@
 """The `codex` back end: `codex exec`, with the user's login and no other configuration of theirs or the repository."""
 
+import base64
 import json
 import os
 import re
@@ -73,11 +74,21 @@ class Codex(VendorProgram):
             arguments = [*_ALWAYS, "--sandbox", "read-only", "--output-schema", str(schema)]
             arguments += [word for name, value in settings.items() for word in ("-c", f"{name}={_toml(value)}")]
             arguments += ["-m", job.model] if job.model else []
-            arguments += ["resume", session.id] if session.id else []
+            arguments += ["resume", session.id] if session.id else _image_options(job, Path(folder))
             done = await launch(job, [*arguments, "-"], env, prompt, events(run.hear))
         if not run.completed:
             raise silent_exit("Codex", done)
         return parse(run.last_message)
+
+
+def _image_options(job: Job, folder: Path) -> list[str]:
+    """Codex takes pictures as files. With `=`, the option does not take the prompt's `-` for another."""
+    options = []
+    for number, picture in enumerate(job.call.pictures):
+        path = folder / f"{number}.{picture.media_type.removeprefix('image/')}"
+        path.write_bytes(base64.b64decode(picture.base64))
+        options.append(f"--image={path}")
+    return options
 
 
 def _provider(agent: AgentSettings, *, has_key: bool) -> dict[str, Any]:

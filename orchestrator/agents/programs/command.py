@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from dataclasses import asdict
 
 from orchestrator.agents import catalog
 from orchestrator.agents.answers import parse
@@ -20,7 +21,7 @@ _ABSURD = 1e12
 class CommandBackend:
     async def run(self, job: Job) -> object:
         call = job.call
-        question = {
+        question: dict[str, object] = {
             "role": call.role,
             "leaf": call.leaf,
             "read_only": call.read_only,
@@ -31,6 +32,8 @@ class CommandBackend:
         }
         if job.agent.effort:
             question["effort"] = job.agent.effort
+        if call.pictures:
+            question["pictures"] = [asdict(picture) for picture in call.pictures]
         done = await launch(job, [], agent_env(job.project, job.site.path), json.dumps(question) + "\n")
         job.record.log("text", done.stdout)
         reply = None

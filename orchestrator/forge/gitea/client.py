@@ -121,7 +121,7 @@ class Client:
                     f"{self.site}{_API}{route}",
                     params=query,
                     json=body,
-                    auth=self._sign,
+                    auth=self.sign,
                     timeout=_TIMEOUT_S,
                     allow_redirects=False,
                 )
@@ -139,7 +139,7 @@ class Client:
         at = parsedate_to_datetime(date) if date else datetime.now(UTC)
         return Reply(data, int(reply.headers.get("x-total-count", 0)), at)
 
-    def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+    def sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         """A plain header would lose to a password in `~/.netrc`."""
         request.headers["Authorization"] = f"token {self.token()}"
         return request

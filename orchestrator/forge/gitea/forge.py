@@ -7,6 +7,7 @@ from orchestrator.core.issues import Brief, Draft, Issue
 from orchestrator.core.settings import Project
 from orchestrator.forge.changes import Changes
 from orchestrator.forge.gitea.adapter import GiteaAdapter
+from orchestrator.forge.gitea.attachments import attachment, unplaced_pictures
 from orchestrator.forge.gitea.changes import changes
 from orchestrator.forge.gitea.client import TOKEN, Client
 from orchestrator.forge.gitea.doctor import examine
@@ -54,6 +55,19 @@ class GiteaForge(HostedForge):
 
     def open_issues(self, label: str | None, milestone: str | None) -> list[int]:
         return self._issues.open_issues(label, milestone)
+
+    def labelled(self, label: str) -> list[int]:
+        """Gitea answers a label that it does not know with every issue."""
+        names = [each["name"] for each in self._client.pages("/labels") if each["name"].lower() == label.lower()]
+        if not names:
+            return []
+        return [post["number"] for post in self._client.pages("/issues", state="all", type="issues", labels=names[0])]
+
+    def attachment(self, number: int, address: str, most_bytes: int) -> bytes:
+        return attachment(self._client, number, address, most_bytes)
+
+    def unplaced_pictures(self, number: int) -> list[str]:
+        return unplaced_pictures(self._client, self._people, number)
 
     def edit_body(self, number: int, change: Callable[[str], str]) -> None:
         self._posts.edit_body(number, change)

@@ -137,20 +137,19 @@ class Client:
         self._repo = reply.data["full_name"]
         return reply
 
-    def get(self, path: str) -> Reply:
+    def get(self, path: str, headers: Json | None = None) -> Reply:
         """A route below the repository's own."""
-        return self.retrying(lambda: self._send("GET", f"/repos/{self._repo}{path}"))
+        return self.retrying(lambda: self._send("GET", f"/repos/{self._repo}{path}", headers=headers))
 
     def get_if_changed(self, path: str, etag: str) -> Reply:
         """As `get`. Status 304, which uses none of the rate limit, says that the reply with this ETag still holds."""
-        headers = {"If-None-Match": etag} if etag else None
-        return self.retrying(lambda: self._send("GET", f"/repos/{self._repo}{path}", headers=headers))
+        return self.get(path, {"If-None-Match": etag} if etag else None)
 
-    def pages(self, path: str, key: str = "") -> Iterator[Json]:
+    def pages(self, path: str, key: str = "", headers: Json | None = None) -> Iterator[Json]:
         """Every item of a list, which is the reply or its `key`."""
         page = 1
         while page:
-            reply = self.get(f"{path}{'&' if '?' in path else '?'}per_page=100&page={page}")
+            reply = self.get(f"{path}{'&' if '?' in path else '?'}per_page=100&page={page}", headers)
             yield from reply.data[key] if key else reply.data
             page = page + 1 if 'rel="next"' in reply.headers.get("link", "") else 0
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
+from urllib.parse import quote
 
 from orchestrator.core.issues import Brief, Draft, Issue
 from orchestrator.core.settings import Project
 from orchestrator.forge.changes import Changes
 from orchestrator.forge.github.access import find_site
 from orchestrator.forge.github.adapter import GitHubAdapter
+from orchestrator.forge.github.attachments import attachment
 from orchestrator.forge.github.changes import changes
-from orchestrator.forge.github.client import Client
+from orchestrator.forge.github.client import Client, Reply
 from orchestrator.forge.github.doctor import examine
 from orchestrator.forge.github.issues import Issues
 from orchestrator.forge.github.people import People
@@ -30,6 +32,7 @@ class GitHubForge(HostedForge):
         self._github = GitHubAdapter(self._client, people, git)
         super().__init__(project.settings, git, self._github)
         self._issues, self._posts = Issues(self._client, people), Posts(self._client, people, self._comments)
+        self._labelled: dict[str, Reply] = {}
 
     def issues(self, numbers: Collection[int]) -> dict[int, Issue]:
         return self._issues.read(numbers)
@@ -54,6 +57,22 @@ class GitHubForge(HostedForge):
 
     def open_issues(self, label: str | None, milestone: str | None) -> list[int]:
         return self._issues.open_issues(label, milestone)
+
+    def labelled(self, label: str) -> list[int]:
+        """The oldest hundred. While they are unchanged, asking uses none of the rate limit."""
+        last = self._labelled.get(label)
+        path = f"/issues?state=all&labels={quote(label)}&direction=asc&per_page=100"
+        reply = self._client.get_if_changed(path, last.headers.get("etag", "") if last else "")
+        if reply.status != 304:
+            self._labelled[label] = reply
+        return [post["number"] for post in self._labelled[label].data if "pull_request" not in post]
+
+    def attachment(self, number: int, address: str, most_bytes: int) -> bytes:
+        return attachment(self._client, number, address, most_bytes)
+
+    def unplaced_pictures(self, number: int) -> list[str]:
+        """An upload is always named in a text."""
+        return []
 
     def edit_body(self, number: int, change: Callable[[str], str]) -> None:
         self._posts.edit_body(number, change)

@@ -8,6 +8,7 @@ import re
 import threading
 import time
 import traceback
+import uuid
 from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -40,6 +41,7 @@ class Request:
     """Of GraphQL's hourly budget."""
     unchanged: bool = False
     """Whether it was conditional, and got 304."""
+    accept: str = ""
 
 
 class Server(ThreadingHTTPServer):
@@ -73,6 +75,8 @@ class Server(ThreadingHTTPServer):
         self.requests, self.mistakes = [], []
         self.activity = Activity(hub)
         self.nodes, self.logs, self.computed = {}, {}, set()
+        self.uploads = {}
+        """By the path of their signed links."""
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def fail(self, name, *faults):
@@ -89,6 +93,17 @@ class Server(ThreadingHTTPServer):
 
     def writes(self, name=None):
         return [request for request in self.requests if request.writes and name in (None, request.name)]
+
+    def upload(self, content):
+        """Returns the address that goes into a text. As for a private repository, no token can read it."""
+        name = uuid.uuid4()
+        self.uploads[f"/77/123-{name}.png"] = content
+        return f"{self.url}/user-attachments/assets/{name}"
+
+    def rendered(self, text):
+        """Only the uploads of a text, with their signed links."""
+        shown = [path for path in self.uploads if path[8:-4] in text]
+        return "".join(f'<p><img width="640" src="{self.url}{path}?jwt=signed&amp;v=4"></p>' for path in shown)
 
     def page(self, path):
         return f"{self.url}/{self.hub.repo}/{path}"
@@ -122,7 +137,12 @@ class _Handler(BaseHTTPRequestHandler):
             if "Authorization" in self.headers:
                 raise specs.Mistake("a token went to the host of the logs")
             return self._send(200, {}, server.logs[path].encode())
+        if path in server.uploads:
+            if "Authorization" in self.headers:
+                raise specs.Mistake("a token went to the host of the uploads")
+            return self._send(200, {}, server.uploads[path]) if query == "jwt=signed&v=4" else self._send(404, {}, b"")
         request = Request("", False, path, dict(parse_qsl(query)), None, self._viewer(), time.monotonic())
+        request.accept = self.headers.get("Accept", "")
         serve = self._git(request, query, content) if ".git/" in path else self._api(request, content)
         with server.hub.lock:
             server.requests.append(request)

@@ -1,0 +1,92 @@
+"""The files that people attach to an issue. It is optional: without it, people are told that no picture was read.
+
+An address in an issue is anyone's text, so it only selects among what the forge itself holds for that issue.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol, runtime_checkable
+from urllib.parse import unquote
+
+import requests
+
+from orchestrator.core.settings import Project
+from orchestrator.forge.failures import Unanswered, retrying
+from orchestrator.forge.local import LocalForge
+from orchestrator.forge.protocol import Forge
+
+NOT_ATTACHED = "it is no attachment of this issue, and nothing else is fetched"
+_TIMEOUT_S = 30
+
+Signer = Callable[[requests.PreparedRequest], requests.PreparedRequest]
+
+
+class NotFetched(Exception):
+    """Its text says why, to the person who wrote the issue."""
+
+
+@runtime_checkable
+class Attachments(Protocol):
+    def attachment(self, number: int, address: str, most_bytes: int) -> bytes:
+        """At most so many bytes of the file that an issue or its comments call by this address. Raises `NotFetched`."""
+
+    def unplaced_pictures(self, number: int) -> list[str]:
+        """The addresses of the pictures that trusted people attached to an issue, and that no text of it names."""
+
+
+def open_attachments(project: Project, forge: Forge) -> Attachments:
+    if isinstance(forge, Attachments):
+        return forge
+    if isinstance(forge, LocalForge):
+        return FolderAttachments(project.path(project.settings.forge.issues))
+    return NoAttachments()
+
+
+class NoAttachments:
+    def attachment(self, number: int, address: str, most_bytes: int) -> bytes:
+        raise NotFetched("this forge gives no attachments")
+
+    def unplaced_pictures(self, number: int) -> list[str]:
+        return []
+
+
+class FolderAttachments(NoAttachments):
+    """The files in the local forge's folder, by their path from an issue's file or from a comment's."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def attachment(self, number: int, address: str, most_bytes: int) -> bytes:
+        for start in (self._folder, self._folder / f"{number}.comments"):
+            with suppress(OSError, ValueError, RuntimeError):
+                path = (start / unquote(address)).resolve()
+                if path.is_relative_to(self._folder.resolve()) and path.is_file():
+                    with path.open("rb") as file:
+                        return file.read(most_bytes)
+        raise NotFetched("it is no file in the issue folder, and nothing else is fetched")
+
+
+def download(url: str, most_bytes: int, first_pause_s: float, sign: Signer = lambda request: request) -> bytes:
+    """With no credential but what `sign` adds, not even one from `~/.netrc`. It follows no redirect."""
+
+    def attempt() -> bytes:
+        try:
+            with requests.get(url, auth=sign, stream=True, timeout=_TIMEOUT_S, allow_redirects=False) as reply:
+                if reply.status_code >= 500:
+                    raise Unanswered(f"its server answers with status {reply.status_code}")
+                if reply.status_code != 200:
+                    raise NotFetched(f"its server answers with status {reply.status_code}")
+                content = bytearray()
+                for part in reply.iter_content(65536):
+                    content += part
+                    if len(content) >= most_bytes:
+                        break
+                return bytes(content[:most_bytes])
+        except requests.RequestException as error:
+            raise Unanswered(f"its server cannot be reached: {type(error).__name__}") from None
+
+    try:
+        return retrying(attempt, first_pause_s)
+    except Unanswered as error:
+        raise NotFetched(error.message) from None

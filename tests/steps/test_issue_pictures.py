@@ -1,0 +1,103 @@
+"""An issue's pictures are fetched from the forge's own attachments, or the person is told that they were not read."""
+
+import base64
+
+import pytest
+import requests
+
+from orchestrator.core.loading import load_project
+from orchestrator.forge.attachments import FolderAttachments, open_attachments
+from orchestrator.forge.select import open_forge
+from orchestrator.git.repository import Git
+from orchestrator.planning.text.pictures import picture_addresses
+from orchestrator.steps.pictures import MOST_BYTES, Album
+from tests.support.gitea.server import ADMIN
+from tests.support.pictures import png
+
+
+@pytest.mark.parametrize(
+    ("text", "addresses"),
+    [
+        ('![a](a.png "title") and ![a](a.png)', ["a.png"]),
+        ("![a][shot]\n\n[shot]: /attachments/1", ["/attachments/1"]),
+        ("<details>\n<IMG width=640\n src='a?x=1&amp;y=2'>\n</details>", ["a?x=1&y=2"]),
+        ('| Before |\n|---|\n| <img src="a"> |', ["a"]),
+        ("See [this](b.JPG), not [this](b.md).", ["b.JPG"]),
+        (
+            "See https://example.invalid/user-attachments/assets/1.",
+            ["https://example.invalid/user-attachments/assets/1"],
+        ),
+        ("`![a](a.png)`\n\n```\n<img src=b>\n```\n\n<!-- <img src=c> ![d](d.png) -->\n\nRename logo.png.", []),
+    ],
+)
+def test_pictures_are_found_as_people_write_them(text, addresses):
+    assert picture_addresses(text) == addresses
+
+
+def gathered(attachments, text, travels=False):
+    """The content of each picture that is sent, and why each other is not."""
+    pictures, unseen = Album(attachments, travels=travels).gather({2: [text]}, "")
+    return [base64.b64decode(picture.base64) for picture in pictures], [each.why for each in unseen]
+
+
+@pytest.mark.parametrize(
+    ("address", "why"),
+    [
+        ("../private.png", "no file in the issue folder"),
+        ("link.png", "no file in the issue folder"),
+        ("https://example.invalid/a.png", "no file in the issue folder"),
+        ("large.png", "over 3.5 MB"),
+        ("page.png", "no PNG"),
+    ],
+)
+def test_only_a_picture_in_the_issue_folder_and_within_the_limit_is_sent(tmp_path, address, why):
+    folder = tmp_path / "issues"
+    folder.mkdir()
+    (tmp_path / "private.png").write_bytes(png(1))
+    (folder / "link.png").symlink_to(tmp_path / "private.png")
+    (folder / "large.png").write_bytes(png().ljust(MOST_BYTES + 1))
+    (folder / "page.png").write_text("<html>")
+    (folder / "my shot.png").write_bytes(png())
+
+    sent, [reason] = gathered(FolderAttachments(folder), f"![]({address}) ![](<my shot.png>)")
+
+    assert sent == [png()]
+    assert why in reason
+
+
+@pytest.mark.parametrize(
+    ("count", "size", "travels", "fit", "why"),
+    [(10, 0, False, 8, "leaves out 2"), (4, 3_000_000, False, 3, "10 MB"), (2, 600_000, True, 1, "1 MB")],
+)
+def test_pictures_past_a_limit_on_them_all_are_named(tmp_path, count, size, travels, fit, why):
+    for number in range(count):
+        (tmp_path / f"{number}.png").write_bytes(png().ljust(size))
+    sent, [reason] = gathered(FolderAttachments(tmp_path), " ".join(f"![]({n}.png)" for n in range(count)), travels)
+    assert len(sent) == fit
+    assert why in reason
+
+
+def attachments_of(world):
+    project = load_project(folder=world.repo)
+    return open_attachments(project, open_forge(project, Git(world.repo)))
+
+
+@pytest.mark.long
+def test_gitea_gives_an_issues_own_attachments_also_those_that_no_text_names(gitea, monkeypatch):
+    monkeypatch.setenv("GITEA_TOKEN", gitea.server.tokens["operator"])
+
+    def attach(route, grey):
+        url = f"{gitea.server.url}/api/v1/repos/{gitea.name}/issues/{route}/assets"
+        headers = {"Authorization": f"token {gitea.server.tokens[ADMIN]}"}
+        return requests.post(url, headers=headers, files={"attachment": ("shot.png", png(grey))}).json()["uuid"]
+
+    gitea.issue(2, "Header")
+    text = f"![](attachments/{attach(2, 1)}) ![](/attachments/{attach(1, 2)})"
+    gitea.call("PATCH", "/issues/2", body=text)
+    for who, grey in (("writer", 3), ("stranger", 4)):
+        attach(f"comments/{gitea.call('POST', '/issues/2/comments', who, body='Look.')['id']}", grey)
+
+    sent, [reason] = gathered(attachments_of(gitea), text)
+
+    assert sent == [png(1), png(3)]
+    assert "no attachment of this issue" in reason
