@@ -29,7 +29,22 @@ def test_a_superseded_runs_job_does_not_count_while_its_namesake_has_not_started
 def test_a_required_check_that_was_skipped_does_not_hide_the_failure_of_a_job_that_it_needs():
     snapshot = Snapshot((CiCheck("test", "failed", 1), CiCheck("all", "skipped", 1)), (run(1, "failed"),))
     assert [check.name for check in judge(snapshot, requiring("all"), {}).failed] == ["test"]
-    assert judge(snapshot, requiring("all", ignored=["test"]), {}).failed == ()
+
+
+@pytest.mark.parametrize("required", [["all"], []], ids=["required", "nothing required"])
+def test_an_ignored_job_binds_only_where_its_failure_may_have_kept_another_from_running(required):
+    def failed(jobs, *ignored):
+        verdict = judge(commit_with(f"pull_request {jobs}"), requiring(*required, ignored=ignored), {})
+        return [check.name for check in verdict.failed]
+
+    assert failed("test=failed all=skipped", "test") == ["test"]
+    assert failed("test=failed all=passed", "test") == []
+    assert failed("test=failed all=passed deploy=skipped", "test", "deploy") == []
+
+
+def test_a_red_job_is_awaited_in_a_later_run_that_so_far_shows_only_an_ignored_one():
+    snapshot = commit_with("pull_request build=passed test=failed", "pull_request build=running")
+    assert judge(snapshot, Demands(ignored=["build"]), {}).running == ("CI",)
 
 
 def test_a_workflow_that_never_started_counts_only_for_a_required_check_that_is_overdue():
@@ -97,6 +112,9 @@ def commit_with(*runs):
         (["pull_request test=passed", "pull_request test=skipped"], "green"),
         (["pull_request test=passed", "pull_request test=cancelled"], "green"),
         (["pull_request test=passed", "pull_request build=failed test=skipped"], "red"),
+        (["pull_request build=failed test=skipped", "pull_request build=skipped test=skipped"], "red"),
+        (["pull_request build=failed test=skipped", "pull_request paths=passed test=skipped"], "red"),
+        (["pull_request build=failed test=skipped", "pull_request build=passed test=skipped"], "green"),
         (["push test=cancelled", "pull_request test=passed"], "green"),
         (["pull_request test=passed", "push test=cancelled"], "green"),
         (["push test=cancelled all=failed", "pull_request test=passed all=passed"], "green"),

@@ -1,5 +1,6 @@
 """The real Gitea's Actions, with a scripted runner. Forgejo's replies are written from its source."""
 
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from orchestrator.core.errors import SetupFault
 from orchestrator.forge.gitea.rules import rule_against_pushing
 from orchestrator.forge.gitea.statuses import snapshot_of
+from orchestrator.forge.gitea.workflows import namesake_checks
 from orchestrator.forge.pulls.ci import Demands, judge
 from tests.forge.conftest import Desk
 from tests.support.gitea.runner import Runner
@@ -68,6 +70,36 @@ def test_actions_with_no_runner_are_found_before_a_run(desk):
     assert found(check_grace_s=0) == ["failed"]
     runner = Runner(desk.world)
     wait_until(lambda: runner.work(lambda job: True) or not found())
+
+
+@pytest.mark.parametrize(
+    ("other", "ignored", "is_refused"),
+    [
+        (WORKFLOW, [], True),
+        ("name: CI\non: {pull_request: }\njobs: {unit: {name: test}}", [], True),
+        ("name: CI\non: {push: {branches: ['**']}}\njobs: {test: {}}", [], True),
+        (WORKFLOW, ["CI"], False),
+        (WORKFLOW.replace("name: CI", "name: Other"), [], False),
+        ("name: CI\non: push\njobs: {lint: {}}", [], False),
+        ("name: CI\non: {push: {tags: [v*]}}\njobs: {test: {}}", [], False),
+        ("- no: [workflow", [], False),
+    ],
+)
+def test_workflows_whose_jobs_would_share_a_status_are_refused(other, ignored, is_refused):
+    files = {".gitea/workflows/ci.yml": WORKFLOW, ".gitea/workflows/b.yml": other, ".github/workflows/c.yml": WORKFLOW}
+    git = SimpleNamespace(files=lambda head: list(files), read=lambda head, path: files[path].encode())
+    assert bool(list(namesake_checks(git, "head", Demands(ignored=ignored)))) == is_refused
+
+
+@pytest.mark.long
+def test_namesake_workflows_are_found_before_a_run(gitea_server, tmp_path, monkeypatch):
+    monkeypatch.setenv("GITEA_TOKEN", gitea_server.tokens["operator"])
+    files = {".gitea/workflows/a.yml": WORKFLOW, ".gitea/workflows/b.yml": WORKFLOW}
+    with closing(GiteaWorld(tmp_path, gitea_server, files=files)) as world:
+        (refusal,) = [check for check in Desk(world).forge().free_checks() if check.name == "workflows"]
+        reported = wait_until(lambda: world.listed("/commits/main/statuses"))
+    assert refusal.status == "failed"
+    assert {status["context"] for status in reported} <= {"CI / test (push)", "CI / done (push)"}
 
 
 def verdict(*statuses):

@@ -1,4 +1,4 @@
-"""Whether anything runs the repository's Actions. Only the site's administrator may list every runner."""
+"""Whether the repository's Actions can give a verdict. Only the site's administrator may list every runner."""
 
 import time
 from collections.abc import Iterator
@@ -8,18 +8,19 @@ from datetime import datetime
 from orchestrator.core.errors import UsageError
 from orchestrator.forge.failures import ForgeRefused
 from orchestrator.forge.gitea.client import Client
+from orchestrator.forge.gitea.workflows import namesake_checks, workflow_files
 from orchestrator.forge.protocol import Check
 from orchestrator.forge.pulls.ci import Demands
 from orchestrator.git.repository import Git
 
-_FOLDERS = (".gitea/workflows/", ".forgejo/workflows/", ".github/workflows/")
 _REMEDY = "Start a runner with the workflows' labels, or turn Actions off in the repository's settings."
 
 
 def runner_checks(client: Client, git: Git, head: str) -> Iterator[Check]:
-    workflows = [path for path in git.files(head) if path.startswith(_FOLDERS) and path.endswith((".yml", ".yaml"))]
-    if not workflows or not client.repository().get("has_actions"):
+    if not workflow_files(git, head) or not client.repository().get("has_actions"):
         return
+    demands = Demands(ignored=client.settings.ignore_checks)
+    yield from namesake_checks(git, head, demands)
     # A task is a job that a runner has taken. The newest come first.
     if not (listed := client.find("/actions/tasks")):
         return
@@ -30,7 +31,7 @@ def runner_checks(client: Client, git: Git, head: str) -> Iterator[Check]:
     for status in client.pages(f"/commits/{head}/status", "statuses"):
         waited_s = time.time() - max(_time(status["created_at"]), idle_since)
         is_stuck = status["description"] == "Waiting to run" and waited_s > client.settings.check_grace_s
-        if is_stuck and not Demands(ignored=client.settings.ignore_checks).ignores(status["context"]):
+        if is_stuck and not demands.ignores(status["context"]):
             detail = f"no runner has taken the base's job `{status['context']}`, so checks would never end"
             yield Check("runners", "failed", detail, _REMEDY)
             return

@@ -113,8 +113,6 @@ class Snapshot:
 
     def _stands_in(self, twin: CiRun, run: CiRun, check: CiCheck) -> bool:
         """A result gives way only to a run that really runs the job, or may yet."""
-        if twin.repeats(run) and check.state == "skipped":
-            return True
         if not (twin.repeats(run) or self.is_cancelled(check)):
             return False
         own = self._jobs.get((twin.id, check.job or check.name))
@@ -200,6 +198,9 @@ def judge(snapshot: Snapshot, demands: Demands, seen: Seen, *, past_grace: bool 
     bound = set(binding)
     others = [c for c in current if c not in bound and not demands.leaves_out(c, snapshot.run_of(c))]
     binding += [check for check in others if check.run in skipping]
+    # An ignored job may be the one whose failure kept the others from running.
+    ignored = [check for check in current if demands.leaves_out(check, snapshot.run_of(check))]
+    binding += [check for check in ignored if check.run in skipping and check.state == "failed"]
     expected = {name for name, run in seen.items() if run not in superseded and not demands.ignores(name)}
     cancelled = [check for check in snapshot.checks if snapshot.is_cancelled(check) and check.run not in superseded]
     missing = expected - {check.name for check in [*current, *cancelled]}
@@ -248,16 +249,17 @@ def _may_bring_more(run: CiRun, snapshot: Snapshot, demands: Demands, *, lacking
     unfinished = [check for check in own if check.state in ("running", "held")]
     if run.trigger == "schedule" or demands.ignores(run.name):
         return False
-    if unfinished and all(demands.ignores(check.name) for check in unfinished):
-        return False
     if any(demands.binds(check, run) and check in snapshot.current_checks for check in unfinished):
         return False  # That check is waited for by its own name.
-    if demands.binds_run(run) or (not own and (run.state == "running" or lacking)):
+    only_ignored_are_left = bool(unfinished) and all(demands.ignores(check.name) for check in unfinished)
+    if demands.binds_run(run) and not only_ignored_are_left:
+        return True
+    if not own and (run.state == "running" or lacking):
         return True
     # A job with `needs` has no check yet, but other runs of the workflow show that it is to come.
     relatives = {other.id for other in snapshot.runs if other.workflow == run.workflow}
-    to_come = {check.name for check in snapshot.checks if check.run in relatives and demands.binds(check, run)}
-    return bool(to_come - {check.name for check in own})
+    to_come = {c.job or c.name for c in snapshot.checks if c.run in relatives and demands.binds(c, run)}
+    return bool(to_come - {check.job or check.name for check in own})
 
 
 def _meets(check: CiCheck, name: str, reporter: int | None) -> bool:

@@ -13,7 +13,9 @@ from orchestrator.forge.pulls.ci import CiCheck, CiRun, Demands, Snapshot, judge
 from orchestrator.forge.pulls.decision import Cause
 from orchestrator.git.repository import Git
 
-_LEAVE_OUT = "or leave it out with [forge] ignore_checks. Then run the same command again."
+_LEAVE_OUT = (
+    "or leave it out with [forge] ignore_checks, and any job that its run skips. Then run the same command again."
+)
 # The cause of a failure is near a log's end. This much is about 5,000 tokens.
 _LOG_CHARS = 20000
 _MOST_LOGS = 3
