@@ -28,6 +28,12 @@ class Hunk:
     removed: list[str] = field(default_factory=list)
     added: list[str] = field(default_factory=list)
 
+    @property
+    def old_lines(self) -> range:
+        """The numbers of the removed lines. With none, git names the line before the new ones."""
+        start = self.old_start if self.removed else self.old_start + 1
+        return range(start, start + len(self.removed))
+
 
 @dataclass
 class FileEdit:

@@ -6,7 +6,7 @@ read only for a hunk that is not, to learn whether later work has rewritten or m
 
 import os
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Literal
 
@@ -16,6 +16,7 @@ from orchestrator.engine.journal import digest
 from orchestrator.git import hunks
 from orchestrator.git.hunks import CommitEdit, FileEdit, Hunk
 from orchestrator.git.repository import Git
+from orchestrator.tracking.commenting import block_around
 from orchestrator.tracking.trails import Loss, Trail, telling
 
 # One revert takes back few commits of a file. A line from longer ago is no sign of one.
@@ -81,6 +82,7 @@ class _Inquiry:
         """Its files, and those that its lines have moved to."""
         self._since = self._read_since()
         self._whole_edit = cache(lambda commit: hunks.of_commits(git, ["-1", commit])[0].files)
+        self._overall_edits = cache(lambda paths: hunks.between(git, span.before, head, paths))
         self._later_edits = cache(self._read_later_edits)
         self._lines_at_head = cache(self._read_lines)
         self._changed_since = set(git.changed(span.after, head))
@@ -135,6 +137,8 @@ class _Inquiry:
         self, file: FileEdit, hunk: Hunk, gone: set[str], since: FileEdit, followed: frozenset[str]
     ) -> _Part:
         added = telling(hunk.added)
+        if self._is_moved_back(file, hunk, since):
+            return self._unless_reviewed(_Part(file.path, "lost", lines=tuple(sorted(added))), since, followed)
         if file.path in self._as_before:
             missing, back = added, gone
         else:
@@ -145,7 +149,7 @@ class _Inquiry:
         if brought_by and self.is_reviewed(brought_by, back):
             back, brought_by = set(), ""
         if not lost and not back:
-            return _Part(file.path, "kept")
+            return self._unless_in_a_comment(file, hunk, since, followed)
         ways = {loss.way for loss in lost.values()}
         taken_by = next((loss.commit for _, loss in sorted(lost.items()) if loss.commit), brought_by)
         lines = tuple(sorted({*lost, *back}))
@@ -156,6 +160,32 @@ class _Inquiry:
         if is_all_lost and (is_old_back or ways == {"rolled_back"}):
             return _Part(file.path, "lost", taken_by, lines)
         return _Part(file.path, "unsure", taken_by, lines)
+
+    def _is_moved_back(self, file: FileEdit, hunk: Hunk, since: FileEdit) -> bool:
+        """Whether it only moved lines within the file, and both places are as it found them.
+
+        Git may show that as a move of their neighbours, so none of its own lines need seem touched.
+        """
+        added = telling(hunk.added)
+        if not added or not added <= self._own_removed[file.old_path] or not since.hunks or since.is_deleted:
+            return False
+        places = [each.old_lines for each in file.hunks if each is hunk or not added.isdisjoint(each.removed)]
+        overall = self._overall_edits(frozenset({file.old_path, since.path}))
+        changed = [each.old_lines for edit in overall for each in edit.hunks]
+        return not any(one.start <= other.stop and other.start <= one.stop for one in places for other in changed)
+
+    def _unless_in_a_comment(self, file: FileEdit, hunk: Hunk, since: FileEdit, followed: frozenset[str]) -> _Part:
+        if opening := block_around(hunk, since):
+            return self._unless_reviewed(_Part(file.path, "unsure", lines=tuple(sorted(opening))), since, followed)
+        return _Part(file.path, "kept")
+
+    def _unless_reviewed(self, part: _Part, since: FileEdit, followed: frozenset[str]) -> _Part:
+        """The part with the commit that took it. It is kept if that is a later leaf's."""
+        later_lines = set(since.added())
+        taken_by = self._bringer(later_lines.intersection(part.lines) or later_lines, followed)
+        if taken_by and taken_by != self._span.carrier and self.is_reviewed(taken_by, ()):
+            return _Part(part.path, "kept")
+        return replace(part, taken_by=taken_by)
 
     def _file_part(self, file: FileEdit, since: FileEdit, followed: frozenset[str]) -> _Part:
         """For what has no lines: a rename, a mode, or binary content."""

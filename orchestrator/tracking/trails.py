@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from orchestrator.git.hunks import CommitEdit, FileEdit, Hunk
+from orchestrator.tracking.commenting import code_among, commented_out
 
 Way = Literal["removed", "rolled_back", "with_its_file", "replaced"]
 """How a line went.
@@ -84,6 +85,11 @@ class Trail:
             self.heirs |= _like(taken, fresh) or self._around.moved(edit.commit, taken) or fresh
             return
         fresh = {line for line in fresh if not self._around.is_older(line)}
+        silenced = commented_out(taken, hunk)
+        the_rest = {line.strip() for line in taken - silenced}
+        if silenced and not self._is_rewrite(silenced, {line for line in fresh if line.strip() not in the_rest}):
+            self.lost |= dict.fromkeys(taken, Loss("replaced", edit.commit))
+            return
         if self._is_rewrite(taken, fresh):
             self.heirs |= _like(taken, fresh)
             return
@@ -122,7 +128,9 @@ class Trail:
             self.heirs, self.lost = self.heirs | fresh, {}
 
     def _is_rewrite(self, taken: set[str], fresh: set[str]) -> bool:
-        """It keeps half of their words, and is not just the old text with something beside it."""
+        """It keeps half of their words, and is neither a comment on code nor the old text with something beside it."""
+        if code := code_among(taken):
+            taken, fresh = code, code_among(fresh)
         words = _found(_WORD, taken)
         if 2 * len(words & _found(_WORD, fresh)) < len(words):
             return False

@@ -1,6 +1,7 @@
 """What the content at the head says of a landing, however it got that way."""
 
 import os
+from textwrap import indent
 
 import pytest
 
@@ -13,6 +14,7 @@ from tests.tracking.test_history import FILLER, Branch
 OLD = f"def price(order):\n    return order.total\n{FILLER}"
 NEW = OLD.replace("order.total", "order.total + order.tax")
 CHECK = "def check(order):\n    assert order.tax >= 0\n    assert order.lines\n"
+TAXED = "return order.total + tax(order)"
 ODD = 'an "odd" name\té.txt'
 
 
@@ -33,6 +35,8 @@ def branch(tmp_path):
 
 
 FIX, ADDITION, DELETION = {"a.py": NEW}, {"b.py": FILLER + CHECK}, {"b.py": FILLER.replace("line 4\n", "")}
+SWAPPED = FILLER.replace("line 4\nline 5\n", "line 5\nline 4\n")
+SWAP = {"b.py": SWAPPED}
 # The leaf's change, the commits that people made after it, and what follows.
 TABLE = {
     "other lines are edited": (FIX, [{"a.py": f"import tax\n{NEW}more\n"}], "landed"),
@@ -87,6 +91,30 @@ TABLE = {
     ),
     "a note takes the place of its lines": (ADDITION, [{"b.py": FILLER + "# Backed out.\n"}], "unclear"),
     "the old line is back with a note": (FIX, [{"a.py": OLD.replace("total", "total  # As it was.")}], "unclear"),
+    "its line is commented out": (FIX, [{"a.py": NEW.replace("return", "# return")}], "unclear"),
+    "its lines are commented out": (ADDITION, [{"b.py": FILLER + indent(CHECK, "// ")}], "unclear"),
+    "one line is commented out, and the others are indented": (
+        ADDITION,
+        [{"b.py": FILLER + indent(CHECK, "  ").replace("assert order.lines", "# assert order.lines")}],
+        "unclear",
+    ),
+    "a note in its words takes its place": (
+        ADDITION,
+        [{"b.py": FILLER + "# We no longer check or assert order.tax and order.lines.\n"}],
+        "unclear",
+    ),
+    "a block comment is put around its lines": (ADDITION, [{"b.py": f"{FILLER}/*\n{CHECK}*/\n"}], "unclear"),
+    "its lines are put in a string": (ADDITION, [{"b.py": f"'''\n{FILLER}{CHECK}'''\n"}], "unclear"),
+    "a block comment is put beside its lines": (ADDITION, [{"b.py": f"/*\n{FILLER}*/\n{CHECK}"}], "landed"),
+    "it is commented out and in again": (ADDITION, [{"b.py": FILLER + indent(CHECK, "# ")}, ADDITION], "landed"),
+    "its line is rewritten, and kept as a comment": (
+        FIX,
+        [{"a.py": NEW.replace("return order.total + order.tax", "# return order.total + order.tax\n    " + TAXED)}],
+        "landed",
+    ),
+    "the lines that it swapped are swapped back": (SWAP, [{"b.py": FILLER}], "undone"),
+    "they are swapped back among other edits": (SWAP, [{"b.py": f"top\n{FILLER}"}], "undone"),
+    "they stay swapped among other edits": (SWAP, [{"b.py": f"top\n{SWAPPED}"}], "landed"),
     "its only file is deleted whole": (FIX, [{"a.py": None}], "unclear"),
 }
 
@@ -168,6 +196,15 @@ def test_a_later_leaf_may_remove_its_lines_but_not_a_persons_amend_of_that_leaf(
     write(branch.repo, {"b.py": FILLER})
     branch.git("commit", "--quiet", "--all", "--amend", "--no-edit")
     assert kind(branch, {3: original}) == "undone"
+
+
+@pytest.mark.parametrize(
+    ("change", "later"), [(SWAP, FILLER), (ADDITION, f"{FILLER}/*\n{CHECK}*/\n")], ids=["moved", "commented"]
+)
+def test_a_later_leaf_may_move_its_lines_back_or_comment_them_out(branch, change, later):
+    branch.land(2, change)
+    branch.land(3, {"b.py": later})
+    assert kind(branch) == "landed"
 
 
 def test_an_answer_is_kept_until_one_of_its_files_changes(branch, tmp_path, monkeypatch):
