@@ -11,6 +11,7 @@ from orchestrator.leaf.stages import Stage, round_of
 from orchestrator.pipeline.after_edit import after_edit
 from orchestrator.pipeline.draft import LeafDraft
 from orchestrator.pipeline.fix import fix
+from orchestrator.pipeline.fix_turns import FixTurn
 from orchestrator.pipeline.work import Work
 from orchestrator.proof.flakes import find_flakes, gates_with_reports
 from orchestrator.runs.gate_news import note_flakes, red_signature, was_red
@@ -22,6 +23,11 @@ FIRST_GATES = "gates"
 
 async def until_green(work: Work, name: str, before: str, draft: LeafDraft) -> LeafDraft:
     """The draft, or a mended one, that passes the gates. `before` is the work before the last agent's edit."""
+    async with FixTurn(work.run, work.leaf) as turn:
+        return await _until_green(work, name, before, draft, turn)
+
+
+async def _until_green(work: Work, name: str, before: str, draft: LeafDraft, turn: FixTurn) -> LeafDraft:
     fixes = 0
     red_trees: set[str] = set()
     while True:
@@ -42,15 +48,22 @@ async def until_green(work: Work, name: str, before: str, draft: LeafDraft) -> L
             await _owe_new_flakes(work, name, commit, tree)
             return draft
         red_trees.add(tree)
+        signature = tidied.signature if tidied.failure else red_signature(work.run, work.base, tree)
+        # A repair's tree holds the work of others, and a clash with that says nothing of the set-up.
+        refusal = "" if work.repairing else signature
         if fixes == work.run.workflow.gate_fixes:
             start_anew = name == FIRST_GATES and await _target_moves_on(work)
             advice = "--from implement" if start_anew else ""
-            signature = tidied.signature if tidied.failure else red_signature(work.run, work.base, tree)
-            # A repair's tree holds the work of others, and a clash with that says nothing of the set-up.
-            refusal = "" if work.repairing else signature
             raise Stuck(f"after {fixes} fixes, {failure}", redo=name, advice=advice, refusal=refusal)
         fixes += 1
+        if not _is_paid_for(work, f"{name}/fix-{fixes}"):
+            await turn.take(Stuck(failure, redo=name, refusal=refusal))
         draft = await fix(work, f"{name}/fix-{fixes}", draft, {}, failure=failure)
+
+
+def _is_paid_for(work: Work, name: str) -> bool:
+    steps = work.run.journal.steps(work.run.name, work.leaf)
+    return any(step.key and step.status == "done" and step.name == name for step in steps)
 
 
 async def _owe_new_flakes(work: Work, name: str, commit: str, tree: str) -> None:

@@ -49,7 +49,7 @@ async def blaming(run: RunContext, leaf: int, error: Exception) -> AsyncIterator
     """Record a leaf's stop inside this. Raises `SetupFault` instead if another leaf has met the same failure."""
     refusal = refusal_of(error)
     if not refusal:
-        _note_refusal(run, leaf, "")
+        note_refusal(run, leaf, "")
         yield
         return
     # Leaves that are refused at the same moment take turns, so that the second finds the first failed.
@@ -57,7 +57,7 @@ async def blaming(run: RunContext, leaf: int, error: Exception) -> AsyncIterator
     while not lock.take():
         await asyncio.sleep(_LOCK_POLL_S)
     try:
-        if others := _note_refusal(run, leaf, refusal):
+        if others := note_refusal(run, leaf, refusal):
             forget_all_reds(run)
             _forget_failed_steps(run, leaf)
             for other in others:
@@ -68,13 +68,22 @@ async def blaming(run: RunContext, leaf: int, error: Exception) -> AsyncIterator
         lock.release()
 
 
-def _note_refusal(run: RunContext, leaf: int, refusal: str) -> list[LeafRecord]:
+def note_refusal(run: RunContext, leaf: int, refusal: str) -> list[LeafRecord]:
     """Remember what last stopped a leaf. Returns the other unfinished leaves that the same refusal stopped."""
     key = f"refusals:{run.name}"
     with run.journal.db.transaction():
         met = run.journal.fact(key, dict[int, str]) or {}
         if met.get(leaf, "") != refusal:
             run.journal.set_fact(key, met | {leaf: refusal})
+    return _stopped_alike(run, leaf, refusal)
+
+
+def has_stopped_another(run: RunContext, leaf: int, refusal: str) -> bool:
+    return bool(_stopped_alike(run, leaf, refusal))
+
+
+def _stopped_alike(run: RunContext, leaf: int, refusal: str) -> list[LeafRecord]:
+    met = run.journal.fact(f"refusals:{run.name}", dict[int, str]) or {}
     others = (run.store.get(other) for other, theirs in met.items() if refusal and theirs == refusal and other != leaf)
     return [record for record in others if record.member and record.state in _UNFINISHED]
 

@@ -37,8 +37,27 @@ def test_a_command_that_fails_two_leaves_alike_fails_neither_and_the_same_comman
     install(linter)
     three.wave()
     assert paid(three, "implement") == [2, 3, 4]
-    assert paid(three, "fix") == [2, 3]
+    assert paid(three, "fix") == [2]
     assert three.rows()[2]["flaky"] == []
+
+
+@pytest.mark.long
+def test_of_leaves_that_are_red_alike_at_once_only_one_pays_for_a_fix(three):
+    three.configure(gates={"lint": "! ls *.sh >/dev/null 2>&1 || { echo no licence; false; }"}, limits={"lanes": 3})
+    for _ in range(2):
+        assert "met the same failure" in three.wave(code=4).stderr
+        assert set(three.states().values()) == {"waiting"}
+        assert len(paid(three, "fix")) == 1
+
+
+@pytest.mark.long
+def test_leaves_that_are_red_alike_each_get_their_fix_if_that_helps(three):
+    three.configure(gates={"lint": "! grep -qs TODO *.sh || { echo unfinished; false; }"}, limits={"lanes": 3})
+    for number in (2, 3, 4):
+        three.script(role="implement", leaf=number, write={f"{number}.sh": "TODO\n"})
+        three.script(role="fix", leaf=number, write={f"{number}.sh": "true\n"})
+    three.wave()
+    assert sorted(paid(three, "fix")) == [2, 3, 4]
 
 
 @pytest.mark.long
