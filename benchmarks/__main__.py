@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-NAMES = ("schedule", "landing", "planning", "speed", "bus", "caching", "verify_cost", "audit", "workers")
+NAMES = ("schedule", "landing", "stacking", "planning", "speed", "bus", "caching", "verify_cost", "audit", "workers")
 
 for name in (*NAMES, "later_commits", "comparison", "state_size", "github_requests"):
     print(f"\n== python -m benchmarks.{name}", flush=True)

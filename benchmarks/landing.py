@@ -8,6 +8,7 @@ import random
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from benchmarks.rig import scratch
 from benchmarks.schedule import LANDING, LANES, real_case
@@ -57,14 +58,14 @@ def simulated() -> None:
     show(what, serial, ours, 25, "gate runs")
 
 
-def end_to_end(world: World, depth: int, seconds_a_minute: float) -> float:
+def end_to_end(world: World, limits: dict[str, int], seconds_a_minute: float) -> float:
     """Scaled minutes of a whole wave. Authors and the landing gate sleep; git, the quick gate and the rest are real."""
     world.epic_1662()
     small_workflow(world)
     for leaf in EPIC_1662["leaves"]:
         world.script(role="implement", leaf=leaf["id"], sleep=leaf["agent_minutes"] * seconds_a_minute)
     slow = {"run": f"sleep {15 * seconds_a_minute}", "when": "landing"}
-    world.configure(gates={"ci": slow}, limits={"merge_depth": depth})
+    world.configure(gates={"ci": slow}, limits=limits)
     began = time.monotonic()
     world.wave()
     minutes = (time.monotonic() - began) / seconds_a_minute
@@ -96,9 +97,9 @@ def main() -> None:
     with scratch() as folder:
         # Both are mostly asleep, so they run side by side, under the same load.
         with ThreadPoolExecutor(len(DEPTHS)) as pool:
-            serial, ours = pool.map(
-                lambda depth: end_to_end(World(folder / f"epic-{depth}"), depth, options.seconds_a_minute), DEPTHS
-            )
+            worlds = [World(folder / f"epic-{depth}") for depth in DEPTHS]
+            limits = [{"merge_depth": depth, "stack_depth": 0} for depth in DEPTHS]
+            serial, ours = pool.map(partial(end_to_end, seconds_a_minute=options.seconds_a_minute), worlds, limits)
         show("Epic 1662, 15 minutes of CI, end to end", serial, ours, 0.7 * serial, "scaled min")
         for depth in DEPTHS:
             world = World(folder / f"changelog-{depth}", {"CHANGELOG.md": "# Changes\n"})

@@ -156,6 +156,7 @@ class Limits(Section, frozen=True):
     gate_timeout_s: Positive = 1800
     gates_at_once: Count = 3
     merge_depth: Count = 3
+    stack_depth: Annotated[int, Meta(ge=0)] = 3
     calls_at_once: Count = 15
 
 

@@ -1,12 +1,13 @@
 """Which leaves start now, and why each other one waits. Pure, and cheap enough to ask after every event.
 
-No leaf starts before what it needs is done, or on files that are held. No lane stays free while a leaf could take it.
+No leaf starts before what it needs is done, or on files that are held, unless it can stand on the leaves that it waits
+for: they are reviewed, and only wait to land. No lane stays free while a leaf could take it.
 So lanes are not drained for a leaf that runs alone, which would stall the epic behind one slow approval. It starts
 when nothing is held: at the latest when the others, each of which starts once, have run out.
 """
 
 import heapq
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -34,6 +35,13 @@ class Board:
     """Scouted footprints. A leaf with none here or in the epic counts as touching nothing."""
     free_lanes: int = 0
     only: frozenset[int] | None = None
+    stands_on: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
+    """For each leaf in a stack, all the unlanded leaves under it, the lowest first."""
+    firm: frozenset[int] = frozenset()
+    """The leaves that another may stand on: they are reviewed, as are all under them, and only wait to land."""
+    stack_depth: int = 0
+    refused: Mapping[int, frozenset[int]] = field(default_factory=dict)
+    """Leaves that a leaf has tried to stand on together. It waits until that set has changed."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +56,8 @@ class Wait:
 class Decision:
     start: tuple[int, ...]
     waits: dict[int, Wait]
+    stands_on: dict[int, tuple[int, ...]] = field(default_factory=dict)
+    """For the leaves that start on unlanded ones: all of those, the lowest first."""
 
 
 def schedule(epic: Epic, order: Sequence[int], board: Board) -> Decision:
@@ -55,27 +65,62 @@ def schedule(epic: Epic, order: Sequence[int], board: Board) -> Decision:
     done, stopped = _settled(epic, board)
     idle = [n for n in _complete(epic, order) if n not in done and n not in stopped and n not in board.active]
     waits = _dependency_waits(epic, idle, done, stopped)
-    waits = _order_waits(epic, idle, board) | waits
+    ahead = _ahead(epic, idle, board)
+    waits = {n: Wait(f"waits for {_some(on)}", False, on) for n, on in ahead.items() if on} | waits
+    # What each leaf waits for whatever its files are, where it could stand on all of that.
+    below = {
+        n: (*wait.on, *ahead.get(n, ()))
+        for n, wait in waits.items()
+        if len(wait.on) <= board.stack_depth and not epic.leaves[n].outside
+        if _stack(board, n, (*wait.on, *ahead.get(n, ())))
+    }
+    waits = {n: wait for n, wait in waits.items() if n not in below}
     # An interrupted leaf that has since gained a blocker must not keep that blocker from its files.
     held = {n: files for n, files in board.held.items() if n not in waits or not waits[n].on}
     held |= {n: footprint_of(epic, board, n) for n in sorted(board.active) if n in epic.leaves and n not in held}
     start: list[int] = []
+    stands_on: dict[int, tuple[int, ...]] = {}
     candidates = sorted((n for n in idle if n not in waits), key=lambda n: n not in board.held)
     footprints = {n: footprint_of(epic, board, n) for n in candidates}
     rivals = _rivals(footprints | held) if board.free_lanes > _FEW_LANES else None
-    for number in candidates:
+    # Work on a stack may have to be done again. A small leaf that none needs loses nothing by going last.
+    needed = frozenset[int]().union(*{epic.leaves[n].needs for n in idle}) if board.firm else frozenset()
+    may_yield = {n for n in candidates if n not in needed and n not in board.held and epic.leaves[n].size == "small"}
+    queue = deque(candidates)
+    while queue:
+        number = queue.popleft()
         files = footprints[number]
         near = held if rivals is None else {n: held[n] for n in rivals(number, held)}
+        # A leaf that stands on this one lands after it, and so keeps no file from it.
+        near = {n: theirs for n, theirs in near.items() if number not in board.stands_on.get(n, ())}
+        file_wait = None if number in board.held else _file_wait(files, near)
+        on = (*board.stands_on.get(number, ()), *below.get(number, ()), *(file_wait.on if file_wait else ()))
+        stack = _stack(board, number, on)
         if board.only is not None and number not in board.only:
             waits[number] = Wait("left out by --only")
-        elif number not in board.held and (wait := _file_wait(files, near)):
-            waits[number] = wait
+        elif on and not stack:
+            waits[number] = file_wait or Wait(f"waits for {_some(dict.fromkeys(on))}", False, on)
+        elif stack and number in may_yield:
+            may_yield.remove(number)
+            queue.append(number)
         elif len(start) >= board.free_lanes:
             waits[number] = Wait("waits for a free lane")
         else:
             start.append(number)
             held[number] = files
-    return Decision(tuple(start), waits)
+            if stack:
+                stands_on[number] = stack
+    return Decision(tuple(start), waits, stands_on)
+
+
+def _stack(board: Board, number: int, on: Sequence[int]) -> tuple[int, ...]:
+    """These leaves and all under them, the lowest first. Nothing, if this leaf may not stand on them."""
+    if not board.firm.issuperset(on):
+        return ()
+    stack = tuple(dict.fromkeys(n for top in on for n in (*board.stands_on.get(top, ()), top)))
+    if len(stack) > board.stack_depth or board.refused.get(number) == frozenset(stack):
+        return ()
+    return stack
 
 
 def waves(epic: Epic, order: Sequence[int], board: Board) -> list[list[int]]:
@@ -188,12 +233,11 @@ def _dependency_waits(epic: Epic, idle: list[int], done: set[int], stopped: Mapp
     return waits
 
 
-def _order_waits(epic: Epic, idle: list[int], board: Board) -> dict[int, Wait]:
+def _ahead(epic: Epic, idle: list[int], board: Board) -> dict[int, tuple[int, ...]]:
     """A leaf waits for those that only go first, as long as they can still land. One that has begun carries on."""
     ordered = [epic.leaves[n] for n in idle if epic.leaves[n].after and n not in board.held]
     will_run = set(runnable(epic, (), board)) if ordered else set()
-    ahead = {leaf.id: tuple(sorted(leaf.after & will_run)) for leaf in ordered}
-    return {n: Wait(f"waits for {_some(on)}", False, on) for n, on in ahead.items() if on}
+    return {leaf.id: tuple(sorted(leaf.after & will_run)) for leaf in ordered}
 
 
 def _rivals(footprints: Mapping[int, Footprint]) -> Callable[[int, Iterable[int]], list[int]]:

@@ -19,7 +19,7 @@ class Simulation:
 
     An active leaf has its `minutes` still to go. Files that other epics hold count as free. `faults` says how often a
     leaf is red when merged: so is any tree that holds it, and each time it takes a lane for `repair_minutes`.
-    A tree is the leaves in it, written out.
+    A tree is the leaves in it, written out. Leaves stack up to the board's `stack_depth`.
     """
 
     def __init__(self, epic, order, board, lanes, minutes, landing_minutes, depth, faults=(), repair_minutes=0):
@@ -32,6 +32,7 @@ class Simulation:
         self.lane_ends = {n: minutes[n] for n in self.active}
         self.gate_ends = {}
         self.chain, self.queue, self.repaired = Chain(""), [], []
+        self.stands_on = {}
         self.now, self.gate_runs, self.green, self.landed_trees = 0.0, 0, set(), []
 
     def run(self):
@@ -51,23 +52,40 @@ class Simulation:
             return
         done, active = frozenset(self.done), frozenset(self.active)
         board = replace(self.board, done=done, active=active, held=self.held, free_lanes=free)
-        for leaf in schedule(self.epic, self.order, board).start:
+        under = {n: self.under(n) for n in self.stands_on}
+        firm = frozenset(n for n in self.queue if set(self.under(n)) <= set(self.queue))
+        board = replace(board, stands_on=under, firm=firm)
+        decision = schedule(self.epic, self.order, board)
+        for leaf in decision.start:
             self.active.add(leaf)
             self.held[leaf] = footprint_of(self.epic, board, leaf)
-            self.lane_ends[leaf] = self.now + (self.repair_minutes if leaf in self.repaired else self.minutes[leaf])
+            self.stands_on[leaf] = decision.stands_on.get(leaf, ())
+            self._begin(leaf)
+
+    def _begin(self, leaf):
+        self.lane_ends[leaf] = self.now + (self.repair_minutes if leaf in self.repaired else self.minutes[leaf])
+
+    def under(self, leaf):
+        return tuple(n for n in self.stands_on.get(leaf, ()) if n in self.held)
+
+    def _may_join(self, leaf):
+        """A leaf joins the chain behind all that it stands on."""
+        is_chained = any(link.leaf == leaf for link in self.chain.links)
+        return not is_chained and set(self.under(leaf)) <= {link.leaf for link in self.chain.stack}
 
     def _advance_chain(self):
         self.chain = Chain.of(self.chain.head, map(self._with_verdict, self.chain.links))
         while link := self.chain.due():
             self._conclude(link)
         self.gate_ends = {link: self.gate_ends[link] for link in self.chain.links if link.state == "gating"}
-        chained = {link.leaf for link in self.chain.links}
-        for leaf in (leaf for leaf in self.queue if leaf not in chained):
-            if self.chain.has_room(self.depth, self.depth):
-                link = Link(leaf, self.held[leaf].paths, self.chain.tip, f"{self.chain.tip} {leaf}", "gating")
-                self.chain = Chain(self.chain.head, (*self.chain.links, link))
-                self.gate_ends[link] = self.now + self.landing_minutes
-                self.gate_runs += 1
+        while self.chain.has_room(self.depth, self.depth):
+            leaf = next(filter(self._may_join, self.queue), None)
+            if leaf is None:
+                break
+            link = Link(leaf, self.held[leaf].paths, self.chain.tip, f"{self.chain.tip} {leaf}", "gating")
+            self.chain = Chain(self.chain.head, (*self.chain.links, link))
+            self.gate_ends[link] = self.now + self.landing_minutes
+            self.gate_runs += 1
 
     def _with_verdict(self, link):
         if link.state != "gating" or self.gate_ends[link] > self.now:
