@@ -66,9 +66,9 @@ def base_of(run: RunContext, record: LeafRecord, commit: str, head: str) -> str:
 
 
 def _others_work(run: RunContext, leaf: int, commit: str, head: str) -> list[str]:
-    """The newest commit below the leaf's first step that is the base branch's, or another leaf's landing.
+    """The newest commit below the leaf's first step that is the base branch's, another leaf's landing or a footing.
 
-    A rebase onto the base branch leaves both there. What a person merged in is no first parent, and stays their work.
+    A rebase leaves them there. What a person merged in is no first parent, and stays their work.
     """
     options = ["--first-parent", "--reverse", "-z", "--no-show-signature", "--format=%H%n%B"]
     line = run.git.run("log", *options, commit, f"^{head}", "--").split("\0")
@@ -79,7 +79,8 @@ def _others_work(run: RunContext, leaf: int, commit: str, head: str) -> list[str
         listed, marks = entry.partition("\n")[0], trailers.marks_in(entry)
         if any(mark.leaf == leaf and mark.is_step for mark in marks):
             break
-        if listed not in own or any(mark.leaf != leaf and not mark.is_step for mark in marks):
+        is_landing = any(mark.leaf != leaf and not mark.is_step for mark in marks)
+        if listed not in own or is_landing or trailers.supports_in(entry):
             found = [listed]
     return found
 

@@ -1,6 +1,7 @@
 """A leaf's branch, which people may add to, rewrite or delete. We never move it over what they did. Blocking."""
 
 from orchestrator.changes.branch_notes import NOTE_SUBJECT, base_of
+from orchestrator.changes.footings import footing_at
 from orchestrator.changes.squashing import steps_behind
 from orchestrator.core.errors import UsageError
 from orchestrator.forge.protocol import Target
@@ -25,6 +26,8 @@ def has_left_the_forge(run: RunContext, base: str, branch: str) -> bool:
     """A person may have removed `base` from the target because it leaks something. A push would put it back."""
     if run.git.is_ancestor(base, run.target.head()):
         return False
+    if footing := footing_at(run.git, base):
+        return has_left_the_forge(run, footing.ground, branch)
     published = run.target.published(branch)
     return not (published and run.git.is_ancestor(base, published))
 

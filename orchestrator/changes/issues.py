@@ -14,9 +14,10 @@ from orchestrator.core.stored.findings import Finding
 from orchestrator.engine.journal import digest
 from orchestrator.leaf.findings import debts_of
 from orchestrator.leaf.record import LeafRecord
+from orchestrator.leaf.stacks import Stacks
 from orchestrator.planning.epic import Epic
 from orchestrator.runs.context import RunContext
-from orchestrator.runs.following import catch_up, obstacle, unmet_needs
+from orchestrator.runs.following import catch_up, obstacle
 
 
 def text_digest(issue: Issue) -> str:
@@ -70,9 +71,10 @@ def owed_elsewhere(run: RunContext, issue: Issue) -> list[Finding]:
     return [replace(debt, due_round=1) for record in others for debt in debts_of(record)]
 
 
-def missing_blockers(run: RunContext, record: LeafRecord) -> list[int]:
-    """The leaves that it needs and that are not met, as of the last look: undone, reopened, or named only since."""
-    return unmet_needs(run, record.needs)
+def missing_blockers(run: RunContext, record: LeafRecord, ahead: Collection[int]) -> list[int]:
+    """The leaves that it needs or stands on, and that are neither done nor `ahead` of it, as of the last look."""
+    stacks = Stacks(run.store.get)
+    return [*stacks.lacking(record.id, record.needs), *(n for n in stacks.under(record.id) if n not in ahead)]
 
 
 def _is_of(record: LeafRecord, issue: Issue) -> bool:

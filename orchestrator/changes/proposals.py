@@ -31,18 +31,21 @@ def proposal(run: RunContext, record: LeafRecord, *, draft: bool = False) -> Pro
         draft=draft,
         subject_form=run.commit_style.title(record.id, "{title}"),
         supersedes=record.on_target.commit or "",
+        footing=record.change.base if record.change.footing else "",
     )
 
 
 def propose(run: RunContext, record: LeafRecord, *, draft: bool = False) -> str | None:
     """The one door to a leaf's branch on the forge, for a change that is through review. Blocking.
 
-    Returns its address, or None if its base has left the target. Raises `Held` if CI must not run it yet.
+    Returns its address, or None if its base must not go to the forge. Raises `Held` if CI must not run it yet.
     """
     assert record.change
     if is_pushed(run) and (holds := unapproved(run, record)) and keeps_from_ci(run, record, holds):
         raise Held(holds)
-    if has_left_the_forge(run, record.change.base, record.branch):
+    if record.change.footing and not run.survey.can_stack:
+        return None
+    if has_left_the_forge(run, record.change.ground, record.branch):
         return None
     if is_pushed(run) and not isinstance(run.target, Shelf):
         # A forge of the user's own pushes by itself.

@@ -4,9 +4,11 @@ import asyncio
 
 from orchestrator.changes.branch_notes import with_findings
 from orchestrator.changes.branches import has_left_the_forge
+from orchestrator.changes.footings import footing_at
 from orchestrator.core.errors import StepFailed
 from orchestrator.forge.protocol import Shelf
 from orchestrator.leaf.record import LeafRecord
+from orchestrator.leaf.stacks import Stacks
 from orchestrator.runs.context import RunContext
 
 
@@ -16,7 +18,13 @@ async def shelve(run: RunContext, record: LeafRecord, base: str, commit: str) ->
     if not isinstance(target, Shelf):
         return ""
 
+    stacks = Stacks.of(run.store.all())
+
     def send() -> str:
+        # A change under it that was since mended or dropped may leak something.
+        footing = footing_at(run.git, base)
+        if footing and not all(map(stacks.is_current, footing.supports)):
+            return ""
         if has_left_the_forge(run, base, record.branch):
             return ""
         return target.shelve(record.branch, with_findings(run, record, base, commit))

@@ -54,6 +54,9 @@ def wave_command(
     no_merge: Annotated[
         bool, typer.Option("--no-merge", help="Hand off what can start now, and land nothing.")
     ] = False,
+    stack: Annotated[
+        bool, typer.Option("--stack", help="With --no-merge: also develop the leaves that can stand on those.")
+    ] = False,
     watch: Watch = False,
     include_deferred: IncludeDeferred = False,
     verify: Annotated[bool, typer.Option("--verify", help="Then check on the target that the fixes hold.")] = False,
@@ -78,6 +81,7 @@ def wave_command(
         budget_usd=budget,
         only=only or (),
         merge=not no_merge,
+        stack=stack,
         watch=watch,
         include_deferred=include_deferred,
     )

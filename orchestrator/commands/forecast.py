@@ -104,6 +104,9 @@ def _landing(project: Project, needs: Mapping[int, tuple[int, ...]], gates: list
     if not gates:
         return LandingForecast(at_once)
     usual = statistics.median(gates)
+    if project.settings.limits.stack_depth:
+        # A stacked leaf is gated on top of its blockers, beside them.
+        needs = dict.fromkeys(needs, ())
     least = shortest_run(needs, dict.fromkeys(needs, usual), at_once)
     return LandingForecast(at_once, round(usual), round(least), round(usual * len(needs)))
 

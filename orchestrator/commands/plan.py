@@ -23,4 +23,4 @@ def plan(surveyed: Survey) -> Plan:
         files[n] = footprint.files if footprint else []
     groups = waves(epic, rank(epic, board, lanes), board)
     warnings = (*filter(None, [label]), *epic.warnings, *hot_file_warnings(surveyed))
-    return Plan(epic, surveyed.target.name, lanes, groups, rows, files, warnings)
+    return Plan(epic, surveyed.target.name, lanes, groups, rows, files, warnings, surveyed.stack_depth)

@@ -13,7 +13,7 @@ from orchestrator.changes.issues import read_issue
 from orchestrator.changes.stopping import Held, Withdrawn
 from orchestrator.changes.unwanted import name_unwanted
 from orchestrator.core.concurrency import gather_all
-from orchestrator.core.errors import OrchestratorError
+from orchestrator.core.errors import OrchestratorError, UsageError
 from orchestrator.core.roles import WAVE_ROLES
 from orchestrator.core.settings import Project
 from orchestrator.landing.after_landing import post_status
@@ -70,9 +70,13 @@ async def wave(
     budget_usd: float | None = None,
     only: Collection[str | int] = (),
     merge: bool = True,
+    stack: bool = False,
     watch: bool = False,
     include_deferred: bool = False,
 ) -> WaveOutcome:
+    """`stack` is for a run that does not `merge`. Any other stacks as the settings say."""
+    if stack and not project.settings.limits.stack_depth:
+        raise UsageError("--stack does nothing while [limits] stack_depth is 0", "Raise it, or leave out --stack.")
     count = project.settings.limits.lanes if lanes is None else lanes
     label = lane_limit(count, experimental_lanes)
     require_gates(project)
@@ -84,7 +88,9 @@ async def wave(
         )
         for warning in filter(None, [label, *surveyed.epic.warnings]):
             run.tell(None, "warning", warning)
-        options = RunOptions(count, merge=merge, only=chosen, watch=watch)
+        options = RunOptions(count, merge=merge, only=chosen, watch=watch, stack=merge or stack)
+        if options.stack and project.settings.limits.stack_depth and not surveyed.can_stack:
+            run.tell(None, "warning", "the forge has no `shows_stacks`, so each leaf waits for its blockers to land")
         if not merge:
             return await _hand_off_only(run, options)
         driven = await drive(run, options)
@@ -147,6 +153,8 @@ async def _hand_off_only(run: RunContext, options: RunOptions) -> WaveOutcome:
     hearing = await begin_hearing(run)
     started = _startable(run, options)
     driven = await drive(run, dataclasses.replace(options, only=started), hearing)
+    if options.stack:
+        started -= _idle(run)
     not_started = (options.only or frozenset()) - started
     refused = any(run.store.get(number).state not in ("ready", "landed") for number in not_started)
     stopped = any(record.state in ("failed", "held") for record in driven.records)
@@ -154,10 +162,16 @@ async def _hand_off_only(run: RunContext, options: RunOptions) -> WaveOutcome:
 
 
 def _startable(run: RunContext, options: RunOptions) -> frozenset[int]:
-    """One wave: every leaf that waits for nothing but a lane."""
+    """One wave: every leaf that waits for nothing but a lane. With stacks, any leaf may come to that."""
+    if options.stack:
+        return frozenset(filter(options.covers, _idle(run)))
     epic, board = run.survey.epic, waiting.board(run.store.all(), run.store.leases_elsewhere())
     unlimited = dataclasses.replace(board, free_lanes=len(epic.leaves), only=options.only)
     return frozenset(schedule(epic, rank(epic, board, options.lanes), unlimited).start)
+
+
+def _idle(run: RunContext) -> set[int]:
+    return {record.id for record in run.store.all().values() if _is_idle(record)}
 
 
 def _is_idle(record: LeafRecord) -> bool:

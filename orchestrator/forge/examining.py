@@ -46,6 +46,13 @@ def merging(rules: Rules, on_base: Snapshot, settings: ForgeSettings) -> Iterato
         yield Check("CI", "warning", f"the base is red in {names}.", remedy)
 
 
+def dismissing(branch: str, rule: str, when: str) -> Check:
+    """For a rule by which a stacked pull request loses its approval when it is moved onto the target."""
+    detail = f"`{rule}` on {shown(branch)} makes each landing dismiss the approval of the next leaf in a stack{when}"
+    remedy = f"Approve a stack one leaf at a time under `wave --watch`, lift that rule, or {ON_EPIC_BRANCH}."
+    return Check("stacks", "warning", detail, remedy)
+
+
 def advice(rules: Rules) -> Iterator[Check]:
     branch = shown(rules.branch)
     if needed := max(rules.approvals, int(rules.names_approvers)):

@@ -37,6 +37,8 @@ class Proposal:
     """False while new work is not offered yet: `commit` is the branch as it is, and no pull request is opened."""
     subject_form: str = "{title}"
     """What `[commits] title` makes of a subject."""
+    footing: str = ""
+    """Only for a `Stacking` target: the commit that it was made on, while that holds leaves that have not landed."""
 
     def message_for(self, subject: str) -> str:
         """For a further commit on the branch: its own subject, and the same trailers."""
@@ -207,6 +209,17 @@ class Shelf(Protocol):
 
     def shelved(self, branch: str) -> str | None:
         """That commit, fetched."""
+
+
+@runtime_checkable
+class Stacking(Protocol):
+    """A target that knows `Proposal.footing`. Without this, no leaf starts before those that it waits for have landed.
+
+    It shows such a proposal against its footing, and calls it neither `clear`, `behind` nor `red`. Once the leaves
+    under it are gone, it is proposed again without one, and that commit replaces the first.
+    """
+
+    shows_stacks: bool
 
 
 @runtime_checkable

@@ -106,6 +106,9 @@ class TokenRemote(ABC):
         options = ["--dry-run", "--force", "--no-verify", "--no-follow-tags", "--no-signed"]
         self._run(self.push_url, "push", *options, "--", self.push_url, f"{commit}:refs/heads/{branch}")
 
+    def has_seen(self, branch: str) -> bool:
+        return bool(self._git.refs(_seen(branch)))
+
     def forget(self, branch: str) -> None:
         self._git.delete_refs([_seen(branch)])
 

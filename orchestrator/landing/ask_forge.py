@@ -11,8 +11,10 @@ from orchestrator.landing.chain import first_sharing
 from orchestrator.landing.merge_queue import MergeQueue
 from orchestrator.landing.publishing import is_published
 from orchestrator.landing.setbacks import NeedsRepair, isolating
+from orchestrator.landing.stacked import waits_for
 from orchestrator.leaf import events
 from orchestrator.leaf.record import LeafRecord, Repair
+from orchestrator.leaf.stacks import Stacks
 from orchestrator.leaf.stages import LANDING
 from orchestrator.runs.context import RunContext
 from orchestrator.runs.observing import observe
@@ -31,11 +33,30 @@ async def ask_forge(run: RunContext, queue: MergeQueue, chained: Collection[int]
     # Those in the forge's own queue will land in its order.
     for leaf in sorted((record.id for record in published), key=lambda leaf: standings[leaf].queued or math.inf):
         async with isolating(run, leaf):
+            if _only_waits_in_stack(run, queue, leaf, standings[leaf]):
+                continue
             if await _may_chain(run, queue, leaf, standings[leaf], pending, is_chained=leaf in chained):
                 offers[leaf] = standings[leaf]
             elif standings[leaf].kind == "pending":
                 pending = pending or leaf
     return offers
+
+
+def _only_waits_in_stack(run: RunContext, queue: MergeQueue, leaf: int, standing: Standing) -> bool:
+    """A stacked pull request waits for what those under it wait for, and is worth no poll of its own."""
+    record = run.store.own(leaf)
+    if not (record.change and record.change.footing) or standing.commanded:
+        return False
+    if standing.kind not in ("approval", "pending"):
+        return False
+    stacks = Stacks(run.store.get)
+    under = stacks.under(leaf)
+    needs_person = standing.kind == "approval" or any(stacks.record(n).wait == "approval" for n in under)
+    run.store.apply_own(leaf, events.StandingRead(needs_person, False, standing.others_threads))
+    queue.note(leaf, f"{standing.detail}; it {waits_for(under)}")
+    if queue.watch:
+        queue.poll()
+    return True
 
 
 async def _may_chain(

@@ -29,7 +29,7 @@ class Link(Struct, frozen=True):
     tree: str
     state: LinkState
     commit: str = ""
-    """The leaf's reviewed commit."""
+    """The version of the leaf's change."""
     owner: str = ""
 
     @property

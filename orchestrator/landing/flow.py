@@ -18,10 +18,12 @@ from orchestrator.landing.merge_queue import MergeQueue
 from orchestrator.landing.publishing import bring_up_to_date, publish
 from orchestrator.landing.setbacks import NeedsRepair, isolating
 from orchestrator.landing.speculation import Speculation
+from orchestrator.landing.stacked import keep_in_place
 from orchestrator.landing.trial_merge import MergedLeaf, require_fit, try_on
 from orchestrator.leaf import events
 from orchestrator.leaf.clearance import Cleared
 from orchestrator.leaf.record import LeafRecord, Repair
+from orchestrator.leaf.stacks import Stacks
 from orchestrator.runs.context import RunContext
 from orchestrator.runs.gating import TargetRed, check_target, forget_landing_gates, is_green_alone, note_red_unmerged
 
@@ -46,7 +48,8 @@ class LandingFlow:
     async def _publish(self, ready: list[LeafRecord]) -> None:
         for record in ready:
             async with isolating(self.run, record.id):
-                await publish(self.run, self.run.store.own(record.id))
+                if await keep_in_place(self.run, self.queue, record.id):
+                    await publish(self.run, self.run.store.own(record.id))
 
     async def _advance(self, offers: dict[int, Standing]) -> bool:
         """Fill the chain from the leaves that the forge would take, and land the link that has its verdict."""
@@ -74,7 +77,7 @@ class LandingFlow:
         return trial
 
     async def _merge_onto_chain(self, record: LeafRecord) -> MergedLeaf:
-        trial = await try_on(self.run, record.id, await self.chain.tip_commit())
+        trial = await try_on(self.run, record.id, await self.chain.tip_commit(), self.chain.stacked)
         if trial.fits:
             self.chain.add(record, trial.tree, await self._gate(record.id, trial))
         else:
@@ -84,7 +87,7 @@ class LandingFlow:
     async def _set_aside(self, record: LeafRecord, trial: MergedLeaf) -> None:
         """It does not fit. It waits for the links ahead only if they may have a part in that."""
         await self.chain.take_out_of_forge_queue(record.id)
-        if not self.chain.shares_a_file_with(record):
+        if not self.chain.shares_a_file_with(record) and not Stacks(self.run.store.get).under(record.id):
             on_target = trial
             if self.chain.stacked:
                 on_target = await try_on(self.run, record.id, self.chain.head)
@@ -132,7 +135,7 @@ class LandingFlow:
         """Those ahead are in the forge's own merge queue. It is cleared on what the target will be after them."""
         target, chain = self.run.target, self.chain
         assert isinstance(target, QueueingTarget)
-        verdict = (await try_on(self.run, link.leaf, await chain.commit_of(link.on))).verdict
+        verdict = (await try_on(self.run, link.leaf, await chain.commit_of(link.on), chain.ahead_of(link))).verdict
         if not isinstance(verdict, Cleared):
             chain.drop(link)
             return
@@ -148,8 +151,7 @@ class LandingFlow:
 
     async def _update_branch(self, link: Link, trial: MergedLeaf) -> bool:
         """The forge wants the branch up to date first. The leaf lands in a later turn, after the forge's checks."""
-        if commit := await bring_up_to_date(self.run, link.leaf, trial):
-            self.chain.note_commit(link, commit)
+        if await bring_up_to_date(self.run, link.leaf, trial):
             return True
         self.queue.no_progress(link.leaf, "the forge says that it is behind the target, which it holds")
         return False

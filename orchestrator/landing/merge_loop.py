@@ -8,6 +8,7 @@ from orchestrator.landing.close_umbrellas import Closer
 from orchestrator.landing.flow import LandingFlow
 from orchestrator.landing.merge_queue import MergeQueue
 from orchestrator.landing.speculation import Speculation
+from orchestrator.leaf.stacks import Stacks
 from orchestrator.runs.context import RunContext
 from orchestrator.runs.store import Records
 
@@ -68,4 +69,6 @@ class MergeLoop:
         if not (ready := self._queue.ready(records)):
             return []
         changes = sorted((r.id, r.change.commit, len(r.change.repairs)) for r in ready if r.change)
-        return changes, self._queue.turns().signature
+        stacks = Stacks.of(records)
+        under = [stacks.supports(stacks.under(record.id)) for record in ready]
+        return changes, under, self._queue.turns().signature

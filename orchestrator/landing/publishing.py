@@ -21,6 +21,9 @@ def is_published(record: LeafRecord) -> bool:
 async def publish(run: RunContext, record: LeafRecord) -> None:
     if record.change and not is_published(record):
         while (url := await asyncio.to_thread(propose, run, record)) is None:
+            if record.stands_on:
+                # The leaves under it must move first.
+                return
             # Its base has left the target, so clearance says what it needs, unless that base is back by now.
             require_fit(await try_on(run, record.id, await observe(run)))
         record = run.store.apply_own(record.id, events.Published(url))
@@ -38,7 +41,7 @@ async def bring_up_to_date(run: RunContext, leaf: int, trial: MergedLeaf) -> str
     merged = await asyncio.to_thread(run.git.commit, trial.tree, [change.commit, head], text)
     await asyncio.to_thread(run.steps.keep, leaf, merged)
     tip = await asyncio.to_thread(branches.put, run.git, record, merged)
-    updated = events.BroughtUpToDate(replace(change, base=head, commit=merged))
+    updated = events.BroughtUpToDate(replace(change, base=head, commit=merged, handed_off=change.version))
     await publish(run, run.store.apply_own(leaf, updated, events.BranchMoved(tip)))
     run.tell(leaf, "updated", f"merged {run.target.name} into it")
     return merged

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 
 from orchestrator.leaf.record import LeafRecord
+from orchestrator.leaf.stacks import Stacks
 from orchestrator.runs.context import RunContext
 from orchestrator.runs.store import Records
 
@@ -18,10 +19,13 @@ class Turns:
     def __init__(self, run: RunContext, wanted: Callable[[int], bool]) -> None:
         self._owner = run.journal.owner
         records = run.store.all()
+        stacks = Stacks.of(records)
         self._repairs = [
             record
             for record in records.values()
             if _is_under_repair(record) or _is_back_from_repair(record)
+            # It lands after those under it, so its turn would keep them from landing.
+            if not stacks.under(record.id)
             if wanted(record.id) or run.journal.alive(record.claim.owner)
             if record.state != "waiting" or _can_start(run, record, records)
         ]

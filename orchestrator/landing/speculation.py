@@ -16,9 +16,11 @@ from orchestrator.landing.chain import Chain, FileTurn, Link, LinkState
 from orchestrator.landing.gate_runs import GateRuns
 from orchestrator.landing.merge_queue import MergeQueue
 from orchestrator.landing.repair_turns import Turns
+from orchestrator.landing.stacked import waits_for
 from orchestrator.landing.trial_merge import MergedLeaf
 from orchestrator.leaf import events
 from orchestrator.leaf.record import LeafRecord
+from orchestrator.leaf.stacks import Stacks
 from orchestrator.runs.context import RunContext
 from orchestrator.runs.observing import observe
 from orchestrator.runs.store import Steered
@@ -96,7 +98,7 @@ class Speculation:
             return None
         turns = self._queue.turns()
         for record in self._outside():
-            if record.id not in self._tried and not self._turn_before(record, turns):
+            if record.id not in self._tried and not self._turn_before(record, turns) and not self._lower(record):
                 self._tried.add(record.id)
                 return record
         return None
@@ -119,7 +121,7 @@ class Speculation:
     def add(self, record: LeafRecord, tree: str, state: LinkState) -> None:
         assert record.change
         chain = self._chain
-        link = Link(record.id, frozenset(record.touched), chain.tip, tree, state, record.change.commit, self._owner)
+        link = Link(record.id, frozenset(record.touched), chain.tip, tree, state, record.change.version, self._owner)
         self._chain = Chain(chain.head, (*chain.links, link))
 
     def due(self) -> Link | None:
@@ -136,11 +138,7 @@ class Speculation:
         return self._chain.ahead_of(link)
 
     def drop(self, link: Link) -> None:
-        self._replace(link, None)
-
-    def note_commit(self, link: Link, commit: str) -> None:
-        """Its leaf has a new commit, which merges to the same tree."""
-        self._replace(link, replace(link, commit=commit))
+        self._chain = Chain(self._chain.head, tuple(other for other in self._chain.links if other != link))
 
     async def take_out_of_forge_queue(self, leaf: int) -> None:
         """The forge must not merge this leaf, unless it has done so already."""
@@ -166,7 +164,9 @@ class Speculation:
                     store.apply_own(link.leaf, events.QueueWaits(reason))
         for record in self._outside():
             with suppress(Steered):
-                if turn := self._turn_before(record, turns):
+                if under := self._lower(record):
+                    self._queue.note(record.id, waits_for(under))
+                elif turn := self._turn_before(record, turns):
                     self._queue.note(record.id, turn.reason)
                 elif self._chain.links and not self.offers[record.id].queued:
                     behind = f"in the merge queue, behind #{self._chain.links[-1].leaf}"
@@ -187,7 +187,7 @@ class Speculation:
         if link.owner != self._owner:
             return self._run.journal.alive(link.owner)
         record = self._offered(link.leaf)
-        if not record or not record.change or record.change.commit != link.commit:
+        if not record or not record.change or record.change.version != link.commit:
             return False
         offer = self.offers[link.leaf]
         was_dropped_by_forge = link.state == "queued" and not offer.queued and offer.kind != "merged"
@@ -209,9 +209,10 @@ class Speculation:
         repairs = turns.before(record, {link.leaf for link in self._chain.links})
         return self._chain.turn_before(frozenset(record.touched), repairs)
 
-    def _replace(self, old: Link, new: Link | None) -> None:
-        links = (new if link == old else link for link in self._chain.links)
-        self._chain = Chain(self._chain.head, tuple(link for link in links if link))
+    def _lower(self, record: LeafRecord) -> tuple[int, ...]:
+        """The leaves that it stands on, unless the next link would be on top of them all."""
+        under = Stacks(self._run.store.get).under(record.id) if record.stands_on else ()
+        return () if set(under) <= set(self.stacked) else under
 
     def _stored(self) -> list[Link]:
         return self._run.journal.fact(self._key, list[Link]) or []

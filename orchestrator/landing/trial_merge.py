@@ -1,6 +1,7 @@
 """Merges a leaf onto a commit without moving anything, and asks `clearance` about it with facts read afresh."""
 
 import asyncio
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import assert_never
 
@@ -47,12 +48,12 @@ class MergedLeaf:
         return isinstance(self.verdict, Cleared | Ungated)
 
 
-async def try_on(run: RunContext, leaf: int, onto: str) -> MergedLeaf:
-    """Merge and ask for clearance, with facts read afresh. `onto` is the target's head, or what it will become."""
+async def try_on(run: RunContext, leaf: int, onto: str, ahead: Collection[int] = ()) -> MergedLeaf:
+    """Merge and ask for clearance, with facts read afresh. `onto` is the target's head with the leaves `ahead`."""
     brief = None if run.store.own(leaf).reverting else await require_wanted(run, leaf)
     record = run.store.own(leaf)
     assert record.change
-    target = await _target_facts(run, record, record.change, onto)
+    target = await _target_facts(run, record, record.change, onto, ahead)
     tree, text = target.tree_with_change, proposal(run, record).message
     commit = None if target.conflicts else await asyncio.to_thread(run.git.commit, tree, [onto], text)
     facts = None if brief is None else await _leaf_facts(run, record, brief, target)
@@ -79,12 +80,14 @@ def require_fit(trial: MergedLeaf) -> None:
             assert_never(trial.verdict)
 
 
-async def _target_facts(run: RunContext, record: LeafRecord, change: Change, head: str) -> TargetFacts:
+async def _target_facts(
+    run: RunContext, record: LeafRecord, change: Change, head: str, ahead: Collection[int]
+) -> TargetFacts:
     """`head` must have been observed, so that the blockers' records are current."""
-    git, lost = run.git, missing_blockers(run, record)
+    git, lost = run.git, missing_blockers(run, record, ahead)
 
     def read() -> TargetFacts:
-        holds_base = git.is_ancestor(change.base, head)
+        holds_base = git.is_ancestor(change.ground, head)
         is_plain = change.base == head or (holds_base and git.merge_base(head, change.commit) == change.base)
         merge = git.merge(head, change.commit) if is_plain else git.apply(change.base, change.commit, head)
         missing = (*lost, *sorted(run.survey.unheld_outsiders(head, [record.id])))

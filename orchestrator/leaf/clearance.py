@@ -33,6 +33,7 @@ class TargetFacts:
     tree_with_change: str
     conflicts: tuple[str, ...] = ()
     missing_blockers: tuple[int, ...] = ()
+    """The leaves that it needs or stands on, and that the head lacks."""
     stale_files: tuple[str, ...] = ()
     """What `[after_edit]` commands make from files that both sides have changed."""
 
@@ -100,7 +101,7 @@ def clearance(
     if leaf and (objection := _objection(record, change, target, leaf)):
         return objection
     if not target.holds_base:
-        return Repair("moved", target.head, f"its base {change.base[:12]} is not on the target")
+        return Repair("moved", target.head, f"its base {change.ground[:12]} is not on the target")
     if target.conflicts:
         return Repair("conflict", target.head, f"it conflicts in {', '.join(target.conflicts)}")
     if target.stale_files:

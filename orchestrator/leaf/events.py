@@ -8,7 +8,17 @@ from orchestrator.core.issues import IssueState, Size
 from orchestrator.core.stored.findings import Finding
 from orchestrator.core.stored.proofs import Proof
 from orchestrator.leaf.holds import Hold
-from orchestrator.leaf.record import AlreadyDone, AuthorQuestion, Change, Landing, Progress, Repair, Restart, Settling
+from orchestrator.leaf.record import (
+    AlreadyDone,
+    AuthorQuestion,
+    Change,
+    Landing,
+    Progress,
+    Repair,
+    Restart,
+    Settling,
+    Support,
+)
 from orchestrator.leaf.stages import Stage
 from orchestrator.planning.footprint import Footprint
 
@@ -58,6 +68,12 @@ class Claimed(Struct, frozen=True):
     owner: str
     lane: int
     lease: Footprint | None
+    stands_on: tuple[int, ...] = ()
+
+
+class StandsOn(Struct, frozen=True):
+    leaves: tuple[int, ...]
+    refused: tuple[Support, ...] = ()
 
 
 class Scouted(Struct, frozen=True):
@@ -322,7 +338,9 @@ class WorkRemoved(Struct, frozen=True):
 
 
 IssueEvent = Listed | Unlisted | NumberReused | IssueClosed | IssueReopened | TakenByOther | GivenBack
-LaneEvent = Waits | Claimed | Scouted | EnteredStage | Reached | Advanced | BranchMoved | Drafted | Flaked | Paused
+LaneEvent = (
+    Waits | Claimed | StandsOn | Scouted | EnteredStage | Reached | Advanced | BranchMoved | Drafted | Flaked | Paused
+)
 ReviewEvent = Proved | FindingsNoted | FindingsOwed | Reviewed | HandedOff | Replied | Failed | PutOnHold
 OutcomeEvent = Implemented | Declined | Asked | FoundDone | CheckLost
 QueueEvent = Queued | Published | QueueWaits | StandingRead | BroughtUpToDate | MergeBegun | SentToRepair | BlockerLost

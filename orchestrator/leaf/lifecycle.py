@@ -84,12 +84,18 @@ def _after_lane(record: LeafRecord, event: events.LaneEvent) -> LeafRecord:
     match event:
         case events.Waits(reason, blocked):
             return replace(record, state="blocked" if blocked else "waiting", reason=reason)
-        case events.Claimed(owner, lane, lease):
-            stage = record.stage or Stage.IMPLEMENT
-            return replace(record, state="running", stage=stage, reason="", claim=Claim(owner, lane, lease))
+        case events.Claimed(owner, lane, lease, stands_on):
+            record = replace(record, stage=record.stage or Stage.IMPLEMENT, stands_on=stands_on)
+            return replace(record, state="running", reason="", claim=Claim(owner, lane, lease))
+        case events.StandsOn(leaves, refused):
+            return replace(record, stands_on=leaves, refused=refused)
         case events.Scouted(footprint, scouted_size, size):
             record = replace(record, scouting=Scouting(footprint, scouted_size), size=size)
-            return replace(_let_go(record), state="waiting", stage=None) if record.state == "running" else record
+            return (
+                replace(_let_go(record), state="waiting", stage=None, stands_on=())
+                if record.state == "running"
+                else record
+            )
         case events.EnteredStage(stage):
             return replace(record, stage=stage)
         case events.Reached(progress):
@@ -397,7 +403,7 @@ def _still_landed(record: LeafRecord, reason: str) -> LeafRecord:
 
 def _at_rest(record: LeafRecord) -> LeafRecord:
     """With nothing left of a run at it, or of a stop."""
-    record = replace(record, stage=None, reason="", waiver="none", stop=Stop())
+    record = replace(record, stage=None, reason="", waiver="none", stop=Stop(), stands_on=(), refused=())
     return replace(record, queue=replace(record.queue, repair=None), steering=replace(record.steering, restart=None))
 
 

@@ -65,7 +65,7 @@ class Progress(Stored, frozen=True):
     """How far a lane has come with a leaf."""
 
     base: str = ""
-    """The commit of the target that the work stands on."""
+    """The commit that the work was begun on: one of the target, or a footing."""
     commit: str | None = None
     """The work so far, which goes on the branch if the leaf stops."""
 
@@ -87,6 +87,21 @@ class Reply(Stored, frozen=True):
     on_issue: bool = False
 
 
+class Support(Stored, frozen=True):
+    """One version of a leaf's reviewed change, under another leaf."""
+
+    leaf: int
+    version: str
+
+
+class Footing(Stored, frozen=True):
+    """What a base is made of that is not on the target."""
+
+    ground: str
+    """The commit of the target."""
+    supports: tuple[Support, ...]
+
+
 class Change(Stored, frozen=True):
     """A leaf's work, with what its pull request says."""
 
@@ -106,6 +121,20 @@ class Change(Stored, frozen=True):
     heard: tuple[str, ...] = ()
     """The keys of the issue's comments that one of its authors has read."""
     reply: Reply | None = None
+    footing: Footing | None = None
+    """Set while its base holds other leaves' changes."""
+    handed_off: str = ""
+    """The commit that its lane handed off, if code has moved it since."""
+
+    @property
+    def version(self) -> str:
+        """The same for as long as only code moves it."""
+        return self.handed_off or self.commit
+
+    @property
+    def ground(self) -> str:
+        """The commit of the target that it was made on."""
+        return self.footing.ground if self.footing else self.base
 
 
 class Repair(Stored, frozen=True):
@@ -286,6 +315,10 @@ class LeafRecord(Stored, frozen=True):
     """The tests, or gates with no report, that were both red and green on one tree while it was gated."""
     change: Change | None = None
     """Set once it is through review."""
+    stands_on: tuple[int, ...] = ()
+    """The leaves that it was started on. `Stacks.under` says which of them are still to land."""
+    refused: tuple[Support, ...] = ()
+    """The changes that it last tried to stand on, and could not."""
 
     claim: Claim = Claim()
     scouting: Scouting = Scouting()
@@ -327,6 +360,10 @@ class LeafRecord(Stored, frozen=True):
         """Whether its landing was on the target when we last looked, with no newer work begun."""
         being_reverted = self.state == "ready" and self.reverting
         return self.state == "landed" or being_reverted or self.presence == "reopened"
+
+    @property
+    def frees_dependents(self) -> bool:
+        return self.released or (self.stands and self.presence != "reopened")
 
     @property
     def has_landed(self) -> bool:

@@ -12,6 +12,7 @@ from orchestrator.git.repository import Git
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.pipeline.work import Work
 from orchestrator.runs.context import RunContext
+from orchestrator.views import posts
 
 # About 5,000 tokens, sent with every call of every leaf.
 _EPIC_CHARS = 20_000
@@ -29,7 +30,9 @@ async def with_background(work: Work, start: Start) -> Start:
     above = await texts_above(run, work.leaf)
     needed = [run.store.get(number) for number in work.record.needs]
     blockers = await asyncio.to_thread(_blockers, run.git, needed)
-    return replace(start, above=above, blockers=blockers)
+    under = [record for record in needed if record.id in work.record.stands_on and not record.stands]
+    reviewed = [Background(record.id, fit(_what_waits(record), _BLOCKER_CHARS)) for record in under if record.change]
+    return replace(start, above=above, blockers=(*reviewed, *blockers))
 
 
 async def texts_above(run: RunContext, leaf: int) -> tuple[Background, ...]:
@@ -68,6 +71,11 @@ def _blockers(git: Git, needed: list[LeafRecord]) -> tuple[Background, ...]:
     done.sort(key=lambda record: -record.on_target.written_at)
     told = [Background(record.id, fit(_what_landed(git, record), _BLOCKER_CHARS)) for record in done[:_BLOCKERS]]
     return (*told, *(Background(record.id, record.title) for record in done[_BLOCKERS:]))
+
+
+def _what_waits(record: LeafRecord) -> str:
+    """For a leaf that this one stands on."""
+    return f"{record.title}\n\n{posts.commit_body(record)}\n\nIt changed: {', '.join(record.touched)}"
 
 
 def _what_landed(git: Git, record: LeafRecord) -> str:

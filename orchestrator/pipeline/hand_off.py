@@ -5,9 +5,11 @@ import time
 
 from msgspec.structs import replace
 
+from orchestrator.changes.footings import footing_at
 from orchestrator.changes.lookup import lines_changed
 from orchestrator.changes.proposals import back_to_draft, keeps_from_ci, propose, unapproved
 from orchestrator.changes.replies import send_reply
+from orchestrator.changes.restacking import restacked
 from orchestrator.changes.squashing import squashed
 from orchestrator.changes.stopping import Held
 from orchestrator.leaf import events
@@ -21,13 +23,17 @@ from orchestrator.review.inspection import cautions
 
 async def hand_off(work: Work, change: Change, draft: LeafDraft, *, merging: bool) -> None:
     run = work.run
-    commit = await asyncio.to_thread(squashed, run, work.record, change.base, change.commit)
-    commit = await work.with_findings(commit)
+    change = await _as_offered(work, change)
+    placed = await restacked(run, work.record, change)
+    if isinstance(placed, Change):
+        change = placed
+    commit = change.commit
+    work.reach(change.base)
     await work.advance(commit)
     await work.put_branch_at(commit)
     noticed = await asyncio.to_thread(cautions, run.project, run.git, change.base, commit)
     lines = await asyncio.to_thread(lines_changed, run.git, change.base, commit)
-    change = replace(change, commit=commit, lines=lines, cautions=tuple(noticed))
+    change = replace(change, lines=lines, cautions=tuple(noticed))
     work.apply(events.Reviewed(change, tuple(draft.findings), time.time()))
 
     holds = await asyncio.to_thread(unapproved, run, work.record)
@@ -35,8 +41,11 @@ async def hand_off(work: Work, change: Change, draft: LeafDraft, *, merging: boo
     is_withheld = await asyncio.to_thread(keeps_from_ci, run, work.record, holds)
     if is_withheld:
         url = await asyncio.to_thread(back_to_draft, run, work.record)
-    else:
+    elif isinstance(placed, Change):
         url = await asyncio.to_thread(propose, run, work.record, draft=bool(holds))
+    else:
+        # The merge loop moves it, or has it repaired, and publishes it then.
+        url = None
     if holds or url is not None:
         work.record = await send_reply(run, work.record)
     if holds:
@@ -47,3 +56,13 @@ async def hand_off(work: Work, change: Change, draft: LeafDraft, *, merging: boo
     work.apply(events.HandedOff(url, run.journal.owner if merging else None))
     work.tell("ready", url or commit[:12])
     await asyncio.to_thread(work.lane.handoff, work.leaf, commit)
+
+
+async def _as_offered(work: Work, change: Change) -> Change:
+    run, earlier = work.run, work.record.change
+    commit = await asyncio.to_thread(squashed, run, work.record, change.base, change.commit)
+    commit = await work.with_findings(commit)
+    if earlier and commit == earlier.commit:
+        return replace(change, commit=commit)
+    footing = await asyncio.to_thread(footing_at, run.git, change.base)
+    return replace(change, commit=commit, footing=footing, handed_off="")

@@ -13,6 +13,7 @@ from orchestrator.core.issues import Issue
 from orchestrator.leaf import events, holds
 from orchestrator.leaf.record import AlreadyDone, AuthorQuestion
 from orchestrator.leaf.stages import Stage
+from orchestrator.pipeline.stacking import base_for_already_done
 from orchestrator.pipeline.work import Work
 from orchestrator.tracking import done_notes
 from orchestrator.views import outcome_posts
@@ -65,7 +66,8 @@ async def _ask(work: Work, text: str) -> NoReturn:
 
 async def _close_as_done(work: Work, claim: str, edits: str | None) -> NoReturn:
     run, start = work.run, work.start
-    check = await _doubt(work, claim)
+    base = await base_for_already_done(work)
+    check = await _doubt(work, claim, base)
     brief = await require_wanted(run, work.leaf)
     if has_new_words(start, brief):
         reason = f"it was found already done, but its issue has a new comment. Its author said: {claim}"
@@ -76,7 +78,7 @@ async def _close_as_done(work: Work, claim: str, edits: str | None) -> NoReturn:
     if edits:
         await work.keep_on_branch(edits)
         work.tell("warning", f"its author also made edits, which do not land; they stay on {work.record.branch}")
-    done = AlreadyDone(start.base, claim, check, work.record.identity)
+    done = AlreadyDone(base, claim, check, work.record.identity)
     work.apply(events.FoundDone(done))
     await asyncio.to_thread(done_notes.write, run.git, work.leaf, done)
     await asyncio.to_thread(run.forge.comment, work.leaf, *outcome_posts.already_done(done))
@@ -85,11 +87,11 @@ async def _close_as_done(work: Work, claim: str, edits: str | None) -> NoReturn:
     raise Withdrawn("closed", "")
 
 
-async def _doubt(work: Work, claim: str) -> str:
+async def _doubt(work: Work, claim: str, base: str) -> str:
     """Why the claim holds on the target, without any of the author's edits."""
     step, inquiry = "implement/already-done", work.inquiry({"claim": claim})
     values: dict[str, Any] = {"claim": claim, "gate_results": []}
-    output = await inquiry.ask(step, "verify", work.start.base, {}, claim, template="verify-done", **values)
+    output = await inquiry.ask(step, "verify", base, {}, claim, template="verify-done", **values)
     if not output["holds"]:
         _fail(work, f"its author says that it is already done: {claim}\nThe verifier disagrees: {output['reason']}")
     return str(output["reason"])

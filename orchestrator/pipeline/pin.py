@@ -13,9 +13,11 @@ from orchestrator.core.stored.start import Start
 from orchestrator.engine.journal import Place, Step
 from orchestrator.leaf import events
 from orchestrator.leaf.record import Restart
+from orchestrator.leaf.stacks import Stacks
 from orchestrator.leaf.stages import Stage
 from orchestrator.pipeline.after_edit import require_tidy_base
 from orchestrator.pipeline.background import with_background
+from orchestrator.pipeline.stacking import footing_to_start_on
 from orchestrator.pipeline.work import Work
 from orchestrator.runs.gating import require_green_start
 from orchestrator.runs.observing import observe
@@ -26,12 +28,16 @@ async def pin(work: Work, brief: Brief) -> Start:
     run = work.run
 
     async def action(_: Step) -> Start:
+        stacks = Stacks.of(run.store.all())
         head = await observe(run)
         unheld = await asyncio.to_thread(run.survey.unheld_outsiders, head, [work.leaf])
-        if lacking := [*missing_blockers(run, work.record), *sorted(unheld)]:
-            raise LacksBlockers(lacking)
+        lacking = {*stacks.lacking(work.leaf, work.record.needs), *unheld}
+        lacking.update(missing_blockers(run, work.record, ahead=stacks.under(work.leaf)))
+        if lacking:
+            raise LacksBlockers(sorted(lacking))
         await require_green_start(run, work.leaf, head)
         await require_tidy_base(work, head)
+        base = await footing_to_start_on(work, stacks, head)
         on_shelf = await asyncio.to_thread(shelving.shelved, run, work.record)
         tip = await asyncio.to_thread(_earlier_work, work, brief.issue, head, on_shelf)
         noted = await asyncio.to_thread(
@@ -39,7 +45,7 @@ async def pin(work: Work, brief: Brief) -> Start:
         )
         owed = [*owed_elsewhere(run, brief.issue), *(replace(finding, due_round=1) for finding in noted)]
         work.apply(events.FindingsOwed(tuple(owed)))
-        start = Start(head, head, brief.issue.title, brief.issue.body, work.record.size, brief.comments)
+        start = Start(base, base, brief.issue.title, brief.issue.body, work.record.size, brief.comments)
         filed = await asyncio.to_thread(reproductions_in, run.forge, brief.issue)
         start = await with_background(work, replace(start, is_bug=brief.issue.is_bug, reproductions=filed))
         is_finished = not tip or not await asyncio.to_thread(is_unfinished, run.git, tip, head)

@@ -21,6 +21,7 @@ from orchestrator.pipeline.after_edit import Tidied, after_edit, as_on_target, r
 from orchestrator.pipeline.draft import LeafDraft
 from orchestrator.pipeline.fix import fix
 from orchestrator.pipeline.judging import examine, take_up_owed, verify, with_proof, with_proof_findings
+from orchestrator.pipeline.stacking import join_across_footings
 from orchestrator.pipeline.work import Work
 from orchestrator.review.inspection import needs_person
 from orchestrator.review.lenses import Scope
@@ -106,7 +107,9 @@ async def _join(work: Work, name: str, change: Change, need: Repair) -> Joined:
     if need.kind != "amended":
         work.reach(need.onto)
         return await _with_target(work, name, change, need.onto)
-    if need.replaced:
+    if across := await join_across_footings(work, name, change, need):
+        joined = across
+    elif need.replaced:
         # Merging would bring back what they took out. Only our work since the commit that they replaced is added.
         joined = await work.move(name, need.replaced, change.commit, need.ref)
     else:

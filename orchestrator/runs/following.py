@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 
 from orchestrator.leaf import events
 from orchestrator.leaf.record import LeafRecord
+from orchestrator.leaf.stacks import Stacks
 from orchestrator.planning.epic import Epic
 from orchestrator.runs.context import RunContext
 from orchestrator.runs.epic_reader import EpicReading
@@ -40,14 +41,8 @@ def obstacle(run: RunContext, leaf: int) -> str:
     planned = run.survey.epic.leaves[leaf]
     if planned.outside:
         return "; ".join(planned.outside)
-    unmet = unmet_needs(run, sorted(planned.needs))
+    unmet = Stacks(run.store.get).lacking(leaf, sorted(planned.needs))
     return f"waits for {_names(unmet)}, which the target lacks" if unmet else ""
-
-
-def unmet_needs(run: RunContext, needs: Iterable[int]) -> list[int]:
-    """Those of these leaves that are not done: not landed yet, undone, or reopened."""
-    blockers = [run.store.get(number) for number in needs]
-    return [each.id for each in blockers if not (each.released or (each.stands and each.presence != "reopened"))]
 
 
 def _closed_since(epic: Epic, records: Records) -> list[int]:

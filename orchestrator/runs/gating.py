@@ -106,6 +106,11 @@ async def require_green_start(run: RunContext, leaf: int, head: str) -> None:
         raise TargetRed(run, head, describe(failure))
 
 
+async def is_green_start(run: RunContext, leaf: int, footing: str) -> bool:
+    """Leaves that are each green may be red together, and then nothing starts on them."""
+    return not await _observe(run, Place(run.name, leaf, Stage.IMPLEMENT, "footing"), footing, landing=False)
+
+
 def forget_landing_gates(run: RunContext, leaf: int) -> None:
     """Have them run afresh: their last verdict may have been the machine's fault, or given under other settings."""
     _forget(run, leaf, lambda step: is_under(step.name, LANDING_GATES))

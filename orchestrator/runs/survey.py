@@ -8,7 +8,8 @@ from functools import reduce
 from orchestrator.core.errors import UsageError
 from orchestrator.core.settings import Project
 from orchestrator.engine.journal import Journal
-from orchestrator.forge.protocol import Forge, Target
+from orchestrator.forge.local import LocalTarget
+from orchestrator.forge.protocol import Forge, Stacking, Target
 from orchestrator.forge.select import open_forge
 from orchestrator.git.repository import Git
 from orchestrator.leaf.lifecycle import transition
@@ -42,6 +43,15 @@ class Survey:
         self.reading = self.reader.reading
         self.epic = self.reading.epic
         """The reading, with what `refresh` and `check_outsiders` have learnt since. A run replaces it as it goes."""
+
+    @property
+    def can_stack(self) -> bool:
+        """A forge that knows nothing of stacks would show, and might merge, the lower leaves' lines with a leaf's."""
+        return type(self.target) is LocalTarget or isinstance(self.target, Stacking)
+
+    @property
+    def stack_depth(self) -> int:
+        return self.project.settings.limits.stack_depth if self.can_stack else 0
 
     def shows(self, reading: EpicReading) -> bool:
         return reading is self.reading and not self._is_amended

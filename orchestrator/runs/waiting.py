@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from orchestrator.leaf.events import Waits
 from orchestrator.leaf.record import LeafRecord
+from orchestrator.leaf.stacks import Stacks
 from orchestrator.planning.epic import Epic
 from orchestrator.planning.scheduler import Board, schedule
 from orchestrator.runs.store import Records
@@ -12,7 +13,7 @@ from orchestrator.runs.store import Records
 _STOPPED = ("failed", "held", "skipped", "reverted", "closed")
 
 
-def board(records: Records, elsewhere: Iterable[LeafRecord] = ()) -> Board:
+def board(records: Records, elsewhere: Iterable[LeafRecord] = (), stack_depth: int = 0) -> Board:
     """What the scheduler needs to know. `elsewhere` are other epics' leaves that hold files."""
     ours = [record for record in records.values() if record.member]
     others = list(elsewhere)
@@ -20,6 +21,8 @@ def board(records: Records, elsewhere: Iterable[LeafRecord] = ()) -> Board:
     stopped = [record for record in ours if record.state in _STOPPED and record.id not in done]
     in_hand = [record for record in ours if record.state in ("running", "ready")]
     why = {record.id: "closed as not planned" if record.state == "closed" else record.state for record in stopped}
+    stacks = Stacks.of(records)
+    refused = {record.id: record.refused for record in ours if record.refused}
     return Board(
         done=frozenset(done),
         stopped=why,
@@ -27,6 +30,14 @@ def board(records: Records, elsewhere: Iterable[LeafRecord] = ()) -> Board:
         active=frozenset(record.id for record in (*others, *in_hand)),
         held={record.id: record.claim.lease for record in (*others, *records.values()) if record.claim.lease},
         footprints={record.id: record.scouting.footprint for record in ours if record.scouting.footprint},
+        stands_on={record.id: stacks.under(record.id) for record in ours if record.stands_on},
+        firm=frozenset(record.id for record in in_hand if stack_depth and stacks.is_firm(record.id)),
+        stack_depth=stack_depth,
+        refused={
+            number: frozenset(support.leaf for support in supports)
+            for number, supports in refused.items()
+            if all(map(stacks.is_current, supports))
+        },
     )
 
 

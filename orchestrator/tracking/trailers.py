@@ -1,7 +1,8 @@
 """The trailers of our commits, written and read in this one place. They are a stored format.
 
-    Orchestrator-Base: 5d1e…        on a leaf's branch: the commit of the target that the work stands on
+    Orchestrator-Base: 5d1e…        on a leaf's branch: the commit of the target, or the footing, that the work is on
     Orchestrator-Finding: eyJz…     on a leaf's branch: a confirmed finding, as JSON in base64
+    Orchestrator-Stands-On: #9 7c2b…   on a footing: a leaf's change that it holds
     Orchestrator-Issue: 3f…-9a…     the issue's identity
     Orchestrator-Leaf: #12          or Orchestrator-Revert
     Orchestrator-Epic: #1
@@ -32,6 +33,7 @@ _MARK = re.compile(
     re.MULTILINE,
 )
 _BASE = re.compile(r"^Orchestrator-Base: ([0-9a-f]{40,64})\r?$", re.MULTILINE)
+_SUPPORT = re.compile(r"^Orchestrator-Stands-On: #(\d+) ([0-9a-f]{40,64})\r?$", re.MULTILINE)
 _FINDING = re.compile(r"^Orchestrator-Finding: ([\w=-]+)\r?$", re.MULTILINE)
 
 
@@ -85,6 +87,14 @@ def message(
     return "\n\n".join(filter(None, [inert(one_line(subject)), inert(body).strip(), "\n".join(lines)])) + "\n"
 
 
+def footing_message(epic: int, subject: str, supports: Iterable[tuple[int, str]], signer: str) -> str:
+    """It has no mark, so it is never taken for any leaf's work."""
+    lines = [f"Orchestrator-Stands-On: #{leaf} {version}" for leaf, version in supports]
+    lines.append(f"Orchestrator-Epic: #{epic}")
+    lines += [f"Signed-off-by: {signer}"] if signer else []
+    return "\n".join([inert(one_line(subject)), "", *lines, ""])
+
+
 def finding_line(finding: Finding) -> str:
     """Encoded, so that a model's words in it can close no issue and mention nobody."""
     claim = finding.claim | {"id": "", "lenses": finding.lenses[:1], "also": finding.also, "fate": "confirmed"}
@@ -101,6 +111,13 @@ def marks_in(text: str) -> list[Mark]:
 
 def bases_in(text: str) -> list[str]:
     return _BASE.findall(text)
+
+
+def supports_in(text: str) -> list[tuple[int, str]]:
+    """A leaf's commit may quote the line in its author's summary, and is no footing."""
+    if _MARK.search(text):
+        return []
+    return [(int(leaf), version) for leaf, version in _SUPPORT.findall(text)]
 
 
 def findings_in(text: str) -> list[Finding]:

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from orchestrator.core.redaction import one_line
 from orchestrator.leaf.record import EpicRecord, LeafRecord
+from orchestrator.leaf.stacks import named
 from orchestrator.views.evidence import headline, reproduced
 
 NeedKind = Literal[
@@ -56,6 +57,8 @@ class Need:
 
 def needs(epic: EpicRecord, leaves: Sequence[LeafRecord], verdicts: Mapping[int, LeafVerified]) -> list[Need]:
     done = {row.id for row in leaves if row.state in ("landed", "closed")}
+    # A stack is reviewed from the bottom.
+    leaves = sorted(leaves, key=lambda row: len(row.stands_on))
     found = [need for row in leaves for need in (*_stops(row), *_doubts(row, verdict_of(row, verdicts), done))]
     if on_target := sorted(set(epic.flaky).difference(*(row.flaky for row in leaves))):
         text = f"both red and green on {epic.target} itself: {', '.join(on_target)}"
@@ -82,7 +85,8 @@ def _stops(row: LeafRecord) -> Iterator[Need]:
         )
         yield Need(row, row.state, text, row.stop.next, public)
     elif row.state == "ready" and row.wait == "approval":
-        yield Need(row, "approval", row.reason, row.url, "its pull request waits for an approval")
+        after = f", after {named(row.stands_on)}" if row.stands_on else ""
+        yield Need(row, "approval", row.reason, row.url, f"its pull request waits for an approval{after}")
     elif row.state == "landed" and row.reason:
         yield Need(row, "failed", row.reason, row.command("revert"), "it could not be reverted")
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from orchestrator.core.redaction import one_line
 from orchestrator.leaf.record import LeafRecord
+from orchestrator.leaf.stacks import Stacks, named
 from orchestrator.planning.epic import Epic
 from orchestrator.views.status import leaf_count
 
@@ -24,6 +25,7 @@ class Plan:
     """Each leaf's state, and why it waits."""
     files: Mapping[int, list[str]]
     warnings: tuple[str, ...]
+    stack_depth: int = 0
 
 
 def document(plan: Plan) -> dict[str, Any]:
@@ -54,6 +56,8 @@ def text(plan: Plan) -> str:
         if leaves:
             lines += ["", heading, *(line for n in leaves for line in _leaf(plan, n))]
     lines += ["", "A wave is no barrier: a leaf starts when a lane, its blockers and its files are free."]
+    if plan.stack_depth and len(plan.waves) > 1:
+        lines.append(f"It may also start on up to {leaf_count(plan.stack_depth)} that only wait to land.")
     return "\n".join(lines + [f"warning: {one_line(warning)}" for warning in plan.warnings])
 
 
@@ -73,6 +77,8 @@ def _leaf(plan: Plan, n: int) -> list[str]:
     unknown = "none found, so it runs alone" if row.scouting.footprint else "none named, so a scout estimates them"
     standing = row.reason if row.state == "waiting" else ": ".join(filter(None, [row.state, row.reason]))
     details = [standing]
+    if (under := Stacks.of(plan.rows).under(n)) and "stands on" not in standing:
+        details.append(f"stands on {named(under)}")
     if row.state not in ("landed", "closed"):
         scouted = row.scouting.footprint
         named = files or plan.epic.leaves[n].footprint or (scouted and not scouted.everything)

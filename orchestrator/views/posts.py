@@ -8,6 +8,7 @@ from orchestrator.core.stored.findings import Finding
 from orchestrator.engine.journal import digest
 from orchestrator.forge.text import fit, inert
 from orchestrator.leaf.record import LeafRecord
+from orchestrator.leaf.stacks import named
 from orchestrator.views import evidence
 
 TRACE = {
@@ -48,7 +49,13 @@ def pull_request(row: LeafRecord) -> str:
     sections["Flaky: both red and green on one tree"] = list(map(_line, row.flaky))
     sections["Repairs at landing"] = list(map(_line, change.repairs))
     lists = [f"## {name}\n\n" + "\n".join(f"- {item}" for item in items) for name, items in sections.items() if items]
-    return fit("\n\n".join([f"For #{row.id}, a leaf of epic #{row.epic}.", inert(summary), *lists]))
+    opening = f"For #{row.id}, a leaf of epic #{row.epic}."
+    if change.footing:
+        opening += (
+            f" It stands on {named(support.leaf for support in change.footing.supports)}: review in that order, and"
+            " then this. Approve it, but do not merge it: it is moved onto the target when those have landed."
+        )
+    return fit("\n\n".join([opening, inert(summary), *lists]))
 
 
 def commit_body(row: LeafRecord) -> str:

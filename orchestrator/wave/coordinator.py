@@ -36,6 +36,7 @@ class RunOptions:
     merge: bool = True
     only: frozenset[int] | None = None
     watch: bool = False
+    stack: bool = True
 
     def covers(self, leaf: int) -> bool:
         return self.only is None or leaf in self.only
@@ -52,7 +53,8 @@ class Coordinator:
     def __init__(self, run: RunContext, options: RunOptions, hearing: Hearing | None = None) -> None:
         """Without `hearing`, nobody comments."""
         self._run, self._options, self._hearing = run, options, hearing
-        self._lanes = Lanes(run, options.lanes, options.needs_lane, merging=options.merge)
+        depth = run.survey.stack_depth if options.stack else 0
+        self._lanes = Lanes(run, options.lanes, options.needs_lane, merging=options.merge, stack_depth=depth)
         self.merge_loop = MergeLoop(run, options.covers, Closer(run), watch=options.watch)
         self._merging = options.merge
         self._turn: asyncio.Task[None] | None = None

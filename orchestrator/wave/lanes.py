@@ -28,7 +28,10 @@ _SIGNAL_LAG_S = 0.05
 
 
 class Lanes:
-    def __init__(self, run: RunContext, count: int, wanted: Callable[[LeafRecord], bool], *, merging: bool) -> None:
+    def __init__(
+        self, run: RunContext, count: int, wanted: Callable[[LeafRecord], bool], *, merging: bool, stack_depth: int
+    ) -> None:
+        self._stack_depth = stack_depth
         self._run, self._count, self._wanted, self._merging = run, count, wanted, merging
         self._order = rank(run.survey.epic, waiting.board(run.store.all()), count)
         self._freed: set[int] = set()
@@ -45,7 +48,8 @@ class Lanes:
             records, elsewhere = run.store.all(), run.store.leases_elsewhere()
             board = self._board(records, elsewhere)
             decision = schedule(run.survey.epic, self._order, board)
-            claims = [claim for number in decision.start if (claim := self._claim(records[number], board))]
+            tries = (self._claim(records[n], board, decision.stands_on.get(n, ())) for n in decision.start)
+            claims = list(filter(None, tries))
             waits = {number: wait for number, wait in decision.waits.items() if number in (board.only or ())}
             for number, wait in waits.items():
                 event = events.Waits(wait.reason, wait.blocked)
@@ -92,20 +96,20 @@ class Lanes:
         return record.dropped or was_closed or leaf is None or leaf.cancelled
 
     def _board(self, records: Records, elsewhere: list[LeafRecord]) -> Board:
-        board = waiting.board(records, elsewhere)
+        board = waiting.board(records, elsewhere, self._stack_depth)
         busy = self.tasks.keys() | {record.id for record in records.values() if record.state == "running"}
         wanted = (record.id for record in records.values() if self._wanted(record) and record.id not in self.set_aside)
         free = max(0, self._count - len(busy))
         return dataclasses.replace(board, active=board.active | busy, free_lanes=free, only=frozenset(wanted))
 
-    def _claim(self, record: LeafRecord, board: Board) -> tuple[LeafRecord, Lane] | None:
+    def _claim(self, record: LeafRecord, board: Board, stands_on: tuple[int, ...]) -> tuple[LeafRecord, Lane] | None:
         run = self._run
         if not (lane := run.crew.take_lane()):
             return None
         files = footprint_of(run.survey.epic, board, record.id)
         lease = Footprint(files.paths, files.patterns, files.everything).grown(record.touched)
         # A leaf that holds files counts as begun, so one that is still to be scouted must hold none.
-        claimed = events.Claimed(run.journal.owner, lane.number, lease if lease != Footprint() else None)
+        claimed = events.Claimed(run.journal.owner, lane.number, lease if lease != Footprint() else None, stands_on)
         return run.store.apply(record.id, claimed), lane
 
     def _start(self, record: LeafRecord, lane: Lane) -> None:

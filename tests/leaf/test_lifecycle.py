@@ -43,6 +43,7 @@ SAMPLES = [
     events.Waits("for a lane"),
     events.Waits("for a failed leaf", blocked=True),
     events.Claimed("me", 1, Footprint()),
+    events.StandsOn((3,)),
     events.Scouted(Footprint(), None, "small"),
     events.EnteredStage(Stage.REVIEW),
     events.Reached(Progress("base", "commit")),

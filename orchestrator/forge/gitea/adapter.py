@@ -83,6 +83,9 @@ class GiteaAdapter:
             title = _DRAFT + title
         self._client.write("PATCH", f"/pulls/{pull.number}", title=title, body=body)
 
+    def retarget(self, pull: Pull, base: str) -> None:
+        self._client.write("PATCH", f"/pulls/{pull.number}", base=base)
+
     def merge(self, pull: Pull, method: str, subject: str, body: str) -> None:
         message = {"MergeTitleField": subject, "MergeMessageField": body}
         try:

@@ -9,7 +9,7 @@ from orchestrator.forge.examining import EPIC, LEAF, ON_EPIC_BRANCH
 from orchestrator.forge.gitea.client import TOKEN, Client
 from orchestrator.forge.gitea.people import People
 from orchestrator.forge.gitea.remote import Remote
-from orchestrator.forge.gitea.rules import may_merge, read_rules, rule_against_pushing
+from orchestrator.forge.gitea.rules import may_merge, read_rules, rule_against_pushing, rule_that_dismisses
 from orchestrator.forge.gitea.runners import runner_checks
 from orchestrator.forge.gitea.statuses import read_statuses
 from orchestrator.forge.protocol import Check
@@ -41,6 +41,8 @@ def examine(client: Client, git: Git, settings: Settings, *, with_advice: bool) 
     if with_advice:
         yield from _trust(client)
         yield from examining.advice(rules)
+        if settings.limits.stack_depth and rules.approvals and (rule := rule_that_dismisses(client, rules.branch)):
+            yield examining.dismissing(rules.branch, rule, ", if a file of that leaf has changed meanwhile")
 
 
 def _own_branches(client: Client, branches: list[str], *, with_advice: bool) -> Iterator[Check]:

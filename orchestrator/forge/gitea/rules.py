@@ -27,6 +27,16 @@ def read_rules(client: Client, branch: str) -> Rules:
     return replace(rules, check_patterns=tuple(statuses), approvals=found["required_approvals"], up_to_date=up_to_date)
 
 
+def rule_that_dismisses(client: Client, branch: str) -> str | None:
+    """One by which a push voids approvals. Only an administrator may ask."""
+    found = client.find(f"/branches/{quote(branch)}") or {}
+    with suppress(ForgeRefused):
+        if name := found.get("effective_branch_protection_name"):
+            rule = client.get(f"/branch_protections/{quote(name, safe='')}")
+            return next((key for key in ("dismiss_stale_approvals", "ignore_stale_approvals") if rule.get(key)), None)
+    return None
+
+
 def may_merge(client: Client, branch: str) -> bool:
     found = client.find(f"/branches/{quote(branch)}")
     return not found or not found["protected"] or bool(found["user_can_merge"])

@@ -86,6 +86,10 @@ class GitHubAdapter:
         if node["isDraft"] and not draft:
             self._client.mutate("markPullRequestReadyForReview", pullRequestId=node["id"])
 
+    def retarget(self, pull: Pull, base: str) -> None:
+        self.poller.forget(pull.number)
+        self._client.write("PATCH", f"/pulls/{pull.number}", {"base": base})
+
     def merge(self, pull: Pull, method: str, subject: str, body: str) -> None:
         fields = {"sha": pull.tip, "merge_method": method, "commit_title": subject, "commit_message": body}
         try:

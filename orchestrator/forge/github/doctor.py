@@ -11,7 +11,7 @@ from orchestrator.forge.github.ci import CiReader
 from orchestrator.forge.github.client import Client
 from orchestrator.forge.github.rights import token_checks
 from orchestrator.forge.github.rule_checks import RuleChecks, signed_commits
-from orchestrator.forge.github.rules import GitHubRules, read_rulesets
+from orchestrator.forge.github.rules import GitHubRules, read_rulesets, rule_that_dismisses
 from orchestrator.forge.protocol import Check
 from orchestrator.git.repository import Git
 
@@ -36,6 +36,8 @@ def examine(
     yield from rule_checks.of_own_branch(LEAF, read_rulesets(client, LEAF))
     if with_advice:
         yield from examining.advice(rules)
+        if settings.limits.stack_depth and (rule := rule_that_dismisses(client, rules)):
+            yield examining.dismissing(rules.branch, rule, "")
         yield from _landing_speed(rules, examining.shown(rules.branch))
 
 

@@ -13,6 +13,7 @@ _METHODS = {"squash": "squashMergeAllowed", "merge": "mergeCommitAllowed", "reba
 # Rules that a pull request with green checks, its approvals and no open conversation is known to meet.
 _MET = ("creation", "deletion", "non_fast_forward", "required_linear_history", "merge_queue", "pull_request")
 _NAMING_APPROVERS = ("require_code_owner_review", "require_last_push_approval", "required_reviewers")
+_DISMISSING = ("dismiss_stale_reviews_on_push", "dismiss_stale_reviews", "require_last_push_approval")
 # Rules of which we see for ourselves whether they are met, or which ask nothing of a merge.
 _SEEN = ("update", "required_status_checks", "workflows", "required_signatures", "copilot_code_review")
 
@@ -76,6 +77,17 @@ def read_rules(client: Client, branch: str) -> GitHubRules:
         signatures=signatures,
         rulesets=tuple(rules),
     )
+
+
+def rule_that_dismisses(client: Client, rules: GitHubRules) -> str | None:
+    """One by which a push voids approvals. Only an administrator's token sees that of a classic protection."""
+    if not (rules.approvals or rules.names_approvers):
+        return None
+    reviews = [rule["parameters"] for rule in rules.rulesets if rule["type"] == "pull_request"]
+    with suppress(ForgeRefused):
+        classic = client.get(f"/branches/{quote(rules.branch, safe='')}/protection").data
+        reviews.append(classic.get("required_pull_request_reviews") or {})
+    return next((name for says in reviews for name in _DISMISSING if says.get(name)), None)
 
 
 def may_bypass(client: Client, rule: Json, *, merging: bool) -> bool:

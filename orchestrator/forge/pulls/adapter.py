@@ -49,6 +49,8 @@ class Adapter(Protocol):
 
     def edit(self, pull: Pull, title: str, body: str, draft: bool) -> None: ...
 
+    def retarget(self, pull: Pull, base: str) -> None: ...
+
     def merge(self, pull: Pull, method: str, subject: str, body: str) -> None:
         """Only at `pull.tip`. Raises `MergeBlocked` where the forge names a rule."""
 

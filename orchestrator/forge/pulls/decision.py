@@ -1,6 +1,6 @@
 """Whether a pull request may be merged, and if not, what stands in its way. Pure, and the same on every forge.
 
-The pull request is open, goes to the target, and its branch holds only our change.
+The pull request is open, goes to the target or to its footing, and its branch holds only our change.
 """
 
 from dataclasses import dataclass
@@ -54,6 +54,7 @@ class Situation:
     refusal: str = ""
     """The rule for which the forge has just refused to merge it."""
     cause: Cause | None = None
+    is_stacked: bool = False
 
     @property
     def url(self) -> str:
@@ -78,7 +79,7 @@ class Decision:
 
 def decide(now: Situation) -> Decision:
     by_people = (_in_queue, _commanded, _braked, _dropped, _requested)
-    for obstacle in (*by_people, _red, _person, _behind, _unfinished, _blocked):
+    for obstacle in (*by_people, _stacked, _red, _person, _behind, _unfinished, _blocked):
         if decision := obstacle(now):
             return decision
     return Decision(Standing("clear"))
@@ -122,6 +123,13 @@ def _dropped(now: Situation) -> Decision | None:
 
 def _requested(now: Situation) -> Decision | None:
     return Decision(now.said.request) if now.said.request else None
+
+
+def _stacked(now: Situation) -> Decision | None:
+    """Its checks may be red through a leaf under it, or not run at all. They count once it goes to the target."""
+    if not now.is_stacked:
+        return None
+    return _person(now) or Decision(Standing("pending", f"{now.url} needs nothing more for now"))
 
 
 def _red(now: Situation) -> Decision | None:

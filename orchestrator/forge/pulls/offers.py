@@ -8,6 +8,7 @@ from orchestrator.forge.failures import ForgeRefused, Unanswered, retrying
 from orchestrator.forge.memo import Memos
 from orchestrator.forge.protocol import Proposal
 from orchestrator.forge.pulls.adapter import Adapter
+from orchestrator.forge.pulls.stacking import FOOTINGS, footing_branch
 from orchestrator.forge.pulls.template import following, template_among
 from orchestrator.forge.pulls.values import Pull
 from orchestrator.forge.text import safe_body, safe_title
@@ -23,11 +24,15 @@ def merge_commits(adapter: Adapter, leaves: Collection[int]) -> dict[int, str]:
     found = {}
     for leaf in leaves:
         landings = pulls[f"orchestrator/leaf-{leaf}"]
-        merged = [pull for pull in landings + pulls[f"orchestrator/revert-{leaf}"] if pull.merge_commit]
+        merged = [pull for pull in landings + pulls[f"orchestrator/revert-{leaf}"] if _is_landing(pull)]
         last = max(merged, key=lambda pull: pull.number, default=None)
         if last and last in landings:
             found[leaf] = last.merge_commit
     return found
+
+
+def _is_landing(pull: Pull) -> bool:
+    return bool(pull.merge_commit) and not pull.base.startswith(FOOTINGS)
 
 
 def reviewers(wanted: int, approvers: Sequence[str], involved: Iterable[str]) -> list[str]:
@@ -47,7 +52,7 @@ class Offers:
         if self._memos.read(branch).get("base") == base:
             # The last one was opened for this base, whichever a person has given it since.
             return max(pulls, key=lambda pull: (pull.state == "open", pull.number), default=None)
-        pulls = [pull for pull in pulls if pull.state == "open" or pull.base == base]
+        pulls = [pull for pull in pulls if pull.state == "open" or pull.base in (base, footing_branch(branch))]
         return max(pulls, key=lambda pull: (pull.state == "open", pull.base == base, pull.number), default=None)
 
     def offer(
@@ -67,7 +72,8 @@ class Offers:
             self._memos.forget(branch)
             self._memos.update(branch, titles=[title], was_draft=proposal.draft, left_ready=not proposal.draft)
             body = safe_body(following(template, proposal.body), *ending)
-            pull = self._adapter.open(branch, base, title, body, proposal.draft)
+            into = footing_branch(branch) if proposal.footing else base
+            pull = self._adapter.open(branch, into, title, body, proposal.draft)
             self.opened_at[pull.number] = time.monotonic()
             self._memos.update(branch, base=base)
             return pull
@@ -95,7 +101,7 @@ class Offers:
     def _reword(self, proposal: Proposal, pull: Pull, base: str, title: str, body: str) -> None:
         """A title is changed only while it is known to be our own. A draft that a person made of it stays one."""
         branch = proposal.branch
-        if pull.base == base:
+        if pull.base in (base, footing_branch(branch)):
             self._memos.update(branch, base=base)
         if pull.title in (title, *self._our_titles(branch)):
             self._memos.update(branch, titles=[pull.title, title])

@@ -19,6 +19,7 @@ from orchestrator.forge.pulls.adapter import Adapter, MergeBlocked, QueueAdapter
 from orchestrator.forge.pulls.answering import Answering
 from orchestrator.forge.pulls.comments import Comments
 from orchestrator.forge.pulls.offers import Offers
+from orchestrator.forge.pulls.stacking import FootingBranches, merged_into_footing
 from orchestrator.forge.pulls.values import Look, Pull, PullDetails, Rules
 from orchestrator.forge.pulls.waiting import Waiting
 from orchestrator.forge.text import safe_title
@@ -29,6 +30,8 @@ _RULES_REMEMBERED_S = 300
 
 
 class PullTarget:
+    shows_stacks = True
+
     def __init__(self, adapter: Adapter, comments: Comments, git: Git, settings: Settings, name: str) -> None:
         self.name, self.poll_s = name, settings.forge.poll_s
         self._adapter, self._git, self._remote = adapter, git, adapter.remote
@@ -37,6 +40,7 @@ class PullTarget:
         self._branches, self._memos = Branches(git, adapter.remote), Memos(git)
         self._offers = Offers(adapter, git, settings.forge.write_gap_s)
         self._waiting = Waiting(adapter, self._offers, git, settings.forge, self._branches.pushed_at)
+        self._footings = FootingBranches(adapter, git, name, settings.forge.write_gap_s)
         self._lock = threading.RLock()
         self._numbers: dict[str, int] = {}
         self._known_rules: tuple[Rules, float] | None = None
@@ -97,7 +101,8 @@ class PullTarget:
             is_open = pull is not None and pull.state == "open"
             # A push would keep a closed pull request from being reopened, and bring a merged one's branch back.
             if not pull or is_open or is_past(pull):
-                self._publish(proposal, head)
+                with self._footings.placing(proposal, pull, head):
+                    self._publish(proposal, head)
                 if not (proposal.reviewed or is_open):
                     return self._adapter.branch_url(branch)
                 queue.answer_drop(self._memos, branch)
@@ -106,12 +111,14 @@ class PullTarget:
             return pull.url
 
     def _publish(self, proposal: Proposal, head: str) -> str:
-        return self._branches.publish(proposal, head, as_one=self._method() == "rebase")
+        return self._branches.publish(proposal, proposal.footing or head, as_one=self._method() == "rebase")
 
     def _is_past(self, proposal: Proposal, pull: Pull) -> bool:
         """Whether it landed an earlier change from the same branch: before a revert, say."""
         if not pull.merge_commit:
             return False
+        if merged_into_footing(proposal.branch, pull):
+            return True
         if proposal.supersedes in (pull.merge_commit, pull.tip):
             return True
         landed = self._git.resolve(pull.merge_commit)
@@ -160,8 +167,16 @@ class PullTarget:
         if not details or self._is_past(proposal, details.pull):
             return Standing("pending", f"{self.propose(proposal)} is new")
         pull = details.pull
-        if other := self._unless_open(branch, pull) or self._unless_carried(proposal, pull, head):
+        if self._footings.is_misplaced(proposal, pull):
+            moved = Standing("pending", f"{self.propose(proposal)} has a new base")
+            return self._unless_carried(proposal, pull, proposal.footing or head) or moved
+        if other := self._unless_open(proposal, pull) or self._unless_carried(proposal, pull, proposal.footing or head):
             return other
+        if proposal.footing:
+            return self._waiting.standing(proposal, details, self._rules(), proposal.footing)
+        if self._footings.needs_new_commit(branch, pull):
+            self._push_for_ci(proposal, pull.tip, head)
+            return Standing("pending", f"{pull.url} has a new commit, so that CI judges it for {self.name}")
         if self._pushed_past_draft(proposal, details, head):
             return Standing("pending", f"{pull.url} has a new commit, so that CI judges it outside the draft")
         standing = self._waiting.standing(proposal, details, self._rules(), head)
@@ -176,9 +191,9 @@ class PullTarget:
             return Standing("pending", f"{pull.url} waits for another leaf to leave the merge queue", may_follow=True)
         return standing
 
-    def _unless_open(self, branch: str, pull: Pull) -> Standing | None:
-        """Where a pull request stands unless it is open and goes to the target."""
-        url, base = pull.url, pull.base
+    def _unless_open(self, proposal: Proposal, pull: Pull) -> Standing | None:
+        """Where a pull request stands unless it is open and goes to the target, or to its footing."""
+        branch, url, base, ours = proposal.branch, pull.url, pull.base, self._footings.base_for(proposal)
         if pull.state == "merged" and base == self.name:
             return Standing("merged", url, pull.merge_commit)
         if pull.state == "merged":
@@ -186,8 +201,8 @@ class PullTarget:
             return Standing("refused", f"{url} was merged into {base}; `replay` opens another for {self.name}")
         if pull.state == "closed":
             return Standing("refused", f"{url} was closed; reopen it to let the leaf land")
-        if base != self.name:
-            return Standing("approval", f"{url} now goes to {base}, and is held until its base is {self.name} again")
+        if base != ours:
+            return Standing("approval", f"{url} now goes to {base}, and is held until its base is {ours} again")
         return None
 
     def _unless_carried(self, proposal: Proposal, pull: Pull, head: str) -> Standing | None:
@@ -291,6 +306,7 @@ class PullTarget:
             if not pull or pull.base == self.name:
                 merged_tip = self._adapter.last_tip(pull) if pull and pull.state == "merged" else None
                 self._branches.remove(branch, merged_tip, self.head())
+                self._footings.remove(branch)
                 self._memos.forget(branch)
 
     def deliver(self, title: str, body: str) -> str:

@@ -88,6 +88,7 @@ class Waiting:
             waited_s=now - since,
             drop=queue.final_drop(self._memos, proposal.branch, details),
             refusal=refusal if now < until else "",
+            is_stacked=bool(proposal.footing),
         )
 
     def _examine(self, name: str, situation: Situation, decision: Decision, head: str) -> Cause:

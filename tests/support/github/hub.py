@@ -133,6 +133,8 @@ class Hub:
     @_locked
     def follow_branches(self):
         for pull in self.pulls:
+            if pull.state == "open" and not self.bare.tip(pull.base):
+                pull.state = "closed"
             if pull.state == "open" and not pull.from_fork and (tip := self.bare.tip(pull.head)) != pull.tip:
                 pull.state, pull.tip = "open" if tip else "closed", tip or pull.tip
                 pull.events.append(None)
@@ -150,6 +152,15 @@ class Hub:
             raise No(422, "Draft pull requests are not supported in this repository.")
         self.draft_tips |= {tip} if draft else set()
         return self._add(Pull, title, body, author, head=head, base=base, draft=draft, from_fork=from_fork, tip=tip)
+
+    @_locked
+    def retarget(self, pull, base):
+        """It starts no CI, and the old checks stay."""
+        if pull.state != "open":
+            raise No(422, "Cannot change the base branch of a closed pull request.")
+        if not self.bare.tip(base) or self.bare.contains(self.bare.tip(base), pull.tip):
+            raise No(422, f"There are no new commits between base branch '{base}' and head branch '{pull.head}'")
+        pull.base = base
 
     @_locked
     def review(self, pull, state="APPROVED", body="", remarks=(), author="colleague"):

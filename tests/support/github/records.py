@@ -112,6 +112,8 @@ class Protection:
     """The App that must report the checks."""
     strict: bool = False
     approvals: int = 0
+    dismisses_stale: bool = False
+    """It is shown, and not enforced."""
     queue: str = ""
     """The merge queue's method."""
     builds: int = 5

@@ -159,6 +159,8 @@ class Rest:
         pull = self._numbered(pull_number)
         pull.title = self._hub.written(self._body.get("title", pull.title))
         pull.body = self._hub.written(self._body.get("body", pull.body))
+        if "base" in self._body:
+            self._hub.retarget(pull, self._body["base"])
         return 200, self._shown(pull, "pull")
 
     def pulls_merge(self, pull_number):
@@ -270,6 +272,7 @@ def _ruleset(rule):
     switches = ("dismiss_stale_reviews_on_push", "require_code_owner_review", "require_last_push_approval")
     reviews = dict.fromkeys([*switches, "required_review_thread_resolution"], False)
     reviews |= {"required_approving_review_count": rule.approvals, "allowed_merge_methods": list(rule.methods)}
+    reviews["dismiss_stale_reviews_on_push"] = rule.dismisses_stale
     yield {"type": "pull_request", "parameters": reviews}
     if checks:
         required = {"required_status_checks": checks, "strict_required_status_checks_policy": rule.strict}

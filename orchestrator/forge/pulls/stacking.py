@@ -1,0 +1,107 @@
+"""A stacked pull request goes to a branch of its own, which holds its footing. It never goes to another leaf's branch.
+
+So it shows its own diff, though it may stand on several leaves. Deleting a lower branch neither closes nor retargets
+it, and a person who merges it too early changes no other leaf.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from orchestrator.core.errors import StepFailed
+from orchestrator.forge.failures import retrying
+from orchestrator.forge.memo import Memos
+from orchestrator.forge.protocol import Proposal
+from orchestrator.forge.pulls.adapter import Adapter
+from orchestrator.forge.pulls.values import Pull
+from orchestrator.git.repository import Git
+
+FOOTINGS = "orchestrator/under-"
+_FOOTING_TRAILER = "\nOrchestrator-Stands-On: "
+
+
+def footing_branch(branch: str) -> str:
+    return branch.replace("orchestrator/", FOOTINGS, 1)
+
+
+def merged_into_footing(branch: str, pull: Pull) -> bool:
+    """That lands nothing, so another pull request is opened."""
+    return pull.state == "merged" and pull.base == footing_branch(branch)
+
+
+class FootingBranches:
+    def __init__(self, adapter: Adapter, git: Git, target: str, write_gap_s: float) -> None:
+        self._adapter, self._remote, self._git, self._target = adapter, adapter.remote, git, target
+        self._memos, self._write_gap_s = Memos(git), write_gap_s
+
+    def base_for(self, proposal: Proposal) -> str:
+        return footing_branch(proposal.branch) if proposal.footing else self._target
+
+    def is_misplaced(self, proposal: Proposal, pull: Pull) -> bool:
+        """Whether it goes to the wrong one of our two bases. Any other is a person's choice."""
+        ours = (self._target, footing_branch(proposal.branch))
+        return pull.state == "open" and pull.base in ours and pull.base != self.base_for(proposal)
+
+    @contextmanager
+    def placing(self, proposal: Proposal, pull: Pull | None, head: str) -> Iterator[None]:
+        """Around the push of a proposal: has its pull request go to the right base.
+
+        Retargeting starts no CI, so it goes first, unless the branch as it is would offer the target a dropped leaf.
+        """
+        if not proposal.reviewed:
+            yield
+            return
+        if proposal.footing:
+            self._push(proposal, pull)
+        if not pull or not self.is_misplaced(proposal, pull):
+            yield
+        elif proposal.footing or self._brings_only_its_own(proposal, head):
+            self._retarget(proposal, pull)
+            yield
+        else:
+            yield
+            # People's commits may have kept the push from happening.
+            if self._brings_only_its_own(proposal, head):
+                self._retarget(proposal, pull)
+
+    def needs_new_commit(self, branch: str, pull: Pull) -> bool:
+        """Whether nothing has been pushed since it was sent to the target. CI may run only for the target."""
+        return self._memos.read(branch).get("retargeted_at") == pull.tip
+
+    def remove(self, branch: str) -> None:
+        """Only once the leaf has landed: GitHub would close an open pull request, and Gitea would retarget it."""
+        name = footing_branch(branch)
+        if not self._remote.has_seen(name):
+            return
+        tip = self._remote.tip(name)
+        if tip and self._is_footing(tip):
+            self._remote.push(name, None, tip)
+        self._remote.forget(name)
+
+    def _push(self, proposal: Proposal, pull: Pull | None) -> None:
+        name = footing_branch(proposal.branch)
+        while (tip := self._remote.tip(name)) != proposal.footing:
+            is_our_merge = pull is not None and merged_into_footing(proposal.branch, pull) and tip == pull.merge_commit
+            if tip and not is_our_merge and not self._is_footing(tip):
+                raise StepFailed(
+                    f"people have pushed to {name}, which only shows what #{proposal.leaf} stands on",
+                    f"Move their commits to {proposal.branch}, and reset {name} to before them.",
+                )
+            self._remote.push(name, proposal.footing, tip)
+
+    def _retarget(self, proposal: Proposal, pull: Pull) -> None:
+        if not proposal.footing:
+            # So that `remove` knows of it in any clone.
+            self._remote.tip(pull.base)
+            self._memos.update(proposal.branch, retargeted_at=self._remote.tip(proposal.branch))
+        retrying(lambda: self._adapter.retarget(pull, self.base_for(proposal)), self._write_gap_s)
+
+    def _brings_only_its_own(self, proposal: Proposal, head: str) -> bool:
+        """One that conflicts brings nothing, since nobody can merge it."""
+        tip = self._remote.tip(proposal.branch)
+        if not tip:
+            return False
+        as_it_is = self._git.merge(head, tip)
+        return bool(as_it_is.conflicts) or as_it_is.tree == self._git.merge(head, proposal.commit).tree
+
+    def _is_footing(self, commit: str) -> bool:
+        return _FOOTING_TRAILER in self._git.run("log", "-1", "--no-show-signature", "--format=%B", commit, "--")
