@@ -81,10 +81,10 @@ def _leaf(plan: Plan, n: int) -> list[str]:
         details.append(f"stands on {named(under)}")
     if row.state not in ("landed", "closed"):
         scouted = row.scouting.footprint
-        named = files or plan.epic.leaves[n].footprint or (scouted and not scouted.everything)
+        is_known = files or plan.epic.leaves[n].footprint or (scouted and not scouted.everything)
         shown = ", ".join(files[:_SHOWN_FILES]) + more or "new ones"
         details += plan.epic.leaves[n].sources
-        details.append(f"files: {shown} (from {_files_source(plan, n)})" if named else f"files: {unknown}")
+        details.append(f"files: {shown} (from {_files_source(plan, n)})" if is_known else f"files: {unknown}")
     wrapper = textwrap.TextWrapper(80, " " * 10, " " * 12, break_long_words=False, break_on_hyphens=False)
     return [f"  #{n:<6} {one_line(row.title)} ({row.size})", *(wrapper.fill(one_line(d)) for d in details if d)]
 
