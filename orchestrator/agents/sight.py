@@ -12,9 +12,11 @@ _APIS = ("anthropic", "openai", "litellm")
 
 def blindness(agent: AgentSettings) -> str:
     """Why it is given no picture, or nothing."""
+    if agent.pictures is not None:
+        return "" if agent.pictures else "the agent's settings have `pictures = false`"
     if agent.backend in _PROGRAMS and not (agent.model or agent.base_url):
         return ""
     if agent.backend in (*_PROGRAMS, *_APIS) and _SEEING.search(agent.model or ""):
         return ""
     name = agent.model or f"the {agent.backend} back end"
-    return f"{name} is not known to see pictures"
+    return f"{name} is not known to see pictures. If it does, set `pictures = true` beside `backend`"

@@ -134,6 +134,7 @@ class AgentSettings(Section, frozen=True):
     context_tokens: Count | None = None
     effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = None
     service_tier: Literal["default", "flex"] | None = None
+    pictures: bool | None = None
 
 
 class Price(Section, frozen=True):

@@ -29,9 +29,11 @@ def images_in(request):
         ({"backend": "anthropic", "model": "deepseek-chat"}, False),
         ({"backend": "litellm", "model": "gemini/gemini-3-pro"}, True),
         ({"backend": "openai", "model": "gpt-oss-120b"}, False),
+        ({"backend": "openai", "model": "gpt-5.5", "pictures": False}, False),
         ({"backend": "claude-code"}, True),
         ({"backend": "codex", "base_url": "http://127.0.0.1:1"}, False),
         ({"backend": "command", "model": "claude-sonnet-5-5"}, False),
+        ({"backend": "command", "pictures": True}, True),
     ],
 )
 def test_only_an_agent_that_is_known_to_see_gets_pictures(settings, sees):

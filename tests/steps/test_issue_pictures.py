@@ -12,6 +12,7 @@ from orchestrator.git.repository import Git
 from orchestrator.planning.text.pictures import picture_addresses
 from orchestrator.steps.pictures import MOST_BYTES, Album
 from tests.support.gitea.server import ADMIN
+from tests.support.github import TOKEN
 from tests.support.pictures import png
 
 
@@ -82,6 +83,20 @@ def attachments_of(world):
     return open_attachments(project, open_forge(project, Git(world.repo)))
 
 
+def test_github_gives_an_issues_own_uploads_by_their_signed_links(github, monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", TOKEN)
+    in_body, in_comment, elsewhere = (github.server.upload(png(grey)) for grey in (1, 2, 3))
+    github.issue(2, "Header", f"![]({in_body})")
+    github.hub.comment(2, f"![]({in_comment})")
+    github.issue(3, "Another", f"![]({elsewhere})")
+    text = " ".join(f"![]({url})" for url in (in_body, in_comment, elsewhere, f"{github.server.url}/a.png", "//["))
+
+    sent, reasons = gathered(attachments_of(github), text)
+
+    assert sent == [png(1), png(2)]
+    assert ["no attachment of this issue" in reason for reason in reasons] == [True] * 3
+
+
 @pytest.mark.long
 def test_gitea_gives_an_issues_own_attachments_also_those_that_no_text_names(gitea, monkeypatch):
     monkeypatch.setenv("GITEA_TOKEN", gitea.server.tokens["operator"])
@@ -101,3 +116,19 @@ def test_gitea_gives_an_issues_own_attachments_also_those_that_no_text_names(git
 
     assert sent == [png(1), png(3)]
     assert "no attachment of this issue" in reason
+
+
+def test_an_author_who_sees_gets_the_picture_and_the_person_is_told_once_of_reviewers_who_do_not(world):
+    world.configure(agents={"implement": {"pictures": True}})
+    world.leaf(2, "a.txt", body="Like this:\n\n![Header](shot.png)")
+    (world.issues / "shot.png").write_bytes(png())
+
+    done = world.wave()
+
+    [picture] = world.calls(role="implement")[0]["pictures"]
+    assert base64.b64decode(picture["base64"]) == png()
+    review = world.calls(role="review")[0]
+    assert "pictures" not in review
+    assert "Pictures that you cannot see" in review["prompt"]
+    assert done.text.count("a picture in #2 was not read") == 1
+    assert "`shot.png`: the command back end is not known" in (world.issues / "2.comments/pictures.md").read_text()

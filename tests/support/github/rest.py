@@ -89,6 +89,18 @@ class Rest:
         links = dict.fromkeys(["diff_url", "html_url", "patch_url", "url"])
         return shown | ({"pull_request": links} if isinstance(post, Pull) else {})
 
+    def issues_get(self, issue_number):
+        post = self._numbered(issue_number)
+        return 200, self._shown(post) | self._rendered(post)
+
+    def issues_list_comments(self, issue_number):
+        comments = self._page(self._numbered(issue_number).comments)
+        return 200, [{"id": comment.id, "body": comment.body} | self._rendered(comment) for comment in comments]
+
+    def _rendered(self, post):
+        is_asked_for = self._request.accept == "application/vnd.github.full+json"
+        return {"body_html": self._server.rendered(post.body)} if is_asked_for else {}
+
     def issues_create(self):
         body = self._body
         self._needs("issues")
