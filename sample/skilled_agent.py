@@ -41,7 +41,7 @@ def implement(skill: str) -> Json:
 def review(skill: str, context: Json) -> Json:
     if skill == "objector":
         places = [(file, 1) for file in context["files"]]
-    elif context["lens"] == "correctness":
+    elif "correctness" in context["lenses"]:
         places = [(edit["file"], line_of(edit)) for _, edit in bugs_seen(skill)]
     else:
         places = []

@@ -143,6 +143,11 @@ class Journal:
         """Whether `step` would give a recorded result."""
         return bool(self._steps("key = ? AND status = 'done'", _key(at, inputs)))
 
+    def inputs_under(self, at: Place) -> list[Any]:
+        """Of the steps, finished or not, that have this place's name or one under it, and were not retired."""
+        sql = "SELECT inputs FROM steps WHERE run = ? AND leaf IS ? AND key NOT NULL AND instr(name || '/', ?) = 1"
+        return [json.loads(row["inputs"]) for row in self.db.rows(sql, at.run, at.leaf, f"{at.name}/")]
+
     def _finish(self, step: Step, status: str, result: str) -> None:
         sql = "UPDATE steps SET status = ?, result = ?, finished = ? WHERE id = ?"
         self.db.rows(sql, status, result, time.time(), step.id)

@@ -1,5 +1,6 @@
 """The `implement` stage: one agent for a small leaf; a plan, parallel groups and an integrator for a large one."""
 
+import asyncio
 from typing import Any
 
 import networkx as nx
@@ -54,6 +55,7 @@ async def _one(work: Work, name: str, group: Group | None, groups: list[Group], 
     start = work.start
     context = {"files": group["files"] if group else files}
     values: dict[str, Any] = {"group": group, "groups": groups, "files": files, "earlier": start.commit != start.base}
+    values["absent"] = await asyncio.to_thread(_absent, work, files)
     # The assumptions of an earlier attempt are not this author's.
     values["assumptions"] = ()
     return await work.ask(name, "implement", start.commit, context, group, **values)
@@ -113,3 +115,9 @@ def _expected_files(work: Work) -> list[str]:
     shown = [name for glob, files in matched.items() for name in (files if 0 < len(files) <= _LISTED_FILES else [glob])]
     # A name without a dot stands for a new file and for a new folder. Once is enough.
     return sorted(footprint.paths.union(name for name in shown if name.removesuffix("/**/*") not in footprint.paths))
+
+
+def _absent(work: Work, names: list[str]) -> list[str]:
+    present = set(work.run.git.files(work.start.commit))
+    tree = Tree(present)
+    return [name for name in names if name not in present and not tree.matching(name)]

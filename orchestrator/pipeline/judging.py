@@ -17,7 +17,7 @@ from orchestrator.proof import flakes
 from orchestrator.proof.claim import ProofClaim
 from orchestrator.proof.proving import has_a_question, prove
 from orchestrator.review.diff_parts import diff_parts
-from orchestrator.review.lenses import Scope
+from orchestrator.review.plans import Scope
 from orchestrator.review.reviewing import ReviewResult, review
 from orchestrator.review.verifying import check_fix
 from orchestrator.review.watcher import Watcher, decide_each
@@ -57,7 +57,10 @@ def with_proof_findings(work: Work, draft: LeafDraft) -> LeafDraft:
 async def examine(work: Work, draft: LeafDraft, scope: Scope, context: dict[str, Any]) -> ReviewResult:
     """The `review` and `validate` stages."""
     await work.enter(Stage.REVIEW, scope.name.replace("-", " "))
+    if work.repairing:
+        scope = replace(scope, since=scope.old)
     result = await review(work.inquiry(context, draft.proof), scope, draft.findings, _Recorder(work))
+    work.was_reviewed = True
     if result.confirmed and not work.repairing:
         await work.keep_on_branch(scope.new)
         await shelve(work.run, work.record, work.base, work.record.tip or scope.new)

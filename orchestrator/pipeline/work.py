@@ -38,6 +38,8 @@ class Work:
         self.record = record
         self.lane = lane
         self.leaf = record.id
+        self.was_reviewed = record.change is not None
+        """The author's assumptions are checked by the first review. After it, a fix may have outdated them."""
         self._issue_values: dict[str, Any] = {}
 
     @property
@@ -82,7 +84,7 @@ class Work:
         run, record = self.run, self.record
         values = self._issue_values | {"note": record.steering.note, "questions": record.said.questions}
         values |= {
-            "assumptions": record.said.assumptions,
+            "assumptions": () if self.was_reviewed else record.said.assumptions,
             "declined": record.said.declined,
             "requests": record.said.requests,
             "proof": tuple(proof_lines(proof)),

@@ -1,43 +1,29 @@
 """Every lens reads every part of a diff, but for large generated files, which one lens reads."""
 
 import asyncio
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from orchestrator.core.concurrency import gather_all
-from orchestrator.core.stored.findings import Finding
+from orchestrator.core.stored.findings import COMBINED, Finding, reader_of
 from orchestrator.review.diff_parts import DiffPart, diff_parts, lens_for_generated, patches_of, split
 from orchestrator.review.inspection import cautions
+from orchestrator.review.plans import Scope as Scope
 from orchestrator.review.watcher import Watcher
 from orchestrator.steps.inquiry import Inquiry
 from orchestrator.steps.workflow import LeafWorkflow
 
-WHOLE_CHANGE = "This is the whole change for the issue."
 _FIELDS = ("severity", "title", "detail", "file", "line", "suggestion")
 
 
 @dataclass(frozen=True)
-class Scope:
-    """What one review reads: the diff between two commits."""
-
-    name: str
-    """Starts the names of its steps."""
-    old: str
-    new: str
-    subject: str = WHOLE_CHANGE
-    """What the lenses are told of the diff."""
-    only: Collection[str] = ()
-    """The files to read, if not all."""
-
-
-@dataclass(frozen=True)
 class _Look:
-    """One lens on one part."""
+    """One call on one part."""
 
     step: str
     inputs: list[object]
-    lens: str
+    lenses: tuple[str, ...]
     number: int
     part: DiffPart
 
@@ -59,25 +45,41 @@ async def raised_by_lenses(inquiry: Inquiry, scope: Scope, parts: list[DiffPart]
     noticed = await asyncio.to_thread(cautions, inquiry.steps.project, inquiry.git, scope.old, scope.new)
 
     async def ask(look: _Look) -> list[Finding]:
+        concerns = {lens: inquiry.workflow.lenses[lens] for lens in look.lenses}
         values: dict[str, Any] = {"subject": scope.subject, "cautions": noticed, "diff": look.part.text}
-        values |= {"part": look.number, "parts": len(parts)}
-        values |= {"lens": look.lens, "focus": inquiry.workflow.lenses[look.lens]}
-        context = {"lens": look.lens, "files": list(look.part.files)}
+        values |= {"part": look.number, "parts": len(parts), "alone": scope.one_call, "lenses": concerns}
+        values |= {"lens": look.lenses[0], "focus": concerns[look.lenses[0]]}
+        context = {"lens": look.lenses[0], "lenses": list(look.lenses), "files": list(look.part.files)}
         found = (await inquiry.ask(look.step, "review", scope.new, context, look.inputs, **values))["findings"]
-        watcher.lens_answered(look.lens, len(found))
-        return [Finding(**{key: raw.get(key) for key in _FIELDS}, lenses=(look.lens,)) for raw in found]
+        reader = reader_of(look.lenses)
+        watcher.lens_answered(reader, len(found))
+        return [Finding(**{key: raw.get(key) for key in _FIELDS}, lenses=(reader,)) for raw in found]
 
     answers = await gather_all(map(ask, _looks(inquiry.workflow, scope, parts)))
     return [finding for found in answers for finding in found]
 
 
+def lens_of(workflow: LeafWorkflow, finding: Finding) -> str:
+    """The `context.lens` of the call that raised it."""
+    if finding.lenses[0] == COMBINED:
+        return next(iter(workflow.lenses))
+    return finding.lenses[0]
+
+
 def _looks(workflow: LeafWorkflow, scope: Scope, parts: list[DiffPart]) -> Iterator[_Look]:
     generated = sorted({path for part in parts if part.generated for path in part.files})
     for number, part in enumerate(parts, 1):
-        for lens in workflow.lenses:
-            if part.generated and lens != lens_for_generated(workflow):
-                continue
-            step, part_chars = f"{scope.name}/review/{lens}", None
-            if len(parts) > 1:
-                step, part_chars = f"{step}/part-{number}", workflow.diff_part_chars
-            yield _Look(step, [scope.old, number, part_chars, *generated], lens, number, part)
+        for step, lenses in _readers(workflow, scope, part).items():
+            if len(parts) == 1:
+                yield _Look(step, [scope.old, number, None, *generated], lenses, number, part)
+            else:
+                inputs = [scope.old, number, workflow.diff_part_chars, *generated]
+                yield _Look(f"{step}/part-{number}", inputs, lenses, number, part)
+
+
+def _readers(workflow: LeafWorkflow, scope: Scope, part: DiffPart) -> dict[str, tuple[str, ...]]:
+    """The lenses of each call, by its step."""
+    if scope.one_call:
+        return {scope.combined_step: tuple(workflow.lenses)}
+    lenses = [lens_for_generated(workflow)] if part.generated else list(workflow.lenses)
+    return {f"{scope.lens_steps}/{lens}": (lens,) for lens in lenses}

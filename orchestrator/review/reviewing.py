@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from orchestrator.core.stored.findings import Finding, with_fate
-from orchestrator.review.lenses import Scope, parts_to_review, raised_by_lenses
-from orchestrator.review.merging import merged
+from orchestrator.review.lenses import parts_to_review, raised_by_lenses
+from orchestrator.review.merging import joined, merged
+from orchestrator.review.plans import Scope, planned
 from orchestrator.review.validating import refuse_a_flood, validate
 from orchestrator.review.watcher import NOBODY, Watcher, decide_each
 from orchestrator.steps.inquiry import Inquiry
@@ -25,8 +26,12 @@ class ReviewResult:
 async def review(
     inquiry: Inquiry, scope: Scope, known: Sequence[Finding] = (), watcher: Watcher = NOBODY
 ) -> ReviewResult:
+    scope = await planned(inquiry, scope)
     parts = await parts_to_review(inquiry, scope)
     findings = merged(known, await raised_by_lenses(inquiry, scope, parts, watcher))
+    fewer = joined(findings[: len(known)], findings[len(known) :])
+    if fewer != findings and await inquiry.comes_first(f"{scope.name}/merge", f"{scope.name}/validate", scope.new):
+        findings = fewer
     watcher.noted(findings)
     raised = with_fate(findings, "raised")
     if not raised:

@@ -7,7 +7,6 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from orchestrator.core.concurrency import gather_all
 from orchestrator.core.stored.findings import Reproduction, Vote
 from orchestrator.engine.journal import Place
 from orchestrator.steps.steps import Steps
@@ -43,7 +42,7 @@ async def poll(
     *,
     lazy: bool,
 ) -> tuple[Vote, ...]:
-    """The skeptics' votes: all at once, or if `lazy` one after the other until one confirms."""
+    """The skeptics' votes, one after the other until a run shows the fault, or if `lazy` until one confirms it."""
 
     async def vote(ballot: Ballot, *, may_be_told: bool = True) -> Vote:
         output = await ask(ballot)
@@ -63,11 +62,11 @@ async def poll(
         second = await vote(again, may_be_told=False)
         return second if second.real else replace(second, discounted=True)
 
-    asked = ballots(at.name, claim, stances)
     votes: list[Vote] = []
-    for batch in [[ballot] for ballot in asked] if lazy else [asked]:
-        if not any(cast.real for cast in votes):
-            votes += await gather_all(map(vote, batch))
+    for ballot in ballots(at.name, claim, stances):
+        votes.append(await vote(ballot))
+        if votes[-1].reproduction or (lazy and votes[-1].real):
+            break
     return tuple(votes)
 
 

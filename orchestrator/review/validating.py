@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.stored.findings import Finding
 from orchestrator.review.diff_parts import DiffPart, about
-from orchestrator.review.lenses import Scope
+from orchestrator.review.lenses import lens_of
+from orchestrator.review.plans import Scope
 from orchestrator.review.skeptics import Ballot, ballots, poll, reproduction_among
 from orchestrator.review.watcher import Watcher
 from orchestrator.steps.inquiry import Inquiry
@@ -19,8 +20,9 @@ async def validate(
     """The finding with its votes and its fate."""
 
     async def ask(ballot: Ballot) -> dict[str, Any]:
-        context = {"finding": ballot.claim, "lens": finding.lenses[0], "skeptic": ballot.skeptic}
+        context = {"finding": ballot.claim, "lens": lens_of(inquiry.workflow, finding), "skeptic": ballot.skeptic}
         values: dict[str, Any] = {"diff": about(parts, finding.file), "finding": ballot.claim, "stance": ballot.stance}
+        values["is_whole"] = scope.old == inquiry.base
         return await inquiry.ask(ballot.step, "skeptic", scope.new, context, finding.claim, **values)
 
     at, stances = inquiry.place(_step(scope, finding)), inquiry.workflow.skeptics

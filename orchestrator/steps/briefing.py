@@ -36,7 +36,7 @@ class Briefing:
 
     async def complete(self, values: Mapping[str, Any], agent: AgentSettings) -> Briefed:
         async with self._turn:
-            values = await self._with_rules(values)
+            values = await self.with_rules(values)
             if not (texts := texts_in(values)):
                 return Briefed(values)
             pictures, unseen = await asyncio.to_thread(self._album.gather, texts, blindness(agent))
@@ -44,7 +44,7 @@ class Briefing:
                 await self._tell_unseen(number, [each.line for each in unseen if each.issue == number], values["leaf"])
             return Briefed(values, pictures, tuple(each.name for each in unseen))
 
-    async def _with_rules(self, values: Mapping[str, Any]) -> Mapping[str, Any]:
+    async def with_rules(self, values: Mapping[str, Any]) -> Mapping[str, Any]:
         """They go with the repository's own, which every prompt has at its start, users' own prompts too."""
         if not self.rulebook:
             return values

@@ -8,7 +8,7 @@ from typing import Any
 from orchestrator.core.roles import Role
 from orchestrator.core.settings import Settings
 from orchestrator.core.stored.findings import Reproduction
-from orchestrator.engine.journal import Place
+from orchestrator.engine.journal import Place, Step
 from orchestrator.gates.reproductions import ReproductionResult
 from orchestrator.gates.results import GateResult, describe_green
 from orchestrator.git.repository import Git
@@ -71,6 +71,22 @@ class Inquiry:
     def is_answered(self, name: str, commit: str, inputs: object) -> bool:
         """Whether asking this would cost nothing."""
         return self.steps.is_answered(self.place(name), commit, inputs)
+
+    def has_begun(self, name: str, commit: str) -> bool:
+        """Whether a step under this name has been asked about the commit."""
+        asked = self.steps.journal.inputs_under(self.place(name))
+        return any(isinstance(inputs, list) and inputs[:1] == [commit] for inputs in asked)
+
+    async def comes_first(self, name: str, later: str, commit: str) -> bool:
+        """Whether no step under `later` had begun when this was first asked.
+
+        A release did not do what `name` stands for, and doing it now would change the inputs of steps that are paid.
+        """
+
+        async def decide(_: Step) -> bool:
+            return not self.has_begun(later, commit)
+
+        return await self.steps.journal.step(self.place(name), commit, bool, decide)
 
     async def kept_result(self, commit: str, gate: str) -> GateResult | None:
         """From when the commit's tree passed the gate."""

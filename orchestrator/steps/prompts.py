@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import jinja2.meta
 
 from orchestrator.core.errors import UsageError
 from orchestrator.core.redaction import redact
@@ -20,6 +21,7 @@ from orchestrator.git.repository import Git
 
 # Where a template's shared start ends and one call's own part begins.
 _CUT = "\0"
+_CHOOSE_A_CORRECTION = ("implement", "integrate", "fix", "resolve", "plan", "diagnose")
 _RULE_FILES = ("AGENTS.md", "CLAUDE.md")
 # About 10,000 tokens, sent with every call. A longer rule file is left for the agent to read.
 _MAX_RULE_BYTES = 40_000
@@ -46,7 +48,13 @@ class Prompts:
             auto_reload=False,
         )
         self._templates.filters |= {"data": _data, "json": lambda v: json.dumps(v, indent=1, ensure_ascii=False)}
+        self._root = root
         self._contract = overridable(root, "prompts/contract.md").read_text("utf-8-sig")
+        readers = overridable(root, "prompts/contract-reading.md")
+        # A user's one contract is for every agent.
+        if (folders[0] / "contract.md").is_file() and readers.parent != folders[0]:
+            readers = folders[0] / "contract.md"
+        self._readers_contract = readers.read_text("utf-8-sig")
         for theirs in sorted(folders[0].glob("*.md")):
             self._load(theirs.name)
 
@@ -56,10 +64,16 @@ class Prompts:
         except (jinja2.TemplateSyntaxError, UnicodeDecodeError) as error:
             raise UsageError(f"the prompt .orchestrator/prompts/{name} is broken: {error}") from None
 
+    def uses(self, template: str, value: str) -> bool:
+        """Whether the template's own text reads this value."""
+        text = overridable(self._root, f"prompts/{template}.md").read_text("utf-8-sig")
+        return value in jinja2.meta.find_undeclared_variables(self._templates.parse(text))
+
     def render(self, template: str, values: dict[str, Any]) -> tuple[str, str]:
         """The part that sibling calls share, and this call's own."""
         shared, _, own = self.section(template, values).partition(_CUT)
-        return f"{self._contract}\n{shared}", own
+        contract = self._contract if template in _CHOOSE_A_CORRECTION else self._readers_contract
+        return f"{contract}\n{shared}", own
 
     def section(self, template: str, values: dict[str, Any]) -> str:
         try:

@@ -12,7 +12,7 @@ from orchestrator.core.errors import StepFailed
 from orchestrator.core.redaction import without_secrets
 from orchestrator.core.roles import Role
 from orchestrator.core.settings import AfterEdit, AgentSettings, Project
-from orchestrator.core.stored.findings import Reproduction
+from orchestrator.core.stored.findings import Reproduction, reader_of
 from orchestrator.engine.budget import StepMeter
 from orchestrator.engine.executor import AgentJob, Answer, Executor
 from orchestrator.engine.journal import Journal, Place, Step, digest
@@ -81,7 +81,7 @@ class Steps(GateSteps):
     ) -> None:
         """`on_error` hears of each try that fails. Where there is a forge, `brief` is `Briefing.complete`."""
         super().__init__(project, git, journal, executor)
-        self._prompts, self._on_error, self._brief = prompts, on_error, brief
+        self.prompts, self._on_error, self._brief = prompts, on_error, brief
 
     async def ask(self, at: Place, question: Question) -> Answer:
         """One agent's valid answer, and its edits as a commit. Raises `StepFailed` when there is none."""
@@ -89,6 +89,8 @@ class Steps(GateSteps):
         async def action(step: Step) -> Answer:
             call = await self._call(at, question)
             lens = question.context.get("lens") or question.context.get("domain")
+            if lenses := question.context.get("lenses"):
+                lens = reader_of(lenses)
             meter = StepMeter(self.journal, self.project.settings.limits, step, lens)
             transcript = Transcript.of(self.project.state_dir, step)
             transcript.on_error = lambda text: self._on_error(at, text)
@@ -113,9 +115,9 @@ class Steps(GateSteps):
     async def _call(self, at: Place, question: Question) -> Call:
         agent = self.project.settings.agent(question.role)
         briefed = await self._brief(question.values, structs.replace(agent, model=question.model or agent.model))
-        shared, own = self._prompts.render(question.template or question.role, dict(briefed.values))
+        shared, own = self.prompts.render(question.template or question.role, dict(briefed.values))
         if briefed.pictures or briefed.unseen:
-            shared += self._prompts.section("pictures", {"pictures": briefed.pictures, "unseen": briefed.unseen})
+            shared += self.prompts.section("pictures", {"pictures": briefed.pictures, "unseen": briefed.unseen})
         return Call(question.role, shared, own, at.leaf, question.context, question.model, briefed.pictures)
 
     def is_answered(self, at: Place, commit: str, inputs: object) -> bool:

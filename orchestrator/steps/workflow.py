@@ -17,6 +17,7 @@ class LeafWorkflow(Section, frozen=True):
     gate_fixes: Annotated[int, Meta(ge=0)] = 2
     repairs: Annotated[int, Meta(ge=0)] = 2
     diff_part_chars: Annotated[int, Meta(ge=1000)] = 120_000
+    small_change_lines: Annotated[int, Meta(ge=0)] = 100
     max_findings: Count = 40
 
 

@@ -126,7 +126,7 @@ def test_a_failed_partition_is_named_and_only_it_is_read_again(shop):
 @pytest.mark.parametrize("role", ["skeptic", "diagnose"])
 def test_a_finding_without_a_verdict_or_a_diagnosis_is_named_and_not_filed(shop, role):
     shop.script(role="audit", output={"findings": [fault()]})
-    shop.script(role=role, raw="no JSON", times=6 if role == "skeptic" else 3)
+    shop.script(role=role, raw="no JSON", times=3)
 
     manifest = audit(shop, "--file-epic", code=1)
 

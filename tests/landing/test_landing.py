@@ -43,14 +43,14 @@ def test_a_red_merge_is_repaired_and_the_repair_alone_is_reviewed(world):
     hand_off_both(world)
     world.run("merge", 1)
     reviews = [call["prompt"] for call in world.calls(role="review", repair=1)]
-    assert len(reviews) == 5 and all("+treaty" in prompt and "+# leaf" not in prompt for prompt in reviews)
+    assert len(reviews) == 1 and all("+treaty" in prompt and "+# leaf" not in prompt for prompt in reviews)
     assert world.landed() == [2, 3] and world.git("rev-list", "--count", f"main..{world.target}") == "2"
 
 
 def test_a_conflict_is_resolved_reviewed_and_landed(world):
     world.finish(conflict(world))
     assert sorted(world.read("a.txt").split("\n")) == ["from 2", "from 3"]
-    assert len(world.calls(role="resolve")) == 1 and len(world.calls(role="review", repair=1)) == 5
+    assert len(world.calls(role="resolve")) == 1 and len(world.calls(role="review", repair=1)) == 1
 
 
 def test_a_confirmed_finding_on_a_repair_fails_the_leaf(world):
@@ -132,7 +132,7 @@ def test_a_deletion_that_a_conflict_takes_back_is_reviewed(world):
     hand_off_both(world)
     world.run("merge", 1)
     reviews = world.calls(role="review", repair=1)
-    assert len(reviews) == 5 and all("+edited" in call["prompt"] for call in reviews)
+    assert len(reviews) == 1 and all("+edited" in call["prompt"] for call in reviews)
 
 
 def test_status_follows_a_target_that_was_reset(world):

@@ -30,7 +30,8 @@ def test_a_sound_leaf_costs_one_author_and_five_lenses_who_all_get_the_contract_
     assert sorted(call["context"]["lens"] for call in world.calls(role="review")) == LENSES
     assert len({call["prompt"] for call in world.calls()}) == 6
     for call in world.calls():
-        for part in ((ROOT / "prompts/contract.md").read_text(), "Never use tabs.", "mind the gap", "done well"):
+        contract = "contract.md" if call["role"] == "implement" else "contract-reading.md"
+        for part in ((ROOT / "prompts" / contract).read_text(), "Never use tabs.", "mind the gap", "done well"):
             assert part in call["prompt"]
         assert call["read_only"] == (call["role"] == "review") == ("+# leaf 2" in call["prompt"])
     assert world.git("rev-list", "--count", f"main..{world.target}") == "1"
@@ -121,7 +122,7 @@ def test_one_skeptic_is_enough_and_the_fix_is_verified_and_reviewed(world):
     world.script(role="skeptic", skeptic=1, output={"real": False})
     world.wave()
     assert roles(world) == ["implement", "skeptic", "skeptic", "fix", "verify"]
-    assert ["+# fixed" in call["prompt"] for call in world.calls(role="review", round=2)] == [True] * 5
+    assert ["+# fixed" in call["prompt"] for call in world.calls(role="review", round=2)] == [True]
     assert world.read("leaf_2.txt") == "# fixed" and world.rows()[2]["deferred"] == []
 
 

@@ -90,6 +90,25 @@ def test_only_a_run_closes_an_unproven_finding(world):
     assert (row["state"], row["proof"]["verdict"], row["deferred"]) == ("landed", "proven", [])
 
 
+def test_an_unproven_change_is_mended_before_any_lens_reads_it(world):
+    start(world, code(a=2) | EMPTY)
+    world.script(role="fix", write=SHOWS)
+    world.wave()
+    assert [call["role"] for call in world.calls()] == ["implement", "fix", "review"]
+    assert "+new: A == 2" in world.calls(role="review")[0]["prompt"]
+
+
+def test_a_fix_that_undoes_the_proof_is_mended_before_it_is_reviewed(world):
+    start(world, code(a=2) | SHOWS)
+    world.script(role="review", round=1, output={"findings": [finding(file="code.py")]})
+    world.script(role="fix", round=1, write=EMPTY)
+    world.script(role="fix", round=2, write={"tests/new": "new: A - 1 == 1\n"})
+    world.wave()
+    roles = [call["role"] for call in world.calls()]
+    assert roles == ["implement", "review", "skeptic", "fix", "verify", "fix", "verify", "review"]
+    assert world.rows()[2]["proof"]["verdict"] == "proven"
+
+
 @pytest.mark.long
 def test_an_issue_typed_as_a_bug_needs_proof_and_its_pull_request_has_the_evidence(github):
     start(github, code(a=2, c=2) | EMPTY, labels=(), budget_s=600)
@@ -100,6 +119,7 @@ def test_an_issue_typed_as_a_bug_needs_proof_and_its_pull_request_has_the_eviden
     github.script(role="skeptic", output={"real": False})
     github.script(role="skeptic", prompt_has="C is wrong", output={"reproduction": shows})
     github.script(role="fix", write=code(a=2, c=3) | SHOWS)
+    github.script(role="fix", times=1, write=SHOWS)
     github.wave()
 
     assert "Unproven. Its tests pass without it." in github.calls(role="fix")[0]["prompt"]
@@ -122,7 +142,7 @@ def test_every_judge_is_shown_the_gates_and_the_proof_and_the_lenses_share_that(
         assert "passed: 2 passed" in prompt
         assert "passes now: `t::new`" in prompt
         assert "`run` tool" in prompt
-    first, second = (call["prompt"].partition("# Your lens")[0] for call in world.calls(role="review"))
+    first, second = (call["prompt"].partition("# Your lens")[0] for call in world.calls(role="review", round=1))
     assert first == second
 
 

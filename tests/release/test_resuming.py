@@ -7,6 +7,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.proof.test_proof import EMPTY, SHOWS, code, start
 from tests.support.held_gate import HeldGate
 from tests.support.repos import commit
 from tests.support.small_workflow import small_workflow
@@ -16,6 +17,7 @@ pytestmark = pytest.mark.long
 
 PLAIN_LEAF = {"implement": 1, "review": 2}
 LEAF_WITH_A_FIX = {"implement": 1, "review": 4, "skeptic": 1, "fix": 1, "verify": 1}
+"""Where the release began the review of the fix. Today that is one call."""
 
 
 def two_leaves(world, release):
@@ -65,9 +67,30 @@ def test_a_kill_in_the_pipeline(world, release, call, calls_so_far):
     two_leaves(world, release)
     raise_blocking_finding(world)
     kill_release_during(world, release, calls_so_far, **call)
-    finish_today(world, LEAF_WITH_A_FIX)
+    finish_today(world, LEAF_WITH_A_FIX | {"review": 3})
     assert world.read("a.txt") == "a\n# leaf 2"
     assert world.read("leaf_2.txt") == "# fixed"
+
+
+def test_a_kill_in_the_second_round_keeps_its_lenses_apart_and_its_findings_unjoined(world, release):
+    two_leaves(world, release)
+    small_workflow(world, rounds=2, lenses={"correctness": "Is it right?", "tests": "Is it tested?"})
+    raise_blocking_finding(world)
+    world.script(role="review", leaf=2, lens="correctness", round=1, output={"findings": [finding(title="Other")]})
+    kill_release_during(world, release, 10, role="review", lens="tests", round=2)
+    finish_today(world, LEAF_WITH_A_FIX | {"skeptic": 2, "verify": 2})
+
+
+def test_an_unproven_change_whose_lenses_are_paid_is_fixed_after_them(world, release):
+    if release.commit == "cd93531":
+        pytest.skip("it had no proof")
+    release.lend_agent(world)
+    start(world, code(a=2) | EMPTY)
+    world.script(role="review", round=1, output={"findings": [finding(file="code.py")]})
+    world.script(role="fix", write=SHOWS)
+    kill_release_during(world, release, 5, role="verify")
+    world.wave()
+    assert answered(world, 2) == LEAF_WITH_A_FIX | {"review": 2}
 
 
 def hold_under_release(world, release):
@@ -105,18 +128,18 @@ def test_a_kill_as_the_target_moves(world, release, when, landed):
 
 
 @pytest.mark.parametrize(
-    ("call", "calls_so_far"),
-    [({"role": "resolve"}, 4), ({"role": "review", "repair": 1, "lens": "tests"}, 6)],
+    ("call", "calls_so_far", "reviews"),
+    [({"role": "resolve"}, 4, 3), ({"role": "review", "repair": 1, "lens": "tests"}, 6, 4)],
     ids=["resolve", "review"],
 )
-def test_a_kill_in_a_repair(world, release, call, calls_so_far):
+def test_a_kill_in_a_repair(world, release, call, calls_so_far, reviews):
     two_leaves(world, release)
     release.run(world, "wave", 1, "--no-merge")
     world.git("checkout", "--quiet", "-B", world.target, "main")
     commit(world.repo, {"a.txt": "a\nby a person\n"})
     world.git("checkout", "--quiet", "main")
     kill_release_during(world, release, calls_so_far, **call)
-    finish_today(world, {"implement": 1, "review": 4, "resolve": 1})
+    finish_today(world, {"implement": 1, "review": reviews, "resolve": 1})
     assert sorted(world.read("a.txt").splitlines()) == ["# leaf 2", "a", "by a person"]
 
 
@@ -170,7 +193,7 @@ def test_a_kill_on_github_with_the_branch_pushed(github, release):
     kill_release_during(github, release, 5, role="fix")
     # Only the first release opens a draft before review.
     assert github.counts()["pulls"] == (release.commit == "cd93531")
-    finish_today(github, LEAF_WITH_A_FIX)
+    finish_today(github, LEAF_WITH_A_FIX | {"review": 3})
     assert github.duplicates() == []
 
 

@@ -25,5 +25,5 @@ def test_a_review_with_a_large_generated_file_and_many_findings_is_not_paid_for_
     workflow = ".orchestrator/workflows/leaf.toml"
     write(world.repo, {workflow: (world.repo / workflow).read_text() + "max_findings = 1\n"})
     world.wave()
-    assert [call["role"] for call in world.calls()[paid:]] == ["fix", "verify", "verify", "review", "review"]
+    assert [call["role"] for call in world.calls()[paid:]] == ["fix", "verify", "verify", "review"]
     assert world.landed() == [2]

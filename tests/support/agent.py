@@ -56,6 +56,8 @@ def put(name, text, mode):
 def matches(rule, question):
     facts = question["context"] | {key: question[key] for key in ("role", "leaf", "model")}
     wanted = {key: value for key, value in rule.items() if key not in ACTIONS}
+    if wanted.get("lens") in facts.get("lenses", []):
+        del wanted["lens"]
     return rule.get("prompt_has", "") in question["prompt"] and all(facts.get(k) == v for k, v in wanted.items())
 
 

@@ -1,7 +1,7 @@
 """What a review finds, and what skeptics make of it. This is a stored format."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple, Self
 
 from msgspec import to_builtins
@@ -13,6 +13,8 @@ Fate = Literal["raised", "noted", "refuted", "confirmed", "fixed"]
 
 SEVERITIES = ("blocking", "major", "minor", "nit")
 ACTED_ON = SEVERITIES[:2]
+COMBINED = "combined"
+"""Stands for the lens of a reviewer who has several, in findings and in costs."""
 # Reviewers place one fault on a function's first line or on its faulty one.
 _NEAR_LINES = 10
 _SHARED_WORDS = 0.8
@@ -88,6 +90,10 @@ class Finding(Stored, frozen=True):
         return replace(self, fate="confirmed", proof=check.evidence, fixed_in="")
 
 
+def reader_of(lenses: Sequence[str]) -> str:
+    return lenses[0] if len(lenses) == 1 else COMBINED
+
+
 def with_fate(findings: Iterable[Finding], *fates: Fate) -> list[Finding]:
     return [finding for finding in findings if finding.fate in fates]
 
@@ -98,9 +104,12 @@ def next_id(findings: Iterable[Finding]) -> str:
 
 def look_alike(a: Finding, b: Finding) -> bool:
     words, other_words = set(_words(a.title)), set(_words(b.title))
+    return are_near(a, b) and len(words & other_words) >= _SHARED_WORDS * len(words | other_words)
+
+
+def are_near(a: Finding, b: Finding) -> bool:
     near = a.line is None or b.line is None or abs(a.line - b.line) <= _NEAR_LINES
-    alike = len(words & other_words) >= _SHARED_WORDS * len(words | other_words)
-    return a.file.removeprefix("./") == b.file.removeprefix("./") and near and alike
+    return near and a.file.removeprefix("./") == b.file.removeprefix("./")
 
 
 def absorbed(old: Finding, new: Finding) -> Finding:
