@@ -53,6 +53,13 @@ def test_the_fixer_gets_the_whole_thread_but_for_outsiders_words_and_a_later_rep
     ]
 
 
+def test_a_resolved_thread_is_withdrawn_but_for_a_reply_to_our_answer():
+    ref = said(PLACES["thread"](WORD)).request.ref
+    thread = Thread("a.txt", 1, (WORD, replace(WORD, id=11, text="The other one too.")), resolved=True)
+    assert said(Conversation(threads=(thread,))).request is None
+    assert "The other one too." in said(Conversation(threads=(thread,)), ref).request.detail
+
+
 def test_a_released_versions_answers_still_count():
     threads = (Thread("a.txt", 1, (replace(WORD, id=11, review=10),)), Thread("b.txt", 1, (replace(WORD, id=12),)))
     assert said(replace(PLACES["objection"](WORD), threads=threads), "10", "threads-12").request is None

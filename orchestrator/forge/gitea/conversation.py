@@ -13,7 +13,11 @@ def read_conversation(client: Client, people: People, pull: Json) -> Conversatio
         return _post(people, raw)
 
     def review(raw: Json) -> Review:
-        return Review(post(raw), "dismissed" if raw["dismissed"] else _OPINIONS[raw["state"]], raw["official"])
+        opinion = _OPINIONS[raw["state"]]
+        if raw["dismissed"]:
+            # A push or a later review dismisses an approval, and its text still stands.
+            opinion = "dismissed" if opinion == "objects" else "comments"
+        return Review(post(raw), opinion, raw["official"])
 
     path = f"/pulls/{pull['number']}/reviews"
     listed = list(client.pages(path))

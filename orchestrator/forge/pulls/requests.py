@@ -64,7 +64,8 @@ def request(conversation: Conversation, objections: Sequence[Post]) -> Standing 
         known = heard(thread.posts)
         posts = [post for post in thread.posts if post in known or post.review in reviews]
         new = [post for post in posts if not answered.has_remark(post) and needs_reading(post.text)]
-        if new and not thread.resolved:
+        # Resolving a thread withdraws it. But once we have answered it, a reply may be newer than that.
+        if new and (not thread.resolved or any(map(answered.has_remark, posts))):
             texts += [_remark(thread, post, posts, reviews) for post in thread.posts]
             parts += map(name_of, new)
     remarking = [review.post for review in conversation.reviews if review.opinion in ("comments", "approves")]
