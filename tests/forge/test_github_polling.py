@@ -27,6 +27,13 @@ def test_a_look_at_pull_requests_that_have_not_changed_costs_one_point(desk, ser
         desk.target.standings(waiting)
 
 
+def test_a_restart_finds_the_waiting_pull_requests_for_less_than_a_point_each(desk, server, waiting):
+    before = len(server.requests)
+    standings = desk.forge().target(1).standings(waiting)
+    assert {standing.kind for standing in standings.values()} == {"approval"}
+    assert sum(request.points for request in server.requests[before:]) < len(waiting)
+
+
 def test_a_push_is_seen_at_once_and_what_leaves_no_sign_is_seen_in_turn(desk, github, hub, waiting):
     for leaf in waiting:
         hub.push(leaf.branch, {"theirs.txt": "x\n"})

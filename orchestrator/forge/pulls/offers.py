@@ -48,7 +48,12 @@ class Offers:
 
     def find(self, branch: str, base: str) -> Pull | None:
         """The branch's open pull request, else its latest that was opened for this base."""
-        pulls = self._adapter.pulls([branch])[branch]
+        return self.find_all([branch], base)[branch]
+
+    def find_all(self, branches: Collection[str], base: str) -> dict[str, Pull | None]:
+        return {branch: self._chosen(branch, base, pulls) for branch, pulls in self._adapter.pulls(branches).items()}
+
+    def _chosen(self, branch: str, base: str, pulls: list[Pull]) -> Pull | None:
         if self._memos.read(branch).get("base") == base:
             # The last one was opened for this base, whichever a person has given it since.
             return max(pulls, key=lambda pull: (pull.state == "open", pull.number), default=None)

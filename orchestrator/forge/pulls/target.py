@@ -150,6 +150,9 @@ class PullTarget:
 
     def _look(self, proposals: Sequence[Proposal], *, afresh: bool) -> tuple[str, Look]:
         """The target's head, and these pull requests. Of the merge queue, only our own branches."""
+        if unknown := [proposal.branch for proposal in proposals if proposal.branch not in self._numbers]:
+            found = self._offers.find_all(unknown, self.name)
+            self._numbers |= {branch: pull.number for branch, pull in found.items() if pull}
         look = self._adapter.look(self.name, list(map(self._number, proposals)), afresh=afresh)
         ours = tuple(branch for branch in look.queue if branch.startswith("orchestrator/"))
         return look.head or self.head(), replace(look, queue=ours)
