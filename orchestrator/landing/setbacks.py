@@ -7,10 +7,13 @@ from contextlib import asynccontextmanager, suppress
 from msgspec.structs import replace
 
 from orchestrator.changes.stopping import Held, MustWait, Stuck, Withdrawn, stop
-from orchestrator.core.errors import StepFailed
+from orchestrator.core.crashes import crashed
+from orchestrator.core.disk import pausing_when_full
+from orchestrator.core.errors import OrchestratorError, StepFailed
 from orchestrator.leaf import events
 from orchestrator.leaf.record import Change, Repair
 from orchestrator.leaf.stages import LANDING
+from orchestrator.runs.blame import is_first_bug
 from orchestrator.runs.context import RunContext
 from orchestrator.runs.gating import signature_unmerged
 from orchestrator.runs.store import Steered
@@ -29,13 +32,20 @@ class NeedsRepair(Exception):
 async def isolating(run: RunContext, leaf: int) -> AsyncIterator[None]:
     """One leaf's trouble takes it out of the queue, and the others go on."""
     try:
-        with suppress(Steered):
+        with suppress(Steered), pausing_when_full(run.project.state_dir):
             try:
                 yield
             except NeedsRepair as setback:
                 await _send_to_repair(run, leaf, setback.need)
     except (StepFailed, Held, Withdrawn, MustWait) as why:
         await stop(run, leaf, why)
+    except OrchestratorError:
+        raise
+    except Exception as bug:
+        if not is_first_bug(run) or run.store.get(leaf).reverting:
+            raise
+        run.set_aside[leaf] = crash = crashed(bug)
+        await stop(run, leaf, MustWait(f"paused at land: {crash.message}"))
 
 
 async def _send_to_repair(run: RunContext, leaf: int, need: Repair) -> None:

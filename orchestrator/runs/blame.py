@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from enum import Enum
 
+from orchestrator.core.crashes import Crashed
 from orchestrator.core.errors import FailedClosed, Paused, SetupFault, StepFailed, UsageError
 from orchestrator.engine.journal import Step
 from orchestrator.git.repository import GitError
@@ -35,6 +36,11 @@ def owner_of(error: BaseException) -> Owner:
     if isinstance(error, SetupFault | UsageError | FailedClosed | TargetRed):
         return Owner.SETUP
     return Owner.MOMENT if isinstance(error, Paused) else Owner.LEAF
+
+
+def is_first_bug(run: RunContext) -> bool:
+    """The first holds back only its leaf. One that a second leaf meets may meet them all, each after it is paid for."""
+    return not any(isinstance(earlier, Crashed) for earlier in run.set_aside.values())
 
 
 def refusal_of(error: BaseException) -> str:

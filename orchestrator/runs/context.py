@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
 from orchestrator.bus.crew import Crew, bus_dir
+from orchestrator.core.errors import OrchestratorError
 from orchestrator.engine.executor import Executor
 from orchestrator.engine.journal import Event, Journal, Place, digest
 from orchestrator.leaf.events import NewsKind
@@ -66,6 +67,8 @@ class RunContext:
         """Whether the epic has changed and the records are still to follow. No leaf starts meanwhile."""
         self.commanded: set[int] = set()
         """Leaves on which a command in a comment was seen, and is still to be carried out. No leaf starts meanwhile."""
+        self.set_aside: dict[int, OrchestratorError] = {}
+        """Leaves that cannot go on in this run, though they have not failed. The others do."""
         self._listener = listener
         loop = asyncio.get_running_loop()
 

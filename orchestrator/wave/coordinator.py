@@ -80,7 +80,7 @@ class Coordinator:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
             await self.merge_loop.close()
-        troubles = [*self._lanes.set_aside.values(), *self.merge_loop.after_landing.refused.values()]
+        troubles = [*self._run.set_aside.values(), *self.merge_loop.after_landing.refused.values()]
         return self._halt or next(iter(troubles), None)
 
     async def _look(self) -> bool:

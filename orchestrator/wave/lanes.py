@@ -19,7 +19,7 @@ from orchestrator.planning.footprint import Footprint
 from orchestrator.planning.ordering import rank
 from orchestrator.planning.scheduler import Board, Wait, footprint_of, schedule
 from orchestrator.runs import waiting
-from orchestrator.runs.blame import Owner, owner_of
+from orchestrator.runs.blame import Owner, is_first_bug, owner_of
 from orchestrator.runs.context import RunContext
 from orchestrator.runs.store import Records, Steered
 
@@ -37,8 +37,6 @@ class Lanes:
         self._freed: set[int] = set()
         self._told: dict[int, Wait] = {}
         self.tasks: dict[int, asyncio.Task[None]] = {}
-        self.set_aside: dict[int, LeafOverBudget | Crashed] = {}
-        """Leaves that cannot go on in this run, though they have not failed. The others do."""
         self.waits_on_others = False
         """Whether a leaf waits for a lane, a leaf or files that another living process has."""
 
@@ -77,10 +75,8 @@ class Lanes:
             del self.tasks[leaf]
             self._freed.remove(leaf)
             error = None if task.cancelled() else task.exception()
-            # A bug that a second leaf meets may meet them all, each after its author is paid.
-            is_first_bug = not any(isinstance(earlier, Crashed) for earlier in self.set_aside.values())
-            if isinstance(error, LeafOverBudget) or (isinstance(error, Crashed) and is_first_bug):
-                self.set_aside[leaf] = error
+            if isinstance(error, LeafOverBudget) or (isinstance(error, Crashed) and is_first_bug(self._run)):
+                self._run.set_aside[leaf] = error
             elif isinstance(error, OrchestratorError):
                 halt = halt or error
             elif error:
@@ -98,7 +94,9 @@ class Lanes:
     def _board(self, records: Records, elsewhere: list[LeafRecord]) -> Board:
         board = waiting.board(records, elsewhere, self._stack_depth)
         busy = self.tasks.keys() | {record.id for record in records.values() if record.state == "running"}
-        wanted = (record.id for record in records.values() if self._wanted(record) and record.id not in self.set_aside)
+        wanted = (
+            record.id for record in records.values() if self._wanted(record) and record.id not in self._run.set_aside
+        )
         free = max(0, self._count - len(busy))
         return dataclasses.replace(board, active=board.active | busy, free_lanes=free, only=frozenset(wanted))
 

@@ -20,6 +20,17 @@ class Mine(LocalForge):
             return {}[os.environ.get("MY_API_KEY", "assignee")]
         return super().brief(number)
 
+    def target(self, epic):
+        target = super().target(epic)
+        land = target.land
+
+        def checked(proposal, *where):
+            assert str(proposal.leaf) not in os.environ.get("LANDING_BUG", "")
+            land(proposal, *where)
+
+        target.land = checked
+        return target
+
     def __init__(self, project):
         if os.environ.get("BUG") == "start":
             raise KeyError("at the start")
@@ -53,6 +64,16 @@ def test_a_bug_that_one_leaf_meets_holds_back_no_other_and_the_same_command_carr
 
     run(plugged, "wave", code=0)
     assert plugged.landed() == [3, 4, 2]
+
+
+def test_a_bug_in_one_leafs_landing_holds_back_no_other_and_nothing_is_paid_for_again(plugged):
+    assert "AssertionError" in crash_log(run(plugged, "wave", LANDING_BUG="2"))
+    assert plugged.landed() == [3, 4]
+    paid = len(plugged.calls())
+
+    run(plugged, "wave", code=0)
+    assert plugged.landed() == [3, 4, 2]
+    assert len(plugged.calls()) == paid
 
 
 def test_a_bug_in_a_back_end_stops_the_run_at_the_second_leaf(plugged):
