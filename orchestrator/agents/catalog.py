@@ -5,6 +5,7 @@ import os
 import pkgutil
 import shutil
 from dataclasses import dataclass
+from typing import Literal
 
 from orchestrator.agents.backend import Backend
 from orchestrator.agents.prices import price
@@ -85,7 +86,7 @@ def argv(project: Project, agent: AgentSettings) -> list[str]:
     return [os.path.abspath(found), *rooted]
 
 
-def check(project: Project, role: Role, agent: AgentSettings) -> None:
+def check(project: Project, role: Role | Literal["fallback"], agent: AgentSettings) -> None:
     """Raise `UsageError` for whatever would stop this role's first call, without making one."""
     table = f"[agents.{role if role in project.settings.agents else 'default'}]"
     if not agent.backend:
@@ -111,7 +112,8 @@ def check(project: Project, role: Role, agent: AgentSettings) -> None:
     elif not known.tool_loop:
         argv(project, agent)
     limits = project.settings.limits
-    if known.caches and (limits.budget_usd is not None or limits.leaf_budget_usd is not None):
+    dollar_budgets = (limits.budget_usd, limits.leaf_budget_usd, limits.daily_budget_usd)
+    if known.caches and any(budget is not None for budget in dollar_budgets):
         if not agent.model:
             raise UsageError(f"a dollar budget needs to know the model of `{role}`", f"Set `model` under {table}.")
         for model in filter(None, [agent.model, agent.fallback_model]):

@@ -26,7 +26,7 @@ class Kind(StrEnum):
 
 BUSY = frozenset({Kind.OVERLOAD, Kind.RATE_LIMIT, Kind.UNREACHABLE})
 """The endpoint's trouble: it opens the pause that all of its calls share."""
-NEEDS_PERSON = frozenset({Kind.QUOTA, Kind.AUTHENTICATION, Kind.MISCONFIGURED})
+NEEDS_PERSON = frozenset({Kind.AUTHENTICATION, Kind.MISCONFIGURED})
 """Every call would meet it, so the run pauses and no leaf fails."""
 PERMANENT = frozenset({Kind.REFUSAL, Kind.OVERFLOW, Kind.REJECTED, Kind.LIMIT})
 """Asking again would buy the same answer."""

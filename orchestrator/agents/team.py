@@ -10,9 +10,11 @@ from msgspec import structs
 from orchestrator.agents import catalog
 from orchestrator.agents.backend import Backend
 from orchestrator.agents.call import Call, Meter, Record, Site
+from orchestrator.agents.fallback import FallbackMeter, FallbackRecord, SpentQuotas
 from orchestrator.agents.pause import Pause
 from orchestrator.agents.proven import Proven
 from orchestrator.agents.tries import OpenCall, try_agent
+from orchestrator.core.errors import QuotaSpent
 from orchestrator.core.roles import Role
 from orchestrator.core.settings import AgentSettings, Project
 
@@ -27,12 +29,15 @@ class Team:
         self._pauses: dict[tuple[str | None, ...], Pause] = {}
         self._firsts: dict[tuple[object, ...], asyncio.Event] = {}
         self._proven = Proven(project.state_dir)
+        self._spent = SpentQuotas(project.state_dir)
         self._in_flight = asyncio.Semaphore(project.settings.limits.calls_at_once)
 
     def check(self, roles: Iterable[Role], model: str | None = None) -> None:
         """Raise `UsageError` if one of these roles could not be called. Makes no call."""
         for role in roles:
             catalog.check(self._project, role, self._agent(role, model))
+        if fallback := self._project.settings.fallback:
+            catalog.check(self._project, "fallback", fallback)
 
     async def ask(
         self,
@@ -46,6 +51,33 @@ class Team:
         agent = self._agent(call.role, call.model)
         if not agent.backend:
             self.check([call.role])
+        fallback = self._project.settings.fallback
+        if not fallback:
+            return await self._ask(agent, call, site, meter, record, accept)
+        first_is_back = None
+        if not self._spent.has(agent):
+            try:
+                return await self._ask(agent, call, site, meter, record, accept)
+            except QuotaSpent as spent:
+                first_is_back = spent.until
+                self._spent.add(agent, spent.until)
+                record.log("error", f"[agents.fallback] takes over from {agent.model or agent.backend}")
+                await site.reset()
+        try:
+            return await self._ask(fallback, call, site, FallbackMeter(meter), FallbackRecord(record), accept)
+        except QuotaSpent as spent:
+            spent.until = min(first_is_back, spent.until) if first_is_back and spent.until else None
+            raise
+
+    async def _ask(
+        self,
+        agent: AgentSettings,
+        call: Call,
+        site: Site,
+        meter: Meter,
+        record: Record,
+        accept: Callable[[dict[str, Any]], str] | None,
+    ) -> dict[str, Any]:
         entry = catalog.entry(agent.backend or "")
         backend = await self._backend(agent.backend or "")
         pause = self._pause(agent)

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -14,9 +15,10 @@ from orchestrator.agents.call import Call, Meter, Record, Site
 from orchestrator.agents.failures import BUSY, NEEDS_PERSON, PERMANENT, Failure, Kind
 from orchestrator.agents.pause import LONGEST_WAIT_S, MOST_WAITS, Caller, Pause, back_off
 from orchestrator.agents.proven import Proven
+from orchestrator.agents.resets import reset_time
 from orchestrator.core.clock import Clock
 from orchestrator.core.crashes import crashed
-from orchestrator.core.errors import OrchestratorError, Paused, SetupFault, StepFailed
+from orchestrator.core.errors import OrchestratorError, Paused, QuotaSpent, SetupFault, StepFailed
 from orchestrator.core.redaction import one_line, redact
 from orchestrator.core.settings import AgentSettings, Project
 from orchestrator.core.signatures import signature
@@ -140,8 +142,8 @@ async def _give_up_if_due(q: OpenCall, failure: Failure) -> None:
     q.wait_s = 0
     if failure.kind in NEEDS_PERSON:
         raise SetupFault(f"{q.endpoint}: {said}", f"Put that right; `orchestrator doctor` checks it. {_RESUME}")
-    if failure.retry_after_s > LONGEST_WAIT_S:
-        raise Paused(f"{q.endpoint} asks for a wait of {failure.retry_after_s / 3600:.1f} hours: {said}", _RESUME)
+    if failure.kind is Kind.QUOTA or failure.retry_after_s > LONGEST_WAIT_S:
+        raise _quota_spent(q, failure, said)
     if failure.names_wait:
         if q.pause.endless:
             raise Paused(f"{q.endpoint} has answered no call after {MOST_WAITS} waits: {said}", _RESUME)
@@ -170,6 +172,19 @@ async def _give_up_if_due(q: OpenCall, failure: Failure) -> None:
     how = "cannot go on" if failure.kind in PERMANENT else f"failed {TRIES} tries"
     hint = "Set a `fallback_model` for this role." if failure.kind is Kind.REFUSAL and not q.fallen_back else ""
     raise StepFailed(f"the {q.call.role} agent {how}: {said}", hint, refusal=_signature(q, failure, said))
+
+
+def _quota_spent(q: OpenCall, failure: Failure, said: str) -> QuotaSpent:
+    now = time.time()
+    until = reset_time(failure.detail, now)
+    if not until and failure.retry_after_s:
+        until = now + failure.retry_after_s
+    hint = _RESUME
+    if not q.project.settings.fallback:
+        hint += " With `[agents.fallback]`, another model would take over."
+    if failure.kind is Kind.QUOTA:
+        return QuotaSpent(f"{q.endpoint}: {said}", hint, until)
+    return QuotaSpent(f"{q.endpoint} asks for a wait of {failure.retry_after_s / 3600:.1f} hours: {said}", hint, until)
 
 
 async def _blame_setup_if_unproven(q: OpenCall, said: str) -> None:

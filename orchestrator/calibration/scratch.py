@@ -36,7 +36,8 @@ class Scratch:
         key_file = project.settings.forge.app_key_file
         forge = ForgeSettings(kind="local", issues=str(folder / "issues"), app_key_file=key_file)
         settings = replace(project.settings, base=_BASE, forge=forge, engine=EngineSettings(), leaves={})
-        self._project = replace(project, settings=settings, state_dir=folder)
+        settings = replace(settings, limits=replace(settings.limits, daily_budget_usd=None))
+        self._project = replace(project, settings=settings, state_dir=folder, home=project)
 
     @asynccontextmanager
     async def open(self, tree: str, issue: Issue) -> AsyncIterator[RunContext]:

@@ -68,7 +68,7 @@ async def _settings(project: Project, git: Git) -> AsyncIterator[Check]:
     else:
         yield Check("settings", "warning" if label else "ok", label or str(project.settings_file))
     limits = project.settings.limits
-    if limits.budget_usd is None and limits.budget_tokens is None:
+    if all(cap is None for cap in (limits.budget_usd, limits.budget_tokens, limits.daily_budget_usd)):
         yield Check("budget", "warning", "none is set", "Set `[limits] budget_usd`, or give `wave --budget`.")
 
 

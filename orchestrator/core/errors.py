@@ -38,6 +38,19 @@ class SetupFault(Paused):
     """A right, a rule, a key or a setting is wrong. The run stops once with the remedy, and no leaf fails for it."""
 
 
+class PausedUntil(Paused):
+    """Time alone mends it."""
+
+    def __init__(self, message: str, hint: str = "", until: float | None = None) -> None:
+        """`until` is in seconds since the epoch, where it is known."""
+        super().__init__(message, hint)
+        self.until = until
+
+
+class QuotaSpent(PausedUntil):
+    """A vendor takes no more calls from this account for now."""
+
+
 class StepFailed(OrchestratorError):
     """One step could not be done. Its leaf fails and the run goes on."""
 

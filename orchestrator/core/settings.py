@@ -1,5 +1,6 @@
 """What `orchestrator.toml` can say. `python -m orchestrator.core.settings` prints `schemas/settings.json`."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -150,6 +151,7 @@ class Limits(Section, frozen=True):
     lanes: int = 3
     budget_usd: Amount | None = None
     budget_tokens: Count | None = None
+    daily_budget_usd: Amount | None = None
     leaf_budget_usd: Amount | None = None
     leaf_budget_tokens: Count | None = None
     retry_wait_s: Amount = 20
@@ -207,6 +209,15 @@ class NotifySettings(Section, frozen=True):
     timeout_s: Positive = 30
 
 
+class ServeSettings(Section, frozen=True):
+    label: Annotated[str, Meta(pattern=r"\S")] = "orchestrator"
+    audit_at: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.audit_at is not None and not re.fullmatch(r"([01]?\d|2[0-3]):[0-5]\d", self.audit_at):
+            raise ValueError(f'`audit_at` must be a time in UTC, like "02:17", not `{self.audit_at}`')
+
+
 class Settings(Section, frozen=True):
     base: str = "main"
     state_dir: str | None = None
@@ -221,7 +232,7 @@ class Settings(Section, frozen=True):
     after_edit: dict[str, Command | AfterEdit] = {}
     commits: CommitSettings = field(default_factory=CommitSettings)
     proof: ProofSettings = field(default_factory=ProofSettings)
-    agents: dict[Literal["default", Role], AgentSettings] = {}
+    agents: dict[Literal["default", "fallback", Role], AgentSettings] = {}
     prices: dict[str, Price] = {}
     limits: Limits = field(default_factory=Limits)
     engine: EngineSettings = field(default_factory=EngineSettings)
@@ -229,6 +240,7 @@ class Settings(Section, frozen=True):
     scan: ScanSettings = field(default_factory=ScanSettings)
     audit: AuditSettings = field(default_factory=AuditSettings)
     notify: NotifySettings = field(default_factory=NotifySettings)
+    serve: ServeSettings = field(default_factory=ServeSettings)
 
     def __post_init__(self) -> None:
         if self.proof.gate is not None and self.proof.gate not in self.gates:
@@ -242,7 +254,12 @@ class Settings(Section, frozen=True):
         """The gate whose tests prove a change. With none, there is no `prove` stage."""
         return self.proof.gate or next((name for name in self.gates if self.gate(name).junit), None)
 
-    def agent(self, role: Role) -> AgentSettings:
+    @property
+    def fallback(self) -> AgentSettings | None:
+        """The agent that takes over any role while a quota is spent."""
+        return self.agent("fallback") if "fallback" in self.agents else None
+
+    def agent(self, role: Role | Literal["fallback"]) -> AgentSettings:
         """A role's settings over the default's. A role on another back end inherits nothing."""
         default, own = self.agents.get("default", AgentSettings()), self.agents.get(role, AgentSettings())
         if own.backend and default.backend and own.backend != default.backend:
@@ -269,6 +286,8 @@ class Project(Struct, frozen=True):
     settings: Settings
     settings_file: Path
     state_dir: Path
+    home: "Project | None" = None
+    """For a trial with a state folder of its own: the project that pays for it."""
 
     def path(self, setting: str) -> Path:
         """A path from the settings: `~` is the home folder, and a relative one starts at the repository's root."""

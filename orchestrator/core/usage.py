@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+FALLBACK = "fallback:"
+"""Starts the name of the back end on the bill of a call that `[agents.fallback]` took over."""
+
 
 @dataclass(frozen=True)
 class Usage:

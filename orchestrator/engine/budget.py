@@ -10,12 +10,13 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import cache
+from typing import Literal
 
-from orchestrator.core.errors import Paused
+from orchestrator.core.errors import Paused, PausedUntil
 from orchestrator.core.settings import Limits
 from orchestrator.core.usage import Usage
 from orchestrator.engine.journal import Journal, Step
-from orchestrator.engine.spending import CallRecord, calls
+from orchestrator.engine.spending import DAY_S, OF_THE_DAY, CallRecord, calls, midnight
 
 # Enough calls to even out one odd leaf, few enough to follow a change of model.
 _HISTORY = 20
@@ -46,12 +47,16 @@ class LeafOverBudget(Paused):
     """One leaf has reached its own cap. The others may go on."""
 
 
+class DayOverBudget(PausedUntil):
+    """All runs in the repository together have reached today's cap."""
+
+
 @dataclass(frozen=True)
 class Cap:
     unit: Unit
     amount: float
     setting: str
-    per_leaf: bool = False
+    scope: Literal["run", "leaf", "day"]
 
 
 @dataclass(frozen=True)
@@ -87,16 +92,17 @@ class StepMeter:
 
     def __init__(self, journal: Journal, limits: Limits, step: Step, lens: str | None) -> None:
         self.journal, self._step, self._lens, self._lanes = journal, step, lens, limits.lanes
-        caps = [
-            (USD, limits.budget_usd, "--budget or [limits] budget_usd", False),
-            (TOKENS, limits.budget_tokens, "[limits] budget_tokens", False),
-            (USD, limits.leaf_budget_usd, "[limits] leaf_budget_usd", True),
-            (TOKENS, limits.leaf_budget_tokens, "[limits] leaf_budget_tokens", True),
+        caps: list[tuple[Unit, float | None, str, Literal["run", "leaf", "day"]]] = [
+            (USD, limits.budget_usd, "--budget or [limits] budget_usd", "run"),
+            (TOKENS, limits.budget_tokens, "[limits] budget_tokens", "run"),
+            (USD, limits.leaf_budget_usd, "[limits] leaf_budget_usd", "leaf"),
+            (TOKENS, limits.leaf_budget_tokens, "[limits] leaf_budget_tokens", "leaf"),
+            (USD, limits.daily_budget_usd, "[limits] daily_budget_usd", "day"),
         ]
         self._caps = [
-            Cap(unit, amount, setting, per_leaf)
-            for unit, amount, setting, per_leaf in caps
-            if amount is not None and not (per_leaf and step.leaf is None)
+            Cap(unit, amount, setting, scope)
+            for unit, amount, setting, scope in caps
+            if amount is not None and not (scope == "leaf" and step.leaf is None)
         ]
 
     @asynccontextmanager
@@ -138,8 +144,7 @@ class StepMeter:
 
     def _account(self, cap: Cap, call: int | None) -> Account:
         column = cap.unit.column
-        scope, values = ("run = ? AND leaf = ?", 2) if cap.per_leaf else ("run = ?", 1)
-        within = (self._step.run, self._step.leaf)[:values]
+        scope, *within = self._calls_under(cap)
         exact = f"status IN ('answered', 'failed', 'paused') AND {column} IS NOT NULL"
         spent = self.journal.db.value(f"SELECT total({column}) FROM calls WHERE {scope} AND {exact}", *within)
         likely = cache(lambda role: self._likely(role, column))
@@ -150,6 +155,8 @@ class StepMeter:
             if other.id == call:
                 spent, wanted = spent + (so_far or 0), ahead
             elif not self._in_flight(other):
+                if cap.scope == "day" and (other.finished or other.started) < midnight():
+                    continue
                 blind = min(cap.unit.blind, cap.amount / 10)
                 spent += so_far + ahead if so_far is not None else _known_or(likely(other.role), blind)
             elif other.status == "waiting":
@@ -159,6 +166,14 @@ class StepMeter:
                 reserved, unspent = reserved + held, unspent + held - (so_far or 0)
         guess = first() if call is None and reserved and likely(self._step.role) is None else 0.0
         return Account(cap, spent, reserved, wanted, unspent, guess)
+
+    def _calls_under(self, cap: Cap) -> tuple[str, *tuple[object, ...]]:
+        """A condition on calls, and its values."""
+        if cap.scope == "day":
+            return OF_THE_DAY, midnight()
+        if cap.scope == "leaf":
+            return "run = ? AND leaf = ?", self._step.run, self._step.leaf
+        return "run = ?", self._step.run
 
     def _first(self, cap: Cap) -> float:
         """Until the repository's first answer, a share of the cap that still lets every lane start."""
@@ -177,10 +192,16 @@ class StepMeter:
 
     def _refusal(self, account: Account) -> Paused:
         cap, show = account.cap, account.cap.unit.show
-        whose = f"leaf #{self._step.leaf}" if cap.per_leaf else self._step.run
+        whose = f"leaf #{self._step.leaf}" if cap.scope == "leaf" else self._step.run
         charged = account.spent + account.reserved - account.unspent
         ahead = f", and the next call would take about {show(account.wanted)}" if account.wanted else ""
-        return (LeafOverBudget if cap.per_leaf else RunOverBudget)(
+        if cap.scope == "day":
+            return DayOverBudget(
+                f"this repository has reached its daily budget of {show(cap.amount)}: {show(charged)} charged{ahead}",
+                f"All work is kept. `serve` carries on at 00:00 UTC. To go on sooner, raise {cap.setting}.",
+                until=midnight() + DAY_S,
+            )
+        return (LeafOverBudget if cap.scope == "leaf" else RunOverBudget)(
             f"{whose} has reached its budget of {show(cap.amount)}: {show(charged)} charged{ahead}",
             f"All work is kept. Raise {cap.setting}, and run the command again.",
         )

@@ -1,11 +1,16 @@
 """What the calls in the journal add up to. An unknown cost is None, never 0."""
 
+import time
 from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
 
 from orchestrator.engine.journal import Journal
+
+DAY_S = 86400
+OF_THE_DAY = f"started >= ?1 - {DAY_S} AND coalesce(finished, ?1) >= ?1"
+"""The calls of the day that began at `?1`, and unfinished ones of the day before. One across midnight is of both."""
 
 
 class CallRecord(Struct, frozen=True):
@@ -50,6 +55,17 @@ def calls(journal: Journal, where: str, *values: object) -> list[CallRecord]:
 
 def calls_of(journal: Journal, run: str) -> list[CallRecord]:
     return calls(journal, "run = ? ORDER BY id", run)
+
+
+def midnight() -> float:
+    """When this UTC day began."""
+    return time.time() // DAY_S * DAY_S
+
+
+def calls_today(journal: Journal) -> list[CallRecord]:
+    began = midnight()
+    found = calls(journal, OF_THE_DAY, began)
+    return [call for call in found if (call.finished or call.started) >= began or journal.alive(call.owner)]
 
 
 def total(records: Iterable[CallRecord]) -> Total:

@@ -13,7 +13,7 @@ from temporalio import activity
 from temporalio.worker import Worker as Poller
 
 from orchestrator.core.crashes import crashed
-from orchestrator.core.errors import OrchestratorError, Paused, SetupFault, StepFailed, UsageError
+from orchestrator.core.errors import OrchestratorError, Paused, QuotaSpent, SetupFault, StepFailed, UsageError
 from orchestrator.core.settings import Project, WorkspaceSettings
 from orchestrator.core.version import VERSION
 from orchestrator.engine.executor import GateJob
@@ -84,6 +84,7 @@ class TemporalWorker:
             receipt.message, receipt.hint = error.message, error.hint
             receipt.kind = _kind_of(error)
             receipt.refusal = error.refusal if isinstance(error, StepFailed) else ""
+            receipt.until = error.until if isinstance(error, QuotaSpent) else None
         except Exception as error:
             crash = crashed(error)
             receipt.kind, receipt.message, receipt.hint = "paused", crash.message, crash.hint
@@ -150,7 +151,9 @@ class TemporalWorker:
         return replace(self._project, settings=settings, state_dir=folder)
 
 
-def _kind_of(error: OrchestratorError) -> Literal["setup", "ceiling", "paused", "refused", "failed"]:
+def _kind_of(error: OrchestratorError) -> Literal["quota", "setup", "ceiling", "paused", "refused", "failed"]:
+    if isinstance(error, QuotaSpent):
+        return "quota"
     if isinstance(error, SetupFault):
         return "setup"
     if isinstance(error, Paused):

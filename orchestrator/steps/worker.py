@@ -13,6 +13,7 @@ from orchestrator.core.extras import require_extra
 from orchestrator.core.roles import Role
 from orchestrator.core.settings import Project
 from orchestrator.engine.executor import AgentJob, Answer, Executor, GateJob
+from orchestrator.engine.home_budget import HomeMeter
 from orchestrator.gates.after_edit import Edited, EditJob, run_edit
 from orchestrator.gates.reproductions import ReproductionJob, ReproductionResult, run_trial
 from orchestrator.gates.running import GateResult, run_gates, run_once
@@ -82,6 +83,8 @@ class Worker:
         return answer
 
     async def _output(self, job: AgentJob, site: JobSite, meter: Meter, record: Record) -> dict[str, Any]:
+        if (home := self._project.home) and home.settings.limits.daily_budget_usd is not None:
+            meter = HomeMeter(meter, home, job.call)
         try:
             return await self._team.ask(job.call, site, meter, record, lambda out: objection(job.call, out))
         except StepFailed:

@@ -39,6 +39,6 @@ _TO_2: list[Migration] = [
     "UPDATE leaves SET record = json_remove(record, '$.stage') WHERE json_extract(record, '$.stage') = ''",
 ]
 
-_TO_3: list[Migration] = [move_budget_flags, group_records]
+_TO_3: list[Migration] = [move_budget_flags, group_records, "CREATE INDEX calls_by_time ON calls (started)"]
 
 MIGRATIONS = [_TO_1, _TO_2, _TO_3]

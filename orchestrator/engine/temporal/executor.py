@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from orchestrator.agents.call import Record
-from orchestrator.core.errors import Paused, SetupFault, StepFailed, UsageError
+from orchestrator.core.errors import Paused, QuotaSpent, SetupFault, StepFailed, UsageError
 from orchestrator.core.redaction import without_secrets
 from orchestrator.core.roles import Role
 from orchestrator.core.settings import Project, Settings
@@ -148,6 +148,8 @@ def _accepted(receipt: Receipt) -> Receipt:
     message = f"{receipt.message} (on {receipt.worker})"
     if receipt.kind == "failed":
         raise StepFailed(message, receipt.hint, receipt.refusal)
+    if receipt.kind == "quota":
+        raise QuotaSpent(message, receipt.hint, receipt.until)
     if error := _ERRORS.get(receipt.kind):
         raise error(message, receipt.hint)
     return receipt

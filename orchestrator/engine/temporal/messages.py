@@ -61,7 +61,7 @@ class Pulse(Struct):
 
 class Receipt(Struct):
     worker: str
-    kind: Literal["done", "failed", "paused", "setup", "refused", "ceiling", "missing", "cancelled"] = "done"
+    kind: Literal["done", "failed", "paused", "quota", "setup", "refused", "ceiling", "missing", "cancelled"] = "done"
     message: str = ""
     hint: str = ""
     answer: Answer | None = None
@@ -75,6 +75,8 @@ class Receipt(Struct):
     checkpoint: dict[str, Any] | None = None
     snapshot: str | None = None
     refusal: str = ""
+    until: float | None = None
+    """For `quota`: when it comes back."""
     version: str = ""
     """The worker's. One of 0.1.0 does not say."""
     ordered_by: str = ""
