@@ -1,5 +1,12 @@
 """An outsider's issue is held until a trusted person vouches for its text."""
 
+import asyncio
+from dataclasses import replace
+
+from orchestrator.changes.issues import text_digest
+from orchestrator.core.issues import Issue
+from orchestrator.forge.backlog import is_named
+from orchestrator.forge.labels import Labels
 from orchestrator.leaf import events
 from orchestrator.leaf.holds import HoldKind, kind_of
 from orchestrator.leaf.record import LeafRecord
@@ -9,6 +16,25 @@ from orchestrator.runs.context import RunContext
 def is_outsiders(record: LeafRecord) -> bool:
     """Whether that is why it is held."""
     return record.state == "held" and HoldKind.UNTRUSTED in map(kind_of, record.stop.holds)
+
+
+async def is_vouched_by_label(run: RunContext, issue: Issue) -> bool:
+    """Whether a trusted person put `[serve] label` on this very text."""
+    label = run.settings.serve.label
+    if not isinstance(run.forge, Labels) or not is_named(label, *issue.labels):
+        return False
+    labelling = (await asyncio.to_thread(run.forge.labellings, [issue.number], label)).get(issue.number)
+    if not (labelling and labelling.trusted and labelling.text):
+        return False
+    title, body = labelling.text
+    return text_digest(replace(issue, title=title, body=body)) == text_digest(issue)
+
+
+async def take_up_if_vouched(run: RunContext, record: LeafRecord) -> None:
+    if is_outsiders(record):
+        brief = await asyncio.to_thread(run.forge.brief, record.id)
+        if await is_vouched_by_label(run, brief.issue):
+            try_again(run, record)
 
 
 def try_again(run: RunContext, record: LeafRecord) -> None:

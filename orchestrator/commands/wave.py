@@ -83,22 +83,27 @@ async def wave(
     surveyed = await asyncio.to_thread(survey, project, epic, include_deferred=include_deferred)
     chosen = frozenset(map(surveyed.leaf, only)) or None
     async with open_run(surveyed, listener, WAVE_ROLES, runner=True, budget_usd=budget_usd) as run:
-        run.store.change_epic(
-            lambda last: replace(last, lanes=count, lanes_label=label, with_deferred=include_deferred)
-        )
-        for warning in filter(None, [label, *surveyed.epic.warnings]):
-            run.tell(None, "warning", warning)
         options = RunOptions(count, merge=merge, only=chosen, watch=watch, stack=merge or stack)
-        if options.stack and project.settings.limits.stack_depth and not surveyed.can_stack:
-            run.tell(None, "warning", "the forge has no `shows_stacks`, so each leaf waits for its blockers to land")
-        if not merge:
-            return await _hand_off_only(run, options)
-        driven = await drive(run, options)
-        tasks_left = () if chosen else driven.open_tasks
-        if tasks_left:
-            advice = f"Do and tick them, or give each an issue; then run `{run.command('wave')}`."
-            run.tell(None, "warning", f"the epic stays open for tasks with no issue: {'; '.join(tasks_left)}. {advice}")
-        return WaveOutcome(run.number, driven.finished and not tasks_left, driven.halt)
+        return await work_through(run, options, label, include_deferred=include_deferred)
+
+
+async def work_through(run: RunContext, options: RunOptions, label: str, *, include_deferred: bool) -> WaveOutcome:
+    """`label` is what `lane_limit` says of the lanes."""
+    run.store.change_epic(
+        lambda last: replace(last, lanes=options.lanes, lanes_label=label, with_deferred=include_deferred)
+    )
+    for warning in filter(None, [label, *run.survey.epic.warnings]):
+        run.tell(None, "warning", warning)
+    if options.stack and run.settings.limits.stack_depth and not run.survey.can_stack:
+        run.tell(None, "warning", "the forge has no `shows_stacks`, so each leaf waits for its blockers to land")
+    if not options.merge:
+        return await _hand_off_only(run, options)
+    driven = await drive(run, options)
+    tasks_left = () if options.only else driven.open_tasks
+    if tasks_left:
+        advice = f"Do and tick them, or give each an issue; then run `{run.command('wave')}`."
+        run.tell(None, "warning", f"the epic stays open for tasks with no issue: {'; '.join(tasks_left)}. {advice}")
+    return WaveOutcome(run.number, driven.finished and not tasks_left, driven.halt)
 
 
 async def merge(project: Project, epic: str | int, listener: Listener, *, watch: bool = False) -> WaveOutcome:
@@ -118,7 +123,7 @@ async def scout_all(surveyed: Survey, listener: Listener) -> None:
             async with lanes:
                 with suppress(Held, Withdrawn):
                     brief = await read_issue(run, record.id)
-                    refuse_untrusted(brief.issue, record.steering.approved)
+                    await refuse_untrusted(run, brief.issue, record.steering.approved)
                     scouted = await scout(run, brief)
                     with run.journal.db.transaction():
                         if _is_idle(run.store.get(record.id)):

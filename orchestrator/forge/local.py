@@ -23,6 +23,7 @@ from orchestrator.forge.address import parse_remote
 from orchestrator.forge.backlog import is_named
 from orchestrator.forge.changes import Changes
 from orchestrator.forge.issue_folder import IssueFolder
+from orchestrator.forge.labels import Labelling
 from orchestrator.forge.protocol import Check, Proposal, Standing, Target
 from orchestrator.forge.talk import Posted, brief_of
 from orchestrator.git.repository import Git
@@ -100,6 +101,10 @@ class LocalForge:
         issues = self._files.scan()
         labelled = [n for n, issue in issues.items() if issue.state == "open" and is_named(label, *issue.labels)]
         return [number for number in labelled if is_named(milestone, self._files.open(number).milestone)]
+
+    def labellings(self, numbers: Collection[int], label: str) -> dict[int, Labelling]:
+        labelled = (issue for issue in self.issues(numbers).values() if is_named(label, *issue.labels))
+        return {issue.number: Labelling("local", True, issue.state == "open") for issue in labelled}
 
     def edit_body(self, number: int, change: Callable[[str], str]) -> None:
         with self._locked():

@@ -10,6 +10,7 @@ from orchestrator.changes.listening import reading_of, told_to_author
 from orchestrator.changes.proposals import back_to_draft
 from orchestrator.changes.shelving import shelve
 from orchestrator.changes.stopping import Held
+from orchestrator.changes.vouching import is_vouched_by_label
 from orchestrator.core.issues import Issue
 from orchestrator.engine.journal import Step
 from orchestrator.leaf import events, holds
@@ -24,6 +25,7 @@ from orchestrator.pipeline.repair import repair
 from orchestrator.pipeline.rounds import review_and_fix
 from orchestrator.pipeline.scout import scout, unscouted
 from orchestrator.pipeline.work import Work
+from orchestrator.runs.context import RunContext
 
 
 async def take_up(work: Work, *, merging: bool) -> None:
@@ -31,7 +33,7 @@ async def take_up(work: Work, *, merging: bool) -> None:
     run, record = work.run, work.record
     brief = await require_wanted(run, record.id)
     if not record.change:
-        refuse_untrusted(brief.issue, record.steering.approved)
+        await refuse_untrusted(run, brief.issue, record.steering.approved)
     if unscouted(run, record):
         await work.enter(Stage.SCOUT)
         work.apply(await scout(run, brief))
@@ -78,9 +80,9 @@ async def _go_on(work: Work, change: Change) -> tuple[Change, LeafDraft]:
     return change, draft
 
 
-def refuse_untrusted(issue: Issue, approved: tuple[str, ...]) -> None:
+async def refuse_untrusted(run: RunContext, issue: Issue, approved: tuple[str, ...]) -> None:
     hold = holds.untrusted(text_digest(issue))
-    if not issue.trusted and hold.key not in approved:
+    if not issue.trusted and hold.key not in approved and not await is_vouched_by_label(run, issue):
         raise Held([hold])
 
 

@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from orchestrator.changes.answers import take_up_if_answered
 from orchestrator.changes.issues import text_digest
 from orchestrator.changes.listening import unread
-from orchestrator.changes.vouching import is_outsiders, try_again
+from orchestrator.changes.vouching import is_outsiders, take_up_if_vouched, try_again
 from orchestrator.core.errors import StepFailed, UsageError
 from orchestrator.core.issues import Comment, marks
 from orchestrator.forge.talk import Posted, Talks
@@ -113,6 +113,7 @@ class Hearing:
             try:
                 await obey(run, leaf, talks.get(leaf, []))
                 await take_up_if_answered(run, run.store.get(leaf))
+                await take_up_if_vouched(run, run.store.get(leaf))
                 await self._have_comments_read(leaf, talks.get(leaf))
             except (StepFailed, UsageError) as error:
                 run.tell(leaf, "warning", f"its comments cannot be taken up: {error.message}. {error.hint}")

@@ -12,9 +12,11 @@ from orchestrator.forge.gitea.changes import changes
 from orchestrator.forge.gitea.client import TOKEN, Client
 from orchestrator.forge.gitea.doctor import examine
 from orchestrator.forge.gitea.issues import Issues
+from orchestrator.forge.gitea.labels import labellings
 from orchestrator.forge.gitea.people import People
 from orchestrator.forge.gitea.posts import Posts
 from orchestrator.forge.hosted import HostedForge
+from orchestrator.forge.labels import Labelling
 from orchestrator.forge.protocol import Check
 from orchestrator.git.repository import Git
 
@@ -68,6 +70,9 @@ class GiteaForge(HostedForge):
 
     def unplaced_pictures(self, number: int) -> list[str]:
         return unplaced_pictures(self._client, self._people, number)
+
+    def labellings(self, numbers: Collection[int], label: str) -> dict[int, Labelling]:
+        return labellings(self._client, self._people, numbers, label)
 
     def edit_body(self, number: int, change: Callable[[str], str]) -> None:
         self._posts.edit_body(number, change)

@@ -14,9 +14,11 @@ from orchestrator.forge.github.changes import changes
 from orchestrator.forge.github.client import Client, Reply
 from orchestrator.forge.github.doctor import examine
 from orchestrator.forge.github.issues import Issues
+from orchestrator.forge.github.labels import labellings
 from orchestrator.forge.github.people import People
 from orchestrator.forge.github.posts import Posts
 from orchestrator.forge.hosted import HostedForge
+from orchestrator.forge.labels import Labelling
 from orchestrator.forge.protocol import Check
 from orchestrator.git.repository import Git
 
@@ -28,7 +30,7 @@ class GitHubForge(HostedForge):
         site = find_site(project, git.remote_url(project.settings.forge.remote))
         self.repo: str | None = site.repo
         self._client = Client(project, site)
-        people = People(self._client)
+        self._people = people = People(self._client)
         self._github = GitHubAdapter(self._client, people, git)
         super().__init__(project.settings, git, self._github)
         self._issues, self._posts = Issues(self._client, people), Posts(self._client, people, self._comments)
@@ -73,6 +75,9 @@ class GitHubForge(HostedForge):
     def unplaced_pictures(self, number: int) -> list[str]:
         """An upload is always named in a text."""
         return []
+
+    def labellings(self, numbers: Collection[int], label: str) -> dict[int, Labelling]:
+        return labellings(self._client, self._people, numbers, label)
 
     def edit_body(self, number: int, change: Callable[[str], str]) -> None:
         self._posts.edit_body(number, change)

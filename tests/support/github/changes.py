@@ -26,6 +26,8 @@ class Activity:
             is_open = post.state == "open"
             comments = [comment.body for comment in post.comments]
             text = (post.title, post.body, post.state, getattr(post, "state_reason", None), [*post.labels], comments)
+            if isinstance(post, Pull):
+                text += (post.tip, [review.state for review in post.reviews])
             if text != self._texts.get(number):
                 self._texts[number], self.updated[number] = text, next(self._clock)
             if is_open != self._open.get(number, True):

@@ -181,6 +181,18 @@ class Graph:
         def mention(pull):
             return {"__typename": "CrossReferencedEvent", "isCrossRepository": False, "source": self._pull(pull)}
 
+        def labelled(name):
+            """Unless a test sets `labelled_by` and `labelled_at`, it came with the issue, as from a template."""
+            login = getattr(issue, "labelled_by", issue.author)
+            actor = {"__typename": "Bot" if login.endswith("[bot]") else "User", "login": login.removesuffix("[bot]")}
+            at = _stamp(getattr(issue, "labelled_at", issue.created_at))
+            return {"__typename": "LabeledEvent", "createdAt": at, "label": {"name": name}, "actor": actor}
+
+        def timeline(itemTypes):
+            if "LABELED_EVENT" in itemTypes:
+                return list(map(labelled, issue.labels))
+            return [mention(pull) for pull in hub.pulls if f"#{issue.number}" in pull.body]
+
         fields = {
             "stateReason": issue.state_reason and issue.state_reason.upper(),
             "parent": lambda: issue.parent and self._issue(hub.posts[issue.parent]),
@@ -191,9 +203,7 @@ class Graph:
             "labels": self._list(lambda: issue.labels, lambda name: {"name": name}),
             "assignees": self._list(lambda: issue.assignees, self._user),
             "closedByPullRequestsReferences": self._list(linked, self._pull),
-            "timelineItems": self._list(
-                lambda itemTypes: [p for p in hub.pulls if f"#{issue.number}" in p.body], mention
-            ),
+            "timelineItems": self._list(timeline),
         }
         return self._node("Issue", issue.id, lambda graph: graph._issue(issue)) | self._post(issue, "issues") | fields
 
