@@ -1,5 +1,6 @@
 """Having agents read the code: `audit` and `verify`."""
 
+import os
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -37,6 +38,7 @@ def audit_command(
     from orchestrator.audit.views import documents, terminal
     from orchestrator.cli.progress import print_event
     from orchestrator.commands.interruption import run_flow
+    from orchestrator.commands.notify import notifying_of
     from orchestrator.core.loading import load_project
     from orchestrator.runs.budget_flag import with_budget
 
@@ -49,9 +51,28 @@ def audit_command(
         print(json.dumps(documents.preview(ahead), indent=2) if as_json else terminal.preview(ahead))
         return
     listener = partial(print_event, aside=as_json)
-    result = run_flow(audit(project, listener, rev=commit, out=out, full=full, file_epic=file_epic, part=part))
-    print(json.dumps(documents.manifest(result), indent=2) if as_json else terminal.summary(result), flush=True)
-    raise result.halt or typer.Exit(0 if result.complete else 1)
+    with notifying_of(project, "audit") as end:
+        result = run_flow(audit(project, listener, rev=commit, out=out, full=full, file_epic=file_epic, part=part))
+        end.headline, end.epic = terminal.headline(result), result.epic
+        summary = terminal.summary(result, _to_repeat(paths or [], domain or [], result.run.commit, out, budget))
+        print(json.dumps(documents.manifest(result), indent=2) if as_json else summary, flush=True)
+        if result.halt:
+            raise result.halt
+    raise typer.Exit(0 if result.complete else 1)
+
+
+def _to_repeat(paths: list[str], domains: list[str], commit: str, out: Path | None, budget: float | None) -> list[str]:
+    """The arguments that give the same draft again, even after the base has moved. `--full` would pay again."""
+    arguments = ["--commit", commit[:12]]
+    for domain in domains:
+        arguments += ["--domain", domain]
+    if out:
+        arguments += ["--out", str(out)]
+    if budget is not None:
+        arguments += ["--budget", f"{budget:g}"]
+    if config := os.environ.get("ORCHESTRATOR_CONFIG"):
+        arguments += ["--config", config]
+    return arguments + [f"./{path}" if path.startswith("-") else path for path in paths]
 
 
 def verify_command(

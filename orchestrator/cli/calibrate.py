@@ -1,7 +1,7 @@
 """Measuring the agents: `calibrate`."""
 
 import sys
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -21,10 +21,13 @@ def calibrate_command(
     as_json: JsonFlag = False,
 ) -> None:
     """Measure authors and review on this repository's own past fixes. Exit 1 if its history gives no case."""
+    from orchestrator.commands.notify import notifying_of
     from orchestrator.core.loading import load_project
     from orchestrator.runs.budget_flag import with_budget
 
-    calibrated(with_budget(load_project(), budget), cases, dry_run=dry_run, compare=compare, as_json=as_json)
+    project = with_budget(load_project(), budget)
+    with nullcontext() if dry_run else notifying_of(project, "calibrate"):
+        calibrated(project, cases, dry_run=dry_run, compare=compare, as_json=as_json)
 
 
 def calibrated(

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from typing import Literal
 
 from orchestrator.core.errors import Interrupted, OrchestratorError, Paused, UsageError
@@ -55,6 +56,12 @@ class Notifier:
             self._thread.submit(self._tell_end).result()
         self._thread.shutdown(wait=False, cancel_futures=True)
 
+    def leave(self) -> None:
+        """For a run that will be carried on: tell of its new needs, in the background, and not of its end."""
+        if self._command:
+            self._thread.submit(self._tell_needs, None)
+        self._thread.shutdown(wait=False)
+
     def _status(self) -> Status | None:
         if self._command and self._epic:
             with suppress(OrchestratorError), Journal(self._project.state_dir, write=False) as journal:
@@ -78,32 +85,73 @@ class Notifier:
 
     def _tell_end(self) -> None:
         status, halt = self._status(), self.halt
-        kind: NoticeKind = "paused" if isinstance(halt, Paused) else "finished"
-        why = f"{'Paused' if kind == 'paused' else 'Stopped'}: {halt.message} {halt.hint}".strip() if halt else ""
-        self._send(kind, None, "\n".join(filter(None, [why[:_TEXT_CHARS], headline(status) if status else ""])))
+        parts = [_why(halt) if halt else "", headline(status) if status else ""]
+        self._send(_kind_of_end(halt), None, "\n".join(filter(None, parts)))
 
     def _send(self, kind: NoticeKind, leaf: int | None, text: str) -> None:
-        line = json.dumps({"event": kind, "epic": self._epic, "leaf": leaf, "text": printable(redact(text))})
-        limit_s = self._project.settings.notify.timeout_s
-        running = process.run(
-            ["/bin/sh", "-c", self._command or ""],
-            cwd=self._project.root,
-            env=os.environ,
-            timeout_s=limit_s,
-            stdin=line + "\n",
-            merge=True,
-            keep_chars=_OUTPUT_CHARS,
-        )
-        try:
-            done = asyncio.run(running)
-        except OSError as error:
-            _warn(f"could not start: {error.strerror}")
-            return
-        if done.code is None:
+        if not send(self._project, kind, self._epic, leaf, text):
             self._timed_out = True
-            _warn(f"was ended after {limit_s:g} s")
-        elif done.code:
-            _warn(f"failed with exit status {done.code}: {done.stdout}")
+
+
+def send(project: Project, kind: NoticeKind, epic: int | None, leaf: int | None, text: str) -> bool:
+    """False if the command ran out of time. Blocking, and not for a thread with a running event loop."""
+    notify = project.settings.notify
+    if not notify.command:
+        return True
+    line = json.dumps(
+        {"event": kind, "epic": epic, "leaf": leaf, "text": fit(printable(redact(text)), 2 * _TEXT_CHARS)}
+    )
+    running = process.run(
+        ["/bin/sh", "-c", notify.command],
+        cwd=project.root,
+        env=os.environ,
+        timeout_s=notify.timeout_s,
+        stdin=line + "\n",
+        merge=True,
+        keep_chars=_OUTPUT_CHARS,
+    )
+    try:
+        done = asyncio.run(running)
+    except OSError as error:
+        _warn(f"could not start: {error.strerror}")
+        return True
+    if done.code is None:
+        _warn(f"was ended after {notify.timeout_s:g} s")
+    elif done.code:
+        _warn(f"failed with exit status {done.code}: {done.stdout}")
+    return done.code is not None
+
+
+@dataclass
+class JobEnd:
+    """How a run with no leaves ended."""
+
+    headline: str = ""
+    epic: int | None = None
+    """One that it filed."""
+
+
+@contextmanager
+def notifying_of(project: Project, job: str) -> Iterator[JobEnd]:
+    """For a run with no leaves, such as an audit. What stops it early must be raised inside."""
+    end = JobEnd()
+    try:
+        yield end
+    except Interrupted:
+        raise
+    except Exception as error:
+        halt = error if isinstance(error, OrchestratorError) else OrchestratorError(f"{type(error).__name__}: {error}")
+        send(project, _kind_of_end(halt), end.epic, None, f"{_why(halt)}\n{end.headline or job}")
+        raise
+    send(project, "finished", end.epic, None, end.headline or job)
+
+
+def _kind_of_end(halt: OrchestratorError | None) -> NoticeKind:
+    return "paused" if isinstance(halt, Paused) else "finished"
+
+
+def _why(halt: OrchestratorError) -> str:
+    return f"{'Paused' if isinstance(halt, Paused) else 'Stopped'}: {halt.message} {halt.hint}".strip()[:_TEXT_CHARS]
 
 
 @contextmanager

@@ -1,7 +1,8 @@
 """An audit in a few sentences. It names no finding that is withheld, since a CI log may be public."""
 
+import shlex
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from orchestrator.audit.records import Unchecked
 from orchestrator.audit.views.facts import Audit, Coverage, Partition, Preview
@@ -62,11 +63,22 @@ def span(part: Partition) -> str:
     return part.files[0] + (f" … {part.files[-1]}" if part.files[1:] else "")
 
 
-def summary(audit: Audit) -> str:
-    spent, uncovered = audit.spent(), audit.uncovered
+def headline(audit: Audit) -> str:
+    uncovered = [f"Partitions not covered: {len(audit.uncovered)}."] if audit.uncovered else []
+    return " ".join([f"{_cost(audit)}.", findings(audit), *filing(audit), *uncovered])
+
+
+def _cost(audit: Audit) -> str:
+    spent = audit.spent()
+    return f"{audit.run.name} of {audit.run.commit[:12]}: {spent.agent_calls} agent calls, cost {money(spent.cost_usd)}"
+
+
+def summary(audit: Audit, arguments: Sequence[str] = ()) -> str:
+    """`arguments` are those that chose what it read. The command that files its draft repeats them."""
+    uncovered = audit.uncovered
     lines = [
         "",
-        f"{audit.run.name} of {audit.run.commit[:12]}: {spent.agent_calls} agent calls, cost {money(spent.cost_usd)}",
+        _cost(audit),
         *_wrapped([files(audit.coverage), findings(audit), trend(audit), *filing(audit)]),
         *(f"Not covered: {part.name} ({span(part)}): {part.problem}" for part in uncovered[:_NAMED_PARTITIONS]),
         *([f"Not covered: {len(uncovered) - _NAMED_PARTITIONS} more."] if uncovered[_NAMED_PARTITIONS:] else []),
@@ -79,8 +91,10 @@ def summary(audit: Audit) -> str:
             lines += [f"{number:>3}. {leaf.title}", f"     {about_leaf(leaf)}"]
         lines.append("")
     lines.append(f"Report: {audit.out / 'report.html'}")
-    if audit.epic or audit.draft:
-        lines.append(f"Next: orchestrator {f'wave epic-{audit.epic} --verify' if audit.epic else 'audit --file-epic'}")
+    if audit.epic:
+        lines.append(f"Next: orchestrator wave epic-{audit.epic} --verify")
+    elif audit.draft:
+        lines.append(f"Next: orchestrator audit --file-epic {shlex.join(arguments)}".rstrip())
     return printable("\n".join(lines))
 
 
