@@ -29,6 +29,7 @@ TABLES = {
     "`[scan]`": settings.ScanSettings,
     "`[audit]`": settings.AuditSettings,
     "`[notify]`": settings.NotifySettings,
+    "`[serve]`": settings.ServeSettings,
     "`[engine]`": settings.EngineSettings,
 }
 

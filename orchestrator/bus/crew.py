@@ -37,7 +37,7 @@ class Crew:
         self.link = BusLink(folder, warn)
         self.thread = f"epic-{epic}"
         self._epic = epic
-        self._warn = warn
+        self.warn = warn
         self._limit = lanes.SUPPORTED_LANES
         self._label = ""
         self._collected: list[int] | None = None
@@ -75,7 +75,7 @@ class Crew:
             if not admitted:
                 if not self._warned_of_crowding:
                     most = max(self._limit, lanes.SUPPORTED_LANES)
-                    self._warn(f"waiting for a lane: all runs on this bus together may have {most}")
+                    self.warn(f"waiting for a lane: all runs on this bus together may have {most}")
                 self._warned_of_crowding = True
                 return None
             number, self._held[number] = admitted

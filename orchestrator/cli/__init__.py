@@ -26,6 +26,7 @@ COMMANDS = {
     "plan": "run",
     "wave": "run",
     "merge": "run",
+    "serve": "serve",
     "status": "inspection",
     "diff": "inspection",
     "logs": "inspection",

@@ -15,14 +15,22 @@ def status_command(
 ) -> None:
     """Show what needs a person, where each leaf stands, and the cost so far."""
     import json
+    import time
 
-    from orchestrator.commands.status import every_status, status
+    from orchestrator.commands.status import every_status, service_status, status
     from orchestrator.core.loading import load_project
+    from orchestrator.views.service import service_document, service_lines
     from orchestrator.views.status import document, overview, table
 
     if epic is None:
-        runs = every_status(load_project())
-        print(json.dumps({"runs": list(map(document, runs))}, indent=2) if as_json else overview(runs))
+        project = load_project()
+        runs, service = every_status(project), service_status(project)
+        if as_json:
+            whole = {"runs": list(map(document, runs)), "state_dir": str(project.state_dir)}
+            print(json.dumps(whole | service_document(service), indent=2))
+        else:
+            head = "\n".join(service_lines(service, time.time()))
+            print("\n\n".join(filter(None, [head, overview(runs)])))
         return
     found = status(load_project(), epic)
     print(json.dumps(document(found), indent=2) if as_json else table(found))
@@ -59,7 +67,7 @@ def logs_command(
 
 
 def report_command(
-    epic: EpicArgument,
+    epic: Annotated[str | None, typer.Argument(help="An epic. Default: an overview of every run.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: in the state folder.")] = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="The retrospective as text.")] = False,
     serve: Annotated[bool, typer.Option("--serve", help="Keep it current, on loopback.")] = False,
@@ -67,27 +75,37 @@ def report_command(
 ) -> None:
     """Write one HTML file about a run: what needs a person, what landed, diffs, timeline and cost."""
     from orchestrator.commands.report import load_report
+    from orchestrator.commands.status import every_status, service_status, status
     from orchestrator.core.loading import load_project
     from orchestrator.engine.journal import make_state_dir
-    from orchestrator.views.report.page import html
+    from orchestrator.views.report.page import html, overview_html
     from orchestrator.views.report.retrospective import retrospective
 
     if serve and (out or markdown):
         raise UsageError("--serve writes no file and no Markdown", "Leave out --out and --markdown.")
+    if markdown and epic is None:
+        raise UsageError("--markdown is the retrospective of one epic", "Name it. `orchestrator status` lists them.")
     project = load_project()
-    report = load_report(project, epic, diffs=not markdown)
+    name = "all" if epic is None else status(project, epic).name
+
+    def render() -> str:
+        if epic is None:
+            return overview_html(every_status(project), service_status(project), live=serve)
+        report = load_report(project, epic, diffs=not markdown)
+        return retrospective(report) if markdown else html(report, live=serve)
+
     if serve:
         from orchestrator.views.report.server import serve_page
 
-        serve_page(lambda: html(load_report(project, epic), live=True), port)
+        serve_page(render, port)
         return
-    text = retrospective(report) if markdown else html(report)
+    text = render()
     if markdown and not out:
         print(text)
         return
     if not out:
         make_state_dir(project.state_dir)
-    path = out or project.state_dir / "reports" / f"{report.status.name}.html"
+    path = out or project.state_dir / "reports" / f"{name}.html"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, "utf-8", "replace")

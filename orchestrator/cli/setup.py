@@ -11,21 +11,30 @@ from orchestrator.cli.arguments import JsonFlag
 def init_command(
     unattended: Annotated[bool, typer.Option("--unattended", help="Hold no leaf for a blocking finding.")] = False,
     nightly: Annotated[bool, typer.Option("--nightly", help="Also install the nightly audit for Actions.")] = False,
+    systemd: Annotated[bool, typer.Option("--systemd", help="Also write a systemd user unit for `serve`.")] = False,
+    scheduled: Annotated[
+        bool, typer.Option("--scheduled", help="Also write an Actions workflow that runs `serve --once`.")
+    ] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace files that exist.")] = False,
 ) -> None:
     """Write a settings file for this repository."""
     from orchestrator.commands.init import NIGHTLY, nightly_text, settings_text, write_new
     from orchestrator.core.loading import find_repository, settings_file
+    from orchestrator.service import launchers
 
     root, _ = find_repository()
     file = settings_file(root)
-    keep = nightly and file.exists() and not unattended
-    files = {} if keep else {file: settings_text(root, unattended=unattended)}
+    keep = (nightly or systemd or scheduled) and file.exists() and not unattended
+    files = {} if keep else {file: settings_text(root, unattended=unattended, for_actions=nightly or scheduled)}
+    written = launchers.launchers(root, file, files.get(file), systemd=systemd, scheduled=scheduled)
+    files |= {launcher.path: launcher.text for launcher in written}
     write_new(files | ({root / NIGHTLY: nightly_text()} if nightly else {}), force=force)
     if not keep:
         print(f"Wrote {file}:\n\n{files[file]}")
     if nightly:
         print(f"Wrote {root / NIGHTLY}. Its opening lines say which secrets it needs.")
+    for launcher in written:
+        print(f"Wrote {launcher.path}. {launcher.advice}")
     print("Check it, then run `orchestrator doctor`.")
 
 

@@ -3,6 +3,7 @@
 Their records, costs, proofs, findings, agents' answers and gates' verdicts stay.
 """
 
+import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,24 +26,25 @@ class Bulk:
     gate_runs: list[Step]
 
 
-def find_bulk(journal: Journal) -> Bulk:
-    """That of landed leaves, and of the checks of their targets."""
+def find_bulk(journal: Journal, before: float = math.inf) -> Bulk:
+    """That of landed leaves, and of the checks of their targets, from steps that began before this time."""
     steps = []
     for epic in epics(journal):
         records = Store(journal, epic).all().values()
         if landed := {record.id for record in records if record.state == "landed" and record.settled}:
             steps += [step for step in journal.steps(run_name(epic)) if step.leaf is None or step.leaf in landed]
+    steps = [step for step in steps if step.started < before]
     paths = (Transcript.of(journal.state_dir, step).path for step in steps)
     gate_runs = [step for step in steps if _is_bulky_gate_run(journal, step)]
     return Bulk([path for path in paths if path.exists()], gate_runs)
 
 
-def remove_bulk(journal: Journal, gates: GateSteps) -> bool:
+def remove_bulk(journal: Journal, gates: GateSteps, before: float = math.inf) -> bool:
     """False, and nothing is removed, while another process runs: it may count on what gates have found."""
     with journal.db.transaction():
         if journal.has_other_writers():
             return False
-        bulk = find_bulk(journal)
+        bulk = find_bulk(journal, before)
         for step in bulk.gate_runs:
             shortened = encode(_shortened(journal.decode(step.result or "null", object)))
             journal.db.rows("UPDATE steps SET result = ? WHERE id = ?", shortened, step.id)

@@ -23,12 +23,12 @@ _CLAUDE, _GPT = "claude-sonnet-5-5", "gpt-6.2-sol"
 NIGHTLY = Path(".github/workflows/nightly-audit.yml")
 
 
-def settings_text(root: Path, *, unattended: bool) -> str:
+def settings_text(root: Path, *, unattended: bool, for_actions: bool = False) -> str:
     git = Git(root)
     found = propose(root, git.run("ls-files", "-z").split("\0"))
     remotes = git.run("remote").split()
     remote = "origin" if "origin" in remotes or not remotes else remotes[0]
-    backend, model = _agent()
+    backend, model = _agent(for_actions=for_actions)
     lines = [
         "# `orchestrator doctor` tries these settings. docs/settings.md lists all of them.",
         f"base = {_toml(_base(git, remote))}",
@@ -51,6 +51,7 @@ def settings_text(root: Path, *, unattended: bool) -> str:
         f'model = "{model}"',
         "\n[limits]",
         "budget_usd = 50  # for all runs of one epic",
+        "daily_budget_usd = 100  # for everything in this repository, in one UTC day",
     ]
     return "\n".join(lines) + "\n"
 
@@ -98,12 +99,13 @@ def _base(git: Git, remote: str) -> str:
     return next(usual, None) or git.run("branch", "--show-current") or "main"
 
 
-def _agent() -> tuple[str, str]:
+def _agent(*, for_actions: bool = False) -> tuple[str, str]:
+    """A runner of Actions has none of this machine's programs."""
     found = {
         ("anthropic", _CLAUDE): os.environ.get("ANTHROPIC_API_KEY"),
         ("openai", _GPT): os.environ.get("OPENAI_API_KEY"),
-        ("claude-code", _CLAUDE): shutil.which("claude"),
-        ("codex", _GPT): shutil.which("codex"),
+        ("claude-code", _CLAUDE): not for_actions and shutil.which("claude"),
+        ("codex", _GPT): not for_actions and shutil.which("codex"),
     }
     return next((agent for agent, usable in found.items() if usable), ("anthropic", _CLAUDE))
 

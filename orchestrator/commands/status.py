@@ -6,11 +6,14 @@ from dataclasses import replace
 
 from orchestrator.core.errors import OrchestratorError, UsageError
 from orchestrator.core.settings import Project
+from orchestrator.core.stored.service import SERVICE, ServiceRecord
 from orchestrator.engine.journal import Journal
+from orchestrator.engine.spending import calls_today, total
 from orchestrator.leaf.record import EpicRecord
 from orchestrator.planning.epic import parse_epic
 from orchestrator.runs.recorded import recorded, unrecorded
 from orchestrator.runs.store import epics
+from orchestrator.views.service import ServiceStatus
 from orchestrator.views.status import Status
 
 
@@ -39,6 +42,14 @@ def every_status(project: Project) -> list[Status]:
     with Journal(project.state_dir, write=False) as journal:
         numbers = epics(journal)
     return [status(project, number) for number in numbers]
+
+
+def service_status(project: Project) -> ServiceStatus:
+    with Journal(project.state_dir, write=False) as journal:
+        lock, today = journal.lock(SERVICE), total(calls_today(journal))
+        polled_at = lock.path.stat().st_mtime if lock.path.exists() else None
+        budget = project.settings.limits.daily_budget_usd
+        return ServiceStatus(journal.fact(SERVICE, ServiceRecord), lock.holder(), polled_at, today, budget)
 
 
 def has_run(project: Project, epic: int) -> bool:

@@ -75,6 +75,11 @@ class EpicReader:
         named = [self._changed.get() for _ in range(self._changed.qsize())]
         return None if None in named else set().union(*filter(None, named))
 
+    @property
+    def numbers(self) -> frozenset[int]:
+        """Every issue that the epic was read from, blockers outside it too."""
+        return frozenset(self._issues)
+
     def issue(self, number: int) -> Issue | None:
         """One of the epic's issues, as of the last look."""
         return self._issues.get(number)

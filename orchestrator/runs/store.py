@@ -23,12 +23,23 @@ def epics(journal: Journal) -> list[int]:
     return [row[0] for row in journal.db.rows("SELECT DISTINCT epic FROM leaves ORDER BY epic")]
 
 
+def _is_begun(record: LeafRecord) -> bool:
+    """Whether it has had a lane or a person's word, and is not yet closed."""
+    if not record.member or record.state == "closed" or (record.state == "landed" and record.settled):
+        return False
+    if record.state in ("waiting", "blocked"):
+        return record.stage is not None
+    return record.state != "skipped" or record.dropped
+
+
 class Store:
     def __init__(self, journal: Journal, epic: int) -> None:
         self._journal = journal
         self._epic = epic
         self._decoded: dict[int, tuple[str, LeafRecord]] = {}
         """Each record beside its text. A run reads them all dozens of times for each one that changes."""
+        self.leaves_issues_to: Callable[[int], bool] | None = None
+        """Under `serve`: whether an issue that another epic has begun is left to that epic."""
 
     def epic(self) -> EpicRecord | None:
         return self._journal.fact(run_name(self._epic), EpicRecord)
@@ -54,9 +65,20 @@ class Store:
         return self._read("epic != ? AND leaf = ?", self._epic, leaf)
 
     def leases_elsewhere(self) -> list[LeafRecord]:
-        """Other epics' leaves that hold files: those handed off, and those that a live process has in hand."""
+        """Other epics' leaves that hold files: those handed off, and those that a live process has in hand.
+
+        Under `serve`, also their records of our own leaves that are left to them.
+        """
         records = self._read("epic != ? AND json_extract(record, '$.claim.lease') IS NOT NULL", self._epic)
-        return [record for record in records if record.state == "ready" or self._journal.alive(record.claim.owner)]
+        leases = [record for record in records if record.state == "ready" or self._journal.alive(record.claim.owner)]
+        return leases + [record for record in self._left_to_others() if record not in leases]
+
+    def _left_to_others(self) -> list[LeafRecord]:
+        if not self.leaves_issues_to:
+            return []
+        same = self._read("epic != ?1 AND leaf IN (SELECT leaf FROM leaves WHERE epic = ?1)", self._epic)
+        begun = [record for record in same if _is_begun(record) and self.leaves_issues_to(record.epic)]
+        return [record for record in begun if not _is_begun(self.get(record.id))]
 
     def apply(self, leaf: int, *events: LeafEvent) -> LeafRecord:
         """All of these events or none. The first event of a leaf makes its record."""

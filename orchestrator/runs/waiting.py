@@ -21,6 +21,9 @@ def board(records: Records, elsewhere: Iterable[LeafRecord] = (), stack_depth: i
     stopped = [record for record in ours if record.state in _STOPPED and record.id not in done]
     in_hand = [record for record in ours if record.state in ("running", "ready")]
     why = {record.id: "closed as not planned" if record.state == "closed" else record.state for record in stopped}
+    # Another epic's record of our own leaf, which holds no files while it is out of its lane.
+    why |= {other.id: f"{other.state} in epic-{other.epic}" for other in others if _is_at_rest(other)}
+    others = [other for other in others if not _is_at_rest(other)]
     stacks = Stacks.of(records)
     refused = {record.id: record.refused for record in ours if record.refused}
     return Board(
@@ -39,6 +42,10 @@ def board(records: Records, elsewhere: Iterable[LeafRecord] = (), stack_depth: i
             if all(map(stacks.is_current, supports))
         },
     )
+
+
+def _is_at_rest(record: LeafRecord) -> bool:
+    return record.claim.lease is None and record.state not in ("running", "ready")
 
 
 def explain(epic: Epic, records: Records, elsewhere: Iterable[LeafRecord] = ()) -> dict[int, Waits]:

@@ -11,6 +11,7 @@ from msgspec import structs
 
 from orchestrator.core.errors import UsageError
 from orchestrator.core.redaction import one_line, printable
+from orchestrator.core.usage import FALLBACK
 from orchestrator.engine.spending import CallRecord, total
 from orchestrator.leaf.record import EpicRecord, LeafRecord
 from orchestrator.views import brief
@@ -20,6 +21,9 @@ from orchestrator.views.evidence import proof_json, reproduced
 _WIDTH = 80
 _REASON_LINES = 12
 _INDENT = 16
+_BY_FALLBACK = " (fallback)"
+# A repository that is served for months has hundreds of finished runs.
+_FINISHED_SHOWN = 10
 _STOPPED = ("failed", "held")
 # A program's output is indented, aligned or ruled, and wrapping would garble it.
 _LAID_OUT = re.compile(r"^\s|\S {3}|^[=!_-]{3}")
@@ -54,7 +58,24 @@ class Status:
         raise UsageError(f"{number} is no leaf of {self.name}", f"`orchestrator status {self.name}` lists its leaves.")
 
     def evidence(self, row: LeafRecord) -> list[str]:
-        return brief.evidence(row, self.verdicts)
+        return [*brief.evidence(row, self.verdicts), *self._fallback_lines(row)]
+
+    @cached_property
+    def models(self) -> dict[int | None, dict[str, list[str]]]:
+        """By leaf and role, those that answered."""
+        found: dict[int | None, dict[str, list[str]]] = defaultdict(dict)
+        for call in self.calls:
+            if call.status == "answered":
+                name = call.model or call.backend.removeprefix(FALLBACK)
+                name += _BY_FALLBACK if call.backend.startswith(FALLBACK) else ""
+                if name not in found[call.leaf].setdefault(call.role, []):
+                    found[call.leaf][call.role].append(name)
+        return found
+
+    def _fallback_lines(self, row: LeafRecord) -> list[str]:
+        """Which model did what, unless they all were the usual ones."""
+        said = ", ".join(f"{role} by {' and '.join(names)}" for role, names in self.models[row.id].items())
+        return [said] if _BY_FALLBACK in said else []
 
     @property
     def name(self) -> str:
@@ -110,6 +131,7 @@ def _leaf(status: Status, row: LeafRecord) -> dict[str, Any]:
         "flaky": list(row.flaky),
         "proof": proof_json(row.review.proof),
         "reproduced": reproduced(row),
+        "models": status.models[row.id],
         "verified": verdict.holds if verdict else None,
     }
 
@@ -135,10 +157,15 @@ def summary(status: Status) -> str:
 def overview(runs: list[Status]) -> str:
     """Every run, those that need a person first."""
     parts = []
-    for status in sorted(runs, key=lambda status: (not status.needs, -status.epic.number)):
+    finished = [status for status in runs if not (status.needs or status.runner or next_command(status))]
+    older = {status.name for status in finished[:-_FINISHED_SHOWN]}
+    shown = [status for status in runs if status.name not in older]
+    for status in sorted(shown, key=lambda status: (not status.needs, -status.epic.number)):
         running = f" (run by process {status.runner})" if status.runner else ""
         lines = [f"{status.name}: {one_line(status.epic.title)}{running}", *_needs_lines(status), *_closing(status)]
         parts.append("\n".join(lines))
+    if older:
+        parts.append(f"Finished earlier: {brief.counted(len(older), 'run')}. `orchestrator report` lists them.")
     return "\n\n".join(parts) or "No epic has been run in this repository. Next: orchestrator plan epic-N"
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import time
 from functools import cache
 from typing import Any
 
@@ -9,12 +10,14 @@ import jinja2
 from markupsafe import Markup
 
 from orchestrator.core.redaction import printable, redact
+from orchestrator.engine.spending import total
 from orchestrator.views import brief, evidence
 from orchestrator.views.posts import TRACE
 from orchestrator.views.report import drawing
 from orchestrator.views.report.diffs import annotated
 from orchestrator.views.report.facts import Report
-from orchestrator.views.status import duration, money, next_command, tally
+from orchestrator.views.service import ServiceStatus, service_lines
+from orchestrator.views.status import Status, duration, money, next_command, tally
 
 # A served page swaps in its own newer self, and keeps open what was open.
 _REFRESH = """
@@ -47,6 +50,11 @@ def render(template: str, *, live: bool = False, **values: Any) -> str:
         digest = base64.b64encode(hashlib.sha256(_REFRESH.encode()).digest()).decode()
         policy += f"; connect-src 'self'; script-src 'sha256-{digest}'"
     return redact(_templates().get_template(template).render(values, policy=policy, script=Markup(_REFRESH * live)))
+
+
+def overview_html(runs: list[Status], service: ServiceStatus, *, live: bool = False) -> str:
+    lines = service_lines(service, time.time())
+    return render("overview.html", live=live, runs=runs[::-1], service=lines, tally=tally, total=total)
 
 
 def html(report: Report, *, live: bool = False) -> str:

@@ -1,0 +1,1 @@
+"""`serve`: which epics to run, and when. Each run is what `wave` does."""

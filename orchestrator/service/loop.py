@@ -1,0 +1,370 @@
+"""The service's loop: read the settings, poll the forge, end and start runs, and note where things stand."""
+
+import asyncio
+import gc
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from orchestrator.core.crashes import crashed
+from orchestrator.core.disk import pausing_when_full
+from orchestrator.core.errors import FailedClosed, OrchestratorError, Paused, PausedUntil
+from orchestrator.core.locks import Lock
+from orchestrator.core.settings import Project
+from orchestrator.core.stored.service import SERVICE, Served, ServiceRecord
+from orchestrator.engine.budget import RunOverBudget
+from orchestrator.engine.journal import Event, Journal
+from orchestrator.engine.spending import DAY_S
+from orchestrator.forge.labels import Labelling
+from orchestrator.runs.recorded import recorded
+from orchestrator.service import pruning
+from orchestrator.service.agenda import AUDIT, Agenda, Ending, Entry, wait_after
+from orchestrator.service.intake import Intake
+from orchestrator.service.lanes import LanePool, Seat
+from orchestrator.service.memory import Memory
+from orchestrator.service.readiness import SettingsFile, require_ready
+from orchestrator.service.sitting import Sitting, name_of, signature_of
+from orchestrator.service.voice import Voice
+from orchestrator.views.status import headline
+
+# Each open run has a connection, some files and a poll of its own. Past this many, only news opens one, up to twice.
+_MOST_OPEN = 16
+# While runs are open, this often it is asked whether there is room for another.
+_BUSY_TICK_S = 0.25
+_LONGEST_POLL_GAP_S = 300
+# Someone who only looks at the lock holds it for an instant.
+_LOCK_TRIES = 10
+
+
+@dataclass(frozen=True)
+class OpenRun:
+    task: asyncio.Task[Ending]
+    seat: Seat
+
+
+async def serve(project: Project, log: Callable[[Event], None], *, once: bool) -> bool:
+    """Returns only with `once`: whether all is done. What stopped a run early is then raised."""
+    await asyncio.to_thread(require_ready, project)
+    with Journal(project.state_dir, write=True) as journal:
+        lock = journal.lock(SERVICE)
+        for _ in range(_LOCK_TRIES):
+            if lock.take():
+                break
+            await asyncio.sleep(0.02)
+        else:
+            raise FailedClosed(f"process {lock.holder()} already serves this repository", "See `orchestrator status`.")
+        try:
+            return await Service(project, journal, lock, log, once=once).run()
+        finally:
+            lock.release()
+
+
+class Service:
+    def __init__(self, project: Project, journal: Journal, lock: Lock, log: Callable[[Event], None], *, once: bool):
+        self._project, self._journal, self._lock, self._once = project, journal, lock, once
+        self._saved = journal.fact(SERVICE, ServiceRecord) or ServiceRecord(pruned_at=time.time())
+        self._audited_at, self._pruned_at = self._saved.audited_at, self._saved.pruned_at
+        self._stopped = set(self._saved.stopped)
+        self._ignored = dict(self._saved.ignored)
+        self._voice = Voice(project, log, dict(self._saved.troubles))
+        self._memory, self._file = Memory(journal), SettingsFile(project)
+        self._intake = Intake(project)
+        self._agenda = Agenda(project.settings.forge.poll_s, time.time())
+        self._pool = LanePool(project.settings.limits.lanes)
+        self._open: dict[int, OpenRun] = {}
+        self._wake = asyncio.Event()
+        self._poll_at, self._failed_polls = 0.0, 0
+        self._forge_fault: OrchestratorError | None = None
+        self._audit_began = 0.0
+
+    async def run(self) -> bool:
+        self._begin()
+        try:
+            while await self._turn():
+                await self._sleep()
+        finally:
+            for run in self._open.values():
+                run.task.cancel()
+            await asyncio.gather(*(run.task for run in self._open.values()), return_exceptions=True)
+        await asyncio.to_thread(self._voice.close)
+        return self._conclude()
+
+    def _begin(self) -> None:
+        self._voice.say("start", f"serving issues labelled `{self._project.settings.serve.label}`")
+        for warning in self._intake.warnings:
+            self._voice.say("warning", warning)
+        for number in self._memory.unfinished():
+            self._carry_on(number)
+        self._stopped -= {number for number in self._stopped if not self._memory.is_unfinished(number)}
+
+    def _carry_on(self, number: int) -> None:
+        if number not in self._stopped:
+            entry = self._agenda.add(number, time.time())
+            entry.by_label = entry.by_label or self._memory.served(number).by_label
+            self._agenda.wake(entry)
+
+    async def _turn(self) -> bool:
+        """False once `--once` has nothing more to do."""
+        self._wake.clear()
+        try:
+            with pausing_when_full(self._project.state_dir):
+                await self._move()
+                self._voice.mended(SERVICE)
+                self._save()
+        except Paused as error:
+            if self._once:
+                raise
+            self._voice.trouble(SERVICE, None, error, signature_of(error), None)
+            await asyncio.sleep(self._intake.gap_s)
+        return bool(self._open) or not self._once
+
+    async def _move(self) -> None:
+        self._hear_journal()
+        self._reap()
+        if time.monotonic() >= self._poll_at or (self._once and not self._open):
+            await self._reload()
+            await self._poll()
+            self._plan_audit()
+        if self._may_start_after_pruning() and not self._forge_fault:
+            await self._prune_if_due()
+            self._start_due()
+
+    async def _sleep(self) -> None:
+        wait_s = self._poll_at - time.monotonic()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(min(wait_s, _BUSY_TICK_S) if self._open else wait_s):
+                await self._wake.wait()
+
+    async def _reload(self) -> None:
+        if not self._file.has_changed():
+            return
+        try:
+            project = await asyncio.to_thread(self._file.load)
+            intake = self._intake if project == self._project else Intake(project)
+        except OrchestratorError as error:
+            error.hint = f"{error.hint} The last good settings stay in force.".strip()
+            self._voice.trouble("settings", None, error, signature_of(error), None)
+            return
+        self._voice.mended("settings")
+        if project == self._project:
+            return
+        self._project = self._voice.project = project
+        self._intake = intake
+        self._pool.size, self._agenda.poll_s = project.settings.limits.lanes, project.settings.forge.poll_s
+        self._agenda.try_faults_again()
+        self._let_runs_leave()
+        self._voice.say("settings", "the new settings are in force for each leaf that starts from now on")
+
+    def _let_runs_leave(self) -> None:
+        for seat in self._pool.seats:
+            seat.is_leaving = True
+
+    async def _poll(self) -> None:
+        taken = {entry.number for entry in self._agenda.entries.values() if entry.by_label}
+        try:
+            news = await asyncio.to_thread(self._intake.poll, taken | self._ignored.keys())
+            finished = [] if news.changed == frozenset() else self._memory.finished_leaves(news.changed, time.time())
+            commanded = await asyncio.to_thread(self._intake.commanded, {each.leaf: each.pulls for each in finished})
+        except Exception as error:
+            self._note_failed_poll(error if isinstance(error, OrchestratorError) else crashed(error))
+            return
+        self._forge_fault, self._failed_polls = None, 0
+        self._poll_at = time.monotonic() + self._intake.gap_s
+        self._voice.mended("forge")
+        with suppress(FileNotFoundError):
+            os.utime(self._lock.path)
+        self._agenda.hear(news.changed)
+        for number, labelling in news.labels.items():
+            self._follow_label(number, labelling)
+        for each in finished:
+            if each.leaf in commanded:
+                self._agenda.wake(self._agenda.add(each.epic, time.time()))
+
+    def _note_failed_poll(self, error: OrchestratorError) -> None:
+        wait_s = wait_after(self._failed_polls, self._intake.gap_s, _LONGEST_POLL_GAP_S)
+        self._forge_fault, self._failed_polls = error, self._failed_polls + 1
+        self._poll_at = time.monotonic() + wait_s
+        self._voice.trouble("forge", None, error, signature_of(error), time.time() + wait_s)
+        # A new one looks at everything, and reads its credential again.
+        with suppress(OrchestratorError):
+            self._intake = Intake(self._project)
+
+    def _follow_label(self, number: int, labelling: Labelling | None) -> None:
+        entry, was_ignored = self._agenda.entries.get(number), self._ignored.pop(number, None) is not None
+        if labelling and labelling.trusted:
+            if labelling.is_open:
+                self._take(number, labelling)
+            elif entry and not entry.is_running and not entry.has_news:
+                self._drop_if_closed(entry)
+            return
+        if labelling and labelling.is_open:
+            self._ignored[number] = who = labelling.by or "someone whom the forge does not name"
+            if not was_ignored:
+                self._voice.say("warning", f"#{number} was labelled by {who}, who is not trusted")
+        if entry and entry.by_label:
+            self._stop(entry)
+
+    def _take(self, number: int, labelling: Labelling) -> None:
+        if number not in self._agenda.entries:
+            self._voice.say("queued", f"labelled by {labelling.by}", name_of(number))
+        self._stopped.discard(number)
+        self._agenda.add(number, time.time()).by_label = True
+
+    def _drop_if_closed(self, entry: Entry) -> None:
+        if entry.ending is None and not self._memory.is_unfinished(entry.number):
+            self._drop(entry)
+
+    def _stop(self, entry: Entry) -> None:
+        if run := self._open.get(entry.number):
+            run.task.cancel()
+        self._drop(entry)
+        if entry.is_running or self._memory.is_unfinished(entry.number):
+            self._stopped.add(entry.number)
+        else:
+            self._memory.note(entry.number, replace(self._memory.served(entry.number), is_over=True))
+        self._agenda.hear_of_leaves(None)
+        self._voice.say("stopped", "its label is off. All work is kept", name_of(entry.number))
+
+    def _drop(self, entry: Entry) -> None:
+        del self._agenda.entries[entry.number]
+        self._voice.forget(name_of(entry.number))
+
+    def _hear_journal(self) -> None:
+        activity = self._memory.activity()
+        self._agenda.hear_of_leaves(activity.leaves)
+        for number in activity.epics - self._open.keys():
+            if number in self._agenda.entries or self._memory.is_unfinished(number):
+                self._carry_on(number)
+
+    def _plan_audit(self) -> None:
+        audit_at, now = self._project.settings.serve.audit_at, time.time()
+        entry = self._agenda.entries.get(AUDIT)
+        if not audit_at:
+            if entry and not entry.is_running:
+                self._drop(entry)
+            return
+        hours, minutes = map(int, audit_at.split(":"))
+        today = now // DAY_S * DAY_S + hours * 3600 + minutes * 60
+        latest = today if today <= now else today - DAY_S
+        # A night that was missed is made up for, but the first audit waits for its hour.
+        has_come = today <= now or self._audited_at > 0
+        if has_come and max(self._audited_at, self._audit_began) < latest:
+            self._agenda.wake(self._agenda.add(AUDIT, now))
+
+    def _may_start_after_pruning(self) -> bool:
+        """Pruning waits for a moment with no run open. After a day, it makes one."""
+        if self._open and time.time() > self._pruned_at + pruning.EVERY_S + DAY_S:
+            self._let_runs_leave()
+            return False
+        return True
+
+    async def _prune_if_due(self) -> None:
+        if self._open or time.time() < self._pruned_at + pruning.EVERY_S:
+            return
+        self._pruned_at = time.time()
+        try:
+            await pruning.prune(self._project, self._journal, self._pruned_at)
+        except (OrchestratorError, OSError) as error:
+            self._voice.say("warning", f"the state folder was not wholly pruned: {error}")
+        else:
+            self._voice.say("pruned", "idle worktrees, and old transcripts of finished work")
+
+    def _start_due(self) -> None:
+        for entry in self._agenda.due(time.time()):
+            is_free = entry.number not in self._open and not self._memory.is_run_by_hand(entry.number)
+            if self._has_room_for(entry) and is_free:
+                self._start(entry)
+
+    def _has_room_for(self, entry: Entry) -> bool:
+        """Only a few runs stand in line for a lane. One with news may need none, so it does not wait for those."""
+        seats = self._pool.seats
+        if entry.has_news:
+            return len(seats) < 2 * _MOST_OPEN and sum(not seat.has_joined for seat in seats) <= self._pool.size
+        return len(seats) < _MOST_OPEN and sum(seat.is_queueing for seat in seats) < self._pool.size
+
+    def _start(self, entry: Entry) -> None:
+        number, seat = entry.number, Seat()
+        self._agenda.begin(entry)
+        sitting = Sitting(self._project, self._journal, self._voice, number)
+        if number == AUDIT:
+            self._audit_began = time.time()
+            task = asyncio.create_task(sitting.of_audit())
+        else:
+            self._memory.note(number, replace(self._memory.served(number), by_label=entry.by_label))
+            self._pool.seats.append(seat)
+            task = asyncio.create_task(sitting.of_epic(self._pool, seat, self._is_followed))
+        task.add_done_callback(lambda _: self._wake.set())
+        self._open[number] = OpenRun(task, seat)
+
+    def _is_followed(self, epic: int) -> bool:
+        return epic in self._agenda.entries
+
+    def _reap(self) -> None:
+        for number, run in list(self._open.items()):
+            if run.seat.is_leaving and not run.seat.held and not run.task.cancelling():
+                run.task.cancel()
+            if not run.task.done():
+                continue
+            del self._open[number]
+            if number != AUDIT:
+                self._pool.seats.remove(run.seat)
+            # A run's connections and git processes go only when its cycles of references do.
+            gc.collect()
+            entry = self._agenda.entries.get(number)
+            if not entry or not entry.is_running:
+                continue
+            if run.task.cancelled():
+                entry.is_running, entry.has_news = False, True
+            else:
+                self._end(entry, run.task.result())
+
+    def _end(self, entry: Entry, ending: Ending) -> None:
+        number, name = entry.number, name_of(entry.number)
+        retry_at = self._agenda.end(entry, ending, time.time())
+        if number == AUDIT and (not ending.halt or isinstance(ending.halt, RunOverBudget)):
+            self._audited_at = time.time()
+        if ending.halt:
+            if ending.paid and isinstance(ending.halt, PausedUntil):
+                self._voice.troubles.pop(name, None)
+            self._voice.trouble(name, number or None, ending.halt, ending.signature, retry_at)
+            return
+        self._voice.mended(name)
+        if number == AUDIT:
+            return
+        was_over, is_over = self._memory.served(number).is_over, ending.done or ending.cancelled
+        self._memory.note(number, Served(entry.by_label, is_over, is_cancelled=ending.cancelled and not ending.done))
+        if is_over:
+            self._agenda.hear_of_leaves(None if ending.cancelled else ending.watched)
+            self._drop(entry)
+            if not was_over and (status := recorded(self._journal, number)):
+                self._voice.finished(name, number, headline(status))
+
+    def _save(self) -> None:
+        entries = self._agenda.entries
+        for name in self._voice.troubles.keys() - {SERVICE, "forge", "settings", *map(name_of, entries)}:
+            if not self._forge_fault:
+                self._voice.forget(name)
+        unbegun = (entry for entry in entries.values() if entry.ending is None and not entry.is_running)
+        record = ServiceRecord(
+            label=self._project.settings.serve.label,
+            queued=tuple(entry.number for entry in unbegun if entry.number != AUDIT),
+            stopped=tuple(sorted(self._stopped)),
+            ignored=dict(self._ignored),
+            troubles=dict(self._voice.troubles),
+            audited_at=self._audited_at,
+            pruned_at=self._pruned_at,
+        )
+        if record != self._saved:
+            self._journal.set_fact(SERVICE, record)
+            self._saved = record
+
+    def _conclude(self) -> bool:
+        endings = [entry.ending or Ending() for entry in self._agenda.entries.values()]
+        halts = [halt for halt in (self._forge_fault, *(ending.halt for ending in endings)) if halt]
+        if halts:
+            raise max(halts, key=lambda halt: halt.exit_code)
+        return all(ending.done for ending in endings)

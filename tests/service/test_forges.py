@@ -1,0 +1,83 @@
+"""`serve` on the hosted forges: whose label counts, and a whole conversation with one process."""
+
+import json
+import time
+
+import pytest
+
+from orchestrator.core.loading import load_project
+from orchestrator.forge.select import open_forge
+from orchestrator.git.repository import Git
+from tests.support.gitea.server import ADMIN
+from tests.support.world import wait_until
+
+LABEL = ["orchestrator"]
+
+
+def test_on_github_only_a_trusted_persons_label_counts_and_it_covers_no_later_edit(github, monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", github.credentials["GITHUB_TOKEN"])
+    for number in (2, 3, 4, 5):
+        github.issue(number, "Title", "Body", labels=["Orchestrator"], author="stranger")
+    posts = github.hub.posts
+    posts[3].labelled_by = posts[4].labelled_by = "colleague"
+    posts[4].edited_at = time.time() + 5
+    posts[5].labelled_by = "triage[bot]"
+
+    found = open_forge(load_project(folder=github.repo), Git(github.repo)).labellings(range(1, 7), "orchestrator")
+
+    assert {number: each.trusted for number, each in found.items()} == {2: False, 3: True, 4: True, 5: False}
+    assert (found[3].text, found[4].text) == (("Title", "Body"), None)
+
+
+@pytest.mark.long
+def test_on_github_a_trusted_label_vouches_for_an_outsiders_text_as_it_then_was(github):
+    github.configure(limits={"daily_budget_usd": 10})
+    for number in (2, 3, 4):
+        github.issue(number, "Title", "Body", files=[f"f{number}.txt"], labels=LABEL, author="stranger")
+    posts = github.hub.posts
+    posts[3].labelled_by = posts[4].labelled_by = "colleague"
+    posts[4].edited_at = time.time() + 5
+
+    github.run("serve", "--once", code=1)
+    assert {call["leaf"] for call in github.calls()} == {3}
+
+    posts[4].labelled_at = time.time() + 10
+    github.run("serve", "--once")
+    assert github.landed() == [3, 4]
+
+
+@pytest.mark.long
+def test_on_gitea_a_label_an_answer_and_an_approval_land_an_issue_while_one_serve_runs(gitea):
+    gitea.configure(limits={"daily_budget_usd": 10})
+    gitea.protect(required_approvals=1)
+    gitea.script(role="implement", times=1, output={"outcome": "question", "question": "Up or down?"})
+    # This one is labelled by someone who then loses the right to write.
+    gitea.call("PUT", "/collaborators/stranger", who=ADMIN, permission="write")
+    gitea.issue(2, "Not for it", "Do it.", files=["b.txt"], labels=LABEL, author="stranger")
+    gitea.call("PUT", "/collaborators/stranger", who=ADMIN, permission="read")
+    gitea.issue(3, "Round prices", "Do it.", files=["a.txt"])
+    service = gitea.start("serve")
+
+    def overview():
+        assert service.poll() is None
+        time.sleep(0.3)
+        return json.loads(gitea.run("status", "--json").stdout)
+
+    def is_parked_for(kind):
+        runs = overview()["runs"]
+        return runs and not runs[0]["runner"] and [need["kind"] for need in runs[0]["needs_person"]] == [kind]
+
+    wait_until(lambda: overview()["serve"]["ignored"] == [2])
+    gitea.call("POST", "/issues/3/labels", labels=[gitea.label("orchestrator")])
+    wait_until(lambda: is_parked_for("question"))
+    gitea.call("POST", "/issues/3/comments", body="Down.")
+    wait_until(lambda: is_parked_for("approval"))
+    [pull] = gitea.pulls()
+    gitea.call("POST", f"/pulls/{pull['number']}/reviews", event="APPROVED")
+    wait_until(lambda: time.sleep(0.3) or gitea.is_closed(3), seconds=90)
+
+    assert gitea.landed() == [3]
+    assert "Down." in gitea.calls(role="implement")[-1]["prompt"]
+    assert gitea.calls(leaf=2) == []
+    service.terminate()
+    gitea.finish(service, code=130)
