@@ -7,14 +7,22 @@ import re
 import tomllib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from urllib.parse import unquote
 
 import yaml
 from dotenv.parser import parse_stream
 
+from orchestrator.core.errors import UsageError
 from orchestrator.core.redaction import is_secret_name
 from orchestrator.core.secret_search import SHORTEST, Secret
 
+LONGEST_TEXT = 2**24
+# A larger file is data. No parser reads it, and its start stands for a binary one.
+_LONGEST_SETTINGS = 2**20
+# More words with a random look than this, in a file of data, are its ids.
+_MOST_RANDOM_WORDS = 1000
+_MOST_SECRETS_IN_DATA = 20_000
 # Such a name says something about a secret, as TOKEN_URL does.
 _ABOUT_A_SECRET = re.compile(
     r"(?i)(url|uri|endpoint|host|file|path|dir|name|type|method|mode|backend|provider|header|algorithm|issuer"
@@ -48,11 +56,19 @@ def in_variable(name: str, value: str) -> set[Secret]:
 
 
 def in_file(path: str, content: bytes) -> set[Secret]:
+    """Raises `UsageError` for a text that is too long to search. One byte past `LONGEST_TEXT` is enough to tell."""
     source, name = f"the copied file {path}", path.rpartition("/")[2]
     text = content.decode(json.detect_encoding(content), errors="replace")
     if "\0" in text or text.count("\ufffd") > len(text) // 10:
-        return {Secret(content, source)}
+        return {Secret(content[:_LONGEST_SETTINGS], source)}
+    if len(content) > LONGEST_TEXT:
+        raise _too_much(path, f"is a text of over {LONGEST_TEXT >> 20} MiB")
     text = _PUBLIC.sub("", text)
+    if len(content) > _LONGEST_SETTINGS:
+        secrets = _secrets(_in_data(text), source)
+        if len(secrets) > _MOST_SECRETS_IN_DATA:
+            raise _too_much(path, f"holds over {_MOST_SECRETS_IN_DATA:,} secrets")
+        return secrets
     values: list[str] = []
     for key, value in _pairs(name, text):
         values += _named(key, value)
@@ -62,6 +78,24 @@ def in_file(path: str, content: bytes) -> set[Secret]:
 
 def is_harmless(secret: Secret) -> bool:
     return bool(_HARMLESS.fullmatch(os.fsdecode(secret.value)))
+
+
+def _in_data(text: str) -> Iterator[str]:
+    yield from _named("", text)
+    for pattern in (_INI_LINE, _ASSIGNMENT):
+        for found in pattern.finditer(text):
+            if _names_a_secret(found[1]):
+                yield from _named(found[1], "".join(found.groups("")[1:]))
+    words = list(islice(_random_words(text), _MOST_RANDOM_WORDS + 1))
+    if len(words) <= _MOST_RANDOM_WORDS:
+        yield from words
+
+
+def _too_much(path: str, why: str) -> UsageError:
+    return UsageError(
+        f"`{path}` of `[workspace] copy` {why}, too much to keep out of commits",
+        "If it is not private, name it in `[workspace] readable` instead, and have `setup` link to it.",
+    )
 
 
 def _secrets(values: Iterable[str], source: str) -> set[Secret]:

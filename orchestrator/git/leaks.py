@@ -21,8 +21,6 @@ from orchestrator.git.blobs import blob_reader
 from orchestrator.git.grafting import with_entries
 from orchestrator.git.repository import Git, GitError
 
-# A larger copied file is data, and no list of settings.
-_LARGEST_COPY = 2**20
 _PIECE_BYTES = 2**23
 _FILES_NAMED = 10
 
@@ -99,8 +97,9 @@ def require_clean(git: Git, commit: str, there: Collection[str]) -> None:
 def _learn_files(git: Git, root: Path, base: str, stamps: frozenset[tuple[Path, int]]) -> None:
     found: set[Secret] = set()
     for file, _ in stamps:
-        if file.stat().st_size <= _LARGEST_COPY:
-            found |= secret_values.in_file(file.relative_to(root).as_posix(), file.read_bytes())
+        with file.open("rb") as stream:
+            content = stream.read(secret_values.LONGEST_TEXT + 1)
+        found |= secret_values.in_file(file.relative_to(root).as_posix(), content)
     if found:
         commit = git.resolve(base) or git.resolve("HEAD")
         learn_secrets(_unheld(git, found, [commit] if commit else []))

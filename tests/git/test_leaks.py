@@ -1,9 +1,11 @@
 import asyncio
 import os
+import random
 
 import pytest
 
-from orchestrator.core.errors import StepFailed
+from orchestrator.core import redaction
+from orchestrator.core.errors import StepFailed, UsageError
 from orchestrator.engine.temporal.transit import Transit
 from orchestrator.git import leaks
 from tests.support.repos import commit, git
@@ -66,3 +68,32 @@ def test_no_secret_travels_to_a_worker(bench, tmp_path):
     with pytest.raises(StepFailed, match="holds a secret"):
         asyncio.run(transit.send(2, bench.commit({"c.txt": SECRET})))
     assert git(tmp_path / "remote", "for-each-ref", "--format=%(objectname)") == clean
+
+
+@pytest.fixture
+def learn(bench, monkeypatch):
+    monkeypatch.setattr(redaction, "_learned", set())
+
+    def learn(content):
+        (bench.root / "big.log").write_bytes(content)
+        bench.configure(workspace={"copy": ["big.log"]})
+        leaks.learn_copies(bench.project, bench.git)
+
+    return learn
+
+
+@pytest.mark.parametrize("line", ['{"api_token": "%s"}', "DB_PASSWORD=%s", "redis://app:%s@db/0"])
+def test_a_secret_at_the_end_of_a_large_copy_is_known_and_its_ids_are_not(learn, line):
+    ids = [random.Random(number).randbytes(16).hex() for number in range(2000)]
+    learn("\n".join([*ids, " " * 2**20, line % "staplehorse"]).encode())
+    assert redaction.redact(f"staplehorse {ids[0]}") == f"[redacted] {ids[0]}"
+
+
+def test_a_large_binary_copy_is_not_committed_under_another_name(bench, learn):
+    learn(random.Random(0).randbytes(2**20 + 100))
+    assert bench.edit("cp big.log sample.bin; echo c > c.txt") == ["c.txt"]
+
+
+def test_a_text_too_long_to_search_is_refused(learn):
+    with pytest.raises(UsageError, match=r"`big\.log` of .* over 16 MiB"):
+        learn(b"a" * (2**24 + 1))
