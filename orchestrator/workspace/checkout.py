@@ -11,6 +11,7 @@ import json
 import os
 import re
 import shutil
+import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -22,6 +23,9 @@ from orchestrator.git import lfs, submodules
 from orchestrator.git.repository import Git, GitError
 from orchestrator.workspace.file_system import exact_settings
 from orchestrator.workspace.history import History
+
+# The time of a file may lag this far behind the clock.
+_CLOCK_TICK_S = 0.02
 
 
 class Checkout:
@@ -213,12 +217,21 @@ class Checkout:
         texts = {"HEAD": self.commit, "config": self._config(), "objects/info/alternates": str(self.objects)}
         for name, text in (texts | {"packed-refs": refs}).items():
             (ours / name).write_bytes(os.fsencode(text and f"{text}\n"))
-        shutil.copy2(self._index, ours / "index")
+        self._outwait_lfs_files()
+        shutil.copyfile(self._index, ours / "index")
         for name in ("shallow", "info/exclude"):
             if (theirs / name).is_file():
                 shutil.copyfile(theirs / name, ours / name)
         for inner in self.submodules.values():
             inner.renew_repository()
+
+    def _outwait_lfs_files(self) -> None:
+        """Git reads a file of the same second as its index. With no filter, that would differ from its pointer."""
+        if lfs.is_used(self.git, self.commit):
+            files = [self.path / path for path in self.in_lfs(self.files)]
+            newest = max((file.stat().st_mtime for file in files if file.is_file()), default=0)
+            next_second = int(min(newest, time.time())) + 1
+            time.sleep(max(0, next_second + _CLOCK_TICK_S - time.time()))
 
     def _config(self) -> str:
         lines = ["[core]\nrepositoryformatversion = 1"]

@@ -76,3 +76,13 @@ def test_content_travels_to_a_worker_with_its_commit(bench, store, tmp_path):
     asyncio.run(Transit(bench.git, url).send(2, bench.head))
     assert asyncio.run(Transit(worker, url).receive(2, bench.head))
     assert lfs.flaw(worker, worker.read(bench.head, "a.snap")) == ""
+
+
+def test_git_in_a_worktree_shows_an_lfs_file_as_modified_only_once_it_is(bench, store):
+    git(bench.root, "config", "--global", "--remove-section", "filter.lfs")
+    git(bench.root, "lfs", "install", "--local", "--skip-repo")
+    for number in range(3):
+        bench.commit({"a.snap": f"{number}\n"})
+        bench.configure()
+        done = bench.run("git status --short; echo x > a.snap; echo then; git status --short")
+        assert done.stdout == "then\n M a.snap\n"
