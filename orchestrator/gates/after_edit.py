@@ -32,6 +32,8 @@ class Edited(Struct, frozen=True):
     """A hint for a person. It decides nothing."""
     exit_code: int | None = 1
     """Of a command that failed. None if its time ran out."""
+    lacks_network: bool = False
+    """Whether it fails for want of a host that `network = true` would give it."""
 
 
 async def run_edit(worktrees: Worktrees, git: Git, job: EditJob) -> Edited:
@@ -50,7 +52,9 @@ async def run_edit(worktrees: Worktrees, git: Git, job: EditJob) -> Edited:
             tree = edits.tree
         if not done.ok:
             output, advice = worktree.explain(job.command, done, setup=job.network)
-            return Edited(job.commit, False, redact(output.replace(str(worktree.path), ".")), advice, done.code)
+            output = redact(output.replace(str(worktree.path), "."))
+            lacks_network = not job.network and await worktree.lacks_network(job.command, limit_s)
+            return Edited(job.commit, False, output, "" if lacks_network else advice, done.code, lacks_network)
     if edits.secrets:
         return Edited(job.commit, False, f"What the command wrote cannot be committed: {edits.secrets}")
     if edits.tree == untouched:

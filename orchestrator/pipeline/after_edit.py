@@ -91,8 +91,11 @@ async def _is_called_for(work: Work, command: AfterEdit, before: str, commit: st
 
 
 async def _blame(work: Work, step: str, key: str, command: AfterEdit, failed: Edited) -> Tidied:
-    """What to tell `fix`, unless the command fails in the same way on the base."""
+    """What to tell `fix`, unless the command lacks the network, or fails in the same way on the base."""
     said = f"`[after_edit] {key}` is red ({command.run})\n{failed.output.strip()}\n{failed.advice}".strip()
+    if failed.lacks_network:
+        _forget(work, step)
+        raise SetupFault(said, f"It needs the network: give `[after_edit] {key}` `network = true`, then try again.")
     on_base = await _on_base(work, key, command, work.base)
     ours, theirs = (command_signature(f"after_edit {key}", run.exit_code, run.output) for run in (failed, on_base))
     if not on_base.passed and (on_base.exit_code, theirs) == (failed.exit_code, ours):

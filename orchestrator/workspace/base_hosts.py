@@ -8,6 +8,7 @@ import msgspec
 from orchestrator.core.disk import remove, write_whole
 from orchestrator.core.settings import Project
 from orchestrator.git.repository import Git
+from orchestrator.sandbox.traffic import Traffic
 from orchestrator.workspace.caches import holding, shared_folder
 
 
@@ -39,6 +40,21 @@ def note_hosts(project: Project, hosts: Collection[str]) -> None:
         known = known_hosts(project)
         if known is None or not known.issuperset(hosts):
             write_whole(_file(project), msgspec.json.encode(sorted({*(known or ()), *hosts})))
+
+
+def note_answers(project: Project, traffic: Traffic, *, base_passed: bool) -> set[str]:
+    """Returns the dead hosts: the base has done without them, and they have never answered."""
+    file = shared_folder(project) / "answers.json"
+    with holding(project, to_write=True):
+        try:
+            before = msgspec.json.decode(file.read_bytes(), type=dict[str, bool])
+        except (FileNotFoundError, msgspec.DecodeError):
+            before = {}
+        silent = dict.fromkeys(traffic.unreachable if base_passed else (), False)
+        has_answered = silent | before | dict.fromkeys(traffic.reached, True)
+        if has_answered != before:
+            write_whole(file, msgspec.json.encode(has_answered))
+    return {host for host, answered in has_answered.items() if not answered}
 
 
 def cool_unexplained_caches(project: Project) -> None:

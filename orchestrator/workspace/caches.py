@@ -81,10 +81,10 @@ class Caches:
                 variables[variable] = os.path.normpath(place / way)
         return variables
 
-    def start_afresh(self) -> None:
-        """Make the copy the same as the base's, for a set-up that is about to run."""
+    def start_afresh(self, *, cold: bool = False) -> None:
+        """Make the copy the same as the base's, or empty if `cold`, for a set-up that is about to run."""
         with holding(self._project, to_write=False):
-            base = _stamps(self._base)
+            base = {} if cold else _stamps(self._base)
             copies = {path: entry for path, entry in self._record().items() if entry.origin == base.get(path)}
             self._save(copies)
             self._fill(copies, base)

@@ -5,26 +5,29 @@ commit may reach only the hosts that the base has shown, and what it puts in a c
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from orchestrator.core.hosts import patterns_of
+from orchestrator.core.hosts import endpoint_of, is_allowed, patterns_of
 from orchestrator.core.settings import Project
 from orchestrator.sandbox.containment import Access, Sandbox
 from orchestrator.sandbox.doors import open_door
 from orchestrator.sandbox.opening import Opening
 from orchestrator.sandbox.proxy import Proxy
 from orchestrator.sandbox.traffic import Traffic
-from orchestrator.workspace.base_hosts import base_of, cool_unexplained_caches, known_hosts, note_hosts
+from orchestrator.workspace.base_hosts import base_of, cool_unexplained_caches, known_hosts, note_answers, note_hosts
 from orchestrator.workspace.caches import Caches
 from orchestrator.workspace.checkout import Checkout
 from orchestrator.workspace.registries import mirrors_in, public_registries
 
-StudyBase = Callable[[str, str | None], Awaitable[None]]
-"""Sets up a commit of the base, and runs a command there if one is given, so that their hosts are known."""
+StudyBase = Callable[[str, str | None, tuple[str, ...]], Awaitable[None]]
+"""Sets up a commit of the base, and runs a command there if one is given, so that their hosts are known.
+
+Given hosts that were refused, it does so anew, with empty caches.
+"""
 
 
 @dataclass
@@ -52,7 +55,7 @@ class Supplies:
         return base_of(self._project, self._checkout.git, self._checkout.commit)
 
     @property
-    def _on_base(self) -> bool:
+    def on_base(self) -> bool:
         return self._base == self._checkout.commit
 
     def still_hold(self) -> bool:
@@ -61,17 +64,29 @@ class Supplies:
             return False
         return not self._settings.caches or self._caches.put_back()
 
-    async def study_base(self, command: str | None = None) -> None:
+    async def study_base(self, command: str | None = None, refused: tuple[str, ...] = ()) -> None:
         """See that the base has shown its hosts: those of set-up, and of a command if one is given."""
         if not (command or self._settings.setup):
             return
-        if (base := await asyncio.to_thread(lambda: self._base)) and not self._on_base:
-            await self._study(base, command)
+        if (base := await asyncio.to_thread(lambda: self._base)) and not self.on_base:
+            await self._study(base, command, refused)
 
-    def before_setup(self) -> None:
+    def would_let_through(self, hosts: Iterable[str], env: Mapping[str, str]) -> bool:
+        """Whether set-up on a leaf's commit may now reach one of these."""
+        allowed = self._allowed(env) or set()
+        return any(is_allowed(endpoint_of(f"https://{host}"), allowed) for host in hosts)
+
+    def hosts_down(self, traffic: Traffic, *, passed: bool) -> list[str]:
+        """Those whose silence may be an outage. A host that has always been dead explains no failure."""
+        if not (traffic.reached or traffic.unreachable):
+            return []
+        dead = note_answers(self._project, traffic, base_passed=passed and self.on_base)
+        return [host for host in traffic.unreachable if host not in dead]
+
+    def before_setup(self, *, cold: bool) -> None:
         cool_unexplained_caches(self._project)
         if self._settings.caches:
-            self._caches.start_afresh()
+            self._caches.start_afresh(cold=cold)
 
     def after_setup(self) -> None:
         if self._settings.caches:
@@ -80,22 +95,22 @@ class Supplies:
 
     def share_caches(self) -> None:
         """Call it only if nothing but the user's own commands has run here."""
-        if self._settings.caches and self._on_base:
+        if self._settings.caches and self.on_base:
             note_hosts(self._project, ())
             self._caches.share()
 
     @asynccontextmanager
     async def launch(
-        self, command: str, env: Mapping[str, str], own: Mapping[Path, Access], *, setup: bool
+        self, command: str, env: Mapping[str, str], own: Mapping[Path, Access], *, setup: bool, closed: bool = False
     ) -> AsyncIterator[Launch]:
-        """`setup` is for a command of the user's that has the network."""
+        """`setup` is for a command of the user's that has the network. A `closed` proxy only notes what is asked."""
         path, opening = self._checkout.path, Opening(self._settings.network, self._caches.mounts())
         env = {**env, **self._caches.variables(mounted=not self._is_srt)}
         if not setup or self._settings.network:
             launch = Launch(self._sandbox.argv(command, path, own, setup=setup, opening=opening), env)
             yield launch
         else:
-            proxy = Proxy(await asyncio.to_thread(self._allowed, env))
+            proxy = Proxy(() if closed else await asyncio.to_thread(self._allowed, env))
             async with open_door(proxy, command, bridged=self._is_srt) as door:
                 readable: dict[Path, Access] = dict.fromkeys(door.readable, "read")
                 opening = replace(opening, proxy_port=door.proxy_port)
@@ -103,7 +118,7 @@ class Supplies:
                 launch = Launch(argv, env, door.pass_fds)
                 yield launch
             launch.traffic = proxy.traffic
-        if setup and await asyncio.to_thread(lambda: self._on_base):
+        if setup and await asyncio.to_thread(lambda: self.on_base):
             await asyncio.to_thread(note_hosts, self._project, launch.traffic.reached + launch.traffic.unreachable)
 
     def advice(self, traffic: Traffic) -> str:
@@ -113,7 +128,7 @@ class Supplies:
                 f"It was not let through to {', '.join(traffic.refused)}. Before review, only the base's own hosts "
                 "are open. Do without, or have a person add the host to `[workspace] hosts`."
             )
-        if self._on_base and not (self._settings.network or traffic.reached):
+        if self.on_base and not (self._settings.network or traffic.reached):
             return (
                 "It called no host through `HTTP_PROXY`, its only way out of the sandbox. "
                 "A program that ignores that variable, such as `ssh`, needs `[workspace] network = true`."
@@ -121,7 +136,7 @@ class Supplies:
         return ""
 
     def _allowed(self, env: Mapping[str, str]) -> set[str] | None:
-        if self._on_base:
+        if self.on_base:
             return None
         allowed = {pattern for entry in self._settings.hosts for pattern in patterns_of(entry)}
         allowed |= mirrors_in(env) | (known_hosts(self._project) or set())

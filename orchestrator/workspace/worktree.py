@@ -3,9 +3,10 @@
 import asyncio
 import os
 import shutil
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -94,27 +95,40 @@ class Worktree:
 
         `setup` gives a command of the user's the network. If it fails while a host is down, this raises `Paused`.
         """
-        if setup and self._supplies and command not in self._setup:
-            await self._supplies.study_base(command)
-        try:
-            async with self._launch(command, setup=setup) as launch:
-                done = await process.run(
-                    launch.argv,
-                    cwd=self.path,
-                    env=launch.env,
-                    timeout_s=timeout_s,
-                    merge=True,
-                    keep_chars=_KEEP_CHARS,
-                    on_line=on_line,
-                    pass_fds=launch.pass_fds,
-                )
-        except (OSError, ValueError) as error:
-            return Finished(126, f"cannot start the command: {error}", "", 0.0)
-        if not done.ok and is_full(self.path.parent):
-            raise disk_full(self.path)
-        if not done.ok and launch.traffic.unreachable:
-            raise _outage(command, done.stdout, launch.traffic)
-        return replace(done, traffic=launch.traffic)
+        if not (setup and self._supplies):
+            return await self._start(self._launch(command, setup=setup), timeout_s, on_line)
+        supplies, to_study = self._supplies, None if command in self._setup else command
+        if to_study:
+            await supplies.study_base(to_study)
+        done = await self._start(self._launch(command, setup=True), timeout_s, on_line)
+        if not done.ok and done.traffic.refused:
+            # The leaf may not have asked for it: a registry can move its files, which the base's warm cache hides.
+            await supplies.study_base(to_study, done.traffic.refused)
+            if await self._blocking(lambda: supplies.would_let_through(done.traffic.refused, self._env())):
+                done = await self._start(self._launch(command, setup=True), timeout_s, on_line)
+        down = await self._blocking(lambda: supplies.hosts_down(done.traffic, passed=done.ok))
+        if down and not done.ok:
+            raise _outage(command, done.stdout, down)
+        return done
+
+    async def lacks_network(self, command: str, timeout_s: float) -> bool:
+        """Whether a command that has failed on a leaf's commit wants only the hosts that set-up may reach there.
+
+        It is tried with those. With no set-up, nothing has them yet, and we only see what it asks for.
+        """
+        supplies = self._supplies
+        if not supplies or self._project.settings.workspace.network or await self._blocking(lambda: supplies.on_base):
+            return False
+        env, own = self._env(), self._own_access(setup=False)
+        done = await self._start(supplies.launch(command, env, own, setup=True, closed=not self._setup), timeout_s)
+        if self._setup:
+            return done.ok and bool(done.traffic.reached)
+        return await self._blocking(lambda: supplies.would_let_through(done.traffic.refused, env))
+
+    async def set_up_cold(self) -> None:
+        """Run set-up again, with empty caches, so that it shows every host that it needs."""
+        await self._blocking(self._forget_setup)
+        await self._set_up(cold=True)
 
     async def share_caches(self) -> None:
         """On a commit of the base, let every worktree have what the user's commands have cached here."""
@@ -134,9 +148,35 @@ class Worktree:
             advice.append(self._supplies.advice(done.traffic))
         return output, " ".join(filter(None, advice))
 
+    async def _start(
+        self,
+        launching: AbstractAsyncContextManager[Launch],
+        timeout_s: float,
+        on_line: Callable[[str], None] | None = None,
+    ) -> Finished:
+        try:
+            async with launching as launch:
+                done = await process.run(
+                    launch.argv,
+                    cwd=self.path,
+                    env=launch.env,
+                    timeout_s=timeout_s,
+                    merge=True,
+                    keep_chars=_KEEP_CHARS,
+                    on_line=on_line,
+                    pass_fds=launch.pass_fds,
+                )
+        except (OSError, ValueError) as error:
+            return Finished(126, f"cannot start the command: {error}", "", 0.0)
+        if not done.ok and is_full(self.path.parent):
+            raise disk_full(self.path)
+        return replace(done, traffic=launch.traffic)
+
+    def _env(self) -> Mapping[str, str]:
+        return with_private_builds(command_env(self._project, self.path), self.path, self._checkout.files)
+
     def _launch(self, command: str, *, setup: bool) -> AbstractAsyncContextManager[Launch]:
-        argv = ["/bin/sh", "-c", command]
-        env = with_private_builds(command_env(self._project, self.path), self.path, self._checkout.files)
+        argv, env = ["/bin/sh", "-c", command], self._env()
         if self._supplies:
             return self._supplies.launch(command, env, self._own_access(setup=setup), setup=setup)
         if self._sandbox:
@@ -163,11 +203,14 @@ class Worktree:
         fits = cache.key == self._key(cache.inputs, cache.words) or not (self._setup or self._copies() or cache.made)
         if fits and (not self._supplies or self._supplies.still_hold()) and self._tidy(cache.made):
             return True
+        self._forget_setup()
+        return False
+
+    def _forget_setup(self) -> None:
         self._cache = SetupCache()
         remove(self._cache_file)
         remove(self.path / ".git")
         self._tidy({})
-        return False
 
     def _tidy(self, spare: Stamps) -> bool:
         intact = sweep(self.path, self._checkout.tracked, spare)
@@ -175,10 +218,10 @@ class Worktree:
         self._checkout.renew_repository()
         return intact
 
-    async def _set_up(self) -> None:
+    async def _set_up(self, *, cold: bool = False) -> None:
         if self._supplies:
             await self._supplies.study_base()
-            await self._blocking(self._supplies.before_setup)
+            await self._blocking(partial(self._supplies.before_setup, cold=cold))
         await self._blocking(self._copy_in)
         watch = await self._blocking(lambda: AccessWatch(self.path, self._checkout.files if self._setup else {}))
         for command in self._setup:
@@ -245,8 +288,8 @@ class Worktree:
             return await to_the_end(action)
 
 
-def _outage(command: str, output: str, traffic: Traffic) -> Paused:
-    message = f"{', '.join(traffic.unreachable)} cannot be reached, and `{command}` failed:\n{output[-2000:].strip()}"
+def _outage(command: str, output: str, hosts: list[str]) -> Paused:
+    message = f"{', '.join(hosts)} cannot be reached, and `{command}` failed:\n{output[-2000:].strip()}"
     return Paused(redact(message), "No leaf is at fault. Check the network and your proxy, then run the same command.")
 
 

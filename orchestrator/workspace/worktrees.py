@@ -45,7 +45,7 @@ class Worktrees:
         self._kept = Kept(git, self._folder / "kept")
         self._shared: dict[str, _Shared] = {}
         self._sandbox: Sandbox | None = None
-        self._studied: set[tuple[str, str | None]] = set()
+        self._studied: set[tuple[str, str | None, tuple[str, ...]]] = set()
 
     @asynccontextmanager
     async def borrow(
@@ -124,23 +124,25 @@ class Worktrees:
                 finally:
                     lock.release()
 
-    async def _study(self, base: str, command: str | None) -> None:
+    async def _study(self, base: str, command: str | None, refused: tuple[str, ...]) -> None:
         """Learn a commit of the base's hosts: from its set-up, its package managers' settings, and a command."""
         if await asyncio.to_thread(known_hosts, self.project) is None:
             self._studied.clear()
-        if (base, command) in self._studied:
+        if (base, command, refused) in self._studied:
             return
         timeout_s = self.project.settings.limits.gate_timeout_s
         # A base whose set-up fails has still shown the hosts that it tried.
         with suppress(SetupFailed):
             async with self.borrow(base, "gates") as worktree:
+                if refused:
+                    await worktree.set_up_cold()
                 question = registry_question(await asyncio.to_thread(self._git.files, base))
-                if question and (base, None) not in self._studied:
+                if question and (base, None, ()) not in self._studied:
                     answer = await worktree.run(question, timeout_s)
                     await asyncio.to_thread(note_hosts, self.project, endpoints_in(answer.stdout))
                 if command:
                     await worktree.run(command, timeout_s, setup=True)
-            self._studied |= {(base, None), (base, command)}
+            self._studied |= {(base, None, ()), (base, command, ()), (base, command, refused)}
 
     async def _remove(self, path: Path) -> None:
         await to_the_end(lambda: remove(path))

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.bench import counting_server
 from tests.support.small_workflow import small_workflow
 
 TRIM = "sed -i 's/ *$//' *.txt"
@@ -68,3 +69,18 @@ def test_a_lock_file_is_made_again_when_both_sides_changed_its_source(world, mer
     world.wave()
     assert world.landed() == [2, 3]
     assert len(world.calls()) == before
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("setup", [[], ["true"]], ids=["no set-up", "set-up"])
+def test_a_command_that_lacks_the_network_stops_the_run_and_costs_no_fixer(world, bwrap, setup):
+    with counting_server() as registry:
+        lock = {"run": f"! grep -q package a.txt || {registry.fetch}"}
+        workspace = {"setup": setup, "hosts": [f"localhost:{registry.server_port}"]}
+        world.configure(sandbox="required", workspace=workspace, after_edit={"lock": lock})
+        world.script(role="implement", write={"a.txt": "package\n"})
+        assert "`network = true`" in world.wave(code=4).stderr
+        assert registry.hits == len(setup)
+        world.configure(after_edit={"lock": lock | {"network": True}})
+        world.wave()
+    assert roles(world) == ["implement"]

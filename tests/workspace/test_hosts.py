@@ -45,7 +45,7 @@ def test_a_leaf_reaches_the_bases_port_and_no_other(bench, project, server, othe
     project(fetch(server), f"{fetch(server)}; {fetch(other)}")
     with pytest.raises(SetupFailed) as failure:
         bench.run("true")
-    assert (server.hits, other.hits) == (2, 0)
+    assert (server.hits, other.hits) == (3, 0), "the base, the leaf, and the base once more"
     assert failure.value.traffic.refused == (address(other),)
     assert address(other) in failure.value.advice
     assert "[workspace] hosts" in failure.value.advice
@@ -99,10 +99,34 @@ def test_a_command_with_the_network_reaches_what_it_does_on_the_base(bench, proj
 
 def test_a_host_that_is_down_pauses_and_fails_nobody(bench, project):
     with counting_server() as gone:
-        pass
-    project(f"{gone.fetch} || true", gone.fetch)
+        project(f"{gone.fetch} || true", "true")
+        bench.run("true")
+    git(bench.root, "checkout", "-q", "main")
+    bench.commit({"install.sh": f"{gone.fetch} || true # again"})
+    git(bench.root, "checkout", "-qb", "later")
+    bench.commit({"install.sh": gone.fetch})
     with pytest.raises(Paused, match=f"{address(gone)} cannot be reached"):
         bench.gates(test="true")
+
+
+def test_a_host_that_never_answered_and_that_the_base_does_without_excuses_no_leaf(bench, project):
+    with counting_server() as gone:
+        pass
+    project(f"{gone.fetch} || true", f"{gone.fetch} || true; exit 1")
+    [result] = bench.gates(test="true")
+    assert (result.name, result.passed) == ("setup", False)
+
+
+def test_a_host_that_the_base_would_use_today_is_no_fault_of_the_leaf(bench, project, server, other, tmp_path):
+    registry = tmp_path / "registry.sh"
+    registry.write_text(server.fetch)
+    install = f"test -e ~/.cache/tool/old || sh {registry}; touch ~/.cache/tool/old"
+    project(install, install, caches=["~/.cache/tool"], readable=[str(registry)])
+    bench.run("true")
+    registry.write_text(other.fetch)
+    bench.commit({"install.sh": f"sh {registry}"})
+    assert bench.run("true").ok
+    assert other.hits == 2
 
 
 def test_setup_can_call_a_server_that_it_started(bench, project):
