@@ -21,6 +21,11 @@ _CARGO_OUTPUT = re.compile(r"^---- (.+) stdout ----\n((?:(?!---- |failures:$).*\
 _CARGO_PANIC = re.compile(r"^thread .* panicked at .*:\n(.+)", re.MULTILINE)
 _NODE_FAILURE = re.compile(r"✖ (.*) \([\d.]+ms\)")
 _VITEST_ERRORS = re.compile(r"Vitest caught (\d{1,6}) unhandled errors? during the test run\.")
+# In the words of pytest-cov, coverage.py, Jest, then Vitest, c8 and nyc, and then Node.
+_LOW_COVERAGE = re.compile(
+    r"FAIL Required test coverage of |Coverage failure: total of |Jest: .*threshold for .* not met"
+    r"|ERROR: (Coverage for .* does not meet|Uncovered .* exceed) .*threshold|. Error: .* does not meet threshold of "
+)
 
 
 class PrintedFailures:
@@ -38,6 +43,8 @@ class PrintedFailures:
             self.names.append(failure[1])
         if errors := _VITEST_ERRORS.fullmatch(line):
             self.outside_tests += [TestResult("an unhandled error", "error")] * int(errors[1])
+        if _LOW_COVERAGE.match(line):
+            self.outside_tests.append(TestResult("a coverage threshold", "error", line))
         self._last_line = line
 
 

@@ -17,6 +17,7 @@ from orchestrator.engine.transcript import Transcript
 from orchestrator.gates.known_failures import grandfathered, judged
 from orchestrator.gates.reports import gate_origin, has_origins
 from orchestrator.gates.results import Expected, GateResult, flakes, red
+from orchestrator.gates.touching import touching_every_folder, touching_the_same
 from orchestrator.git.repository import Git
 from orchestrator.steps.crowding import is_crowded
 from orchestrator.steps.flaky import flaky_on_target, remember_flaky
@@ -142,7 +143,7 @@ class GateSteps:
                     result = grandfathered(result)
                 else:
                     result = await asyncio.to_thread(judged, result, on_base, self.git, base, commit)
-            elif result.passed and self._has_lost_its_report(result, base_tree):
+            elif result.passed and await self._has_lost_its_report(at, result, base, commit):
                 said = "It exited with 0, but wrote no report that can be read. Without the change it writes one."
                 result = replace(result, passed=False, output=f"{result.output}\n{said}")
             verdicts.append(result)
@@ -150,12 +151,26 @@ class GateSteps:
                 break
         return verdicts
 
-    def _has_lost_its_report(self, result: GateResult, base_tree: str) -> bool:
-        """As when the runner crashes in a pipe, or the code under test exits with 0."""
-        if result.tests is not None or not self.project.settings.gate(result.name).junit:
+    async def _has_lost_its_report(self, at: Place, result: GateResult, base: str, commit: str) -> bool:
+        """As when the runner crashes in a pipe, or the code under test exits with 0.
+
+        A task runner also writes none if no package is affected. Then it writes none for an edit of the same files that
+        means nothing, and does write one when every folder is touched.
+        """
+        junit = self.project.settings.gate(result.name).junit
+        if result.tests is not None or not junit:
             return False
-        on_base = self.kept_result(base_tree, result.name)
-        return bool(on_base and on_base.tests)
+        on_base = self.kept_result(await asyncio.to_thread(self.git.tree, base), result.name)
+        base_wrote_one = bool(on_base and on_base.tests)
+
+        async def writes_one(touched: str) -> bool:
+            return bool((await self.gate_once(at._replace(name=f"{at.name}/touched"), touched, result.name)).tests)
+
+        # With a report for each package, the base itself may have had none to test.
+        is_expected = base != commit and (base_wrote_one or "*" in junit)
+        if is_expected and await writes_one(await asyncio.to_thread(touching_the_same, self.git, base, commit)):
+            return True
+        return base_wrote_one and not await writes_one(await asyncio.to_thread(touching_every_folder, self.git, base))
 
     def _keep_verdict(self, tree: str, base_tree: str, commands: Commands, results: list[GateResult]) -> None:
         journal, key = self.journal, self._green_key(tree, commands)

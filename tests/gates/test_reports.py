@@ -126,6 +126,20 @@ def test_an_error_that_vitest_only_prints_is_a_failure_of_its_own(bench):
     assert "an unhandled error" in result.culprits
 
 
+@pytest.mark.parametrize(
+    "said",
+    [
+        "FAIL Required test coverage of 90% not reached. Total coverage: 75.00%",
+        'Jest: "global" coverage threshold for lines (90%) not met: 50%',
+        "ERROR: Coverage for lines (50%) does not meet global threshold (90%)",
+    ],
+)
+def test_a_missed_coverage_threshold_is_a_failure_beside_a_known_one(bench, said):
+    bench.configure(gates={"test": {"run": "true", "junit": "report.xml"}})
+    [result] = bench.gates(test=f"echo '{ONE.format('<failure/>')}' > report.xml; echo '{said}'; false")
+    assert result.culprits == ("a::b", "a coverage threshold")
+
+
 def test_a_tests_id_names_its_gate_and_its_report(bench):
     report = f"mkdir -p x y; echo '{ONE.format('')}' | tee r.xml x/r-20260101120000.xml y/TEST-a.xml"
     bench.configure(gates={"unit": {"run": report, "junit": "r.xml"}, "e2e": {"run": report, "junit": "*/*.xml"}})
@@ -151,6 +165,47 @@ def test_a_change_that_ends_the_runner_with_0_before_its_report_does_not_land(wo
     world.script(role="implement", write={"run.py": "raise SystemExit(0)\n"})
     world.wave(code=1)
     assert "wrote no report" in world.rows()[2]["reason"]
+
+
+def start_with_a_task_runner(world):
+    """It tests `pay` only if the last commit has changed it."""
+    start_with_tests(world)
+    write(world.repo, {"pay/a.txt": "good", "pay/hook.sh": "true\n"})
+    world.git("add", "pay")
+    world.git("commit", "-m", "Add a package")
+    command = "git diff --quiet HEAD~ -- pay || (cd pay && . ./hook.sh && python -IS ../run.py .)"
+    world.configure(gates={"test": {"run": command, "junit": "*/report.xml"}})
+
+
+@pytest.mark.long
+def test_a_leaf_that_touches_no_package_needs_no_report(world):
+    start_with_a_task_runner(world)
+    world.leaf(2, "notes.md")
+    world.script(role="implement", write={"notes.md": "Notes\n"})
+    world.wave()
+    assert not world.calls(role="fix")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("base_has_a_report", [True, False])
+def test_a_leaf_that_ends_its_packages_run_with_0_does_not_land(world, base_has_a_report):
+    start_with_a_task_runner(world)
+    if not base_has_a_report:
+        world.git("commit", "--allow-empty", "-m", "Touch nothing")
+    world.leaf(2, "pay/hook.sh")
+    world.script(role="implement", write={"pay/hook.sh": "exit 0\n"})
+    world.wave(code=1)
+    assert "wrote no report" in world.rows()[2]["reason"]
+
+
+@pytest.mark.long
+def test_a_runner_that_has_stopped_writing_reports_is_not_taken_for_a_task_runner(world):
+    start_with_tests(world, a="good")
+    broken = world.folder / "broken"
+    world.configure(gates={"test": {"run": f"test -e {broken} || python -IS run.py .", "junit": "report.xml"}})
+    world.leaf(2, "notes.md")
+    world.script(role="implement", shell=f"touch {broken} notes.md")
+    assert "wrote no report" in world.wave(code=4).stderr
 
 
 def test_known_failures_and_deleted_tests_cost_linear_time(bench):
