@@ -56,7 +56,8 @@ async def loss_of_tests(runs: ProofRuns, change: SortedChange, *, has_changed_te
         return [test for test in accounting.lost(base, old_tests, now, edits) if test not in by_chance]
 
     lost = await asyncio.to_thread(lost_in, result)
-    if lost and not comparison.failing(result).isdisjoint([*lost, result.name]):
+    # Beside another suite, a test that finds its port taken may also be skipped, or its file may not load.
+    if lost and (result.had_company or not comparison.failing(result).isdisjoint([*lost, result.name])):
         again = set(await asyncio.to_thread(lost_in, await runs.of(mix, second_look=True)))
         lost = [test for test in lost if test in again]
     if lost and base.tests:

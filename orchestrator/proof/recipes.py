@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
 
+from orchestrator.core.file_kinds import kind_of
 from orchestrator.git.repository import Git
 
 _TASK_FILES = {
@@ -36,6 +37,14 @@ _LOADED_LIST = re.compile(
 _TOOLING = re.compile(
     r"(^|[/_.-])(scripts?|tools?|ci|hack|(run)?tests?|checks?|verify|lint|run|runner|harness|env|suite)([/_.-]|$)"
 )
+# So is any file that it mentions, if that starts a runner.
+_STARTS_A_RUNNER = re.compile(
+    r"\bpytest\.main\(|-m[\"', ]+(pytest|unittest)\b|\b(go|cargo)[\"', ]+test\b|\bnode\b.*[ \"']--test\b"
+    r"|(^[ \t]*|[;&|] *|\b(exec|npx|run) |\b(run|call|spawn|exec)\w*\(\[?[\"'])(pytest|jest|vitest|mocha)[ \"'\n]",
+    re.MULTILINE,
+)
+# A file of further arguments or variables.
+_ARGUMENTS = re.compile(r"(?:(?:\$\(|`)(?:shell )?(?:cat |< ?)|\bxargs\b[^\n<]*< ?|(?<=\S )@|--env-file[= ])" + _PATH)
 _LONGEST_LINE = 2000
 
 
@@ -66,7 +75,7 @@ class Recipes:
         return found
 
     def _named(self, text: str, folder: str, *, runs_only_tools: bool) -> Iterator[str]:
-        text = "\n".join(line[:_LONGEST_LINE] for line in text.splitlines() if not line.lstrip().startswith("#"))
+        text = "\n".join(line[:_LONGEST_LINE] for line in text.splitlines() if not _is_comment(line))
         for program, names in _TASK_FILES.items():
             if re.search(rf"(?<![\w.-])({program})(?![\w.-])", text):
                 yield from (path for name in self._by_name if re.fullmatch(names, name) for path in self._by_name[name])
@@ -74,15 +83,27 @@ class Recipes:
             if not runs_only_tools or _TOOLING.search(path):
                 yield path
         listed = [word for names in _LOADED_LIST.findall(text) for word in re.findall(r"[\w.@/-]+", names)]
-        yield from self._resolved([*_LOADED.findall(text), *listed], folder)
+        yield from self._resolved([*_LOADED.findall(text), *_ARGUMENTS.findall(text), *listed], folder)
+        mentioned = self._resolved(set(re.findall(r"[\w.@/-]+", text)), folder)
+        yield from filter(self._starts_a_runner, mentioned)
+
+    def _starts_a_runner(self, path: str) -> bool:
+        is_program = kind_of(path) == "source" or path.endswith(".sh")
+        lines = self._read(path).splitlines(keepends=True) if is_program else []
+        return any(_STARTS_A_RUNNER.search(line[:_LONGEST_LINE]) for line in lines if not _is_comment(line))
 
     def _resolved(self, words: Iterable[str], folder: str) -> Iterator[str]:
         """A path or a module. Where a `cd` may have moved it, any file that ends so."""
         for word in words:
-            forms = [word, f"{word}.js", f"{word}.ts", word.replace(".", "/") + ".py"]
+            module = word.replace(".", "/")
+            forms = [word, f"{word}.js", f"{word}.ts", f"{module}.py", f"{module}/__main__.py"]
             paths = {posixpath.normpath(posixpath.join(start, form)) for start in ("", folder) for form in forms}
             if exact := paths & self._files:
                 yield from exact
             elif "." in word or "/" in word:
                 for end in (posixpath.normpath(f"/{form}") for form in forms):
                     yield from (path for path in self._by_name.get(posixpath.basename(end), ()) if path.endswith(end))
+
+
+def _is_comment(line: str) -> bool:
+    return line.lstrip().startswith("#")

@@ -78,7 +78,11 @@ class ProofRuns:
         if not second_look and (kept := await self.kept(commit)):
             return kept
         place = self.inquiry.place("prove/second-look" if second_look else "prove/run")
-        return await self.inquiry.steps.gate_once(place, commit, self.gate, limit_s, alone=second_look)
+        result = await self.inquiry.steps.gate_once(place, commit, self.gate, limit_s, alone=second_look)
+        # All else is compared with these two, and a suite beside theirs may have held their port.
+        if commit in (self.inquiry.base, self.commit) and result.had_company and not (result.passed or second_look):
+            return await self.run(commit, limit_s, second_look=True)
+        return result
 
     async def limit_s(self) -> float:
         green = await self.kept(self.commit) or await self.base()

@@ -108,14 +108,23 @@ async def _add_runs(shown: _Shown, runs: ProofRuns, change: SortedChange, claim:
         before = await runs.of(mix)
         found = await asyncio.to_thread(own.failures, before, after)
     shown.is_set_up &= before.name == runs.gate
-    shown.failures |= await _if_steady(found, own, runs, mix, after, claim)
+    shown.failures |= await _if_steady(found, own, runs, mix, after, claim, had_company=before.had_company)
 
 
 async def _if_steady(
-    found: dict[str, HowItFails], own: OwnTests, runs: ProofRuns, mix: Mix, after: GateResult, claim: ProofClaim
+    found: dict[str, HowItFails],
+    own: OwnTests,
+    runs: ProofRuns,
+    mix: Mix,
+    after: GateResult,
+    claim: ProofClaim,
+    *,
+    had_company: bool,
 ) -> dict[str, HowItFails]:
-    """A test whose own text is as it was may have failed by chance."""
+    """A test whose own text is as it was may have failed by chance. Any may have failed for a port that was taken."""
     written = {test: how for test, how in found.items() if test in own.written}
+    if had_company:
+        written = {test: how for test, how in written.items() if how in ("assertion", "missing name")}
     if comparison.is_proof(written, is_bug=claim.is_bug) or not comparison.is_proof(found, is_bug=claim.is_bug):
         return found
     again = await asyncio.to_thread(own.failures, await runs.of(mix, second_look=True), after)
