@@ -9,8 +9,10 @@ from orchestrator.git.repository import Git
 
 
 def touching_the_same(git: Git, base: str, commit: str) -> str:
-    """The base, touched wherever the commit differs from it."""
-    return _touching(git, base, git.changed(base, commit))
+    """The base, touched wherever the commit differs from it. A new file gets a name that no runner would load."""
+    entries = git.entries(base)
+    paths = {path if path in entries else f"{path}.touched" for path in git.changed(base, commit)}
+    return _touching(git, base, paths)
 
 
 def touching_every_folder(git: Git, base: str) -> str:

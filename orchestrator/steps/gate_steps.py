@@ -162,15 +162,18 @@ class GateSteps:
             return False
         on_base = self.kept_result(await asyncio.to_thread(self.git.tree, base), result.name)
         base_wrote_one = bool(on_base and on_base.tests)
-
-        async def writes_one(touched: str) -> bool:
-            return bool((await self.gate_once(at._replace(name=f"{at.name}/touched"), touched, result.name)).tests)
+        touched = at._replace(name=f"{at.name}/touched")
 
         # With a report for each package, the base itself may have had none to test.
-        is_expected = base != commit and (base_wrote_one or "*" in junit)
-        if is_expected and await writes_one(await asyncio.to_thread(touching_the_same, self.git, base, commit)):
-            return True
-        return base_wrote_one and not await writes_one(await asyncio.to_thread(touching_every_folder, self.git, base))
+        if base != commit and (base_wrote_one or "*" in junit):
+            same = await asyncio.to_thread(touching_the_same, self.git, base, commit)
+            alike = await self.gate_once(touched, same, result.name)
+            if alike.tests or (base_wrote_one and not alike.passed):
+                return True
+        if not base_wrote_one:
+            return False
+        everywhere = await asyncio.to_thread(touching_every_folder, self.git, base)
+        return not (await self.gate_once(touched, everywhere, result.name)).tests
 
     def _keep_verdict(self, tree: str, base_tree: str, commands: Commands, results: list[GateResult]) -> None:
         journal, key = self.journal, self._green_key(tree, commands)

@@ -75,7 +75,7 @@ def test_a_lock_file_is_made_again_when_both_sides_changed_its_source(world, mer
 @pytest.mark.parametrize("setup", [[], ["true"]], ids=["no set-up", "set-up"])
 def test_a_command_that_lacks_the_network_stops_the_run_and_costs_no_fixer(world, bwrap, setup):
     with counting_server() as registry:
-        lock = {"run": f"! grep -q package a.txt || {registry.fetch}"}
+        lock = {"run": f"! grep -q package a.txt || {registry.fetch} 2>/dev/null"}
         workspace = {"setup": setup, "hosts": [f"localhost:{registry.server_port}"]}
         world.configure(sandbox="required", workspace=workspace, after_edit={"lock": lock})
         world.script(role="implement", write={"a.txt": "package\n"})
