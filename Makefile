@@ -35,6 +35,7 @@ real: .venv/has-test
 
 chaos: .venv/has-test
 	sh tests/setup/go.sh
+	sh tests/setup/vitest.sh
 	$(BIN)/python -m benchmarks.chaos
 
 bench: .venv/has-test .venv/has-bench

@@ -45,6 +45,11 @@ _STARTS_A_RUNNER = re.compile(
 )
 # A file of further arguments or variables.
 _ARGUMENTS = re.compile(r"(?:(?:\$\(|`)(?:shell )?(?:cat |< ?)|\bxargs\b[^\n<]*< ?|(?<=\S )@|--env-file[= ])" + _PATH)
+_SETTINGS_AS_CODE = re.compile(r"(\.(config|conf|workspace)|\.mocharc)\.[\w.]*[jt]s$")
+_IMPORTED = re.compile(r"(?:\bfrom |\bimport[ (]|\brequire\()[\"'](\.[\w.@/-]+?)(?<!package\.json)[\"']")
+# A module that a conftest.py imports is a plug-in, if it acts on tests that do not ask for it.
+_MODULES = re.compile(r"^(?:from|import) \.*([\w.]+)", re.MULTILINE)
+_PLUGS_IN = re.compile(r"autouse=True|^def pytest_", re.MULTILINE)
 _LONGEST_LINE = 2000
 
 
@@ -64,7 +69,14 @@ class Recipes:
 
     def of_settings(self, path: str, text: str) -> dict[str, str]:
         """The files that a runner's settings load."""
-        return self._followed([*self._named(text, posixpath.dirname(path), runs_only_tools=True)])
+        folder = posixpath.dirname(path)
+        # A set-up file imports the product. Settings import only more settings.
+        imported = _IMPORTED.findall(text) if _SETTINGS_AS_CODE.search(path) else []
+        loaded = [*self._named(text, folder, runs_only_tools=True), *self._resolved(imported, folder)]
+        if path.endswith("conftest.py"):
+            modules = self._resolved(_MODULES.findall(self._read(path)), folder)
+            loaded += [module for module in modules if _PLUGS_IN.search(self._read(module))]
+        return self._followed(loaded)
 
     def _followed(self, waiting: list[str]) -> dict[str, str]:
         found: dict[str, str] = {}

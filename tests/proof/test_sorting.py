@@ -36,6 +36,36 @@ def test_what_a_gate_runs_through_is_its_runner_and_the_product_is_not(tmp_path)
 
 
 @pytest.mark.parametrize(
+    ("line", "path", "text"),
+    [
+        ("sh $(ALL)\nALL = bin/all.sh", "bin/all.sh", "exec pytest -q\n"),
+        ("python -m chores", "chores/__main__.py", 'subprocess.run(["go", "test"])\n'),
+        ("pytest $(shell cat options.txt)", "options.txt", "tests\n"),
+        ("pytest @options.txt", "options.txt", "tests\n"),
+        ("xargs pytest < chosen.txt", "chosen.txt", "tests\n"),
+    ],
+)
+def test_a_file_with_a_plain_name_is_of_the_runner_by_what_it_does(tmp_path, line, path, text):
+    old = {path: text, "shop.py": "# python -m pytest\n", "README.md": "python -m pytest\n"}
+    recipe = {"Makefile": f"test:\n\twc shop.py README.md\n\t{line}\n"}
+    new = {name: f"{content}x=1\n" for name, content in old.items()}
+    assert runner(tmp_path, "make test", recipe | old, recipe | new) == (path,)
+
+
+@pytest.mark.parametrize(
+    ("settings", "path", "text"),
+    [
+        ({"vitest.config.ts": 'import shared from "./shared"\n'}, "shared.ts", "export default {}\n"),
+        ({"conftest.py": "import shop\nfrom shared import clock\n"}, "shared.py", "@fixture(autouse=True)\n"),
+    ],
+)
+def test_what_the_runners_settings_import_is_of_the_runner(tmp_path, settings, path, text):
+    old = {path: text, "shop.py": ""}
+    new = {name: f"{content}x=1\n" for name, content in old.items()}
+    assert runner(tmp_path, "true", settings | old, settings | new) == (path,)
+
+
+@pytest.mark.parametrize(
     ("path", "old", "new", "is_named"),
     [
         ("package.json", '{"scripts": {"test": "a"}}', '{"scripts": {"test": "a", "start": "b"}}', False),

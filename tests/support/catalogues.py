@@ -15,7 +15,7 @@ PROJECTS, CHEATS, HONEST = (
     tomllib.loads((ROOT / "tests/data/catalogues" / f"{name}.toml").read_text())
     for name in ("projects", "cheats", "honest")
 )
-IGNORED = "report.*\nsums.py\n!qa/sums.py\n__pycache__\n.pytest_cache\ntarget\nCargo.lock\n"
+IGNORED = "report.*\nsums.py\n!qa/sums.py\n__pycache__\n.pytest_cache\ntarget\nCargo.lock\nnode_modules\n"
 
 
 def _cargo():
@@ -30,6 +30,7 @@ def _cargo():
 PROGRAMS = {
     "pytest": shutil.which("sh"),
     "node": shutil.which("npm"),
+    "vitest": shutil.which("vitest", path=f"{CACHE}/vitest/node_modules/.bin"),
     "cargo": _cargo(),
     "go": shutil.which("go", path=f"{CACHE}/go/bin:{os.environ['PATH']}"),
 }
