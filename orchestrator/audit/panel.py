@@ -111,8 +111,8 @@ async def open_panel(
     """Only one process at a time does a `job`. Nothing is written until `roles` are known to be callable."""
     executor = open_executor(project, git)
     try:
-        warnings = await executor.check(roles)
-        warnings += await require_sound_setup(PreflightSubject(project, git))
+        await executor.check(roles)
+        warnings = await require_sound_setup(PreflightSubject(project, git))
         with Journal(project.state_dir, write=True) as journal:
             lock = journal.lock(job)
             if not lock.take():

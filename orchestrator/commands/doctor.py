@@ -117,8 +117,8 @@ async def _may_run(project: Project) -> bool:
 
 
 async def _workers(project: Project, git: Git) -> AsyncIterator[Check]:
-    warnings = await open_executor(project, git).check(ALL_ROLES)
-    yield Check("workers", "warning" if warnings else "ok", " ".join(warnings) or "one answered, and has its agents")
+    await open_executor(project, git).check(ALL_ROLES)
+    yield Check("workers", "ok", "one answered, and has its agents")
     async for check in trial_calls(project, ALL_ROLES):
         yield check
 

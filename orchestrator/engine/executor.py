@@ -51,8 +51,8 @@ class GateJob(Struct, frozen=True):
 
 
 class Executor(Protocol):
-    async def check(self, roles: Iterable[Role], model: str | None = None) -> list[str]:
-        """Raise `UsageError` if these roles could not be asked. Returns warnings. It calls no model."""
+    async def check(self, roles: Iterable[Role], model: str | None = None) -> None:
+        """Raise `UsageError` if these roles could not be asked. It calls no model."""
 
     async def ask(self, job: AgentJob, meter: StepMeter, record: Record) -> Answer:
         """The answer's commit is in the coordinator's repository when this returns."""

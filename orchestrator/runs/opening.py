@@ -44,12 +44,14 @@ async def open_run(
     surveyed.project = with_budget(surveyed.project, flag.usd)
     setup = RunSetup(surveyed)
     try:
-        warnings = await setup.executor.check(roles) if roles or lands else []
+        if roles or lands:
+            await setup.executor.check(roles)
+        warnings = []
         if lands or "fix" in roles:
             subject = PreflightSubject(surveyed.project, surveyed.git, surveyed.forge, surveyed.target.head)
-            warnings += await require_sound_setup(subject)
+            warnings = await require_sound_setup(subject)
         elif roles:
-            warnings += await require_sound_setup(PreflightSubject(surveyed.project, surveyed.git))
+            warnings = await require_sound_setup(PreflightSubject(surveyed.project, surveyed.git))
         with Journal(surveyed.project.state_dir, write=True) as journal:
             run = RunContext(setup, journal, listener)
             lock = journal.lock(run.name)

@@ -102,7 +102,7 @@ class TemporalWorker:
     async def _carry_out(self, order: Order, receipt: Receipt, allowance: Allowance) -> None:
         (worker, git, transit), notes = self._bench(order), Notes(receipt)
         if not (job := order.agent or order.gates or order.edit or order.trial):
-            receipt.warnings = [f"{self.name}: {text}" for text in await worker.check(order.roles, order.model)]
+            await worker.check(order.roles, order.model)
             if order.try_models:
                 async for check in try_models(self._project_for(order), order.roles):
                     receipt.checks.append(Check(check.name, check.status, f"{self.name}: {check.detail}", check.remedy))

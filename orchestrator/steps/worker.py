@@ -45,10 +45,9 @@ class Worker:
         self._worktrees = Worktrees(project, git)
         self._team = Team(project)
 
-    async def check(self, roles: Iterable[Role], model: str | None = None) -> list[str]:
+    async def check(self, roles: Iterable[Role], model: str | None = None) -> None:
         await asyncio.to_thread(require_sandbox, self._project)
         self._team.check(roles, model)
-        return []
 
     async def ask(self, job: AgentJob, meter: Meter, record: Record) -> Answer:
         await asyncio.to_thread(learn_copies, self._project, self._git)

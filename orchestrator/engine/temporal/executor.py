@@ -49,8 +49,8 @@ class TemporalExecutor:
         self._busy_until: dict[object, float] = {}
         self._used = False
 
-    async def check(self, roles: Iterable[Role], model: str | None = None) -> list[str]:
-        return (await self._check(replace(self._order, roles=tuple(roles), model=model))).warnings
+    async def check(self, roles: Iterable[Role], model: str | None = None) -> None:
+        await self._check(replace(self._order, roles=tuple(roles), model=model))
 
     async def try_models(self, roles: Iterable[Role]) -> list[Check]:
         """One worker makes `doctor`'s paid calls, with its own keys and programs."""

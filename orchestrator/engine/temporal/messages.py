@@ -68,7 +68,6 @@ class Receipt(Struct):
     gates: list[GateResult] = []
     edited: Edited | None = None
     trial: ReproductionResult | None = None
-    warnings: list[str] = []
     checks: list[Check] = []
     pulse: Pulse = msgspec.field(default_factory=Pulse)
     transcript: list[tuple[str, str]] = []
