@@ -5,6 +5,7 @@ read only for a hunk that is not, to learn whether later work has rewritten or m
 """
 
 import os
+from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -145,8 +146,8 @@ class _Inquiry:
             missing, back = _missing(hunk, since), _back(hunk, gone, since)
         trail = self._trail(hunk, missing, followed)
         lost = trail.lost
-        brought_by = self._bringer(back, followed) if back else ""
-        if brought_by and self.is_reviewed(brought_by, back):
+        brought_by, brought = self._bringer(back, followed) if back else ("", set())
+        if brought_by and self.is_reviewed(brought_by, brought):
             back, brought_by = set(), ""
         if not lost and not back:
             return self._unless_in_a_comment(file, hunk, since, followed)
@@ -182,7 +183,7 @@ class _Inquiry:
     def _unless_reviewed(self, part: _Part, since: FileEdit, followed: frozenset[str]) -> _Part:
         """The part with the commit that took it. It is kept if that is a later leaf's."""
         later_lines = set(since.added())
-        taken_by = self._bringer(later_lines.intersection(part.lines) or later_lines, followed)
+        taken_by, _ = self._bringer(later_lines.intersection(part.lines) or later_lines, followed)
         if taken_by and taken_by != self._span.carrier and self.is_reviewed(taken_by, ()):
             return _Part(part.path, "kept")
         return replace(part, taken_by=taken_by)
@@ -225,11 +226,17 @@ class _Inquiry:
             trail.heirs -= absent
         return trail
 
-    def _bringer(self, lines: set[str], followed: frozenset[str]) -> str:
+    def _bringer(self, lines: set[str], followed: frozenset[str]) -> tuple[str, set[str]]:
+        """The last commit that added any of these lines, and how it wrote them. Reformatting them is no adding."""
+        wanted = set(map(_bare, lines))
         for edit in reversed(self._later_edits(followed)):
-            if any(not lines.isdisjoint(file.added()) for file in edit.files):
-                return edit.commit
-        return ""
+            for file in edit.files:
+                if new := wanted & _gained(file.hunks):
+                    return edit.commit, {line for line in file.added() if _bare(line) in new}
+        for edit in reversed(self._later_edits(followed)):
+            if moved := lines.intersection(line for file in edit.files for line in file.added()):
+                return edit.commit, moved
+        return "", set()
 
     def _read_later_edits(self, paths: frozenset[str]) -> list[CommitEdit]:
         git, span = self._git, self._span
@@ -308,4 +315,17 @@ def _back(hunk: Hunk, gone: set[str], since: FileEdit) -> set[str]:
     slack = len(hunk.removed) + 1
     start, end = hunk.new_start - slack, hunk.new_start + len(hunk.added) + slack
     near = [other for other in since.hunks if other.old_start <= end and start <= other.old_start + len(other.removed)]
-    return gone.intersection(line for other in near for line in other.added)
+    reformatted = _gained(near).difference(map(_bare, hunk.added))
+    exact = gone.intersection(line for other in near for line in other.added)
+    return exact | {line for line in gone if _bare(line) in reformatted}
+
+
+def _gained(edits: list[Hunk]) -> set[str]:
+    """The bare lines of which there are more afterwards."""
+    added = Counter(_bare(line) for hunk in edits for line in hunk.added)
+    return set(added - Counter(_bare(line) for hunk in edits for line in hunk.removed))
+
+
+def _bare(line: str) -> str:
+    """Without what a formatter changes."""
+    return "".join(line.split()).replace("'", '"').rstrip(";,")

@@ -77,6 +77,17 @@ TABLE = {
     "it is undone after a rewrite": (FIX, [{"a.py": NEW.replace("order.tax", "tax(order)")}, {"a.py": OLD}], "undone"),
     "it is moved, and then removed": (ADDITION, [{"b.py": FILLER, "a.py": OLD + CHECK}, {"a.py": OLD}], "undone"),
     "its deletion is undone": (DELETION, [{"b.py": f"top\n{FILLER}"}], "undone"),
+    "its deletion is undone, and the file reformatted": (
+        DELETION,
+        [{"b.py": FILLER}, {"b.py": FILLER.replace("\n", ";\r\n")}],
+        "undone",
+    ),
+    "the line that it deleted is back, indented": (
+        DELETION,
+        [{"b.py": FILLER.replace("line 4", "  line 4")}],
+        "undone",
+    ),
+    "its deletion stays, and the file is reformatted": (DELETION, [{"b.py": indent(DELETION["b.py"], " ")}], "landed"),
     "its deleted file is back": ({"b.py": None}, [{"b.py": FILLER}], "undone"),
     "its new file is deleted": ({"c.py": CHECK}, [{"c.py": None}], "undone"),
     "its rename is undone": ({"b.py": None, "c.py": FILLER}, [{"c.py": None, "b.py": FILLER}], "undone"),
