@@ -65,6 +65,8 @@ class RunContext:
         """Held during a look at the epic."""
         self.records_lag = False
         """Whether the epic has changed and the records are still to follow. No leaf starts meanwhile."""
+        self.epic_changes_heard = 0
+        """The reader's `epic_changes` when the decisions in the epic's comments were last read."""
         self.commanded: set[int] = set()
         """Leaves on which a command in a comment was seen, and is still to be carried out. No leaf starts meanwhile."""
         self.set_aside: dict[int, OrchestratorError] = {}

@@ -51,6 +51,8 @@ class EpicReader:
         self._sound_issues = dict(self._issues)
         self._is_outdated = False
         self.reading = EpicReading(self._sound)
+        self.epic_changes = 0
+        """How many looks have found that the epic's own issue, or its comments, may have changed."""
 
     def look(self, also: Collection[int] = (), *, poll: bool = False) -> EpicReading:
         """The same object as before, unless something has changed.
@@ -95,6 +97,8 @@ class EpicReader:
             changes = feed.changes(self._cursor)
         if changes.numbers != frozenset():
             self._changed.put(changes.numbers)
+        if changes.numbers is None or self._number in changes.numbers:
+            self.epic_changes += 1
         also = also if changes.may_lag else ()
         stale = set(self._issues) if changes.numbers is None else self._issues.keys() & {*changes.numbers, *also}
         fresh = self._read(stale)

@@ -8,6 +8,7 @@ from orchestrator.leaf.record import LeafRecord
 from orchestrator.leaf.stacks import Stacks
 from orchestrator.planning.epic import Epic
 from orchestrator.runs.context import RunContext
+from orchestrator.runs.deciding import hear_skips
 from orchestrator.runs.epic_reader import EpicReading
 from orchestrator.runs.observing import reconcile_all
 from orchestrator.runs.store import Records
@@ -19,6 +20,7 @@ async def catch_up(run: RunContext, also: Collection[int] = (), *, poll: bool = 
     async with run.looking:
         closed = _closed_since(survey.epic, run.store.all())
         reading = await asyncio.to_thread(survey.reader.look, {*also, *closed}, poll=poll)
+        await hear_skips(run)
         if survey.reader.has_changed:
             run.wake.set()
         # An issue that was closed and then reopened between two looks seems unchanged.

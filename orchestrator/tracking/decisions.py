@@ -59,8 +59,9 @@ def news_for(record: LeafRecord, decision: Decision | None) -> list[events.LeafE
     if not is_same_issue(decision.identity, record.identity, same_epic=True):
         return []
     if decision.word in (SKIP, RELEASE):
-        can_stop = record.state in TRANSITIONS[events.Skipped] and record.wait != "merge"
-        if can_stop and not (record.reverting and not record.settled):
+        if record.state == "ready" and record.wait == "merge":
+            return []  # It still binds if the merge comes to nothing.
+        if record.state in TRANSITIONS[events.Skipped] and not (record.reverting and not record.settled):
             return [events.Heard(decision.at), events.Skipped(decision.word == RELEASE)]
     elif record.state == "held" and record.presence == "doubted" and record.stop.holds == (decision.word,):
         return [events.Heard(decision.at), events.Approved()]

@@ -2,6 +2,11 @@
 
 import pytest
 
+from orchestrator.core.issues import mark
+from orchestrator.engine.journal import Journal
+from orchestrator.runs.store import Store
+from orchestrator.tracking import decisions
+from tests.support.repos import write
 from tests.support.world import finding, wait_until
 
 
@@ -39,6 +44,19 @@ def test_an_unwanted_leaf_stops_in_mid_call_and_the_others_land(world, how):
         world.leaf(2, "a.txt", **({"state": "not_planned"} if how == "closed" else {"parent": None}))
     world.finish(wave)
     assert world.landed() == [3]
+    assert [call["role"] for call in world.calls(leaf=2)] == ["implement"]
+
+
+def test_a_skip_from_another_machine_stops_the_leaf_in_mid_call(world):
+    world.leaf(2, "a.txt")
+    world.leaf(3, "b.txt")
+    wave = begin(world)
+    with Journal(world.state, write=False) as journal:
+        record = Store(journal, 1).get(2)
+    _, text = decisions.comment(record, decisions.decided_now(record, decisions.SKIP))
+    write(world.issues, {"1.comments/theirs.md": f"{text}\n\n{mark('decision:2')}\n"})
+    world.finish(wave)
+    assert world.states() == {2: "skipped", 3: "landed"}
     assert [call["role"] for call in world.calls(leaf=2)] == ["implement"]
 
 
