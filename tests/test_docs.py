@@ -19,6 +19,7 @@ TABLES = {
     "`[gates]`": settings.Gate,
     "`[proof]`": settings.ProofSettings,
     "`[after_edit]`": settings.AfterEdit,
+    "`[services]`": settings.Service,
     "`[commits]`": settings.CommitSettings,
     "`[workspace]`": settings.WorkspaceSettings,
     "`[forge]`": settings.ForgeSettings,

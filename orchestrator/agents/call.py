@@ -52,8 +52,8 @@ class Site(Protocol):
     def path(self) -> Path:
         """Its folder, which `reset` may change."""
 
-    async def run(self, command: str, timeout_s: float) -> Finished:
-        """Run a shell command there, contained."""
+    async def run(self, command: str, timeout_s: float, *, services: bool = True) -> Finished:
+        """Run a shell command there, contained. In a call that may edit, it gets fresh `[services]`."""
 
     @property
     def has_copy(self) -> bool:

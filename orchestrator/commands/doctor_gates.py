@@ -18,6 +18,7 @@ from orchestrator.onboarding.node_versions import version_advice
 from orchestrator.runs.gating import describe
 from orchestrator.steps.gate_steps import GateSteps
 from orchestrator.steps.worker import open_executor
+from orchestrator.workspace.services import SERVICES_REMEDY, did_not_start
 from orchestrator.workspace.worktrees import Worktrees
 
 Progress = Callable[[str], None]
@@ -90,6 +91,8 @@ def _green(project: Project, result: GateResult) -> Check:
 
 async def _remedy(project: Project, git: Git, base: str, failure: GateResult) -> str:
     settings = project.settings
+    if did_not_start(failure.exit_code, failure.output):
+        return SERVICES_REMEDY
     if await _passes_uncontained(project, git, base, failure):
         return "It fails only inside the sandbox. Look at `network`, `writable` and `readable` in [workspace]."
     if failure.exit_code == 127:

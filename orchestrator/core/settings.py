@@ -105,6 +105,18 @@ class AfterEdit(Section, frozen=True):
             raise ValueError("`makes` needs `if_changed`, the files that it is made from")
 
 
+class Service(Section, frozen=True):
+    run: Command
+    ready: Command = "true"
+    env: dict[str, str | int] = {}
+    timeout_s: Positive = 60
+
+    def __post_init__(self) -> None:
+        for name in self.env:
+            if not (name.isascii() and name.isidentifier()):
+                raise ValueError(f"`env` has `{name}`, which is no name of a variable")
+
+
 class CommitSettings(Section, frozen=True):
     title: str = "{title}"
     sign_off: bool | None = None
@@ -230,6 +242,7 @@ class Settings(Section, frozen=True):
     workspace: WorkspaceSettings = field(default_factory=WorkspaceSettings)
     gates: dict[str, Command | Gate] = {}
     after_edit: dict[str, Command | AfterEdit] = {}
+    services: dict[str, Service] = {}
     commits: CommitSettings = field(default_factory=CommitSettings)
     proof: ProofSettings = field(default_factory=ProofSettings)
     agents: dict[Literal["default", "fallback", Role], AgentSettings] = {}

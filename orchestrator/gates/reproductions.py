@@ -10,6 +10,7 @@ from msgspec import Struct
 from orchestrator.core.disk import remove
 from orchestrator.core.redaction import redact
 from orchestrator.core.stored.findings import Reproduction
+from orchestrator.workspace.services import did_not_start
 from orchestrator.workspace.worktrees import Worktrees
 
 # A reproduction shows one fault. It travels in prompts, commit messages and issues.
@@ -43,10 +44,13 @@ async def run_trial(worktrees: Worktrees, job: ReproductionJob) -> ReproductionR
             await asyncio.to_thread(_add_files, worktree.path, job)
         except (OSError, ValueError, RuntimeError) as error:
             return ReproductionResult("void", f"Its files cannot be added: {error}".replace(str(worktree.path), "."))
-        done = await worktree.run(reproduction.command, min(_LONGEST_RUN_S, project.settings.limits.gate_timeout_s))
+        limit_s = min(_LONGEST_RUN_S, project.settings.limits.gate_timeout_s)
+        done = await worktree.run_with_services(reproduction.command, limit_s)
         output = redact(done.stdout.replace(str(worktree.path), "."))[-_OUTPUT_CHARS:]
     if done.code is None:
         return ReproductionResult("void", f"{output}\nIt timed out.")
+    if did_not_start(done.code, done.stdout):
+        return ReproductionResult("void", output)
     if done.ok:
         return ReproductionResult("passed", output)
     return ReproductionResult("shown" if _prints_symptom(reproduction, done.stdout) else "void", output)

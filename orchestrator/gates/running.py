@@ -12,6 +12,7 @@ from orchestrator.gates.results import Expected, combined, deserves_another_try,
 from orchestrator.gates.results import GateResult as GateResult
 from orchestrator.gates.runner_logs import PrintedFailures
 from orchestrator.gates.turns import turn
+from orchestrator.workspace.services import did_not_start
 from orchestrator.workspace.worktrees import SetupFailed, Worktree, Worktrees
 
 # By default pytest runs no test at all once a file cannot load. Other runners go on.
@@ -32,6 +33,7 @@ async def run_gates(
 ) -> list[GateResult]:
     """The gates' results, up to the first that stays red. Failed set-up is a red gate named `setup`.
 
+    So is a service that does not start: no gate has run, so it is no evidence about any test.
     A gate that may be red only for known failures does not stop those after it. The caller judges it.
     `contained=False` is for a commit that no model has touched. With `alone`, no other suite runs meanwhile.
     """
@@ -88,7 +90,7 @@ class _Suite:
             known = expected.get(name, Expected())
             result = await self._try(name, known, [earlier.name for earlier in results])
             results.append(result)
-            if not (result.passed or self._may_be_tolerated(result, known)):
+            if not (result.passed or self._may_be_tolerated(name, result, known)):
                 break
         return results
 
@@ -111,8 +113,10 @@ class _Suite:
             if self._on_line:
                 self._on_line(line)
 
-        done = await self._worktree.run(prelude + command, limit_s, hear if junit else self._on_line)
+        done = await self._worktree.run_with_services(prelude + command, limit_s, hear if junit else self._on_line)
         output, advice = self._worktree.explain(command, done)
+        if did_not_start(done.code, done.stdout):
+            return GateResult("setup", "[services]", False, output, done.seconds, exit_code=done.code)
         if timeout_s and done.code is None:
             output = f"{done.stdout}\n[ended after {timeout_s:g} s]"
         report = Reported(None)
@@ -148,8 +152,8 @@ class _Suite:
             tries += 1
         return result
 
-    def _may_be_tolerated(self, result: GateResult, expected: Expected) -> bool:
-        if not self._gate(result.name).tolerates:
+    def _may_be_tolerated(self, name: str, result: GateResult, expected: Expected) -> bool:
+        if result.name != name or not self._gate(name).tolerates:
             return False
         return not result.unexplained if expected.failing is None else has_only_known_failures(result, expected)
 

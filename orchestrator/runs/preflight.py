@@ -13,6 +13,7 @@ from typing import Any
 
 from orchestrator.core.build_folders import outside_build_folders
 from orchestrator.core.errors import Paused, SetupFault
+from orchestrator.core.redaction import redact
 from orchestrator.core.settings import Project
 from orchestrator.engine.executor import GateJob
 from orchestrator.forge.protocol import Check, Forge, FreeChecks
@@ -20,6 +21,7 @@ from orchestrator.gates.other_copies import other_copy
 from orchestrator.gates.results import GateResult
 from orchestrator.git.repository import Git, GitError
 from orchestrator.steps.worker import open_executor
+from orchestrator.workspace.services import SERVICES_REMEDY, did_not_start
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,22 @@ async def _build_folders(subject: PreflightSubject) -> AsyncIterator[Check]:
                 yield Check("build folder", "failed", detail, "Name a folder inside the worktree, such as `build`.")
 
 
+async def _services(subject: PreflightSubject) -> AsyncIterator[Check]:
+    services = subject.project.settings.services
+    if not subject.head or not services:
+        return
+    job = GateJob(uuid.uuid4().hex, await asyncio.to_thread(subject.head), {"": "true"}, once=True)
+    executor = open_executor(subject.project, subject.git)
+    try:
+        [result] = await executor.gates(job, _InMemoryRecord())
+    finally:
+        await executor.close()
+    if did_not_start(result.exit_code, result.output):
+        yield Check("services", "failed", redact(result.output.strip()), SERVICES_REMEDY)
+    elif result.passed:
+        yield Check("services", "ok", f"{', '.join(services)} started in {result.seconds:.1f} s")
+
+
 async def _tested_code(subject: PreflightSubject) -> AsyncIterator[Check]:
     if not subject.head or not subject.project.settings.gates:
         return
@@ -132,5 +150,6 @@ _EXAMINATIONS: list[tuple[str, Examination, bool]] = [
     ("branches", _branch_names, True),
     ("forge", _forges_own, True),
     ("build folder", _build_folders, True),
+    ("services", _services, True),
     ("tested code", _tested_code, True),
 ]

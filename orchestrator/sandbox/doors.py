@@ -5,10 +5,7 @@ on this machine can call it there. sandbox-runtime brings a bridge of its own, t
 """
 
 import asyncio
-import inspect
-import shlex
 import socket
-import sys
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -17,6 +14,7 @@ from typing import Any
 
 from orchestrator.core.hosts import LOOPBACK
 from orchestrator.sandbox import inside
+from orchestrator.sandbox.own_python import command_for, interpreter_paths
 from orchestrator.sandbox.proxy import Proxy, Streams
 
 # Above the ports that Linux gives out by itself.
@@ -68,12 +66,9 @@ async def open_door(proxy: Proxy, command: str, *, bridged: bool) -> AsyncIterat
 
 
 def _door_through(channel: socket.socket, ports: set[int], command: str) -> Door:
-    python = Path(sys.executable).resolve()
     listed = ",".join(map(str, {_PROXY_PORT, *ports}))
     script = f"export HTTP_PROXY=http://127.0.0.1:{_PROXY_PORT}; {_EXPORTS}{command}"
-    argv = [str(python), "-I", "-S", "-c", inspect.getsource(inside), str(channel.fileno()), listed, script]
-    libraries = [path.resolve() for path in Path(sys.base_prefix).glob("lib*")]
-    return Door(f"exec {shlex.join(argv)}", (python, *libraries), (channel.fileno(),))
+    return Door(command_for(inside, str(channel.fileno()), listed, script), interpreter_paths(), (channel.fileno(),))
 
 
 def _loopback_ports(proxy: Proxy) -> set[int]:

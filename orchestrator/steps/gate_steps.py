@@ -204,7 +204,7 @@ class GateSteps:
         gates = {name: settings.gate(name) for name in commands}
         reports = [[name, gate.junit, gate.known_failures] for name, gate in gates.items() if gate.junit]
         origins = [gate_origin(settings, name) for name in commands if has_origins(settings, name)]
-        return [tree, list(commands.items()), settings.workspace.setup, *reports, *origins]
+        return [tree, list(commands.items()), settings.workspace.setup, *reports, *origins, *settings.services.items()]
 
     def _green_key(self, tree: str, commands: Commands) -> str:
         settings = self.project.settings

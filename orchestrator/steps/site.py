@@ -50,15 +50,18 @@ class JobSite:
     def path(self) -> Path:
         return self._worktree.path
 
-    async def run(self, command: str, timeout_s: float) -> Finished:
-        return await self._worktree.run(command, timeout_s)
+    async def run(self, command: str, timeout_s: float, *, services: bool = True) -> Finished:
+        if not services or self._job.call.read_only:
+            return await self._worktree.run(command, timeout_s)
+        # The agent may have broken a service, and needs its shell to mend that.
+        return await self._worktree.run_with_services(command, timeout_s, needed=False)
 
     async def run_in_copy(self, command: str, timeout_s: float) -> Finished:
         async with self._copying:
             if not self._copy:
                 lease = self._worktrees.borrow(self._job.commit, "edit", mending=True)
                 self._copy = await self._stack.enter_async_context(lease)
-            return await self._copy.run(command, timeout_s)
+            return await self._copy.run_with_services(command, timeout_s, needed=False)
 
     async def reset(self, snapshot: str | None = None) -> None:
         self.snapshotted |= snapshot is not None

@@ -18,12 +18,14 @@ from orchestrator.core.redaction import redact
 from orchestrator.core.settings import Project
 from orchestrator.sandbox import process
 from orchestrator.sandbox.containment import Access, Sandbox
+from orchestrator.sandbox.own_python import interpreter_paths
 from orchestrator.sandbox.process import Finished
 from orchestrator.sandbox.traffic import Traffic
 from orchestrator.workspace.checkout import Checkout
 from orchestrator.workspace.edits import Edits, collect
 from orchestrator.workspace.hints import missing_content
 from orchestrator.workspace.leftovers import Stamps, leftovers, sweep
+from orchestrator.workspace.services import with_services
 from orchestrator.workspace.setup_cache import GIT, AccessWatch, SetupCache, key_of, words_in
 from orchestrator.workspace.supplies import Launch, StudyBase, Supplies
 
@@ -130,6 +132,16 @@ class Worktree:
         await self._blocking(self._forget_setup)
         await self._set_up(cold=True)
 
+    async def run_with_services(
+        self, command: str, timeout_s: float, on_line: Callable[[str], None] | None = None, *, needed: bool = True
+    ) -> Finished:
+        """Run a shell command beside fresh `[services]`. Unless they are `needed`, it runs even if one is broken."""
+        if not self._project.settings.services:
+            return await self.run(command, timeout_s, on_line)
+        contained = self._sandbox is not None
+        async with with_services(self._project, command, timeout_s, contained=contained, needed=needed) as served:
+            return await self.run(served, timeout_s, on_line)
+
     async def share_caches(self) -> None:
         """On a commit of the base, let every worktree have what the user's commands have cached here."""
         if self._supplies:
@@ -187,6 +199,8 @@ class Worktree:
         own: dict[Path, Access] = {self.path: "read" if self._use == "read" else "write"}
         inner = list(self._checkout.nested())
         own |= {checkout.objects: "read" for checkout in (self._checkout, *inner)}
+        if self._project.settings.services:
+            own |= dict.fromkeys(interpreter_paths(), "read")
         if self._use == "edit" and not setup:
             # An agent program may run git here outside our sandbox, and would obey what a command wrote.
             repositories = [checkout.path / ".git" for checkout in (self._checkout, *inner)]

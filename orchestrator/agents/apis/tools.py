@@ -125,7 +125,7 @@ class Toolbox:
         listing = ["ls-files", "--cached", "--others", "--exclude-standard", "--deduplicate"]
         git = ["git", "-c", "core.quotePath=false", "-c", "core.fsmonitor=false", *(grep if pattern else listing)]
         command = f"{shlex.join([*git, '--', path or '.'])} 2>&1 | cut -c 1-{_MATCH_CHARS} | head -n {_MATCHES + 1}"
-        done = await self._site.run(command, _SEARCH_S)
+        done = await self._site.run(command, _SEARCH_S, services=False)
         if done.code is None:
             raise files.ToolError(f"the search took over {_SEARCH_S} s. Narrow it.")
         found = (done.stdout + done.stderr).splitlines()
