@@ -2,33 +2,42 @@
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import fields
 
 from orchestrator.core.errors import UsageError
 from orchestrator.core.redaction import one_line
 from orchestrator.core.resources import BUNDLED
-from orchestrator.core.settings import AfterEdit, Gate
+from orchestrator.core.settings import AfterEdit, Gate, Service
 from orchestrator.forge.address import parse_remote
 from orchestrator.forge.gitea.discovery import gitea_api
 from orchestrator.git.repository import Git, GitError
-from orchestrator.onboarding.proposal import propose
+from orchestrator.onboarding.proposal import ProposedSettings, propose
 
 # Each has a listed price, so that a dollar budget holds.
 _CLAUDE, _GPT = "claude-sonnet-5-5", "gpt-6.2-sol"
 NIGHTLY = Path(".github/workflows/nightly-audit.yml")
 
 
-def settings_text(root: Path, *, unattended: bool, for_actions: bool = False) -> str:
+def proposed_for(root: Path) -> ProposedSettings:
+    return propose(root, Git(root).run("ls-files", "-z").split("\0"))
+
+
+def settings_text(
+    root: Path, *, unattended: bool, for_actions: bool = False, found: ProposedSettings | None = None
+) -> str:
     git = Git(root)
-    found = propose(root, git.run("ls-files", "-z").split("\0"))
+    found = found or proposed_for(root)
     remotes = git.run("remote").split()
     remote = "origin" if "origin" in remotes or not remotes else remotes[0]
     backend, model = _agent(for_actions=for_actions)
+    is_unsure = not found.is_tried and (found.doubts or found.left_out)
     lines = [
         "# `orchestrator doctor` tries these settings. docs/settings.md lists all of them.",
         f"base = {_toml(_base(git, remote))}",
@@ -39,11 +48,16 @@ def settings_text(root: Path, *, unattended: bool, for_actions: bool = False) ->
         "\n[workspace]",
         f"setup = {_toml(found.setup)}  # a leaf's reaches only the hosts that the base's does",
         f"caches = {_toml(found.caches)}  # kept in the state folder; yours are never written",
-        f"network = {_toml(found.network)}  # for gates and agents' commands",
+        "network = false  # for gates and agents' commands",
         "\n[gates]  # all must pass, in this order, on every tree that lands",
         *(_entries(found.gates) or ["# None was found, and a wave needs one. For example:", '# test = "make test"']),
         *(["# CI also runs these, and no gate does:"] if found.left_out else []),
         *(f"#   {one_line(line)}" for line in found.left_out),
+        *(f"# {one_line(doubt)}" for doubt in dict.fromkeys(found.doubts)),
+        *(["# `orchestrator init --agent` has an agent find the gates, and tries them."] if is_unsure else []),
+        *(["\n[proof]", f"gate = {_toml(found.proof_gate)}  # it writes no report"] if found.proof_gate else []),
+        *(["\n[services]  # each run of a gate gets its own"] if found.services else []),
+        *_entries(found.services),
         *(["\n[after_edit]  # run in this order after an agent has changed something"] if found.after_edit else []),
         *_entries(found.after_edit),
         "\n[agents.default]",
@@ -110,15 +124,28 @@ def _agent(*, for_actions: bool = False) -> tuple[str, str]:
     return next((agent for agent, usable in found.items() if usable), ("anthropic", _CLAUDE))
 
 
-def _entries(commands: Mapping[str, Gate | AfterEdit]) -> list[str]:
+def given_fields(entry: Gate | AfterEdit | Service) -> dict[str, Any]:
+    """Those that differ from their defaults."""
+    values = {item.name: getattr(entry, item.name) for item in fields(entry)}
+    return {item.name: values[item.name] for item in fields(entry) if values[item.name] not in (item.default, {})}
+
+
+def _entries(entries: Mapping[str, Gate | AfterEdit | Service]) -> list[str]:
     """A line for each, in the short form where only its command is given."""
     lines = []
-    for name, command in commands.items():
-        given = [item.name for item in fields(command) if getattr(command, item.name) != item.default]
-        table = ", ".join(f"{key} = {_toml(getattr(command, key))}" for key in given)
-        lines.append(f"{name} = {_toml(command.run) if given == ['run'] else f'{{ {table} }}'}")
+    for name, entry in entries.items():
+        given = given_fields(entry)
+        is_short = len(given) == 1 and not isinstance(entry, Service)
+        lines.append(f"{_key(name)} = {_toml(entry.run if is_short else given)}")
     return lines
 
 
+def _key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _toml(name)
+
+
 def _toml(value: object) -> str:
+    if isinstance(value, dict):
+        pairs = ", ".join(f"{_key(name)} = {_toml(item)}" for name, item in value.items())
+        return f"{{ {pairs} }}"
     return json.dumps(value, ensure_ascii=False)

@@ -1,6 +1,5 @@
-"""Follows a command through launchers, make, tox, nox, pre-commit and scripts, down to the tools that it runs."""
+"""Follows a command through launchers, make, pre-commit and scripts, down to the tools that it runs."""
 
-import fnmatch
 import itertools
 import posixpath
 import re
@@ -11,12 +10,10 @@ from pathlib import Path
 
 from orchestrator.onboarding import shell
 from orchestrator.onboarding.make import Makefile
-from orchestrator.onboarding.nox import nox_commands
 from orchestrator.onboarding.pre_commit import hook_commands
 from orchestrator.onboarding.shell import ShellCommand, split_options, unquoted, values
 from orchestrator.onboarding.sources import document, mapping, text
-from orchestrator.onboarding.tools import is_chore, is_install, tool_of
-from orchestrator.onboarding.tox import tox_commands
+from orchestrator.onboarding.tools import is_chore, is_install, is_named_as_check, tool_of
 
 NODE_MANAGERS = ("npm", "pnpm", "yarn", "bun")
 _UV_VALUED = ("--group", "--only-group", "--extra", "--with", "--python", "-p", "--from", "--directory", "--package")
@@ -46,16 +43,9 @@ class Expander:
             return [command]
         if program in NODE_MANAGERS:
             return self._package_script(command, depth)
-        if program in ("run-s", "run-p", "npm-run-all", "npm-run-all2"):
-            patterns = [unquoted(word) for word in command.words[1:]]
-            names = [name for pattern in patterns for name in fnmatch.filter(self._scripts(command), pattern)]
-            return self.expand((command.running("npm", "run", name) for name in names), depth) or [command]
         if program in ("pre-commit", "prek"):
             hooks = hook_commands(self._root, self._files) if "run" in command.words else ()
             return self.expand((hook.blocked(command.obstacle) for hook in hooks), depth)
-        if program in ("tox", "nox"):
-            read = tox_commands if program == "tox" else nox_commands
-            return [] if "--notest" in command.words else self.expand(read(folder, command), depth) or [command]
         if program == "make":
             inner = command.inside("".join(values(command.words, "-C", "--directory")[:1]) or ".")
             return _apart_or_whole(command, self.expand(Makefile(self._root / inner.folder).commands(inner), depth))
@@ -115,6 +105,7 @@ class Expander:
         if (
             not shell.is_plain_chain(script)
             or any(map(is_chore, own))
+            or (len(own) > 1 and not all(_stands_alone(part, name) for part in parts))
             or any(part.folder != context.folder for part in own)
         ):
             passed = ["--", *arguments] if call.program == "npm" and arguments else arguments
@@ -123,6 +114,11 @@ class Expander:
             # The script sets its own variables.
             return [replace(parts[0], script=name)]
         return parts
+
+
+def _stands_alone(part: ShellCommand, script: str) -> bool:
+    """Any other part of a script may only clean or prepare for the next."""
+    return bool(tool_of(part)) or (part.label != script and is_named_as_check(part.label))
 
 
 def _apart_or_whole(call: ShellCommand, parts: list[ShellCommand]) -> list[ShellCommand]:

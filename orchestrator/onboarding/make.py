@@ -17,14 +17,14 @@ _DEEPEST_VARIABLE = 8
 class Makefile:
     def __init__(self, folder: Path) -> None:
         content = next(filter(None, (text(folder / name) for name in ("GNUmakefile", "makefile", "Makefile"))), "")
-        self.content = content.replace("\\\n", " ")
+        content = content.replace("\\\n", " ")
         self._variables = {"MAKE": "make", "CURDIR": "."}
-        for name, operator, value in _VARIABLE.findall(self.content):
+        for name, operator, value in _VARIABLE.findall(content):
             earlier = f"{self._variables.get(name, '')} " if operator == "+" else ""
             self._variables[name] = (earlier + value).strip()
         self.rules: dict[str, tuple[list[str], list[str]]] = {}
         """Each target's prerequisites and recipe."""
-        for targets, needed, first_line, recipe in _RULE.findall(self.content):
+        for targets, needed, first_line, recipe in _RULE.findall(content):
             for target in self._filled(targets).split():
                 prerequisites, lines = self.rules.setdefault(target, ([], []))
                 prerequisites += self._filled(needed).split()

@@ -41,8 +41,7 @@ class Node(Stack):
 
     def usual_checks(self) -> list[str]:
         scripts = mapping(self._manifest, "scripts")
-        names = [name for name in ("lint", "typecheck", "build", "test") if name in scripts]
-        return [f"{self._manager} run {name}" for name in names if "no test specified" not in scripts[name]]
+        return [f"{self._manager} run {name}" for name in ("lint", "typecheck", "build", "test") if name in scripts]
 
     def obstacle(self, command: ShellCommand) -> str:
         for part in command.parts or [command]:

@@ -3,24 +3,25 @@
 import itertools
 import posixpath
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from orchestrator.core.settings import AfterEdit, Gate
+from orchestrator.core.settings import AfterEdit, Gate, Service
 from orchestrator.onboarding import shell, tools
 from orchestrator.onboarding.checks import USES_CI_VALUE, ci_commands, identity, is_covered, left_out
 from orchestrator.onboarding.expansion import Expander
 from orchestrator.onboarding.node import LOCKS, Node
 from orchestrator.onboarding.python import Python, is_python_project
-from orchestrator.onboarding.shell import ShellCommand
-from orchestrator.onboarding.stacks import Go, Make, Rust, Stack, in_folder
+from orchestrator.onboarding.services import PORTS, service_for, what_to_install
+from orchestrator.onboarding.shell import Container, ShellCommand
+from orchestrator.onboarding.stacks import Go, Make, Rust, Stack, in_folder, other_tests
 from orchestrator.onboarding.tools import tool_of
 
 _STACKS = {"python": Python, "node": Node, "go": Go, "rust": Rust}
 _MANIFESTS = {"node": "package.json", "go": "go.mod", "rust": "Cargo.toml"}
-_GENERATOR = re.compile(r"(?<![a-z])(gen|generate|codegen)(?![a-z])")
-_COMPARES = re.compile(r"git diff\b.* --(exit-code|quiet)\b.*")
+_MIGRATES = re.compile(r"(?<![\w-])migrate(?![\w-])|alembic upgrade")
+_NAMES_A_SERVICE = re.compile(r"^(PG|DB_)|postgres|redis|database", re.I)
 
 # By default jest-junit names no test's file, and leaves out a file that cannot load.
 _JEST_JUNIT = (
@@ -34,9 +35,12 @@ _JEST_JUNIT = (
 class ProposedSettings:
     setup: list[str] = field(default_factory=list)
     caches: list[str] = field(default_factory=list)
-    network: bool = False
     gates: dict[str, Gate] = field(default_factory=dict)
     after_edit: dict[str, AfterEdit] = field(default_factory=dict)
+    services: dict[str, Service] = field(default_factory=dict)
+    proof_gate: str | None = None
+    doubts: list[str] = field(default_factory=list)
+    is_tried: bool = False
     left_out: list[str] = field(default_factory=list)
     """What CI runs that no gate does, and why."""
 
@@ -45,8 +49,8 @@ def propose(root: Path, files: Sequence[str]) -> ProposedSettings:
     """`files` are the tracked ones."""
     stacks = _Stacks(root, files)
     in_ci = ci_commands(root, files)
-    generators = list(_generators(in_ci))
-    in_ci = [command if command in generators else stacks.judged(command) for command in in_ci]
+    migrations = [item for item in in_ci if item.containers and _migrates(item) and not item.obstacle]
+    in_ci = [stacks.judged(command) for command in in_ci if command not in migrations]
     checks = _distinct(in_ci)
     checks += _usual_checks(stacks, Expander(root, files), in_ci)
 
@@ -59,22 +63,38 @@ def propose(root: Path, files: Sequence[str]) -> ProposedSettings:
         stack.provide(own, [command for command in in_ci if _installs_for(command, own)])
         proposal.setup += [in_folder(stack.folder, line) for line in stack.setup()]
         proposal.caches += [cache for cache in stack.cache if cache not in proposal.caches]
-        proposal.network |= stack.needs_network()
         if lock := stack.lock():
             proposal.after_edit[_unused(proposal.after_edit, "lock", f"{stack.name}-lock")] = lock
     several = len({stacks.of(check).name for check in checks} & _STACKS.keys()) > 1
+    tests = []
     for check in checks:
         stack, tool = stacks.of(check), tool_of(check)
         prefix = f"{stack.name}-" if several else ""
         names = [tool.kind, tool.program] if tool else [check.label or check.program]
         name = _unused(proposal.gates, *(prefix + re.sub(r"[^A-Za-z0-9]+", "-", name).strip("-") for name in names))
-        proposal.gates[name] = _gate(stack, check, name)
-        if check in generators:
-            proposal.after_edit[name] = AfterEdit(proposal.gates[name].run)
-            proposal.gates[name] = Gate(f"{proposal.gates[name].run} && git diff --exit-code")
-        elif tool and tool.kind == "format":
+        first = ""
+        if _is_test(check):
+            tests.append(name)
+            # Each gate gets an empty database.
+            own = [item for item in migrations if item.source == check.source and item.folder == check.folder]
+            first = "".join(f"{stack.start(item)} && " for item in own)
+        proposal.gates[name] = _gate(stack, check, name, first)
+        if any(tools.is_install(part) for part in check.parts):
+            proposal.doubts.append(f"`{check.text}` installs packages, and gates have no network: do that in `setup`.")
+        if tool and tool.kind == "format":
             formatter = replace(check, words=tools.formatting(tool, check.words), script="")
             proposal.after_edit[name] = AfterEdit(in_folder(check.folder, stack.start(formatter)))
+    if not tests and (other := other_tests(root)):
+        setup, caches, gate = other
+        tests.append(_unused(proposal.gates, "test"))
+        proposal.setup += setup
+        proposal.caches += caches
+        proposal.gates[tests[0]] = gate
+        proposal.doubts.append(f"`{tests[0]}` is the usual command for such a project, and may not be CI's.")
+    if not tests:
+        proposal.doubts.append("No command that runs the tests was found.")
+    proposal.proof_gate = next((name for name in tests if not proposal.gates[name].junit), None)
+    _add_services(proposal, checks)
     return proposal
 
 
@@ -90,9 +110,11 @@ class _Stacks:
     def of(self, command: ShellCommand) -> Stack:
         tool = tool_of(command)
         name = "node" if command.in_package else tool.stack if tool else ""
+        python = [stack for stack in self.at_root if isinstance(stack, Python)]
+        if name == "python" and python and python[0].is_workspace:
+            return python[0]
         if not name:
             # A script or a target may well start Python's tools.
-            python = [stack for stack in self.at_root if stack.name == "python"]
             return next(iter(python), self.make if command.program == "make" else self._other)
         folders = [command.folder, *(parent.as_posix() for parent in Path(command.folder).parents)]
         projects = [folder for folder in folders if self._has_project(name, folder)]
@@ -121,10 +143,10 @@ class _Stacks:
             return tools.is_named_as_check(command.label)
         if command.program == "make":
             # Beside a stack that we know, a target with none of its tools needs something that we do not install.
-            return tools.is_named_as_check(command.text) or (command.words == ("make",) and not self.at_root)
+            return any(map(tools.is_named_as_check, command.words)) or (command.words == ("make",) and not self.at_root)
         script = command.words[1:2] if re.fullmatch(r"(ba)?sh|python3?", command.program) else command.words[:1]
         path = posixpath.normpath(f"{command.folder}/{shell.unquoted(''.join(script))}")
-        return path in self._files and path != "setup.py" and tools.is_named_as_check(f"{path} {command.text}")
+        return path in self._files and path != "setup.py" and any(map(tools.is_named_as_check, [path, *command.words]))
 
     def _has_project(self, name: str, folder: str) -> bool:
         path = self._root / folder
@@ -142,13 +164,18 @@ class _Stacks:
         return self._made[name, folder]
 
 
-def _generators(commands: Sequence[ShellCommand]) -> Iterator[ShellCommand]:
-    """The scripts and targets that CI runs to see that committed files are up to date."""
-    for command, following in itertools.pairwise(commands):
-        is_ours = command.in_package or command.program in ("make", "go")
-        is_compared = following.source == command.source and _COMPARES.fullmatch(following.text)
-        if is_ours and is_compared and not command.obstacle and _GENERATOR.search(f"{command.label} {command.text}"):
-            yield command
+def _add_services(proposal: ProposedSettings, checks: Sequence[ShellCommand]) -> None:
+    """A port has one service, which is the first job's."""
+    taken: dict[int, Container] = {}
+    for check, container in [(one, container) for one in checks for container in one.containers]:
+        if container.image not in PORTS or taken.setdefault(container.port, container)[1:] != container[1:]:
+            proposal.doubts.append(f"CI also starts the service `{container.name}`, and no gate gets it.")
+            continue
+        pairs = (item.split("=", 1) for item in check.env if _NAMES_A_SERVICE.search(item) and "$" not in item)
+        service = service_for(container, {name: shell.unquoted(value) for name, value in pairs})
+        proposal.services.setdefault(taken[container.port].name, service)
+        if package := what_to_install(container):
+            proposal.doubts.append(f"Install the package `{package}`, which the service `{container.name}` needs.")
 
 
 def _distinct(commands: Sequence[ShellCommand]) -> list[ShellCommand]:
@@ -184,19 +211,23 @@ def _usual_checks(stacks: _Stacks, expander: Expander, in_ci: Sequence[ShellComm
     if not any(map(_is_test, [*shown, *found])):
         targets = [ShellCommand(tuple(line.split()), label=line.split()[1]) for line in stacks.make.usual_checks()]
         gated = {command.text for command in shown}
-        found += [target for target in targets if target.text not in gated and not _publishes(expander, target)]
+        for target in (target for target in targets if target.text not in gated):
+            parts = tuple(inner for part in expander.expand([target]) for inner in part.parts or [part])
+            if not (any(map(tools.publishes, parts)) or tools.checks_nothing(replace(target, parts=parts))):
+                found.append(replace(target, parts=parts))
     return found
-
-
-def _publishes(expander: Expander, command: ShellCommand) -> bool:
-    return any(map(tools.publishes, expander.expand([command])))
 
 
 def _is_test(command: ShellCommand) -> bool:
     if tool := tool_of(command):
         return tool.kind == "test"
     is_script = command.in_package or bool(command.parts) or not command.obstacle
-    return any(map(_is_test, command.parts)) or (is_script and "test" in f"{command.label} {command.text}")
+    is_named_so = is_script and re.search(r"(?<!la)test", f"{command.label} {command.text}")
+    return bool(is_named_so) or any(_is_test(part) for part in command.parts if part.parts or tool_of(part))
+
+
+def _migrates(command: ShellCommand) -> bool:
+    return not _is_test(command) and any(_MIGRATES.search(part.text) for part in (command, *command.parts))
 
 
 def _installs_for(command: ShellCommand, checks: Sequence[ShellCommand]) -> bool:
@@ -205,10 +236,10 @@ def _installs_for(command: ShellCommand, checks: Sequence[ShellCommand]) -> bool
     return on_the_way and tools.is_install(command) and not command.obstacle
 
 
-def _gate(stack: Stack, check: ShellCommand, name: str) -> Gate:
+def _gate(stack: Stack, check: ShellCommand, name: str, first: str) -> Gate:
     tool = tool_of(check)
     if not tool:
-        return Gate(in_folder(check.folder, stack.start(check)))
+        return Gate(in_folder(check.folder, first + stack.start(check)))
     words, report = tools.reporting(tool, tools.checking(tool, check.words), f"junit-{name}.xml")
     if isinstance(stack, Node) and tool.name == "jest" and stack.installs("jest-junit", check.folder):
         words, report = (*words, "--reporters=default", "--reporters=jest-junit"), f"junit-{name}.xml"
@@ -217,7 +248,8 @@ def _gate(stack: Stack, check: ShellCommand, name: str) -> Gate:
         line = stack.start_script(check, *words[len(check.words) :])
     else:
         line = stack.start(replace(check, words=words, script=""))
-    return Gate(in_folder(check.folder, line), junit=posixpath.normpath(f"{check.folder}/{report}") if report else None)
+    junit = posixpath.normpath(f"{check.folder}/{report}") if report else None
+    return Gate(in_folder(check.folder, first + line), junit=junit)
 
 
 def _unused(taken: Collection[str], *names: str) -> str:

@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 _TOKEN = re.compile(
     r"""\#[^\n]*|&&|\|\||[;|\n()]|\d?>&\d|&?\d?>>?[ ]*[^\s;|&]+|&"""
@@ -14,6 +15,14 @@ _HERE_DOCUMENT = re.compile(r"""<<-? *['"]?(\w+)['"]?([^\n]*)\n.*?\n\s*\1\b""", 
 _SEPARATORS = ("&&", "||", ";", "|", "&", "\n", "(", ")")
 IN_CONDITION = "a shell condition or loop decides whether it runs"
 ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=.*", re.S)
+
+
+class Container(NamedTuple):
+    name: str
+    image: str
+    port: int
+    user: str
+    database: str
 
 
 @dataclass(frozen=True)
@@ -26,7 +35,7 @@ class ShellCommand:
     env: tuple[str, ...] = ()
     """Assignments, such as `TZ=UTC`."""
     source: tuple[str, ...] = ()
-    """Where it was found, from the outside in: a workflow, its job, a tox environment."""
+    """Where it was found, from the outside in: a workflow and its job."""
     label: str = ""
     """The name of the nearest package script, make target or hook that holds it."""
     script: str = ""
@@ -39,6 +48,8 @@ class ShellCommand:
     """The tracked files and folders that it is given."""
     parts: tuple["ShellCommand", ...] = ()
     """What it runs in turn, if that cannot be taken apart."""
+    containers: tuple[Container, ...] = ()
+    """The services that CI gives it."""
     obstacle: str = ""
     """Why it cannot be a gate."""
 

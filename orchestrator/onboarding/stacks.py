@@ -1,15 +1,15 @@
 """A stack is one language's project in one folder: how to set it up, and how its tools are started there."""
 
 import posixpath
-import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from shutil import which
 
-from orchestrator.core.settings import AfterEdit
+from orchestrator.core.settings import AfterEdit, Gate
 from orchestrator.onboarding.make import Makefile
 from orchestrator.onboarding.shell import ShellCommand
+from orchestrator.onboarding.sources import text
 
 
 class Stack:
@@ -43,9 +43,6 @@ class Stack:
     def lock(self) -> AfterEdit | None:
         """What keeps its lock file in step with its manifest."""
         return None
-
-    def needs_network(self) -> bool:
-        return False
 
     def _lock(self, run: str, manifests: Sequence[str], *made: str) -> AfterEdit | None:
         if not (self.path / made[-1]).exists():
@@ -92,10 +89,24 @@ class Make(Stack):
     name = "make"
 
     def usual_checks(self) -> list[str]:
-        return [f"make {name}" for name in ("lint", "check", "test") if name in Makefile(self.path).rules]
+        rules = Makefile(self.path).rules
+        return [f"make {name}" for name in ("lint", "check", "test") if any(rules.get(name, ()))]
 
-    def needs_network(self) -> bool:
-        return bool(re.search(r"\b(pip3? install|npm (ci|i\w*)|curl|wget)\b", Makefile(self.path).content))
+
+def other_tests(root: Path) -> tuple[list[str], list[str], Gate] | None:
+    """The usual set-up, caches and test gate of a Maven, Ruby or CMake project."""
+    if (root / "pom.xml").exists():
+        # Maven fetches its test runner only when a test runs.
+        setup = "mvn -B -q test clean -Dmaven.test.failure.ignore=true"
+        return [setup], ["~/.m2/repository"], Gate("mvn -B -o test", junit="**/target/surefire-reports/TEST-*.xml")
+    runners = [run for folder, run in (("spec", "rspec"), ("test", "rake test")) if any(root.glob(f"{folder}/**/*.rb"))]
+    if runners and (root / "Gemfile").exists():
+        bundle = "BUNDLE_PATH=vendor/bundle bundle"
+        return [f"{bundle} install"], [], Gate(f"{bundle} exec {runners[0]}")
+    if any(sign in text(root / "CMakeLists.txt").lower() for sign in ("enable_testing", "ctest")):
+        ctest = "ctest --test-dir build --no-tests=error --output-on-failure --output-junit junit.xml"
+        return [], [], Gate(f"cmake -B build && cmake --build build && {ctest}", junit="build/junit.xml")
+    return None
 
 
 def in_folder(folder: str, line: str) -> str:

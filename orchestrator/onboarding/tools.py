@@ -46,16 +46,16 @@ _TOOLS = [
     for name in names.split(", ")
 ]
 _MEASURING = ("c8", "nyc")
+_IDLE = re.compile(r"echo|printf|true|:|exit|ls|cat|pwd|sleep|rm|rimraf|shx|del(-cli)?|mkdirp?|cp|mv|ln|touch|chmod")
 _CHORES = re.compile(
-    r"echo|printf|true|:|exit|set|source|\.|ls|cat|pwd|which|command|test|\[\[?|sleep|popd|sudo|apt(-get)?|brew|git"
-    r"|rm|rimraf|mkdir|cp|mv|ln|touch|chmod|tar|unzip|sed|find|curl|wget|corepack|rustup|codecov|coveralls|nvm"
-    r"|dirname|basename|realpath|printenv|uname|date"
+    rf"{_IDLE.pattern}|set|source|\.|which|command|test|\[\[?|popd|sudo|apt(-get)?|brew|git|tar|unzip|sed|find|curl"
+    r"|wget|corepack|rustup|codecov|coveralls|nvm|dirname|basename|realpath|printenv|uname|date"
 )
 _INSTALLS = re.compile(
     r"(pip3?|pipx|venv|virtualenv|ensurepip)( .*)?|(uv|poetry|pdm|pipenv) (sync|install|pip|venv|python|tool|config|env"
-    r"|self|cache|export|show|tree)\b.*|(npm|pnpm|yarn|bun) (ci|i|install|clean-install|config|ls|list|store|cache)\b.*"
-    r"|yarn( -.*)?|go (mod download|get|install|version|env)\b.*|cargo (fetch|install)\b.*|\S+ (--version|-V+|-v)"
-    r"|python[\d.]* -c .*|node -(p|pe|-print) .*|coverage (xml|html|combine|erase|json|lcov)\b.*"
+    r"|self|cache|export|show|tree)\b.*|(npm|pnpm|yarn|bun) (ci|i|add|install|clean-install|config|ls|list|store"
+    r"|cache)\b.*|yarn( -.*)?|go (mod download|get|install|version|env)\b.*|cargo (fetch|install)\b.*"
+    r"|\S+ (--version|-V+|-v)|python[\d.]* -c .*|node -(p|pe|-print) .*|coverage (xml|html|combine|erase|json|lcov)\b.*"
 )
 _PUBLISHES = re.compile(
     r"(?<![\w/.])(deploy|publish|upload|semantic-release|release-it|goreleaser|gh-deploy|gh-pages|pkg-pr-new"
@@ -78,14 +78,20 @@ def tool_of(command: ShellCommand) -> CheckingTool | None:
         program = words[start].rpartition("/")[2].removeprefix("_").replace("py.test", "pytest")
         given = set(words[start + 1 :])
         matching = [tool for tool in _TOOLS if tool.program == program and set(tool.name.split()[1:]) <= given]
-        if matching:
+        if matching and words[start : start + 2] != ["bun", "run"]:
             return max(matching, key=lambda tool: len(tool.name.split()))
     return None
 
 
 def is_chore(command: ShellCommand) -> bool:
     """Whether it only prepares or reports."""
-    return bool(_CHORES.fullmatch(command.program)) or is_install(command)
+    return bool(_CHORES.fullmatch(command.program)) or is_install(command) or checks_nothing(command)
+
+
+def checks_nothing(command: ShellCommand) -> bool:
+    if command.parts:
+        return all(map(checks_nothing, command.parts))
+    return bool(_IDLE.fullmatch(command.program)) or is_install(command)
 
 
 def is_install(command: ShellCommand) -> bool:
@@ -102,7 +108,7 @@ def publishes(command: ShellCommand) -> bool:
 
 
 def is_named_as_check(name: str) -> bool:
-    return bool(_CHECK_NAME.search(name.lower()))
+    return bool(_CHECK_NAME.search(name.lower())) and not re.search(r"clean|clear|watch|start|setup", name)
 
 
 def checking(tool: CheckingTool, words: Sequence[str]) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.onboarding import shell
+from orchestrator.onboarding.services import PORTS, composed_by, declared_by
 from orchestrator.onboarding.shell import ShellCommand
 from orchestrator.onboarding.sources import document, listed, mapping
 
@@ -25,7 +26,9 @@ _FORGE_CONTEXT = re.compile(r"^(gitea|forgejo|forge)\.")
 _OTHER_SYSTEM = re.compile(r"windows|macos", re.I)
 # These tune the runner or its installers, and no check depends on them.
 _RUNNER_VARIABLE = re.compile(r"COLOR|VERSION|CACHE|^(PIP|UV|POETRY|GITHUB|NPM|HUSKY|COVERAGE)(_|$)|^(OS|PYTHON|NODE)$")
-_CHECKING_ACTION = re.compile(r"lint|check(?!out)|test|codeql-action/analyze|zizmor|typos|spell|audit|review|pyright")
+_CHECKING_ACTION = re.compile(
+    r"lint|check(?!out)|test|codeql-action/analyze|zizmor|typos|spell|audit|review|pyright|black"
+)
 # GitHub's own limits.
 _MOST_COMBINATIONS, _DEEPEST = 256, 10
 
@@ -53,9 +56,12 @@ def _jobs(root: Path, workflow: dict[str, Any], outer: ShellCommand, values: Val
         context = replace(outer, source=(*outer.source, f"job {name}"))
         if "environment" in job:
             context = context.blocked("its job deploys to an environment")
-        if "services" in job:
-            context = context.blocked(f"its job needs services: {', '.join(listed(job['services']))}")
-        combinations = [{**values, **row} for row in _matrix(mapping(job, "strategy", "matrix"))]
+        declared = declared_by(job)
+        if unknown := [container.name for container in declared if container.image not in PORTS]:
+            context = context.blocked(f"its job needs services: {', '.join(unknown)}")
+        context = replace(context, containers=(*declared, *composed_by(job, root)))
+        ports = {f"job.services.{item.name}.ports[{PORTS.get(item.image)}]": str(item.port) for item in declared}
+        combinations = [{**values, **ports, **row} for row in _matrix(mapping(job, "strategy", "matrix"))]
         on_linux = [row for row in combinations if not _OTHER_SYSTEM.search(_filled(str(job.get("runs-on")), row))]
         if not on_linux:
             context = context.blocked("it runs only on Windows or macOS")
@@ -122,8 +128,6 @@ def _action(name: str, given: dict[str, str], context: ShellCommand) -> Iterator
     elif name.endswith("/ruff-action"):
         program = f"uvx ruff{pin}" if pin else "ruff"
         yield from shell.commands(f"{program} {given.get('args', 'check')} {given.get('src', '.')}", context)
-    elif name == "psf/black":
-        yield from shell.commands(f"uvx black{pin} {given.get('options', '--check')} {given.get('src', '.')}", context)
     elif _CHECKING_ACTION.search(name.partition("/")[2]):
         yield context.running(name).blocked("it is an action, which runs only in CI")
 
@@ -194,5 +198,5 @@ def _value(expression: str, row: Values) -> str | None:
         return str(whole.startswith(called[3]) if called[1] == "startsWith" else called[3] in whole).lower()
     if re.fullmatch(r"'[^']*'|true|false|[\d.]+", expression):
         return expression.strip("'")
-    name = _FORGE_CONTEXT.sub("github.", expression)
+    name = _FORGE_CONTEXT.sub("github.", expression).replace("'", "")
     return "false" if expression in ("failure()", "cancelled()") else row.get(name)

@@ -1,7 +1,9 @@
 """What `init` makes of a repository's CI."""
 
+import glob
 import json
 import re
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -16,7 +18,9 @@ from orchestrator.core.settings import AfterEdit
 from orchestrator.onboarding.checks import not_gated
 from orchestrator.onboarding.proposal import propose
 from tests.support.environment import TOOLS
+from tests.support.needs import need
 from tests.support.repos import commit, write
+from tests.support.small_workflow import small_workflow
 
 CI = ".github/workflows/ci.yml"
 UV = {
@@ -75,33 +79,6 @@ ROUTES = {
     ),
     "make": workflow("make ci")
     | {"Makefile": "RUN = uv run\nci: test\n\t@$(RUN) mypy src\n\t-flake8\n\ntest:\n\t$(RUN) pytest\nx:\n\tpylint a\n"},
-    "tox.ini": workflow("tox -e ${{ matrix.env }}", strategy={"matrix": {"env": ["py311", "py312", "types"]}})
-    | {
-        "tox.ini": "[testenv]\ncommands=\n pytest {posargs}\n old: flake8\n[testenv:types]\ncommands=mypy {posargs:src}"
-    },
-    "tox.toml": workflow("uvx tox")
-    | {
-        "tox.toml": """
-        env_list = ["3.12", "types"]
-        env_run_base.commands = [["pytest", { replace = "posargs", default = [], extend = true }]]
-        env.types.commands = [["mypy", "src"]]
-        """
-    },
-    "nox": workflow("nox -s tests types")
-    | {
-        "noxfile.py": """
-        PATHS = ["src"]
-        @nox.session(python=["3.12"])
-        def tests(session):
-            session.run("coverage", "run", "-m", "pytest", *session.posargs)
-        @nox.session(name="types")
-        def other(session):
-            session.run("mypy", *PATHS)
-        @nox.session
-        def lint(session):
-            session.run("flake8")
-        """
-    },
     "a shell script": workflow("scripts/check") | {"scripts/check": SCRIPT},
     "a called workflow and an action": {
         CI: "on: [push]\njobs: {a: {uses: ./.github/workflows/b.yml, with: {path: src}}}",
@@ -210,8 +187,8 @@ def test_what_cannot_fail_a_pull_request_on_linux_is_no_gate(proposed, files):
 
 
 def test_the_set_up_installs_what_ci_installs_for_its_checks_and_no_more(proposed):
-    tox = "[testenv]\nextras = x\ndeps =\n -rneeds.txt\n mock>=5\ncommands=pytest --cov\n[testenv:docs]\ndeps=sphinx"
-    found = proposed(PIP | workflow("pip install -U pip tox", "tox -e py,docs") | {"tox.ini": tox, "needs.txt": ""})
+    steps = workflow("pip install -U pip tox", "pip install -e '.[x]' -r needs.txt 'mock>=5'", "pytest --cov")
+    found = proposed(PIP | steps | {"needs.txt": ""})
     assert found.setup[1] == ".venv/bin/pip install -q -e '.[x]' -r needs.txt 'mock>=5' pytest pytest-cov"
 
 
@@ -246,9 +223,101 @@ def test_a_script_that_is_named_for_deploying_is_no_gate(proposed):
     assert gates(found) == {}
 
 
-def test_pytest_is_given_no_folder_of_toxs_to_empty(proposed):
-    tox = "[testenv]\ncommands = pytest --basetemp={envtmpdir}"
-    assert gates(proposed(UV | workflow("tox") | {"tox.ini": tox})) == {"test": PYTEST}
+@pytest.mark.parametrize("driver", ["tox -e py", "nox -s tests"])
+def test_a_driver_that_init_does_not_read_is_named_and_the_usual_tests_run(world, driver):
+    commit(world.repo, UV | workflow(driver))
+    text = settings_text(world.repo, unattended=False)
+    assert "-m pytest" in tomllib.loads(text)["gates"]["test"]["run"]
+    assert f"`{driver}`" in text
+    assert "init --agent" in text
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (package({"prebuild": "shx rm -rf dist", "build": "npm run prebuild && rollup -c"}), ["npm run build"]),
+        (package({"prebuild": "node wipe.js", "build": "tsc"}, "typescript"), ["npm run build"]),
+        (package({"build": "npm run build:clean && tsc", "build:clean": "node x"}, "typescript"), ["npm run build"]),
+        (package({"build": "rimraf dist", "lint": "echo none", "test": "echo no test specified && exit 1"}), []),
+        (package({"build:clean": "node wipe.js"}) | workflow("npm run build:clean"), []),
+        ({"Makefile": "check:\n\trm -rf out\nlint:\n\t@echo none\ntest:\n"}, []),
+        ({"Makefile": "check:\n\trm -rf out\n"} | workflow("make check"), []),
+        ({"test.sh": "echo soon\n"} | workflow("sh test.sh"), []),
+        ({"Makefile": 'test:\n\ttest "$$(./app)" = 5\n'}, ["make test"]),
+    ],
+)
+def test_no_gate_only_deletes_or_checks_nothing(proposed, files, expected):
+    assert list(gates(proposed(files)).values()) == expected
+
+
+def test_a_makefile_that_installs_packages_gets_no_network(world):
+    commit(world.repo, {"Makefile": "test:\n\tpip install six\n\t./run\n"})
+    text = settings_text(world.repo, unattended=False)
+    assert tomllib.loads(text)["workspace"]["network"] is False
+    assert tomllib.loads(text)["proof"] == {"gate": "test"}
+    assert "`make test` installs packages" in text
+
+
+@pytest.mark.parametrize(
+    ("files", "command", "proof_gate"),
+    [
+        ({"pom.xml": ""} | workflow("mvn test"), "mvn -B -o test", None),
+        ({"Gemfile": "", "spec/a_spec.rb": ""}, "bundle exec rspec", "test"),
+        ({"Gemfile": "", "test/spec_a.rb": ""}, "bundle exec rake test", "test"),
+        ({"CMakeLists.txt": "include(CTest)"}, "--no-tests=error", None),
+        (package({"build": "rm -rf out && node -e 'fetch(test)'", "test": "ava"}, "ava"), "npm test", "test"),
+        (package({"test": "ava"}, "ava", lock="bun.lock"), "bun run test", "test"),
+    ],
+)
+def test_tests_are_found_and_give_proof_with_or_without_a_report(proposed, files, command, proof_gate):
+    found = proposed(files)
+    assert command in found.gates["test"].run
+    assert found.proof_gate == proof_gate
+
+
+CONTAINERS = {
+    "db": {
+        "image": "postgres:16",
+        "env": {"POSTGRES_USER": "shop", "POSTGRES_DB": "shop-test"},
+        "ports": ["5433:5432"],
+    },
+    "cache": {"image": "redis:7-alpine", "ports": [6379]},
+}
+ADDRESSES = {"DATABASE_URL": "postgresql://shop:x@localhost:5433/shop-test"}
+
+
+def test_cis_services_are_written_with_their_ports_variables_and_migration(proposed):
+    env = ADDRESSES | {"REDIS_PORT": "${{ job.services.cache.ports['6379'] }}", "TZ": "UTC"}
+    found = proposed(UV | workflow("uv run alembic upgrade head", "pytest", services=CONTAINERS, env=env))
+    assert found.services["db"].env == ADDRESSES | {"REDIS_PORT": "6379"}
+    assert found.services["db"].run.endswith("-p 5433")
+    assert re.search("alembic upgrade head && .* -m pytest", found.gates["test"].run)
+    assert found.left_out == []
+
+
+def test_a_server_that_is_missing_or_unknown_is_named(proposed, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    compose = {"compose.yml": "services: {queue: {image: redis}, mail: {image: axllent/mailpit}, web: {build: .}}"}
+    found = proposed(UV | compose | workflow("docker compose up -d queue mail", "pytest"))
+    assert list(found.services) == ["queue"]
+    assert [doubt.split("`")[1] for doubt in found.doubts] == ["redis-server", "mail"]
+
+
+@pytest.mark.long
+def test_three_leaves_test_against_the_postgresql_and_redis_that_init_wrote_at_once(world, bwrap):
+    need(glob.glob("/usr/lib/postgresql/*/bin/initdb"), "needs PostgreSQL")
+    need(shutil.which("redis-server"), "needs Redis")
+    script = 'set -e\npsql "$DATABASE_URL" -c "create table once ()"\ntest "$(redis-cli incr runs)" = 1\n'
+    commit(world.repo, {"test.sh": script} | workflow("sh test.sh", services=CONTAINERS, env=ADDRESSES))
+    written = tomllib.loads(settings_text(world.repo, unattended=False))
+    assert len(written["services"]) == 2
+    small_workflow(world)
+    world.configure(sandbox="required", gates={"test": None} | written["gates"], services=written["services"])
+    for number in (2, 3, 4):
+        world.leaf(number, f"{number}.txt")
+    world.wave()
+    assert sorted(world.landed()) == [2, 3, 4]
+    assert world.calls(role="fix") == []
 
 
 def test_a_tool_that_only_the_settings_name_is_installed(proposed):
@@ -330,12 +399,6 @@ def test_a_project_in_a_folder_is_set_up_and_tested_there(proposed):
     assert found.gates["test"].run.startswith("cd web && npx --no-install mocha --reporter=xunit")
     assert found.gates["test"].junit == "web/junit-test.xml"
     assert found.after_edit["lock"].if_changed == ("web/package.json",)
-
-
-def test_a_generator_whose_output_ci_compares_runs_after_each_edit(proposed):
-    found = proposed(package({"generate": "node g.js"}) | workflow("npm run generate", "git diff --exit-code"))
-    assert gates(found) == {"generate": "npm run generate && git diff --exit-code"}
-    assert found.after_edit["generate"] == AfterEdit("npm run generate")
 
 
 @pytest.mark.skipif("node" not in TOOLS, reason="needs node")
