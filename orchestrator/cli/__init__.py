@@ -37,6 +37,7 @@ COMMANDS = {
     "revert": "steer",
     "remember": "remember",
     "clean": "steer",
+    "review": "review",
     "scan": "scan",
     "audit": "audit",
     "verify": "audit",

@@ -2,12 +2,14 @@
 
 import asyncio
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Awaitable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from msgspec.structs import replace
 
+from orchestrator.branch_review.requests import ReviewRequests, answering
 from orchestrator.bus.lanes import lane_limit
 from orchestrator.changes.issues import read_issue
 from orchestrator.changes.stopping import Held, Withdrawn
@@ -84,7 +86,7 @@ async def wave(
     chosen = frozenset(map(surveyed.leaf, only)) or None
     async with open_run(surveyed, listener, WAVE_ROLES, runner=True, budget_usd=budget_usd) as run:
         options = RunOptions(count, merge=merge, only=chosen, watch=watch, stack=merge or stack)
-        return await work_through(run, options, label, include_deferred=include_deferred)
+        return await _answering_reviews(run, work_through(run, options, label, include_deferred=include_deferred))
 
 
 async def work_through(run: RunContext, options: RunOptions, label: str, *, include_deferred: bool) -> WaveOutcome:
@@ -110,8 +112,23 @@ async def merge(project: Project, epic: str | int, listener: Listener, *, watch:
     require_gates(project)
     surveyed, lanes = await asyncio.to_thread(as_last_run, project, epic)
     async with open_run(surveyed, listener, ["resolve", "fix", "review", "skeptic", "verify"]) as run:
-        driven = await drive(run, RunOptions(lanes, develop=False, watch=watch))
-        return WaveOutcome(run.number, driven.finished, driven.halt)
+        return await _answering_reviews(run, _merge_ready(run, RunOptions(lanes, develop=False, watch=watch)))
+
+
+async def _merge_ready(run: RunContext, options: RunOptions) -> WaveOutcome:
+    driven = await drive(run, options)
+    return WaveOutcome(run.number, driven.finished, driven.halt)
+
+
+async def _answering_reviews(run: RunContext, work: Awaitable[WaveOutcome]) -> WaveOutcome:
+    """Also answer `/orchestrator review` on people's pull requests: now and then, and at the end."""
+    requests = ReviewRequests(run.project, run.git, run.forge)
+    look = partial(requests.look, partial(run.tell, None, "warning"))
+    async with answering(look):
+        outcome = await work
+        if not outcome.halt:
+            await look()
+    return outcome
 
 
 async def scout_all(surveyed: Survey, listener: Listener) -> None:

@@ -10,6 +10,7 @@ from orchestrator.forge.protocol import Check, Target
 from orchestrator.forge.pulls.adapter import Adapter, QueueAdapter
 from orchestrator.forge.pulls.comments import Comments
 from orchestrator.forge.pulls.offers import merge_commits
+from orchestrator.forge.pulls.reviews import Reviews
 from orchestrator.forge.pulls.target import PullTarget, QueueingPullTarget
 from orchestrator.forge.pulls.words import talk
 from orchestrator.forge.talk import Posted
@@ -23,6 +24,7 @@ class HostedForge(ABC):
     def __init__(self, settings: Settings, git: Git, adapter: Adapter) -> None:
         self._settings, self._git, self._adapter = settings, git, adapter
         self._comments = Comments(adapter, settings.forge.write_gap_s)
+        self.reviews = Reviews(adapter, settings.forge.write_gap_s)
 
     @abstractmethod
     def issues(self, numbers: Collection[int]) -> dict[int, Issue]: ...

@@ -4,6 +4,7 @@ import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+from orchestrator.branch_review.requests import ReviewRequests
 from orchestrator.core.comments import without_reply
 from orchestrator.core.settings import Project
 from orchestrator.forge.changes import Changes, feed_of
@@ -28,7 +29,9 @@ class News:
 
 class Intake:
     def __init__(self, project: Project) -> None:
-        self.forge = open_forge(project, Git(project.root))
+        git = Git(project.root)
+        self.forge = open_forge(project, git)
+        self.review_requests = ReviewRequests(project, git, self.forge)
         self._label = project.settings.serve.label
         self._feed = feed_of(self.forge)
         self._cursor: object = None

@@ -7,9 +7,11 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from msgspec.structs import replace
 
+from orchestrator.branch_review.requests import answering
 from orchestrator.core.crashes import crashed
 from orchestrator.core.disk import pausing_when_full
 from orchestrator.core.errors import FailedClosed, OrchestratorError, Paused, PausedUntil
@@ -84,14 +86,20 @@ class Service:
     async def run(self) -> bool:
         self._begin()
         try:
-            while await self._turn():
-                await self._sleep()
+            async with answering(self._answer_review_requests):
+                while await self._turn():
+                    await self._sleep()
+                await self._answer_review_requests()
         finally:
             for run in self._open.values():
                 run.task.cancel()
             await asyncio.gather(*(run.task for run in self._open.values()), return_exceptions=True)
         await asyncio.to_thread(self._voice.close)
         return self._conclude()
+
+    async def _answer_review_requests(self) -> None:
+        if not self._forge_fault:
+            await self._intake.review_requests.look(partial(self._voice.say, "reviewed"))
 
     def _begin(self) -> None:
         self._voice.say("start", f"serving issues labelled `{self._project.settings.serve.label}`")

@@ -76,12 +76,21 @@ async def _remember(run: RunContext, order: Order) -> str:
     return await asyncio.to_thread(remember, run.project, run.briefing.rulebook, order.command.argument)
 
 
+async def _review(run: RunContext, order: Order) -> str:
+    """On a person's pull request, `branch_review/requests.py` hears it."""
+    raise UsageError(
+        f"#{order.record.id} is a leaf, and every edit of a leaf is reviewed before it lands",
+        "`/orchestrator review` is for a person's pull request.",
+    )
+
+
 VERBS = {
     "approve": Verb("approve", "lift the hold that was shown", _approve),
     "replay": Verb("replay [NOTE]", "take a stopped leaf up again, with a note for its agents", _replay),
     "skip": Verb("skip", "drop the leaf", _skip),
     "revert": Verb("revert", "undo a landed leaf", _revert),
     "remember": Verb("remember TEXT", "add a rule for all later agents", _remember),
+    "review": Verb("review", "on a person's pull request, review it", _review),
 }
 
 

@@ -12,6 +12,7 @@ from orchestrator.forge.gitea.client import Client, Json
 from orchestrator.forge.gitea.conversation import read_comments, read_conversation
 from orchestrator.forge.gitea.people import People, login
 from orchestrator.forge.gitea.remote import Remote
+from orchestrator.forge.gitea.reviews import GiteaReviews
 from orchestrator.forge.gitea.rules import read_rules
 from orchestrator.forge.gitea.statuses import read_statuses
 from orchestrator.forge.pulls.adapter import MergeBlocked
@@ -30,6 +31,7 @@ class GiteaAdapter:
 
     def __init__(self, client: Client, people: People, git: Git) -> None:
         self._client, self._people, self._git = client, people, git
+        self.persons_pulls = GiteaReviews(client, people)
         self._lock = threading.RLock()
         self._numbers: dict[str, set[int]] = {}
         self._newest = 0

@@ -11,6 +11,7 @@ from orchestrator.forge.github.conversation import read_conversations
 from orchestrator.forge.github.people import AUTHOR, People, login
 from orchestrator.forge.github.polling import NOT_READY, PULL, Poller, pull_of
 from orchestrator.forge.github.remote import Remote
+from orchestrator.forge.github.reviews import GitHubReviews
 from orchestrator.forge.github.rules import GitHubRules, read_rules
 from orchestrator.forge.pulls.adapter import MergeBlocked
 from orchestrator.forge.pulls.ci import CiCheck, CiRun, Snapshot
@@ -23,6 +24,7 @@ _COMMENTS = {kind: Paged(kind, "comments", "fullDatabaseId body viewerDidAuthor"
 class GitHubAdapter:
     def __init__(self, client: Client, people: People, git: Git) -> None:
         self._client, self._people, self._git = client, people, git
+        self.persons_pulls = GitHubReviews(client, people)
         self.reader = CiReader(client)
         # "Base branch was modified" passes within a try or two. What is refused more often will stay refused.
         self.merge_pauses_s = [client.settings.write_gap_s * tries for tries in range(1, 5)]

@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from typing import Literal, Protocol, runtime_checkable
 
 from orchestrator.forge.pulls.ci import CiCheck, CiRun, Snapshot
+from orchestrator.forge.pulls.persons import PersonsPulls
 from orchestrator.forge.pulls.values import Conversation, Look, Pull, Rules
 from orchestrator.forge.remote import TokenRemote
 
@@ -55,6 +56,9 @@ class Adapter(Protocol):
         """Only at `pull.tip`. Raises `MergeBlocked` where the forge names a rule."""
 
     # People, on issues and pull requests alike
+
+    @property
+    def persons_pulls(self) -> PersonsPulls: ...
 
     def conversations(self, issues: Collection[int], pulls: Collection[int]) -> dict[int, Conversation]:
         """Afresh, by number. An issue has only comments. One that was deleted is left out."""

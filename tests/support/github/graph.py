@@ -83,9 +83,10 @@ class Graph:
             found = [issue for issue in hub.issues if issue.state.upper() in states]
             return sorted(found, key=lambda issue: issue.number, reverse=orderBy["direction"] == "DESC")
 
-        def pulls(headRefName=None, baseRefName=None):
+        def pulls(headRefName=None, baseRefName=None, states=("OPEN", "CLOSED", "MERGED")):
             self._needs("pull_requests")
-            return [pull for pull in hub.pulls if headRefName in (None, pull.head) and baseRefName in (None, pull.base)]
+            found = [pull for pull in hub.pulls if pull.state.upper() in states]
+            return [pull for pull in found if headRefName in (None, pull.head) and baseRefName in (None, pull.base)]
 
         def look(number):
             hub.look_at_checks(self._numbered(number, hub.pulls)["headRefOid"])

@@ -1,9 +1,10 @@
 """The REST routes. Each method is named for its operation's id, and returns the status and the values that matter."""
 
+import re
 import time
 from fnmatch import fnmatch
 
-from tests.support.github.records import Comment, No, Pull, Review
+from tests.support.github.records import Comment, No, Pull, Review, Thread
 
 
 class Rest:
@@ -133,6 +134,24 @@ class Rest:
         thread.comments.append(reply := Comment(viewer, self._hub.written(self._body["body"])))
         pull.reviews.append(Review(viewer, "COMMENTED", "", []))
         return 201, {"id": reply.id, "body": reply.body}
+
+    def pulls_create_review(self, pull_number):
+        """One line outside the diff, which follows renames, refuses it all. Without an event it stays a draft."""
+        pull, body, hub, viewer = self._numbered(pull_number), self._body, self._hub, self._request.viewer
+        self._needs("pull_requests")
+        remarks = [(each["path"], each["line"], hub.written(each["body"])) for each in body.get("comments", [])]
+        diff = hub.bare.git("diff", "--find-renames", f"{pull.base}...{body.get('commit_id', pull.tip)}")
+        shown = set()
+        for path, patch in re.findall(r"(?ms)^\+\+\+ b/([^\n]*)\n(.*?)(?=^diff --git|\Z)", diff):
+            for start, count in re.findall(r"(?m)^@@ \S+ \+(\d+)(?:,(\d+))? @@", patch):
+                shown |= {(path, int(start) + offset) for offset in range(int(count or 1))}
+        if any((path, line) not in shown for path, line, _ in remarks):
+            raise No(422, "Unprocessable Entity: Line could not be resolved")
+        states = {"APPROVE": "APPROVED", "REQUEST_CHANGES": "CHANGES_REQUESTED", "COMMENT": "COMMENTED"}
+        review = Review(viewer, states.get(body.get("event"), "PENDING"), hub.written(body.get("body", "")), remarks)
+        pull.reviews.append(review)
+        pull.threads += [Thread(path, line, [Comment(viewer, text)], review) for path, line, text in remarks]
+        return 200, {"id": review.id, "state": review.state, "body": review.body}
 
     def issues_add_sub_issue(self, issue_number):
         parent, child = self._numbered(issue_number), self._by_id(self._body["sub_issue_id"], self._hub.issues)
