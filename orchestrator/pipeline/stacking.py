@@ -7,10 +7,11 @@ from orchestrator.changes import branch_notes
 from orchestrator.changes.footings import footing_at
 from orchestrator.changes.restacking import base_on
 from orchestrator.changes.squashing import steps_behind
-from orchestrator.changes.stopping import MustWait
+from orchestrator.changes.stopping import MustWait, Stuck
 from orchestrator.leaf import events
 from orchestrator.leaf.record import Change, Repair
 from orchestrator.leaf.stacks import Stacks, named
+from orchestrator.leaf.stages import Stage
 from orchestrator.pipeline.work import Work
 from orchestrator.runs.gating import is_green_start
 from orchestrator.runs.observing import observe
@@ -40,8 +41,8 @@ async def base_for_already_done(work: Work) -> str:
         _wait_for_landing(work, stacks, "by which its author finds it already done")
     if all(stacks.record(support.leaf).stands for support in footing.supports):
         return await observe(run)
-    run.store.retire_work(work.leaf)
-    raise MustWait("its author found it already done by work that has not landed, so it starts again")
+    reason = "its author found it already done, on top of work that has not landed"
+    raise Stuck(reason, redo=Stage.IMPLEMENT, advice="--from implement")
 
 
 async def join_across_footings(work: Work, name: str, change: Change, need: Repair) -> Joined | None:

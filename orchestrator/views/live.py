@@ -10,6 +10,7 @@ from orchestrator.core.redaction import one_line
 from orchestrator.engine.journal import Event
 from orchestrator.engine.timeline import seconds_left
 from orchestrator.leaf.record import LeafRecord
+from orchestrator.leaf.stacks import named
 from orchestrator.leaf.stages import Stage
 from orchestrator.views.lines import is_clean_lens
 from orchestrator.views.status import Status, cost_so_far, duration
@@ -27,7 +28,10 @@ def frame(status: Status, events: list[Event], lenses: Sequence[str], now: float
     running = {row.claim.lane: row for row in rows if row.state == "running"}
     for lane in sorted({*range(1, status.epic.lanes + 1), *filter(None, running)}):
         if row := running.get(lane):
-            grid.add_row(Text(f"lane {lane}", "blue"), f"#{row.id}", Text(one_line(row.title), "bold"))
+            heading = Text(one_line(row.title), "bold")
+            if under := status.under(row):
+                heading = Text.assemble((f"on {named(under)}: ", "cyan"), heading)
+            grid.add_row(Text(f"lane {lane}", "blue"), f"#{row.id}", heading)
             grid.add_row("", "", _progress(row, [event for event in events if event.leaf == row.id], lenses, now))
         else:
             grid.add_row(Text(f"lane {lane}", "dim"), "", Text("free", "dim"))

@@ -14,6 +14,7 @@ from orchestrator.core.redaction import one_line, printable
 from orchestrator.core.usage import FALLBACK
 from orchestrator.engine.spending import CallRecord, total
 from orchestrator.leaf.record import EpicRecord, LeafRecord
+from orchestrator.leaf.stacks import Stacks, named
 from orchestrator.views import brief
 from orchestrator.views.brief import LeafVerified, Need
 from orchestrator.views.evidence import proof_json, reproduced
@@ -41,6 +42,14 @@ class Status:
     @cached_property
     def needs(self) -> list[Need]:
         return brief.needs(self.epic, self.leaves, self.verdicts)
+
+    @cached_property
+    def _stacks(self) -> Stacks:
+        return Stacks.of({row.id: row for row in self.leaves})
+
+    def under(self, row: LeafRecord) -> tuple[int, ...]:
+        """The unlanded leaves that it stands on, the lowest first."""
+        return () if row.state in ("closed", "skipped") else self._stacks.under(row.id)
 
     @property
     def landed(self) -> list[LeafRecord]:
@@ -119,6 +128,7 @@ def _leaf(status: Status, row: LeafRecord) -> dict[str, Any]:
         "state": row.state,
         "stage": "landing" if row.wait == "merge" else row.stage or "",
         "reason": row.reason,
+        "stands_on": list(status.under(row)),
         "commit": row.on_target.commit if row.state == "landed" else None,
         "deferred": list(row.on_target.deferred),
         "url": row.url or None,
@@ -150,7 +160,12 @@ def summary(status: Status) -> str:
     landed += [line for row in status.landed for line in _landed_lines(status, row)]
     stopped = {need.leaf.id for need in status.needs if need.stops_leaf}
     others = [row for row in status.leaves if row.state != "landed" and row.id not in stopped]
-    sections = [_needs_lines(status), landed, [line for row in others for line in _lines(row)], _closing(status)]
+    sections = [
+        _needs_lines(status),
+        landed,
+        [line for row in others for line in _lines(row, status.under(row))],
+        _closing(status),
+    ]
     return "\n" + "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
@@ -242,8 +257,10 @@ def _landed_lines(status: Status, row: LeafRecord) -> list[str]:
     return _entry(row, row.state, _wrapped("\n".join([brief.gist(row), facts, deferred])))
 
 
-def _lines(row: LeafRecord) -> list[str]:
+def _lines(row: LeafRecord, under: tuple[int, ...]) -> list[str]:
     details = _wrapped(row.reason)
+    if under and "stands on" not in row.reason:
+        details.append(f"stands on {named(under)}")
     if row.state == "running":
         details.append(f"{row.stage}, in lane {row.claim.lane}")
     if row.state == "closed" and row.tip:

@@ -62,7 +62,7 @@ def test_a_leaf_that_needs_an_approval_waits_for_free_and_lands_on_a_later_run_o
     github.leaf(3, "b.txt")
     github.leaf(4, "a.txt", blocked_by=[2])
     assert "needs an approval" in github.wave(code=1).text
-    assert github.states() == {2: "ready", 3: "ready", 4: "waiting"}
+    assert github.states() == {2: "ready", 3: "ready", 4: "ready"}
     calls = len(github.calls())
 
     github.hub.review(github.pull(3))
@@ -70,7 +70,7 @@ def test_a_leaf_that_needs_an_approval_waits_for_free_and_lands_on_a_later_run_o
     wait_until(lambda: github.is_closed(3))
     assert github.landed() == [3] and len(github.calls()) == calls
     github.hub.review(github.pull(2))
-    github.hub.review(wait_until(lambda: github.pull(4)))
+    github.hub.review(github.pull(4))
     github.finish(watching)
     assert github.landed() == [3, 2, 4] and github.is_closed(1)
 
