@@ -37,7 +37,7 @@ def test_a_port_that_was_taken_proves_nothing_and_loses_nothing(world):
     publish(world, {"run.py": RUNNER, ".gitignore": "report.xml\n", "tests/old": "<skipped/>", "code.py": "A = 1\n"})
     gate = {"run": f"{sys.executable} -IS run.py", "junit": "report.xml"}
     world.configure(gates={"test": gate}, proof={"budget_s": 0})
-    edits = {"code.py": "A = 2\n", "tests/new": '<error message="Address already in use"/>'}
+    edits = {"code.py": "A = 2\n", "tests/new": '<error message="new: address in use"/>'}
     world.leaf(2, *edits)
     world.script(role="implement", write=edits)
     world.wave()
