@@ -1,11 +1,13 @@
 """What every forge on a server does in the same way."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Protocol
 
 from orchestrator.core.errors import Paused, StepFailed, UsageError
-from orchestrator.core.issues import Issue
+from orchestrator.core.issues import Brief, Draft, Issue
 from orchestrator.core.settings import Settings
+from orchestrator.forge.filing import Filing
 from orchestrator.forge.protocol import Check, Target
 from orchestrator.forge.pulls.adapter import Adapter, QueueAdapter
 from orchestrator.forge.pulls.comments import Comments
@@ -17,20 +19,53 @@ from orchestrator.forge.talk import Posted
 from orchestrator.git.repository import Git
 
 
+class IssueReader(Protocol):
+    def read(self, numbers: Collection[int]) -> dict[int, Issue]: ...
+
+    def completed(self, references: Collection[str]) -> set[str]: ...
+
+    def brief(self, number: int) -> Brief: ...
+
+    def open_issues(self, label: str | None, milestone: str | None) -> list[int]: ...
+
+
 class HostedForge(ABC):
     name: str
     """For messages."""
+    _issues: IssueReader
+    _posts: Filing
 
     def __init__(self, settings: Settings, git: Git, adapter: Adapter) -> None:
         self._settings, self._git, self._adapter = settings, git, adapter
         self._comments = Comments(adapter, settings.forge.write_gap_s)
         self.reviews = Reviews(adapter, settings.forge.write_gap_s)
 
-    @abstractmethod
-    def issues(self, numbers: Collection[int]) -> dict[int, Issue]: ...
+    def issues(self, numbers: Collection[int]) -> dict[int, Issue]:
+        return self._issues.read(numbers)
+
+    def completed(self, references: Collection[str]) -> set[str]:
+        return self._issues.completed(references)
+
+    def brief(self, number: int) -> Brief:
+        return self._issues.brief(number)
+
+    def open_issues(self, label: str | None, milestone: str | None) -> list[int]:
+        return self._issues.open_issues(label, milestone)
+
+    def file(self, draft: Draft) -> int:
+        return self._posts.file(draft)
+
+    def edit_body(self, number: int, change: Callable[[str], str]) -> None:
+        self._posts.edit_body(number, change)
+
+    def close(self, number: int) -> None:
+        self._posts.set_state(number, "closed")
+
+    def reopen(self, number: int) -> None:
+        self._posts.set_state(number, "open")
 
     def filed(self, prefix: str) -> dict[str, Issue]:
-        numbers = {key: number for key, number in self._keys().items() if key.startswith(prefix)}
+        numbers = {key: number for key, number in self._posts.keys().items() if key.startswith(prefix)}
         issues = self.issues(numbers.values())
         return {key: issues[n] for key, n in numbers.items() if n in issues and key in (issues[n].keys or ())}
 
@@ -81,10 +116,6 @@ class HostedForge(ABC):
         except (UsageError, StepFailed) as error:
             checks.append(Check(self.name, "failed", error.message, error.hint))
         return checks
-
-    @abstractmethod
-    def _keys(self) -> dict[str, int]:
-        """The number of the issue that we filed under each key."""
 
     @abstractmethod
     def _examine(self, *, with_advice: bool) -> Iterator[Check]:

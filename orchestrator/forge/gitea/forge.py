@@ -1,9 +1,8 @@
 """The `Forge` on Gitea. Making one requests nothing."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
-from orchestrator.core.issues import Brief, Draft, Issue
 from orchestrator.core.settings import Project
 from orchestrator.forge.changes import Changes
 from orchestrator.forge.gitea.adapter import GiteaAdapter
@@ -34,29 +33,8 @@ class GiteaForge(HostedForge):
         self._issues = Issues(client, self._people)
         self._posts = Posts(client, self._people, self._issues)
 
-    def issues(self, numbers: Collection[int]) -> dict[int, Issue]:
-        return self._issues.read(numbers)
-
     def changes(self, cursor: Any) -> Changes:
         return changes(self._client, cursor)
-
-    def completed(self, references: Collection[str]) -> set[str]:
-        return self._issues.completed(references)
-
-    def brief(self, number: int) -> Brief:
-        return self._issues.brief(number)
-
-    def file(self, draft: Draft) -> int:
-        return self._posts.file(draft)
-
-    def close(self, number: int) -> None:
-        self._posts.set_state(number, "closed")
-
-    def reopen(self, number: int) -> None:
-        self._posts.set_state(number, "open")
-
-    def open_issues(self, label: str | None, milestone: str | None) -> list[int]:
-        return self._issues.open_issues(label, milestone)
 
     def labelled(self, label: str) -> list[int]:
         """Gitea answers a label that it does not know with every issue."""
@@ -74,14 +52,8 @@ class GiteaForge(HostedForge):
     def labellings(self, numbers: Collection[int], label: str) -> dict[int, Labelling]:
         return labellings(self._client, self._people, numbers, label)
 
-    def edit_body(self, number: int, change: Callable[[str], str]) -> None:
-        self._posts.edit_body(number, change)
-
     def is_public(self) -> bool:
         return not self._client.repository()["private"]
-
-    def _keys(self) -> dict[str, int]:
-        return self._posts.keys()
 
     def _examine(self, *, with_advice: bool) -> Iterator[Check]:
         return examine(self._client, self._git, self._settings, with_advice=with_advice)

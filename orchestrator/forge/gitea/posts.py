@@ -1,7 +1,6 @@
-"""Writes issues. Each bears a mark and is looked for before every try, so none is written twice."""
+"""Writes issues on Gitea."""
 
 import re
-import threading
 from collections.abc import Callable
 from functools import partial
 from itertools import takewhile
@@ -9,6 +8,7 @@ from itertools import takewhile
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.issues import Draft, Issue, marks
 from orchestrator.forge.failures import ForgeRefused
+from orchestrator.forge.filing import Filing
 from orchestrator.forge.gitea.client import Client
 from orchestrator.forge.gitea.issues import SIZE_KEYS, Issues
 from orchestrator.forge.gitea.people import People
@@ -20,53 +20,37 @@ _ENDS_WITH_CHILDREN = re.compile(rf"^{_CHILDREN}\s*(?:\n- \[.\] #\d+\r?)+\Z", re
 _TITLE_BYTES = 255
 
 
-class Posts:
+class Posts(Filing):
     def __init__(self, client: Client, people: People, issues: Issues) -> None:
+        super().__init__(client.settings.write_gap_s)
         self._client, self._people, self._issues = client, people, issues
-        self._lock = threading.RLock()
-        self._keys: dict[str, int] = {}
         self._newest_id = 0
 
-    def keys(self) -> dict[str, int]:
-        """The oldest issue with each key. Search lags behind writes, so all issues are listed, but each only once."""
-        with self._lock:
-            newest_first = self._client.pages("/issues", state="all", type="issues")
-            new = list(takewhile(lambda post: post["id"] > self._newest_id, newest_first))
-            # A stranger's copy of a mark must not stop us from filing.
-            ours = [post for post in new if marks(post["body"]) and self._people.trusts(post)]
-            found = {key: post["number"] for post in ours for key in marks(post["body"])}
-            self._keys = {key: number for key, number in found.items() if key not in SIZE_KEYS.values()} | self._keys
-            self._newest_id = max([self._newest_id, *(post["id"] for post in new)])
-            return dict(self._keys)
+    def _new_keys(self) -> dict[str, int]:
+        newest_first = self._client.pages("/issues", state="all", type="issues")
+        new = list(takewhile(lambda post: post["id"] > self._newest_id, newest_first))
+        ours = [post for post in new if marks(post["body"]) and self._people.trusts(post)]
+        self._newest_id = max([self._newest_id, *(post["id"] for post in new)])
+        return {key: post["number"] for post in ours for key in marks(post["body"]) if key not in SIZE_KEYS.values()}
 
-    def file(self, draft: Draft) -> int:
-        with self._lock:
-            number = self._client.retrying(lambda: self.keys().get(draft.key) or self._create(draft))
-            self._client.retrying(lambda: self._add_blockers(number, draft))
-            if draft.parent:
-                self.edit_body(draft.parent, partial(_with_child, number))
-            return number
+    def _link(self, number: int, draft: Draft) -> None:
+        self._add_blockers(number, draft)
+        if draft.parent:
+            self._edit_body(draft.parent, partial(_with_child, number))
 
-    def edit_body(self, number: int, change: Callable[[str], str]) -> None:
-        def attempt() -> None:
-            body = self._issues.post(number)["body"]
-            if change(body) != body:
-                self._client.write("PATCH", f"/issues/{number}", body=change(body))
+    def _edit_body(self, number: int, change: Callable[[str], str]) -> None:
+        body = self._issues.post(number)["body"]
+        if change(body) != body:
+            self._client.write("PATCH", f"/issues/{number}", body=change(body))
 
-        with self._lock:
-            self._client.retrying(attempt)
-
-    def set_state(self, number: int, state: str) -> None:
-        def attempt() -> None:
-            post = self._issues.post(number)
-            if post["pull_request"] or post["state"] == state:
-                return
+    def _set_state(self, number: int, state: str) -> None:
+        post = self._issues.post(number)
+        if post["pull_request"] or post["state"] == state:
+            return
+        try:
             if state == "closed":
                 self._unlink_order(Issue(number, post["title"], keys=tuple(marks(post["body"]))))
             self._client.write("PATCH", f"/issues/{number}", state=state)
-
-        try:
-            self._client.retrying(attempt)
         except ForgeRefused as error:
             if error.status != 412:
                 raise
@@ -99,7 +83,7 @@ class Posts:
             except ForgeRefused as error:
                 if error.status != 404:
                     raise
-                self.edit_body(number, partial(_with_blocker, blocker))
+                self._edit_body(number, partial(_with_blocker, blocker))
 
     def _dependency(self, verb: str, number: int, blocker: int) -> None:
         owner, name = self._client.repo.split("/")

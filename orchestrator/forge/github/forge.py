@@ -1,10 +1,9 @@
 """The `Forge` on GitHub. Making one requests nothing."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 from urllib.parse import quote
 
-from orchestrator.core.issues import Brief, Draft, Issue
 from orchestrator.core.settings import Project
 from orchestrator.forge.changes import Changes
 from orchestrator.forge.github.access import find_site
@@ -36,29 +35,8 @@ class GitHubForge(HostedForge):
         self._issues, self._posts = Issues(self._client, people), Posts(self._client, people, self._comments)
         self._labelled: dict[str, Reply] = {}
 
-    def issues(self, numbers: Collection[int]) -> dict[int, Issue]:
-        return self._issues.read(numbers)
-
     def changes(self, cursor: Any) -> Changes:
         return changes(self._client, cursor)
-
-    def completed(self, references: Collection[str]) -> set[str]:
-        return self._issues.completed(references)
-
-    def brief(self, number: int) -> Brief:
-        return self._issues.brief(number)
-
-    def file(self, draft: Draft) -> int:
-        return self._posts.file(draft)
-
-    def close(self, number: int) -> None:
-        self._posts.set_state(number, "closed", "completed")
-
-    def reopen(self, number: int) -> None:
-        self._posts.set_state(number, "open", "reopened")
-
-    def open_issues(self, label: str | None, milestone: str | None) -> list[int]:
-        return self._issues.open_issues(label, milestone)
 
     def labelled(self, label: str) -> list[int]:
         """The oldest hundred. While they are unchanged, asking uses none of the rate limit."""
@@ -79,15 +57,9 @@ class GitHubForge(HostedForge):
     def labellings(self, numbers: Collection[int], label: str) -> dict[int, Labelling]:
         return labellings(self._client, self._people, numbers, label)
 
-    def edit_body(self, number: int, change: Callable[[str], str]) -> None:
-        self._posts.edit_body(number, change)
-
     def is_public(self) -> bool:
         # An internal repository is open to everyone in the enterprise.
         return bool(self._client.repository("visibility")["visibility"] != "PRIVATE")
-
-    def _keys(self) -> dict[str, int]:
-        return self._posts.keys()
 
     def _examine(self, *, with_advice: bool) -> Iterator[Check]:
         return examine(self._client, self._github, self._git, self._settings, with_advice=with_advice)

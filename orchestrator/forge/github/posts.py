@@ -1,68 +1,52 @@
-"""Writes issues. Each bears a mark and is looked for before every try, so none is written twice."""
+"""Writes issues on GitHub."""
 
-import threading
 from collections.abc import Callable
 
 from orchestrator.core.issues import Draft, marks
 from orchestrator.forge.failures import ForgeRefused
+from orchestrator.forge.filing import Filing
 from orchestrator.forge.github.client import Client, Json, Paged, literal
 from orchestrator.forge.github.people import AUTHOR, ROSTER, People
 from orchestrator.forge.pulls.comments import Comments
 from orchestrator.forge.text import issue_body, issue_labels, safe_title
 
 _NEWEST_FIRST = "orderBy: {field: CREATED_AT, direction: DESC}"
+_REASONS = {"closed": "completed", "open": "reopened"}
 # GitHub's own limit.
 _MOST_CHILDREN = 100
 
 
-class Posts:
+class Posts(Filing):
     def __init__(self, client: Client, people: People, comments: Comments) -> None:
+        super().__init__(client.settings.write_gap_s)
         self._client, self._people, self._comments = client, people, comments
-        self._lock = threading.RLock()
-        self._keys: dict[str, int] = {}
         self._newest = 0
 
-    def keys(self) -> dict[str, int]:
-        """The oldest issue with each key. Search lags behind writes, so all issues are listed, but each only once."""
-        with self._lock:
-            after, newest = "", self._newest
-            found: dict[str, int] = {}
-            while True:
-                listing = Paged("Repository", "issues", f"number body {AUTHOR}", _NEWEST_FIRST).page(after)
-                reply = self._client.repository(f"{ROSTER} {listing}", ["collaborators"])
-                nodes, page = reply["issues"]["nodes"], reply["issues"]["pageInfo"]
-                marked = [node for node in nodes if marks(node["body"])]
-                self._people.learn(marked, reply)
-                # A stranger's copy of a mark must not stop us from filing, nor a bot's, which may repeat one.
-                for node in filter(self._people.trusts, marked):
-                    found |= dict.fromkeys(marks(node["body"]), node["number"])
-                newest = max([newest, *(node["number"] for node in nodes)])
-                if not page["hasNextPage"] or nodes[-1]["number"] <= self._newest:
-                    self._keys, self._newest = found | self._keys, newest
-                    return dict(self._keys)
-                after = f"after: {literal(page['endCursor'])}"
+    def _new_keys(self) -> dict[str, int]:
+        after, newest = "", self._newest
+        found: dict[str, int] = {}
+        while True:
+            listing = Paged("Repository", "issues", f"number body {AUTHOR}", _NEWEST_FIRST).page(after)
+            reply = self._client.repository(f"{ROSTER} {listing}", ["collaborators"])
+            nodes, page = reply["issues"]["nodes"], reply["issues"]["pageInfo"]
+            marked = [node for node in nodes if marks(node["body"])]
+            self._people.learn(marked, reply)
+            for node in filter(self._people.trusts, marked):
+                found |= dict.fromkeys(marks(node["body"]), node["number"])
+            newest = max([newest, *(node["number"] for node in nodes)])
+            if not page["hasNextPage"] or nodes[-1]["number"] <= self._newest:
+                self._newest = newest
+                return found
+            after = f"after: {literal(page['endCursor'])}"
 
-    def file(self, draft: Draft) -> int:
-        with self._lock:
-            number = self._client.retrying(lambda: self.keys().get(draft.key) or self._create(draft))
-            self._client.retrying(lambda: self._link(number, draft))
-            return number
+    def _edit_body(self, number: int, change: Callable[[str], str]) -> None:
+        body = self._client.numbered(number, "... on Issue { body }")["body"]
+        if change(body) != body:
+            self._client.write("PATCH", f"/issues/{number}", {"body": change(body)})
 
-    def edit_body(self, number: int, change: Callable[[str], str]) -> None:
-        def attempt() -> None:
-            body = self._client.numbered(number, "... on Issue { body }")["body"]
-            if change(body) != body:
-                self._client.write("PATCH", f"/issues/{number}", {"body": change(body)})
-
-        with self._lock:
-            self._client.retrying(attempt)
-
-    def set_state(self, number: int, state: str, reason: str) -> None:
-        def attempt() -> None:
-            if self._client.numbered(number, "... on Issue { state }").get("state", state).lower() != state:
-                self._client.write("PATCH", f"/issues/{number}", {"state": state, "state_reason": reason})
-
-        self._client.retrying(attempt)
+    def _set_state(self, number: int, state: str) -> None:
+        if self._client.numbered(number, "... on Issue { state }").get("state", state).lower() != state:
+            self._client.write("PATCH", f"/issues/{number}", {"state": state, "state_reason": _REASONS[state]})
 
     def _create(self, draft: Draft) -> int:
         fields = {"title": safe_title(draft.title), "body": issue_body(draft), "labels": issue_labels(draft)}
