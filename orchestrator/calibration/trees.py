@@ -1,28 +1,15 @@
 """The trees of a case, with and without its fix. They are made afresh from two commits, and get no ref. Blocking."""
 
-import re
 from functools import cached_property, lru_cache
 
 from orchestrator.calibration.comments import without_telling_comments
 from orchestrator.calibration.records import Case
-from orchestrator.core.file_kinds import kind_of, of_kind
+from orchestrator.core.changelogs import is_changelog
+from orchestrator.core.file_kinds import of_kind
 from orchestrator.core.settings import Settings
 from orchestrator.git.grafting import with_content, with_files
 from orchestrator.git.repository import Git
 from orchestrator.proof.hunks import undone_hunks
-
-_CHANGELOG = re.compile(
-    r"(^|/)(change[-_]?log|changes|history|news|releases?([-_]?notes)?|whats[-_]?new)"
-    r"([-_.][\w.-]*)?(\.(md|mdx|markdown|rst|txt|adoc|org))$"
-    r"|(^|/)(changelog|changes|history|news)$"
-    r"|(^|/)(changelog(\.d|s)?|changes|news(fragments|\.d)?|\.changeset|release[-_]?notes|releases|whatsnew)/"
-    r".*\.(md|rst|txt|ya?ml|bugfix|fix)$",
-    re.IGNORECASE,
-)
-
-
-def is_changelog(path: str) -> bool:
-    return bool(_CHANGELOG.search(path)) and kind_of(path) != "test"
 
 
 @lru_cache(maxsize=4)

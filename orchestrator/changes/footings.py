@@ -5,6 +5,7 @@ It is that leaf's base. So the leaf's own diff is all that is reviewed, and all 
 
 from collections.abc import Sequence
 
+from orchestrator.git.merging import applied
 from orchestrator.git.repository import Git
 from orchestrator.leaf.record import Footing, LeafRecord, Support
 from orchestrator.leaf.stacks import named
@@ -24,7 +25,7 @@ def lay_footing(run: RunContext, leaf: int, lower: Sequence[LeafRecord], head: s
     git, tree, supports = run.git, run.git.tree(head), []
     for record in lower:
         assert record.change
-        merge = git.apply(record.change.base, record.change.commit, tree)
+        merge = applied(git, record.change.base, record.change.commit, tree)
         if merge.conflicts:
             return None
         tree = merge.tree

@@ -13,6 +13,7 @@ from orchestrator.changes.footings import footing_at, lay_footing
 from orchestrator.changes.proposals import unapproved
 from orchestrator.changes.squashing import is_pushed, steps_behind
 from orchestrator.gates.made_files import made_by, to_remake
+from orchestrator.git.merging import applied
 from orchestrator.leaf.record import Change, LeafRecord, Repair
 from orchestrator.leaf.stacks import Stacks, named
 from orchestrator.runs.context import RunContext
@@ -51,7 +52,7 @@ async def base_on(run: RunContext, leaf: int, stacks: Stacks, under: Sequence[in
 
 def _moved(run: RunContext, record: LeafRecord, change: Change, onto: str, under: Sequence[int]) -> Change | Repair:
     git, place = run.git, named(under) or run.target.name
-    merge = git.apply(change.base, change.commit, onto)
+    merge = applied(git, change.base, change.commit, onto)
     makers = to_remake(run.settings, git, change.base, change.commit, onto)
     if conflicts := [path for path in merge.conflicts if not made_by(makers, [path])]:
         return Repair("conflict", onto, f"it conflicts with {place} in {', '.join(conflicts)}")

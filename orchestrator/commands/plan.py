@@ -22,5 +22,6 @@ def plan(surveyed: Survey) -> Plan:
         footprint = leaf.footprint or (scouted and surveyed.tree.footprint([*scouted.paths, *scouted.patterns]))
         files[n] = footprint.files if footprint else []
     groups = waves(epic, rank(epic, board, lanes), board)
-    warnings = (*filter(None, [label]), *epic.warnings, *hot_file_warnings(surveyed))
+    hot = hot_file_warnings(surveyed.git, surveyed.project.settings, surveyed.target.head())
+    warnings = (*filter(None, [label]), *epic.warnings, *hot)
     return Plan(epic, surveyed.target.name, lanes, groups, rows, files, warnings, surveyed.stack_depth)

@@ -187,6 +187,12 @@ class Git:
         )
         return self.merge(ours, theirs)
 
+    def merge_files(self, ours: Path, base: Path, theirs: Path, *, marker_size: int) -> None:
+        """Write the merge into `ours`. Each conflict shows the base's lines too."""
+        args = ["merge-file", "--diff3", f"--marker-size={marker_size}", str(ours), str(base), str(theirs)]
+        # Its status is the number of conflicts.
+        self._guarded(args, fine=range(128))
+
     def commit(self, tree: str, parents: Sequence[str], message: str) -> str:
         """A commit on no branch, by the user, and signed if they sign theirs."""
         env = {}

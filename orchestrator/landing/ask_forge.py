@@ -10,6 +10,7 @@ from orchestrator.forge.protocol import Standing
 from orchestrator.landing.chain import first_sharing
 from orchestrator.landing.merge_queue import MergeQueue
 from orchestrator.landing.publishing import is_published
+from orchestrator.landing.repair_turns import waits_for_repair_of
 from orchestrator.landing.setbacks import NeedsRepair, isolating
 from orchestrator.landing.stacked import waits_for
 from orchestrator.leaf import events
@@ -100,6 +101,11 @@ async def _may_chain(
         raise Stuck(standing.detail, redo=LANDING)
     if turn := first_sharing(frozenset(record.touched), queue.turns().before(record)):
         queue.note(leaf, turn.reason)
+        return False
+    # Most red checks are a leaf's own fault, and CI is slow. Red again after a repair, it may be a clash.
+    is_red_again = kind == "red" and record.change and record.change.repairs
+    if is_red_again and (ahead := queue.turns().clash_before(record)):
+        queue.note(leaf, waits_for_repair_of(ahead))
         return False
     raise NeedsRepair(await _repair_for(run, record, standing))
 

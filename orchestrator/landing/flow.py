@@ -16,7 +16,7 @@ from orchestrator.landing.chain import Link, LinkState
 from orchestrator.landing.gate_runs import gate
 from orchestrator.landing.merge_queue import MergeQueue
 from orchestrator.landing.publishing import bring_up_to_date, publish
-from orchestrator.landing.setbacks import NeedsRepair, isolating
+from orchestrator.landing.setbacks import NeedsRepair, isolating, was_voided
 from orchestrator.landing.speculation import Speculation
 from orchestrator.landing.stacked import keep_in_place
 from orchestrator.landing.trial_merge import MergedLeaf, require_fit, try_on
@@ -120,7 +120,7 @@ class LandingFlow:
         return await self._move_target(link.leaf, trial.verdict)
 
     async def _blame(self, link: Link) -> None:
-        """The leaf is red when merged with the target's head. Returns only if that is nobody's fault."""
+        """The leaf is red when merged with the target's head. Returns if that is nobody's fault, or not its turn."""
         leaf, head, failure = link.leaf, self.chain.head, self.chain.runs.failure(link.leaf)
         if already := await check_target(self.run, head):
             forget_landing_gates(self.run, leaf)
@@ -129,7 +129,12 @@ class LandingFlow:
         if await is_green_alone(self.run, leaf, head, merged):
             return
         await note_red_unmerged(self.run, leaf, head, merged)
-        raise NeedsRepair(Repair("red", head, failure))
+        record = self.run.store.own(leaf)
+        assert record.change
+        if record.change.base != head and self.queue.turns().clash_before(record):
+            self.queue.clashing.add(leaf)
+            return
+        raise NeedsRepair(Repair("red", head, failure, by_us=await was_voided(self.run, record, head)))
 
     async def _follow_into_forge_queue(self, link: Link) -> None:
         """Those ahead are in the forge's own merge queue. It is cleared on what the target will be after them."""

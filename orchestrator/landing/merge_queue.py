@@ -23,6 +23,8 @@ class MergeQueue:
         """Whether an approval is worth waiting for."""
         self._fruitless: Counter[int] = Counter()
         self.poll_at: float | None = None
+        self.clashing: set[int] = set()
+        """The leaves that were red when merged, and wait for another's repair before they are tried again."""
 
     def ready(self, records: Records) -> list[LeafRecord]:
         journal = self._run.journal

@@ -1,4 +1,4 @@
-"""The order of the merge queue, and whose turn it is on a file that is being repaired."""
+"""The order of the merge queue, and whose turn it is while a leaf is repaired."""
 
 from collections.abc import Callable, Collection
 
@@ -18,6 +18,7 @@ class Turns:
 
     def __init__(self, run: RunContext, wanted: Callable[[int], bool]) -> None:
         self._owner = run.journal.owner
+        self._unreserved = run.survey.epic.unreserved
         records = run.store.all()
         stacks = Stacks.of(records)
         self._repairs = [
@@ -38,13 +39,40 @@ class Turns:
 
     def before(self, record: LeafRecord, chained: Collection[int] = ()) -> dict[int, frozenset[str]]:
         """The files of each repair that goes before this leaf. A revert was asked for, and waits for none."""
+        return {other.id: self._files(other) for other in self._ahead_of(record, chained)}
+
+    def clash_before(self, record: LeafRecord, chained: Collection[int] = ()) -> int | None:
+        """For a leaf that is red when merged: the repair whose landing could void its own, with no file in common."""
+        for other in self._ahead_of(record, chained):
+            if not other.queue.repair or other.queue.repair.kind == "red":
+                return other.id
+        return None
+
+    def voided_before(self, record: LeafRecord) -> int | None:
+        """A leaf whose green repair one of our landings has voided. Nothing lands under its next one."""
+        for other in self._ahead_of(record, ()):
+            if other.queue.repair and other.queue.repair.kind == "red" and other.queue.repair.by_us:
+                return other.id
+        return None
+
+    def _ahead_of(self, record: LeafRecord, chained: Collection[int]) -> list[LeafRecord]:
         if record.reverting or record.wait == "merge":
-            return {}
-        return {
-            other.id: frozenset(other.touched)
+            return []
+        return [
+            other
             for other in self._repairs
             if _is_under_repair(other) or (place(other) < place(record) and other.id not in chained)
-        }
+        ]
+
+    def _files(self, other: LeafRecord) -> frozenset[str]:
+        """A file that reserves nothing has turns only where the repair may be about that very file."""
+        if other.queue.repair and other.queue.repair.kind not in ("conflict", "remake"):
+            return frozenset(other.touched) - self._unreserved
+        return frozenset(other.touched)
+
+
+def waits_for_repair_of(leaf: int) -> str:
+    return f"waits for its turn, after the repair of #{leaf}"
 
 
 def _can_start(run: RunContext, record: LeafRecord, records: Records) -> bool:

@@ -10,9 +10,12 @@ from orchestrator.changes.stopping import Held, MustWait, Stuck, Withdrawn, stop
 from orchestrator.core.crashes import crashed
 from orchestrator.core.disk import pausing_when_full
 from orchestrator.core.errors import OrchestratorError, StepFailed
+from orchestrator.engine.journal import Place
+from orchestrator.gates.results import red
+from orchestrator.git.merging import applied
 from orchestrator.leaf import events
-from orchestrator.leaf.record import Change, Repair
-from orchestrator.leaf.stages import LANDING
+from orchestrator.leaf.record import Change, LeafRecord, Repair
+from orchestrator.leaf.stages import LANDING, LANDING_GATES, Stage
 from orchestrator.runs.blame import is_first_bug
 from orchestrator.runs.context import RunContext
 from orchestrator.runs.gating import signature_unmerged
@@ -63,7 +66,18 @@ async def _send_to_repair(run: RunContext, leaf: int, need: Repair) -> None:
     run.wake.set()
 
 
+async def was_voided(run: RunContext, record: LeafRecord, head: str) -> bool:
+    """Whether its last repair is green where it was made, and only our own landings have come since."""
+    change = record.change
+    if not change or change.base == head or not 0 < len(change.repairs) < _FREE_REPAIRS:
+        return False
+    if await asyncio.to_thread(run.git.run, "rev-list", "-1", "--no-merges", *NOT_OURS, head, f"^{change.base}", "--"):
+        return False
+    at = Place(run.name, record.id, Stage.LAND, f"{LANDING_GATES}/repaired")
+    return not red(await run.steps.gates(at, change.commit, landing=True, base=change.base))
+
+
 def _is_our_conflict(run: RunContext, change: Change, head: str) -> bool:
     """Whether only our own landings have changed the files in which it conflicts."""
-    paths = [f":(literal){path}" for path in run.git.apply(change.base, change.commit, head).conflicts]
+    paths = [f":(literal){path}" for path in applied(run.git, change.base, change.commit, head).conflicts]
     return not run.git.run("rev-list", "-1", "--no-merges", *NOT_OURS, head, f"^{change.base}", "--", *paths)

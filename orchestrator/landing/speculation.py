@@ -12,10 +12,10 @@ from msgspec.structs import replace
 
 from orchestrator.changes.proposals import proposal
 from orchestrator.forge.protocol import QueueingTarget, Standing
-from orchestrator.landing.chain import Chain, FileTurn, Link, LinkState
+from orchestrator.landing.chain import Chain, Link, LinkState
 from orchestrator.landing.gate_runs import GateRuns
 from orchestrator.landing.merge_queue import MergeQueue
-from orchestrator.landing.repair_turns import Turns
+from orchestrator.landing.repair_turns import Turns, waits_for_repair_of
 from orchestrator.landing.stacked import waits_for
 from orchestrator.landing.trial_merge import MergedLeaf
 from orchestrator.leaf import events
@@ -120,6 +120,7 @@ class Speculation:
 
     def add(self, record: LeafRecord, tree: str, state: LinkState) -> None:
         assert record.change
+        self._queue.clashing.discard(record.id)
         chain = self._chain
         link = Link(record.id, frozenset(record.touched), chain.tip, tree, state, record.change.version, self._owner)
         self._chain = Chain(chain.head, (*chain.links, link))
@@ -167,7 +168,7 @@ class Speculation:
                 if under := self._lower(record):
                     self._queue.note(record.id, waits_for(under))
                 elif turn := self._turn_before(record, turns):
-                    self._queue.note(record.id, turn.reason)
+                    self._queue.note(record.id, turn)
                 elif self._chain.links and not self.offers[record.id].queued:
                     behind = f"in the merge queue, behind #{self._chain.links[-1].leaf}"
                     store.apply_own(record.id, events.QueueWaits(behind))
@@ -205,9 +206,15 @@ class Speculation:
         is_orphan = link.state in ("green", "queued") and not self._run.journal.alive(link.owner)
         return replace(link, owner=self._owner) if is_orphan and link.leaf in self.offers else link
 
-    def _turn_before(self, record: LeafRecord, turns: Turns) -> FileTurn | None:
-        repairs = turns.before(record, {link.leaf for link in self._chain.links})
-        return self._chain.turn_before(frozenset(record.touched), repairs)
+    def _turn_before(self, record: LeafRecord, turns: Turns) -> str:
+        """Why it may not join yet, if another leaf's repair goes first."""
+        chained = {link.leaf for link in self._chain.links}
+        if turn := self._chain.turn_before(frozenset(record.touched), turns.before(record, chained)):
+            return turn.reason
+        ahead = turns.voided_before(record)
+        if not ahead and record.id in self._queue.clashing:
+            ahead = turns.clash_before(record, chained)
+        return waits_for_repair_of(ahead) if ahead else ""
 
     def _lower(self, record: LeafRecord) -> tuple[int, ...]:
         """The leaves that it stands on, unless the next link would be on top of them all."""

@@ -12,6 +12,7 @@ from orchestrator.changes.proposals import proposal, protected_content
 from orchestrator.changes.stopping import Held, LacksBlockers, Stuck, Withdrawn
 from orchestrator.core.issues import Brief
 from orchestrator.gates.made_files import made_by, to_remake
+from orchestrator.git.merging import applied, merged
 from orchestrator.landing.setbacks import NeedsRepair
 from orchestrator.leaf import events
 from orchestrator.leaf.clearance import (
@@ -89,7 +90,7 @@ async def _target_facts(
     def read() -> TargetFacts:
         holds_base = git.is_ancestor(change.ground, head)
         is_plain = change.base == head or (holds_base and git.merge_base(head, change.commit) == change.base)
-        merge = git.merge(head, change.commit) if is_plain else git.apply(change.base, change.commit, head)
+        merge = merged(git, head, change.commit) if is_plain else applied(git, change.base, change.commit, head)
         missing = (*lost, *sorted(run.survey.unheld_outsiders(head, [record.id])))
         makers = {} if change.revert else to_remake(run.settings, git, change.base, change.commit, head)
         conflicts = tuple(path for path in merge.conflicts if not made_by(makers, [path]))

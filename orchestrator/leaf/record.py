@@ -147,7 +147,7 @@ class Repair(Stored, frozen=True):
     replaced: str = ""
     """For `amended`: our commit, if the person's branch replaces it and does not just add to it."""
     by_us: bool = False
-    """For `conflict`: whether our own landings caused it, which is no fault of the leaf."""
+    """Whether our own landings caused the conflict, or made a green repair red. That is no fault of the leaf."""
     is_local: bool = False
     """For `amended`: whether the person changed the branch in this clone, and not on the forge."""
     words: dict[str, Comment] = field(default_factory=dict)

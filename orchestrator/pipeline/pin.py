@@ -11,6 +11,7 @@ from orchestrator.changes.stopping import LacksBlockers
 from orchestrator.core.issues import Brief, Issue
 from orchestrator.core.stored.start import Start
 from orchestrator.engine.journal import Place, Step
+from orchestrator.git.merging import applied
 from orchestrator.leaf import events
 from orchestrator.leaf.record import Restart
 from orchestrator.leaf.stacks import Stacks
@@ -76,7 +77,7 @@ def _going_on_from(work: Work, start: Start, restart: Restart) -> Start:
             work.run.steps.keep(work.leaf, restart.commit)
         return start
     if not restart.implemented and base != head:
-        merged = git.apply(base, restart.commit, head)
+        merged = applied(git, base, restart.commit, head)
         if not merged.conflicts:
             parents = [restart.commit, head] if git.is_ancestor(base, head) else [head]
             joined = git.commit(

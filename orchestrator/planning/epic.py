@@ -79,6 +79,8 @@ class Epic:
     warnings: tuple[str, ...] = ()
     cancelled: str = ""
     """`closed as not planned` or `deleted`, if it is."""
+    unreserved: frozenset[str] = frozenset()
+    """Files, such as a changelog, that leaves may change side by side."""
 
     @cached_property
     def needs_first(self) -> tuple[int, ...]:
@@ -181,4 +183,4 @@ def load_epic(
     }
     root = family.issues[number]
     cancelled = "closed as not planned" if root.state == "not_planned" and umbrellas else ""
-    return Epic(number, root.title, leaves, umbrellas, tuple(dict.fromkeys(warnings)), cancelled)
+    return Epic(number, root.title, leaves, umbrellas, tuple(dict.fromkeys(warnings)), cancelled, tree.unreserved)

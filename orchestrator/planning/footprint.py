@@ -38,6 +38,9 @@ class Footprint:
         """With these files too. They are taken literally, whatever characters they hold."""
         return replace(self, paths=self.paths.union(paths))
 
+    def without(self, paths: frozenset[str]) -> "Footprint":
+        return self if self.paths.isdisjoint(paths) else replace(self, paths=self.paths - paths)
+
     def overlap(self, other: "Footprint") -> str | None:
         """A file or pattern that both may touch."""
         if self.everything or other.everything:
@@ -89,8 +92,9 @@ def _folders(path: str) -> list[str]:
 class Tree:
     """The files of one commit, against which folders and globs are expanded."""
 
-    def __init__(self, files: Iterable[str]) -> None:
+    def __init__(self, files: Iterable[str], unreserved: frozenset[str] = frozenset()) -> None:
         self.files = frozenset(files)
+        self.unreserved = unreserved
         self._matched: dict[str, tuple[str, ...]] = {}
 
     @cached_property

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from orchestrator.planning.epic import Epic
 from orchestrator.planning.footprint import clashes
-from orchestrator.planning.scheduler import Board, follows, footprint_of, runnable
+from orchestrator.planning.scheduler import Board, follows, reserved_by, runnable
 
 # Only the ratios matter: a large leaf takes nearly twice as long as a small one, and landing is short.
 MINUTES = {"small": 17.0, "large": 30.0}
@@ -52,7 +52,7 @@ class Model:
         bit = {n: 1 << position for position, n in enumerate(leaves)}
         needs = [follows(epic.leaves[n]) for n in leaves]
         masks = {group: sum(bit.get(n, 0) for n in group) for group in set(needs)}
-        return cls([masks[group] for group in needs], clashes([footprint_of(epic, board, n) for n in leaves]), lanes)
+        return cls([masks[group] for group in needs], clashes([reserved_by(epic, board, n) for n in leaves]), lanes)
 
     def is_one_chain(self) -> bool:
         """Whether each leaf needs the one before it, so that every order gives the same run."""

@@ -76,12 +76,12 @@ def schedule(epic: Epic, order: Sequence[int], board: Board) -> Decision:
     }
     waits = {n: wait for n, wait in waits.items() if n not in below}
     # An interrupted leaf that has since gained a blocker must not keep that blocker from its files.
-    held = {n: files for n, files in board.held.items() if n not in waits or not waits[n].on}
-    held |= {n: footprint_of(epic, board, n) for n in sorted(board.active) if n in epic.leaves and n not in held}
+    held = {n: files.without(epic.unreserved) for n, files in board.held.items() if n not in waits or not waits[n].on}
+    held |= {n: reserved_by(epic, board, n) for n in sorted(board.active) if n in epic.leaves and n not in held}
     start: list[int] = []
     stands_on: dict[int, tuple[int, ...]] = {}
     candidates = sorted((n for n in idle if n not in waits), key=lambda n: n not in board.held)
-    footprints = {n: footprint_of(epic, board, n) for n in candidates}
+    footprints = {n: reserved_by(epic, board, n) for n in candidates}
     rivals = _rivals(footprints | held) if board.free_lanes > _FEW_LANES else None
     # Work on a stack may have to be done again. A small leaf that none needs loses nothing by going last.
     needed = frozenset[int]().union(*{epic.leaves[n].needs for n in idle}) if board.firm else frozenset()
@@ -130,7 +130,7 @@ def waves(epic: Epic, order: Sequence[int], board: Board) -> list[list[int]]:
     members: list[int] = []
     wave_of: dict[int, int] = {}
     earliest: dict[frozenset[int], int] = {}
-    for position, clash in enumerate(clashes([footprint_of(epic, board, n) for n in leaves])):
+    for position, clash in enumerate(clashes([reserved_by(epic, board, n) for n in leaves])):
         number = leaves[position]
         needs = follows(epic.leaves[number])
         if needs not in earliest:
@@ -188,6 +188,11 @@ def _in_order(epic: Epic, order: Sequence[int], board: Board, before: Callable[[
 def footprint_of(epic: Epic, board: Board, number: int) -> Footprint:
     """The best that is known: what the leaf holds, else what its issue names, else what a scout found."""
     return board.held.get(number) or epic.leaves[number].footprint or board.footprints.get(number) or _NO_FILES
+
+
+def reserved_by(epic: Epic, board: Board, number: int) -> Footprint:
+    """The part of its footprint that keeps other leaves waiting."""
+    return footprint_of(epic, board, number).without(epic.unreserved)
 
 
 def _complete(epic: Epic, order: Sequence[int]) -> list[int]:

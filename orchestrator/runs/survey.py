@@ -18,6 +18,7 @@ from orchestrator.planning.epic import Epic, parse_epic
 from orchestrator.planning.footprint import Tree
 from orchestrator.runs import waiting
 from orchestrator.runs.epic_reader import EpicReader, EpicReading
+from orchestrator.runs.hot_files import unreserved_files
 from orchestrator.runs.landings import Landings
 from orchestrator.runs.store import Records, Store
 from orchestrator.tracking.decisions import Decision, newest_in, news_for
@@ -135,7 +136,8 @@ def survey(project: Project, epic: str | int, *, include_deferred: bool = False)
     git = Git(project.root)
     forge = open_forge(project, git)
     number = parse_epic(str(epic), forge.repo)
-    tree = Tree(git.files(forge.target(None).head()))
+    base = forge.target(None).head()
+    tree = Tree(git.files(base), unreserved_files(git, base))
     reader = EpicReader(project, forge, tree, number, include_deferred=include_deferred)
     history = History(git, project.state_dir / "effects" / f"epic-{number}.json")
     surveyed = Survey(project, git, forge, forge.target(number), history, tree, reader)

@@ -20,6 +20,7 @@ from orchestrator.engine.transcript import Transcript
 from orchestrator.gates.after_edit import Edited, EditJob
 from orchestrator.gates.reproductions import ReproductionJob, ReproductionResult
 from orchestrator.gates.results import red as red
+from orchestrator.git import merging
 from orchestrator.git.repository import Git
 from orchestrator.steps.gate_steps import GateSteps, job_id
 from orchestrator.steps.prompts import Prompts
@@ -155,7 +156,7 @@ class Steps(GateSteps):
                 return Joined(ours)
             if self.git.is_ancestor(ours, theirs):
                 return Joined(theirs)
-            merged = self.git.merge(ours, theirs)
+            merged = merging.merged(self.git, theirs, ours, commit_is_ours=True)
             return Joined(self.keep(at.leaf, self.git.commit(merged.tree, [ours, theirs], message)), merged.conflicts)
 
         return await self.once(at, [ours, theirs], Joined, merge)
@@ -166,7 +167,7 @@ class Steps(GateSteps):
         def apply() -> Joined:
             if self.git.tree(base) == self.git.tree(commit):
                 return Joined(onto)
-            merged = self.git.apply(base, commit, onto)
+            merged = merging.applied(self.git, base, commit, onto)
             return Joined(self.keep(at.leaf, self.git.commit(merged.tree, [onto], message)), merged.conflicts)
 
         return await self.once(at, [base, commit, onto], Joined, apply)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from orchestrator.core.errors import UsageError
 from orchestrator.git.hunks import pathspec
+from orchestrator.git.merging import merged
 from orchestrator.git.repository import Git
 from orchestrator.leaf.record import Doubt, Landing
 from orchestrator.tracking.effect import Effect, LaterLeaves, Span, effect_at
@@ -110,7 +111,7 @@ class History:
         git = self._git
         if not git.resolve(commit):
             return False
-        merge = git.merge(head, commit)
+        merge = merged(git, head, commit)
         if not merge.conflicts:
             return merge.tree == git.tree(head)
         # Those lines have been edited since. The squash itself still shows it.

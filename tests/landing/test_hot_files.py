@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from orchestrator.git.repository import Git
+from orchestrator.runs.hot_files import unreserved_files
 from tests.support.repos import commit
 from tests.support.small_workflow import small_workflow
 from tests.support.world import wait_until
@@ -89,3 +91,71 @@ def test_with_merge_union_no_agent_is_needed(world):
     world.run("merge", 1)
     assert world.read("a.txt").split("\n") == ["a", "leaf 2", "leaf 3"]
     assert not world.calls(role="resolve")
+
+
+def share_a_changelog(world):
+    small_workflow(world)
+    for leaf in (2, 3, 4):
+        world.leaf(leaf, f"in-{leaf}", "CHANGES.md")
+        world.script(role="implement", leaf=leaf, append={f"in-{leaf}": "new\n", "CHANGES.md": f"- Mend {leaf}\n"})
+
+
+def test_a_changelog_reserves_nothing_and_needs_no_agent(world):
+    commit(world.repo, {"CHANGES.md": "- Start\n"})
+    share_a_changelog(world)
+    world.wave("--no-merge")
+    assert set(world.states().values()) == {"ready"}
+    world.run("merge", 1)
+    assert world.read("CHANGES.md").split("\n") == ["- Start", *(f"- Mend {leaf}" for leaf in world.landed())]
+    assert len(world.calls()) == 6
+
+
+@pytest.mark.long
+def test_pull_requests_that_meet_in_a_changelog_are_updated_with_no_agent(github):
+    github.hub.push("main", {"CHANGES.md": "- Start\n"})
+    share_a_changelog(github)
+    github.hub.protect(checks=["test"])
+    github.hub.job("test")
+    github.wave()
+    assert sorted(github.read("CHANGES.md").split("\n")) == ["- Mend 2", "- Mend 3", "- Mend 4", "- Start"]
+    assert len(github.calls()) == 6
+
+
+def test_a_file_reserves_nothing_if_it_merges_by_union_or_nearly_every_commit_adds_to_it(world):
+    commit(world.repo, {".gitattributes": "ids merge=union\n", "ids": "1\n"})
+    for number in range(1, 7):
+        head = commit(world.repo, {"grows.py": "x\n" * number, "rewritten.py": f"{number}\n"})
+    assert unreserved_files(Git(world.repo), head) == {"ids", "grows.py"}
+
+
+def number_migrations(world, *leaves):
+    commit(world.repo, {"db/1_start.sql": "\n"})
+    world.configure(gates={"test": 'test -z "$(ls db | cut -d_ -f1 | uniq -d)"'})
+    small_workflow(world, repairs=1)
+    for leaf in leaves:
+        world.leaf(leaf, f"db/*_{leaf}.sql")
+        add = f"rm -f db/*_{leaf}.sql; echo {leaf} > db/$(( $(ls db | wc -l) + 1 ))_{leaf}.sql"
+        world.script(role="implement", leaf=leaf, write={}, shell=add)
+        world.script(role="fix", leaf=leaf, write={}, shell=add)
+
+
+def test_leaves_that_clash_through_no_shared_file_need_one_repair_each(world):
+    number_migrations(world, 2, 3, 4, 5)
+    world.wave("--no-merge")
+    world.wave()
+    assert len(world.landed()) == 4
+    assert len(world.calls(role="fix")) == 3
+
+
+def test_a_green_repair_that_our_next_landing_voids_is_not_counted(world):
+    number_migrations(world, 2, 3, 4)
+    world.wave("--no-merge", "--only", 2, "--only", 3)
+    world.wave("--only", 2)
+    mend = "mv db/2_3.sql db/3_3.sql"
+    world.script(role="fix", leaf=3, times=1, write={}, shell=mend, wait_for="go")
+    wave = world.start("wave", 1)
+    wait_until(lambda: world.landed() == [2, 4])
+    world.release("go")
+    world.finish(wave)
+    assert world.landed() == [2, 4, 3]
+    assert len(world.calls(role="fix")) == 2
