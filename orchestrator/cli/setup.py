@@ -6,9 +6,11 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli.arguments import JsonFlag
+from orchestrator.core.errors import UsageError
 
 
 def init_command(
+    agent: Annotated[bool, typer.Option("--agent", help="Have an agent find the gates, and try them.")] = False,
     unattended: Annotated[bool, typer.Option("--unattended", help="Hold no leaf for a blocking finding.")] = False,
     nightly: Annotated[bool, typer.Option("--nightly", help="Also install the nightly audit for Actions.")] = False,
     systemd: Annotated[bool, typer.Option("--systemd", help="Also write a systemd user unit for `serve`.")] = False,
@@ -24,6 +26,13 @@ def init_command(
 
     root, _ = find_repository()
     file = settings_file(root)
+    if agent:
+        if nightly or systemd or scheduled:
+            raise UsageError("--agent writes only the settings", "Run it alone, then `init` with your other options.")
+        if unattended and file.exists() and not force:
+            raise UsageError(f"--unattended is for a new file, and {file} exists", "Leave it out, or add --force.")
+        _init_with_agent(root, file, unattended=unattended, force=force)
+        return
     keep = (nightly or systemd or scheduled) and file.exists() and not unattended
     files = {} if keep else {file: settings_text(root, unattended=unattended, for_actions=nightly or scheduled)}
     written = launchers.launchers(root, file, files.get(file), systemd=systemd, scheduled=scheduled)
@@ -35,6 +44,21 @@ def init_command(
         print(f"Wrote {root / NIGHTLY}. Its opening lines say which secrets it needs.")
     for launcher in written:
         print(f"Wrote {launcher.path}. {launcher.advice}")
+    print("Check it, then run `orchestrator doctor`.")
+
+
+def _init_with_agent(root: Path, file: Path, *, unattended: bool, force: bool) -> None:
+    import sys
+
+    from orchestrator.commands.agent_init.flow import init_with_agent
+    from orchestrator.commands.interruption import run_flow
+    from orchestrator.core.redaction import printable, redact
+
+    def tell(text: str) -> None:
+        print(f"{'...':<8}{printable(redact(text))}", file=sys.stderr, flush=True)
+
+    lines = run_flow(init_with_agent(root, file, tell, unattended=unattended, force=force))
+    print(printable(redact("\n".join(lines))))
     print("Check it, then run `orchestrator doctor`.")
 
 

@@ -77,9 +77,14 @@ async def _forge(project: Project, git: Git) -> AsyncIterator[Check]:
         yield check
 
 
+def _roles(project: Project) -> list[Role]:
+    """Settings that name each role's agent need none for `setup`, which only `init --agent` asks."""
+    return [role for role in ALL_ROLES if role != "setup" or "setup" in project.settings.agents]
+
+
 async def _agents(project: Project, git: Git) -> AsyncIterator[Check]:
     alike: dict[AgentSettings, list[Role]] = defaultdict(list)
-    for role in ALL_ROLES:
+    for role in _roles(project):
         alike[project.settings.agent(role)].append(role)
     team = Team(project)
     callable_roles: list[Role] = []
@@ -117,9 +122,9 @@ async def _may_run(project: Project) -> bool:
 
 
 async def _workers(project: Project, git: Git) -> AsyncIterator[Check]:
-    await open_executor(project, git).check(ALL_ROLES)
+    await open_executor(project, git).check(_roles(project))
     yield Check("workers", "ok", "one answered, and has its agents")
-    async for check in trial_calls(project, ALL_ROLES):
+    async for check in trial_calls(project, _roles(project)):
         yield check
 
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 Role = Literal[
-    "scout", "plan", "implement", "integrate", "review", "skeptic", "fix", "resolve", "audit", "diagnose", "verify"
-]
+    "scout", "plan", "implement", "integrate", "review", "skeptic", "fix", "resolve", "audit", "diagnose", "verify",
+    "setup",
+]  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ ROLE_TABLE: dict[Role, RoleSpec] = {
     "integrate": RoleSpec(schema="implement", edits=True, in_wave=True),
     "audit": RoleSpec(schema="audit", edits=False, in_wave=False, judges=True),
     "diagnose": RoleSpec(schema="diagnose", edits=False, in_wave=False),
+    "setup": RoleSpec(schema="setup", edits=True, in_wave=False),
 }
 ALL_ROLES: tuple[Role, ...] = get_args(Role)
 WAVE_ROLES: tuple[Role, ...] = tuple(role for role, spec in ROLE_TABLE.items() if spec.in_wave)

@@ -3,10 +3,10 @@ before it made."""
 
 import asyncio
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import replace
 
-from orchestrator.core.settings import Gate, Project
+from orchestrator.core.settings import Gate, Settings
 from orchestrator.gates.reports import Reported, gate_origin, read_reports, report_stamps
 from orchestrator.gates.results import Expected, combined, deserves_another_try, has_only_known_failures
 from orchestrator.gates.results import GateResult as GateResult
@@ -41,7 +41,7 @@ async def run_gates(
         for _ in range(2):
             try:
                 async with worktrees.borrow(commit, "gates", contained=contained) as worktree:
-                    suite = _Suite(worktrees.project, worktree, commit, commands, on_line)
+                    suite = _Suite(worktrees.project.settings, worktree, commit, commands, on_line)
                     results = await suite.until_red(expected or {}, on_start)
                 break
             except SetupFailed as error:
@@ -58,7 +58,7 @@ async def run_once(
     async with turn(worktrees.project, alone=alone) as had_company:
         try:
             async with worktrees.borrow(commit, "gates") as worktree:
-                suite = _Suite(worktrees.project, worktree, commit, commands)
+                suite = _Suite(worktrees.project.settings, worktree, commit, commands)
                 results = await suite.prepare(earlier)
                 results.append(await suite.run(last, timeout_s, prelude=_RUN_EVERY_TEST))
         except SetupFailed as error:
@@ -66,18 +66,25 @@ async def run_once(
         return [replace(result, had_company=had_company()) for result in results]
 
 
+async def run_each(settings: Settings, worktree: Worktree, commit: str) -> AsyncIterator[GateResult]:
+    """Every gate once, red or not, on a worktree's files as they are."""
+    suite = _Suite(settings, worktree, commit, settings.gate_commands(landing=True))
+    for name in settings.gates:
+        yield await suite.run(name)
+
+
 class _Suite:
     """The gates, in one worktree."""
 
     def __init__(
         self,
-        project: Project,
+        settings: Settings,
         worktree: Worktree,
         commit: str,
         commands: Mapping[str, str],
         on_line: Callable[[str], None] | None = None,
     ) -> None:
-        self._settings, self._worktree, self._commit = project.settings, worktree, commit
+        self._settings, self._worktree, self._commit = settings, worktree, commit
         self._commands, self._on_line = commands, on_line
 
     async def until_red(

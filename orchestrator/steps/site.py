@@ -53,6 +53,8 @@ class JobSite:
     async def run(self, command: str, timeout_s: float, *, services: bool = True) -> Finished:
         if not services or self._job.call.read_only:
             return await self._worktree.run(command, timeout_s)
+        if self._job.call.role == "setup":
+            return await self._worktree.run(command, timeout_s, setup=True, by_model=True)
         # The agent may have broken a service, and needs its shell to mend that.
         return await self._worktree.run_with_services(command, timeout_s, needed=False)
 
@@ -74,7 +76,7 @@ class JobSite:
     async def answer(self, output: dict[str, Any], message: str | None = None) -> Answer:
         """With the files as they are now, as a child of the job's commit; that commit itself if nothing has changed."""
         job = self._job
-        if job.call.read_only:
+        if job.call.read_only or job.call.role == "setup":
             return Answer(output, job.commit)
         edits = await self._worktree.edits(job.footprint)
         commit = job.commit

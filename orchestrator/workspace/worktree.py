@@ -91,15 +91,22 @@ class Worktree:
         return await self._blocking(lambda: self._tidy(spare))
 
     async def run(
-        self, command: str, timeout_s: float, on_line: Callable[[str], None] | None = None, *, setup: bool = False
+        self,
+        command: str,
+        timeout_s: float,
+        on_line: Callable[[str], None] | None = None,
+        *,
+        setup: bool = False,
+        by_model: bool = False,
     ) -> Finished:
         """Run a shell command, contained. Its stderr is merged into its stdout.
 
         `setup` gives a command of the user's the network. If it fails while a host is down, this raises `Paused`.
+        One that is written `by_model` is never tried on the base, where it could reach any host.
         """
         if not (setup and self._supplies):
             return await self._start(self._launch(command, setup=setup), timeout_s, on_line)
-        supplies, to_study = self._supplies, None if command in self._setup else command
+        supplies, to_study = self._supplies, None if by_model or command in self._setup else command
         if to_study:
             await supplies.study_base(to_study)
         done = await self._start(self._launch(command, setup=True), timeout_s, on_line)

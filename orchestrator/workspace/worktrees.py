@@ -38,8 +38,9 @@ class _Shared:
 
 
 class Worktrees:
-    def __init__(self, project: Project, git: Git) -> None:
-        self.project, self._git = project, git
+    def __init__(self, project: Project, git: Git, *, studies_base: bool = True) -> None:
+        """Without `studies_base`, set-up is never run on the base to learn its hosts: it is not the user's own."""
+        self.project, self._git, self._studies_base = project, git, studies_base
         self._folder = project.state_dir.resolve() / "worktrees"
         self._notes = self._folder / ".slots"
         self._kept = Kept(git, self._folder / "kept")
@@ -126,6 +127,8 @@ class Worktrees:
 
     async def _study(self, base: str, command: str | None, refused: tuple[str, ...]) -> None:
         """Learn a commit of the base's hosts: from its set-up, its package managers' settings, and a command."""
+        if not self._studies_base:
+            return
         if await asyncio.to_thread(known_hosts, self.project) is None:
             self._studied.clear()
         if (base, command, refused) in self._studied:

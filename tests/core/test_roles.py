@@ -12,6 +12,6 @@ def test_every_role_has_a_row_and_a_schema(role):
     assert resources.schema(role)["properties"]
 
 
-def test_only_the_four_authors_may_edit():
+def test_only_the_four_authors_and_the_agent_that_finds_the_gates_may_edit():
     editors = {role for role in ALL_ROLES if not Call(role, "").read_only}
-    assert editors == {"implement", "integrate", "fix", "resolve"}
+    assert editors == {"implement", "integrate", "fix", "resolve", "setup"}
