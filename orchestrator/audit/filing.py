@@ -2,7 +2,7 @@
 
 import asyncio
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from orchestrator.audit.edges import fewest_edges
 from orchestrator.audit.findings import anchors_under
@@ -70,28 +70,39 @@ def draft_epic(audit: Audit, tree: Tree, filed: Mapping[str, Issue], cap: int) -
         return dataclasses.replace(draft, also=(*draft.also, night + digest(draft.key)[:8]))
 
     findings = {finding.id: finding for finding in audit.findings}
-    shared = clashes([tree.footprint(task.files) for _, task in chosen])
-    leaves, only_ordered = [], []
-    places = {task.key: n for n, (_, task) in enumerate(chosen)}
-    edges = fewest_edges(
-        [{places[key] for key in task.needs if key in places} for _, task in chosen],
-        [{earlier for earlier in range(n) if shared[n] >> earlier & 1} for n in range(len(chosen))],
-    )
-    for n, (cause, task) in enumerate(chosen):
+    drafts = []
+    for cause, task in chosen:
         own = [findings[id_] for id_ in task.findings]
         marks = dict.fromkeys(f"audit:at:{anchor}" for finding in own for anchor in finding.anchors[:_MARKED_LINES])
-        needed, ordering = edges[n]
-        only_ordered += [(n, earlier) for earlier in sorted(ordering)]
-        blockers = tuple(sorted(needed | ordering))
         leaf = issues.leaf(audit.run, cause, task, own)
         if filed_earlier := [f"#{filed[key].number}" for key in task.needs if key in filed]:
             leaf = dataclasses.replace(leaf, body=f"Depends on {', '.join(filed_earlier)}.\n\n{leaf.body}")
         shown = {finding.id: run for finding in own if (run := reproduction_among(finding.votes))}
-        leaf = dataclasses.replace(leaf, blocked_by=blockers, also=tuple(marks))
-        leaves.append(dated(with_reproductions(leaf, shown)))
+        leaf = dataclasses.replace(leaf, also=tuple(marks))
+        drafts.append(dated(with_reproductions(leaf, shown)))
+    leaves, only_ordered = in_order([task for _, task in chosen], drafts, tree)
     key = f"audit:epic:{digest([leaf.key for leaf in leaves])[:16]}"
     epic = issues.epic(key, audit.run, list(dict.fromkeys(cause for cause, _ in chosen)))
     audit.draft = EpicDraft(dated(epic), tuple(leaves), tuple(only_ordered))
+
+
+def edges_of(tasks: Sequence[Task], tree: Tree) -> list[tuple[set[int], set[int]]]:
+    """For each task, the places of those that it needs, and of those that go first only for a shared file."""
+    shared = clashes([tree.footprint(task.files) for task in tasks])
+    places = {task.key: n for n, task in enumerate(tasks)}
+    return fewest_edges(
+        [{places[key] for key in task.needs if key in places} for task in tasks],
+        [{earlier for earlier in range(n) if shared[n] >> earlier & 1} for n in range(len(tasks))],
+    )
+
+
+def in_order(tasks: Sequence[Task], drafts: Sequence[Draft], tree: Tree) -> tuple[list[Draft], list[tuple[int, int]]]:
+    """The tasks' drafts, blocked by places among them, and each (later, earlier) that only share a file."""
+    leaves, only_ordered = [], []
+    for n, (needed, ordering) in enumerate(edges_of(tasks, tree)):
+        only_ordered += [(n, earlier) for earlier in sorted(ordering)]
+        leaves.append(dataclasses.replace(drafts[n], blocked_by=tuple(sorted(needed | ordering))))
+    return leaves, only_ordered
 
 
 async def file_epic(panel: Panel, forge: Forge, draft: EpicDraft) -> int:
@@ -99,13 +110,21 @@ async def file_epic(panel: Panel, forge: Forge, draft: EpicDraft) -> int:
     memory = Memory(panel.journal)
     memory.set("filing", draft)
     epic = await asyncio.to_thread(forge.file, draft.epic)
+    await file_leaves(panel, forge, epic, draft.leaves, draft.only_ordered)
+    memory.forget("filing")
+    return epic
+
+
+async def file_leaves(
+    panel: Panel, forge: Forge, epic: int, leaves: Sequence[Draft], only_ordered: Sequence[tuple[int, int]]
+) -> list[int]:
+    """It is safe to repeat."""
     numbers: list[int] = []
-    for place, leaf in enumerate(draft.leaves):
-        marks = [order_key(leaf.key, numbers[earlier]) for later, earlier in draft.only_ordered if later == place]
+    for place, leaf in enumerate(leaves):
+        marks = [order_key(leaf.key, numbers[earlier]) for later, earlier in only_ordered if later == place]
         linked = dataclasses.replace(
             leaf, parent=epic, blocked_by=tuple(numbers[n] for n in leaf.blocked_by), also=(*leaf.also, *marks)
         )
         numbers.append(await asyncio.to_thread(forge.file, linked))
         panel.tell("filed", leaf.title, numbers[-1])
-    memory.forget("filing")
-    return epic
+    return numbers

@@ -23,6 +23,7 @@ COMMANDS = {
     "init": "setup",
     "doctor": "setup",
     "gather": "gather",
+    "draft": "draft",
     "plan": "run",
     "wave": "run",
     "merge": "run",

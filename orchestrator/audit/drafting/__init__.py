@@ -1,0 +1,1 @@
+"""`draft`: a goal in prose becomes an epic, through the audit's diagnosis and filing."""
