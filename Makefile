@@ -37,6 +37,7 @@ chaos: .venv/has-test
 	sh tests/setup/go.sh
 	sh tests/setup/vitest.sh
 	$(BIN)/python -m benchmarks.chaos
+	$(BIN)/python -m benchmarks.soak
 
 bench: .venv/has-test .venv/has-bench
 	$(BIN)/python -m benchmarks

@@ -166,7 +166,7 @@ class Agenda:
             return
         self._swept_at = now
         idle = [each for each in self.entries.values() if each.ending and not each.ending.halt and not each.is_running]
-        oldest = min(idle, key=lambda entry: entry.ended_at, default=None)
+        oldest = min((each for each in idle if each.number != AUDIT), key=lambda entry: entry.ended_at, default=None)
         if oldest and now >= oldest.ended_at + _SWEEP_EACH_S:
             oldest.look_at = now
 

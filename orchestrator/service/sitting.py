@@ -35,6 +35,7 @@ from orchestrator.wave.coordinator import RunOptions
 
 # What differs from run to run in the words for one fault: ids, numbers and times.
 _PARTICULARS = re.compile(r"\w*\d[\w.,]*")
+_NAMES_AN_ISSUE = re.compile(r"#\d|\b(?:epic|issue)[ -]\d|\d\.md\b")
 
 
 def name_of(number: int) -> str:
@@ -75,9 +76,11 @@ class Sitting:
         try:
             surveyed = await asyncio.to_thread(survey, self.project, self.number, include_deferred=with_deferred)
         except Exception as error:
-            if isinstance(error, UsageError):
+            # A refused token or a missing base names no issue, and is the same for every run.
+            if isinstance(error, UsageError) and _NAMES_AN_ISSUE.search(error.message):
                 await self._say_why_not(error)
-            return self._halted(Ending(), error, last_call, is_own=isinstance(error, UsageError))
+                return self._halted(Ending(), error, last_call, is_own=True)
+            return self._halted(Ending(), error, last_call, is_own=False)
         if last is None and (itself := surveyed.epic.leaves.get(self.number)):
             seat.is_listed = True
             await pool.all_listed()

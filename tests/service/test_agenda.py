@@ -4,7 +4,7 @@ import math
 
 from orchestrator.core.errors import QuotaSpent, SetupFault
 from orchestrator.engine.budget import RunOverBudget
-from orchestrator.service.agenda import Agenda, Ending
+from orchestrator.service.agenda import AUDIT, Agenda, Ending
 from orchestrator.service.lanes import LanePool, Seat
 
 FAULT = Ending(halt=SetupFault("no key"), signature="no key")
@@ -85,6 +85,14 @@ def test_a_runs_own_budget_waits_for_new_settings():
     agenda.try_faults_again()
     assert due(agenda, 10**9) == [1]
     assert agenda.entries[1].look_at == math.inf
+
+
+def test_the_run_that_has_waited_longest_is_looked_at_again_and_never_the_audit():
+    agenda = agenda_of(AUDIT, 1, 2)
+    for at, number in enumerate((AUDIT, 2, 1)):
+        sit(agenda, number, Ending(), at)
+    assert due(agenda, 3000) == []
+    assert due(agenda, 4000) == [2]
 
 
 def test_a_free_lane_goes_to_the_run_that_has_the_fewest():

@@ -166,6 +166,7 @@ def test_the_fallback_takes_over_and_the_brief_says_which_model_did_what(served)
     assert served.rows()[2]["models"] == {"implement": ["usual"], "review": ["spare (fallback)"]}
 
 
+@pytest.mark.long
 def test_the_audit_runs_once_a_day_and_is_told(served):
     calendar = Calendar(served.folder)
     commit(served.repo, {"app.py": "x = 1\n"})
@@ -192,6 +193,14 @@ def test_pruning_takes_old_transcripts_of_landed_work_and_none_of_failed_work(se
         return sorted(path.name for path in served.state.glob("transcripts/*/[0-9]"))
 
     assert [kept_after(days) for days in (0, 8, 8)] == [["2", "3"], ["2", "3"], ["3"]]
+
+
+def test_a_paused_audit_by_hand_is_told(served):
+    commit(served.repo, {"app.py": "x = 1\n"})
+    served.run("audit", "--budget", 0, code=4)
+
+    [notice] = served.told("paused")
+    assert "has reached its budget" in notice["text"]
 
 
 def test_the_report_of_all_runs_shows_the_service_and_keeps_text_as_text(served):
