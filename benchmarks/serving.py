@@ -44,8 +44,12 @@ class Watch:
 
         wait_until(lambda: is_quiet() and not any(map(self.is_open, self.numbers)), seconds=3600)
 
+    def requests(self):
+        """Those that got 304 too."""
+        return [request for request in list(self.world.server.requests) if not request.name.startswith("git/")]
+
     def used(self):
-        requests = self.world.server.api_requests()
+        requests = self.requests()
         return {
             "polls": sum(FEED in request.path for request in requests),
             "REST": sum(not request.points and not request.unchanged for request in requests),
@@ -62,12 +66,12 @@ class Watch:
     def polls_until_run(self, number, action):
         """The polls that begin between a person's action and the first read of the run that it opens."""
         self.settle()
-        at = len(self.world.server.api_requests())
+        at = len(self.requests())
         action()
         wait_until(lambda: self.is_open(number))
-        requests = self.world.server.api_requests()[at:]
+        requests = self.requests()[at:]
         first = next(n for n, request in enumerate(requests) if "...Either" in str(request.body))
-        return sum(FEED in request.path for request in requests[:first]) - 1
+        return sum(FEED in request.path for request in requests[:first])
 
 
 def main(open_issues, waiting_leaves):
