@@ -5,6 +5,6 @@ import sys
 
 NAMES = ("schedule", "landing", "stacking", "planning", "speed", "bus", "caching", "verify_cost", "audit", "workers")
 
-for name in (*NAMES, "review_cost", "later_commits", "comparison", "state_size", "github_requests"):
+for name in (*NAMES, "review_cost", "later_commits", "comparison", "state_size", "github_requests", "serving"):
     print(f"\n== python -m benchmarks.{name}", flush=True)
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
