@@ -28,7 +28,7 @@ def board(ready, **fields):
         (board([2]), 3, (2,)),
         (board([2, 4]), 3, (2, 4)),
         (board([2, 3], stands_on={3: (2,)}), 4, (2, 3)),
-        (board([2, 4], refused={3: frozenset([2])}), 3, (2, 4)),
+        (board([2], refused={3: frozenset([2, 4])}), 3, (2,)),
     ],
 )
 def test_a_leaf_stands_on_all_that_it_waits_for_and_on_what_is_under_that(now, leaf, under):
