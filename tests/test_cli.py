@@ -12,7 +12,7 @@ from tests.support.repos import git
 def test_version_and_completion(world):
     assert world.run("--version").stdout == f"orchestrator {VERSION}\n"
     asking = {"_ORCHESTRATOR_COMPLETE": "complete_bash", "COMP_WORDS": "orchestrator re", "COMP_CWORD": "1"}
-    assert world.run(env=asking).stdout.split() == ["report", "replay", "revert", "review"]
+    assert world.run(env=asking).stdout.split() == ["report", "replay", "revert", "remember", "review"]
 
 
 def test_the_demo_lands_its_epic_and_shows_all_that_it_promises(world):

@@ -134,6 +134,10 @@ class ProofSettings(Section, frozen=True):
     budget_s: Amount = 600
 
 
+class ReviewSettings(Section, frozen=True):
+    one_call_below: Annotated[int, Meta(ge=0)] = 0
+
+
 class AgentSettings(Section, frozen=True):
     backend: str | None = None
     model: str | None = None
@@ -245,6 +249,7 @@ class Settings(Section, frozen=True):
     services: dict[str, Service] = {}
     commits: CommitSettings = field(default_factory=CommitSettings)
     proof: ProofSettings = field(default_factory=ProofSettings)
+    review: ReviewSettings = field(default_factory=ReviewSettings)
     agents: dict[Literal["default", "fallback", Role], AgentSettings] = {}
     prices: dict[str, Price] = {}
     limits: Limits = field(default_factory=Limits)

@@ -57,7 +57,7 @@ async def _takes_one_call(inquiry: Inquiry, scope: Scope) -> bool:
         return False
     if inquiry.has_begun(scope.combined_step, scope.new):
         return True
-    limit = 0
+    limit = inquiry.settings.review.one_call_below
     if scope.since:
         limit = max(limit, inquiry.workflow.small_change_lines)
     # A user's own prompt may pick its words by `lens`, and would then lose the other concerns.

@@ -50,6 +50,14 @@ def test_a_users_prompt_that_knows_one_lens_is_asked_for_each(world):
     assert all(call["prompt"].startswith("Our own contract.") for call in world.calls())
 
 
+@pytest.mark.parametrize(("below", "calls"), [(1, 2), (2, 1)])
+def test_a_first_review_is_one_call_only_below_the_setting(world, below, calls):
+    world.configure(review={"one_call_below": below})
+    world.script(role="review")
+    world.wave()
+    assert len(lenses(world, 1)) == calls
+
+
 def test_one_fault_that_two_lenses_word_apart_and_one_skeptic_reproduces_is_judged_once(world):
     small_workflow(world, lenses=LENSES, skeptics=["One.", "Two."])
     world.script(role="review", round=1, lens="security", output={"findings": [finding(title="In other words")]})
