@@ -98,6 +98,20 @@ def test_an_issue_that_is_split_keeps_its_links(world):
     assert len(world.calls()) == 1
 
 
+@pytest.mark.long
+def test_a_draft_is_filed_once_on_github_with_its_files_and_order(github):
+    answer(github, leaf("Write", "a.txt"), leaf("Read", "b.txt", needs=[1]))
+    filed = drafted(github, GOAL, "--file-epic")
+    shutil.rmtree(github.state)
+    assert drafted(github, GOAL, "--file-epic")["epic"] == filed["epic"]
+    rows = planned(github, filed["epic"])
+    assert [(row["files"], row["blocked_by"]) for row in rows.values()] == [
+        (["a.txt"], []),
+        (["b.txt"], [rows["Write"]["id"]]),
+    ]
+    assert len(github.calls()) == 1
+
+
 @pytest.mark.parametrize("args", [[], [" "], ["x" * 6001], ["a goal", "--from", "1"], ["--from", "8"]])
 def test_a_goal_that_cannot_be_drafted_costs_nothing(world, args):
     world.run("draft", *args, code=2)

@@ -2,16 +2,23 @@
 
 import asyncio
 import glob
+import json
 import shlex
 import socket
 import sys
+from contextlib import AsyncExitStack
 
 import psutil
 import pytest
 
+from orchestrator.agents.apis.tools import Toolbox
+from orchestrator.agents.call import Call
 from orchestrator.core.stored.findings import Reproduction
+from orchestrator.engine.executor import AgentJob
 from orchestrator.gates.reproductions import ReproductionJob, run_trial
 from orchestrator.gates.running import run_gates
+from orchestrator.steps.site import JobSite
+from tests.support.environment import CACHE, TOOLS
 from tests.support.needs import need
 from tests.support.repos import commit
 from tests.support.world import wait_until
@@ -108,6 +115,35 @@ def test_an_agent_keeps_its_shell_when_a_service_is_broken(bench):
     done = asyncio.run(run())
     assert done.code == 7
     assert done.stdout.endswith("no such disk\nmending é\n")
+
+
+def test_each_of_an_agents_commands_gets_a_fresh_server_and_its_searches_get_none(bench, port, tmp_path):
+    bench.commit(FILES)
+    starts = tmp_path / "starts"
+    bench.configure(services=counter(port, f"echo >>{starts}; {PYTHON} count.py"))
+
+    async def work():
+        async with AsyncExitStack() as stack:
+            site = JobSite(bench.git, bench.pool, AgentJob("1", bench.head, Call("implement", "")), stack)
+            await site.enter()
+            tools = Toolbox(site, read_only=False, window_tokens=10_000)
+            await tools.use("search", "{}")
+            return [await tools.use("run", json.dumps({"command": IS_FRESH})) for _ in range(2)]
+
+    assert asyncio.run(work()) == ["Exit status 0."] * 2
+    assert starts.read_text() == "\n\n"
+
+
+@pytest.mark.long
+def test_sandbox_runtime_gives_a_gate_its_services_too(bench, bwrap, port, monkeypatch):
+    srt = CACHE / "sandbox-runtime/node_modules/.bin/srt"
+    need(srt.exists() and {"node", "socat"} <= TOOLS.keys(), "needs socat and tests/setup/sandbox-runtime.sh")
+    monkeypatch.setattr("orchestrator.sandbox.containment.require_sandbox", lambda project: str(srt))
+    bench.commit(FILES)
+    bench.configure("required", services=counter(port))
+    with socket.create_server(("127.0.0.1", port)):
+        [result] = bench.gates(test=IS_FRESH)
+    assert result.passed, result.output
 
 
 def test_a_service_that_does_not_start_stops_the_run_before_any_agent(world):
