@@ -7,6 +7,7 @@ import shlex
 import socket
 import sys
 from contextlib import AsyncExitStack
+from pathlib import Path
 
 import psutil
 import pytest
@@ -138,6 +139,8 @@ def test_each_of_an_agents_commands_gets_a_fresh_server_and_its_searches_get_non
 def test_sandbox_runtime_gives_a_gate_its_services_too(bench, bwrap, port, monkeypatch):
     srt = CACHE / "sandbox-runtime/node_modules/.bin/srt"
     need(srt.exists() and {"node", "socat"} <= TOOLS.keys(), "needs socat and tests/setup/sandbox-runtime.sh")
+    # Its scan with ripgrep finds nothing.
+    (Path.home() / "bin/rg").symlink_to("/bin/false")
     monkeypatch.setattr("orchestrator.sandbox.containment.require_sandbox", lambda project: str(srt))
     bench.commit(FILES)
     bench.configure("required", services=counter(port))
