@@ -13,7 +13,7 @@ def serve_command(
     from orchestrator.commands.interruption import run_flow
     from orchestrator.core.loading import load_project
     from orchestrator.engine.journal import Event
-    from orchestrator.service.loop import serve
+    from orchestrator.service.opening import serve
     from orchestrator.views.lines import is_clean_lens
     from orchestrator.views.service import log_line
 

@@ -69,6 +69,15 @@ def wait_after(tries: int, first_s: float, longest_s: float = _LONGEST_WAIT_S) -
     return min(first_s * 2.0 ** min(tries, 30), max(longest_s, first_s))
 
 
+def audit_is_due(audit_at: str, last_at: float, now: float) -> bool:
+    """A night that was missed is made up for, but the very first audit waits for its hour."""
+    hours, minutes = map(int, audit_at.split(":"))
+    today = now // DAY_S * DAY_S + hours * 3600 + minutes * 60
+    if today <= now:
+        return last_at < today
+    return 0 < last_at < today - DAY_S
+
+
 class Agenda:
     def __init__(self, poll_s: float, now: float) -> None:
         self.poll_s = poll_s

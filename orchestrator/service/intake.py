@@ -25,6 +25,7 @@ class News:
     """None if anything may have."""
     labels: dict[int, Labelling | None]
     """For each issue that was looked at. None if it lacks the label."""
+    cursor: object
 
 
 class Intake:
@@ -44,12 +45,11 @@ class Intake:
             self.warnings.append("the forge has no `labellings`, so only unfinished runs are carried on")
 
     def poll(self, taken: Collection[int]) -> News:
-        """`taken` are the issues whose label we count on. After an error, make a new intake."""
+        """`taken` are the issues whose label we count on. The same news comes again until `move_past` is called."""
         changes = self._feed.changes(self._cursor) if self._feed else Changes(None, None)
-        self._cursor = changes.cursor
         forge = self.forge
         if not isinstance(forge, Labels):
-            return News(changes.numbers, {})
+            return News(changes.numbers, {}, changes.cursor)
         numbers = changes.numbers
         if numbers is None:
             numbers = frozenset({*forge.open_issues(self._label, None), *taken})
@@ -59,7 +59,10 @@ class Intake:
         if in_doubt := lost | {number for number, labelling in found.items() if not labelling.by}:
             time.sleep(_SECOND_LOOK_S)
             found |= forge.labellings(in_doubt, self._label)
-        return News(changes.numbers, {number: found.get(number) for number in sorted(numbers)})
+        return News(changes.numbers, {number: found.get(number) for number in sorted(numbers)}, changes.cursor)
+
+    def move_past(self, news: News) -> None:
+        self._cursor = news.cursor
 
     def commanded(self, pulls_by_leaf: Mapping[int, Collection[int]]) -> set[int]:
         """Those of these leaves on which a command in a comment has no reply."""

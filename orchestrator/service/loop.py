@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from orchestrator.branch_review.requests import answering
 from orchestrator.core.crashes import crashed
 from orchestrator.core.disk import pausing_when_full
-from orchestrator.core.errors import FailedClosed, OrchestratorError, Paused, PausedUntil
+from orchestrator.core.errors import OrchestratorError, Paused, PausedUntil
 from orchestrator.core.locks import Lock
 from orchestrator.core.settings import Project
 from orchestrator.core.stored.service import SERVICE, Served, ServiceRecord
@@ -24,11 +24,11 @@ from orchestrator.engine.spending import DAY_S
 from orchestrator.forge.labels import Labelling
 from orchestrator.runs.recorded import recorded
 from orchestrator.service import pruning
-from orchestrator.service.agenda import AUDIT, Agenda, Ending, Entry, wait_after
+from orchestrator.service.agenda import AUDIT, Agenda, Ending, Entry, audit_is_due, wait_after
 from orchestrator.service.intake import Intake
 from orchestrator.service.lanes import LanePool, Seat
 from orchestrator.service.memory import Memory
-from orchestrator.service.readiness import SettingsFile, require_ready
+from orchestrator.service.readiness import SettingsFile
 from orchestrator.service.sitting import Sitting, name_of, signature_of
 from orchestrator.service.voice import Voice
 from orchestrator.views.status import headline
@@ -38,31 +38,12 @@ _MOST_OPEN = 16
 # While runs are open, this often it is asked whether there is room for another.
 _BUSY_TICK_S = 0.25
 _LONGEST_POLL_GAP_S = 300
-# Someone who only looks at the lock holds it for an instant.
-_LOCK_TRIES = 10
 
 
 @dataclass(frozen=True)
 class OpenRun:
     task: asyncio.Task[Ending]
     seat: Seat
-
-
-async def serve(project: Project, log: Callable[[Event], None], *, once: bool) -> bool:
-    """Returns only with `once`: whether all is done. What stopped a run early is then raised."""
-    await asyncio.to_thread(require_ready, project)
-    with Journal(project.state_dir, write=True) as journal:
-        lock = journal.lock(SERVICE)
-        for _ in range(_LOCK_TRIES):
-            if lock.take():
-                break
-            await asyncio.sleep(0.02)
-        else:
-            raise FailedClosed(f"process {lock.holder()} already serves this repository", "See `orchestrator status`.")
-        try:
-            return await Service(project, journal, lock, log, once=once).run()
-        finally:
-            lock.release()
 
 
 class Service:
@@ -148,14 +129,17 @@ class Service:
                 await self._wake.wait()
 
     async def _reload(self) -> None:
-        if not self._file.has_changed():
+        # Refused settings may only lack a program or a file, so they are tried at each poll.
+        has_changed = self._file.has_changed()
+        if not has_changed and "settings" not in self._voice.troubles:
             return
         try:
             project = await asyncio.to_thread(self._file.load)
             intake = self._intake if project == self._project else Intake(project)
         except OrchestratorError as error:
             error.hint = f"{error.hint} The last good settings stay in force.".strip()
-            self._voice.trouble("settings", None, error, signature_of(error), None)
+            if has_changed:
+                self._voice.trouble("settings", None, error, signature_of(error), None)
             return
         self._voice.mended("settings")
         if project == self._project:
@@ -180,6 +164,7 @@ class Service:
         except Exception as error:
             self._note_failed_poll(error if isinstance(error, OrchestratorError) else crashed(error))
             return
+        self._intake.move_past(news)
         self._forge_fault, self._failed_polls = None, 0
         self._poll_at = time.monotonic() + self._intake.gap_s
         self._voice.mended("forge")
@@ -197,9 +182,10 @@ class Service:
         self._forge_fault, self._failed_polls = error, self._failed_polls + 1
         self._poll_at = time.monotonic() + wait_s
         self._voice.trouble("forge", None, error, signature_of(error), time.time() + wait_s)
-        # A new one looks at everything, and reads its credential again.
-        with suppress(OrchestratorError):
-            self._intake = Intake(self._project)
+        if not isinstance(error, Paused):
+            # A new one reads its credential again.
+            with suppress(OrchestratorError):
+                self._intake = Intake(self._project)
 
     def _follow_label(self, number: int, labelling: Labelling | None) -> None:
         entry, was_ignored = self._agenda.entries.get(number), self._ignored.pop(number, None) is not None
@@ -255,12 +241,7 @@ class Service:
             if entry and not entry.is_running:
                 self._drop(entry)
             return
-        hours, minutes = map(int, audit_at.split(":"))
-        today = now // DAY_S * DAY_S + hours * 3600 + minutes * 60
-        latest = today if today <= now else today - DAY_S
-        # A night that was missed is made up for, but the first audit waits for its hour.
-        has_come = today <= now or self._audited_at > 0
-        if has_come and max(self._audited_at, self._audit_began) < latest:
+        if audit_is_due(audit_at, max(self._audited_at, self._audit_began), now):
             self._agenda.wake(self._agenda.add(AUDIT, now))
 
     def _may_start_after_pruning(self) -> bool:

@@ -1,6 +1,7 @@
 """`serve` on the hosted forges: whose label counts, and a whole conversation with one process."""
 
 import json
+import threading
 import time
 
 import pytest
@@ -9,6 +10,7 @@ from orchestrator.core.loading import load_project
 from orchestrator.forge.select import open_forge
 from orchestrator.git.repository import Git
 from tests.support.gitea.server import ADMIN
+from tests.support.github.faults import LOST_502
 from tests.support.world import wait_until
 
 LABEL = ["orchestrator"]
@@ -27,6 +29,23 @@ def test_on_github_only_a_trusted_persons_label_counts_and_it_covers_no_later_ed
 
     assert {number: each.trusted for number, each in found.items()} == {2: False, 3: True, 4: True, 5: False}
     assert (found[3].text, found[4].text) == (("Title", "Body"), None)
+
+
+def test_an_outage_of_the_forge_is_told_once_and_a_label_from_meanwhile_is_not_lost(github):
+    notices, outage = github.folder / "notices", threading.Event()
+    github.configure(forge={"poll_s": 0.1}, limits={"daily_budget_usd": 10}, notify={"command": f"cat >> {notices}"})
+    # The feed still answers, so the label's news is read and then cannot be followed up.
+    github.server.faults.append(lambda request: LOST_502 if outage.is_set() and request.name == "query" else None)
+    service = github.start("serve")
+    wait_until(lambda: any(request.unchanged for request in github.server.requests))
+
+    outage.set()
+    github.issue(2, "Small", "Do it.", files=["a.txt"], labels=LABEL)
+    wait_until(lambda: "as told before" in service.log.with_suffix(".out").read_text())
+    outage.clear()
+
+    wait_until(github.calls)
+    assert [json.loads(line)["event"] for line in notices.read_text().splitlines()] == ["paused"]
 
 
 @pytest.mark.long
