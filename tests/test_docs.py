@@ -20,6 +20,7 @@ TABLES = {
     "`[proof]`": settings.ProofSettings,
     "`[after_edit]`": settings.AfterEdit,
     "`[services]`": settings.Service,
+    "`[review]`": settings.ReviewSettings,
     "`[commits]`": settings.CommitSettings,
     "`[workspace]`": settings.WorkspaceSettings,
     "`[forge]`": settings.ForgeSettings,
