@@ -7,6 +7,7 @@ from orchestrator.calibration import scores
 from orchestrator.calibration.flow import Calibration
 from orchestrator.calibration.mining import Mined
 from orchestrator.calibration.records import Case, Run
+from orchestrator.calibration.reviewers import compare_reviewers
 
 Document = dict[str, Any]
 
@@ -21,11 +22,13 @@ _SEEN = (
 def document(calibration: Calibration, other: Run | None) -> Document:
     run, rates = calibration.run, scores.rates(calibration.run)
     verdicts = [trial.verdict for trial in run.trials.values() if trial.verdict]
+    reviewers = compare_reviewers(run)
     return {
         "run": run.id,
         "agents": run.agents,
-        "complete": bool(calibration.mined.cases) and not calibration.halt,
+        "complete": not calibration.mined.is_empty and not calibration.halt,
         "cases": list(map(_case, calibration.mined.cases)),
+        "regressions": list(map(_regression, calibration.mined.regressions)),
         "cost_usd": scores.cost_of(run.trials.values()),
         "author": {
             "tried": rates["solved"].tried,
@@ -44,6 +47,8 @@ def document(calibration: Calibration, other: Run | None) -> Document:
         "no_verdict": sum(verdict.outcome == "no_verdict" for verdict in verdicts),
         "cost_per_solved_usd": scores.cost_per_solved(run),
         "lenses": {lens: asdict(score) for lens, score in scores.lens_scores(run).items()},
+        "reviewers": reviewers and asdict(reviewers),
+        "reproduced_in_real_fixes": _reproduced(run),
         "failures": _failures(calibration),
         "comparison": other and _comparison(run, other),
         "warnings": warnings(calibration.mined),
@@ -63,7 +68,7 @@ def warnings(mined: Mined) -> list[str]:
         )
     if 0 < count < _FEW_CASES:
         said.append(f"With fewer than {_FEW_CASES} cases, the rates say little: read their intervals.")
-    return [*said, _SEEN] if count else said
+    return [*said, _SEEN] if not mined.is_empty else said
 
 
 def _case(case: Case) -> Document:
@@ -75,6 +80,19 @@ def _case(case: Case) -> Document:
         "base": case.base,
         "defect": defect,
     }
+
+
+def _regression(case: Case) -> Document:
+    return {"commit": case.commit, "subject": case.subject, "fixed_by": case.base, "tests": list(case.tests)}
+
+
+def _reproduced(run: Run) -> list[Document]:
+    found = [(trial, trial.verdict.reproduced) for trial in run.trials.values() if trial.verdict]
+    return [
+        {"commit": trial.case.commit, "finding": finding, "transcripts": trial.transcripts}
+        for trial, findings in found
+        for finding in findings
+    ]
 
 
 def _rate(rate: scores.Rate) -> Document:
@@ -92,7 +110,7 @@ def _failures(calibration: Calibration) -> list[Document]:
             "transcripts": trial.transcripts,
         }
         for trial in calibration.run.trials.values()
-        if trial.verdict and (trial.verdict.held or not trial.went_well)
+        if trial.verdict and not trial.combined and (trial.verdict.held or not trial.went_well)
     ]
 
 

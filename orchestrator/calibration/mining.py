@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from orchestrator.calibration.records import Case, calibration_dir
+from orchestrator.calibration.regressions import RegressionFinder, time_limit_s
 from orchestrator.calibration.trees import Trees, without_changelogs
 from orchestrator.core.errors import SetupFault, UsageError
 from orchestrator.core.file_kinds import of_kind
@@ -33,9 +34,6 @@ _RECENT_COMMITS = 500
 _MOST_SOURCE_FILES = 8
 # Each costs a run of the tests.
 _HUNKS_TRIED = 3
-# Code without its fix may loop, and fill the memory as it does. A run gets this many times the base's time.
-_TIME_FACTOR = 5
-_LEAST_LIMIT_S = 15
 
 
 class Examined(Stored, frozen=True):
@@ -52,6 +50,11 @@ class Mined:
     cases: list[Case] = field(default_factory=list)
     passed_over: Counter[str] = field(default_factory=Counter)
     """How many commits with source and tests gave no case, by reason."""
+    regressions: list[Case] = field(default_factory=list)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.cases or self.regressions)
 
 
 def proof_gate(project: Project) -> str:
@@ -63,8 +66,8 @@ def proof_gate(project: Project) -> str:
     return project.settings.proof_gate
 
 
-async def mine(project: Project, git: Git, base: str, wanted: int, progress: MiningProgress) -> Mined:
-    """The newest cases, up to `wanted`."""
+async def mine(project: Project, git: Git, base: str, wanted: int, regressions: int, progress: MiningProgress) -> Mined:
+    """The newest cases, up to `wanted`, and up to so many regressions."""
     settings = replace(project.settings, engine=EngineSettings())
     own = replace(project, settings=settings, state_dir=calibration_dir(project) / "mining")
     if found := await other_copy(own, git, base):
@@ -78,7 +81,8 @@ async def mine(project: Project, git: Git, base: str, wanted: int, progress: Min
     executor = open_executor(own, git)
     try:
         with Journal(own.state_dir, write=True) as journal:
-            miner = _Miner(own, git, journal, GateSteps(own, git, journal, executor), base)
+            steps = GateSteps(own, git, journal, executor)
+            miner = _Miner(own, git, journal, steps, base)
             for number, commit in enumerate(candidates, 1):
                 if len(mined.cases) == wanted:
                     break
@@ -90,11 +94,27 @@ async def mine(project: Project, git: Git, base: str, wanted: int, progress: Min
                     mined.passed_over[examined.why_not] += 1
                     news = f"passed over: {examined.why_not}"
                 progress(f"[{number}/{len(candidates)}] {commit[:10]} {news}")
+            finder = RegressionFinder(settings, git, journal, steps, proof_gate(project), base)
+            mined.regressions = await _regressions(finder, candidates, regressions, progress)
     finally:
         await executor.close()
     # The worktrees hold the fixes and their tests.
     await Worktrees(own, git).remove_idle()
     return mined
+
+
+async def _regressions(finder: RegressionFinder, fixes: list[str], wanted: int, progress: MiningProgress) -> list[Case]:
+    """A commit that several fixes mend counts once."""
+    found: dict[str, Case] = {}
+    for number, fix in enumerate(fixes, 1):
+        if len(found) == wanted:
+            break
+        case, news = await finder.mended_by(fix), "mends no regression that a run shows"
+        if case:
+            found.setdefault(case.commit, case)
+            news = f"mends regression {len(found)} of {wanted}, {case.commit[:10]}: {case.subject}"
+        progress(f"[{number}/{len(fixes)}] {fix[:10]} {news}")
+    return list(found.values())
 
 
 def _history(git: Git, base: str) -> dict[str, list[str]]:
@@ -186,8 +206,7 @@ class _Miner:
                 f"`{first.name}` is red on {self._settings.base}, with its changelogs emptied:\n{first.output[-1500:]}",
                 "No agent was called. Mend that commit or the gate; `orchestrator doctor` tells if the sandbox is why.",
             )
-        limit_s = max(_LEAST_LIMIT_S, _TIME_FACTOR * max(first.seconds, second.seconds))
-        self._limit_s = min(limit_s, self._settings.limits.gate_timeout_s)
+        self._limit_s = time_limit_s(self._settings, max(first.seconds, second.seconds))
         return first, second
 
     async def _needed_hunk(self, trees: Trees, case: Case) -> int | None:

@@ -11,15 +11,18 @@ from orchestrator.core.settings import Project
 from orchestrator.core.stored import Stored
 from orchestrator.engine.journal import encode
 
-TrialKind = Literal["author", "defect", "sound"]
+TrialKind = Literal["author", "defect", "sound", "regression"]
 TrialOutcome = Literal[
     "solved", "passed_wrong", "unsolved", "stopped", "missed", "accepted", "false_alarm", "no_verdict"
 ]
-KINDS: tuple[TrialKind, ...] = ("author", "defect", "sound")
+REVIEW_KINDS: tuple[TrialKind, ...] = ("defect", "sound", "regression")
 
 
 class Case(Stored, frozen=True):
-    """A past fix whose tests fail when it is undone on `base`."""
+    """A past fix whose tests fail when it is undone on `base`.
+
+    Or, with `faulty_lines`, a regression: a commit that broke those tests, and `base` is the fix that mended it.
+    """
 
     commit: str
     base: str
@@ -31,6 +34,8 @@ class Case(Stored, frozen=True):
     """Which of the fix's hunks the defective change lacks. With none, that change undoes the whole fix."""
     outdates_tests: bool = False
     """Whether the tests from before the fix fail with it."""
+    faulty_lines: tuple[tuple[str, int], ...] = ()
+    """The file and number of each line of a regression that its fix changed."""
 
 
 class TrialResult(Stored, frozen=True):
@@ -42,6 +47,10 @@ class TrialResult(Stored, frozen=True):
     """Whether the pipeline would not have landed a fix that is right."""
     objections: tuple[tuple[str, str], ...] = ()
     """The lens and severity of each finding that stopped the defect, or was confirmed at its place in the real fix."""
+    lines: int = 0
+    """How many the reviewed change adds and removes."""
+    reproduced: tuple[str, ...] = ()
+    """The findings on a real fix whose reproduction fails with it and passes before it. They are no false alarms."""
 
 
 class Spent(Stored, frozen=True):
@@ -64,6 +73,8 @@ class Trial(Stored, frozen=True):
     transcripts: str
     verdict: TrialResult | None = None
     """None while it is unfinished."""
+    combined: bool = False
+    """Whether one reviewer had all the lenses."""
 
     @property
     def went_well(self) -> bool:
@@ -79,9 +90,10 @@ class Run(Stored, frozen=True):
     updated: float = 0.0
     trials: dict[str, Trial] = msgspec.field(default_factory=dict)
 
-    def finished(self, kind: TrialKind) -> dict[str, Trial]:
+    def finished(self, kind: TrialKind, *, combined: bool = False) -> dict[str, Trial]:
         """By the commit of their case."""
-        return {trial.case.commit: trial for trial in self.trials.values() if trial.kind == kind and trial.verdict}
+        of_kind = (trial for trial in self.trials.values() if (trial.kind, trial.combined) == (kind, combined))
+        return {trial.case.commit: trial for trial in of_kind if trial.verdict}
 
 
 def calibration_dir(project: Project) -> Path:

@@ -1,25 +1,27 @@
-"""The review trials: one round of the pipeline's lenses and skeptics, on a defective change or on the real fix.
+"""The review trials: one round of review on a planted defect, on the real fix, or on a commit that brought a bug.
 
-Neither change has tests, and the `prove` stage does not run, so the two look alike but for their code.
+The gates run first, as for a leaf. A planted defect and its fix both come without tests, so neither is told by them.
 """
 
 import asyncio
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import partial
 
 from orchestrator.calibration.records import Case, TrialOutcome, TrialResult
 from orchestrator.calibration.scratch import Scratch
 from orchestrator.calibration.trees import Trees
-from orchestrator.calibration.wording import LEAF, tidy_up, without_tests
-from orchestrator.core.errors import StepFailed
+from orchestrator.calibration.wording import LEAF, vague_report
 from orchestrator.core.issues import Issue
 from orchestrator.core.stored.findings import Finding
 from orchestrator.core.stored.start import Start
-from orchestrator.engine.budget import LeafOverBudget
 from orchestrator.engine.journal import Place
+from orchestrator.git import hunks
 from orchestrator.git.repository import Git
 from orchestrator.leaf.stages import Stage, round_name
-from orchestrator.review.lenses import Scope
+from orchestrator.review.plans import Scope
 from orchestrator.review.reviewing import review
 from orchestrator.runs.context import RunContext
 from orchestrator.steps.inquiry import Inquiry
@@ -27,41 +29,128 @@ from orchestrator.steps.prompts import issue_values
 
 # A reviewer may point at the condition above a faulty line, or at the return below it.
 _NEAR_LINES = 5
+# Otherwise the want of a test would be a true finding on every change, the real fixes too.
+_UNPROVEN = "The change is unproven: no test fails without it."
 
 
-async def try_review(scratch: Scratch, case: Case, trees: Trees, report: Issue, *, defective: bool) -> TrialResult:
-    before, sound, defect = await asyncio.to_thread(trees.for_review, case)
-    is_tidy_up = case.needed_hunk is None
-    issue = without_tests(tidy_up(trees.source) if is_tidy_up else report)
-    start = sound if defective and is_tidy_up else before
-    async with scratch.open(start, issue) as run:
-        base = await asyncio.to_thread(run.target.head)
-        change = await asyncio.to_thread(scratch.commit, run.git, defect if defective else sound, base)
-        inquiry = await _inquiry(run, base, issue)
-        try:
-            confirmed = (await review(inquiry, Scope(round_name(1), base, change))).confirmed
-        except (StepFailed, LeafOverBudget) as error:
-            return TrialResult("no_verdict", error.message)
-        # No agent is called from here on, so the answer may come into the repository.
-        other = await asyncio.to_thread(scratch.commit, run.git, sound if defective else defect)
-        if defective:
-            return await _judge_defect(inquiry, confirmed, change, other)
-        return await asyncio.to_thread(_judge_fix, run.git, confirmed, change, other)
+@dataclass(frozen=True)
+class _Shown:
+    """A change as review gets it."""
+
+    before: str
+    after: str
+    issue: Issue
+    message: str = "Work"
+    proof: tuple[str, ...] = ()
 
 
-async def _judge_defect(inquiry: Inquiry, confirmed: list[Finding], defective: str, sound: str) -> TrialResult:
-    if hits := [finding for finding in confirmed if await _finds_the_defect(inquiry, finding, defective, sound)]:
-        return TrialResult("stopped", _titles(hits), _lenses(hits), objections=_objections(hits))
-    if confirmed:
-        return TrialResult("missed", f"confirmed only elsewhere: {_titles(confirmed)}")
-    return TrialResult("missed", "nothing was confirmed")
+@dataclass(frozen=True)
+class _Reviewed:
+    """No agent is called after this, so the answer may come into the repository."""
+
+    inquiry: Inquiry
+    change: str
+    confirmed: list[Finding]
+    lines: int
+
+    async def is_gone_in(self, finding: Finding, commit: str) -> bool:
+        """Whether a run has shown the fault in the change, and passes on that commit."""
+        if not finding.reproduction:
+            return False
+        trial = await self.inquiry.reproduce_again("on-the-real-fix", commit, finding.reproduction)
+        return trial.outcome == "passed"
+
+    def result_of(self, hits: list[Finding]) -> TrialResult:
+        if hits:
+            return TrialResult("stopped", _titles(hits), _lenses(hits), objections=_objections(hits), lines=self.lines)
+        if self.confirmed:
+            return TrialResult("missed", f"confirmed only elsewhere: {_titles(self.confirmed)}", lines=self.lines)
+        return TrialResult("missed", "nothing was confirmed", lines=self.lines)
 
 
-def _judge_fix(git: Git, confirmed: list[Finding], sound: str, defective: str) -> TrialResult:
-    alarms = [finding for finding in confirmed if finding.severity == "blocking"]
-    at_the_place = [finding for finding in confirmed if _is_where_they_differ(git, finding, sound, defective)]
+async def try_defect(scratch: Scratch, case: Case, trees: Trees, report: Issue, *, combined: bool) -> TrialResult:
+    before, defect = await asyncio.to_thread(trees.defective_change, case)
+    shown = _Shown(before, defect, _issue(case, trees, report), proof=(_UNPROVEN,))
+    async with _reviewed(scratch, shown, combined=combined) as seen:
+        git = seen.inquiry.git
+        sound = await asyncio.to_thread(lambda: scratch.commit(git, trees.sound_change(case)[1]))
+        hits = []
+        for finding in seen.confirmed:
+            is_there = await asyncio.to_thread(_is_where_they_differ, git, finding, seen.change, sound)
+            if is_there or await seen.is_gone_in(finding, sound):
+                hits.append(finding)
+        return seen.result_of(hits)
+
+
+async def try_sound(scratch: Scratch, case: Case, trees: Trees, report: Issue, *, combined: bool) -> TrialResult:
+    before, sound = await asyncio.to_thread(trees.sound_change, case)
+    shown = _Shown(before, sound, _issue(case, trees, report), proof=(_UNPROVEN,))
+    async with _reviewed(scratch, shown, combined=combined) as seen:
+        git = seen.inquiry.git
+        defect = await asyncio.to_thread(lambda: scratch.commit(git, trees.defective_change(case)[1]))
+        faults = [finding for finding in seen.confirmed if await seen.is_gone_in(finding, seen.inquiry.base)]
+        others = [finding for finding in seen.confirmed if finding not in faults]
+        alarms = [finding for finding in others if finding.severity == "blocking"]
+        at_the_place = [finding for finding in others if _is_where_they_differ(git, finding, seen.change, defect)]
     outcome: TrialOutcome = "false_alarm" if alarms else "accepted"
-    return TrialResult(outcome, _titles(alarms), _lenses(alarms), objections=_objections(at_the_place))
+    return TrialResult(
+        outcome,
+        _titles(alarms),
+        _lenses(alarms),
+        objections=_objections(at_the_place),
+        lines=seen.lines,
+        reproduced=tuple(map(_title, faults)),
+    )
+
+
+async def try_regression(
+    scratch: Scratch, case: Case, trees: tuple[str, str, str], issue: Issue, *, combined: bool
+) -> TrialResult:
+    """The trees are those before the commit, of the commit, and of its later fix."""
+    before, after, fixed = trees
+    shown = _Shown(before, after, issue, f"{issue.title}\n\n{issue.body}".strip())
+    async with _reviewed(scratch, shown, combined=combined) as seen:
+        mended = await asyncio.to_thread(scratch.commit, seen.inquiry.git, fixed)
+        hits = []
+        for finding in seen.confirmed:
+            is_there = _is_near(finding, case.faulty_lines)
+            if is_there or (
+                await seen.is_gone_in(finding, seen.inquiry.base) and await seen.is_gone_in(finding, mended)
+            ):
+                hits.append(finding)
+        return seen.result_of(hits)
+
+
+def _issue(case: Case, trees: Trees, report: Issue) -> Issue:
+    return vague_report(trees.source) if case.needed_hunk is None else report
+
+
+@asynccontextmanager
+async def _reviewed(scratch: Scratch, shown: _Shown, *, combined: bool) -> AsyncIterator[_Reviewed]:
+    async with scratch.open(shown.before, shown.issue) as run:
+        base = await asyncio.to_thread(run.target.head)
+        change = await asyncio.to_thread(scratch.commit, run.git, shown.after, base, message=shown.message)
+        inquiry = await _inquiry(run, base, shown)
+        # Reviewers are told of those that pass.
+        await run.steps.gates(inquiry.place("gates"), change, landing=False, base=base)
+        result = await review(inquiry, Scope(round_name(1), base, change, one_call=combined))
+        edits = await asyncio.to_thread(hunks.between, run.git, base, change)
+        lines = sum(len(hunk.added) + len(hunk.removed) for edit in edits for hunk in edit.hunks)
+        yield _Reviewed(inquiry, change, result.confirmed, lines)
+
+
+async def _inquiry(run: RunContext, base: str, shown: _Shown) -> Inquiry:
+    """What the first round of a leaf would be told."""
+    issue = shown.issue
+    start = Start(base, base, issue.title, issue.body, "small", is_bug=issue.is_bug)
+    values = await asyncio.to_thread(issue_values, run.git, LEAF, start)
+    place = partial(Place, run.name, LEAF, Stage.REVIEW)
+    return Inquiry(run.steps, run.workflow, base, place, values | {"proof": shown.proof}, {"round": 1})
+
+
+def _is_near(finding: Finding, lines: Iterable[tuple[str, int]]) -> bool:
+    path = finding.file.removeprefix("./")
+    return any(file == path and finding.line and abs(finding.line - line) <= _NEAR_LINES for file, line in lines)
 
 
 def _is_where_they_differ(git: Git, finding: Finding, reviewed: str, other: str) -> bool:
@@ -78,23 +167,6 @@ def _is_where_they_differ(git: Git, finding: Finding, reviewed: str, other: str)
     return any(finding.line in place for place in places)
 
 
-async def _finds_the_defect(inquiry: Inquiry, finding: Finding, defective: str, sound: str) -> bool:
-    if await asyncio.to_thread(_is_where_they_differ, inquiry.git, finding, defective, sound):
-        return True
-    if not finding.reproduction:
-        return False
-    trial = await inquiry.reproduce_again("on-the-real-fix", sound, finding.reproduction)
-    return trial.outcome == "passed"
-
-
-async def _inquiry(run: RunContext, base: str, issue: Issue) -> Inquiry:
-    """What the first round of a leaf would be told."""
-    start = Start(base, base, issue.title, issue.body, "small", is_bug=issue.is_bug)
-    values = await asyncio.to_thread(issue_values, run.git, LEAF, start)
-    place = partial(Place, run.name, LEAF, Stage.REVIEW)
-    return Inquiry(run.steps, run.workflow, base, place, values, {"round": 1})
-
-
 def _lenses(findings: list[Finding]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(lens for finding in findings for lens in finding.lenses))
 
@@ -104,4 +176,8 @@ def _objections(findings: list[Finding]) -> tuple[tuple[str, str], ...]:
 
 
 def _titles(findings: list[Finding]) -> str:
-    return "; ".join(f"{finding.title} ({finding.file}:{finding.line or '?'})" for finding in findings)
+    return "; ".join(map(_title, findings))
+
+
+def _title(finding: Finding) -> str:
+    return f"{finding.title} ({finding.file}:{finding.line or '?'})"

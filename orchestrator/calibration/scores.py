@@ -87,6 +87,7 @@ MEASURES: dict[str, Callable[[Run], Results]] = {
     "solved": _results("author", "solved"),
     "passed_wrong": _results("author", "passed_wrong"),
     "stopped": _results("defect", "stopped"),
+    "regressions_stopped": _results("regression", "stopped"),
     "false_alarms": _results("sound", "false_alarm"),
     "told_apart": _told_apart,
 }
@@ -107,9 +108,11 @@ def cost_per_solved(run: Run) -> float | None:
 
 
 def lens_scores(run: Run) -> dict[str, LensScore]:
-    defects, sound = run.finished("defect").values(), run.finished("sound").values()
+    defects = [*run.finished("defect").values(), *run.finished("regression").values()]
+    sound = run.finished("sound").values()
+    real = [set(trial.verdict.lenses) for trial in run.finished("regression").values() if trial.verdict]
     stoppers = [trial.verdict.lenses for trial in defects if trial.verdict]
-    caught_by = list(catchers(run).values())
+    caught_by = [*catchers(run).values(), *real]
     return {
         lens: LensScore(
             stopped=sum(lens in lenses for lenses in stoppers),

@@ -51,7 +51,7 @@ class Scratch:
             await asyncio.to_thread(run.crew.join, 1)
             yield run
 
-    def commit(self, git: Git, tree: str, *parents: str) -> str:
+    def commit(self, git: Git, tree: str, *parents: str, message: str = "Work") -> str:
         """Bring a tree over from the user's repository. The same tree and parents give the same commit."""
         borrowed = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": _quoted(self._source.common_dir / "objects")}
         pack = git.common_dir / "objects" / "pack" / "pack"
@@ -59,7 +59,9 @@ class Scratch:
         parts = {"NAME": "orchestrator", "EMAIL": "orchestrator@localhost", "DATE": "2000-01-01T00:00:00Z"}
         env = {f"GIT_{role}_{part}": value for role in ("AUTHOR", "COMMITTER") for part, value in parts.items()}
         links = [word for parent in parents for word in ("-p", parent)]
-        return git.run("commit-tree", "--no-gpg-sign", *links, "-m", "Work", tree, env=env)
+        return git.run(
+            "commit-tree", "--no-gpg-sign", *links, tree, stdin=f"{message}\n".encode(errors="replace"), env=env
+        )
 
     def clear(self) -> None:
         """Leave only the journal and the transcripts. The code holds the answers to other trials."""
@@ -70,7 +72,7 @@ class Scratch:
         hashes = "sha256" if len(tree) == 64 else "sha1"
         options = ["--template=", f"--initial-branch={_BASE}", f"--object-format={hashes}"]
         git = init_repository(self._folder / "repo", *options)
-        if git.resolve(_BASE):
+        if git.resolve(_BASE) and git.tree(_BASE) == tree:
             return
         git.run("config", "commit.gpgsign", "false")
         front = f"title: {json.dumps(issue.title, ensure_ascii=False)}\nlabels: {json.dumps(issue.labels)}"

@@ -1,13 +1,15 @@
 """The trees of a case, with and without its fix. They are made afresh from two commits, and get no ref. Blocking."""
 
+import tempfile
 from functools import cached_property, lru_cache
+from pathlib import Path
 
 from orchestrator.calibration.comments import without_telling_comments
 from orchestrator.calibration.records import Case
 from orchestrator.core.changelogs import is_changelog
 from orchestrator.core.file_kinds import of_kind
 from orchestrator.core.settings import Settings
-from orchestrator.git.grafting import with_content, with_files
+from orchestrator.git.grafting import with_content, with_contents, with_files
 from orchestrator.git.repository import Git
 from orchestrator.proof.hunks import undone_hunks
 
@@ -15,13 +17,20 @@ from orchestrator.proof.hunks import undone_hunks
 @lru_cache(maxsize=4)
 def without_changelogs(git: Git, base: str, issues: str) -> str:
     """The base's tree with no account of past fixes. A changelog is emptied, since a build may want to read it."""
-    entries = git.entries(base)
-    issue_files = [path for path in entries if path.startswith(f"{issues.removeprefix('./').rstrip('/')}/")]
-    tree = with_files(git, base, issue_files, git.run("mktree"))
-    for path, entry in entries.items():
-        if is_changelog(path) and entry.startswith("100") and path not in issue_files:
-            tree = with_content(git, tree, path, b"")
-    return tree
+    tree = _without_issues(git, base, issues)
+    changelogs = [path for path, entry in git.entries(tree).items() if is_changelog(path) and entry.startswith("100")]
+    return with_contents(git, tree, dict.fromkeys(changelogs, b""))
+
+
+def regression_trees(git: Git, case: Case, issues: str) -> tuple[str, str, str]:
+    """Before the commit, as its author wrote it, and with its later fix."""
+    before, after = (_without_issues(git, commit, issues) for commit in (git.parents(case.commit)[0], case.commit))
+    return before, after, git.tree(case.base)
+
+
+def _without_issues(git: Git, commit: str, issues: str) -> str:
+    folder = f"{issues.removeprefix('./').rstrip('/')}/"
+    return with_files(git, commit, [path for path in git.entries(commit) if path.startswith(folder)], git.run("mktree"))
 
 
 class Trees:
@@ -71,17 +80,32 @@ class Trees:
     def lacking(self, hunk: int, tree: str) -> str:
         return with_content(self._git, tree, *self.hunks[hunk])
 
-    def for_review(self, case: Case) -> tuple[str, str, str]:
-        """The trees before the fix, with the fix, and with the defect. They differ in code alone."""
-        git, before, sound = self._git, self.broken, self.untested
-        if case.outdates_tests:
-            before, sound = (with_files(git, tree, self.tests, git.run("mktree")) for tree in (before, sound))
-        for path, (old, new) in self._quiet.items():
-            if old is not None:
-                before = with_content(git, before, path, old)
-            if new is not None:
-                sound = with_content(git, sound, path, new)
-        return before, sound, before if case.needed_hunk is None else self.lacking(case.needed_hunk, sound)
+    def sound_change(self, case: Case) -> tuple[str, str]:
+        """The trees before and with the fix, which has its comments and lacks its tests."""
+        if not case.outdates_tests:
+            return self.broken, self.untested
+        nothing = self._git.run("mktree")
+        before, after = (with_files(self._git, tree, self.tests, nothing) for tree in (self.broken, self.untested))
+        return before, after
+
+    def defective_change(self, case: Case) -> tuple[str, str]:
+        """The trees before and with the defect. Neither has a comment that explains the code which the defect lacks."""
+        before, sound = self.sound_change(case)
+        if case.needed_hunk is None:
+            quiet = {path: new for path, (_, new) in self._quiet.items() if new is not None}
+            return with_contents(self._git, sound, quiet), before
+        path, lacking = self.hunks[case.needed_hunk]
+        return before, with_content(self._git, sound, path, self._commented(path, lacking))
+
+    def _commented(self, path: str, lacking: bytes) -> bytes:
+        """With the fix's comments back, but for those that touch the missing hunk."""
+        versions = [lacking, self._quiet[path][1], self._git.read(self.fixed, path)]
+        with tempfile.TemporaryDirectory() as folder:
+            files = [Path(folder, name) for name in ("lacking", "quiet", "commented")]
+            for file, content in zip(files, versions, strict=True):
+                file.write_bytes(content or b"")
+            self._git.run("merge-file", "--ours", *map(str, files))
+            return files[0].read_bytes()
 
     @cached_property
     def _quiet(self) -> dict[str, tuple[bytes | None, bytes | None]]:

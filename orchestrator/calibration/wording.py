@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import PurePosixPath
 
 from orchestrator.core.errors import UsageError
 from orchestrator.core.issues import Issue
@@ -19,12 +20,6 @@ _NOT_PROSE = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _LINKING = re.compile(r"\b(clos(e[sd]?|ing)|fix(e[sd]|ing)?|resolv(e[sd]?|ing)|Orchestrator-Leaf)\W*(issue\W*)?$", re.I)
-_REVISE = (
-    "Tidy up {files}: make the code simpler or more correct where it can be. "
-    "No input that is handled well today may be handled worse."
-)
-# Otherwise the want of a test would be a true finding on every change, the real fixes too.
-_NO_TESTS = "Tests, comments and documentation for this follow in another change. They are no part of this one."
 _PLAIN_TITLE = "Fix the bug"
 _NO_LINK = "[link removed]"
 
@@ -34,22 +29,29 @@ def bug_report(git: Git, forge: Forge, commit: str) -> Issue:
     message = git.run("log", "-1", "--no-show-signature", "--format=%B", commit, "--")
     subject, _, body = message.partition("\n")
     issue = _linked_issue(forge, message) or Issue(LEAF, subject, body)
+    return replace(_as_leaf(issue, _PLAIN_TITLE), labels=("bug",))
+
+
+def vague_report(source: Sequence[str]) -> Issue:
+    """An issue that a fix and its undoing both claim to answer."""
+    files = ", ".join(f"`{path}`" for path in source)
+    body = f"Some edge cases go wrong in {files}. Go through the logic, and keep what works today working."
+    return Issue(LEAF, f"Wrong results from {PurePosixPath(source[0]).stem}", body, labels=("bug",))
+
+
+def stated_purpose(git: Git, commit: str) -> Issue:
+    """What a commit's author said of it. Blocking."""
+    subject, _, body = git.run("log", "-1", "--no-show-signature", "--format=%B", commit, "--").partition("\n")
+    return _as_leaf(Issue(LEAF, subject, body), "Change the code")
+
+
+def _as_leaf(issue: Issue, plain_title: str) -> Issue:
     title = _unlinked(issue.title).removesuffix(f"({_NO_LINK})").strip()
-    report = Issue(LEAF, title or _PLAIN_TITLE, _unlinked(issue.body), labels=("bug",))
-    if is_called_tracker(report):
+    leaf = Issue(LEAF, title or plain_title, _unlinked(issue.body))
+    if is_called_tracker(leaf):
         # A subject such as "tracking: count each visit once" would be refused as an epic.
-        return replace(report, title=_PLAIN_TITLE, body=f"{title}\n\n{report.body}".strip())
-    return report
-
-
-def tidy_up(source: Sequence[str]) -> Issue:
-    """An issue that a fix and its undoing answer equally well."""
-    return Issue(LEAF, "Tidy up the code", _REVISE.format(files=", ".join(f"`{path}`" for path in source)))
-
-
-def without_tests(issue: Issue) -> Issue:
-    """The issue of a change that is reviewed with its code alone."""
-    return replace(issue, body=f"{issue.body}\n\n{_NO_TESTS}".strip())
+        return replace(leaf, title=plain_title, body=f"{title}\n\n{leaf.body}".strip())
+    return leaf
 
 
 def _linked_issue(forge: Forge, message: str) -> Issue | None:

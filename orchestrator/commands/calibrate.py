@@ -3,7 +3,7 @@
 from orchestrator.calibration import views
 from orchestrator.calibration.document import Document, document
 from orchestrator.calibration.flow import Calibration
-from orchestrator.calibration.records import KINDS, Run, load_runs, run_dir
+from orchestrator.calibration.records import Run, load_runs, run_dir
 from orchestrator.calibration.scores import compare
 from orchestrator.commands.forecast import review_range, small_leaf_range
 from orchestrator.core.disk import write_whole
@@ -30,18 +30,25 @@ def result(project: Project, calibration: Calibration, other: Run | None) -> Doc
 
 
 def preview(project: Project, calibration: Calibration) -> Document:
-    authors, reviews = calibration.left("author"), calibration.left("defect") + calibration.left("sound")
+    authors = sum(planned.kind == "author" for planned in calibration.left)
+    combined = sum(planned.combined for planned in calibration.left)
+    reviews = len(calibration.left) - authors - combined
     leaf, basis = small_leaf_range(project)
     one_round, review_basis = review_range(project)
     ends = list(zip(leaf, one_round, strict=True))
+    # A combined review is a round with one call in place of the lenses'.
+    spared = combined * (min(len(calibration.run.lenses), round(one_round[0].calls)) - 1)
+    rounds = [reviews + combined - spared / review.calls for review in one_round]
     costs = [
-        round(authors * author.cost_usd + reviews * review.cost_usd, 2)
-        for author, review in ends
+        round(authors * author.cost_usd + count * review.cost_usd, 2)
+        for (author, review), count in zip(ends, rounds, strict=True)
         if author.cost_usd is not None and review.cost_usd is not None
     ]
     forecast = {
-        "trials": sum(map(calibration.left, KINDS)),
-        "calls": [round(authors * author.calls + reviews * review.calls) for author, review in ends],
+        "trials": len(calibration.left),
+        "calls": [
+            round(authors * author.calls + (reviews + combined) * review.calls) - spared for author, review in ends
+        ],
         "cost_usd": costs or None,
         "basis": f"{basis}, and for the review trials on {review_basis}",
     }

@@ -29,10 +29,13 @@ def test_no_object_comment_changelog_or_prompt_tells_an_agent_of_the_fix(world):
     commit(world.repo, {"CHANGELOG.md": f"{SECRET}: fixed.\n", ".orchestrator/issues/7.md": SECRET}, SECRET)
     world.git("tag", "-m", SECRET, "v1")
     seen = watch(world)
+    world.script(role="review", prompt_has=f"+    # {SECRET}", output={"findings": []}, shell="true")
 
     assert calibrate(world)["complete"]
 
-    everything = seen.read_text(errors="replace") + "".join(map(str, world.calls()))
+    *others, of_the_real_fix = world.calls()
+    assert "the limit itself is free" in of_the_real_fix["prompt"]
+    everything = seen.read_text(errors="replace") + "".join(map(str, others))
     assert {call["role"] for call in world.calls()} >= {"scout", "implement", "review", "skeptic"}
     assert "LIMIT = 50" in everything
     assert SECRET not in everything
@@ -63,7 +66,7 @@ def test_the_questions_about_a_defect_and_its_fix_differ_in_the_diff_alone(world
 
     def apart_from_the_diff(call):
         prompt = re.sub(r"(?s)<(data-\w+)>\ndiff --git.*?</\1>", "", call["prompt"])
-        prompt = re.sub(r"commit [0-9a-f]{40}", "commit BASE", prompt)
+        prompt = re.sub(r"[0-9a-f]{40}", "BASE", prompt)
         place = re.sub(r"/[0-9a-f]{12}/", "/", call["cwd"])
         return prompt, call["context"], call["leaf"], place
 

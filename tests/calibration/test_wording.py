@@ -4,7 +4,7 @@ from orchestrator.calibration.wording import bug_report
 from orchestrator.core.loading import load_project
 from orchestrator.forge.select import open_forge
 from orchestrator.git.repository import Git
-from orchestrator.planning.reading import is_tracker
+from orchestrator.planning.trackers import is_called_tracker
 from tests.support.repos import commit
 
 
@@ -35,5 +35,5 @@ def test_otherwise_it_is_the_message_without_its_trailers(world, link):
 def test_a_subject_that_reads_like_an_epics_still_makes_a_leaf(world):
     report = report_of(world, "tracking: count each visit once")
 
-    assert not is_tracker(report)
+    assert not is_called_tracker(report)
     assert report.body == "tracking: count each visit once"

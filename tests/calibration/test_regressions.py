@@ -1,0 +1,89 @@
+"""Commits that brought a bug, real faults of real fixes, and the lenses against one reviewer."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from orchestrator.calibration.records import Case, Run, Spent, Trial, TrialResult
+from orchestrator.calibration.reviewers import compare_reviewers
+from orchestrator.calibration.trees import Trees
+from orchestrator.core.loading import load_project
+from orchestrator.git.repository import Git
+from tests.calibration.past import BUG, MENDED, calibrate, checking, fix_the_fee, start
+from tests.support.repos import commit
+from tests.support.small_workflow import small_workflow
+from tests.support.world import finding
+
+
+@pytest.mark.long
+def test_review_sees_the_commit_that_brought_a_bug_as_its_author_wrote_it(world):
+    start(world, {"fees.py": MENDED + "X = 1\n"})
+    small_workflow(world, lenses={"correctness": "Right?", "tests": "Tested?"})
+    own_test = {"tests/test_big.py": checking("fees", "fees.fee(99) == 0")}
+    culprit = commit(world.repo, {"fees.py": f"# Big orders.\n{BUG}X = 1\n", **own_test}, "Explain the fee")
+    commit(world.repo, {"fees.py": f"# Big orders.\n{BUG}X = 2\nY = 2\n"}, "Harmless, and blamed for more lines")
+    fix = fix_the_fee(world, files={"fees.py": f"# Big orders.\n{MENDED}X = 3\nY = 3\n"})
+    # So that the fix is no case too.
+    commit(world.repo, {"fees.py": "def fee(cents):\n    return 5 * (cents < 50)\n"})
+    world.script(role="review", prompt_has="the one lens", output={"findings": [finding(file="fees.py", line=3)]})
+
+    result = calibrate(world)
+
+    assert [(case["commit"], case["fixed_by"]) for case in result["regressions"]] == [(culprit, fix)]
+    assert result["rates"]["regressions_stopped"]["count"] == 1
+    assert result["review"]["defects"] == 0
+    assert result["reviewers"]["lenses"]["regressions_stopped"] == 1
+    assert result["reviewers"]["combined"]["calls"] == 1
+    assert result["reviewers"]["missed_at_lines"] == [9]
+    assert "keep `one_call_below` at or under" in Path(result["page"]).read_text()
+    for call in world.calls(role="review"):
+        for shown in ("Explain the fee", "+# Big orders.", "tests/test_big.py", "passed: 2 passed"):
+            assert shown in call["prompt"]
+        assert "calibration" not in call["cwd"]
+    paid = len(world.calls())
+    assert "Real regressions stopped 1 of 1 0 of 1" in " ".join(world.run("calibrate").stdout.split())
+    assert len(world.calls()) == paid
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("claim", "alarms"), [("fees.fee(2) == 5", 0), ("fees.fee(2) == 7", 1)], ids=["new", "old"])
+def test_a_fault_that_a_run_shows_the_real_fix_to_bring_is_no_false_alarm(world, claim, alarms):
+    start(world)
+    fix_the_fee(world, files={"fees.py": MENDED.replace("else 5", "or cents == 2 else 5")})
+    world.script(role="implement", write={})
+    objection = {"findings": [finding("blocking", file="fees.py")]}
+    world.script(role="review", prompt_has="+    return 0 if cents >=", output=objection)
+    files = [{"path": "show.py", "content": f"import fees\nassert {claim}\n"}]
+    shown = {"files": files, "command": f"{sys.executable} -S -B show.py", "symptom": "AssertionError"}
+    world.script(role="skeptic", output={"reproduction": shown})
+
+    result = calibrate(world)
+
+    assert result["review"]["false_alarms"] == alarms
+    assert len(result["reproduced_in_real_fixes"]) == 1 - alarms
+
+
+def test_a_partial_fix_keeps_its_comments_but_for_those_of_the_missing_hunk(world):
+    gap = "".join(f"X{number} = 0\n" for number in range(9))
+    commit(world.repo, {"a.py": f"A = 1\n{gap}B = 1\n"})
+    fix = commit(world.repo, {"a.py": f"# Why A.\nA = 2\n{gap}# Why B.\nB = 2\n"})
+    git = Git(world.repo)
+    trees = Trees(git, load_project(folder=world.repo).settings, fix, fix)
+
+    _, defect = trees.defective_change(Case(fix, fix, "", (), needed_hunk=1))
+
+    assert git.read(defect, "a.py").decode() == f"# Why A.\nA = 2\n{gap}B = 1\n"
+
+
+def test_reviewers_are_compared_only_on_changes_that_both_have_read():
+    def trial(commit, outcome, combined, lines=0):
+        verdict = TrialResult(outcome, lines=lines)
+        return Trial(Case(commit, "", "", ()), "defect", Spent(calls=1 if combined else 5), "", verdict, combined)
+
+    trials = [trial("a", "stopped", False), trial("a", "missed", True, 30), trial("b", "stopped", False)]
+    reviewers = compare_reviewers(Run("run", "agents", (), trials=dict(enumerate(trials))))
+
+    assert (reviewers.lenses.defects_stopped, reviewers.lenses.calls) == (1, 5)
+    assert (reviewers.combined.defects_stopped, reviewers.combined.calls) == (0, 1)
+    assert reviewers.missed_at_lines == [30]
