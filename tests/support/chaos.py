@@ -8,18 +8,26 @@ from collections import Counter
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from tests.support import person
 from tests.support.github import GitHubWorld
 from tests.support.repos import write
 from tests.support.world import World, finding
 
-# In the small epic, leaves seldom wait in the merge queue together. In the last of these, all three do.
-FORGES = {"local": World, "github": GitHubWorld, "local-queue": World}
+# In the small epic, leaves seldom wait in the merge queue together. In a queue or a stack, all three do.
+FORGES = {
+    "local": World,
+    "github": GitHubWorld,
+    "local-queue": World,
+    "local-stack": World,
+    "github-stack": GitHubWorld,
+}
 FUSE = str(Path(__file__).with_name("fuse.py"))
 # Five lenses and two rounds would only repeat the same kinds of step.
 WORKFLOW = 'rounds = 1\nskeptics = ["One.", "Two."]\n[lenses]\ncorrectness = "Right?"\ntests = "Tested?"\n'
 # It logs the tree of the files that it really tested. No lane runs it, so every leaf goes through the chain.
 LANDING_GATE = "export GIT_INDEX_FILE={folder}/index-$$ && git add --all && git write-tree >> {folder}/green-trees"
 RED_FILE = "red.txt"
+DROPPED_FILE = "dropped.txt"
 
 
 @contextmanager
@@ -33,6 +41,8 @@ def small_epic(folder, forge):
     try:
         if forge == "local-queue":
             fill_the_queue(world)
+        elif forge.endswith("-stack"):
+            stack_on_a_dropped_leaf(world)
         else:
             use_every_stage(world)
         yield world
@@ -61,6 +71,22 @@ def fill_the_queue(world):
     world.script(role="implement", leaf=3, write={"3.txt": "3\n", RED_FILE: "red\n"})
     world.script(role="fix", leaf=3, write={RED_FILE: None})
     world.wave("--no-merge")
+
+
+def stack_on_a_dropped_leaf(world):
+    """#2 and #3 are ready on top of #9, whose issue a person then closes. #4 is still to start, on top of them."""
+    world.leaf(9, DROPPED_FILE, "shared.txt")
+    world.leaf(2, "2.txt", "shared.txt")
+    world.leaf(3, "3.txt", blocked_by=[2])
+    world.leaf(4, "4.txt", blocked_by=[3])
+    world.script(role="implement", leaf=9, write={DROPPED_FILE: "dropped\n"})
+    world.script(role="implement", leaf=2, write={"2.txt": "2\n"})
+    world.wave("--no-merge", "--only", 9)
+    world.wave("--no-merge", "--stack", "--only", 2, "--only", 3)
+    if isinstance(world, GitHubWorld):
+        world.hub.close(9)
+    else:
+        person.set_state(world, 9, "closed")
 
 
 def wave_with_fuse(world, fatal=""):
@@ -104,10 +130,13 @@ def outcome(world, cut_short):
     trees = git("log", "--first-parent", "--format=%T", world.target).split()
     unseen = set(trees) - set((world.folder / "green-trees").read_text().split())
     assert not unseen, f"no gate passed {unseen}"
+    assert not git("log", "--full-history", "--format=%h", world.target, "--", DROPPED_FILE), "a dropped leaf rode in"
+    leaves = len({call["leaf"] for call in world.calls()})
     if isinstance(world, GitHubWorld):
-        assert not world.duplicates() and (world.counts()["issues"], world.counts()["pulls"]) == (5, 3), world.counts()
+        assert not world.duplicates()
+        assert (world.counts()["issues"], world.counts()["pulls"]) == (leaves + 2, leaves), world.counts()
         return trees[0]
-    assert len(list(world.issues.glob("*.md"))) == 5, "an issue was filed twice"
+    assert len(list(world.issues.glob("*.md"))) == leaves + 2, "an issue was filed twice"
     return trees[0]
 
 

@@ -48,7 +48,7 @@ FIXES = {
 }
 
 # A command that is listed twice is drawn twice as often.
-WAVES = ["wave", "wave", "wave --no-merge", "wave --only LEAF"]
+WAVES = ["wave", "wave", "wave --no-merge --stack", "wave --only LEAF"]
 REPLAYS = ["replay LEAF", "replay LEAF", *(f"replay LEAF --from {stage}" for stage in ("implement", "review", "fix"))]
 OTHERS = ["approve LEAF", "approve LEAF", "revert LEAF", "revert LEAF", "skip LEAF", "skip LEAF --release", "merge"]
 STEERING = [*REPLAYS, "replay LEAF --from land", *OTHERS, "clean", "clean --force"]
@@ -98,7 +98,9 @@ class Sequence(RuleBasedStateMachine):
         world.configure(agents={"default": {"command": [*AGENT, str(world.agent)]}})
         world.configure(protected_paths=[GUARDED])
         for leaf in LEAVES:
-            world.leaf(leaf, f"{leaf}.txt", blocked_by=[BLOCKERS[leaf]] if leaf in BLOCKERS else [])
+            # All three may stack: #3 names the file of #2, which it never edits.
+            files = [f"{leaf}.txt", *(["2.txt"] if leaf == 3 else [])]
+            world.leaf(leaf, *files, blocked_by=[BLOCKERS[leaf]] if leaf in BLOCKERS else [])
         self.oracle = Oracle(world, by_leaf)
         self.story.append(f"authors: {by_leaf}")
 

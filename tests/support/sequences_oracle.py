@@ -1,4 +1,4 @@
-"""Judges each command of a random sequence by invariants 2, 3, 4, 8, 12 and 18.
+"""Judges each command of a random sequence by invariants 2, 3, 4, 8, 12, 18 and 19.
 
 It reads git, the issue files, and the logs that the agent and the gate keep themselves: never the journal or `status`.
 The sequence tells it what the person did. A leaf is done while the target has every line of its last landing.
@@ -235,6 +235,8 @@ class Oracle:
             self.taken_out |= dict.fromkeys(old - new, "reverted")
             return
         leaf = int(trailers[0].removeprefix("#"))
+        others = {line for line in new - old if leaf_of(line) != leaf}
+        assert not others, f"invariant 19: {others} rode in with #{leaf}"
         assert names == {f"{leaf}.txt"}, f"invariant 4: the landing of #{leaf} changed {files}"
         is_guarded = any(path.startswith(f"{GUARDED}/") for path in files)
         assert not is_guarded or leaf in self.approved, f"invariant 4: #{leaf} changed {files} with no approval"

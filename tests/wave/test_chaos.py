@@ -12,6 +12,8 @@ POINTS = {
     ],
     "github": ["after pulls/create 1", "after pulls/merge 1"],
     "local-queue": ["before step 4 land/gates 1", "after moving refs/heads/orchestrator/epic-1 1"],
+    "local-stack": ["after moving refs/heads/orchestrator/leaf-2 1"],
+    "github-stack": ["before pulls/update 1"],
 }
 
 
