@@ -5,11 +5,13 @@ import shutil
 import urllib.error
 import urllib.request
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from orchestrator.leaf.record import EpicRecord, LeafRecord
+from orchestrator.views.report.drawing import NODE_HEIGHT, NODE_WIDTH
 from orchestrator.views.report.facts import Report
 from orchestrator.views.report.page import html
 from orchestrator.views.status import Status
@@ -65,11 +67,39 @@ def test_the_report_tells_the_run_fetches_nothing_and_keeps_text_as_text(world, 
 
 
 def test_two_hundred_leaves_neither_overlap_nor_widen_the_page(page):
-    rows = [LeafRecord(1, n, f"A long title for leaf {n} " * 3, (n // 2,) if n % 3 else ()) for n in range(2, 202)]
+    title = "A long title for a leaf " * 3
+    rows = [LeafRecord(1, n, title, needs=(n // 2,) if n % 3 else ()) for n in range(2, 202)]
     page.set_content(html(Report(Status(EpicRecord(1, "Large", "main"), rows, []), [], {}, {})))
     boxes = page.eval_on_selector_all(".node rect", "all => all.map(box => box.getBoundingClientRect().toJSON())")
     assert len({(box["x"], box["y"]) for box in boxes}) == 200 and min(box["height"] for box in boxes) >= 24
     assert page.evaluate("document.documentElement.scrollWidth") <= 1100
+
+
+def test_no_edge_of_the_graph_crosses_a_box_or_leaves_the_picture(page):
+    needs = {2: (), 3: (2,), 4: (3, 7), 5: (4, 6, 8), 6: (), 7: (), 8: (2,), 9: (), 10: (9,), 11: (10, 12), 12: ()}
+    rows = [LeafRecord(1, n, f"Leaf {n}", needs=needed) for n, needed in needs.items()]
+    page.set_content(html(Report(Status(EpicRecord(1, "Long edges", "main"), rows, []), [], {}, {})))
+    boxes = page.eval_on_selector_all(".node rect", "all => all.map(box => box.getBBox()).map(b => [b.x, b.y])")
+    along = "e => Array.from({length: e.getTotalLength()}, (_, at) => e.getPointAtLength(at)).map(p => [p.x, p.y])"
+    edges = page.eval_on_selector_all(".edge", f"all => all.map({along})")
+    points = [point for edge in edges for point in edge]
+    height = page.eval_on_selector(".edge", "edge => edge.ownerSVGElement.height.baseVal.value")
+
+    assert len(edges) == 10
+    for left, top in boxes:
+        assert not [(x, y) for x, y in points if left + 1 < x < left + NODE_WIDTH - 1 and top <= y <= top + NODE_HEIGHT]
+    assert all(0 <= y < height for _, y in points)
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_each_stage_of_the_timeline_has_a_colour_of_its_own(page, scheme):
+    page.emulate_media(color_scheme=scheme)
+    happened = [
+        SimpleNamespace(at=at, leaf=2, lane=1, kind="stage", text=stage) for at, stage in enumerate(["prove", "fix"])
+    ]
+    page.set_content(html(Report(Status(EpicRecord(1, "Stages", "main"), [], []), happened, {}, {})))
+    colours = page.eval_on_selector_all("#stages .tag", "all => all.map(tag => getComputedStyle(tag).color)")
+    assert len(set(colours)) == 9
 
 
 def test_a_served_report_stays_current_and_answers_only_to_loopback_names(world, page):

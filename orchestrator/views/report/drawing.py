@@ -11,7 +11,8 @@ from orchestrator.engine.timeline import Span, gate_spans, spans
 from orchestrator.leaf.record import LeafRecord
 
 WIDTH = 1040
-NODE_WIDTH, NODE_HEIGHT, _GAP_X, _GAP_Y = 176, 26, 40, 8
+NODE_WIDTH, NODE_HEIGHT, _GAP_X, _GAP_Y = 176, 26, 40, 12
+_BEND = 24
 # A run that rested longer than this, overnight for one, is drawn as if it had rested this share of its working time.
 _REST_S, _REST_SHARE = 600, 0.03
 _LABELS = 64
@@ -20,7 +21,8 @@ _LABELS = 64
 @dataclass(frozen=True)
 class GraphLayout:
     nodes: list[tuple[LeafRecord, int, int]]
-    edges: list[tuple[int, int, int, int]]
+    edges: list[str]
+    """Each is an SVG path."""
     width: int
     height: int
 
@@ -55,13 +57,30 @@ def graph(rows: list[LeafRecord]) -> GraphLayout:
     across = (WIDTH + _GAP_X) // (NODE_WIDTH + _GAP_X)
     cells |= {n: (at % across, top + at // across) for at, n in enumerate(sorted(by_id.keys() - cells.keys()))}
     at = {n: (x * (NODE_WIDTH + _GAP_X), y * (NODE_HEIGHT + _GAP_Y)) for n, (x, y) in cells.items()}
-    middle = NODE_HEIGHT // 2
     return GraphLayout(
         [(by_id[n], x, y) for n, (x, y) in at.items()],
-        [(at[a][0] + NODE_WIDTH, at[a][1] + middle, at[b][0], at[b][1] + middle) for a, b in edges.edges],
+        [_arrow(at[a], at[b]) for a, b in edges.edges],
         max((x for x, _ in at.values()), default=0) + NODE_WIDTH,
-        max((y for _, y in at.values()), default=0) + NODE_HEIGHT,
+        max((y for _, y in at.values()), default=0) + NODE_HEIGHT + _GAP_Y,
     )
+
+
+def _arrow(source: tuple[int, int], target: tuple[int, int]) -> str:
+    """From one box to another. It bends only between two columns, and passes a column between two rows."""
+    x1, y1 = source[0] + NODE_WIDTH, source[1] + NODE_HEIGHT // 2
+    x2, y2 = target[0], target[1] + NODE_HEIGHT // 2
+    path = f"M{x1} {y1}"
+    if x2 - x1 > _GAP_X:
+        side = -1 if y1 < y2 else 1
+        gutter = y2 + side * (NODE_HEIGHT + _GAP_Y) // 2
+        path += f"{_bend(x1, y1, gutter)}H{x2 - _GAP_X}"
+        y1 = gutter
+    return f"{path}{_bend(x2 - _GAP_X, y1, y2)}m-5-3 5 3-5 3"
+
+
+def _bend(x: int, y: int, to_y: int) -> str:
+    """Across the gap that starts at `x`."""
+    return f"C{x + _BEND} {y} {x + _GAP_X - _BEND} {to_y} {x + _GAP_X} {to_y}"
 
 
 def timeline(events: list[Event]) -> Timeline | None:
