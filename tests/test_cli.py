@@ -21,7 +21,8 @@ def test_the_demo_lands_its_epic_and_shows_all_that_it_promises(world):
     for part in ("scripted", "overloaded", "plan     CSV; HTML", "refuted:", "fixed:", "deferred filed #12", "init"):
         assert part in said
     assert re.search(r"#10 +closed +already done", said)
-    assert re.search(r"#11 +question", said)
+    assert re.search(r"(?s)#11 +question.*11.comments/answer.md.*#11 +replay +its question was answered", said)
+    assert re.search(r"#\d+ +stacked +on #\d+", said)
     assert not elsewhere.exists() and (folder / "report.html").exists()
     status = json.loads(world.run("status", 1, "--json", cwd=folder / "shop").stdout)
     assert [leaf["state"] for leaf in status["leaves"]] == ["landed"] * 8 + ["closed", "landed"]

@@ -15,9 +15,10 @@ _SCRIPTED = """\
 A sample shop with nine real bugs, and an epic to mend them. The agents'
 answers are scripted: no model is called. Git, gates, journal and bus are real.
 Watch for a retried overload and a proven fix (#2), a shared file (#2, #3), a
-false finding that a run refutes (#4), a dependency and a reproduced finding
-(#5), a large leaf (#6), a deferred finding (#7), a scout and an empty test
-that is caught (#8), an issue that is already done (#10) and a question (#11).
+false finding that a run refutes (#4), a reproduced finding (#5), a large leaf
+(#6), a deferred finding (#7), a scout and an empty test that is caught (#8),
+an issue that is already done (#10), a question that holds a leaf until a
+comment answers it (#11), and leaves stacked on others that have yet to land.
 """
 _SCRIPTED_AUDIT = """\
 A sample shop with real bugs, and no issue about them. The agents' answers are
@@ -54,11 +55,9 @@ def demo_command(
 ) -> None:
     """Land an epic on a bundled sample, with no key and no network."""
     import tempfile
-    from functools import partial
 
     from orchestrator.cli.audit import holds_after_wave
     from orchestrator.cli.progress import conclude, follow
-    from orchestrator.commands.replay import replay
     from orchestrator.commands.report import load_report
     from orchestrator.commands.sample import lay_out
     from orchestrator.commands.status import status
@@ -91,8 +90,10 @@ def demo_command(
     outcome = follow(project, lambda listener: wave(project, epic, listener, budget_usd=budget), then=verify)
     asking = [] if agent or outcome.halt else [row.id for row in status(project, epic).leaves if row.question]
     for leaf in asking:
-        _announce(f'replay epic-{epic} {leaf} --note "{_ANSWER}"')
-        outcome = follow(project, partial(replay, project, epic, leaf, note=_ANSWER))
+        _comment(project, leaf, _ANSWER)
+    if asking:
+        _announce(f"wave epic-{epic}")
+        outcome = follow(project, lambda listener: wave(project, epic, listener, budget_usd=budget))
     report = load_report(project, outcome.epic)
     (folder / "report.html").write_text(html(report), "utf-8", "replace")
     places = {"repo": project.root, "target": report.status.epic.target, "report": folder / "report.html"}
@@ -135,6 +136,13 @@ def _calibrate(project: "Project", budget: float | None, *, is_scripted: bool) -
         _announce("calibrate --cases 2")
         calibrated(with_budget(with_skill(project, skill) if skill else project, budget), 2)
     print(f"\nLook around:\n  cd {project.root}\n  orchestrator calibrate --dry-run")
+
+
+def _comment(project: "Project", leaf: int, text: str) -> None:
+    """As a person would. On the local forge a comment is a file."""
+    file = Path(project.settings.forge.issues, f"{leaf}.comments", "answer.md")
+    print(f'\nA comment on #{leaf} answers it:\n$ echo "{text}" > {file}', flush=True)
+    (project.root / file).write_text(f"{text}\n", "utf-8")
 
 
 def _announce(words: str) -> None:

@@ -33,7 +33,7 @@ def lay_out(folder: Path, agent: dict[str, str], pace_s: float, *, to_audit: boo
     scripts = ["audit.toml", "answers.toml"] if to_audit else ["answers.toml"]
     scripted = {
         "backend": "command",
-        "command": [sys.executable, "-I", str(SAMPLE / "agent.py"), str(folder), str(pace_s), *scripts],
+        "command": [sys.executable, "-IS", str(SAMPLE / "agent.py"), str(folder), str(pace_s), *scripts],
     }
     gate = shlex.join([sys.executable, "-B", str(SAMPLE / "run_tests.py")])
     tables: dict[str, dict[str, object]] = {

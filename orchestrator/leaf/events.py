@@ -349,7 +349,7 @@ SteeringEvent = Skipped | Approved | Heard | Retried | Rewound | RevertQueued | 
 LeafEvent = IssueEvent | LaneEvent | ReviewEvent | OutcomeEvent | QueueEvent | TargetEvent | SteeringEvent
 
 NewsKind = Literal[
-    "start", "stage", "scouted", "plan", "gates", "proof", "lens", "finding", "error", "warning", "paused",
+    "start", "stacked", "stage", "scouted", "plan", "gates", "proof", "lens", "finding", "error", "warning", "paused",
     "ready", "waits", "gating", "gated", "cancelled", "updated", "repair", "deferred", "replay", "approved",
     "waiting", "running", "landed", "held", "failed", "blocked", "closed", "skipped", "reverted",
 ]  # fmt: skip

@@ -13,6 +13,7 @@ from orchestrator.core.errors import OrchestratorError
 from orchestrator.engine.budget import LeafOverBudget
 from orchestrator.leaf import events
 from orchestrator.leaf.record import LeafRecord
+from orchestrator.leaf.stacks import Stacks, named
 from orchestrator.pipeline.flow import take_up
 from orchestrator.pipeline.work import Work
 from orchestrator.planning.footprint import Footprint
@@ -122,6 +123,8 @@ class Lanes:
     async def _work(self, work: Work) -> None:
         """A failure that is not the leaf's own pauses it, and goes on up to stop the run."""
         work.tell("start", work.record.title)
+        if under := Stacks(self._run.store.get).under(work.leaf):
+            work.tell("stacked", f"on {named(under)}, reviewed but not yet landed")
         try:
             await self._work_or_crash(work)
         except OrchestratorError as error:
