@@ -130,6 +130,8 @@ class Verification(Struct, frozen=True):
     """The SHA-256 of each file that was reviewed. None for one that is not there."""
     leaves: tuple[VerifiedLeaf, ...]
     not_landed: tuple[int, ...]
+    skipped: tuple[int, ...] = ()
+    """The leaves that a person has dropped. Nothing is claimed of them."""
 
     @property
     def holds(self) -> bool:

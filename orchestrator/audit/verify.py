@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from orchestrator.audit.excerpts import WHOLE_CHARS, excerpt
 from orchestrator.audit.panel import Panel, open_panel, quotable
 from orchestrator.audit.records import RECORD_VERSION, AuditFinding, Verification, VerifiedLeaf, VerifyCheck
-from orchestrator.audit.verify_record import contents, done_leaves, fingerprints, not_landed
+from orchestrator.audit.verify_record import contents, fingerprints, sort_leaves
 from orchestrator.audit.views.issues import findings_in, follow_up
 from orchestrator.core.concurrency import gather_all
 from orchestrator.core.errors import OrchestratorError, StepFailed
@@ -53,8 +53,8 @@ class DoneLeaf:
 async def verify(surveyed: Survey, listener: Listener, budget_usd: float | None = None) -> Verification:
     epic, git, forge = surveyed.epic, surveyed.git, surveyed.forge
     head = await asyncio.to_thread(surveyed.target.head)
-    done = await asyncio.to_thread(done_leaves, surveyed, head)
-    if not done:
+    found = await asyncio.to_thread(sort_leaves, surveyed, head)
+    if not (done := found.done):
         raise OrchestratorError(f"no leaf of epic {epic.number} has landed", f"Run `orchestrator wave {epic.number}`.")
     flag = binding_flag(surveyed.project, epic.number, budget_usd)
     project = _with_rest_of_budget(with_budget(surveyed.project, flag.usd), epic.number)
@@ -70,8 +70,8 @@ async def verify(surveyed: Survey, listener: Listener, budget_usd: float | None 
 
         async def check(question: tuple[DoneLeaf, AuditFinding | None]) -> None:
             subject, finding = question
-            checks[subject.issue.number, finding] = found = await _check(panel, subject, finding)
-            panel.tell(found.verdict, found.error or found.title, subject.issue.number)
+            checks[subject.issue.number, finding] = result = await _check(panel, subject, finding)
+            panel.tell(result.verdict, result.error or result.title, subject.issue.number)
 
         await panel.each([(subject, finding) for subject in subjects for finding in (None, *subject.findings)], check)
         secret = [name for name, specialist in panel.workflow.specialists.items() if specialist.sensitive and discreet]
@@ -87,8 +87,17 @@ async def verify(surveyed: Survey, listener: Listener, budget_usd: float | None 
         await update_status_comment(panel.journal, forge, epic.number, lambda text: panel.tell("warning", text))
     files = await asyncio.to_thread(fingerprints, git, head, {path for s in subjects for path in s.files})
     now = datetime.now(UTC).isoformat(timespec="seconds")
-    missing = not_landed(surveyed, done)
-    return Verification(RECORD_VERSION, epic.number, now, surveyed.target.name, head, files, tuple(leaves), missing)
+    return Verification(
+        RECORD_VERSION,
+        epic.number,
+        now,
+        surveyed.target.name,
+        head,
+        files,
+        tuple(leaves),
+        found.not_landed,
+        found.skipped,
+    )
 
 
 def _verdict(leaf: VerifiedLeaf) -> LeafVerified:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
@@ -16,8 +17,17 @@ from orchestrator.runs.survey import Survey
 from orchestrator.scan.files import read_blobs
 
 
-def done_leaves(surveyed: Survey, head: str) -> dict[int, str | None]:
+@dataclass(frozen=True)
+class SortedLeaves:
+    """Those that are closed as not planned are in none of these."""
+
+    done: dict[int, str | None]
     """The commit of each leaf that has landed, and None for one that a person closed as completed."""
+    not_landed: tuple[int, ...]
+    skipped: tuple[int, ...]
+
+
+def sort_leaves(surveyed: Survey, head: str) -> SortedLeaves:
     with Journal(surveyed.project.state_dir, write=False) as journal:
         records = surveyed.rows(journal)
     landings, done = surveyed.landings(head, records), dict[int, str | None]()
@@ -26,11 +36,9 @@ def done_leaves(surveyed: Survey, head: str) -> dict[int, str | None]:
             done[number] = landings[number].commit
         elif leaf.state == "closed" and not records[number].has_landed:
             done[number] = None
-    return done
-
-
-def not_landed(surveyed: Survey, done: Collection[int]) -> tuple[int, ...]:
-    return tuple(n for n, leaf in surveyed.epic.leaves.items() if n not in done and leaf.state != "not_planned")
+    rest = [n for n, leaf in surveyed.epic.leaves.items() if n not in done and leaf.state != "not_planned"]
+    skipped = tuple(number for number in rest if records[number].dropped)
+    return SortedLeaves(done, tuple(number for number in rest if not records[number].dropped), skipped)
 
 
 def contents(git: Git, commit: str, paths: Collection[str]) -> dict[str, bytes]:
@@ -49,14 +57,16 @@ def changes_since(record: Verification, surveyed: Survey) -> list[str]:
     """Why the record is not current. A commit that touches none of its files and leaves does not count."""
     head = surveyed.target.head()
     now = fingerprints(surveyed.git, head, record.files)
-    done = done_leaves(surveyed, head)
+    leaves = sort_leaves(surveyed, head)
     verified = [leaf.id for leaf in record.leaves]
-    known = {*verified, *record.not_landed}
+    known = {*verified, *record.not_landed, *record.skipped}
     return [
         *(f"{path} has changed" for path, digest in record.files.items() if now[path] != digest),
-        *(f"#{number} has landed since" for number in done if number not in verified),
-        *(f"#{number} is no longer landed" for number in verified if number not in done),
-        *(f"#{n} is new and has not landed" for n in not_landed(surveyed, done) if n not in known),
+        *(f"#{number} has landed since" for number in leaves.done if number not in verified),
+        *(f"#{number} is no longer landed" for number in verified if number not in leaves.done),
+        *(f"#{n} is new and has not landed" for n in leaves.not_landed if n not in known),
+        *(f"#{number} has been skipped since" for number in leaves.skipped if number in record.not_landed),
+        *(f"#{number} is no longer skipped" for number in leaves.not_landed if number in record.skipped),
     ]
 
 

@@ -93,6 +93,22 @@ def test_a_doubt_that_both_skeptics_refute_files_nothing_and_no_answer_is_no_pas
     assert len(world.calls(role="verify", domain="drift")) == 1 and not (world.issues / "3.md").exists()
 
 
+def test_a_skipped_leaf_is_named_and_is_no_failure_but_one_that_waits_for_it_is(world):
+    narrow(world)
+    world.leaf(2, "a.txt", state="closed")
+    world.leaf(3, "b.txt")
+    world.run("skip", 1, 3)
+
+    assert "#3 was skipped" in world.run("verify", 1).stdout
+    world.run("verify", 1, "--check")
+
+    world.leaf(4, "c.txt", blocked_by=[3])
+    record = verify(world, code=1)
+    assert (record["not_landed"], record["skipped"]) == ([4], [3])
+    world.run("skip", 1, 4)
+    assert "#4 has been skipped since" in world.run("verify", 1, "--check", code=1).stdout
+
+
 def test_what_has_not_landed_is_named_and_a_leaf_closed_by_hand_is_checked(world):
     narrow(world)
     world.leaf(2, "a.txt")

@@ -23,4 +23,5 @@ def verdict(record: Verification) -> str:
         elif any(check.verdict == "fails" for check in leaf.checks):
             lines.append(f"  #{leaf.id} gets no follow-up in this public repository ([audit] publish_security)")
     lines += [f"  #{number} has not landed" for number in record.not_landed]
+    lines += [f"  #{number} was skipped, so it is not checked" for number in record.skipped]
     return printable("\n".join(lines))
