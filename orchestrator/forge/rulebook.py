@@ -1,16 +1,22 @@
 """Where the rules that people ask us to remember are kept: in an issue, or beside the local forge's issues. Blocking.
 
 Only people with write access can edit a trusted author's issue. More can close it, so its state means nothing.
+
+A forge lets the later of two edits of a text overwrite the earlier. So a rule is first posted as a comment, its copy.
+A hidden line of the text lists the copies that it has taken in. An overwritten rule is not listed, and counts by its
+copy. A rule that a person has deleted is still listed, and stays deleted.
 """
 
+import os
+import secrets
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
-from orchestrator.core.disk import pausing_when_full, write_whole
+from orchestrator.core.disk import pausing_when_full
 from orchestrator.core.errors import Paused, SetupFault, UsageError
 from orchestrator.core.issues import Draft, Issue, mark, marks
 from orchestrator.core.settings import Project
@@ -30,6 +36,10 @@ _OPENING = (
     "Keep this issue's label and its hidden last line. Closing it changes nothing."
 )
 _MEMO = "rules"
+_COPY, _TAKEN = "rules:copy:", "rules:taken:"
+_ABOUT_COPY = "Added to the issue's text. Change or delete it there."
+# Looking for an issue that has lost its label lists every issue of the repository.
+_SEARCH_GAP_S = 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -79,17 +89,25 @@ class FileRulebook:
             raise SetupFault(f"cannot read the rules in {self._path}: {error.strerror}", "Make it readable.") from None
 
     def append(self, line: str) -> None:
-        text = f"{self.read().text}\n{line}\n".lstrip()
+        """In one write at the file's end, since clones that share the folder share no lock."""
         try:
             with pausing_when_full(self._path.parent):
                 self._path.parent.mkdir(parents=True, exist_ok=True)
-                write_whole(self._path.resolve(), text.encode())
+                with self._path.open("a+b") as file:
+                    file.seek(max(file.tell() - 1, 0))
+                    gap = "" if file.read() in (b"", b"\n") else "\n"
+                    file.write(f"{gap}{line}\n".encode())
+                    file.flush()
+                    os.fsync(file.fileno())
         except OSError as error:
             raise UsageError(f"cannot write {self._path}: {error.strerror}", "Make its folder writable.") from None
 
 
 class IssueRulebook:
-    """The clone notes the issue's number, so that someone who may only change labels cannot take the rules away."""
+    """Someone who may only change labels cannot take the rules away.
+
+    A clone notes the issue's number. One that knows of none also looks for the issue by its mark, once a day.
+    """
 
     def __init__(self, forge: Forge, editor: Backlog, memos: Memos, fresh_for_s: float) -> None:
         self._forge, self._editor, self._memos, self._fresh_for_s = forge, editor, memos, fresh_for_s
@@ -104,7 +122,9 @@ class IssueRulebook:
             if self._last and not afresh and time.monotonic() < self._stale_at:
                 return self._last
             try:
-                self._last = _rules_in(self._issues())
+                issues = self._issues()
+                copies = {issue.number: self._copies(issue.number) for issue in issues if not _objection(issue)}
+                self._last = _rules_in(issues, copies)
             except Paused:
                 if afresh or not self._last:
                     raise
@@ -117,18 +137,40 @@ class IssueRulebook:
             if not numbers:
                 numbers = [self._forge.file(Draft(KEY, _TITLE, _OPENING, labels=(LABEL,)))]
                 self._note(numbers)
-            self._editor.edit_body(numbers[0], lambda body: _with_line(body, inert(line)))
+            number, id_ = numbers[0], secrets.token_hex(4)
+            earlier = self._copies(number)
+            self._editor.edit_body(number, lambda body: _with_list(body, earlier))
+            self._forge.comment(number, _COPY + id_, f"{line}\n\n{_ABOUT_COPY}")
+            copies = self._copies(number) | {id_: line}
+            self._editor.edit_body(number, lambda body: _with_copies(body, copies))
             self._stale_at = 0
 
+    def _copies(self, number: int) -> dict[str, str]:
+        """Each rule's line, by the id of its copy."""
+        copies: dict[str, str] = {}
+        for note in self._forge.brief(number).notes:
+            line = note.partition("\n")[0].replace("\u200b", "").strip()
+            copies |= {key.removeprefix(_COPY): line for key in marks(note) if key.startswith(_COPY)}
+        return copies
+
     def _issues(self) -> list[Issue]:
-        if isinstance(self._forge, LabelIndex):
-            numbers = set(self._forge.labelled(LABEL))
-        else:
-            numbers = {issue.number for issue in self._forge.filed(KEY).values()}
+        numbers = set(self._forge.labelled(LABEL)) if isinstance(self._forge, LabelIndex) else self._marked()
         numbers |= self._note(())
         found = issues_with_keys(self._forge, numbers) if numbers else {}
+        if all(map(_objection, found.values())) and self._is_search_due():
+            if marked := self._marked():
+                found |= issues_with_keys(self._forge, marked)
+            else:
+                self._memos.update(_MEMO, searched_at=time.time())
         self._note([number for number, issue in found.items() if not _objection(issue)])
         return [issue for _, issue in sorted(found.items())]
+
+    def _marked(self) -> set[int]:
+        return {issue.number for issue in self._forge.filed(KEY).values()}
+
+    def _is_search_due(self) -> bool:
+        searched_at: float = self._memos.read(_MEMO).get("searched_at", 0)
+        return isinstance(self._forge, LabelIndex) and abs(time.time() - searched_at) > _SEARCH_GAP_S
 
     def _note(self, numbers: Collection[int]) -> set[int]:
         """Returns all that the clone has noted."""
@@ -148,23 +190,46 @@ def _objection(issue: Issue) -> str:
     return ""
 
 
-def _rules_in(issues: list[Issue]) -> Rules:
-    """There are two if two accounts have each filed one, and the first did not trust the other."""
+def _rules_in(issues: list[Issue], copies: Mapping[int, Mapping[str, str]]) -> Rules:
+    """There are two if two accounts, or two machines at once, have each filed one."""
     ours = [issue for issue in issues if not _objection(issue)]
-    texts = [_without_mark(issue.body).replace("\u200b", "").replace(_OPENING, "").strip() for issue in ours]
+    bodies = [_without_marks(_with_copies(issue.body, copies[issue.number])) for issue in ours]
+    texts = [body.replace("\u200b", "").replace(_OPENING, "").strip() for body in bodies]
     ignored = [f"agents get no rules from #{issue.number}: {why}" for issue in issues if (why := _objection(issue))]
     where = " and ".join(issue.url or f"#{issue.number}" for issue in ours)
     return Rules("\n".join(filter(None, texts)), where, tuple(ignored))
 
 
-def _without_mark(body: str) -> str:
-    return body.replace("\r\n", "\n").replace(mark(KEY), "").strip()
+def _without_marks(body: str) -> str:
+    for key in marks(body):
+        if key == KEY or key.startswith(_TAKEN):
+            body = body.replace(mark(key), "")
+    return body.replace("\r\n", "\n").strip()
 
 
-def _with_line(body: str, line: str) -> str:
-    text = _without_mark(body)
-    lines = text.split("\n")
-    if line in lines:
+def _taken(body: str) -> list[str] | None:
+    """The ids of the copies that this text has taken in. None if it lacks that line."""
+    lists = [key.removeprefix(_TAKEN) for key in marks(body) if key.startswith(_TAKEN)]
+    return list(filter(None, ".".join(lists).split("."))) if lists else None
+
+
+def _with_marks(text: str, taken: Iterable[str]) -> str:
+    return f"{text}\n\n{mark(_TAKEN + '.'.join(taken))}\n{mark(KEY)}"
+
+
+def _with_list(body: str, earlier: Iterable[str]) -> str:
+    """If a person has removed the list, the rules that they deleted must not come back."""
+    return _with_marks(_without_marks(body), earlier) if _taken(body) is None else body
+
+
+def _with_copies(body: str, copies: Mapping[str, str]) -> str:
+    """With each rule that it has never taken in."""
+    taken = _taken(body)
+    if taken is None or not (new := [id_ for id_ in copies if id_ not in taken]):
         return body
-    gap = "\n" if lines[-1].startswith("- ") else "\n\n"
-    return f"{text}{gap}{line}\n\n{mark(KEY)}"
+    text = _without_marks(body)
+    for line in (inert(copies[id_]) for id_ in new):
+        lines = text.split("\n")
+        if line not in lines:
+            text += ("\n" if lines[-1].startswith("- ") else "\n\n") + line
+    return _with_marks(text, [*taken, *new])

@@ -84,6 +84,7 @@ def test_only_a_trusted_authors_marked_issue_holds_rules_and_its_label_can_go(gi
 
     rules = rulebook(github).read()
 
+    assert as_in_a_new_clone(github) == rules
     assert rules.text == f"- {MONEY}"
     assert [warning.partition(":")[0][-2:] for warning in rules.ignored] == ["#2", "#3"]
 
@@ -100,10 +101,49 @@ def test_a_run_hears_of_an_edit_within_a_poll_and_an_outage_takes_no_rule_away(g
 
 
 def test_looking_for_rules_where_there_are_none_uses_one_request_of_the_rate_limit(github):
-    book = rulebook(github)
+    rulebook(github).read()
+    before, book = len(github.server.api_requests()), rulebook(github)
     for _ in range(3):
         book.read(afresh=True)
-    assert len(github.server.api_requests()) == 1
+    assert len(github.server.api_requests()) - before == 1
+
+
+@pytest.mark.parametrize("anywhere", ["github", pytest.param("gitea", marks=pytest.mark.long)], indirect=True)
+@pytest.mark.parametrize("overtaken_edit", [1, 2])
+def test_a_rule_outlasts_another_machines_edit_from_an_older_text(anywhere, overtaken_edit):
+    project, git = load_project(folder=anywhere.repo), Git(anywhere.repo)
+    forge, edits = open_forge(project, git), []
+    edit_body = forge.edit_body
+
+    def overtaken(number, change):
+        edits.append(number)
+        text = change(forge.issues([number])[number].body)
+        if len(edits) == overtaken_edit:
+            add(anywhere, CACHED)
+        edit_body(number, lambda _: text)
+
+    forge.edit_body = overtaken
+    open_rulebook(project, git, forge).append(f"- {MONEY}")
+    assert sorted(as_in_a_new_clone(anywhere).text.splitlines()) == [f"- {MONEY}", f"- {CACHED}"]
+
+    add(anywhere, "Last")
+    assert "prices" in forge.issues(edits)[edits[0]].body
+
+
+def test_deleted_rules_stay_deleted_when_a_person_keeps_only_the_last_line(github):
+    add(github, MONEY)
+    edit_and_close(github, lambda text: f"- Mine\n\n{mark(KEY)}")
+    assert rulebook(github).read().text == "- Mine"
+    add(github, "Last")
+    assert rulebook(github).read().text == "- Mine\n- Last"
+
+
+def test_clones_that_share_an_issue_folder_lose_no_rule(world):
+    book = rulebook(world)
+    (world.issues / "rules.md").write_text("- Typed with no line end")
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(book.append, [f"- Rule {number}" for number in range(32)]))
+    assert len(list(filter(None, book.read().text.splitlines()))) == 33
 
 
 def test_rules_that_are_added_at_once_are_all_kept(world):
