@@ -66,6 +66,12 @@ def prose(text: str) -> str:
     return "\n".join(lines).strip()
 
 
+def is_said_in(text: str, others: Iterable[str]) -> bool:
+    """Whether one of the others has all of its prose, as whole paragraphs."""
+    said = prose(text)
+    return bool(said) and any(f"\n\n{said}\n\n" in f"\n\n{other.strip()}\n\n" for other in others)
+
+
 def needs_reading(text: str) -> bool:
     """Whether it has anything but commands and thanks."""
     return not _COURTESY.fullmatch(prose(text))

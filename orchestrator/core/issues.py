@@ -25,6 +25,13 @@ def marks(body: str) -> list[str]:
     return _MARK.findall(body)
 
 
+def titled(title: str, body: str) -> str:
+    """An issue's whole text. A body that opens with the title, as its heading, does not get it again."""
+    if body.lstrip().partition("\n")[0].lstrip("#").strip() == title.strip():
+        return body
+    return f"{title}\n\n{body}"
+
+
 def order_key(leaf_key: str, earlier: int) -> str:
     """The key of the mark that says: this leaf's link to `earlier` only orders the two."""
     return f"{leaf_key}:after:{earlier}"

@@ -6,6 +6,7 @@ from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
+from orchestrator.core.issues import titled
 from orchestrator.core.stored.start import Background, Start
 from orchestrator.forge.text import fit
 from orchestrator.git.repository import Git
@@ -51,7 +52,7 @@ def _read_umbrellas(run: RunContext, numbers: list[int]) -> dict[int, str]:
         if key in known:
             texts[number] = known[key]
             continue
-        text = f"{issue.title}\n\n{issue.body}".strip()
+        text = titled(issue.title, issue.body).strip()
         if not issue.trusted:
             text = ""
             run.tell(None, "warning", f"agents are not given #{number}'s text: it is by someone without write access")

@@ -13,7 +13,9 @@ from typing import Any
 import jinja2
 import jinja2.meta
 
+from orchestrator.core.comments import is_said_in
 from orchestrator.core.errors import UsageError
+from orchestrator.core.issues import titled
 from orchestrator.core.redaction import redact
 from orchestrator.core.resources import BUNDLED, overridable
 from orchestrator.core.stored.start import Start
@@ -48,6 +50,7 @@ class Prompts:
             auto_reload=False,
         )
         self._templates.filters |= {"data": _data, "json": lambda v: json.dumps(v, indent=1, ensure_ascii=False)}
+        self._templates.filters |= {"titled": titled, "is_said_in": is_said_in}
         self._root = root
         self._contract = overridable(root, "prompts/contract.md").read_text("utf-8-sig")
         readers = overridable(root, "prompts/contract-reading.md")

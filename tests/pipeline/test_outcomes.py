@@ -150,7 +150,7 @@ def test_one_groups_question_holds_the_whole_leaf_and_a_note_answers_it(world):
     world.run("replay", 1, 2, "--note", "Round it down.")
     prompt = world.calls(role="implement")[-1]["prompt"]
     assert "Up or down?" in prompt
-    assert "Round it down." in prompt
+    assert prompt.count("Round it down.") == 1
 
 
 def test_reasons_for_changing_nothing_are_shown_and_replay_takes_all_failed_leaves(world):
