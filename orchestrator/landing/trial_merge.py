@@ -10,6 +10,7 @@ from orchestrator.changes.issues import missing_blockers, owed_elsewhere, requir
 from orchestrator.changes.listening import unread
 from orchestrator.changes.proposals import proposal, protected_content
 from orchestrator.changes.stopping import Held, LacksBlockers, Stuck, Withdrawn
+from orchestrator.changes.words_above import with_words_above
 from orchestrator.core.issues import Brief
 from orchestrator.gates.made_files import made_by, to_remake
 from orchestrator.git.merging import applied, merged
@@ -57,7 +58,7 @@ async def try_on(run: RunContext, leaf: int, onto: str, ahead: Collection[int] =
     target = await _target_facts(run, record, record.change, onto, ahead)
     tree, text = target.tree_with_change, proposal(run, record).message
     commit = None if target.conflicts else await asyncio.to_thread(run.git.commit, tree, [onto], text)
-    facts = None if brief is None else await _leaf_facts(run, record, brief, target)
+    facts = None if brief is None else await _leaf_facts(run, record, await with_words_above(run, brief), target)
     candidate = await _candidate_facts(run, commit) if commit else None
     return MergedLeaf(onto, commit, tree, clearance(run.store.own(leaf), candidate, target, facts))
 

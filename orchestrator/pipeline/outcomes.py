@@ -8,6 +8,7 @@ from orchestrator.changes.answers import UNFINISHED, comment_digests
 from orchestrator.changes.issues import read_issue, require_wanted, text_digest
 from orchestrator.changes.listening import has_new_words
 from orchestrator.changes.stopping import Held, Stuck, Withdrawn
+from orchestrator.changes.words_above import with_words_above
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.issues import Issue
 from orchestrator.leaf import events, holds
@@ -69,8 +70,8 @@ async def _close_as_done(work: Work, claim: str, edits: str | None) -> NoReturn:
     base = await base_for_already_done(work)
     check = await _doubt(work, claim, base)
     brief = await require_wanted(run, work.leaf)
-    if has_new_words(start, brief):
-        reason = f"it was found already done, but its issue has a new comment. Its author said: {claim}"
+    if has_new_words(start, await with_words_above(run, brief)):
+        reason = f"it was found already done, but its issue or its epic has a new comment. Its author said: {claim}"
         raise Stuck(reason, redo=Stage.IMPLEMENT, advice="--from implement")
     if text_digest(brief.issue) != text_digest(Issue(work.leaf, start.title, start.body)):
         reason = f"it was found already done, but its issue has been edited since. Its author said: {claim}"

@@ -8,6 +8,7 @@ from orchestrator.changes import branch_notes, branches, shelving
 from orchestrator.changes.answers import is_unfinished
 from orchestrator.changes.issues import missing_blockers, owed_elsewhere
 from orchestrator.changes.stopping import LacksBlockers
+from orchestrator.changes.words_above import with_words_above
 from orchestrator.core.issues import Brief, Issue
 from orchestrator.core.stored.start import Start
 from orchestrator.engine.journal import Place, Step
@@ -46,7 +47,8 @@ async def pin(work: Work, brief: Brief) -> Start:
         )
         owed = [*owed_elsewhere(run, brief.issue), *(replace(finding, due_round=1) for finding in noted)]
         work.apply(events.FindingsOwed(tuple(owed)))
-        start = Start(base, base, brief.issue.title, brief.issue.body, work.record.size, brief.comments)
+        comments = (await with_words_above(run, brief)).comments
+        start = Start(base, base, brief.issue.title, brief.issue.body, work.record.size, comments)
         filed = await asyncio.to_thread(reproductions_in, run.forge, brief.issue)
         start = await with_background(work, replace(start, is_bug=brief.issue.is_bug, reproductions=filed))
         is_finished = not tip or not await asyncio.to_thread(is_unfinished, run.git, tip, head)

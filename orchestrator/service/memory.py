@@ -23,7 +23,7 @@ class Activity:
 
 @dataclass(frozen=True)
 class Finished:
-    """A leaf of a run that is over."""
+    """A leaf of a run that is over, or the epic's own issue."""
 
     epic: int
     leaf: int
@@ -81,7 +81,8 @@ class Memory:
             pulls = [int(pull)] if pull.isdecimal() else []
             if changed is None or any(number in changed for number in (row["leaf"], *pulls)):
                 found.append(Finished(row["epic"], row["leaf"], pulls))
-        return found
+        epics = {row["epic"] for row in rows} - {row["leaf"] for row in rows}
+        return found + [Finished(epic, epic, []) for epic in sorted(epics) if changed is None or epic in changed]
 
     def is_run_by_hand(self, epic: int) -> bool:
         return self._journal.lock(run_name(epic)).holder() is not None

@@ -1,6 +1,6 @@
-"""Hears what people say on the epic's leaves, and tells them where a leaf has stopped. It calls no model.
+"""Hears what people say on the epic and its leaves, and tells them where a leaf has stopped. It calls no model.
 
-It reads a leaf only when the epic's poll names it. It takes turns with the merge loop, so no landing is under way.
+It reads an issue only when the epic's poll names it. It takes turns with the merge loop, so no landing is under way.
 """
 
 import asyncio
@@ -10,8 +10,9 @@ from orchestrator.changes.answers import take_up_if_answered
 from orchestrator.changes.issues import text_digest
 from orchestrator.changes.listening import unread
 from orchestrator.changes.vouching import is_outsiders, take_up_if_vouched, try_again
+from orchestrator.changes.words_above import remarks, talks_on, words_above
 from orchestrator.core.errors import StepFailed, UsageError
-from orchestrator.core.issues import Comment, marks
+from orchestrator.core.issues import marks
 from orchestrator.forge.talk import Posted, Talks
 from orchestrator.leaf import events, holds
 from orchestrator.leaf.record import LeafRecord
@@ -20,6 +21,7 @@ from orchestrator.runs.following import catch_up
 from orchestrator.runs.store import Records
 from orchestrator.steering.forge_queue import is_within_reach, leave_forge_queue
 from orchestrator.steering.obeying import obey
+from orchestrator.steering.umbrellas import answer_umbrella
 from orchestrator.views import stop_posts
 
 
@@ -43,6 +45,8 @@ class Hearing:
         self._commented: set[int] = set()
         """Leaves with comments that wait for a reviewed change."""
         self._shown: dict[int, str] = {}
+        self._above: dict[int, list[Posted]] = {}
+        """The talk of each umbrella that has been read."""
 
     def due(self, records: Records) -> bool:
         return bool(self._to_show(records) or self._to_read(records))
@@ -52,13 +56,15 @@ class Hearing:
         async with run.locked(f"hearing-{run.name}"):
             for record in self._to_show(run.store.all()):
                 await self._show(record)
-            leaves = self._to_read(run.store.all())
+            numbers = self._to_read(run.store.all())
+            umbrellas = numbers & self._umbrellas()
             commanded = set(run.commanded)
-            self._changed -= leaves
+            self._changed -= numbers
             try:
-                await self._read(leaves)
+                await self._read_umbrellas(umbrellas)
+                await self._read(numbers - umbrellas)
             except BaseException:
-                self._changed |= leaves
+                self._changed |= numbers
                 raise
             run.commanded -= commanded
 
@@ -77,7 +83,13 @@ class Hearing:
             has_come_due = record.id in self._commented and is_within_reach(self._run, record)
             if record.id in self._changed or record.id not in self._pulls or has_come_due:
                 leaves.add(record.id)
-        return leaves
+        umbrellas = self._umbrellas()
+        self._changed |= umbrellas if changed is None else umbrellas & changed
+        return leaves | {number for number in umbrellas if number in self._changed or number not in self._above}
+
+    def _umbrellas(self) -> set[int]:
+        epic = self._run.survey.epic
+        return epic.umbrellas.keys() - epic.leaves.keys()
 
     def _pulls_of(self, record: LeafRecord) -> set[int]:
         pulls = self._pulls.get(record.id, set())
@@ -105,6 +117,19 @@ class Hearing:
             self._changed.add(record.id)
         self._shown[record.id] = key
 
+    async def _read_umbrellas(self, numbers: Collection[int]) -> None:
+        run, umbrellas = self._run, self._run.survey.epic.umbrellas
+        before = {number: remarks(self._above.setdefault(number, [])) for number in numbers}
+        try:
+            for number, talk in (await asyncio.to_thread(talks_on, run.forge, numbers)).items():
+                self._above[number] = talk
+                if remarks(talk) != before[number]:
+                    self._commented |= umbrellas[number].leaves
+                if isinstance(run.forge, Talks):
+                    await answer_umbrella(run, umbrellas[number], talk)
+        except (StepFailed, UsageError) as error:
+            run.tell(None, "warning", f"the epic's comments cannot be taken up: {error.message}. {error.hint}")
+
     async def _read(self, leaves: Collection[int]) -> None:
         run = self._run
         talks = await self._talks(leaves)
@@ -130,9 +155,8 @@ class Hearing:
     async def _have_comments_read(self, leaf: int, talk: Sequence[Posted] | None) -> None:
         """Clearance would ask for this too, but only once the pull request has an approval to lose."""
         run, record = self._run, self._run.store.get(leaf)
-        comments: Sequence[Comment] = [
-            each.comment for each in talk or () if each.on == leaf and not marks(each.comment.body)
-        ]
+        above = words_above(run.survey.epic, leaf, self._above)
+        comments = [*above, *(each.comment for each in talk or () if each.on == leaf and not marks(each.comment.body))]
         if not is_within_reach(run, record):
             if comments:
                 self._commented.add(leaf)
@@ -140,7 +164,7 @@ class Hearing:
         if record.reverting or (talk is not None and not unread(record, comments, ())):
             return
         brief = await asyncio.to_thread(run.forge.brief, leaf)
-        if not (need := unread(record, brief.comments, brief.notes)):
+        if not (need := unread(record, [*above, *brief.comments], brief.notes)):
             return
         await leave_forge_queue(run, leaf)
         with run.journal.db.transaction():

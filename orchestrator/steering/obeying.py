@@ -1,14 +1,14 @@
-"""Acts on the commands in a leaf's comments. Each acts once: our reply on the forge says that it has.
+"""Acts on the commands in comments. Each acts once: our reply on the forge says that it has.
 
 Between the act and the reply, the journal does.
 """
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
 from orchestrator.changes.listening import outcome_key
-from orchestrator.core.comments import commands_in
+from orchestrator.core.comments import Command, commands_in
 from orchestrator.core.errors import FailedClosed, StepFailed, UsageError
 from orchestrator.core.issues import marks
 from orchestrator.forge.protocol import OpenProposals
@@ -24,35 +24,48 @@ _EDITED = "An edited comment commands nothing, since anyone with write access ma
 _BOUND_TO_CONTENT = (HoldKind.PROTECTED, HoldKind.UNTRUSTED, HoldKind.EDITED)
 
 
+Act = Callable[[Command, int], Awaitable[str]]
+"""Carries out a known command, given its place in the talk. It returns the reply, or raises why not."""
+
+
 async def obey(run: RunContext, leaf: int, talk: Sequence[Posted]) -> None:
+    async def act(command: Command, place: int) -> str:
+        order = Order(command, run.store.get(leaf), talk[place].on, talk[:place])
+        return await verbs.VERBS[command.verb].act(run, order)
+
+    await answer_commands(run, leaf, talk, act)
+    await _keep_approval(run, leaf, talk)
+    await _keep_revert(run, leaf, talk)
+
+
+async def answer_commands(run: RunContext, number: int, talk: Sequence[Posted], act: Act) -> None:
+    """`number` is a leaf or an umbrella."""
+    leaf = None if number in run.survey.epic.umbrellas and number not in run.survey.epic.leaves else number
     replied = {key for posted in talk for key in marks(posted.comment.body)}
     for place, posted in enumerate(talk):
         for command in commands_in(posted.comment):
             if command.key in replied:
                 continue
-            key = outcome_key(leaf, command)
+            key = outcome_key(number, command)
             if (reply := run.journal.fact(key, str)) is None:
-                await leave_forge_queue(run, leaf)
-                order = Order(command, run.store.get(leaf), posted.on, talk[:place])
-                reply = _EDITED if posted.edited else await _act(run, order)
+                if leaf:
+                    await leave_forge_queue(run, leaf)
+                reply = _EDITED if posted.edited else await _outcome(run, leaf, command, place, act)
                 run.journal.set_fact(key, reply)
             text = stop_posts.reply(command, reply, run.project)
             try:
                 await asyncio.to_thread(run.forge.comment, posted.on, command.key, text)
             except StepFailed as error:
                 run.tell(leaf, "warning", f"`/orchestrator {command.verb}` got no reply: {error.message}")
-    await _keep_approval(run, leaf, talk)
-    await _keep_revert(run, leaf, talk)
 
 
-async def _act(run: RunContext, order: Order) -> str:
-    command = order.command
+async def _outcome(run: RunContext, leaf: int | None, command: Command, place: int, act: Act) -> str:
     if command.verb not in verbs.VERBS:
         return verbs.listing()
     try:
-        return await verbs.VERBS[command.verb].act(run, order)
+        return await act(command, place)
     except (UsageError, FailedClosed, StepFailed) as error:
-        run.tell(order.record.id, "warning", f"{command.comment.author}'s `{command.verb}` failed: {error.message}")
+        run.tell(leaf, "warning", f"{command.comment.author}'s `{command.verb}` failed: {error.message}")
         return f"Not done: {error.message}. {error.hint}"
 
 

@@ -73,7 +73,11 @@ async def _revert(run: RunContext, order: Order) -> str:
 
 
 async def _remember(run: RunContext, order: Order) -> str:
-    return await asyncio.to_thread(remember, run.project, run.briefing.rulebook, order.command.argument)
+    return await add_rule(run, order.command)
+
+
+async def add_rule(run: RunContext, command: Command) -> str:
+    return await asyncio.to_thread(remember, run.project, run.briefing.rulebook, command.argument)
 
 
 async def _review(run: RunContext, order: Order) -> str:

@@ -116,3 +116,37 @@ def test_a_failure_is_on_the_issue_and_each_command_acts_once_even_without_the_s
     assert world.states()[2] == "reverted"
     assert len(world.calls()) == calls
     assert len(ours(world, 2, "command")) == 3
+
+
+def test_nothing_lands_past_a_correction_on_the_epic(world):
+    world.leaf(2, "a.txt")
+    world.script(role="fix", write={"a.txt": "kept\n"})
+    world.finish(during_the_work(world, (1, "We never drop columns."), (1, "Thanks!")))
+    [fix] = world.calls(role="fix")
+    assert "We never drop columns." in fix["prompt"]
+    assert world.read("a.txt") == "kept"
+    [reply] = ours(world, 1, "passed-on")
+    assert "too late" not in reply
+
+
+def test_comments_above_a_leaf_reach_its_author_and_each_gets_one_answer(world):
+    world.issue(3, "An umbrella", parent=1)
+    world.leaf(2, "a.txt", parent=3)
+    person.comment(world, 1, "/orchestrator skip #2")
+    person.comment(world, 1, "/orchestrator remember Money is never a float")
+    person.comment(world, 3, "We never drop columns.")
+    world.wave()
+    [author] = world.calls(role="implement")
+    assert "We never drop columns." in author["prompt"]
+    assert "Money is never a float" in author["prompt"]
+    assert not world.calls(role="fix")
+    assert world.landed() == [2]
+    refusal, _ = ours(world, 1, "command")
+    assert "Comment on that leaf's issue" in refusal
+
+    person.comment(world, 1, "Keep the old name too.")
+    assert "too late for #2" in world.wave().stderr
+    assert "too late" not in world.wave().stderr
+    [reply] = ours(world, 1, "passed-on")
+    assert "too late for #2" in reply
+    assert len(ours(world, 1, "command")) == 2
