@@ -1,6 +1,10 @@
 """`python -m benchmarks.bus`: the cost of a `send` on a short and a long log, then the long probes under kill -9.
 
 The two sizes take turns, so that other load on the machine weighs on both alike. It fails above a ratio of 1.5.
+
+In a probe, writers send without pause and are replaced as they die. Half of the kills aim at a writer inside a command,
+and a limit on file size ends some inside their write. A stand-in for Gaia writes beside them. The probes show that the
+log survives that many writers on one Linux machine. They do not show that as many lanes work, and cut no power.
 """
 
 import json

@@ -4,6 +4,9 @@
 
 The scheduler sees sizes only. The solver (OR-Tools CP-SAT, in the extra `bench`) knows every true length, and may
 keep a lane idle on purpose. Without it, the ratios are to a lower bound, and so are higher than the true ones.
+
+A seeded epic has 12 to 30 leaves in shuffled order, 35% of them large, about 0.6 blockers a leaf, and 40% on one of
+four shared files. A leaf takes 17 minutes, or 30 if large, times a log-normal of sigma 0.35. A landing takes 3 minutes.
 """
 
 import argparse

@@ -1,4 +1,9 @@
-"""What the tool itself adds, with real git and processes and scripted agents, each beside a baseline from this run."""
+"""What the tool itself adds, with real git and processes and scripted agents, each beside a baseline from this run.
+
+The baseline of a leaf is its bare commands: a new worktree, the author, commit, gate, diff, five reviewers at once,
+merge, gate, moving the target and tidying. On a tiny repository our fixed costs outweigh these. They are syncing the
+journal and the bus's log, checking that no reviewer edited, and keeping each step's commit. Invariants rest on them.
+"""
 
 import json
 import statistics

@@ -3,6 +3,9 @@
 Gaia holds `events.lock` as a directory. We hold it as a hard link to a permanent guard file, and only while we have
 that file's `flock`, which the kernel frees when its holder dies. So whoever has the `flock` and finds the link in
 place knows that its maker is dead. Any other `events.lock` is someone else's, and is never removed.
+
+Before an append, the guard records the log's length and the new bytes. Whoever adopts a dead holder's lock cuts off an
+unfinished part of those bytes. Any other damage is never repaired.
 """
 
 import fcntl

@@ -1,4 +1,11 @@
-"""Against real GitHub, only when asked for. It writes to the repository: see docs/github.md."""
+"""Against real GitHub, only when asked for.
+
+    ORCHESTRATOR_LIVE_REPO=you/scratch ORCHESTRATOR_LIVE_TOKEN=… .venv/bin/pytest tests/wave/test_github_live.py
+
+Use a scratch repository with at least one commit, with Actions on, and public or on a plan with rulesets. The token
+needs admin rights and the `workflow` scope. The test adds a workflow that skips drafts and a ruleset that requires it.
+It deletes its branch and its ruleset, and leaves four closed issues and two merged pull requests behind.
+"""
 
 import os
 import socket
