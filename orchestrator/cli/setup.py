@@ -63,7 +63,7 @@ def _init_with_agent(root: Path, file: Path, *, unattended: bool, force: bool) -
 
 
 def doctor_command(as_json: JsonFlag = False) -> None:
-    """Try token, branch rules, models, sandbox and gates, before any money is spent."""
+    """Try token, branch rules, sandbox and gates, and make one small paid call to each model."""
     import json
     import sys
     from dataclasses import asdict
