@@ -132,6 +132,8 @@ class Verification(Struct, frozen=True):
     not_landed: tuple[int, ...]
     skipped: tuple[int, ...] = ()
     """The leaves that a person has dropped. Nothing is claimed of them."""
+    in_doubt: tuple[int, ...] = ()
+    """Those of `not_landed` that did land, and whose work the target may have lost since."""
 
     @property
     def holds(self) -> bool:

@@ -12,6 +12,7 @@ from orchestrator.audit.panel import Panel, open_panel, quotable
 from orchestrator.audit.records import RECORD_VERSION, AuditFinding, Verification, VerifiedLeaf, VerifyCheck
 from orchestrator.audit.verify_record import contents, fingerprints, sort_leaves
 from orchestrator.audit.views.issues import findings_in, follow_up
+from orchestrator.audit.views.verdict import doubt_line
 from orchestrator.core.concurrency import gather_all
 from orchestrator.core.errors import OrchestratorError, StepFailed
 from orchestrator.core.issues import Issue
@@ -54,6 +55,8 @@ async def verify(surveyed: Survey, listener: Listener, budget_usd: float | None 
     epic, git, forge = surveyed.epic, surveyed.git, surveyed.forge
     head = await asyncio.to_thread(surveyed.target.head)
     found = await asyncio.to_thread(sort_leaves, surveyed, head)
+    if found.in_doubt and not found.done:
+        raise OrchestratorError("; ".join(map(doubt_line, found.in_doubt)), f"See `orchestrator status {epic.number}`.")
     if not (done := found.done):
         raise OrchestratorError(f"no leaf of epic {epic.number} has landed", f"Run `orchestrator wave {epic.number}`.")
     flag = binding_flag(surveyed.project, epic.number, budget_usd)
@@ -97,6 +100,7 @@ async def verify(surveyed: Survey, listener: Listener, budget_usd: float | None 
         tuple(leaves),
         found.not_landed,
         found.skipped,
+        found.in_doubt,
     )
 
 

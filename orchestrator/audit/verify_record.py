@@ -25,6 +25,8 @@ class SortedLeaves:
     """The commit of each leaf that has landed, and None for one that a person closed as completed."""
     not_landed: tuple[int, ...]
     skipped: tuple[int, ...]
+    in_doubt: tuple[int, ...]
+    """A part of `not_landed`."""
 
 
 def sort_leaves(surveyed: Survey, head: str) -> SortedLeaves:
@@ -38,7 +40,9 @@ def sort_leaves(surveyed: Survey, head: str) -> SortedLeaves:
             done[number] = None
     rest = [n for n, leaf in surveyed.epic.leaves.items() if n not in done and leaf.state != "not_planned"]
     skipped = tuple(number for number in rest if records[number].dropped)
-    return SortedLeaves(done, tuple(number for number in rest if not records[number].dropped), skipped)
+    not_landed = tuple(number for number in rest if not records[number].dropped)
+    in_doubt = tuple(number for number in not_landed if records[number].presence == "doubted")
+    return SortedLeaves(done, not_landed, skipped, in_doubt)
 
 
 def contents(git: Git, commit: str, paths: Collection[str]) -> dict[str, bytes]:
@@ -63,7 +67,8 @@ def changes_since(record: Verification, surveyed: Survey) -> list[str]:
     return [
         *(f"{path} has changed" for path, digest in record.files.items() if now[path] != digest),
         *(f"#{number} has landed since" for number in leaves.done if number not in verified),
-        *(f"#{number} is no longer landed" for number in verified if number not in leaves.done),
+        *(f"#{n} is no longer landed" for n in verified if n not in leaves.done and n not in leaves.in_doubt),
+        *(f"#{number} is now in doubt" for number in verified if number in leaves.in_doubt),
         *(f"#{n} is new and has not landed" for n in leaves.not_landed if n not in known),
         *(f"#{number} has been skipped since" for number in leaves.skipped if number in record.not_landed),
         *(f"#{number} is no longer skipped" for number in leaves.not_landed if number in record.skipped),

@@ -25,7 +25,8 @@ def change_target(world, files):
 
 
 def test_three_specialists_read_the_target_and_the_record_binds_its_bytes(world):
-    change_target(landed(world), {"a.txt": "changed after the landing\n"})
+    text = landed(world).read("a.txt") + "\nchanged after the landing\n"
+    change_target(world, {"a.txt": text})
 
     record = verify(world)
 
@@ -36,7 +37,7 @@ def test_three_specialists_read_the_target_and_the_record_binds_its_bytes(world)
     )
     assert all(call["read_only"] and call["leaf"] == 2 and "diff --git" not in call["prompt"] for call in calls)
     assert record["commit"] == world.git("rev-parse", world.target)
-    assert record["files"] == {"a.txt": hashlib.sha256(b"changed after the landing\n").hexdigest()}
+    assert record["files"] == {"a.txt": hashlib.sha256(text.encode()).hexdigest()}
 
     total = len(world.calls())
     verify(world)
@@ -44,8 +45,18 @@ def test_three_specialists_read_the_target_and_the_record_binds_its_bytes(world)
     assert verify(world, "--check") == {"current": True, "holds": True, "changes": []}
     change_target(world, {"a.txt": None})
     world.leaf(3, "b.txt")
-    assert verify(world, "--check", code=1)["changes"] == ["a.txt has changed", "#3 is new and has not landed"]
+    changes = verify(world, "--check", code=1)["changes"]
+    assert changes == ["a.txt has changed", "#2 is now in doubt", "#3 is new and has not landed"]
     assert len(world.calls()) == total
+
+
+def test_a_leaf_whose_work_a_person_replaced_is_named_as_in_doubt(world):
+    change_target(landed(world), {"a.txt": "something else\n"})
+    assert "#2 landed, but is in doubt" in world.run("verify", 1, code=1).stderr
+    world.leaf(3, "b.txt", state="closed")
+    said = world.run("verify", 1, code=1).stdout
+    assert "#2 landed, but is in doubt" in said
+    assert "has not landed" not in said
 
 
 def test_a_leaf_that_we_closed_and_a_person_took_off_the_target_has_not_landed(world):

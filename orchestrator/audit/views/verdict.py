@@ -4,6 +4,10 @@ from orchestrator.audit.records import Verification
 from orchestrator.core.redaction import printable
 
 
+def doubt_line(leaf: int) -> str:
+    return f"#{leaf} landed, but is in doubt: the target may have lost its work"
+
+
 def verdict(record: Verification) -> str:
     checks = [check for leaf in record.leaves for check in leaf.checks]
     counts = []
@@ -22,6 +26,7 @@ def verdict(record: Verification) -> str:
             lines.append(f"  #{leaf.id} is followed up in #{leaf.follow_up}")
         elif any(check.verdict == "fails" for check in leaf.checks):
             lines.append(f"  #{leaf.id} gets no follow-up in this public repository ([audit] publish_security)")
-    lines += [f"  #{number} has not landed" for number in record.not_landed]
+    lines += [f"  #{number} has not landed" for number in record.not_landed if number not in record.in_doubt]
+    lines += [f"  {doubt_line(number)}" for number in record.in_doubt]
     lines += [f"  #{number} was skipped, so it is not checked" for number in record.skipped]
     return printable("\n".join(lines))
