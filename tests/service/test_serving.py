@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.support import quota
+from tests.support import person, quota
 from tests.support.repos import commit
 from tests.support.time_travel import Calendar
 from tests.support.world import wait_until
@@ -131,6 +131,18 @@ def test_it_carries_on_the_next_day_and_hears_a_revert_of_finished_work(served):
     (served.issues / "2.comments").mkdir(exist_ok=True)
     (served.issues / "2.comments" / "later.md").write_text("/orchestrator revert\n")
     wait_until(lambda: " reverted " in served.log(service))
+
+
+def test_a_command_on_a_finished_epic_gets_its_reply(served):
+    served.issue(5, "An epic", labels=["orchestrator"])
+    served.leaf(6, "a.txt", parent=5)
+    served.start("serve")
+    wait_until(lambda: served.told("finished"))
+
+    person.comment(served, 5, "/orchestrator remember Money is never a float")
+
+    [reply] = wait_until(lambda: list(served.issues.glob("5.comments/command*.md")))
+    assert "Remembered" in reply.read_text()
 
 
 def test_it_sleeps_until_the_time_that_the_vendor_gave(served):
