@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from orchestrator.core.settings import Project
     from orchestrator.core.usage import Usage
     from orchestrator.forge.changes import Changes
-    from orchestrator.forge.local import LocalForge
+    from orchestrator.forge.local.forge import LocalForge
     from orchestrator.forge.protocol import Check, Forge, Proposal, Standing, Target
 
 _HOMES = {
@@ -28,7 +28,7 @@ _HOMES = {
     "core.issues": ("Brief", "Comment", "Draft", "Issue"),
     "forge.protocol": ("Check", "Forge", "Proposal", "Standing", "Target"),
     "forge.changes": ("Changes",),
-    "forge.local": ("LocalForge",),
+    "forge.local.forge": ("LocalForge",),
 }
 __all__ = [
     "Backend", "Brief", "Changes", "Check", "Comment", "Draft", "FailedClosed", "Failure", "Forge", "Interrupted",

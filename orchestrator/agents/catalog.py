@@ -11,8 +11,8 @@ from orchestrator.agents.backend import Backend
 from orchestrator.agents.prices import price
 from orchestrator.core.errors import UsageError
 from orchestrator.core.extras import require_extra
-from orchestrator.core.redaction import learn_secret
 from orchestrator.core.roles import Role
+from orchestrator.core.secrets.redaction import learn_secret
 from orchestrator.core.settings import AgentSettings, Project
 from orchestrator.core.usage import Usage
 

@@ -19,7 +19,7 @@ from orchestrator.agents.resets import reset_time
 from orchestrator.core.clock import Clock
 from orchestrator.core.crashes import crashed
 from orchestrator.core.errors import OrchestratorError, Paused, QuotaSpent, SetupFault, StepFailed
-from orchestrator.core.redaction import one_line, redact
+from orchestrator.core.secrets.redaction import one_line, redact
 from orchestrator.core.settings import AgentSettings, Project
 from orchestrator.core.signatures import signature
 

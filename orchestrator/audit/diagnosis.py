@@ -13,7 +13,7 @@ from orchestrator.audit.records import AuditFinding, Cause, Task
 from orchestrator.audit.views.facts import Audit
 from orchestrator.core.errors import StepFailed, UsageError
 from orchestrator.core.issues import Issue
-from orchestrator.core.redaction import one_line, printable, redact
+from orchestrator.core.secrets.redaction import one_line, printable, redact
 from orchestrator.engine.journal import digest
 from orchestrator.planning.footprint import Footprint, Tree
 

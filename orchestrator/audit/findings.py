@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from orchestrator.audit.quotes import find_quote
 from orchestrator.audit.records import JUDGED, AuditFinding, Unchecked
-from orchestrator.core.redaction import one_line, printable, redact
+from orchestrator.core.secrets.redaction import one_line, printable, redact
 from orchestrator.scan.violations import digest
 
 # A shorter line, such as `else:` or `}`, says little about where it is.

@@ -15,7 +15,7 @@ from orchestrator.audit.findings import have_alike_titles, located
 from orchestrator.audit.records import AuditFinding
 from orchestrator.audit.views.issues import audited_commit, findings_in
 from orchestrator.core.issues import Issue
-from orchestrator.core.redaction import printable, redact
+from orchestrator.core.secrets.redaction import printable, redact
 from orchestrator.forge.protocol import Forge
 from orchestrator.forge.text import fit
 from orchestrator.git.repository import Git

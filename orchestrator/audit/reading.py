@@ -16,7 +16,7 @@ from orchestrator.audit.records import JUDGED, AuditFinding, FileResult, Uncheck
 from orchestrator.audit.scope import Scope
 from orchestrator.audit.views.facts import Audit, Dropped, Partition
 from orchestrator.core.errors import StepFailed
-from orchestrator.core.redaction import one_line, printable, redact
+from orchestrator.core.secrets.redaction import one_line, printable, redact
 from orchestrator.core.settings import Project
 from orchestrator.core.stored.findings import Vote
 from orchestrator.engine.journal import digest

@@ -10,7 +10,7 @@ from orchestrator.audit.partitions import partition
 from orchestrator.audit.records import FileResult
 from orchestrator.audit.views.facts import Coverage, Partition
 from orchestrator.audit.workflow import AuditWorkflow
-from orchestrator.core.redaction import printable
+from orchestrator.core.secrets.redaction import printable
 from orchestrator.core.settings import Project
 from orchestrator.scan.files import excluder, read_commit
 

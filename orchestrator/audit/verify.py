@@ -16,7 +16,7 @@ from orchestrator.audit.views.verdict import doubt_line
 from orchestrator.core.concurrency import gather_all
 from orchestrator.core.errors import OrchestratorError, StepFailed
 from orchestrator.core.issues import Issue
-from orchestrator.core.redaction import one_line, printable, redact
+from orchestrator.core.secrets.redaction import one_line, printable, redact
 from orchestrator.core.settings import Project
 from orchestrator.core.stored.findings import Reproduction, Vote
 from orchestrator.core.stored.start import Start

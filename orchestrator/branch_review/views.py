@@ -8,7 +8,7 @@ from msgspec import to_builtins
 
 from orchestrator.branch_review.judging import Judgement
 from orchestrator.core.comments import short_digest
-from orchestrator.core.redaction import one_line
+from orchestrator.core.secrets.redaction import one_line
 from orchestrator.core.settings import Project
 from orchestrator.core.stored.findings import Finding, with_fate
 from orchestrator.forge.pulls.persons import Remark

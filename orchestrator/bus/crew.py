@@ -15,7 +15,7 @@ from orchestrator.bus.errors import BusError
 from orchestrator.bus.link import BusLink
 from orchestrator.bus.store import Batch
 from orchestrator.core.locks import Lock
-from orchestrator.core.redaction import redact
+from orchestrator.core.secrets.redaction import redact
 from orchestrator.core.settings import Project
 
 # How soon mail is looked for again after the bus failed, though the log has not grown.

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from orchestrator.bus import index, js, log
 from orchestrator.bus.js import Json
 from orchestrator.bus.store import Bus
-from orchestrator.core.redaction import one_line
+from orchestrator.core.secrets.redaction import one_line
 
 _POLL_S = 0.2
 

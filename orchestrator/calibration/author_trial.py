@@ -8,8 +8,8 @@ from orchestrator.calibration.scratch import Scratch
 from orchestrator.calibration.trees import Trees
 from orchestrator.calibration.wording import LEAF
 from orchestrator.core.errors import OrchestratorError
-from orchestrator.core.file_kinds import of_kind
 from orchestrator.core.issues import Issue
+from orchestrator.core.paths.file_kinds import of_kind
 from orchestrator.engine.budget import LeafOverBudget
 from orchestrator.engine.journal import Place
 from orchestrator.gates.results import red

@@ -11,7 +11,7 @@ from orchestrator.calibration.records import Case, calibration_dir
 from orchestrator.calibration.regressions import RegressionFinder, time_limit_s
 from orchestrator.calibration.trees import Trees, without_changelogs
 from orchestrator.core.errors import SetupFault, UsageError
-from orchestrator.core.file_kinds import of_kind
+from orchestrator.core.paths.file_kinds import of_kind
 from orchestrator.core.settings import EngineSettings, Project
 from orchestrator.core.stored import Stored
 from orchestrator.engine.journal import Journal, Place, digest

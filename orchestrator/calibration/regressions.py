@@ -9,7 +9,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from orchestrator.calibration.records import Case
-from orchestrator.core.file_kinds import of_kind
+from orchestrator.core.paths.file_kinds import of_kind
 from orchestrator.core.settings import Settings
 from orchestrator.engine.journal import Journal, Place, digest
 from orchestrator.gates.results import GateResult

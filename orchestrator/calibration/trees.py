@@ -6,8 +6,8 @@ from pathlib import Path
 
 from orchestrator.calibration.comments import without_telling_comments
 from orchestrator.calibration.records import Case
-from orchestrator.core.changelogs import is_changelog
-from orchestrator.core.file_kinds import of_kind
+from orchestrator.core.paths.changelogs import is_changelog
+from orchestrator.core.paths.file_kinds import of_kind
 from orchestrator.core.settings import Settings
 from orchestrator.git.grafting import with_content, with_contents, with_files
 from orchestrator.git.repository import Git

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.calibration.document import Document
-from orchestrator.core.redaction import printable, redact
+from orchestrator.core.secrets.redaction import printable, redact
 from orchestrator.engine.transcript import Transcript
 from orchestrator.views.logs import entry
 from orchestrator.views.report.page import render

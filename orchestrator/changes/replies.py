@@ -4,7 +4,7 @@ import asyncio
 
 from orchestrator.changes.proposals import proposal
 from orchestrator.core.errors import StepFailed
-from orchestrator.core.redaction import one_line
+from orchestrator.core.secrets.redaction import one_line
 from orchestrator.leaf import events
 from orchestrator.leaf.record import LeafRecord, Repair, Reply
 from orchestrator.runs.context import RunContext

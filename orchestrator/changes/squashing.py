@@ -6,7 +6,7 @@ Blocking.
 import re
 
 from orchestrator.changes.branch_notes import step_message
-from orchestrator.forge.local import LocalTarget
+from orchestrator.forge.local.forge import LocalTarget
 from orchestrator.git.repository import Git
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.runs.context import RunContext

@@ -8,7 +8,7 @@ from orchestrator.changes import branch_notes, branches
 from orchestrator.changes.shelving import shelve
 from orchestrator.core.errors import OrchestratorError, StepFailed
 from orchestrator.core.issues import IssueState
-from orchestrator.core.redaction import printable, redact
+from orchestrator.core.secrets.redaction import printable, redact
 from orchestrator.engine.transcript import Transcript
 from orchestrator.leaf import events
 from orchestrator.leaf.holds import Hold

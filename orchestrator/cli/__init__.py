@@ -14,7 +14,7 @@ import typer
 from orchestrator.core.crashes import Crashed, crashed
 from orchestrator.core.disk import pausing_when_full
 from orchestrator.core.errors import Interrupted, OrchestratorError, UsageError
-from orchestrator.core.redaction import printable, redact
+from orchestrator.core.secrets.redaction import printable, redact
 from orchestrator.core.version import VERSION
 
 # The module of each command, in the order of `--help`. It holds the function `NAME_command`, or a Typer `app`.

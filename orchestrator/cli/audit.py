@@ -9,7 +9,7 @@ import typer
 
 from orchestrator.cli.arguments import Budget, EpicArgument, JsonFlag
 from orchestrator.core.errors import UsageError
-from orchestrator.core.redaction import printable
+from orchestrator.core.secrets.redaction import printable
 
 if TYPE_CHECKING:
     from orchestrator.commands.wave import WaveOutcome

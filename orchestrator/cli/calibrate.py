@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from orchestrator.cli.arguments import JsonFlag
-from orchestrator.core.redaction import printable, redact
+from orchestrator.core.secrets.redaction import printable, redact
 
 if TYPE_CHECKING:
     from orchestrator.core.settings import Project

@@ -58,8 +58,8 @@ def demo_command(
 
     from orchestrator.cli.audit import holds_after_wave
     from orchestrator.cli.progress import conclude, follow
+    from orchestrator.commands.demo.sample import lay_out
     from orchestrator.commands.report import load_report
-    from orchestrator.commands.sample import lay_out
     from orchestrator.commands.status import status
     from orchestrator.commands.wave import wave
     from orchestrator.runs.waiting import finished
@@ -127,7 +127,7 @@ def _find_epic(project: "Project", budget: float | None, out: Path) -> tuple[int
 
 def _calibrate(project: "Project", budget: float | None, *, is_scripted: bool) -> None:
     from orchestrator.cli.calibrate import calibrated
-    from orchestrator.commands.sample_history import with_history, with_skill
+    from orchestrator.commands.demo.sample_history import with_history, with_skill
     from orchestrator.runs.budget_flag import with_budget
 
     project = with_history(project)

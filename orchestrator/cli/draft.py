@@ -26,7 +26,7 @@ def draft_command(
     from orchestrator.commands import draft as view
     from orchestrator.commands.interruption import run_flow
     from orchestrator.core.loading import load_project
-    from orchestrator.core.redaction import printable
+    from orchestrator.core.secrets.redaction import printable
     from orchestrator.runs.budget_flag import with_budget
 
     if (goal is None) == (source is None):

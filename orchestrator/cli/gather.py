@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli.arguments import JsonFlag
-from orchestrator.core.redaction import printable
+from orchestrator.core.secrets.redaction import printable
 
 
 def gather_command(

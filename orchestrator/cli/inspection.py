@@ -42,7 +42,7 @@ def diff_command(epic: EpicArgument, leaf: LeafArgument = None) -> None:
 
     from orchestrator.commands.diff import diff
     from orchestrator.core.loading import load_project
-    from orchestrator.core.redaction import printable
+    from orchestrator.core.secrets.redaction import printable
 
     project = load_project()
     patch = diff(project, epic, leaf_or_itself(project, epic, leaf))

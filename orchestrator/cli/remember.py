@@ -10,7 +10,7 @@ def remember_command(
 ) -> None:
     """Add a rule for all later agents. It is kept on the forge, where you can edit or delete it."""
     from orchestrator.core.loading import load_project
-    from orchestrator.core.redaction import printable
+    from orchestrator.core.secrets.redaction import printable
     from orchestrator.forge.rulebook import open_rulebook
     from orchestrator.forge.select import open_forge
     from orchestrator.git.repository import Git

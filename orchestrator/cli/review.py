@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli.arguments import JsonFlag
-from orchestrator.core.redaction import printable, redact
+from orchestrator.core.secrets.redaction import printable, redact
 
 
 def review_command(

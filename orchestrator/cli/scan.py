@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from orchestrator.core.errors import UsageError
-from orchestrator.core.redaction import one_line
+from orchestrator.core.secrets.redaction import one_line
 
 if TYPE_CHECKING:
     from orchestrator.core.settings import Project

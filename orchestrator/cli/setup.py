@@ -52,7 +52,7 @@ def _init_with_agent(root: Path, file: Path, *, unattended: bool, force: bool) -
 
     from orchestrator.commands.agent_init.flow import init_with_agent
     from orchestrator.commands.interruption import run_flow
-    from orchestrator.core.redaction import printable, redact
+    from orchestrator.core.secrets.redaction import printable, redact
 
     def tell(text: str) -> None:
         print(f"{'...':<8}{printable(redact(text))}", file=sys.stderr, flush=True)
@@ -68,10 +68,10 @@ def doctor_command(as_json: JsonFlag = False) -> None:
     import sys
     from dataclasses import asdict
 
-    from orchestrator.commands.doctor import doctor
+    from orchestrator.commands.checkup.doctor import doctor
     from orchestrator.commands.interruption import run_flow
     from orchestrator.core.loading import load_project
-    from orchestrator.core.redaction import printable, redact
+    from orchestrator.core.secrets.redaction import printable, redact
 
     def progress(text: str) -> None:
         print(f"{'...':<8}{printable(text)}", file=sys.stderr, flush=True)
@@ -105,7 +105,7 @@ def worker_command(
     from orchestrator.commands.interruption import run_flow
     from orchestrator.core.extras import require_extra
     from orchestrator.core.loading import load_project
-    from orchestrator.core.redaction import one_line, redact
+    from orchestrator.core.secrets.redaction import one_line, redact
 
     require_extra("temporal", "temporalio")
     from orchestrator.steps.remote_worker import serve

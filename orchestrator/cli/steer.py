@@ -82,7 +82,7 @@ def clean_command(
     from orchestrator.commands.clean import clean
     from orchestrator.commands.interruption import run_flow
     from orchestrator.core.loading import load_project
-    from orchestrator.core.redaction import printable
+    from orchestrator.core.secrets.redaction import printable
 
     async def tell() -> None:
         found = False

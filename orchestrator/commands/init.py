@@ -12,8 +12,8 @@ from typing import Any
 from msgspec.structs import fields
 
 from orchestrator.core.errors import UsageError
-from orchestrator.core.redaction import one_line
 from orchestrator.core.resources import BUNDLED
+from orchestrator.core.secrets.redaction import one_line
 from orchestrator.core.settings import AfterEdit, Gate, Service
 from orchestrator.forge.address import parse_remote
 from orchestrator.forge.gitea.discovery import gitea_api

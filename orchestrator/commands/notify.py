@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from orchestrator.core.errors import Interrupted, OrchestratorError, Paused, UsageError
-from orchestrator.core.redaction import one_line, printable, redact
+from orchestrator.core.secrets.redaction import one_line, printable, redact
 from orchestrator.core.settings import Project
 from orchestrator.engine.journal import Event, Journal
 from orchestrator.forge.address import parse_remote

@@ -9,7 +9,7 @@ import time
 import traceback
 
 from orchestrator.core.errors import Paused
-from orchestrator.core.redaction import one_line, redact
+from orchestrator.core.secrets.redaction import one_line, redact
 from orchestrator.core.version import VERSION
 
 

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from orchestrator.core.build_folders import with_private_builds
-from orchestrator.core.redaction import is_secret_name, learn_secret, redact
+from orchestrator.core.secrets.redaction import is_secret_name, learn_secret, redact
 from orchestrator.core.settings import Project
+from orchestrator.core.tooling.build_folders import with_private_builds
 
 WORKTREE_MARK = "ORCHESTRATOR_WORKTREE"
 """Names the worktree that a process was started in, so that a killed coordinator's orphans can be found."""

@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field, json, structs
 
-from orchestrator.core.hosts import patterns_of
 from orchestrator.core.issues import Size
-from orchestrator.core.package_caches import cache_named
 from orchestrator.core.roles import Role
 from orchestrator.core.shell import is_chained
+from orchestrator.core.tooling.hosts import patterns_of
+from orchestrator.core.tooling.package_caches import cache_named
 
 Count = Annotated[int, Meta(ge=1)]
 IssueNumber = Annotated[int, Meta(ge=1, title="issue number")]

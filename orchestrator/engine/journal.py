@@ -16,7 +16,7 @@ import msgspec
 
 from orchestrator.core.errors import StepFailed, UsageError
 from orchestrator.core.locks import Lock
-from orchestrator.core.redaction import printable, redact
+from orchestrator.core.secrets.redaction import printable, redact
 from orchestrator.engine.database import Database
 
 T = TypeVar("T")

@@ -13,7 +13,7 @@ import requests
 
 from orchestrator.core.settings import Project
 from orchestrator.forge.failures import Unanswered, retrying
-from orchestrator.forge.local import LocalForge
+from orchestrator.forge.local.forge import LocalForge
 from orchestrator.forge.protocol import Forge
 
 NOT_ATTACHED = "it is no attachment of this issue, and nothing else is fetched"

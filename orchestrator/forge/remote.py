@@ -11,7 +11,7 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 from orchestrator.core.errors import Paused, SetupFault, StepFailed, UsageError
-from orchestrator.core.redaction import learn_secret, one_line
+from orchestrator.core.secrets.redaction import learn_secret, one_line
 from orchestrator.core.settings import ForgeSettings
 from orchestrator.forge.failures import RESUME, Unanswered, is_passing_trouble, retrying, signature
 from orchestrator.git import leaks, lfs

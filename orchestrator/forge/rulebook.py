@@ -22,7 +22,7 @@ from orchestrator.core.issues import Draft, Issue, mark, marks
 from orchestrator.core.settings import Project
 from orchestrator.forge.backlog import Backlog
 from orchestrator.forge.filed import issues_with_keys
-from orchestrator.forge.local import LocalForge
+from orchestrator.forge.local.forge import LocalForge
 from orchestrator.forge.memo import Memos
 from orchestrator.forge.protocol import Forge
 from orchestrator.forge.text import inert

@@ -28,7 +28,7 @@ def open_forge(project: Project, git: Git) -> Forge:
         withhold(GiteaForge.secret_variables)
         return GiteaForge(project, git)
     if kind == "local":
-        from orchestrator.forge.local import LocalForge
+        from orchestrator.forge.local.forge import LocalForge
 
         return LocalForge(project, git)
     try:

@@ -3,7 +3,7 @@
 import re
 
 from orchestrator.core.issues import Draft, mark
-from orchestrator.core.redaction import one_line, printable, redact
+from orchestrator.core.secrets.redaction import one_line, printable, redact
 
 # A zero-width space follows each match. Escapes would not do: they show in code and in commit messages, and we
 # cannot know whether the text will end up inside a code block.

@@ -4,7 +4,7 @@ import asyncio
 
 from msgspec import Struct
 
-from orchestrator.core.redaction import redact
+from orchestrator.core.secrets.redaction import redact
 from orchestrator.git.repository import Git
 from orchestrator.workspace.worktrees import Worktrees
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 import bracex
 
-from orchestrator.core import globs
+from orchestrator.core.paths import globs
 from orchestrator.core.settings import AfterEdit, Settings
 from orchestrator.git.repository import Git
 

@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from orchestrator.core.disk import remove
-from orchestrator.core.redaction import redact
+from orchestrator.core.secrets.redaction import redact
 from orchestrator.core.stored.findings import Reproduction
 from orchestrator.workspace.services import did_not_start
 from orchestrator.workspace.worktrees import Worktrees

@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Iterable
 
-from orchestrator.core.file_kinds import kind_of
+from orchestrator.core.paths.file_kinds import kind_of
 from orchestrator.git.grafting import scratch_commit, with_entries
 from orchestrator.git.repository import Git
 

@@ -11,10 +11,10 @@ from functools import lru_cache
 from itertools import filterfalse
 from pathlib import Path
 
-from orchestrator.core import secret_values
 from orchestrator.core.errors import StepFailed
-from orchestrator.core.redaction import learn_secrets, learned_secrets, one_line, redact
-from orchestrator.core.secret_search import Secret, SecretSearch
+from orchestrator.core.secrets.redaction import learn_secrets, learned_secrets, one_line, redact
+from orchestrator.core.secrets.search import Secret, SecretSearch
+from orchestrator.core.secrets.values import LONGEST_TEXT, in_file, in_variable, is_harmless
 from orchestrator.core.settings import Project
 from orchestrator.git import lfs
 from orchestrator.git.blobs import blob_reader
@@ -98,16 +98,16 @@ def _learn_files(git: Git, root: Path, base: str, stamps: frozenset[tuple[Path, 
     found: set[Secret] = set()
     for file, _ in stamps:
         with file.open("rb") as stream:
-            content = stream.read(secret_values.LONGEST_TEXT + 1)
-        found |= secret_values.in_file(file.relative_to(root).as_posix(), content)
+            content = stream.read(LONGEST_TEXT + 1)
+        found |= in_file(file.relative_to(root).as_posix(), content)
     if found:
         commit = git.resolve(base) or git.resolve("HEAD")
         learn_secrets(_unheld(git, found, [commit] if commit else []))
 
 
 def _known() -> frozenset[Secret]:
-    in_variables = (secret_values.in_variable(name, value) for name, value in os.environ.items())
-    return frozenset(filterfalse(secret_values.is_harmless, learned_secrets())).union(*in_variables)
+    in_variables = (in_variable(name, value) for name, value in os.environ.items())
+    return frozenset(filterfalse(is_harmless, learned_secrets())).union(*in_variables)
 
 
 @lru_cache(maxsize=2)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from orchestrator.core.disk import flush
 from orchestrator.core.errors import OrchestratorError, Paused, SetupFault, StepFailed
-from orchestrator.core.redaction import one_line
+from orchestrator.core.secrets.redaction import one_line
 from orchestrator.core.signatures import signature
 from orchestrator.git.repository import Git, GitError
 

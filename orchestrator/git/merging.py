@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
-from orchestrator.core.changelogs import both_additions, is_list_of_entries
+from orchestrator.core.paths.changelogs import both_additions, is_list_of_entries
 from orchestrator.git.grafting import with_contents
 from orchestrator.git.repository import Git, Merge
 

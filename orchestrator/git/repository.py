@@ -21,7 +21,7 @@ from typing import cast
 from orchestrator.core.disk import disk_full, is_full, pausing_when_full
 from orchestrator.core.environment import REPOSITORY_VARIABLES, WORKTREE_MARK
 from orchestrator.core.errors import OrchestratorError, Paused, SetupFault, UsageError
-from orchestrator.core.redaction import redact
+from orchestrator.core.secrets.redaction import redact
 from orchestrator.git import patches
 from orchestrator.git.config import Setting, TrustedConfig
 from orchestrator.git.flushing import Flusher

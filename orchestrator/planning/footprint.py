@@ -8,8 +8,8 @@ from functools import cached_property
 
 import bracex
 
-from orchestrator.core import globs
 from orchestrator.core.errors import UsageError
+from orchestrator.core.paths import globs
 
 # People write a handful of alternatives; ten pairs of braces already give 1,024.
 MAX_EXPANSION = 256

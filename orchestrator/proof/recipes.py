@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
 
-from orchestrator.core.file_kinds import kind_of
+from orchestrator.core.paths.file_kinds import kind_of
 from orchestrator.git.repository import Git
 
 _TASK_FILES = {

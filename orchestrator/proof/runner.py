@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from orchestrator.core.file_kinds import kind_of
+from orchestrator.core.paths.file_kinds import kind_of
 from orchestrator.core.settings import Settings
 from orchestrator.git.repository import Git
 from orchestrator.proof import runner_settings

@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import PurePosixPath
 from typing import Literal
 
-from orchestrator.core.file_kinds import kind_of
+from orchestrator.core.paths.file_kinds import kind_of
 from orchestrator.git.repository import Git
 from orchestrator.proof.definitions import Definitions, definitions_in
 from orchestrator.proof.hunks import code_of

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping
 import bracex
 import yaml
 
-from orchestrator.core import globs
-from orchestrator.core.redaction import one_line
+from orchestrator.core.paths import globs
+from orchestrator.core.secrets.redaction import one_line
 from orchestrator.core.settings import Project
 from orchestrator.git.patches import BINARY, is_binary
 from orchestrator.git.repository import Git

@@ -11,10 +11,10 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from orchestrator.core.build_folders import outside_build_folders
 from orchestrator.core.errors import Paused, SetupFault
-from orchestrator.core.redaction import redact
+from orchestrator.core.secrets.redaction import redact
 from orchestrator.core.settings import Project
+from orchestrator.core.tooling.build_folders import outside_build_folders
 from orchestrator.engine.executor import GateJob
 from orchestrator.forge.protocol import Check, Forge, FreeChecks
 from orchestrator.gates.other_copies import other_copy

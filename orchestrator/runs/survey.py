@@ -8,7 +8,7 @@ from functools import reduce
 from orchestrator.core.errors import UsageError
 from orchestrator.core.settings import Project
 from orchestrator.engine.journal import Journal
-from orchestrator.forge.local import LocalTarget
+from orchestrator.forge.local.forge import LocalTarget
 from orchestrator.forge.protocol import Forge, Stacking, Target
 from orchestrator.forge.select import open_forge
 from orchestrator.git.repository import Git

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from orchestrator.core.hosts import LOOPBACK
+from orchestrator.core.tooling.hosts import LOOPBACK
 from orchestrator.sandbox import inside
 from orchestrator.sandbox.own_python import command_for, interpreter_paths
 from orchestrator.sandbox.proxy import Proxy, Streams

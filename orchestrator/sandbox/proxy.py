@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import h11
 
-from orchestrator.core.hosts import LOOPBACK, Endpoint, endpoint_of, is_allowed
+from orchestrator.core.tooling.hosts import LOOPBACK, Endpoint, endpoint_of, is_allowed
 from orchestrator.sandbox.traffic import Traffic
 from orchestrator.sandbox.upstream import Upstream, is_exempt, upstreams
 

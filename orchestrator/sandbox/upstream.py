@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from orchestrator.core.errors import SetupFault
-from orchestrator.core.hosts import Endpoint, endpoint_of
+from orchestrator.core.tooling.hosts import Endpoint, endpoint_of
 
 # In the order in which they count, each in lower and then in upper case.
 _VARIABLES = {

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 
-from orchestrator.core.redaction import one_line, redact
+from orchestrator.core.secrets.redaction import one_line, redact
 from orchestrator.scan.baseline import Baseline, rule_of
 from orchestrator.scan.ratchet import RatchetResult
 from orchestrator.scan.sarif import Result, to_sarif

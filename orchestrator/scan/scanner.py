@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 
 from orchestrator.core.errors import UsageError
-from orchestrator.core.redaction import one_line, redact
+from orchestrator.core.secrets.redaction import one_line, redact
 from orchestrator.core.settings import ScanSettings
 from orchestrator.scan.comments import is_program, language
 from orchestrator.scan.files import File, excluder

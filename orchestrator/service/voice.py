@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from orchestrator.commands.notify import NoticeKind, send
 from orchestrator.core.errors import OrchestratorError
-from orchestrator.core.redaction import printable, redact
+from orchestrator.core.secrets.redaction import printable, redact
 from orchestrator.core.settings import Project
 from orchestrator.core.stored.service import SERVICE, Trouble
 from orchestrator.engine.journal import Event

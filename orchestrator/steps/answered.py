@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from orchestrator.agents.call import Record
 from orchestrator.core.disk import flush, remove
-from orchestrator.core.redaction import without_secrets
+from orchestrator.core.secrets.redaction import without_secrets
 from orchestrator.engine.executor import Answer
 
 # The clock that stamps files lags by a tick.

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from orchestrator.core.redaction import redact
+from orchestrator.core.secrets.redaction import redact
 from orchestrator.core.settings import Project
 from orchestrator.engine.executor import Executor, GateJob
 from orchestrator.engine.journal import Journal, Place, Step, digest, encode

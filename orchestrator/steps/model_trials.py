@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from orchestrator.agents.call import Call
 from orchestrator.agents.catalog import BACKENDS
 from orchestrator.core.errors import OrchestratorError
-from orchestrator.core.redaction import one_line, redact
 from orchestrator.core.roles import ROLE_TABLE, Role
+from orchestrator.core.secrets.redaction import one_line, redact
 from orchestrator.core.settings import AgentSettings, Limits, Project, Settings
 from orchestrator.core.usage import Usage
 from orchestrator.engine.budget import USD

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from orchestrator.agents.call import Picture
-from orchestrator.core.redaction import one_line, redact
+from orchestrator.core.secrets.redaction import one_line, redact
 from orchestrator.core.stored.start import Start
 from orchestrator.forge.attachments import Attachments, NotFetched
 from orchestrator.planning.text.pictures import picture_addresses

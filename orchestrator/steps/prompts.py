@@ -16,8 +16,8 @@ import jinja2.meta
 from orchestrator.core.comments import is_said_in
 from orchestrator.core.errors import UsageError
 from orchestrator.core.issues import titled
-from orchestrator.core.redaction import redact
 from orchestrator.core.resources import BUNDLED, overridable
+from orchestrator.core.secrets.redaction import redact
 from orchestrator.core.stored.start import Start
 from orchestrator.git.repository import Git
 

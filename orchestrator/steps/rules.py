@@ -5,7 +5,7 @@ import time
 
 from orchestrator.core.errors import SetupFault, UsageError
 from orchestrator.core.locks import Lock
-from orchestrator.core.redaction import one_line, redact
+from orchestrator.core.secrets.redaction import one_line, redact
 from orchestrator.core.settings import Project
 from orchestrator.engine.journal import make_state_dir
 from orchestrator.forge.rulebook import Rulebook, Rules

@@ -9,8 +9,8 @@ from msgspec import structs
 
 from orchestrator.agents.call import Call, Picture
 from orchestrator.core.errors import StepFailed
-from orchestrator.core.redaction import without_secrets
 from orchestrator.core.roles import Role
+from orchestrator.core.secrets.redaction import without_secrets
 from orchestrator.core.settings import AfterEdit, AgentSettings, Project
 from orchestrator.core.stored.findings import Reproduction, reader_of
 from orchestrator.engine.budget import StepMeter

@@ -19,7 +19,7 @@ from dataclasses import dataclass
 import msgspec
 
 from orchestrator.core.issues import is_same_issue
-from orchestrator.core.redaction import one_line
+from orchestrator.core.secrets.redaction import one_line
 from orchestrator.core.stored.findings import ACTED_ON, Finding
 from orchestrator.engine.journal import encode
 from orchestrator.forge.text import inert

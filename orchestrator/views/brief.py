@@ -8,7 +8,7 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
-from orchestrator.core.redaction import one_line
+from orchestrator.core.secrets.redaction import one_line
 from orchestrator.leaf.record import EpicRecord, LeafRecord
 from orchestrator.leaf.stacks import named
 from orchestrator.views.evidence import headline, reproduced

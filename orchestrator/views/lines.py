@@ -2,7 +2,7 @@
 
 import time
 
-from orchestrator.core.redaction import one_line
+from orchestrator.core.secrets.redaction import one_line
 from orchestrator.engine.journal import Event
 
 _TEXT_CHARS = 300

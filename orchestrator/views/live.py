@@ -6,7 +6,7 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from orchestrator.core.redaction import one_line
+from orchestrator.core.secrets.redaction import one_line
 from orchestrator.engine.journal import Event
 from orchestrator.engine.timeline import seconds_left
 from orchestrator.leaf.record import LeafRecord

@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from orchestrator.core.redaction import printable
+from orchestrator.core.secrets.redaction import printable
 from orchestrator.engine.journal import Step
 from orchestrator.engine.spending import CallRecord, total
 from orchestrator.views.status import money

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from orchestrator.core.redaction import one_line
+from orchestrator.core.secrets.redaction import one_line
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.leaf.stacks import Stacks, named
 from orchestrator.planning.epic import Epic

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from orchestrator.core.issues import Draft
-from orchestrator.core.redaction import one_line
+from orchestrator.core.secrets.redaction import one_line
 from orchestrator.core.stored.findings import Finding
 from orchestrator.engine.journal import digest
 from orchestrator.forge.text import fit, inert

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 from typing import Any
 
-from orchestrator.core.redaction import one_line
+from orchestrator.core.secrets.redaction import one_line
 from orchestrator.core.stored.service import ServiceRecord
 from orchestrator.engine.journal import Event
 from orchestrator.engine.spending import Total

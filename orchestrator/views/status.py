@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import structs
 
 from orchestrator.core.errors import UsageError
-from orchestrator.core.redaction import one_line, printable
+from orchestrator.core.secrets.redaction import one_line, printable
 from orchestrator.core.usage import FALLBACK
 from orchestrator.engine.spending import CallRecord, total
 from orchestrator.leaf.record import EpicRecord, LeafRecord

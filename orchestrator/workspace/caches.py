@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator.core.disk import remove, write_whole
-from orchestrator.core.package_caches import CACHE_VARIABLES
 from orchestrator.core.settings import Project
+from orchestrator.core.tooling.package_caches import CACHE_VARIABLES
 from orchestrator.workspace.leftovers import Stamps
 
 _FOLDER = "folder"

@@ -11,8 +11,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
-from orchestrator.core import globs
-from orchestrator.core.redaction import one_line
+from orchestrator.core.paths import globs
+from orchestrator.core.secrets.redaction import one_line
 from orchestrator.git import leaks, lfs, submodules
 from orchestrator.workspace.checkout import Checkout
 from orchestrator.workspace.leftovers import Stamps, folders_of, leftovers

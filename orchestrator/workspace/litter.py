@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from orchestrator.core import globs
+from orchestrator.core.paths import globs
 from orchestrator.workspace.checkout import Checkout
 
 _BACKUP = re.compile(

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from orchestrator.core.hosts import endpoints_in
+from orchestrator.core.tooling.hosts import endpoints_in
 
 
 class _Ecosystem(NamedTuple):

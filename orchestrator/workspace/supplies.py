@@ -11,8 +11,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from orchestrator.core.hosts import endpoint_of, is_allowed, patterns_of
 from orchestrator.core.settings import Project
+from orchestrator.core.tooling.hosts import endpoint_of, is_allowed, patterns_of
 from orchestrator.sandbox.containment import Access, Sandbox
 from orchestrator.sandbox.doors import open_door
 from orchestrator.sandbox.opening import Opening

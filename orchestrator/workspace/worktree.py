@@ -10,12 +10,12 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, TypeVar
 
-from orchestrator.core.build_folders import with_private_builds
 from orchestrator.core.disk import disk_full, is_full, pausing_when_full, remove
 from orchestrator.core.environment import command_env
 from orchestrator.core.errors import Paused, StepFailed, UsageError
-from orchestrator.core.redaction import redact
+from orchestrator.core.secrets.redaction import redact
 from orchestrator.core.settings import Project
+from orchestrator.core.tooling.build_folders import with_private_builds
 from orchestrator.sandbox import process
 from orchestrator.sandbox.containment import Access, Sandbox
 from orchestrator.sandbox.own_python import interpreter_paths

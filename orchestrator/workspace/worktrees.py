@@ -12,9 +12,9 @@ from pathlib import Path
 
 from orchestrator.core.disk import pausing_when_full, remove
 from orchestrator.core.environment import WORKTREE_MARK
-from orchestrator.core.hosts import endpoints_in
 from orchestrator.core.locks import Lock
 from orchestrator.core.settings import Project
+from orchestrator.core.tooling.hosts import endpoints_in
 from orchestrator.git.repository import Git
 from orchestrator.sandbox.containment import Sandbox, find_sandbox
 from orchestrator.sandbox.process import end_processes

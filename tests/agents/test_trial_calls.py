@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from orchestrator.commands.trial_calls import trial_calls
+from orchestrator.commands.checkup.trial_calls import trial_calls
 from orchestrator.core.roles import ALL_ROLES
 from tests.support.agent import TRACE
 from tests.support.models import Fault, answer, use

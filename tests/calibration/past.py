@@ -4,7 +4,7 @@ import json
 import shlex
 import sys
 
-from orchestrator.commands.sample import SAMPLE
+from orchestrator.commands.demo.sample import SAMPLE
 from tests.support.repos import commit
 from tests.support.small_workflow import small_workflow
 

@@ -3,7 +3,7 @@ import pytest
 from orchestrator.calibration.comments import without_telling_comments
 from orchestrator.calibration.records import Case, Run, Spent, Trial, TrialResult
 from orchestrator.calibration.scores import Rate, compare, lens_scores, rates, sign_test
-from orchestrator.core.changelogs import is_changelog
+from orchestrator.core.paths.changelogs import is_changelog
 
 
 def run_of(*trials):

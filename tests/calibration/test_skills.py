@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.commands.sample import SAMPLE
-from orchestrator.commands.sample_history import with_history
+from orchestrator.commands.demo.sample import SAMPLE
+from orchestrator.commands.demo.sample_history import with_history
 from orchestrator.core.loading import load_project
 from tests.calibration.past import SUITE, calibrate
 from tests.support.repos import commit

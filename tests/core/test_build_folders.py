@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from orchestrator.core.build_folders import outside_build_folders
 from orchestrator.core.environment import agent_env
+from orchestrator.core.tooling.build_folders import outside_build_folders
 from orchestrator.runs.preflight import PreflightSubject, examinations
 from tests.support.repos import write
 

@@ -4,9 +4,9 @@ from urllib.parse import quote
 
 import pytest
 
-from orchestrator.core.redaction import redact
-from orchestrator.core.secret_search import Secret, SecretSearch
-from orchestrator.core.secret_values import in_file, in_variable
+from orchestrator.core.secrets.redaction import redact
+from orchestrator.core.secrets.search import Secret, SecretSearch
+from orchestrator.core.secrets.values import in_file, in_variable
 
 VALUE = b'tr0ub4dor&"3/horse?'
 LINE = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj"

@@ -13,7 +13,7 @@ import psutil
 import pytest
 from temporalio.client import Client
 
-from orchestrator.commands.trial_calls import trial_calls
+from orchestrator.commands.checkup.trial_calls import trial_calls
 from orchestrator.core.loading import load_project
 from orchestrator.core.roles import ALL_ROLES
 from tests.support import chaos

@@ -4,7 +4,7 @@ import pytest
 
 from orchestrator.core.errors import UsageError
 from orchestrator.core.issues import Issue
-from orchestrator.forge.issue_file import IssueFile
+from orchestrator.forge.local.issue_file import IssueFile
 
 PLAIN = "---\ntitle: Café\nparent: 1\nblocked_by: [12]\nfiles: [src/a.py]\nsize: large\n---\nDo it.\n\nWell.\n"
 MEANT = Issue(2, "Café", "Do it.\n\nWell.\n", parent=1, blocked_by=(12,), files=("src/a.py",), size="large")

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from orchestrator.core import redaction
 from orchestrator.core.errors import StepFailed, UsageError
+from orchestrator.core.secrets import redaction
 from orchestrator.engine.temporal.transit import Transit
 from orchestrator.git import leaks
 from tests.support.repos import commit, git

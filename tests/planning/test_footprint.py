@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from wcmatch import glob as wcglob
 
-from orchestrator.core import globs
 from orchestrator.core.errors import UsageError
+from orchestrator.core.paths import globs
 from orchestrator.planning.footprint import Footprint, Tree, clashes
 
 TREE = Tree(["src/a.py", "src/b.py", "src/deep/c.py", "src/.env", "app/[id]/page.tsx", "odd/{x}.txt"])

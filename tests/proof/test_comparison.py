@@ -2,8 +2,8 @@
 
 import pytest
 
-from orchestrator.core.file_kinds import kind_of
 from orchestrator.core.issues import Issue
+from orchestrator.core.paths.file_kinds import kind_of
 from orchestrator.gates.junit import TestResult
 from orchestrator.gates.results import GateResult
 from orchestrator.proof import accounting

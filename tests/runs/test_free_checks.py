@@ -13,7 +13,7 @@ from tests.support.small_workflow import small_workflow
 from tests.support.temporal import PROGRAM, Fleet, Server
 
 FORGE = """
-from orchestrator.forge.local import LocalForge
+from orchestrator.forge.local.forge import LocalForge
 from orchestrator.forge.protocol import Check
 from orchestrator.git.repository import Git
 

@@ -10,7 +10,7 @@ from threading import Thread
 import pytest
 
 from orchestrator.core.errors import SetupFault
-from orchestrator.core.hosts import Endpoint, is_allowed, patterns_of
+from orchestrator.core.tooling.hosts import Endpoint, is_allowed, patterns_of
 from orchestrator.sandbox.doors import open_door
 from orchestrator.sandbox.proxy import Proxy
 from tests.support.repos import write

@@ -11,7 +11,7 @@ from collections import Counter
 from orchestrator.bus.crew import Lane
 from orchestrator.cli import main
 from orchestrator.engine.journal import Journal
-from orchestrator.forge import local
+from orchestrator.forge.local import forge as local
 from orchestrator.git.repository import Git
 
 passed, turn = Counter(), threading.Lock()

@@ -16,7 +16,7 @@ _CONTEXT.set_forkserver_preload(
         *("anthropic", "asyncio", "genai_prices", "git", "github", "jinja2", "jsonschema", "markdown_it", "msgspec"),
         *("networkx", "openai", "psutil", "pydantic", "sqlite3", "typer", "typer._adapters", "wcmatch.glob", "yaml"),
         *("orchestrator.commands.status", "orchestrator.commands.wave", "orchestrator.commands.replay"),
-        *("orchestrator.forge.github.forge", "orchestrator.forge.local", "orchestrator.planning.reading"),
+        *("orchestrator.forge.github.forge", "orchestrator.forge.local.forge", "orchestrator.planning.reading"),
         *("orchestrator.agents.programs.command", "orchestrator.cli.run", "orchestrator.cli.audit"),
         *("orchestrator.planning.graph", "orchestrator.commands.notify", "concurrent.futures.thread"),
     ]

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.core.errors import SetupFault
-from orchestrator.core.redaction import is_secret_name, learn_secret
+from orchestrator.core.secrets.redaction import is_secret_name, learn_secret
 
 _PROXIES = "(?i:(https?|all|no)_proxy$)"
 _CLAUDE_VARIABLES = f"ANTHROPIC_|CLAUDE_|{_PROXIES}"

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from orchestrator.audit.records import AuditFinding, Cause
-from orchestrator.core.redaction import one_line
+from orchestrator.core.secrets.redaction import one_line
 from orchestrator.engine.journal import digest
 
 

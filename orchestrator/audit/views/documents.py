@@ -11,7 +11,7 @@ from orchestrator.audit.records import AuditFinding
 from orchestrator.audit.views import terminal
 from orchestrator.audit.views.facts import Audit, Coverage, EpicDraft, Partition, Preview
 from orchestrator.audit.views.issues import finding_text, quoted
-from orchestrator.core.redaction import one_line
+from orchestrator.core.secrets.redaction import one_line
 from orchestrator.forge.text import inert
 from orchestrator.scan.sarif import Result, to_sarif
 from orchestrator.scan.violations import Level

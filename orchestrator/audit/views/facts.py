@@ -10,7 +10,7 @@ from orchestrator.audit.part import WHOLE, Part
 from orchestrator.audit.records import PRIORITIES, AuditFinding, AuditRun, Cause, Unchecked
 from orchestrator.core.errors import Paused
 from orchestrator.core.issues import Draft, Issue
-from orchestrator.core.redaction import one_line
+from orchestrator.core.secrets.redaction import one_line
 from orchestrator.engine.spending import CallRecord, Total, total
 
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 from orchestrator.audit.records import AuditFinding, AuditRun, Cause, Task, VerifiedLeaf, VerifyCheck
 from orchestrator.core.issues import Draft
-from orchestrator.core.redaction import one_line
+from orchestrator.core.secrets.redaction import one_line
 from orchestrator.forge.text import fit, inert
 from orchestrator.views.posts import title
 

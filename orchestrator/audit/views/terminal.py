@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from orchestrator.audit.records import Unchecked
 from orchestrator.audit.views.facts import Audit, Coverage, Partition, Preview
 from orchestrator.core.issues import Draft
-from orchestrator.core.redaction import printable
+from orchestrator.core.secrets.redaction import printable
 from orchestrator.views.status import money
 
 # The manifest has them all.

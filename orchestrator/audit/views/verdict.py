@@ -1,7 +1,7 @@
 """A verification in a few lines. The reasons stay in the record, since a CI log may be public."""
 
 from orchestrator.audit.records import Verification
-from orchestrator.core.redaction import printable
+from orchestrator.core.secrets.redaction import printable
 
 
 def doubt_line(leaf: int) -> str:

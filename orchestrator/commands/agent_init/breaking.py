@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from orchestrator.core.file_kinds import of_kind
+from orchestrator.core.paths.file_kinds import of_kind
 from orchestrator.core.settings import Settings
 from orchestrator.onboarding import shell
 from orchestrator.onboarding.expansion import Expander

@@ -15,7 +15,7 @@ from orchestrator.commands.agent_init.trial import Accepted, Trial
 from orchestrator.commands.init import proposed_for, settings_text, write_new
 from orchestrator.core.errors import FailedClosed, OrchestratorError, UsageError
 from orchestrator.core.loading import load_project
-from orchestrator.core.redaction import redact
+from orchestrator.core.secrets.redaction import redact
 from orchestrator.core.settings import EngineSettings, Project, Settings
 from orchestrator.engine.budget import USD
 from orchestrator.engine.journal import Journal, Place

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from orchestrator.agents.call import Record
 from orchestrator.core.errors import Paused, QuotaSpent, SetupFault, StepFailed, UsageError
-from orchestrator.core.redaction import without_secrets
 from orchestrator.core.roles import Role
+from orchestrator.core.secrets.redaction import without_secrets
 from orchestrator.core.settings import Project, Settings
 from orchestrator.engine.budget import StepMeter
 from orchestrator.engine.executor import AgentJob, Answer, GateJob

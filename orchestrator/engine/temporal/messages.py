@@ -6,8 +6,8 @@ from typing import Any, Literal, TypeVar
 import msgspec
 from msgspec import Struct
 
-from orchestrator.core.redaction import without_secrets
 from orchestrator.core.roles import Role
+from orchestrator.core.secrets.redaction import without_secrets
 from orchestrator.core.settings import Settings
 from orchestrator.core.usage import Usage
 from orchestrator.engine.executor import AgentJob, Answer, GateJob

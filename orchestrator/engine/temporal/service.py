@@ -9,7 +9,7 @@ from temporalio.common import RetryPolicy
 from temporalio.service import TLSConfig
 
 from orchestrator.core.errors import Paused, UsageError
-from orchestrator.core.redaction import learn_secret, one_line
+from orchestrator.core.secrets.redaction import learn_secret, one_line
 from orchestrator.core.settings import Project
 from orchestrator.core.version import VERSION
 

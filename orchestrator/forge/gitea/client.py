@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import requests
 
 from orchestrator.core.errors import Paused, UsageError
-from orchestrator.core.redaction import learn_secret, one_line, redact
+from orchestrator.core.secrets.redaction import learn_secret, one_line, redact
 from orchestrator.core.settings import ForgeSettings
 from orchestrator.forge.address import is_private, parse_remote
 from orchestrator.forge.failures import RESUME, ForgeRefused, Unanswered, retrying

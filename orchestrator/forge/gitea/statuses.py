@@ -6,7 +6,7 @@ A status of Actions names its workflow and event in its context, and its run in 
 import re
 from urllib.parse import urljoin
 
-from orchestrator.core.redaction import printable, redact
+from orchestrator.core.secrets.redaction import printable, redact
 from orchestrator.forge.gitea.client import Client, Json
 from orchestrator.forge.pulls.ci import CheckState, CiCheck, CiRun, Snapshot
 

@@ -17,7 +17,7 @@ from github import Auth, Github, GithubException
 from github.Requester import Requester
 
 from orchestrator.core.errors import Paused, StepFailed, UsageError
-from orchestrator.core.redaction import learn_secret, one_line, redact
+from orchestrator.core.secrets.redaction import learn_secret, one_line, redact
 from orchestrator.core.settings import Project
 from orchestrator.forge.failures import RESUME, TRIES, ForgeRefused, Unanswered, retrying
 from orchestrator.forge.github.access import GitHubSite, find_auth

@@ -10,7 +10,7 @@ from datetime import datetime
 from itertools import takewhile
 from typing import Literal
 
-from orchestrator.core.redaction import one_line
+from orchestrator.core.secrets.redaction import one_line
 from orchestrator.forge.github import conversation
 from orchestrator.forge.github.ci import CiReader
 from orchestrator.forge.github.client import Client, Json, literal

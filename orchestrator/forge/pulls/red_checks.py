@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from orchestrator.core.errors import SetupFault
-from orchestrator.core.redaction import one_line, printable, redact
+from orchestrator.core.secrets.redaction import one_line, printable, redact
 from orchestrator.forge.failures import Unanswered
 from orchestrator.forge.memo import Memos
 from orchestrator.forge.pulls.adapter import Adapter

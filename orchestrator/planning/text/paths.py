@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from urllib.parse import unquote
 
-from orchestrator.core import globs
 from orchestrator.core.errors import UsageError
+from orchestrator.core.paths import globs
 from orchestrator.planning.footprint import Tree
 from orchestrator.planning.text.passages import Passage
 

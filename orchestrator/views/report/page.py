@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from orchestrator.core.redaction import printable, redact
+from orchestrator.core.secrets.redaction import printable, redact
 from orchestrator.engine.spending import total
 from orchestrator.views import brief, evidence
 from orchestrator.views.posts import TRACE

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from orchestrator.core.redaction import one_line
+from orchestrator.core.secrets.redaction import one_line
 from orchestrator.engine.spending import total
 from orchestrator.forge.text import fit, inert
 from orchestrator.views import brief, evidence

@@ -22,8 +22,8 @@ from orchestrator.core.settings import Project
 from orchestrator.forge.address import parse_remote
 from orchestrator.forge.backlog import is_named
 from orchestrator.forge.changes import Changes
-from orchestrator.forge.issue_folder import IssueFolder
 from orchestrator.forge.labels import Labelling
+from orchestrator.forge.local.issue_folder import IssueFolder
 from orchestrator.forge.protocol import Check, Proposal, Standing, Target
 from orchestrator.forge.talk import Posted, brief_of
 from orchestrator.git.repository import Git

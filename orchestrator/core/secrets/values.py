@@ -14,8 +14,8 @@ import yaml
 from dotenv.parser import parse_stream
 
 from orchestrator.core.errors import UsageError
-from orchestrator.core.redaction import is_secret_name
-from orchestrator.core.secret_search import SHORTEST, Secret
+from orchestrator.core.secrets.redaction import is_secret_name
+from orchestrator.core.secrets.search import SHORTEST, Secret
 
 LONGEST_TEXT = 2**24
 # A larger file is data. No parser reads it, and its start stands for a binary one.

@@ -5,7 +5,7 @@ import re
 import sys
 import tomllib
 
-from orchestrator.commands.sample import SAMPLE
+from orchestrator.commands.demo.sample import SAMPLE
 from orchestrator.core.loading import load_project
 from orchestrator.core.settings import Project
 from orchestrator.git.repository import Git

@@ -8,8 +8,8 @@ from functools import partial
 
 from orchestrator.agents.team import Team
 from orchestrator.bus.lanes import lane_limit
-from orchestrator.commands.doctor_gates import Progress, compare_with_ci, try_gates
-from orchestrator.commands.trial_calls import trial_calls
+from orchestrator.commands.checkup.doctor_gates import Progress, compare_with_ci, try_gates
+from orchestrator.commands.checkup.trial_calls import trial_calls
 from orchestrator.core.errors import OrchestratorError, UsageError
 from orchestrator.core.roles import ALL_ROLES, Role
 from orchestrator.core.settings import AgentSettings, Project

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from orchestrator.core.file_kinds import kind_of
+from orchestrator.core.paths.file_kinds import kind_of
 
 _CHANGELOG = re.compile(
     r"(^|/)(change[-_]?log|changes|history|news|releases?([-_]?notes)?|whats[-_]?new)"

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cache, lru_cache
 from typing import Any
 
-from orchestrator.core.secret_search import Secret, SecretSearch
+from orchestrator.core.secrets.search import Secret, SecretSearch
 
 _SECRET_NAME = re.compile(
     # Words that may be run together with the one before, as in PGPASSWORD and _AUTHTOKEN.

@@ -9,7 +9,7 @@ from pathlib import Path
 from orchestrator.core.errors import UsageError
 from orchestrator.core.issues import Issue
 from orchestrator.forge.changes import Changes
-from orchestrator.forge.issue_file import IssueFile
+from orchestrator.forge.local.issue_file import IssueFile
 
 _ISSUE = re.compile(r"([0-9]+)\.(?i:md)")
 _COMMENTS = re.compile(r"([0-9]+)\.comments")

@@ -1,0 +1,1 @@
+"""What a file's path says, and which paths a pattern matches."""

@@ -1,0 +1,1 @@
+"""What we know of package managers and build tools: their hosts, caches and build folders."""

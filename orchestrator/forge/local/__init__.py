@@ -1,0 +1,1 @@
+"""The forge without a server: issues are files in a folder."""
