@@ -20,7 +20,7 @@ from orchestrator.core.errors import Paused, UsageError
 from orchestrator.core.settings import AgentSettings, Project
 from orchestrator.sandbox import process
 
-_INTERRUPTIONS = BUSY | NEEDS_PERSON | {Kind.CUT, Kind.CRASH, Kind.REJECTED}
+_INTERRUPTIONS = BUSY | NEEDS_PERSON | {Kind.QUOTA, Kind.CUT, Kind.CRASH, Kind.REJECTED}
 
 
 class VendorProgram(ABC):
