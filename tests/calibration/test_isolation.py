@@ -77,13 +77,13 @@ def test_the_questions_about_a_defect_and_its_fix_differ_in_the_diff_alone(world
     assert apart_from_the_diff(partial) == apart_from_the_diff(partial_fix)
 
 
-def test_the_checkout_is_untouched_and_nobody_is_notified(world):
+def test_the_checkout_is_untouched_and_only_the_end_of_the_run_is_notified(world):
     def snapshot():
         files = (path for path in world.repo.rglob("*") if path.is_file() and ".git/objects/" not in str(path))
         return {path: path.read_bytes() for path in files}
 
     one_fix(world)
-    world.configure(notify={"command": f"touch {world.repo}/notified"})
+    world.configure(notify={"command": f"echo told >> {world.folder}/notified"})
     write(world.repo, {"a.txt": "Work in progress.\n"})
     watch(world)
     before = snapshot()
@@ -91,6 +91,7 @@ def test_the_checkout_is_untouched_and_nobody_is_notified(world):
     assert calibrate(world)["complete"]
 
     assert snapshot() == before
+    assert (world.folder / "notified").read_text() == "told\n"
 
 
 def test_nothing_is_pushed_filed_or_posted_and_the_linked_issue_is_the_leaf(github):
