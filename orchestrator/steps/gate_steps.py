@@ -24,8 +24,8 @@ from orchestrator.steps.flaky import flaky_on_target, remember_flaky
 
 Commands = dict[str, str]
 
-# A verdict that rests on a report lapses when reports are read in another way. It is found again by a run of the gates.
-_READING_OF_REPORTS = 2
+# Raise it when gates are run or judged more strictly. Every verdict then lapses, and a run of the gates finds it again.
+_WAY_OF_JUDGING = 2
 
 
 class GateSteps:
@@ -208,9 +208,7 @@ class GateSteps:
 
     def _green_key(self, tree: str, commands: Commands) -> str:
         settings = self.project.settings
-        conditions = [self._gate_inputs(tree, commands), settings.sandbox, settings.workspace]
-        if any(settings.gate(name).junit for name in commands):
-            return f"green:{digest([*conditions, _READING_OF_REPORTS])}"
+        conditions = [self._gate_inputs(tree, commands), settings.sandbox, settings.workspace, _WAY_OF_JUDGING]
         return f"green:{digest(conditions)}"
 
     def _result_key(self, tree: str, gate: str) -> str:

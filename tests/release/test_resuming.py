@@ -157,7 +157,8 @@ def test_a_kill_in_the_merge_queue(world, release):
         world.run("merge", 1)
     assert world.landed() == [2, 3]
     assert len(world.calls()) == paid
-    assert sorted(name for name, _ in gate.runs()) == ["2", "23", "23"]
+    # A release's green may have come from a shared build folder, so the target is gated once more.
+    assert sorted(name for name, _ in gate.runs()) == ["2", "2", "23", "23"]
 
 
 def test_failed_skipped_and_reverted_leaves_stay_so_until_they_are_replayed(world, release):
