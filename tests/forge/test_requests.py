@@ -14,6 +14,9 @@ PLACES = {
     "approval": lambda post: Conversation(reviews=(Review(post, "approves", post.trusted),)),
     "review": lambda post: Conversation(reviews=(Review(post, "comments", post.trusted),)),
     "objection": lambda post: Conversation(reviews=(Review(post, "objects", post.trusted),)),
+    "dismissed": lambda post: Conversation(reviews=(Review(post, "dismissed", post.trusted),)),
+    "replaced": lambda post: Conversation(reviews=(Review(post, "replaced", post.trusted),)),
+    "resolved by another": lambda post: Conversation(threads=(Thread("a.txt", 1, (post,), True, resolver="other"),)),
     "thread": lambda post: Conversation(threads=(Thread("a.txt", 1, (post,)),)),
 }
 
@@ -53,11 +56,38 @@ def test_the_fixer_gets_the_whole_thread_but_for_outsiders_words_and_a_later_rep
     ]
 
 
-def test_a_resolved_thread_is_withdrawn_but_for_a_reply_to_our_answer():
-    ref = said(PLACES["thread"](WORD)).request.ref
-    thread = Thread("a.txt", 1, (WORD, replace(WORD, id=11, text="The other one too.")), resolved=True)
+def test_a_remark_that_its_writer_resolved_is_withdrawn_but_a_reply_to_it_is_read():
+    thread = Thread("a.txt", 1, (WORD,), resolved=True, resolver=WORD.author)
     assert said(Conversation(threads=(thread,))).request is None
-    assert "The other one too." in said(Conversation(threads=(thread,)), ref).request.detail
+    replied = replace(thread, posts=(WORD, replace(WORD, id=11, text="The other one too.")))
+    assert "The other one too." in said(Conversation(threads=(replied,))).request.detail
+
+
+@pytest.mark.parametrize("was", ["objection", "approval"])
+def test_an_answered_review_is_not_read_again_once_it_is_dismissed(was):
+    assert said(PLACES["dismissed"](WORD), said(PLACES[was](WORD)).request.ref).request is None
+
+
+def test_a_replaced_objection_is_read_and_holds_nothing_back():
+    first = replace(WORD, text="Do not merge: keep the column.")
+    reviews = (Review(first, "objects", True), Review(replace(WORD, id=11, text="LGTM"), "approves", True))
+    found = said(Conversation(reviews=reviews))
+    assert "keep the column" in found.request.detail
+    assert (found.brake, found.awaited, found.approvals) == ("", "", 1)
+
+
+def test_on_github_dismissed_and_replaced_reviews_and_threads_that_another_resolved_are_read(desk, github, hub):
+    leaf, pull = desk.propose(), github.pull(2)
+    hub.review(pull, body="Keep the column.")
+    pull.reviews[-1].state = "DISMISSED"
+    hub.review(pull, "CHANGES_REQUESTED", "Rename the flag.")
+    hub.review(pull, "CHANGES_REQUESTED", "And add a test.")
+    thread = hub.thread(pull, "2.txt", 1, "Seconds?")
+    thread.resolved, thread.resolved_by = True, "other"
+    hub.thread(pull, "2.txt", 2, "Minutes?").resolved = True
+    detail = desk.standing(leaf).detail
+    words = ["Keep the column.", "Rename the flag.", "And add a test.", "Seconds?", "Minutes?"]
+    assert [detail.count(each) for each in words] == [1, 1, 1, 1, 0]
 
 
 def test_a_released_versions_answers_still_count():

@@ -19,6 +19,10 @@ def read_conversation(client: Client, people: People, pull: Json) -> Conversatio
             opinion = "dismissed" if opinion == "objects" else "comments"
         return Review(post(raw), opinion, raw["official"])
 
+    def thread(place: tuple[str, int], remarks: list[Json]) -> Thread:
+        resolver = remarks[0]["resolver"]
+        return Thread(*place, tuple(map(post, remarks)), bool(resolver), resolver=resolver["login"] if resolver else "")
+
     path = f"/pulls/{pull['number']}/reviews"
     listed = list(client.pages(path))
     reviews = [raw for raw in listed if raw["state"] in _OPINIONS]
@@ -31,7 +35,7 @@ def read_conversation(client: Client, people: People, pull: Json) -> Conversatio
         labels=labels(pull),
         comments=read_comments(client, people, pull["number"]),
         reviews=tuple(map(review, reviews)),
-        threads=tuple(Thread(*at, tuple(map(post, some)), bool(some[0]["resolver"])) for at, some in by_place.items()),
+        threads=tuple(thread(*each) for each in by_place.items()),
         has_reviewer=any(raw["state"] == "REQUEST_REVIEW" for raw in listed),
     )
 

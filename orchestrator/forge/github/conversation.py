@@ -9,14 +9,15 @@ from orchestrator.forge.pulls.values import Conversation, Opinion, Post, Review,
 _POST = f"fullDatabaseId body isMinimized createdAt lastEditedAt {AUTHOR}"
 _REVIEW = f"state authorCanPushToRepository {_POST}"
 _OPINIONATED = Paged("PullRequest", "latestOpinionatedReviews", _REVIEW)
-_COMMENTED = Paged("PullRequest", "reviews", _REVIEW, "states: [COMMENTED APPROVED]")
+_SUBMITTED = Paged("PullRequest", "reviews", _REVIEW, "states: [COMMENTED APPROVED CHANGES_REQUESTED DISMISSED]")
 _COMMENTS = Paged("PullRequest", "comments", _POST)
 _ON_ISSUE = Paged("Issue", "comments", _POST)
 _LABELS = Paged("PullRequest", "labels", "name")
 _IN_THREAD = Paged("PullRequestReviewThread", "comments", f"{_POST} pullRequestReview {{ fullDatabaseId }}")
+_THREAD = "isResolved resolvedBy { login } path line originalLine startLine"
 # GitHub charges for every thread that a page could hold, since each has a list of its own.
-_THREADS = Paged("PullRequest", "reviewThreads", f"isResolved path line originalLine startLine {_IN_THREAD}", first=10)
-FIELDS = f"{_OPINIONATED} {_COMMENTED} {_COMMENTS} {_LABELS} {_THREADS} reviewRequests(first: 1) {{ totalCount }}"
+_THREADS = Paged("PullRequest", "reviewThreads", f"{_THREAD} {_IN_THREAD}", first=10)
+FIELDS = f"{_OPINIONATED} {_SUBMITTED} {_COMMENTS} {_LABELS} {_THREADS} reviewRequests(first: 1) {{ totalCount }}"
 _OPINIONS: dict[str, Opinion] = {"APPROVED": "approves", "CHANGES_REQUESTED": "objects", "COMMENTED": "comments"}
 
 # As in `polling`, so many pull requests stay within GitHub's limit on nodes.
@@ -39,9 +40,7 @@ def read_conversation(client: Client, people: People, pull: Json) -> Conversatio
     comments = client.whole(_COMMENTS, pull)
     reviews = client.whole(_OPINIONATED, pull)
     latest = {raw["fullDatabaseId"] for raw in reviews}
-    # An approval that a later review has replaced still has its text.
-    others = (raw for raw in client.whole(_COMMENTED, pull) if raw["fullDatabaseId"] not in latest)
-    reviews += [raw | {"state": "COMMENTED"} for raw in others]
+    reviews += [raw for raw in client.whole(_SUBMITTED, pull) if raw["fullDatabaseId"] not in latest]
     threads = [(thread, client.whole(_IN_THREAD, thread)) for thread in client.whole(_THREADS, pull)]
     people.ask_about([*comments, *reviews, *(remark for _, remarks in threads for remark in remarks)])
 
@@ -49,11 +48,15 @@ def read_conversation(client: Client, people: People, pull: Json) -> Conversatio
         return _post(people, raw)
 
     def review(raw: Json) -> Review:
-        return Review(post(raw), _OPINIONS.get(raw["state"], "dismissed"), raw["authorCanPushToRepository"])
+        opinion = _OPINIONS.get(raw["state"], "dismissed")
+        if raw["fullDatabaseId"] not in latest:
+            opinion = "comments" if opinion in ("comments", "approves") else "replaced"
+        return Review(post(raw), opinion, raw["authorCanPushToRepository"])
 
     def thread(raw: Json, remarks: list[Json]) -> Thread:
         line = raw["line"] or raw["originalLine"] or 1
-        return Thread(raw["path"], line, tuple(map(post, remarks)), raw["isResolved"], raw["startLine"])
+        resolver = raw["resolvedBy"]["login"] if raw["resolvedBy"] else ""
+        return Thread(raw["path"], line, tuple(map(post, remarks)), raw["isResolved"], raw["startLine"], resolver)
 
     return Conversation(
         labels=tuple(label["name"] for label in client.whole(_LABELS, pull)),

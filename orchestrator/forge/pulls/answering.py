@@ -53,7 +53,7 @@ def _to_ask_again(conversation: Conversation, request: str) -> list[str]:
     """Not those who approve, since asking them again may void that."""
     names = set(request.split("/"))
     reviews = sorted(conversation.reviews, key=lambda review: review.post.id)
-    opinions = {review.post.author: review.opinion for review in reviews if review.opinion != "comments"}
+    opinions = {review.post.author: review.opinion for review in reviews if review.takes_a_stand}
     remarks = [post for thread in conversation.threads for post in thread.posts]
     posts = [post for post in [*(review.post for review in reviews), *remarks] if name_of(post) in names]
     return sorted({post.author for post in posts if not post.is_ours and opinions.get(post.author) != "approves"})

@@ -37,7 +37,7 @@ class Discussion:
 
 def discuss(conversation: Conversation, title: str, our_title: str) -> Discussion:
     reviews = sorted(conversation.reviews, key=lambda review: review.post.id)
-    latest = {review.post.author: review for review in reviews if review.opinion != "comments"}.values()
+    latest = {review.post.author: review for review in reviews if review.takes_a_stand}.values()
     approving = [review for review in latest if review.opinion == "approves"]
     objections = [review for review in latest if review.opinion == "objects" and (review.counts or review.post.trusted)]
     unresolved = [thread for thread in conversation.threads if not thread.resolved]

@@ -33,6 +33,10 @@ class _Answered:
     def has_objection(self, post: Post) -> bool:
         return str(post.id) in self.parts and not self.is_edited(post)
 
+    def has_review(self, post: Post) -> bool:
+        """It may have been an objection or an approval when we answered it."""
+        return self.has_objection(post) or name_of(post) in self.parts
+
     def has_remark(self, post: Post) -> bool:
         if str(post.id) in self.posts:
             return not self.is_edited(post)
@@ -64,14 +68,20 @@ def request(conversation: Conversation, objections: Sequence[Post]) -> Standing 
         known = heard(thread.posts)
         posts = [post for post in thread.posts if post in known or post.review in reviews]
         new = [post for post in posts if not answered.has_remark(post) and needs_reading(post.text)]
-        # Resolving a thread withdraws it. But once we have answered it, a reply may be newer than that.
-        if new and (not thread.resolved or any(map(answered.has_remark, posts))):
+        if new and not thread.is_withdrawn:
             texts += [_remark(thread, post, posts, reviews) for post in thread.posts]
+            if thread.resolved:
+                texts.append(f"{thread.place}: (this thread is marked as resolved, so it may need no change)")
             parts += map(name_of, new)
     remarking = [review.post for review in conversation.reviews if review.opinion in ("comments", "approves")]
     for post in heard([*conversation.comments, *remarking]):
         if name_of(post) not in answered.parts and needs_reading(post.text):
             texts.append(f"{post.author} comments on the pull request:\n{prose(post.text)}")
+            parts.append(name_of(post))
+    former = [review.post for review in conversation.reviews if review.opinion not in ("comments", "approves")]
+    for post in heard(former):
+        if post not in objections and not answered.has_review(post) and needs_reading(post.text):
+            texts.append(f"{post.author} wrote, in a review that was since dismissed or replaced:\n{prose(post.text)}")
             parts.append(name_of(post))
     return Standing("requested", "\n\n".join(filter(None, texts)), "/".join(parts)) if parts else None
 

@@ -11,7 +11,8 @@ from orchestrator.core.errors import UsageError
 from orchestrator.forge.pulls.ci import Demands, Snapshot
 
 PullState = Literal["open", "closed", "merged"]
-Opinion = Literal["approves", "objects", "comments", "dismissed"]
+Opinion = Literal["approves", "objects", "comments", "dismissed", "replaced"]
+"""The last two hold nothing back, but their text is still read. `replaced` is not its author's last opinion."""
 MergeState = Literal["clean", "unstable", "blocked", "outdated", "unknown"]
 """The forge's own word. `unstable` can be merged though a check has not passed. `outdated` is behind or conflicts."""
 
@@ -56,6 +57,11 @@ class Review:
     counts: bool
     """The forge counts it for the branch's rules."""
 
+    @property
+    def takes_a_stand(self) -> bool:
+        """Whether it takes the place of its author's earlier opinion."""
+        return self.opinion not in ("comments", "replaced")
+
 
 @dataclass(frozen=True)
 class Thread:
@@ -65,6 +71,13 @@ class Thread:
     resolved: bool = False
     first_line: int | None = None
     """If it is on several lines. `line` is the last."""
+    resolver: str = ""
+    """Who resolved it, if the forge says."""
+
+    @property
+    def is_withdrawn(self) -> bool:
+        """Its writer has resolved it. No forge says when, so any reply may be newer than that."""
+        return self.resolved and [post.author for post in self.posts] == [self.resolver]
 
     @property
     def place(self) -> str:

@@ -250,6 +250,7 @@ class Graph:
             return list(map(event, [None, *pull.events]))
 
         opinions = [review for review in pull.reviews if review.state != "COMMENTED"]
+        submitted = sorted([*pull.earlier_reviews, *pull.reviews], key=lambda review: review.id)
         fields = {
             "isDraft": pull.draft,
             "isCrossRepository": pull.from_fork,
@@ -268,7 +269,7 @@ class Graph:
             "statusCheckRollup": lambda: self._commit(pull.tip)["statusCheckRollup"],
             "labels": self._list(lambda: pull.labels, lambda name: {"name": name}),
             "reviewThreads": self._list(threads, self._thread),
-            "reviews": self._list(lambda states: [r for r in pull.reviews if r.state in states], self._review),
+            "reviews": self._list(lambda states: [r for r in submitted if r.state in states], self._review),
             "latestOpinionatedReviews": self._list(lambda: opinions, self._review),
             "timelineItems": self._list(timeline),
         }
@@ -291,6 +292,7 @@ class Graph:
 
         fields = {"isResolved": thread.resolved, "path": thread.path, "line": thread.line, "originalLine": thread.line}
         fields["startLine"] = thread.start_line
+        fields["resolvedBy"] = {"login": thread.resolved_by or thread.comments[0].author} if thread.resolved else None
         node = self._node("PullRequestReviewThread", thread.id, lambda graph: graph._thread(thread))
         return node | fields | {"comments": self._list(lambda: thread.comments, remark)}
 

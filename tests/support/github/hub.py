@@ -166,6 +166,7 @@ class Hub:
     def review(self, pull, state="APPROVED", body="", remarks=(), author="colleague"):
         if author == pull.author:
             raise No(422, "Can not approve your own pull request")
+        pull.earlier_reviews += [r for r in pull.reviews if r.author == author]
         pull.reviews = [*(r for r in pull.reviews if r.author != author), Review(author, state, body, list(remarks))]
         for path, line, text in remarks:
             pull.threads.append(Thread(path, line, [Comment(author, text)], pull.reviews[-1]))

@@ -69,6 +69,8 @@ class Pull(Post):
     """How often it was marked ready for review."""
     merge_commit: str | None = None
     reviews: list = field(default_factory=list)
+    """Each person's last."""
+    earlier_reviews: list = field(default_factory=list)
     reviewers: list = field(default_factory=list)
     """Those who were asked to review."""
     events: list = field(default_factory=list)
@@ -93,6 +95,8 @@ class Thread(Record):
     """The review that its first comment came with."""
     resolved: bool = False
     start_line: int | None = None
+    resolved_by: str | None = None
+    """Its first writer, unless this says otherwise."""
 
 
 @dataclass(eq=False)
