@@ -164,7 +164,6 @@ class Service:
         except Exception as error:
             self._note_failed_poll(error if isinstance(error, OrchestratorError) else crashed(error))
             return
-        self._intake.move_past(news)
         self._forge_fault, self._failed_polls = None, 0
         self._poll_at = time.monotonic() + self._intake.gap_s
         self._voice.mended("forge")
@@ -176,6 +175,7 @@ class Service:
         for each in finished:
             if each.leaf in commanded:
                 self._agenda.wake(self._agenda.add(each.epic, time.time()))
+        self._intake.move_past(news)
 
     def _note_failed_poll(self, error: OrchestratorError) -> None:
         wait_s = wait_after(self._failed_polls, self._intake.gap_s, _LONGEST_POLL_GAP_S)
@@ -277,7 +277,6 @@ class Service:
 
     def _start(self, entry: Entry) -> None:
         number, seat = entry.number, Seat()
-        self._agenda.begin(entry)
         sitting = Sitting(self._project, self._journal, self._voice, number)
         if number == AUDIT:
             self._audit_began = time.time()
@@ -286,6 +285,8 @@ class Service:
             self._memory.note(number, replace(self._memory.served(number), by_label=entry.by_label))
             self._pool.seats.append(seat)
             task = asyncio.create_task(sitting.of_epic(self._pool, seat, self._is_followed))
+        # Only now, since a full disk may refuse the note above.
+        self._agenda.begin(entry)
         task.add_done_callback(lambda _: self._wake.set())
         self._open[number] = OpenRun(task, seat)
 
@@ -308,6 +309,9 @@ class Service:
                 continue
             if run.task.cancelled():
                 entry.is_running, entry.has_news = False, True
+            elif error := run.task.exception():
+                halt = error if isinstance(error, OrchestratorError) else crashed(error)
+                self._end(entry, Ending(halt=halt, signature=f"{name_of(number)}: {signature_of(halt)}"))
             else:
                 self._end(entry, run.task.result())
 
