@@ -24,6 +24,10 @@ _HISTORY = 20
 _GROWTH = 1.25
 _POLL_S = 0.2
 
+DOCTOR = "doctor"
+"""The run of `doctor`'s trial calls. They are tiny, so they say nothing of what a real call costs."""
+_REAL_ANSWER = f"status = 'answered' AND run != '{DOCTOR}'"
+
 
 @dataclass(frozen=True)
 class Unit:
@@ -177,7 +181,7 @@ class StepMeter:
 
     def _first(self, cap: Cap) -> float:
         """Until the repository's first answer, a share of the cap that still lets every lane start."""
-        answered = self.journal.db.value("SELECT EXISTS (SELECT 1 FROM calls WHERE status = 'answered')")
+        answered = self.journal.db.value(f"SELECT EXISTS (SELECT 1 FROM calls WHERE {_REAL_ANSWER})")
         return cap.unit.first if answered else max(cap.unit.first, cap.amount / (self._lanes + 1))
 
     def _in_flight(self, call: CallRecord) -> bool:
@@ -185,7 +189,7 @@ class StepMeter:
 
     def _likely(self, role: str, column: str) -> float | None:
         """The mean of this role's last answers in this repository, else the dearest of any role's."""
-        last = f"SELECT {column} AS n FROM calls WHERE status = 'answered' AND {column} IS NOT NULL"
+        last = f"SELECT {column} AS n FROM calls WHERE {_REAL_ANSWER} AND {column} IS NOT NULL"
         recent = f"ORDER BY id DESC LIMIT {_HISTORY}"
         mean: float | None = self.journal.db.value(f"SELECT avg(n) FROM ({last} AND role = ? {recent})", role)
         return mean if mean is not None else self.journal.db.value(f"SELECT max(n) FROM ({last} {recent})")

@@ -16,11 +16,12 @@ class HomeMeter:
     own: Meter
     home: Project
     call: Call
+    run: str = "calibration"
 
     @asynccontextmanager
     async def open(self, backend: str, model: str | None) -> AsyncIterator[Tab]:
         limits = Limits(daily_budget_usd=self.home.settings.limits.daily_budget_usd)
-        step = Step(0, None, "calibration", None, "", "", self.call.role, "", "running", None, None, 0, None)
+        step = Step(0, None, self.run, None, "", "", self.call.role, "", "running", None, None, 0, None)
         home = None
         with Journal(self.home.state_dir, write=True) as journal:
             # A call that the trial's own budget refuses must leave no row at home.

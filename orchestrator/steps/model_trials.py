@@ -9,15 +9,16 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from orchestrator.agents.call import Call
+from orchestrator.agents.call import Call, Meter
 from orchestrator.agents.catalog import BACKENDS
 from orchestrator.core.errors import OrchestratorError
 from orchestrator.core.roles import ROLE_TABLE, Role
 from orchestrator.core.secrets.redaction import one_line, redact
 from orchestrator.core.settings import AgentSettings, Limits, Project, Settings
 from orchestrator.core.usage import Usage
-from orchestrator.engine.budget import USD
+from orchestrator.engine.budget import DOCTOR, USD, DayOverBudget
 from orchestrator.engine.executor import AgentJob
+from orchestrator.engine.home_budget import HomeMeter
 from orchestrator.forge.protocol import Check
 from orchestrator.git.direct import init_repository
 from orchestrator.steps.worker import Worker
@@ -31,8 +32,11 @@ _MOST_TURNS = 6
 _MOST_S = 300
 
 
-async def try_models(project: Project, roles: Collection[Role]) -> AsyncIterator[Check]:
-    """A program or a class of the user's own is never called, since we cannot know what it would do or cost."""
+async def try_models(project: Project, roles: Collection[Role], *, booked: bool = False) -> AsyncIterator[Check]:
+    """A program or a class of the user's own is never called, since we cannot know what it would do or cost.
+
+    With `booked`, the calls count against the daily budget in this project's journal.
+    """
     tried: dict[AgentSettings, Role] = {}
     for role in (role for role in ROLE_TABLE if role in roles):
         agent = project.settings.agent(role)
@@ -40,14 +44,21 @@ async def try_models(project: Project, roles: Collection[Role]) -> AsyncIterator
             for model in [agent.model, *filter(None, [agent.fallback_model])]:
                 tried.setdefault(replace(agent, model=model, fallback_model=None, max_turns=_MOST_TURNS), role)
     for agent, role in tried.items():
-        yield await _trial(project, agent, role)
+        yield await _trial(project, agent, role, booked=booked)
 
 
-async def _trial(project: Project, agent: AgentSettings, role: Role) -> Check:
+async def _trial(project: Project, agent: AgentSettings, role: Role, *, booked: bool) -> Check:
     name, trial = f"agents ({agent.model or agent.backend})", _Trial()
+    call = Call(role, _PROMPT)
+    meter: Meter = trial
+    if booked and project.settings.limits.daily_budget_usd is not None:
+        meter = HomeMeter(trial, project, call, DOCTOR)
     try:
         async with asyncio.timeout(_MOST_S):
-            await _ask(project, agent, role, trial)
+            await _ask(project, agent, call, meter, trial)
+    except DayOverBudget as error:
+        remedy = "Run `doctor` again after 00:00 UTC, or raise [limits] daily_budget_usd."
+        return Check(name, "warning", f"it was not tried out, since {error.message}", remedy)
     except (OrchestratorError, TimeoutError):
         if not trial.error and not trial.tries:
             raise
@@ -60,13 +71,13 @@ async def _trial(project: Project, agent: AgentSettings, role: Role) -> Check:
     return Check(name, "ok", f"it called a tool and gave a typed answer ({trial.cost})")
 
 
-async def _ask(project: Project, agent: AgentSettings, role: Role, trial: "_Trial") -> None:
+async def _ask(project: Project, agent: AgentSettings, call: Call, meter: Meter, trial: "_Trial") -> None:
     theirs = project.settings
     settings = Settings(
         sandbox=theirs.sandbox,
         forge=theirs.forge,
         workspace=replace(theirs.workspace, setup=(), copy=()),
-        agents=theirs.agents | {"default": agent, role: agent},
+        agents=theirs.agents | {"default": agent, call.role: agent},
         prices=theirs.prices,
         limits=Limits(retry_wait_s=min(theirs.limits.retry_wait_s, 1)),
     )
@@ -77,7 +88,7 @@ async def _ask(project: Project, agent: AgentSettings, role: Role, trial: "_Tria
         commit = git.commit(git.run("mktree", stdin=f"100644 blob {blob}\tword.txt\n"), [], "Add a word")
         worker = Worker(replace(project, settings=settings, state_dir=Path(folder, "state")), git)
         try:
-            await worker.ask(AgentJob("trial", commit, Call(role, _PROMPT), "Trial"), trial, trial)
+            await worker.ask(AgentJob("trial", commit, call, "Trial"), meter, trial)
         finally:
             await worker.close()
 

@@ -6,6 +6,8 @@ import pytest
 
 from orchestrator.commands.checkup.trial_calls import trial_calls
 from orchestrator.core.roles import ALL_ROLES
+from orchestrator.engine.journal import Journal
+from orchestrator.engine.spending import calls_today, total
 from tests.support.agent import TRACE
 from tests.support.models import Fault, answer, use
 from tests.support.models.agents import CLAUDE, PROGRAMS
@@ -50,3 +52,15 @@ def test_a_model_that_calls_no_tool_gets_a_warning(rig):
 def test_the_users_own_program_is_never_called(rig):
     assert checks(rig.on("command"), TYPED) == []
     assert rig.requests == []
+
+
+def test_it_pays_from_the_daily_budget_and_is_not_made_once_that_is_spent(rig):
+    [paid] = checks(rig.on("anthropic", limits={"daily_budget_usd": 10}), TYPED)
+    with Journal(rig.project.state_dir, write=False) as journal:
+        spent = total(calls_today(journal)).cost_usd
+    assert f"${spent:.4f}" in paid.detail
+
+    [refused] = checks(rig.on("anthropic", limits={"daily_budget_usd": spent}), TYPED)
+    assert refused.status == "warning"
+    assert "daily budget" in refused.detail
+    assert len(rig.requests) == 1

@@ -8,7 +8,7 @@ import pytest
 from orchestrator.agents.call import Call
 from orchestrator.core.settings import Limits, Project, Settings
 from orchestrator.core.usage import Usage
-from orchestrator.engine.budget import DayOverBudget, StepMeter
+from orchestrator.engine.budget import DOCTOR, DayOverBudget, StepMeter
 from orchestrator.engine.home_budget import HomeMeter
 from orchestrator.engine.journal import Journal, Step
 from orchestrator.engine.spending import calls_today, total
@@ -72,3 +72,13 @@ def test_a_trial_pays_from_its_repositorys_day(journal, tmp_path):
         assert paid([HomeMeter(meter(own, "epic-1", Limits()), home, Call("review", "")) for _ in range(5)]) == 3
         assert total(calls_today(own)).cost_usd == 3
     assert paid([meter(journal, "epic-1")]) == 0
+
+
+def test_doctors_small_call_does_not_lower_what_a_real_one_reserves(journal):
+    paid([meter(journal, DOCTOR)])
+
+    async def reserved_by_a_call():
+        async with meter(journal, "epic-1").open("anthropic", "model"):
+            return meter(journal, "epic-2").accounts(None)[0].reserved
+
+    assert asyncio.run(reserved_by_a_call()) == 5

@@ -12,7 +12,7 @@ from orchestrator.steps.model_trials import try_models
 
 async def trial_calls(project: Project, roles: Collection[Role]) -> AsyncIterator[Check]:
     if project.settings.engine.kind == "embedded":
-        async for check in try_models(project, roles):
+        async for check in try_models(project, roles, booked=True):
             yield check
         return
     require_extra("temporal", "temporalio")
