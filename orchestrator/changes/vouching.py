@@ -7,6 +7,7 @@ from orchestrator.changes.issues import text_digest
 from orchestrator.core.issues import Issue
 from orchestrator.forge.backlog import is_named
 from orchestrator.forge.labels import Labels
+from orchestrator.forge.protocol import Forge
 from orchestrator.leaf import events
 from orchestrator.leaf.holds import HoldKind, kind_of
 from orchestrator.leaf.record import LeafRecord
@@ -19,11 +20,14 @@ def is_outsiders(record: LeafRecord) -> bool:
 
 
 async def is_vouched_by_label(run: RunContext, issue: Issue) -> bool:
-    """Whether a trusted person put `[serve] label` on this very text."""
-    label = run.settings.serve.label
-    if not isinstance(run.forge, Labels) or not is_named(label, *issue.labels):
+    return await asyncio.to_thread(label_vouches, run.forge, run.settings.serve.label, issue)
+
+
+def label_vouches(forge: Forge, label: str, issue: Issue) -> bool:
+    """Whether a trusted person put the label on this very text. Blocking."""
+    if not isinstance(forge, Labels) or not is_named(label, *issue.labels):
         return False
-    labelling = (await asyncio.to_thread(run.forge.labellings, [issue.number], label)).get(issue.number)
+    labelling = forge.labellings([issue.number], label).get(issue.number)
     if not (labelling and labelling.trusted and labelling.text):
         return False
     title, body = labelling.text

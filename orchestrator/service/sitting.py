@@ -2,12 +2,13 @@
 
 import asyncio
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from orchestrator.audit.flow import audit
 from orchestrator.audit.views.terminal import headline as audit_headline
+from orchestrator.changes.vouching import label_vouches
 from orchestrator.commands.notify import Notifier
 from orchestrator.commands.wave import work_through
 from orchestrator.core.crashes import crashed
@@ -20,6 +21,7 @@ from orchestrator.engine.journal import Event, Journal
 from orchestrator.forge.select import open_forge
 from orchestrator.git.repository import Git
 from orchestrator.leaf import events
+from orchestrator.leaf.stacks import named
 from orchestrator.planning.scheduler import schedule
 from orchestrator.runs import waiting
 from orchestrator.runs.context import RunContext
@@ -75,6 +77,7 @@ class Sitting:
         with_deferred = bool(last and last.with_deferred)
         try:
             surveyed = await asyncio.to_thread(survey, self.project, self.number, include_deferred=with_deferred)
+            await asyncio.to_thread(_refuse_outsiders_list, surveyed, set(Store(self.journal, self.number).all()))
         except Exception as error:
             # A refused token or a missing base names no issue, and is the same for every run.
             if isinstance(error, UsageError) and _NAMES_AN_ISSUE.search(error.message):
@@ -147,6 +150,26 @@ class Sitting:
             forge = await asyncio.to_thread(open_forge, self.project, Git(self.project.root))
             await asyncio.to_thread(forge.comment, self.number, key, text)
             self.journal.set_fact(key, said)
+
+
+def _refuse_outsiders_list(surveyed: Survey, known: Collection[int]) -> None:
+    """An outsider can edit their issue after it got the label, and so have other issues worked on. Blocking."""
+    number, label = surveyed.epic.number, surveyed.project.settings.serve.label
+    issue = surveyed.reader.issue(number)
+    if not issue or issue.trusted:
+        return
+    new = surveyed.epic.leaves.keys() - {number, *known, *issue.children}
+    listed = sorted(leaf for leaf in new if not _is_follow_up(surveyed, leaf))
+    if listed and not label_vouches(surveyed.forge, label, issue):
+        raise UsageError(
+            f"#{number} is an outsider's issue that lists {named(listed)}, and no label vouches for that list",
+            f"Check it, and run `orchestrator wave {number}` once. On GitHub you can instead put `{label}` on anew.",
+        )
+
+
+def _is_follow_up(surveyed: Survey, leaf: int) -> bool:
+    issue = surveyed.reader.issue(leaf)
+    return bool(issue and issue.deferred)
 
 
 def _explain_others(run: RunContext) -> frozenset[int]:

@@ -31,6 +31,22 @@ def test_on_github_only_a_trusted_persons_label_counts_and_it_covers_no_later_ed
     assert (found[3].text, found[4].text) == (("Title", "Body"), None)
 
 
+def test_an_outsider_cannot_have_other_issues_worked_on_by_listing_them_after_the_label(github):
+    github.configure(limits={"daily_budget_usd": 10})
+    github.issue(2, "Nobody asked for this", "Do it.", files=["a.txt"])
+    github.issue(3, "Title", "## Tasks\n\n- [ ] #2", labels=LABEL, author="stranger")
+    post = github.hub.posts[3]
+    post.labelled_by, post.edited_at = "colleague", time.time() + 5
+
+    github.run("serve", "--once", code=2)
+    assert github.calls() == []
+    assert "no label vouches for that list" in post.comments[-1].body
+
+    post.labelled_at = time.time() + 10
+    github.run("serve", "--once")
+    assert {call["leaf"] for call in github.calls(role="implement")} == {2}
+
+
 def test_an_outage_of_the_forge_is_told_once_and_a_label_from_meanwhile_is_not_lost(github):
     notices, outage = github.folder / "notices", threading.Event()
     github.configure(forge={"poll_s": 0.1}, limits={"daily_budget_usd": 10}, notify={"command": f"cat >> {notices}"})
