@@ -1,4 +1,4 @@
-"""Our merges: git's own, and where both sides add whole entries at one place of a changelog, both are kept. Blocking.
+"""Our merges: git's own, and whole entries that are added or removed at one place of a changelog. Blocking.
 
 A forge knows nothing of this, so what it will make of a branch is asked of `Git.merge`.
 """
@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
-from orchestrator.core.paths.changelogs import both_additions, is_list_of_entries
+from orchestrator.core.paths.changelogs import both_additions, is_list_of_entries, without_entries
 from orchestrator.git.grafting import with_contents
 from orchestrator.git.repository import Git, Merge
 
@@ -60,7 +60,7 @@ def _keeping_entries(git: Git, merge: Merge, target: str, base: str, commit: str
 
 
 def _joined(git: Git, versions: list[bytes]) -> bytes | None:
-    """Of the target's, the base's and the change's text. None if any of their conflicts is more than two additions."""
+    """Of the target's, the base's and the change's text. None if a conflict is more than whole entries."""
     if any(b"\0" in text or b"<" * _MARKER_SIZE in text or b"|" * _MARKER_SIZE in text for text in versions):
         return None
     with tempfile.TemporaryDirectory() as folder:
@@ -71,11 +71,20 @@ def _joined(git: Git, versions: list[bytes]) -> bytes | None:
         text, *conflicts = _CONFLICT.split(files[0].read_bytes())
     pieces = [text]
     for first, replaced, second, below in zip(*(conflicts[start::4] for start in range(4)), strict=True):
-        both = None if replaced else both_additions(first, second, below)
+        both = _resolved(first, replaced, second, below)
         if both is None:
             return None
         pieces += [both, below]
     return b"".join(pieces)
+
+
+def _resolved(first: bytes, replaced: bytes, second: bytes, below: bytes) -> bytes | None:
+    """A revert only removes entries, and so does the target for a leaf that stood on a dropped one."""
+    if not replaced:
+        return both_additions(first, second, below)
+    if first and second:
+        return None
+    return without_entries(first or second, replaced, below)
 
 
 def _with_last_newline(text: bytes) -> bytes:

@@ -122,7 +122,7 @@ async def _with_target(work: Work, name: str, change: Change, onto: str) -> Join
     """If its base has left the target, a merge would bring that back, so only the change itself is moved."""
     if await asyncio.to_thread(work.run.git.is_ancestor, change.base, onto):
         return await work.join(name, change.commit, onto)
-    return await work.move(name, change.base, change.commit, onto)
+    return await work.move(name, change.base, change.commit, onto, change.footing.ground if change.footing else "")
 
 
 async def _resolve(
@@ -134,6 +134,8 @@ async def _resolve(
         how = f"Merge {theirs[:12]} into {work.record.branch} yourself."
         raise Held([holds.conflict(" ".join([*reasons, how]))], redo=LANDING)
     values: dict[str, Any] = {"ours": change.commit, "theirs": theirs, "conflicts": conflicts}
+    if change.footing and need.kind != "amended":
+        values["footing"] = change.base
     context = context | {"files": conflicts}
     answer = await work.ask(f"{name}/resolve", "resolve", draft.commit, context, proof=draft.proof, **values)
     await work.refuse_markers(answer.commit, conflicts, redo=name)

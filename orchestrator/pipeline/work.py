@@ -145,8 +145,8 @@ class Work:
     async def join(self, name: str, ours: str, theirs: str) -> Joined:
         return await self.run.steps.join(self.place(name), ours, theirs, self.message(name))
 
-    async def move(self, name: str, base: str, commit: str, onto: str) -> Joined:
-        return await self.run.steps.move(self.place(name), base, commit, onto, self.message(name))
+    async def move(self, name: str, base: str, commit: str, onto: str, ground: str = "") -> Joined:
+        return await self.run.steps.move(self.place(name), base, commit, onto, self.message(name), ground)
 
     async def refuse_markers(self, commit: str, conflicts: Iterable[str], redo: str) -> None:
         if left := await asyncio.to_thread(markers_left, self.run.git, commit, list(conflicts)):

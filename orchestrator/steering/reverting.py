@@ -4,6 +4,7 @@ import asyncio
 import time
 
 from orchestrator.core.errors import FailedClosed, UsageError
+from orchestrator.git.merging import applied
 from orchestrator.landing.after_landing import AfterLanding
 from orchestrator.landing.close_umbrellas import Closer
 from orchestrator.leaf import events
@@ -53,7 +54,7 @@ def _undoing(run: RunContext, record: LeafRecord) -> events.RevertQueued:
     tree = git.tree(before)
     if not git.is_ancestor(base, head):
         # A person has squashed or reworded it.
-        undone = git.apply(base, before, head)
+        undone = applied(git, base, before, head)
         if undone.conflicts:
             raise UsageError(f"undoing #{record.id} conflicts in {', '.join(undone.conflicts)}", _BY_HAND)
         base, tree = head, undone.tree

@@ -21,6 +21,7 @@ from orchestrator.gates.after_edit import Edited, EditJob
 from orchestrator.gates.reproductions import ReproductionJob, ReproductionResult
 from orchestrator.gates.results import red as red
 from orchestrator.git import merging
+from orchestrator.git.dropped_lines import without_dropped_lines
 from orchestrator.git.repository import Git
 from orchestrator.steps.gate_steps import GateSteps, job_id
 from orchestrator.steps.prompts import Prompts
@@ -161,13 +162,18 @@ class Steps(GateSteps):
 
         return await self.once(at, [ours, theirs], Joined, merge)
 
-    async def move(self, at: Place, base: str, commit: str, onto: str, message: str) -> Joined:
-        """A child of `onto` with what `commit` changed since `base`, with markers where the two conflict."""
+    async def move(self, at: Place, base: str, commit: str, onto: str, message: str, ground: str = "") -> Joined:
+        """A child of `onto` with what `commit` changed since `base`, with markers where the two conflict.
+
+        `ground` is the commit under `base`, if that is a footing.
+        """
 
         def apply() -> Joined:
             if self.git.tree(base) == self.git.tree(commit):
                 return Joined(onto)
             merged = merging.applied(self.git, base, commit, onto)
+            if ground:
+                merged = without_dropped_lines(self.git, merged, ground, base, commit, onto)
             return Joined(self.keep(at.leaf, self.git.commit(merged.tree, [onto], message)), merged.conflicts)
 
         return await self.once(at, [base, commit, onto], Joined, apply)

@@ -1,4 +1,4 @@
-"""Two additions at one place of a changelog are both kept. Nothing else is."""
+"""Two additions at one place of a changelog are both kept, and a removal beside an addition. Nothing else is."""
 
 import pytest
 
@@ -17,8 +17,16 @@ KEPT = {
     "plain lines": ("Zero\n", "Zero\nOne\n", "Zero\nTwo\n", "Zero\nOne\nTwo\n"),
     "one new heading": ("## 1\n", "## New\n- A\n\n## 1\n", "## New\n- B\n\n## 1\n", "## New\n- A\n- B\n\n## 1\n"),
     "two sections": ("# C\n", "# C\n### X\n- A\n", "# C\n### Y\n- B\n", "# C\n### X\n- A\n### Y\n- B\n"),
+    "reverted": ("- 0\n- A\n", "- 0\n- A\n- B\n", "- 0\n", "- 0\n- B\n"),
+    "dropped": ("- 0\n- A\n", "- 0\n", "- 0\n- A\n- B\n", "- 0\n- B\n"),
+    "reverted between two": ("# C\n- A\n", "# C\n- X\n- A\n- B\n", "# C\n", "# C\n- X\n- B\n"),
+    "reverted, spaced": ("- 0\n\n- A\n", "- 0\n\n- A\n\n- B\n", "- 0\n", "- 0\n\n- B\n"),
+    "its heading stays": ("## N\n- A\n\n## 1\n", "## N\n- A\n- B\n\n## 1\n", "## 1\n", "## N\n- B\n\n## 1\n"),
 }
 LEFT = {
+    "removed and edited": ("- 0\n- A\n", "- 0\n- A!\n- B\n", "- 0\n"),
+    "removed and continued": ("- 0\n- A\n", "- 0\n- A\n  more\n", "- 0\n"),
+    "removed and released": ("# C\n- A\n", "# C\n## 1.0\n- A\n- B\n", "# C\n"),
     "an edit": ("- 0\n", "- 1\n- A\n", "- 0\n- B\n"),
     "a release": ("# C\n- 0\n", "# C\n## 1.0\n- A\n- 0\n", "# C\n- B\n- 0\n"),
     "two releases": ("# C\n", "# C\n### 1.0\n- A\n", "# C\n### 1.1\n- B\n"),

@@ -1,14 +1,30 @@
 """Leaves that stand on unlanded ones, on the local forge."""
 
+from contextlib import closing
+
 import pytest
 
 from tests.support import person
 from tests.support.held_gate import HeldGate
-from tests.support.repos import commit
+from tests.support.needs import need
+from tests.support.repos import commit, write
 from tests.support.small_workflow import small_workflow
+from tests.support.temporal import PROGRAM, Fleet, Server
 from tests.support.world import World, finding
 
 LINES = "".join(f"line {number}\n" for number in range(20))
+FORGE_WITHOUT_STACKS = """
+from orchestrator.forge.local.forge import LocalForge, LocalTarget
+
+
+class Plain(LocalTarget):
+    pass
+
+
+class Mine(LocalForge):
+    def target(self, epic):
+        return Plain(self._project, self._git, epic)
+"""
 
 
 @pytest.fixture
@@ -136,6 +152,86 @@ def test_a_change_below_costs_a_repair_only_if_it_conflicts(world, line, calls):
     assert world.landed() == [2, 3]
     assert {"two", "mended", "three"} <= set(world.read("list.txt").splitlines())
     assert roles(world, 3) == ["implement", "review", *calls]
+
+
+def test_a_resolver_that_keeps_both_sides_brings_back_no_dropped_line(world):
+    share_a_file(world, third="sed -i 's/^line 1$/three/' list.txt")
+    world.wave("--no-merge", "--stack")
+    footing = world.git("rev-parse", "orchestrator/leaf-3^")
+    world.run("skip", 1, 2)
+    world.script(role="resolve", shell="sed -i '/^[<=>]/d' list.txt")
+
+    world.wave()
+
+    assert "three" in world.read("list.txt").splitlines()
+    assert not target_ever_had(world, "two")
+    assert f"git diff {footing} " in world.calls(role="resolve")[0]["prompt"]
+
+
+@pytest.mark.parametrize("verb", ["skip", "revert"])
+def test_a_changelog_entry_is_taken_out_from_beside_another_with_no_agent(world, verb):
+    commit(world.repo, {"CHANGELOG.md": "- Zero\n"})
+    world.leaf(2, "list.txt")
+    world.leaf(3, "list.txt")
+    for leaf in (2, 3):
+        edit = f"sed -i 's/^line {leaf * 5}$/edited/' list.txt; echo '- Leaf {leaf}' >> CHANGELOG.md"
+        world.script(role="implement", leaf=leaf, shell=edit)
+    world.wave("--no-merge", "--stack")
+    assert stands_on(world)[3] == [2]
+    if verb == "revert":
+        world.wave()
+
+    world.run(verb, 1, 2)
+    world.wave(code=None)
+
+    assert world.read("CHANGELOG.md") == "- Zero\n- Leaf 3"
+    assert world.states() == {2: {"skip": "skipped", "revert": "reverted"}[verb], 3: "landed"}
+    assert len(world.calls()) == 4
+
+
+def test_the_report_says_what_a_leaf_stands_on(world):
+    share_a_file(world)
+    world.wave("--no-merge", "--stack")
+
+    world.run("report", "epic-1", "--out", world.folder / "report.html")
+
+    page = (world.folder / "report.html").read_text()
+    assert page.count("<dt>Stands on</dt>") == 1
+    assert "<dt>Stands on</dt><dd>#2</dd>" in page
+
+
+def test_a_users_forge_without_stacks_is_warned_of_and_nothing_stacks(world):
+    write(world.folder, {"my_forge.py": FORGE_WITHOUT_STACKS})
+    world.configure(forge={"kind": "my_forge:Mine"})
+    world.leaf(2, "2.txt")
+    world.leaf(3, "3.txt", blocked_by=[2])
+
+    said = world.run("wave", 1, "--no-merge", "--stack", env={"PYTHONPATH": str(world.folder)}).text
+
+    assert "the forge has no `shows_stacks`" in said
+    assert {call["leaf"] for call in world.calls()} == {2}
+
+
+@pytest.mark.long
+def test_on_temporal_a_stack_is_built_by_a_worker_and_lands_without_a_dropped_leaf(world, tmp_path_factory, request):
+    need(PROGRAM.exists(), "needs the Temporal server: tests/setup/conda-programs.sh")
+    server = Server(tmp_path_factory.mktemp("temporal"))
+    request.addfinalizer(server.kill)
+    with closing(Fleet(world, server)) as fleet:
+        fleet.hire()
+        share_a_file(world)
+        world.leaf(4, "4.txt", blocked_by=[3])
+        world.script(role="implement", leaf=4, shell="grep two list.txt && grep three list.txt > 4.txt")
+        world.wave("--no-merge", "--stack")
+        assert stands_on(world) == {2: [], 3: [2], 4: [2, 3]}
+        world.run("skip", 1, 2)
+
+        world.wave()
+
+    assert world.landed() == [3, 4]
+    assert world.read("4.txt") == "three"
+    assert not target_ever_had(world, "two")
+    assert [roles(world, leaf) for leaf in (3, 4)] == [["implement", "review"]] * 2
 
 
 @pytest.mark.parametrize("hold", ["finding", "question", "protected"])

@@ -109,6 +109,44 @@ def test_a_request_and_a_persons_commit_on_a_stacked_pull_request_are_taken_in(g
     assert github.read("3.txt") == "3\nmore"
 
 
+def with_a_persons_commit_and_merge_commits(github):
+    github.configure(forge={"merge_method": "merge"})
+    github.hub.protect(approvals=1)
+    share_a_file(github)
+    github.hub.push("orchestrator/leaf-3", {"hand.txt": "by hand\n"})
+    github.hub.review(github.pull(3))
+
+
+def files_ever_on_main(github):
+    return set(github.hub.bare.git("log", "--name-only", "--format=", "main").split())
+
+
+def test_a_persons_commit_brings_no_dropped_leaf_into_the_targets_history(github):
+    with_a_persons_commit_and_merge_commits(github)
+    github.run("skip", 1, 2)
+
+    github.wave()
+
+    assert {"3.txt", "hand.txt"} <= files_ever_on_main(github)
+    assert "2.txt" not in files_ever_on_main(github)
+
+
+@pytest.mark.parametrize("is_dropped", [True, False])
+def test_where_no_squash_is_allowed_a_persons_commit_lands_unless_it_stood_on_a_dropped_leaf(github, is_dropped):
+    github.hub.methods = ("merge",)
+    with_a_persons_commit_and_merge_commits(github)
+    if is_dropped:
+        github.run("skip", 1, 2)
+    else:
+        github.hub.review(github.pull(2))
+
+    said = github.wave(code=int(is_dropped)).text
+
+    assert ("has dropped work of another leaf" in said) == is_dropped
+    assert ("2.txt" not in files_ever_on_main(github)) == is_dropped
+    assert github.states()[3] == ("failed" if is_dropped else "landed")
+
+
 def test_doctor_says_when_a_rule_dismisses_the_approvals_in_a_stack(github):
     def checks():
         return [check["name"] for check in json.loads(github.run("doctor", "--json", code=None).stdout)["checks"]]

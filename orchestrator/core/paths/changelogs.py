@@ -1,6 +1,7 @@
-"""Which files are changelogs, and how two additions at one place of a changelog are both kept. Pure."""
+"""Which files are changelogs, and how whole entries that are added or removed at one place are merged. Pure."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 
 from orchestrator.core.paths.file_kinds import kind_of
@@ -52,6 +53,25 @@ def both_additions(first: bytes, second: bytes, below: bytes) -> bytes | None:
     if new and not a.lead.strip():
         gap = a.trail + b.lead
     return b"".join([a.lead, *a.entries, gap, *new, b.trail if new else a.trail])
+
+
+def without_entries(text: bytes, removed: bytes, below: bytes) -> bytes | None:
+    """The entries of `text` that `removed` lacks, or None unless both are whole entries and `text` has all of those."""
+    a, b = _addition(text), _addition(removed)
+    if not a or not b or a.indent != b.indent or a.lead.split() != b.lead.split():
+        return None
+    to_remove, left = Counter(entry.strip() for entry in b.entries), []
+    for entry in a.entries:
+        if to_remove[entry.strip()]:
+            to_remove[entry.strip()] -= 1
+        else:
+            left.append(entry)
+    if to_remove.total() or not left or _continues(below, a.indent or b""):
+        return None
+    lines = b"".join(left).splitlines(keepends=True)
+    while not lines[-1].strip():
+        lines.pop()
+    return b"".join([a.lead, *lines, a.trail])
 
 
 def _addition(text: bytes) -> _Addition | None:

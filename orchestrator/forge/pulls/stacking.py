@@ -12,7 +12,8 @@ from orchestrator.forge.failures import retrying
 from orchestrator.forge.memo import Memos
 from orchestrator.forge.protocol import Proposal
 from orchestrator.forge.pulls.adapter import Adapter
-from orchestrator.forge.pulls.values import Pull
+from orchestrator.forge.pulls.values import Pull, Rules
+from orchestrator.git.merging import applied
 from orchestrator.git.repository import Git
 
 FOOTINGS = "orchestrator/under-"
@@ -66,6 +67,31 @@ class FootingBranches:
     def needs_new_commit(self, branch: str, pull: Pull) -> bool:
         """Whether nothing has been pushed since it was sent to the target. CI may run only for the target."""
         return self._memos.read(branch).get("retargeted_at") == pull.tip
+
+    def merge_method(self, pull: Pull, head: str, rules: Rules, usual: str) -> str:
+        """Only a squash keeps the branch's history off the target."""
+        if usual == "squash" or not self._holds_dropped_work(pull.tip, head):
+            return usual
+        if rules.queue or "squash" not in rules.methods:
+            raise StepFailed(
+                f"{pull.url} has dropped work of another leaf in its history, which only a squash leaves out",
+                "Squash its commits into one that ends with the Orchestrator trailers, or allow squash merging.",
+            )
+        return "squash"
+
+    def _holds_dropped_work(self, tip: str, head: str) -> bool:
+        """Whether the branch's history has a footing whose changes the target never had. People's commits keep one."""
+        footings = self._git.run("rev-list", f"--grep=^{_FOOTING_TRAILER.strip()}", tip, f"^{head}", "--").split()
+        return not all(self._has_landed(footing, head) for footing in footings)
+
+    def _has_landed(self, footing: str, head: str) -> bool:
+        git, ground = self._git, self._git.parents(footing)[0]
+        paths = [f":(literal){path}" for path in git.changed(ground, footing)]
+        for commit in git.run("rev-list", "--first-parent", head, f"^{ground}", "--", *paths).split():
+            merge = applied(git, ground, footing, commit)
+            if not merge.conflicts and merge.tree == git.tree(commit):
+                return True
+        return False
 
     def remove(self, branch: str) -> None:
         """Only once the leaf has landed: GitHub would close an open pull request, and Gitea would retarget it."""

@@ -277,11 +277,12 @@ class PullTarget:
         pull, pauses_s = details.pull, self._adapter.merge_pauses_s
         subject, _, body = proposal.message.partition("\n")
         subject = safe_title(self._offers.corrected_title(proposal.branch, pull)) or subject
+        method = self._footings.merge_method(pull, head, self._rules(), self._method())
         try:
             if self._rules().queue and isinstance(self._adapter, QueueAdapter):
                 self._adapter.enqueue(pull)
             else:
-                self._adapter.merge(pull, self._method(), f"{subject} (#{pull.number})", body.strip())
+                self._adapter.merge(pull, method, f"{subject} (#{pull.number})", body.strip())
         except MergeBlocked as blocked:
             self._known_rules = None
             if blocked.needs == "update":
