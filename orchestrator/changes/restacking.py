@@ -66,6 +66,18 @@ def _moved(run: RunContext, record: LeafRecord, change: Change, onto: str, under
     return replace(moved, footing=footing_at(git, onto) if under else None)
 
 
+def with_others_commits(run: RunContext, record: LeafRecord, base: str, commit: str) -> str:
+    """A repair that moved the change off its footing left people's commits behind. This has them again. Blocking."""
+    git, earlier, need = run.git, record.change, record.queue.repair
+    # A person who rewrote the branch does not want its old commits back.
+    if not (earlier and earlier.footing and need) or need.kind == "amended":
+        return commit
+    if git.is_ancestor(earlier.commit, commit) or not _has_others_commits(run, record.id, earlier):
+        return commit
+    text = step_message(run, record, base, record.title, "Step: reviewed")
+    return run.steps.keep(record.id, git.commit(git.tree(commit), [commit, earlier.commit], text))
+
+
 def _has_others_commits(run: RunContext, leaf: int, change: Change) -> bool:
     """What this clone did not make is never pushed over, so it stays in the branch's history."""
     if not is_pushed(run):

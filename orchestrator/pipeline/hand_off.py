@@ -9,7 +9,7 @@ from orchestrator.changes.footings import footing_at
 from orchestrator.changes.lookup import lines_changed
 from orchestrator.changes.proposals import back_to_draft, keeps_from_ci, propose, unapproved
 from orchestrator.changes.replies import send_reply
-from orchestrator.changes.restacking import restacked
+from orchestrator.changes.restacking import restacked, with_others_commits
 from orchestrator.changes.squashing import squashed
 from orchestrator.changes.stopping import Held
 from orchestrator.leaf import events
@@ -61,6 +61,7 @@ async def hand_off(work: Work, change: Change, draft: LeafDraft, *, merging: boo
 async def _as_offered(work: Work, change: Change) -> Change:
     run, earlier = work.run, work.record.change
     commit = await asyncio.to_thread(squashed, run, work.record, change.base, change.commit)
+    commit = await asyncio.to_thread(with_others_commits, run, work.record, change.base, commit)
     commit = await work.with_findings(commit)
     if earlier and commit == earlier.commit:
         return replace(change, commit=commit)

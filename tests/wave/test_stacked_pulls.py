@@ -147,6 +147,27 @@ def test_where_no_squash_is_allowed_a_persons_commit_lands_unless_it_stood_on_a_
     assert github.states()[3] == ("failed" if is_dropped else "landed")
 
 
+def test_a_conflict_under_a_persons_commit_is_resolved_once(github):
+    small_workflow(github)
+    github.hub.protect(approvals=1)
+    for leaf in (2, 3):
+        github.leaf(leaf, "a.txt")
+        github.script(role="implement", leaf=leaf, shell=f"echo 'of {leaf}' >> a.txt")
+    github.script(role="resolve", shell="sed -i '/^[<=>]/d' a.txt")
+    github.wave("--no-merge", "--only", 2)
+    github.wave(code=1)
+    github.hub.push("orchestrator/leaf-3", {"hand.txt": "by hand\n"})
+    github.hub.review(github.pull(3))
+    github.run("skip", 1, 2)
+
+    github.wave(code=None)
+
+    assert len(github.calls(role="resolve")) == 1
+    assert github.landed() == [3]
+    assert github.read("hand.txt") == "by hand"
+    assert github.read("a.txt") == "a\nof 3"
+
+
 def test_doctor_says_when_a_rule_dismisses_the_approvals_in_a_stack(github):
     def checks():
         return [check["name"] for check in json.loads(github.run("doctor", "--json", code=None).stdout)["checks"]]
