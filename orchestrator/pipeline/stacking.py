@@ -15,7 +15,8 @@ from orchestrator.leaf.stages import Stage
 from orchestrator.pipeline.work import Work
 from orchestrator.runs.gating import is_green_start
 from orchestrator.runs.observing import observe
-from orchestrator.steps.steps import Joined
+from orchestrator.steps.steps import Joined, keep_prefix
+from orchestrator.tracking.trailers import NOT_OURS
 
 
 async def footing_to_start_on(work: Work, stacks: Stacks, head: str) -> str:
@@ -60,10 +61,38 @@ async def join_across_footings(work: Work, name: str, change: Change, need: Repa
         earlier = steps_behind(git, change.commit, change.base)
         return next((commit for commit in earlier if git.is_ancestor(commit, need.ref)), base)
 
-    back = await work.move(f"{name}/back", change.base, change.commit, base)
+    back = await work.move(f"{name}/back", change.base, change.commit, base, change.ground if change.footing else "")
+    if back.conflicts and not need.replaced and (ours := await asyncio.to_thread(_added_to, work, need.ref, base)):
+        return await _bring_forward(work, f"{name}/forward", change, ours, need.ref)
     shared = need.replaced or await asyncio.to_thread(ours_in_theirs)
     joined = await work.move(name, shared, back.commit, need.ref)
     return Joined(joined.commit, tuple(dict.fromkeys([*back.conflicts, *joined.conflicts])))
+
+
+def _added_to(work: Work, theirs: str, base: str) -> str | None:
+    """Our newest commit under a person's, if they have only added commits, and no merge. Blocking."""
+    git = work.run.git
+    ours = set(git.refs(keep_prefix(work.leaf)).values())
+    ours -= set(git.run("rev-list", *NOT_OURS, theirs, f"^{base}", "--").split())
+    for line in git.run("rev-list", "--first-parent", "--parents", theirs, f"^{base}", "--").splitlines():
+        commit, *parents = line.split()
+        if commit in ours:
+            return commit
+        if len(parents) > 1:
+            break
+    return None
+
+
+async def _bring_forward(work: Work, name: str, change: Change, ours: str, theirs: str) -> Joined:
+    """The change with what a person added to `ours`. Going back would cost a conflict there, and another on return."""
+    git, steps = work.run.git, work.run.steps
+    moved = await work.move(name, ours, theirs, change.commit)
+
+    def with_their_history() -> Joined:
+        commit = git.commit(git.tree(moved.commit), [moved.commit, theirs], work.message(name))
+        return Joined(steps.keep(work.leaf, commit), moved.conflicts)
+
+    return await steps.once(work.place(f"{name}/history"), [moved.commit, theirs], Joined, with_their_history)
 
 
 def _wait_for_landing(work: Work, stacks: Stacks, why: str) -> NoReturn:

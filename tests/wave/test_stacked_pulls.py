@@ -147,7 +147,8 @@ def test_where_no_squash_is_allowed_a_persons_commit_lands_unless_it_stood_on_a_
     assert github.states()[3] == ("failed" if is_dropped else "landed")
 
 
-def test_a_conflict_under_a_persons_commit_is_resolved_once(github):
+@pytest.mark.parametrize("is_taken_in_first", [True, False])
+def test_a_conflict_under_a_persons_commit_is_resolved_once(github, is_taken_in_first):
     small_workflow(github)
     github.hub.protect(approvals=1)
     for leaf in (2, 3):
@@ -157,10 +158,12 @@ def test_a_conflict_under_a_persons_commit_is_resolved_once(github):
     github.wave("--no-merge", "--only", 2)
     github.wave(code=1)
     github.hub.push("orchestrator/leaf-3", {"hand.txt": "by hand\n"})
+    if is_taken_in_first:
+        github.wave(code=1)
     github.hub.review(github.pull(3))
     github.run("skip", 1, 2)
 
-    github.wave(code=None)
+    github.wave()
 
     assert len(github.calls(role="resolve")) == 1
     assert github.landed() == [3]
