@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from orchestrator.branch_review import views
+from orchestrator.branch_review.history import REVIEWED_REFS
 from orchestrator.branch_review.judging import Judgement, Progress, judge
 from orchestrator.branch_review.strangers import for_strangers, refuse_their_settings
 from orchestrator.branch_review.subjects import Subject, reviews_of
@@ -28,7 +29,7 @@ from orchestrator.steps.workflow import leaf_workflow
 class _ReviewSteps(Steps):
     def keep(self, leaf: int | None, commit: str) -> str:
         """These commits are no leaf's unlanded work. The next review needs them, even after a forced push."""
-        self.git.set_ref(f"refs/orchestrator/reviewed/{commit}", commit)
+        self.git.set_ref(f"{REVIEWED_REFS}{commit}", commit)
         return commit
 
 

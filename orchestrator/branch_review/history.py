@@ -13,6 +13,7 @@ from orchestrator.git.repository import Git
 from orchestrator.review.lines import moved_line
 from orchestrator.steps.steps import Steps
 
+REVIEWED_REFS = "refs/orchestrator/reviewed/"
 # A review further back than this many commits is found only by its branch's name.
 _LOOKED_BACK = 200
 
@@ -48,6 +49,13 @@ async def earlier_review(steps: Steps, subject: Subject) -> Earlier:
     if earlier.since:
         await asyncio.to_thread(steps.keep, None, earlier.since)
     return earlier
+
+
+def without_lost_commits(git: Git, earlier: Earlier) -> Earlier:
+    """After `clean --force`, git may have dropped what was read. Its findings still stand."""
+    if all(git.resolve(commit) for commit in (earlier.tip, earlier.since) if commit):
+        return earlier
+    return Earlier(open=earlier.open)
 
 
 def _first_that_fits(git: Git, subject: Subject, recorded: list[Reviewed | None]) -> Earlier:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from msgspec import structs
 
-from orchestrator.branch_review.history import Earlier, earlier_review, remember
+from orchestrator.branch_review.history import Earlier, earlier_review, remember, without_lost_commits
 from orchestrator.branch_review.subjects import Subject
 from orchestrator.core.stored.findings import Finding, gravity, next_id, with_fate
 from orchestrator.core.stored.proofs import Proof
@@ -64,6 +64,7 @@ async def judge(inquiry: Inquiry, subject: Subject, progress: Progress) -> Judge
     earlier = await steps.journal.step(
         inquiry.place("earlier"), subject.base, Earlier, lambda _: earlier_review(steps, subject)
     )
+    earlier = await asyncio.to_thread(without_lost_commits, git, earlier)
     proof = await _proof(inquiry, subject, progress)
     inquiry = replace(inquiry, values={**inquiry.values, "proof": tuple(proof_lines(proof))})
     findings = await _checked_again(inquiry, subject, earlier, proof)
@@ -116,7 +117,7 @@ async def _checked_again(inquiry: Inquiry, subject: Subject, earlier: Earlier, p
     if not findings:
         return findings
     edits = await diff_parts(inquiry, earlier.since or subject.base, subject.tip)
-    has_changed = await asyncio.to_thread(inquiry.git.changed, earlier.tip, subject.tip)
+    has_changed = await asyncio.to_thread(inquiry.git.changed, earlier.tip or subject.base, subject.tip)
 
     async def decide(finding: Finding) -> Finding:
         if proof_findings.is_decided_by_proof(finding):

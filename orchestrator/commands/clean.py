@@ -1,9 +1,10 @@
 """`clean`: idle worktrees and landed leaves' bulk go. Unlanded work goes only by force, and never from under a run."""
 
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass
 
+from orchestrator.branch_review.history import REVIEWED_REFS
 from orchestrator.commands.bulk import find_bulk, remove_bulk
 from orchestrator.core.settings import Project
 from orchestrator.engine.journal import Journal
@@ -13,6 +14,7 @@ from orchestrator.leaf.stages import Stage
 from orchestrator.runs.store import Store, epics, run_name
 from orchestrator.steps.gate_steps import GateSteps
 from orchestrator.steps.worker import open_executor
+from orchestrator.workspace.base_hosts import base_of
 from orchestrator.workspace.worktrees import Worktrees
 
 _OF_A_LEAF = re.compile(r"refs/heads/orchestrator/(?:leaf|revert)-(\d+)|refs/orchestrator/keep/(\d+)/\w+")
@@ -37,6 +39,8 @@ async def clean(project: Project, *, force: bool, dry_run: bool) -> AsyncIterato
     if bulk := await _clean_bulk(project, git, dry_run):
         yield bulk
     with Journal(project.state_dir, write=force and not dry_run) as journal:
+        for leftover in _clean_reviewed(project, git, journal, force=force, dry_run=dry_run):
+            yield leftover
         kept = worktrees.kept()
         for leaf, refs in sorted(_refs_by_leaf(git, journal, list(kept)).items()):
             branches = [ref.removeprefix("refs/heads/") for ref in refs if ref.startswith("refs/heads/")]
@@ -71,6 +75,26 @@ async def _clean_bulk(project: Project, git: Git, dry_run: bool) -> Leftover | N
             await executor.close()
     what = f"{len(bulk.transcripts)} transcripts of landed leaves, and their gates' results for each test"
     return Leftover(what, "a run is under way" if is_in_use else "")
+
+
+def _clean_reviewed(project: Project, git: Git, journal: Journal, *, force: bool, dry_run: bool) -> Iterator[Leftover]:
+    """A commit that is not on the base spares the next review from reading it again, so it goes only by force."""
+    refs = git.refs(REVIEWED_REFS)
+    merged = {ref for ref, commit in refs.items() if base_of(project, git, commit) == commit}
+    if merged:
+        yield Leftover(f"`review`'s refs to commits that are on the base: {len(merged)}")
+        if not dry_run:
+            git.delete_refs(merged)
+    if others := refs.keys() - merged:
+        what = f"`review`'s refs to commits that are not on the base: {len(others)}"
+        if not force:
+            yield Leftover(what, "`clean --force` removes them")
+        elif journal.has_other_writers():
+            yield Leftover(what, "a run is under way")
+        else:
+            yield Leftover(what)
+            if not dry_run:
+                git.delete_refs(others)
 
 
 def _refs_by_leaf(git: Git, journal: Journal, kept: list[str]) -> dict[int, list[str]]:

@@ -19,7 +19,8 @@ async def review(wanted: str | None, progress: Progress, *, post: bool) -> Judge
     forge = open_forge(project, git)
     # In a kept worktree, the project is the user's checkout, and the current branch is still this one.
     subject = await asyncio.to_thread(find_subject, project, here, forge, wanted, to_post=post)
-    if not wanted and here.run("--no-optional-locks", "status", "--porcelain", "--untracked-files=no"):
+    is_checked_out = subject.tip == here.resolve("HEAD")
+    if is_checked_out and here.run("--no-optional-locks", "status", "--porcelain", "--untracked-files=no"):
         progress("warning: only commits are reviewed, and this checkout has edits that are not committed")
     judgement = await flow.review_subject(project, git, forge, subject, progress)
     if post and subject.pull:

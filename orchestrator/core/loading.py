@@ -119,6 +119,10 @@ def _tidy(value: Any, kind: inspect.Type, path: str) -> Any:
                 _unknown(f"unknown key `{path}{key}`", key, list(fields))
             return {key: _tidy(item, fields[key], f"{path}{key}.") for key, item in value.items()}
         case inspect.DictType() if isinstance(value, dict):
+            for key, item in value.items():
+                if isinstance(kind.value_type, inspect.StructType) and not isinstance(item, dict):
+                    names = ", ".join(field.name for field in kind.value_type.fields)
+                    raise ValueError(f"`{path}{key}` must be a table, whose keys may be {names}")
             return {
                 _tidy(key, kind.key_type, path): _tidy(item, kind.value_type, f"{path}{key}.")
                 for key, item in value.items()

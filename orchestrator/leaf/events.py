@@ -153,6 +153,13 @@ class Implemented(Struct, frozen=True):
     assumptions: tuple[str, ...]
 
 
+class Reassumed(Struct, frozen=True):
+    """A fix has outdated some assumptions, or rests on new ones."""
+
+    outdated: tuple[str, ...]
+    added: tuple[str, ...]
+
+
 class Declined(Struct, frozen=True):
     """An agent changed nothing, and gave this reason."""
 
@@ -342,7 +349,7 @@ LaneEvent = (
     Waits | Claimed | StandsOn | Scouted | EnteredStage | Reached | Advanced | BranchMoved | Drafted | Flaked | Paused
 )
 ReviewEvent = Proved | FindingsNoted | FindingsOwed | Reviewed | HandedOff | Replied | Failed | PutOnHold
-OutcomeEvent = Implemented | Declined | Asked | FoundDone | CheckLost
+OutcomeEvent = Implemented | Reassumed | Declined | Asked | FoundDone | CheckLost
 QueueEvent = Queued | Published | QueueWaits | StandingRead | BroughtUpToDate | MergeBegun | SentToRepair | BlockerLost
 TargetEvent = Landed | Rebased | Undone | Doubted | Deferred | Settled
 SteeringEvent = Skipped | Approved | Heard | Retried | Rewound | RevertQueued | RevertFailed | WorkRemoved

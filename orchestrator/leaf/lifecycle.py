@@ -151,6 +151,9 @@ def _after_outcome(record: LeafRecord, event: events.OutcomeEvent) -> LeafRecord
     match event:
         case events.Implemented(assumptions):
             said = replace(said, assumptions=assumptions, declined=())
+        case events.Reassumed(outdated, added):
+            kept = [text for text in said.assumptions if text not in outdated]
+            said = replace(said, assumptions=tuple(dict.fromkeys([*kept, *added])))
         case events.Declined(reason):
             if reason not in said.declined:
                 said = replace(said, declined=(*said.declined, reason))

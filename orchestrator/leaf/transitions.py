@@ -58,6 +58,7 @@ TRANSITIONS: dict[type[events.LeafEvent], Moves] = {
     events.Failed: _go(_IN_HAND, "failed"),
     events.PutOnHold: _go(_IN_HAND, "held"),
     events.Implemented: _stay("running"),
+    events.Reassumed: _stay("running"),
     events.Declined: _stay("running"),
     events.Asked: _stay("running"),
     events.FoundDone: _go([*_IDLE, *_STOPPED, "closed", "reverted"], "closed") | _stay("running"),

@@ -68,6 +68,35 @@ def test_after_a_push_and_a_rebase_only_the_new_is_read_and_a_finding_stays_unti
     assert "Now fixed:\n- blocking: A fault" in branch.run("review").stdout
 
 
+def test_clean_drops_merged_commits_and_by_force_the_others_whose_findings_still_stand(branch):
+    def kept():
+        return branch.git("for-each-ref", "--format=%(objectname)", "refs/orchestrator/reviewed").split()
+
+    review(branch, code=1)
+    branch.git("commit", "--quiet", "--amend", "--message", "Reworded")
+    review(branch, code=1)
+    branch.run("clean")
+    assert len(kept()) == 2
+    branch.run("clean", "--force")
+    assert not kept()
+
+    branch.git("reflog", "expire", "--expire=now", "--all")
+    branch.git("gc", "--quiet", "--prune=now")
+    result, _ = review(branch, code=1)
+    assert {each["title"] for each in result["findings"]} == {"A fault"}
+    assert result["since"] is None
+
+    branch.git("branch", "--force", "main", "mine")
+    branch.run("clean")
+    assert not kept()
+
+
+def test_edits_that_are_not_committed_are_named_also_when_the_branch_is(branch):
+    commit_only(branch, {"a.txt": "BROKEN\n"})
+    (branch.repo / "a.txt").write_text("mended\n")
+    assert "not committed" in branch.run("review", "mine", code=1).stderr
+
+
 def test_a_red_branch_costs_no_call(branch):
     commit_only(branch, {"a.txt": "BROKEN\n"})
     result, calls = review(branch, code=1)
@@ -94,6 +123,11 @@ def test_a_lens_without_an_answer_is_no_pass_and_alone_is_asked_again(branch):
 def test_bad_input_is_refused_before_any_call(branch, args, cause):
     assert cause in branch.run("review", *args, code=2).stderr
     assert not branch.calls()
+
+
+def test_a_service_that_is_no_table_is_named(branch):
+    (branch.repo / "orchestrator.toml").write_text('[services]\ndb = "postgres"\n')
+    assert "`services.db` must be a table, whose keys may be run" in branch.run("review", code=2).stderr
 
 
 def test_the_settings_of_a_checked_out_fork_are_not_read(branch):

@@ -59,6 +59,7 @@ SAMPLES = [
     events.Failed("red"),
     events.PutOnHold((holds.blocking(FAULT),), "a hole"),
     events.Implemented(("Cents.",)),
+    events.Reassumed(("Cents.",), ("Euros.",)),
     events.Declined("It is right."),
     events.Asked(AuthorQuestion("Up or down?")),
     events.FoundDone(DONE),

@@ -36,6 +36,16 @@ def test_one_reviewer_has_every_concern_and_sees_only_the_fix_whose_own_fault_is
     assert world.status()["lenses"]["combined"]["agent_calls"] == 2
 
 
+def test_an_assumption_that_a_fix_outdates_is_replaced_and_the_others_stay(world):
+    world.script(role="implement", output={"assumptions": ["The unit is days.", "Prices are cents."]})
+    world.script(role="fix", output={"outdated_assumptions": ["The unit is days."], "assumptions": ["It is hours."]})
+    world.wave()
+    [fixer] = world.calls(role="fix")
+    assert "The unit is days." in fixer["prompt"]
+    [leaf] = world.status()["leaves"]
+    assert leaf["assumptions"] == ["Prices are cents.", "It is hours."]
+
+
 def test_a_large_fix_gets_every_lens_even_if_its_lines_look_like_headers(world):
     world.script(role="fix", write={"b.txt": "++ x\n" * 4})
     world.wave()
