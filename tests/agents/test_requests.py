@@ -72,7 +72,7 @@ def test_the_flex_tier_costs_half(rig, backend):
 
 @pytest.mark.parametrize("backend", APIS)
 def test_a_server_that_ignores_the_schema_finds_it_in_the_prompt(rig, backend):
-    rig.on(backend).ask(lambda request: DONE if '"required": ["summary"]' in request.prompt else say("Done."))
+    rig.on(backend).ask(lambda request: DONE if '"required": ["summary"' in request.prompt else say("Done."))
     assert len(rig.requests) == 1
 
 
