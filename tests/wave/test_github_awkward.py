@@ -33,8 +33,9 @@ def make_awkward(github, queue):
     hub.protect(checks=["all"], workflows=["policy"], queue=queue)
     hub.other_rules["*"] = [{"type": "branch_name_pattern", "parameters": {"operator": "contains", "pattern": "a"}}]
     hub.cancels_first_run = True
+    # The first two end together, or `set_ci` between them would let `all` pass over a red `test`.
     # The last one ends well after the grace.
-    hub.job("test", workflow="CI", skips_drafts=True, appears=1, queued=1, takes=0)
+    hub.job("test", workflow="CI", skips_drafts=True, appears=1, queued=1, takes=1)
     hub.job("all", workflow="CI", skips_drafts=True, appears=1, queued=2, takes=0)
     hub.job("policy", skips_drafts=True, appears=2, takes=4)
 
