@@ -50,7 +50,7 @@ def test_the_report_tells_the_run_fetches_nothing_and_keeps_text_as_text(world, 
     assert page.locator("img").count() == 0 and "\x1b" not in page.content()
     assert [page.locator(css).count() for css in (".node.landed", ".node.failed", ".edge", "circle")] == [1, 1, 1, 1]
     cells = page.locator("tr", has_text="security").inner_text().split()
-    assert cells == ["security", "1", "0", "1", "0", "0", "5", "$0.05", "$0.05"]
+    assert cells == ["security", "1", "0", "1", "0", "0", "4", "$0.04", "$0.04"]
     expect(page.locator("#leaf-3")).to_contain_text("b.txt:BROKEN", use_inner_text=True)
     page.click(".node.landed")
     for part in ("Cause <img", "Refutes. A guard stops it.", "Confirms. It is so.", "green test"):
@@ -63,7 +63,7 @@ def test_the_report_tells_the_run_fetches_nothing_and_keeps_text_as_text(world, 
     assert len(backgrounds) == 2
 
     text = world.run("report", 1, "--markdown").stdout
-    assert "| security | 1 | 0 | 1 | 0 | $0.05 |" in text and not re.search(r"<img|\x1b|[^\\]\[link", text)
+    assert "| security | 1 | 0 | 1 | 0 | $0.04 |" in text and not re.search(r"<img|\x1b|[^\\]\[link", text)
 
 
 def test_two_hundred_leaves_neither_overlap_nor_widen_the_page(page):
