@@ -12,7 +12,11 @@ import sys
 import tempfile
 import time
 import traceback
+from collections import Counter
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import suppress
+
+import psutil
 
 from benchmarks.rig import scratch
 
@@ -51,25 +55,40 @@ def kill_on_forge(chaos, folder, forge, options):
 
 
 def play_sequence(folder, seed):
-    """Whether it failed."""
-    from tests.support import sequences
+    """The kinds of things that happened in it, or None if it failed."""
+    from tests.support import sequences_draw
     from tests.support.world import World
 
     World.warm = True
+    before = cpu_seconds()
     with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as own:
         try:
-            sequences.play(own, seed)
+            seen = sequences_draw.play(own, seed)
         except Exception as error:
             print(f"FAILED at seed {seed}:", *traceback.format_exception(error), flush=True)
-            return True
-    return False
+            return None
+    print(f"seed {seed} passed in {cpu_seconds() - before:.1f} s of CPU", flush=True)
+    return seen
+
+
+def cpu_seconds():
+    """Of this process and its descendants, the fork server and those that have ended included."""
+    own = psutil.Process()
+    total = 0
+    for process in (own, *own.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            total += sum(process.cpu_times()[:4])
+    return total
 
 
 def sequence_campaign(folder, options):
     """Returns the number of sequences that failed."""
     seeds = range(options.first, options.first + options.count)
     with ProcessPoolExecutor(options.jobs) as pool:
-        failed = sum(pool.map(play_sequence, itertools.repeat(folder), seeds))
+        results = list(pool.map(play_sequence, itertools.repeat(folder), seeds))
+    for kind, count in sorted(Counter(kind for seen in results for kind in seen or ()).items()):
+        print(f"{count:4} had {kind}")
+    failed = results.count(None)
     print(f"{len(seeds)} sequences from seed {options.first}; {failed} failed", flush=True)
     return failed
 

@@ -1,8 +1,8 @@
-"""Random sequences of commands, kills and a person's actions on an epic of three leaves, on real git.
+"""The turns of a sequence: commands, kills and a person's actions on an epic of three leaves, on real git.
 
-One seed gives one sequence: a first wave, some turns, and a last wave. In a turn, the person may do something, and then
-runs a command; or they act while a wave runs; or the set-up is out of order for one wave. `sequences_oracle.py` judges
-every command. A failure lists the actions that led to it.
+In a turn, the person may do something, and then runs a command; or they act while a wave runs; or the set-up is out of
+order for one wave. `sequences_draw.py` picks the turns, and `sequences_oracle.py` judges every command. A failure lists
+the actions that led to it.
 """
 
 import fcntl
@@ -14,22 +14,18 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-from hypothesis import HealthCheck, Phase, Verbosity, assume, seed, settings
-from hypothesis import strategies as st
-from hypothesis.errors import Flaky
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from tests.support import person, sequences_person
-from tests.support.sequences_agent import AUTHORS, new_line, read_calls, read_lines
+from tests.support.sequences_agent import new_line, read_calls, read_lines
 from tests.support.sequences_oracle import BLOCKERS, EPIC, GUARDED, LEAVES, Oracle, holds_work
-from tests.support.sequences_person import ON_BRANCH, ON_TARGET, UNDOINGS
+from tests.support.sequences_person import UNDOINGS
 from tests.support.world import World, wait_until
 
-TURNS = 4
 AGENT = [sys.executable, "-I", "-S", str(Path(__file__).with_name("sequences_agent.py"))]
 # It logs the tree of the files that it really tested, whatever HEAD says.
 GATE = """
-if test -e {folder}/gate-out-of-order; then echo "the test runner is gone"; exit 127; fi;
+if test -e {folder}/gate-out-of-order; then
+: > {folder}/gate-out-of-order.met; echo "the test runner is gone"; exit 127; fi;
 ! grep -rq --exclude=.git BROKEN . && test "$(grep -rl --exclude=.git CLASH . | wc -l)" -lt 2 &&
 export GIT_INDEX_FILE={folder}/index-$$ && git add --all && git write-tree >> {folder}/green-trees
 """
@@ -47,50 +43,17 @@ FIXES = {
     "replies": "import orchestrator.steering.obeying as m; m.marks = lambda _: []",
 }
 
-# A command that is listed twice is drawn twice as often.
-WAVES = ["wave", "wave", "wave --no-merge --stack", "wave --only LEAF"]
-REPLAYS = ["replay LEAF", "replay LEAF", *(f"replay LEAF --from {stage}" for stage in ("implement", "review", "fix"))]
-OTHERS = ["approve LEAF", "approve LEAF", "revert LEAF", "revert LEAF", "skip LEAF", "skip LEAF --release", "merge"]
-STEERING = [*REPLAYS, "replay LEAF --from land", *OTHERS, "clean", "clean --force"]
 
-# A kill comes after so many calls and green gates, or as soon as the target moves.
-kills = st.sampled_from([None] * 12 + [1, 2, 3, 4, 6, 8, "landing", "landing"])
-# An action takes the first of these leaves to which it applies. So what is drawn never depends on timing.
-orders = st.permutations(LEAVES)
-actions_meanwhile = st.sampled_from([*ON_TARGET, *["issue", "skip", "word"] * 4])
-next_commands = st.sampled_from(WAVES * 3 + REPLAYS + ["approve LEAF", "merge"])
+class Sequence:
+    """An action takes the first leaf of its `order` to which it applies."""
 
-
-class Sequence(RuleBasedStateMachine):
-    def __init__(self, folder, failures, without=None):
+    def __init__(self, folder, authors, without=None):
         """`without` names one of `FIXES`, which is then taken out of the program."""
-        super().__init__()
-        self.failures = failures
         self.program = without and ("-c", f"{FIXES[without]}\n{MAIN}")
-        self.folder, self.world, self.story, self.turns = folder, None, [], 0
-
-    @initialize(
-        is_random=st.integers(0, 1000),
-        authors=st.tuples(*[st.sampled_from([*AUTHORS, "sound", "sound", "stubborn", "clashing"])] * len(LEAVES)),
-        command=st.sampled_from([*WAVES, "wave"]),
-        order=orders,
-        kill=kills,
-        trouble=st.sampled_from([None] * 6 + ["agent", "gate"]),
-        meanwhile=st.none() | st.tuples(actions_meanwhile, st.integers(0, 6)),
-    )
-    def start(self, is_random, authors, command, order, kill, trouble, meanwhile):
-        # Hypothesis begins every seed with the same, simplest example.
-        assume(is_random)
-        self.make_world(authors)
-        if trouble:
-            self.run_out_of_order(trouble)
-        if meanwhile:
-            self.run_while_a_person_acts(*meanwhile, order)
-        else:
-            self.run(command, order[0], kill)
-
-    def make_world(self, authors):
-        self.world = world = World(Path(tempfile.mkdtemp(dir=self.folder)), FILES)
+        self.story, self.under = [], set()
+        self.seen = set()
+        """The kinds of things that really happened. An action that changed nothing is not among them."""
+        self.world = world = World(Path(tempfile.mkdtemp(dir=folder)), FILES)
         by_leaf = dict(zip(LEAVES, authors, strict=True))
         (world.agent / "authors.json").write_text(json.dumps(by_leaf))
         person.use_short_workflow(world)
@@ -104,19 +67,16 @@ class Sequence(RuleBasedStateMachine):
         self.oracle = Oracle(world, by_leaf)
         self.story.append(f"authors: {by_leaf}")
 
-    @rule(command=st.sampled_from(STEERING), order=orders, kill=kills)
     def steer(self, command, order, kill):
         candidates = self.on_target(order) if command.startswith("revert") else self.with_branch(order)
-        self.end_turn(command, [*candidates, *order][0], kill)
+        self.run(command, [*candidates, *order][0], kill)
 
-    @rule(how=st.sampled_from(ON_TARGET), reopens=st.booleans(), order=orders, command=next_commands, kill=kills)
     def change_target(self, how, reopens, order, command, kill):
         leaf = self.act_on_target(how, order)
         if leaf and reopens:
             self.reopen(leaf)
-        self.end_turn(command, leaf or order[0], kill)
+        self.run(command, leaf or order[0], kill)
 
-    @rule(order=orders, command=next_commands, kill=kills)
     def bring_in_or_guard_unlanded_work(self, order, command, kill):
         """Merge a branch that has only half of its edits, or else protect the file that a branch edits."""
         world, before = self.world, self.oracle.lines(self.oracle.head())
@@ -127,24 +87,15 @@ class Sequence(RuleBasedStateMachine):
             if halves:
                 self.story.append(f"person: merge the branch of #{leaf}")
                 sequences_person.merge_branch(world, branches[leaf])
+                self.seen.add("a merge of unfinished work")
             else:
                 self.story.append(f"person: move the file of #{leaf} into {GUARDED}/")
                 sequences_person.guard_file(world, leaf)
+                self.seen.add("a rename into the protected folder")
             self.oracle.target_changed(before, "dropped")
             self.oracle.disturbed.add(leaf)
-        self.end_turn(command, leaf or order[0], kill)
+        self.run(command, leaf or order[0], kill)
 
-    @rule(how=actions_meanwhile, calls=st.integers(0, 3), order=orders)
-    def act_during_a_wave(self, how, calls, order):
-        self.run_while_a_person_acts(how, calls, order)
-        self.count_turn()
-
-    @rule(part=st.sampled_from(["agent", "gate"]))
-    def break_the_setup(self, part):
-        self.run_out_of_order(part)
-        self.count_turn()
-
-    @rule(how=st.sampled_from(ON_BRANCH), order=orders, command=next_commands, kill=kills)
     def change_branch(self, how, order, command, kill):
         leaf = [*self.with_branch(order), None][0]
         if leaf:
@@ -152,10 +103,10 @@ class Sequence(RuleBasedStateMachine):
             before = self.oracle.lines(branch)
             self.story.append(f"person, on the branch of #{leaf}: {how}")
             sequences_person.on_branch(self.world, how, leaf, branch)
+            self.seen.add("a change to a leaf's branch")
             self.oracle.branch_changed(leaf, before, set() if how == "delete" else self.oracle.lines(branch))
-        self.end_turn(command, leaf or order[0], kill)
+        self.run(command, leaf or order[0], kill)
 
-    @rule(edits=st.sampled_from([False, False, True]), order=orders, command=next_commands, kill=kills)
     def change_issue(self, edits, order, command, kill):
         leaf = order[0]
         if edits:
@@ -164,41 +115,39 @@ class Sequence(RuleBasedStateMachine):
             self.oracle.issue_edited(leaf)
         else:
             self.close_or_reopen(leaf)
-        self.end_turn(command, leaf, kill)
+        self.run(command, leaf, kill)
 
-    @rule(order=orders, command=next_commands, kill=kills)
     def remark(self, order, command, kill):
         leaf = [*self.with_branch(order), *order][0]
         self.say_a_word(leaf)
-        self.end_turn(command, leaf, kill)
+        self.run(command, leaf, kill)
 
-    @rule(verb=st.sampled_from(["approve", "replay", "skip", "revert"]), order=orders, kill=kills)
     def command_in_a_comment(self, verb, order, kill):
+        self.give_a_command(verb, order)
+        if kill:
+            self.run("wave", kill=kill)
+        self.run("wave")
+
+    def give_a_command(self, verb, order):
         candidates = self.on_target(order) if verb == "revert" else self.with_branch(order)
         leaf = [*candidates, *order][0]
         self.story.append(f"person, on #{leaf}: /orchestrator {verb}")
         person.comment(self.world, leaf, f"/orchestrator {verb}")
         self.oracle.commanded(verb, leaf)
-        if kill:
-            self.run("wave", kill=kill)
-        self.end_turn("wave", None, None)
+        self.seen.add("a command in a comment")
 
     def say_a_word(self, leaf):
         word = new_line("word", leaf)
         self.story.append(f"person, on #{leaf}: {word}")
         person.comment(self.world, leaf, word)
         self.oracle.word_said(leaf, word)
+        self.seen.add("a remark")
 
-    @rule()
     def lose_state(self):
         self.story.append("the state folder is lost")
         person.lose_state(self.world)
         self.oracle.state_lost()
-        self.count_turn()
-
-    def teardown(self):
-        if self.world:
-            self.world.close()
+        self.seen.add("a lost state folder")
 
     def on_target(self, order):
         lines = self.oracle.lines(self.oracle.head())
@@ -232,9 +181,12 @@ class Sequence(RuleBasedStateMachine):
         """Returns the leaf that it was done to, if there is one."""
         leaf = [*self.on_target(order), None][0]
         if leaf:
-            before = self.oracle.lines(self.oracle.head())
+            head = self.oracle.head()
+            before = self.oracle.lines(head)
             self.story.append(f"person, on the target: {how} (#{leaf})")
             sequences_person.on_target(self.world, how, leaf)
+            if self.oracle.head() != head:
+                self.seen.add(f"on the target: {how}")
             self.oracle.target_changed(before, "reverted" if how in UNDOINGS else "dropped")
         return leaf
 
@@ -253,6 +205,7 @@ class Sequence(RuleBasedStateMachine):
             if process.poll() is None:
                 self.judge(words, before, None)
                 self.act_meanwhile(how, order)
+                self.seen.add("a person who acts during a wave")
                 before = self.oracle.snapshot()
             barrier.write_text("")
         self.finish(process, words, before)
@@ -275,16 +228,9 @@ class Sequence(RuleBasedStateMachine):
         switch.touch()
         self.run("wave", is_sound=False)
         switch.unlink()
+        if refused.read_text() or switch.with_suffix(".met").exists():
+            self.seen.add("a fault of the set-up")
         self.oracle.setup_mended(set(map(int, read_lines(refused))))
-
-    def end_turn(self, command, leaf, kill):
-        self.run(command, leaf, kill)
-        self.count_turn()
-
-    def count_turn(self):
-        self.turns += 1
-        if self.turns == TURNS:
-            self.run("wave")
 
     def run(self, command, leaf=None, kill=None, is_sound=True):
         name, *rest = [leaf if word == "LEAF" else word for word in command.split()]
@@ -300,14 +246,33 @@ class Sequence(RuleBasedStateMachine):
     def finish(self, process, words, before, is_sound=True):
         done = self.world.finish(process, code=None)
         self.story.append("  killed" if done.returncode < 0 else f"  exit status {done.returncode}")
+        if done.returncode < 0:
+            self.seen.add("a kill")
         self.judge(words, before, done.returncode, is_sound, done.text)
+        self.note_stacks()
+
+    def note_stacks(self):
+        """A leaf is under a stack while another's branch has its work, and the target has not."""
+        oracle = self.oracle
+        listed = self.world.git("for-each-ref", "--format=%(refname) %(objectname)", "refs/heads/orchestrator/leaf-*")
+        tips = {int(name.rpartition("-")[2]): tip for name, tip in map(str.split, listed.splitlines())}
+        landed = oracle.lines(oracle.head())
+        if self.under & (oracle.dropped | oracle.closed_by_person):
+            self.seen.add("a leaf that is dropped from under a stack")
+        self.under = {
+            below
+            for leaf, tip in tips.items()
+            for below in LEAVES
+            if below != leaf and holds_work(oracle.lines(tip) - landed, below) and not holds_work(landed, below)
+        }
+        if self.under:
+            self.seen.add("a stack that waits")
 
     def judge(self, words, before, code, is_sound=True, output=""):
         try:
             self.oracle.command_ended(words, before, code, is_sound)
         except AssertionError as error:
-            self.failures.append(AssertionError("\n  ".join([str(error), *self.story]) + f"\n{output}"))
-            raise self.failures[-1] from None
+            raise AssertionError("\n  ".join([str(error), *self.story]) + f"\n{output}") from None
 
     def progress(self, kill):
         """A number that rises towards the kill."""
@@ -350,25 +315,3 @@ def is_idle(process):
             return False
         time.sleep(0.03)
     return True
-
-
-def play(folder, number, without=None):
-    """Play the sequence of this seed in the folder. A failure is not shrunk: each try costs seconds."""
-    once = settings(
-        max_examples=1,
-        stateful_step_count=1 + TURNS,
-        phases=[Phase.generate],
-        database=None,
-        deadline=None,
-        derandomize=False,
-        verbosity=Verbosity.quiet,
-        suppress_health_check=list(HealthCheck),
-    )
-    failures = []
-    try:
-        run_state_machine_as_test(seed(number)(lambda: Sequence(folder, failures, without)), settings=once)
-    except Flaky:
-        # Hypothesis plays a failure again, and a kill may then come at another moment.
-        if not failures:
-            raise
-        raise failures[0] from None

@@ -4,6 +4,7 @@ It reads git, the issue files, and the logs that the agent and the gate keep the
 The sequence tells it what the person did. A leaf is done while the target has every line of its last landing.
 """
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -35,6 +36,7 @@ def holds_work(lines, leaf):
 class Oracle:
     def __init__(self, world, authors):
         self.world, self.authors = world, authors
+        self._lines_by_id = {}
         # Lines that were taken out, with how: "reverted" or "dropped" on the target, or "branch".
         self.taken_out = {}
         # Lines that a person committed on a leaf's branch, and that have yet to land.
@@ -70,8 +72,13 @@ class Oracle:
 
     def lines(self, commit):
         """Every line that the agent or the person wrote, in any file of this commit, however it was reworded."""
-        lines = self.world.git("grep", "-h", "", commit, "--", "*.txt").splitlines()
-        return {line.removesuffix(" reworded") for line in lines if not line.startswith("filler")}
+        if commit in self._lines_by_id:
+            return self._lines_by_id[commit]
+        found = self.world.git("grep", "-h", "", commit, "--", "*.txt").splitlines()
+        lines = frozenset(line.removesuffix(" reworded") for line in found if not line.startswith("filler"))
+        if re.fullmatch(r"[0-9a-f]{40}\^?", commit):
+            self._lines_by_id[commit] = lines
+        return lines
 
     def is_whole(self, lines, leaf):
         return bool(self.whole[leaf]) and self.whole[leaf] <= lines

@@ -19,6 +19,7 @@ _CONTEXT.set_forkserver_preload(
         *("orchestrator.forge.github.forge", "orchestrator.forge.local.forge", "orchestrator.planning.reading"),
         *("orchestrator.agents.programs.command", "orchestrator.cli.run", "orchestrator.cli.audit"),
         *("orchestrator.planning.graph", "orchestrator.commands.notify", "concurrent.futures.thread"),
+        *("orchestrator.cli.progress", "orchestrator.cli.steer", "orchestrator.commands.interruption"),
     ]
 )
 

@@ -4,13 +4,13 @@ import re
 
 import pytest
 
-from tests.support import sequences
+from tests.support import sequences, sequences_draw
 
 
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.long
 def test_no_sequence_of_commands_and_a_persons_actions_breaks_an_invariant(tmp_path, seed):
-    sequences.play(tmp_path, seed)
+    sequences_draw.play(tmp_path, seed)
 
 
 def merge_the_other_side(sequence):
@@ -62,7 +62,6 @@ STORIES = {
 @pytest.mark.long
 def test_the_oracle_finds_each_fault_when_its_fix_is_taken_out(tmp_path, fix):
     story, complaint = STORIES[fix]
-    sequence = sequences.Sequence(tmp_path, [], without=fix)
-    sequence.make_world(["sound", "asking", "sound"])
+    sequence = sequences.Sequence(tmp_path, ["sound", "asking", "sound"], without=fix)
     with pytest.raises(AssertionError, match=re.escape(complaint)):
         story(sequence)
