@@ -213,6 +213,8 @@ class Sequence:
     def act_meanwhile(self, how, order):
         if how == "skip":
             self.run("skip LEAF", order[0])
+        elif how.startswith("/"):
+            self.give_a_command(how[1:], order)
         elif how == "word":
             self.say_a_word(order[0])
         elif how == "issue" or not self.act_on_target(how, order):

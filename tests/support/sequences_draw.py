@@ -20,7 +20,7 @@ OTHERS = ["approve LEAF", "approve LEAF", "revert LEAF", "revert LEAF", "skip LE
 STEERING = [*REPLAYS, "replay LEAF --from land", *OTHERS, "skip LEAF", "clean", "clean --force"]
 NEXT_COMMANDS = [*WAVES * 3, *REPLAYS, "approve LEAF", "merge"]
 VERBS = ["approve", "replay", "skip", "revert"]
-MEANWHILE = [*ON_TARGET, *["issue", "skip", "word"] * 4]
+MEANWHILE = [*ON_TARGET, *["issue", "skip", "word"] * 4, *(f"/{verb}" for verb in [*VERBS, "skip"])]
 PARTS = ["agent", "gate"]
 # A kill comes after so many calls and green gates, or as soon as the target moves.
 KILLS = [*[None] * 12, 1, 2, 3, 4, 6, 8, "landing", "landing"]

@@ -53,6 +53,7 @@ class Oracle:
         self.replies = {}
         # The rest are sets of leaves.
         self.to_revert = set()
+        self.to_skip = set()
         self.may_be_answered = set()
         self.with_finding = set()
         self.closed_by_us = set()
@@ -133,6 +134,8 @@ class Oracle:
             self.to_revert.add(leaf)
         if verb == "approve":
             self.approved.add(leaf)
+        if verb == "skip":
+            self.to_skip.add(leaf)
 
     def setup_mended(self, refused):
         """A fault that has met only one leaf may be that leaf's. Once it has met two, neither may stay failed."""
@@ -184,6 +187,7 @@ class Oracle:
         for commit in self.world.git("rev-list", "--reverse", "--first-parent", f"{before.head}..{after.head}").split():
             self._check_commit(commit, words, before, calls)
         self._check_issues(before, after, was_killed)
+        self.to_skip = {leaf for leaf in self.to_skip if len(self._replies_on(leaf)) < self.commands[leaf]}
         if words == ["wave", EPIC] and code is not None and code >= 0 and is_sound:
             self._check_whole_wave(after, code)
 
@@ -268,6 +272,7 @@ class Oracle:
 
     def _check_wanted(self, leaf, old, new, before):
         assert leaf not in before.closed or leaf in self.replayed, f"invariant 2: #{leaf} landed though it was closed"
+        assert leaf not in self.to_skip, f"invariant 18: #{leaf} landed past `/orchestrator skip`"
         assert leaf not in self.dropped, f"invariant 8: #{leaf} landed though it was skipped"
         assert not self.is_whole(old, leaf) or leaf in self.replayed, f"invariant 8: #{leaf} landed twice"
         # A dropped commit may come back, because its issue is open again.
