@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _UNITS_S = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 # No quota lasts longer than a month, so a later time is a misreading.
-_LONGEST_S = 32 * 86400
+LONGEST_S = 32 * 86400
 
 _EPOCH = re.compile(r"(?:limit reached\||resets_?at\W{1,4})(\d{10})\b", re.I)
 _SECONDS = re.compile(r"resets_in_seconds\W{1,4}(\d{1,8})\b")
@@ -27,7 +27,7 @@ def reset_time(said: str, now: float) -> float | None:
         at = _named(said, now)
     except (ValueError, OSError, ZoneInfoNotFoundError):
         return None
-    return at if at and now < at < now + _LONGEST_S else None
+    return at if at and now < at < now + LONGEST_S else None
 
 
 def _named(said: str, now: float) -> float | None:

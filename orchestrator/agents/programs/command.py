@@ -9,6 +9,7 @@ from orchestrator.agents.answers import parse
 from orchestrator.agents.backend import Job
 from orchestrator.agents.failures import Failure, Kind
 from orchestrator.agents.programs.launch import launch
+from orchestrator.agents.resets import LONGEST_S
 from orchestrator.core.environment import agent_env
 from orchestrator.core.settings import AgentSettings, Project
 from orchestrator.core.usage import Usage
@@ -41,6 +42,8 @@ class CommandBackend:
             reply = parse(done.stdout)
         if isinstance(reply, dict) and (usage := _usage(reply.get("usage"))):
             job.bill(usage)
+        if isinstance(reply, dict) and isinstance(spent := reply.get("quota_spent"), dict):
+            raise _quota_failure(spent)
         if done.code:
             kind = Kind.OVERLOAD if done.code == EXIT_OVERLOADED else Kind.CRASH
             said = (done.stderr.strip() or ("" if reply else done.stdout.strip()))[-500:]
@@ -52,6 +55,14 @@ class CommandBackend:
 
     async def probe(self, project: Project, agent: AgentSettings) -> str:
         return f"found {catalog.argv(project, agent)[0]}; it was not run"
+
+
+def _quota_failure(said: dict[str, object]) -> Failure:
+    """A wait that makes no sense is no wait. The message may still name a time, as a vendor's does."""
+    wait_s = said.get("retry_after_s")
+    if not isinstance(wait_s, int | float) or not 0 < wait_s < LONGEST_S:
+        wait_s = 0
+    return Failure(Kind.QUOTA, str(said.get("message") or "the program says so")[:500], wait_s)
 
 
 def _usage(said: object) -> Usage | None:
