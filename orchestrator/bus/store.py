@@ -15,6 +15,7 @@ from orchestrator.bus.lock import lock_timeout_ms, locked
 from orchestrator.bus.state import BusState
 from orchestrator.bus.verbs import VerbResult, decide
 from orchestrator.bus.view import view
+from orchestrator.core.disk import write_whole
 
 T = TypeVar("T")
 
@@ -98,6 +99,20 @@ class Bus:
             return b""
         with self._locked():
             return self.log.read_bytes() if os.path.lexists(self.log) else b""
+
+    def rewrite(self, change: Callable[[Iterable[Json]], bytes | None]) -> None:
+        """Replace the log by what `change` makes of its events, unless that is None. A damaged log is refused."""
+        if not self.log.exists():
+            return
+        with self._locked():
+            index.discard(self.log)
+            with closing(index.Index(self.log)) as cache:
+                cache.load()
+            with self.log.open("rb") as file:
+                data = change(log.parse(file, self.log))
+            if data is not None:
+                write_whole(self.log, data, draft_name="events.new")
+                index.discard(self.log)
 
     @contextmanager
     def _locked(self) -> Iterator[Callable[[bytes], None]]:
