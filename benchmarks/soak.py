@@ -10,6 +10,7 @@ import argparse
 import math
 import sys
 import time
+from collections import Counter
 from itertools import cycle
 
 import psutil
@@ -29,8 +30,9 @@ USAGE = {"input_tokens": 1000, "cost_usd": 1}
 class Soak:
     def __init__(self, folder, budget):
         self.world, self.calendar, self.numbers = World(folder), Calendar(folder), []
+        self.began = self.calendar.now()
         limits = {"daily_budget_usd": budget}
-        self.world.configure(forge={"poll_s": 0.5}, limits=limits, agents={"default": {"backend": quota.BACKEND}})
+        self.world.configure(forge={"poll_s": 1}, limits=limits, agents={"default": {"backend": quota.BACKEND}})
         self.world.script(usage=USAGE)
         self.start()
 
@@ -50,7 +52,7 @@ class Soak:
 
     def is_idle(self):
         with Journal(self.world.state, write=False) as journal:
-            return all(journal.lock(f"epic-{number}").holder() is None for number in self.numbers)
+            return not any(journal.lock(f"epic-{number}").holder() for number in reversed(self.numbers))
 
     def day(self, numbers, mishap, *, kill):
         world, first = self.world, numbers[0]
@@ -67,7 +69,7 @@ class Soak:
         for number in numbers:
             self.file(number)
         if kill or mishap == "label":
-            self.until(lambda: world.calls(leaf=first))
+            self.until(lambda: (record := self.record(first)) and record.stage)
         if kill:
             self.service.kill()
             self.service.wait()
@@ -77,7 +79,14 @@ class Soak:
             time.sleep(2)
             if not world.is_closed(first) and self.record(first).state != "landed":
                 self.file(first)
-        self.until(lambda: all(map(self.has_ended, numbers)) and self.is_idle())
+        left = list(numbers)
+
+        def have_ended():
+            while left and self.has_ended(left[0]):
+                left.pop(0)
+            return not left and self.is_idle()
+
+        self.until(have_ended)
 
     def has_ended(self, number):
         record = self.record(number)
@@ -92,7 +101,7 @@ class Soak:
 
         def look():
             assert self.service.poll() is None, self.world.finish(self.service, code=None).text[-3000:]
-            time.sleep(0.5)
+            time.sleep(1)
             retries = [trouble.retry_at for trouble in self.troubles().values() if trouble.retry_at]
             if retries and self.is_idle() and max(retries) > self.calendar.now():
                 (self.world.agent / "spent").unlink(missing_ok=True)
@@ -107,9 +116,29 @@ class Soak:
         process = psutil.Process(self.service.pid)
         return {"MB": process.memory_info().rss / 1e6, "threads": process.num_threads(), "files": process.num_fds()}
 
-    def landings(self, number):
-        subjects = self.world.git("log", "--format=%B", f"--branches=orchestrator/epic-{number}*", "--")
-        return subjects.splitlines().count(f"Orchestrator-Leaf: #{number}")
+    def outcomes(self):
+        """How many issues have landed once, and how many others say why not."""
+        lines = Counter(self.world.git("log", "--format=%B", "--branches=orchestrator/epic-*", "--").splitlines())
+        landed = {n for n in self.numbers if lines[f"Orchestrator-Leaf: #{n}"] == 1 and self.world.is_closed(n)}
+        told = [n for n in self.numbers if n not in landed and list(self.world.issues.glob(f"{n}.comments/failed*"))]
+        return len(landed), len(told)
+
+    def paid_twice(self):
+        sql = "SELECT count(*) FROM (SELECT 1 FROM calls WHERE status = 'answered' GROUP BY step HAVING count(*) > 1)"
+        with Journal(self.world.state, write=False) as journal:
+            return journal.db.value(sql)
+
+    def report(self):
+        process, (landed, told) = psutil.Process(self.service.pid), self.outcomes()
+        cpu, kept = process.cpu_times(), [self.world.state / name for name in ("journal.sqlite", "bus/events.jsonl")]
+        journal_mb, bus_mb = (path.stat().st_size / 1e6 for path in kept)
+        print(
+            f"Day {(self.calendar.now() - self.began) // 86400 + 1:.0f}: {len(self.numbers)} issues, {landed} landed,",
+            f"{told} told; dearest day ${self.dearest_day():g}; {process.memory_info().rss / 1e6:.0f} MB,",
+            f"{process.num_threads()} threads, {process.num_fds()} files; CPU {sum(cpu[:2]):.0f} s, and",
+            f"{sum(cpu[2:4]):.0f} s in children; journal {journal_mb:.1f} MB, bus {bus_mb:.1f} MB",
+            flush=True,
+        )
 
     def dearest_day(self):
         """A call that was killed before its bill counts as a whole one."""
@@ -125,22 +154,23 @@ def main(issues, days):
     with scratch() as folder:
         soak = Soak(folder, budget)
         try:
-            began, mishaps = soak.calendar.now(), cycle(["question", "failure", "quota", "outage", "label"])
+            mishaps = cycle(["question", "failure", "quota", "outage", "label"])
             for day, at in enumerate(range(0, issues, a_day), 1):
                 soak.day(numbers[at : at + a_day], next(mishaps), kill=day <= early_days - 1)
                 if day == early_days:
                     early, early_count = soak.footprint(), len(soak.numbers)
-                soak.calendar.move(max(0, began + day * 86400 - soak.calendar.now()))
+                soak.report()
+                soak.calendar.move(max(0, soak.began + day * 86400 - soak.calendar.now()))
             late, dearest = soak.footprint(), soak.dearest_day()
-            landed = [number for number in numbers if soak.landings(number) == 1 and soak.world.is_closed(number)]
-            told = [n for n in numbers if n not in landed and list(soak.world.issues.glob(f"{n}.comments/failed*"))]
+            (landed, told), twice = soak.outcomes(), soak.paid_twice()
         finally:
             soak.world.close()
-    print(f"{issues} issues: {len(landed)} landed once, and {len(told)} say why not")
+    print(f"{issues} issues: {landed} landed once, and {told} say why not. {twice} steps were answered twice")
     print(f"The dearest day: ${dearest:g} of ${budget}")
     for name in early:
         print(f"{name}: {early[name]:.0f} after {early_count} issues, {late[name]:.0f} at the end")
-    if len(landed) + len(told) < issues or dearest > budget or any(late[name] > 1.2 * early[name] for name in early):
+    has_grown = any(late[name] > 1.2 * early[name] for name in early)
+    if landed + told < issues or twice or dearest > budget or has_grown:
         sys.exit("A target is missed.")
 
 

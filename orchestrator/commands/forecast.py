@@ -119,7 +119,10 @@ def _past(journal: Journal) -> dict[Size, list[Effort]]:
             calls[call.leaf].append(call)
         for row in Store(journal, epic).all().values():
             if row.state == "landed" and calls[row.id]:
-                found[row.size].append(Effort(len(calls[row.id]), total(calls[row.id]).cost_usd, seconds[row.id]))
+                spent = total(calls[row.id])
+                # `serve` prunes old timelines.
+                took_s = seconds.get(row.id, spent.agent_seconds)
+                found[row.size].append(Effort(spent.agent_calls, spent.cost_usd, took_s))
     return found
 
 

@@ -4,19 +4,32 @@ A journal that is damaged, or newer than this program, is refused and never writ
 The first command that writes migrates an older one. Until then a viewer reads a migrated copy in memory.
 """
 
+import math
 import os
 import sqlite3
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from orchestrator.core.errors import FailedClosed, OrchestratorError, Paused
 from orchestrator.engine.migrations.formats import MIGRATIONS
+from orchestrator.engine.patience import PATIENCE
+
+T = TypeVar("T")
 
 _APPLICATION_ID = 0x4F524348  # "ORCH"
-# Transactions last milliseconds, so a minute's wait means that a process hangs inside one.
-_BUSY_TIMEOUT_S = 60
+# SQLite waits this long for a lock, and cannot be interrupted. Then we ask again.
+_BUSY_TIMEOUT_S = 0.5
+_ASK_AGAIN_S = 0.01
+# The check of all pages reads the whole file, and `serve` opens it for each run. So a large one is checked hourly.
+_LARGE_BYTES, _CHECK_GAP_S = 2**20, 3600
+_checked_at: dict[Path, float] = {}
+
+
+class Damaged(FailedClosed):
+    """The journal cannot be trusted, by any run."""
 
 
 class Database:
@@ -45,10 +58,13 @@ class Database:
 
     def _open_to_write(self, is_in_use: Callable[[], bool]) -> None:
         is_outdated = self._format() < len(MIGRATIONS)
-        self._check_pages()
+        is_checked = time.monotonic() < _checked_at.get(self.path, -math.inf) + _CHECK_GAP_S
+        if not is_checked or self.path.stat().st_size < _LARGE_BYTES:
+            self._check_pages()
+            _checked_at[self.path] = time.monotonic()
         self._file.close()
         self._file = self._connection = _connect(f"{self.path.as_uri()}?mode=rw")
-        self._file.execute("PRAGMA synchronous = FULL")
+        self.rows("PRAGMA synchronous = FULL")
         if not is_outdated:
             return
         with self.transaction():
@@ -105,13 +121,26 @@ class Database:
         return before != self._seen_version
 
     def _data_version(self) -> int:
-        return int(self._file.execute("PRAGMA data_version").fetchone()[0])
+        return int(self._patiently(lambda: self._file.execute("PRAGMA data_version").fetchone())[0])
 
     def rows(self, sql: str, *values: object) -> list[sqlite3.Row]:
-        try:
-            return self._connection.execute(sql, values).fetchall()
-        except sqlite3.DatabaseError as error:
-            raise self._explain(error) from None
+        return self._patiently(lambda: self._connection.execute(sql, values).fetchall())
+
+    def _patiently(self, statement: Callable[[], T]) -> T:
+        give_up_at = time.monotonic() + PATIENCE.limit_s
+        while True:
+            try:
+                return statement()
+            except sqlite3.DatabaseError as error:
+                is_locked = getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+                if not is_locked or PATIENCE.is_interrupted:
+                    raise self._explain(error) from None
+            if time.monotonic() >= give_up_at:
+                if not PATIENCE.tell:
+                    raise self._locked()
+                PATIENCE.tell(self._locked())
+                give_up_at = math.inf
+            time.sleep(_ASK_AGAIN_S)
 
     def write_unsynced(self, sql: str, *values: object) -> list[sqlite3.Row]:
         """A write that need not wait for the disk. Only a power cut before the next full write can lose it."""
@@ -145,11 +174,14 @@ class Database:
         self._connection.close()
         self._file.close()
 
-    def damaged(self, why: object) -> FailedClosed:
-        return FailedClosed(
+    def damaged(self, why: object) -> Damaged:
+        return Damaged(
             f"the journal {self.path} is damaged: {why}",
             "It was not changed. Restore it, or move it aside: a run then rebuilds what it can from git and the forge.",
         )
+
+    def _locked(self) -> FailedClosed:
+        return FailedClosed(f"the journal {self.path} is locked by a process that hangs", "End that process.")
 
     def _explain(self, error: sqlite3.Error) -> OrchestratorError:
         name = getattr(error, "sqlite_errorname", "")
@@ -159,7 +191,7 @@ class Database:
                 "Check that its disk has room and can be written, then run the same command again.",
             )
         if name.startswith(("SQLITE_BUSY", "SQLITE_LOCKED")):
-            return FailedClosed(f"the journal {self.path} is locked by a process that hangs", "End that process.")
+            return self._locked()
         return self.damaged(error)
 
 

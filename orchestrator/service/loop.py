@@ -12,6 +12,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from orchestrator.branch_review.requests import answering
+from orchestrator.commands.interruption import renew_threads
 from orchestrator.core.crashes import crashed
 from orchestrator.core.disk import pausing_when_full
 from orchestrator.core.errors import OrchestratorError, Paused, PausedUntil
@@ -19,6 +20,7 @@ from orchestrator.core.locks import Lock
 from orchestrator.core.settings import Project
 from orchestrator.core.stored.service import SERVICE, Served, ServiceRecord
 from orchestrator.engine.budget import RunOverBudget
+from orchestrator.engine.database import Damaged
 from orchestrator.engine.journal import Event, Journal
 from orchestrator.engine.spending import DAY_S
 from orchestrator.forge.labels import Labelling
@@ -161,6 +163,8 @@ class Service:
             news = await asyncio.to_thread(self._intake.poll, taken | self._ignored.keys())
             finished = [] if news.changed == frozenset() else self._memory.finished_leaves(news.changed, time.time())
             commanded = await asyncio.to_thread(self._intake.commanded, {each.leaf: each.pulls for each in finished})
+        except Damaged:
+            raise
         except Exception as error:
             self._note_failed_poll(error if isinstance(error, OrchestratorError) else crashed(error))
             return
@@ -257,10 +261,12 @@ class Service:
         self._pruned_at = time.time()
         try:
             await pruning.prune(self._project, self._journal, self._pruned_at)
+        except Damaged:
+            raise
         except (OrchestratorError, OSError) as error:
             self._voice.say("warning", f"the state folder was not wholly pruned: {error}")
         else:
-            self._voice.say("pruned", "idle worktrees, and old transcripts of finished work")
+            self._voice.say("pruned", "idle worktrees, and the old transcripts and progress lines of finished work")
 
     def _start_due(self) -> None:
         for entry in self._agenda.due(time.time()):
@@ -304,6 +310,8 @@ class Service:
                 self._pool.seats.remove(run.seat)
             # A run's connections and git processes go only when its cycles of references do.
             gc.collect()
+            if not self._open:
+                renew_threads(asyncio.get_running_loop())
             entry = self._agenda.entries.get(number)
             if not entry or not entry.is_running:
                 continue
@@ -316,6 +324,8 @@ class Service:
                 self._end(entry, run.task.result())
 
     def _end(self, entry: Entry, ending: Ending) -> None:
+        if isinstance(ending.halt, Damaged):
+            raise ending.halt
         number, name = entry.number, name_of(entry.number)
         retry_at = self._agenda.end(entry, ending, time.time())
         if number == AUDIT and (not ending.halt or isinstance(ending.halt, RunOverBudget)):

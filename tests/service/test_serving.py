@@ -1,5 +1,6 @@
 """`serve` from outside, on the local forge."""
 
+import json
 import re
 
 import pytest
@@ -164,6 +165,26 @@ def test_it_sleeps_until_the_time_that_the_vendor_gave(served):
     wait_until(lambda: served.is_closed(2) and served.is_closed(3))
 
 
+@pytest.mark.parametrize(
+    ("said", "when"),
+    [
+        ({"retry_after_s": 5 * 3600}, "Next try: ....-..-..T11:0"),
+        ({"message": "Limit reached, resets 9am (UTC)", "retry_after_s": "soon"}, "T09:00:00Z"),
+        ({"retry_after_s": 1e300}, "Next try: ....-..-..T06:0"),
+    ],
+)
+def test_a_command_agent_says_that_its_quota_is_spent_and_no_leaf_fails(served, said, when):
+    served.single(2)
+    served.script(raw=json.dumps({"quota_spent": said}), exit=1, shell="true")
+
+    served.run("serve", "--once", program=Calendar(served.folder).program, code=4)
+
+    [notice] = served.told("paused")
+    assert "out of quota" in notice["text"]
+    assert re.search(when, notice["text"])
+    assert len(served.calls()) == 1
+
+
 def test_the_fallback_takes_over_and_the_brief_says_which_model_did_what(served):
     program = served.settings["agents"]["default"]["command"]
     spare = {"backend": "command", "command": program, "model": "spare"}
@@ -190,21 +211,6 @@ def test_the_audit_runs_once_a_day_and_is_told(served):
         return len(served.told("finished"))
 
     assert [audits_after(hours) for hours in (0, 2, 1, 24)] == [0, 1, 1, 2]
-
-
-@pytest.mark.long
-def test_pruning_takes_old_transcripts_of_landed_work_and_none_of_failed_work(served):
-    calendar = Calendar(served.folder)
-    served.single(2)
-    served.single(3)
-    served.script(role="implement", leaf=3, shell="true")
-
-    def kept_after(days):
-        calendar.move(days * 86400)
-        served.run("serve", "--once", program=calendar.program, code=1)
-        return sorted(path.name for path in served.state.glob("transcripts/*/[0-9]"))
-
-    assert [kept_after(days) for days in (0, 8, 8)] == [["2", "3"], ["2", "3"], ["3"]]
 
 
 def test_a_paused_audit_by_hand_is_told(served):

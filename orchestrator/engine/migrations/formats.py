@@ -39,6 +39,12 @@ _TO_2: list[Migration] = [
     "UPDATE leaves SET record = json_remove(record, '$.stage') WHERE json_extract(record, '$.stage') = ''",
 ]
 
-_TO_3: list[Migration] = [move_budget_flags, group_records, "CREATE INDEX calls_by_time ON calls (started)"]
+_TO_3: list[Migration] = [
+    move_budget_flags,
+    group_records,
+    "CREATE INDEX calls_by_time ON calls (started)",
+    "CREATE INDEX leaves_by_number ON leaves (leaf)",
+    "CREATE INDEX leaves_with_lease ON leaves (leaf) WHERE json_extract(record, '$.claim.lease') IS NOT NULL",
+]
 
 MIGRATIONS = [_TO_1, _TO_2, _TO_3]

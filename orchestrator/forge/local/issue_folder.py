@@ -32,6 +32,10 @@ class _Cursor:
     comments: dict[int, dict[str, Stamp]]
 
 
+# By folder and repository. `serve` opens the forge for each run, and would parse every finished issue each time.
+_last_looks: dict[tuple[Path, str | None], dict[int, _Entry]] = {}
+
+
 class IssueFolder:
     """A broken file raises `UsageError`, until someone listens for changes: then `changes` reports it."""
 
@@ -79,15 +83,20 @@ class IssueFolder:
     def _look(self) -> dict[int, _Entry]:
         entries: dict[int, _Entry] = {}
         children = defaultdict(list)
+        before = self._entries
+        if not before:
+            shared = _last_looks.get((self.path, self._repo), {})
+            before = {number: entry for number, entry in shared.items() if not entry.fault}
         for number, name in self._named(_ISSUE):
             if number in entries:
                 both = f"{self.path / entries[number].name} and {self.path / name} are both issue {number}"
                 entries[number] = replace(entries[number], stamp=(), fault=UsageError(both, "Rename or remove one."))
                 continue
-            entries[number] = self._entry(name, self._entries.get(number))
+            entries[number] = self._entry(name, before.get(number))
             if (issue := entries[number].issue) and issue.parent:
                 children[issue.parent].append(number)
         self._entries, self._children = entries, children
+        _last_looks[self.path, self._repo] = entries
         return entries
 
     def _entry(self, name: str, last: _Entry | None) -> _Entry:
