@@ -26,6 +26,12 @@ AGENT = [sys.executable, "-I", "-S", str(Path(__file__).with_name("agent.py"))]
 EPIC_1662 = json.loads((Path(__file__).parents[1] / "data" / "epic-1662.json").read_text())
 
 
+def part_of_1662(*numbers):
+    """These leaves, and the umbrellas that have one of them."""
+    leaves = [leaf for leaf in EPIC_1662["leaves"] if leaf["id"] in numbers]
+    return {"leaves": leaves, "umbrellas": sorted({leaf["parent"] for leaf in leaves} - {1662})}
+
+
 def finding(severity="major", title="A fault", file="a.txt", line=1):
     return {"severity": severity, "title": title, "detail": "Why.", "file": file, "line": line, "suggestion": "How."}
 

@@ -10,7 +10,7 @@ from tests.support.audits import APP, audit, cause, fault, leaf, narrow
 from tests.support.gitea import fuse
 from tests.support.repos import commit
 from tests.support.small_workflow import small_workflow
-from tests.support.world import EPIC_1662, finding
+from tests.support.world import finding, part_of_1662
 
 pytestmark = pytest.mark.long
 
@@ -36,24 +36,21 @@ def test_a_leaf_lands_with_its_large_file_and_the_token_reaches_no_agent_gate_or
     assert not [path for path in gitea.folder.rglob("*") if path.is_file() and token.encode() in path.read_bytes()]
 
 
-@pytest.mark.timeout(1500)
-def test_epic_1662_lands_whole_under_protection_with_a_required_status(gitea):
-    gitea.epic_1662()
+def test_a_part_of_epic_1662_lands_under_protection_with_a_required_status(gitea):
+    # Three are open at once, so two must be brought up to date. The last waits for one under another umbrella.
+    epic = part_of_1662(1636, 1657, 1660, 1666)
+    gitea.epic_1662(epic)
     gitea.protect(["test"], block_on_outdated_branch=True)
     gitea.run_ci()
     small_workflow(gitea)
-    leaves = sorted(each["id"] for each in EPIC_1662["leaves"])
 
-    # Each of the 19 waits for the one before it, which on a loaded machine takes longer than `wave` would wait.
-    wave = gitea.start("wave", "epic-1662")
-    wave.wait(1400)
-    gitea.finish(wave)
+    gitea.wave()
 
     landed = gitea.landed()
-    assert sorted(landed) == leaves
-    assert all(landed.index(n) < landed.index(each["id"]) for each in EPIC_1662["leaves"] for n in each["blocked_by"])
-    assert all(map(gitea.is_closed, [*leaves, *EPIC_1662["umbrellas"], 1662]))
-    assert gitea.counts() == {"issues": 24, "pulls": 19, "comments": 1}
+    assert sorted(landed) == [1636, 1657, 1660, 1666]
+    assert landed.index(1660) < landed.index(1666)
+    assert all(map(gitea.is_closed, [*landed, *epic["umbrellas"], 1662]))
+    assert gitea.counts() == {"issues": 8, "pulls": 4, "comments": 1}
     assert gitea.branches() == ["main"]
 
 

@@ -5,23 +5,25 @@ import pytest
 from orchestrator.core.settings import ForgeSettings
 from tests.support.github import DROPPED
 from tests.support.small_workflow import small_workflow
-from tests.support.world import EPIC_1662, wait_until
+from tests.support.world import part_of_1662, wait_until
 
 FASTER = 10
 """How much faster than by default the polls come and the grace ends."""
 LET_RUN, OPEN_THREAD, PROTECTED, LARGE_FILE, FLAKY = 1665, 1663, 1664, 1636, 1657
 """The leaves of epic 1662 that meet an obstacle of their own."""
+EPIC = part_of_1662(LET_RUN, OPEN_THREAD, PROTECTED, LARGE_FILE, FLAKY, 1658)
+"""With one that waits for another. `test_github.py` lands the whole epic."""
 
 
 def file_of(leaf):
-    return next(each["files"][0] for each in EPIC_1662["leaves"] if each["id"] == leaf)
+    return next(each["files"][0] for each in EPIC["leaves"] if each["id"] == leaf)
 
 
 def make_awkward(github, queue):
     """An App lands directly, and a fine-grained token through the queue. No token is both."""
     hub, server = github.hub, github.server
     hub.rename("acme/store")
-    server.enterprise, server.most_issues = True, 10
+    server.enterprise, server.most_issues = True, 2
     github.configure(forge={"api_url": f"{server.url}/api/v3"}, protected_paths=[file_of(PROTECTED)])
     github.use_lfs(file_of(LARGE_FILE))
     if queue:
@@ -46,12 +48,12 @@ def set_ci(hub, result, steps=True):
 
 
 @pytest.mark.long
-@pytest.mark.timeout(1800)
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize("queue", ["", "squash"], ids=["direct", "merge queue"])
-def test_epic_1662_lands_and_no_merge_is_ahead_of_its_ci(github, queue):
+def test_a_part_of_epic_1662_lands_and_no_merge_is_ahead_of_its_ci(github, queue):
     hub, server, defaults = github.hub, github.server, ForgeSettings()
     small_workflow(github)
-    github.epic_1662()
+    github.epic_1662(EPIC)
     github.configure(forge={"check_grace_s": defaults.check_grace_s / FASTER, "poll_s": defaults.poll_s / FASTER})
     make_awkward(github, queue)
 
@@ -94,10 +96,10 @@ def test_epic_1662_lands_and_no_merge_is_ahead_of_its_ci(github, queue):
     github.run("approve", github.epic, PROTECTED, code=None)
     wave(code=0)
 
-    assert sorted(github.landed()) == sorted(leaf["id"] for leaf in EPIC_1662["leaves"])
+    assert sorted(github.landed()) == sorted(leaf["id"] for leaf in EPIC["leaves"])
     assert hub.ahead_of_ci == []
     assert github.calls(role="fix") == []
-    assert len(github.calls(role="implement")) == len(EPIC_1662["leaves"])
+    assert len(github.calls(role="implement")) == len(EPIC["leaves"])
     assert github.read(file_of(LARGE_FILE)).startswith("version https://git-lfs")
     assert github.duplicates() == []
 

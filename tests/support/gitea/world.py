@@ -78,16 +78,16 @@ class GiteaWorld(World):
             db.execute("REPLACE INTO issue_index (group_id, max_index) VALUES (?, ?)", [self._id, number])
         return last[0][0] if last else 0
 
-    def epic_1662(self):
+    def epic_1662(self, epic=EPIC_1662):
         # Five of its leaves edit workflows.
         self.configure(protect_ci=False)
         self.epic = 1662
         self.issue(1662, "Pay down the debt")
-        for number in EPIC_1662["umbrellas"]:
+        for number in epic["umbrellas"]:
             self.issue(number, f"Umbrella {number}", parent=1662)
-        for leaf in EPIC_1662["leaves"]:
+        for leaf in epic["leaves"]:
             self.leaf(leaf["id"], *leaf["files"], **{key: leaf[key] for key in ("title", "size", "parent")})
-        for leaf in EPIC_1662["leaves"]:
+        for leaf in epic["leaves"]:
             self.block(leaf["id"], leaf["blocked_by"])
 
     def protect(self, statuses=(), **rule):

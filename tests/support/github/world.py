@@ -40,15 +40,15 @@ class GitHubWorld(World):
         if state != "open":
             self.hub.close(number, "completed" if state == "closed" else state)
 
-    def epic_1662(self):
+    def epic_1662(self, epic=EPIC_1662):
         # Five of its leaves edit workflows.
         self.configure(protect_ci=False)
         del self.hub.posts[1]
         self.epic = 1662
         self.issue(1662, "Pay down the debt")
-        for number in EPIC_1662["umbrellas"]:
+        for number in epic["umbrellas"]:
             self.issue(number, f"Umbrella {number}", parent=1662)
-        for leaf in EPIC_1662["leaves"]:
+        for leaf in epic["leaves"]:
             self.leaf(leaf["id"], *leaf["files"], **{k: leaf[k] for k in ("title", "size", "parent", "blocked_by")})
 
     def use_app(self):
