@@ -66,10 +66,21 @@ def test_actions_with_no_runner_are_found_before_a_run(desk):
     def found(**settings):
         return [check.status for check in desk.forge(**settings).free_checks() if check.name == "runners"]
 
-    assert found(check_grace_s=600) == ["warning"]
-    assert found(check_grace_s=0) == ["failed"]
+    # The job is younger than this, so it is watched.
+    assert found(check_grace_s=5) == ["failed"]
     runner = Runner(desk.world)
-    wait_until(lambda: runner.work(lambda job: True) or not found())
+    wait_until(lambda: runner.work(lambda job: True) or not found(check_grace_s=0))
+
+
+@pytest.mark.long
+def test_a_workflow_for_pull_requests_alone_shows_its_lack_of_a_runner_on_one(gitea_server, tmp_path, monkeypatch):
+    monkeypatch.setenv("GITEA_TOKEN", gitea_server.tokens["operator"])
+    files = {".gitea/workflows/ci.yml": WORKFLOW.replace("push, ", "")}
+    with closing(GiteaWorld(tmp_path, gitea_server, files=files)) as world:
+        desk = Desk(world)
+        leaf = desk.propose()
+        wait_until(lambda: world.listed(f"/commits/{desk.target.published(leaf.branch)}/statuses"))
+        assert [check.status for check in desk.forge().free_checks() if check.name == "runners"] == ["failed"]
 
 
 @pytest.mark.parametrize(
@@ -117,6 +128,11 @@ def test_a_skipped_job_hides_neither_a_job_that_it_needs_nor_an_earlier_run(skip
     assert verdict((1, "test", "failure", ""), (1, "done", skipped, "Has been skipped")).failed
     assert verdict((1, "done", "failure", ""), (2, "done", skipped, "Has been skipped")).failed
     assert verdict((1, "done", "pending", ""), (2, "done", skipped, "Has been skipped")).unfinished
+
+
+def test_a_job_that_a_cancelled_run_skipped_has_not_passed():
+    cancelled = (1, "test", "failure", "Has been cancelled"), (1, "done", "skipped", "Has been skipped")
+    assert verdict(*cancelled, (2, "test", "success", ""), (2, "done", "skipped", "Has been skipped")).failed
 
 
 def test_a_run_whose_end_gitea_did_not_store_is_not_waited_for():

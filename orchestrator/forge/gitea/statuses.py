@@ -62,4 +62,5 @@ def _run(number: int, checks: list[CiCheck]) -> CiRun:
     assert context
     order: list[CheckState] = ["running", "failed", "passed", "skipped"]
     state = min((check.state for check in checks), key=order.index)
-    return CiRun(number, context["workflow"], context["workflow"], context["event"], state)
+    cancelled = any(check.cancelled for check in checks)
+    return CiRun(number, context["workflow"], context["workflow"], context["event"], state, cancelled=cancelled)

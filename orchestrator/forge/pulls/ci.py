@@ -5,7 +5,7 @@ them belong together. A forge without runs gives checks alone.
 """
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Literal
@@ -67,6 +67,17 @@ class Snapshot:
     runs: tuple[CiRun, ...] = ()
     is_partial: bool = False
     """The token may not see every kind of check."""
+
+    def __post_init__(self) -> None:
+        """A job that a cancelled run skipped may have had no chance to run, so it counts as cancelled."""
+        stopped = {run.id for run in self.runs if run.cancelled}
+        checks = [
+            replace(check, state="failed", ending="cancelled", cancelled=True)
+            if check.state == "skipped" and check.run in stopped
+            else check
+            for check in self.checks
+        ]
+        object.__setattr__(self, "checks", tuple(checks))
 
     @cached_property
     def superseded(self) -> set[int]:
