@@ -27,7 +27,7 @@ def with_findings(run: RunContext, record: LeafRecord, base: str, commit: str) -
     if not record.review.owed:
         return commit
     git = run.git
-    noted = _messages(git, commit, base)
+    noted = git.messages(commit, base)
     if all(trailers.finding_line(finding) in noted for finding in record.review.owed):
         return commit
     note = git.commit(git.tree(commit), [commit], _note(run, record, base))
@@ -37,16 +37,17 @@ def with_findings(run: RunContext, record: LeafRecord, base: str, commit: str) -
 
 def findings_of(git: Git, tips: Iterable[str | None], head: str, epic: int, issue: Issue) -> list[Finding]:
     """Those in the issue's work, and in the commits that we keep for it, which outlast a rewritten branch."""
-    kept = [f"--glob={keep_prefix(issue.number)}*", f"^{head}"]
-    listed = git.run("log", "-z", "--no-show-signature", "--format=%B", *kept, "--").split("\0")
-    texts = [_messages(git, tip, head) for tip in tips if tip]
-    texts += [text for text in listed if _is_step_of(text, epic, issue)]
+    texts = [git.messages(tip, head) for tip in tips if tip]
+    kept = keep_prefix(issue.number)
+    if git.may_have_refs(kept):
+        listed = git.run("log", "-z", "--no-show-signature", "--format=%B", f"--glob={kept}*", f"^{head}", "--")
+        texts += [text for text in listed.split("\0") if _is_step_of(text, epic, issue)]
     return trailers.findings_in("\n".join(texts))
 
 
 def is_for(git: Git, tip: str, head: str, epic: int, issue: Issue) -> bool:
     """False for the branch of an earlier issue that had this one's number. A hosted forge never uses one again."""
-    marks = [mark for mark in trailers.marks_in(_messages(git, tip, head)) if mark.leaf == issue.number]
+    marks = [mark for mark in trailers.marks_in(git.messages(tip, head)) if mark.leaf == issue.number]
     same_issue = any(mark.epic == epic or mark.is_for(epic, issue.title, issue.identity) for mark in marks)
     return same_issue or not marks or bool(issue.url)
 
@@ -54,7 +55,7 @@ def is_for(git: Git, tip: str, head: str, epic: int, issue: Issue) -> bool:
 def base_of(run: RunContext, record: LeafRecord, commit: str, head: str) -> str:
     """The commit that the work stands on. If the target does not hold it, it is still no part of the work."""
     git = run.git
-    noted = trailers.bases_in(_messages(git, commit, head))[:1]
+    noted = trailers.bases_in(git.messages(commit, head))[:1]
     recorded = [record.change.base] if record.change else []
     forks = _fork_points(git, commit, run.target.name, head)
     base = None
@@ -95,7 +96,7 @@ def _fork_points(git: Git, commit: str, target: str, head: str) -> list[str]:
     refs = _copies_of(git, target, f"--merged={head}")
     points = filter(None, (git.fork_point(ref, commit) for ref in refs))
     # One that holds a leaf's steps is a branch that was merged by hand, and then taken off again.
-    return [point for point in points if not trailers.bases_in(_messages(git, point, head))]
+    return [point for point in points if not trailers.bases_in(git.messages(point, head))]
 
 
 def _is_step_of(text: str, epic: int, issue: Issue) -> bool:
@@ -106,8 +107,3 @@ def _is_step_of(text: str, epic: int, issue: Issue) -> bool:
 def _note(run: RunContext, record: LeafRecord, base: str) -> str:
     listed = "\n".join(f"- {debt.severity}: {debt.title} ({debt.file})" for debt in record.review.owed)
     return step_message(run, record, base, NOTE_SUBJECT, listed)
-
-
-def _messages(git: Git, commit: str, beyond: str) -> str:
-    """Newest first."""
-    return git.run("log", "--topo-order", "--no-show-signature", "--format=%B", commit, f"^{beyond}", "--")

@@ -15,9 +15,10 @@ from orchestrator.tracking import trailers
 
 def footing_at(git: Git, commit: str) -> Footing | None:
     """What this commit says of itself, so that it needs no journal."""
-    parents, _, text = git.run("log", "-1", "--no-show-signature", "--format=%P%n%B", commit, "--").partition("\n")
-    supports = tuple(Support(leaf, version) for leaf, version in trailers.supports_in(text))
-    return Footing(parents, supports) if supports and len(parents.split()) == 1 else None
+    supports = tuple(Support(leaf, version) for leaf, version in trailers.supports_in(git.message(commit)))
+    if supports and len(parents := git.parents(commit)) == 1:
+        return Footing(parents[0], supports)
+    return None
 
 
 def lay_footing(run: RunContext, leaf: int, lower: Sequence[LeafRecord], head: str) -> str | None:

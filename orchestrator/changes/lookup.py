@@ -23,13 +23,6 @@ def span(git: Git, record: LeafRecord) -> tuple[str, str] | None:
     return None
 
 
-def lines_changed(git: Git, old: str, new: str) -> tuple[int, int]:
-    """Added and removed. A binary file has none."""
-    listed = git.run("diff-tree", "-r", "--numstat", "--no-textconv", "--no-ext-diff", old, new, "--")
-    counts = [line.split("\t")[:2] for line in listed.split("\n") if line[:1].isdigit()]
-    return sum(int(added) for added, _ in counts), sum(int(removed) for _, removed in counts)
-
-
 def _on_branch(git: Git, record: LeafRecord) -> tuple[str, str] | None:
     if not (tip := branches.head(git, record)):
         return None

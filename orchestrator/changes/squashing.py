@@ -60,8 +60,7 @@ def _subject(run: RunContext, record: LeafRecord, parents: list[str]) -> str:
 
 def steps_behind(git: Git, commit: str, base: str) -> list[str]:
     """The commits that were squashed into this one's history, as far as this clone has them."""
-    messages = git.run("log", "--no-show-signature", "--format=%B", commit, f"^{base}", "--")
-    return list(filter(git.resolve, _MADE_OF.findall(messages)))
+    return list(filter(git.resolve, _MADE_OF.findall(git.messages(commit, base))))
 
 
 def _has_other_trees(git: Git, commit: str, beyond: list[str]) -> bool:

@@ -74,7 +74,7 @@ def settings_file(root: Path, config: Path | None = None) -> Path:
 def find_repository(folder: Path | None = None) -> tuple[Path, Path]:
     """The root of the checkout, and the git folder that all its worktrees share."""
     folder = folder or Path.cwd()
-    # Not through `Git`: every command starts here, and loading GitPython would slow `status` down.
+    # Not through `Git`, which needs the root, and starts three processes before its first command.
     command = ["git", "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir"]
     try:
         found = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)

@@ -4,40 +4,35 @@ Nothing here touches the user's files, index, HEAD or stash, and no command runs
 wrote (see `gitconfig`). Paths are relative, and commits and trees are full ids.
 
 Code starts git without this class only for a command that runs no hook or filter, and that a `Git` cannot serve: there
-is no repository yet, the output is a stream, or `status` would be slowed by loading GitPython.
+is no repository yet, or the output is a stream.
+
+A process costs more than anything else here. So what we have made, and what ids alone decide, is not asked again.
 """
 
 import os
 import re
-import subprocess
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import cast
 
-from orchestrator.core.disk import disk_full, is_full, pausing_when_full
-from orchestrator.core.environment import REPOSITORY_VARIABLES, WORKTREE_MARK
-from orchestrator.core.errors import OrchestratorError, Paused, SetupFault, UsageError
-from orchestrator.core.secrets.redaction import redact
+from orchestrator.core.disk import pausing_when_full
+from orchestrator.core.errors import SetupFault, UsageError
 from orchestrator.git import patches
+from orchestrator.git.command import GitError as GitError
+from orchestrator.git.command import execute
 from orchestrator.git.config import Setting, TrustedConfig
 from orchestrator.git.flushing import Flusher
+from orchestrator.git.known_commits import KnownCommits, MadeCommit
+from orchestrator.git.ref_files import BUSY_NOTES, ID, RefFiles, git_dir_of
 
 # `merge-tree --write-tree` came with this release.
 _OLDEST_GIT = (2, 38)
 # Git holds a ref's lock for milliseconds. One this old was left by a killed process.
 _STALE_LOCK_S = 2.0
-_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
-_OUR_REFS = re.compile(r"refs/(?:heads/)?orchestrator/[a-z0-9/-]*")
-_ENV = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_NO_REPLACE_OBJECTS": "1"}
 _DIFF = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
-
-
-class GitError(OrchestratorError):
-    """A git command failed."""
 
 
 @dataclass(frozen=True)
@@ -50,34 +45,24 @@ class Merge:
 class Git:
     def __init__(self, root: Path, outer: "Git | None" = None) -> None:
         """`outer` is the repository of which this one is a submodule."""
-        try:
-            from git.cmd import Git as Command
-        except ImportError:
-            raise UsageError("cannot run git", "Install git 2.38 or later.") from None
-
         self.root = root
-        self._command = Command(root)
-        self._folders: list[Path] = []
-        """Where git writes, beside a worktree."""
-        version = self._execute(["version"]).decode().strip()
+        version = execute(root, ["version"]).decode().strip()
         if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
             raise UsageError(f"{version} is too old: it cannot merge without a checkout", "Install git 2.38 or later.")
-        folders = self._execute(["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"])
+        folders = execute(root, ["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"])
         self.git_dir, self.common_dir = (Path(os.fsdecode(line)).resolve() for line in folders.splitlines())
-        self._folders = [self.common_dir]
         listing = ["config", "--list", "--show-origin", "-z"]
         notes = outer.config.notes if outer else self.common_dir / "orchestrator-ignored-settings"
         self.config: TrustedConfig = TrustedConfig(
-            lambda: os.fsdecode(self._execute(listing)), root, self.git_dir, self.common_dir, notes
+            lambda: os.fsdecode(execute(root, listing)), root, self.git_dir, self.common_dir, notes
         )
         self._flusher = Flusher(self.common_dir)
         # An id always names the same content. This many answers cover the commits that the lanes are working on.
         self._remembered = lru_cache(maxsize=64)(self._guarded)
         self._remembered_diff = lru_cache(maxsize=16)(self._diff)
         self._remembered_entries = lru_cache(maxsize=6)(self._entries)
-        self._trees: dict[str, str] = {}
-        self._parents: dict[str, tuple[str, ...]] = {}
-        """Those of the commits that we made."""
+        self._known = KnownCommits()
+        self._ref_files = RefFiles(self.common_dir)
         self._submodules: dict[str, Git] = {}
 
     def run(self, *args: str, stdin: str | bytes | None = None, env: Mapping[str, str] | None = None) -> str:
@@ -85,37 +70,60 @@ class Git:
         return os.fsdecode(self._guarded(args, stdin, env)).removesuffix("\n")
 
     def resolve(self, rev: str) -> str | None:
-        # Our branches are read a dozen times for each leaf, and one that has just moved is a file that holds its id.
-        if rev.startswith("refs/heads/orchestrator/"):
-            with suppress(OSError, ValueError):
-                if _ID.fullmatch(commit := (self.common_dir / rev).read_text().strip()):
-                    return commit
-            if self._lacks_refs(rev):
-                return None
+        if commit := self._ref_files.branch_head(rev):
+            return commit
+        if self._ref_files.lacks(rev):
+            return None
+        # Git may have pruned a commit since we made it.
+        if rev in self._known.made and os.path.exists(f"{self.common_dir}/objects/{rev[:2]}/{rev[2:]}"):
+            return rev
         args = ["rev-parse", "--verify", "--quiet", "--end-of-options", f"{rev}^{{commit}}"]
         return self._guarded(args, fine=(0, 1)).decode().strip() or None
 
     def full_id(self, rev: str) -> str:
-        return rev if _ID.fullmatch(rev) else self.run("rev-parse", "--verify", "--end-of-options", f"{rev}^{{commit}}")
+        return rev if ID.fullmatch(rev) else self.run("rev-parse", "--verify", "--end-of-options", f"{rev}^{{commit}}")
 
     def tree(self, commit: str) -> str:
-        tree = self._trees.get(commit) or self.run("rev-parse", "--verify", "--end-of-options", f"{commit}^{{tree}}")
-        if _ID.fullmatch(commit):
-            self._trees[commit] = tree
+        if tree := self._known.trees.get(commit):
+            return tree
+        tree = self.run("rev-parse", "--verify", "--end-of-options", f"{commit}^{{tree}}")
+        if ID.fullmatch(commit):
+            self._known.note_tree(commit, tree)
         return tree
 
+    def trees(self, commits: Iterable[str]) -> dict[str, str]:
+        """The tree of each, by one process at most. A commit that is not here is left out."""
+        known = {commit: self._known.trees.get(commit) for commit in commits}
+        if asked := [commit for commit, tree in known.items() if tree is None]:
+            names = "".join(f"{commit}^{{tree}}\n" for commit in asked)
+            answers = self.run("cat-file", "--batch-check=%(objectname)", stdin=names).split("\n")
+            known.update(zip(asked, answers, strict=True))
+        return {commit: tree for commit, tree in known.items() if tree and ID.fullmatch(tree)}
+
     def parents(self, commit: str) -> tuple[str, ...]:
-        if commit in self._parents:
-            return self._parents[commit]
+        if made := self._known.made.get(commit):
+            return made.parents
         return tuple(self.run("log", "-1", "--no-show-signature", "--format=%P", commit, "--").split())
+
+    def message(self, commit: str) -> str:
+        if made := self._known.made.get(commit):
+            return made.message
+        ask = self._remembered if ID.fullmatch(commit) else self._guarded
+        return os.fsdecode(ask(("log", "-1", "--no-show-signature", "--format=%B", commit, "--"))).removesuffix("\n")
+
+    def messages(self, commit: str, beyond: str) -> str:
+        """Those in the history of `commit` and not of `beyond`, newest first."""
+        if (line := self._known.line(commit, beyond)) is not None:
+            return "\n".join(made.message for made in line)
+        return self.run("log", "--topo-order", "--no-show-signature", "--format=%B", commit, f"^{beyond}", "--")
 
     def files(self, commit: str) -> list[str]:
         return list(self.entries(commit))
 
     def entries(self, commit: str) -> Mapping[str, str]:
         """Each path's mode, type and id."""
-        ask = self._remembered_entries if _ID.fullmatch(commit) else self._entries
-        return ask(self._trees.get(commit, commit))
+        ask = self._remembered_entries if ID.fullmatch(commit) else self._entries
+        return ask(self._by_tree(commit))
 
     def _entries(self, commit: str) -> Mapping[str, str]:
         lines = os.fsdecode(self._guarded(["ls-tree", "-r", "-z", "--end-of-options", commit])).split("\0")[:-1]
@@ -132,6 +140,12 @@ class Git:
         """The paths that differ, with both names of a rename."""
         return os.fsdecode(self._about([*_DIFF, "-z", "--name-only"], old, new)).split("\0")[:-1]
 
+    def lines_changed(self, old: str, new: str) -> tuple[int, int]:
+        """Added and removed. A binary file has none."""
+        listed = self._about(["diff-tree", "-r", "--numstat", "--no-textconv", "--no-ext-diff"], old, new)
+        counts = [line.split(b"\t")[:2] for line in listed.split(b"\n") if line[:1].isdigit()]
+        return sum(int(added) for added, _ in counts), sum(int(removed) for _, removed in counts)
+
     def renames(self, old: str, new: str) -> dict[str, str]:
         """The new path of each file that was moved with at least half of its content."""
         listing = self._about([*_DIFF, "-M", "--diff-filter=R", "-z", "--name-status"], old, new)
@@ -140,17 +154,17 @@ class Git:
 
     def diff(self, old: str, new: str) -> dict[str, str]:
         """Each changed path's whole patch. A rename is a removal and an addition, so all new content shows."""
-        ask = self._remembered_diff if _ID.fullmatch(old) and _ID.fullmatch(new) else self._diff
-        return dict(ask(old, new))
+        ask = self._remembered_diff if ID.fullmatch(old) and ID.fullmatch(new) else self._diff
+        return dict(ask(self._by_tree(old), self._by_tree(new)))
 
     def _diff(self, old: str, new: str) -> dict[str, str]:
         output = self._guarded([*patches.GIT_OPTIONS, *_DIFF, "-z", "--raw", "--patch", "--end-of-options", old, new])
         return patches.readable(output, self.root, self._guarded)
 
     def is_ancestor(self, a: str, b: str) -> bool:
-        if _ID.fullmatch(a) and a in (b, *self._parents.get(b, ())):
+        if ID.fullmatch(a) and self._known.shows_ancestor(a, b):
             return True
-        ask = self._remembered if _ID.fullmatch(a) and _ID.fullmatch(b) else self._guarded
+        ask = self._remembered if ID.fullmatch(a) and ID.fullmatch(b) else self._guarded
         return not ask(("rev-list", "-1", "--end-of-options", a, f"^{b}", "--"))
 
     def common_ancestor(self, a: str, b: str) -> str | None:
@@ -167,10 +181,12 @@ class Git:
         return self._guarded(args, fine=(0, 1)).decode().strip() or None
 
     def merge(self, ours: str, theirs: str) -> Merge:
+        if theirs in self._known.made and self._known.shows_ancestor(ours, theirs):
+            return Merge(self.tree(theirs), ())
         args = ["merge-tree", "--write-tree", "-z", "--name-only", "--end-of-options", ours, theirs]
         listing, unclean, messages = os.fsdecode(self._guarded(args, fine=(0, 1))).partition("\0\0")
         tree, *conflicts = listing.rstrip("\0").split("\0")
-        if not _ID.fullmatch(tree):
+        if not ID.fullmatch(tree):
             raise GitError(f"git cannot merge {theirs} into {ours}: one of them is not a commit here")
         if unclean and not conflicts:
             # A folder that one side split in two conflicts without any one file doing so.
@@ -179,6 +195,8 @@ class Git:
 
     def apply(self, base: str, commit: str, onto: str) -> Merge:
         """`onto` with what `commit` changed since `base` and nothing else, whatever their histories are."""
+        if self.tree(base) == self.tree(onto):
+            return Merge(self.tree(commit), ())
         env = {f"GIT_{role}_{part}": "orchestrator" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
         # Before 2.40 git cannot be told a merge's base, so both sides become its children.
         ours, theirs = (
@@ -203,22 +221,23 @@ class Git:
                 env[variable] = os.environ.get(variable) or chosen or fallback
         signed = (self.config.get("commit.gpgsign") or "").lower() in ("true", "yes", "on", "1")
         options = [*(["-S"] if signed else []), *(word for parent in parents for word in ("-p", parent))]
-        text = message.replace("\0", "").rstrip("\n") + "\n"
+        text = message.replace("\0", "").rstrip("\n").encode(errors="replace") + b"\n"
         try:
-            commit = self.run("commit-tree", *options, tree, stdin=text.encode(errors="replace"), env=env)
+            commit = self.run("commit-tree", *options, tree, stdin=text, env=env)
         except GitError as error:
             if not signed:
                 raise
             raise SetupFault(error.message, "Unlock the signing key, then run the same command again.") from None
         self._flusher.objects()
-        if _ID.fullmatch(tree):
-            self._trees[commit] = tree
-        if all(map(_ID.fullmatch, parents)):
-            self._parents[commit] = tuple(dict.fromkeys(parents))
+        if ID.fullmatch(tree):
+            self._known.note_tree(commit, tree)
+        if all(map(ID.fullmatch, parents)):
+            self._known.note_made(commit, MadeCommit(tuple(dict.fromkeys(parents)), os.fsdecode(text)))
         return commit
 
     def move(self, ref: str, new: str, old: str | None) -> bool:
         """Move a ref if it is at `old`, or make it if `old` is None. False if it was elsewhere."""
+        self._flush_objects_of(new)
         try:
             self._update([ref], f"update {ref}\0{new}\0{old or '0' * len(new)}\0")
         except GitError:
@@ -228,6 +247,7 @@ class Git:
         return True
 
     def set_ref(self, ref: str, commit: str) -> None:
+        self._flush_objects_of(commit)
         self._update([ref], f"update {ref}\0{commit}\0\0")
 
     def delete_refs(self, refs: Iterable[str]) -> None:
@@ -236,36 +256,26 @@ class Git:
 
     def refs(self, prefix: str) -> dict[str, str]:
         """The commit of each ref whose full name starts with `prefix`."""
-        if self._lacks_refs(prefix):
+        if not self.may_have_refs(prefix):
             return {}
         lines = self.run("for-each-ref", "--format=%(refname) %(objectname)", f"{prefix}*", f"{prefix}*/**")
         return {ref: commit for ref, _, commit in (line.partition(" ") for line in lines.split("\n") if line)}
 
-    def _lacks_refs(self, prefix: str) -> bool:
-        """Whether git's files show that no ref of ours starts with this. It saves a process, five times a leaf."""
-        if not _OUR_REFS.fullmatch(prefix) or (self.common_dir / "reftable").exists():
-            return False
-        folder, _, start = prefix.rpartition("/")
-        try:
-            # Git packs a ref before it removes its file, so in this order none is missed.
-            with suppress(FileNotFoundError):
-                if any(name.startswith(start) for name in os.listdir(self.common_dir / folder)):
-                    return False
-            with suppress(FileNotFoundError):
-                return f" {prefix}".encode() not in (self.common_dir / "packed-refs").read_bytes()
-        except OSError:
-            return False
-        return True
+    def may_have_refs(self, prefix: str) -> bool:
+        """False only if no ref starts with this. It starts no process."""
+        return not self._ref_files.lacks(prefix)
 
     def checked_out(self, branch: str) -> Path | None:
         """The worktree where a branch is checked out, or is being rebased or bisected."""
         ref = f"refs/heads/{branch.removeprefix('refs/heads/')}"
+        if self._ref_files.is_in_no_worktree(ref):
+            return None
         for entry in self.run("worktree", "list", "--porcelain", "-z").split("\0\0")[:-1]:
             first, *fields = entry.split("\0")
             path = Path(first.removeprefix("worktree "))
             if f"branch {ref}" in fields and not any(field.startswith("prunable") for field in fields):
                 return path
-            for name in ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"):
+            for name in BUSY_NOTES:
                 with suppress(OSError):
                     named = os.fsdecode((git_dir_of(path) / name).read_bytes()).strip()
                     if ref in (named, f"refs/heads/{named}"):
@@ -286,14 +296,21 @@ class Git:
         return self._submodules.get(path)
 
     def _about(self, args: Sequence[str], *commits: str) -> bytes:
-        """Asks about the commits' trees where they are known, so that two commits of one tree share an answer."""
-        ask = self._remembered if all(map(_ID.fullmatch, commits)) else self._guarded
-        return ask((*args, "--end-of-options", *(self._trees.get(commit, commit) for commit in commits)))
+        ask = self._remembered if all(map(ID.fullmatch, commits)) else self._guarded
+        return ask((*args, "--end-of-options", *map(self._by_tree, commits)))
+
+    def _by_tree(self, commit: str) -> str:
+        """Its tree where that is known, so that two commits of one tree share an answer."""
+        return self._known.trees.get(commit, commit)
+
+    def _flush_objects_of(self, commit: str) -> None:
+        """Before a ref names it. `commit` has flushed those that it made."""
+        if commit not in self._known.made:
+            self._flusher.objects()
 
     def _update(self, refs: Sequence[str], commands: str) -> None:
         # Without --no-deref, a ref of ours that an agent made symbolic would move the user's branch.
         args = ("update-ref", "--no-deref", "-z", "--stdin")
-        self._flusher.objects()
         try:
             self.run(*args, stdin=commands)
         except GitError as error:
@@ -320,42 +337,7 @@ class Git:
         env = {**(env or {}), "GIT_CONFIG_COUNT": str(len(settings))}
         for number, (key, value) in enumerate(settings):
             env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-        return self._execute(args, stdin, env, fine)
-
-    def _execute(
-        self,
-        args: Sequence[str],
-        stdin: str | bytes | None = None,
-        env: Mapping[str, str] | None = None,
-        fine: Sequence[int] = (0,),
-    ) -> bytes:
-        env = _ENV | dict(env or {})
-        # GitPython can add variables but not remove them.
-        unset = [f"-u{name}" for name in os.environ if REPOSITORY_VARIABLES.fullmatch(name) and name not in env]
-        argv = [*(["env", *unset] if unset else []), "git", *args]
-        # A worktree's git gets a session of its own, as its agents do, so that it can be ended as they are.
-        started = self._command.execute(
-            argv, as_process=True, istream=subprocess.PIPE, env=env, start_new_session=WORKTREE_MARK in env
-        )
-        child = cast("subprocess.Popen[bytes]", started.proc)
-        output, errors = child.communicate(os.fsencode(stdin or b""))
-        code, said = child.returncode, errors.decode(errors="replace").strip()
-        if code != 0 and said:
-            worktree = [Path(env[WORKTREE_MARK])] if WORKTREE_MARK in env else []
-            if place := next(filter(is_full, [*worktree, *self._folders]), None):
-                raise disk_full(place)
-        if code < 0:
-            raise Paused(f"git was ended by signal {-code}", "Run the same command again.")
-        if code not in fine:
-            said = said or output.decode(errors="replace").strip()
-            raise GitError(redact(f"`git {' '.join(args)}` failed: {said}"))
-        return output
-
-
-def git_dir_of(worktree: Path) -> Path:
-    """The folder that holds a worktree's HEAD."""
-    link = worktree / ".git"
-    return link if link.is_dir() else worktree / os.fsdecode(link.read_bytes()).removeprefix("gitdir: ").rstrip("\n")
+        return execute(self.root, args, stdin, env, fine, [self.common_dir])
 
 
 def _settings_in(env: Mapping[str, str]) -> list[Setting]:

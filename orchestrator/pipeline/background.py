@@ -82,8 +82,8 @@ def _what_waits(record: LeafRecord) -> str:
 def _what_landed(git: Git, record: LeafRecord) -> str:
     if record.said.already_done:
         return f"{record.title}\n\nIt needed no change: {record.said.already_done.claim}"
-    log = ["log", "-1", "--ignore-missing", "--no-show-signature", "--format=%B"]
-    if not record.on_target.commit or not (message := git.run(*log, record.on_target.commit, "--")):
+    if not record.on_target.commit or not git.resolve(record.on_target.commit):
         return record.title
+    message = git.message(record.on_target.commit)
     files = record.touched or git.changed(git.full_id(f"{record.on_target.commit}^"), record.on_target.commit)
     return f"{_TRAILER.sub('', message).strip()}\n\nCommit {record.on_target.commit[:12]} changed: {', '.join(files)}"

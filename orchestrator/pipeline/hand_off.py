@@ -6,7 +6,6 @@ import time
 from msgspec.structs import replace
 
 from orchestrator.changes.footings import footing_at
-from orchestrator.changes.lookup import lines_changed
 from orchestrator.changes.proposals import back_to_draft, keeps_from_ci, propose, unapproved
 from orchestrator.changes.replies import send_reply
 from orchestrator.changes.restacking import restacked, with_others_commits
@@ -32,7 +31,7 @@ async def hand_off(work: Work, change: Change, draft: LeafDraft, *, merging: boo
     await work.advance(commit)
     await work.put_branch_at(commit)
     noticed = await asyncio.to_thread(cautions, run.project, run.git, change.base, commit)
-    lines = await asyncio.to_thread(lines_changed, run.git, change.base, commit)
+    lines = await asyncio.to_thread(run.git.lines_changed, change.base, commit)
     change = replace(change, lines=lines, cautions=tuple(noticed))
     work.apply(events.Reviewed(change, tuple(draft.findings), time.time()))
 

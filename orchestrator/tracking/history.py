@@ -119,7 +119,7 @@ class History:
         return any(git.merge(other, commit).tree == git.tree(other) for other in later[:_COMMITS_TO_TRY])
 
     def marks_of(self, commit: str) -> list[Mark]:
-        return marks_in(self._git.run("log", "-1", "--no-show-signature", "--format=%B", commit))
+        return marks_in(self._git.message(commit))
 
     def span(self, head: str, leaf: int, landed: str, branch: str) -> tuple[str, str]:
         """The commits before and after a leaf's whole change. A person or a queue may have merged it as several."""
@@ -219,17 +219,13 @@ class History:
 
     def _without_emptied(self, commits: dict[str, list[LoggedCommit]]) -> dict[str, list[LoggedCommit]]:
         """We land nothing empty, so a person has amended the work out of such a landing."""
-        landings = [
-            commit
+        parents = {
+            commit: entries[0].parent
             for commit, entries in commits.items()
-            if any(entry.mark.identity and not entry.mark.is_step for entry in entries)
-        ]
-        if not landings:
-            return commits
-        asked = "".join(f"{commit}^{{tree}}\n{commit}^^{{tree}}\n" for commit in landings)
-        trees = self._git.run("cat-file", "--batch-check=%(objectname)", stdin=asked).split("\n")
-        pairs = zip(landings, trees[::2], trees[1::2], strict=True)
-        emptied = {commit for commit, tree, parents_tree in pairs if tree == parents_tree}
+            if any(entry.mark.identity and not entry.mark.is_step and entry.parent != commit for entry in entries)
+        }
+        trees = self._git.trees([*parents, *parents.values()])
+        emptied = {commit for commit, parent in parents.items() if trees[commit] == trees.get(parent)}
         return {commit: entries for commit, entries in commits.items() if commit not in emptied}
 
     def _commits(self, *which: str) -> dict[str, list[LoggedCommit]]:

@@ -196,6 +196,10 @@ class Checkout:
         fields = self._run("check-attr", "-z", "--stdin", "filter", stdin="\0".join(paths)).split("\0")
         return [path for path, value in zip(fields[::3], fields[2::3], strict=False) if value == "lfs"]
 
+    def has_index(self, file: Path) -> bool:
+        """Whether this file is the same as our own index, of which the folder's `.git` got a copy."""
+        return _is_same(self._index, file)
+
     def is_repository(self, path: str) -> bool:
         return not (self.path / path).is_symlink() and os.path.lexists(self.path / path / ".git")
 

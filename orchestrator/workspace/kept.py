@@ -7,7 +7,8 @@ from pathlib import Path
 from orchestrator.core.disk import remove
 from orchestrator.core.errors import UsageError
 from orchestrator.core.loading import HOME_NOTE
-from orchestrator.git.repository import Git, GitError, git_dir_of
+from orchestrator.git.ref_files import git_dir_of
+from orchestrator.git.repository import Git, GitError
 
 # In the worktree's git folder: the tree that we checked out.
 _GIVEN = "orchestrator-tree"

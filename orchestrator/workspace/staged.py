@@ -26,11 +26,16 @@ class Staged:
 
 
 def staged(checkout: Checkout) -> Staged:
-    index, hidden = _index(checkout)
-    if not index:
+    theirs = checkout.path / ".git" / "index"
+    if not _is_plain_file(theirs, checkout.path):
         return Staged()
     head = _head(checkout)
     is_unmoved = head == checkout.commit
+    if is_unmoved and checkout.has_index(theirs):
+        return Staged()
+    index, hidden = _index(checkout, theirs)
+    if not index:
+        return Staged()
     # After a reset to an older commit the index is that commit's, and says nothing of the author's wishes.
     is_reset = not is_unmoved and bool(head and checkout.git.resolve(head))
     before = checkout.git.entries(head) if is_reset else checkout.files
@@ -49,11 +54,8 @@ def staged(checkout: Checkout) -> Staged:
     return Staged(frozenset(added), frozenset(untracked), frozenset(hidden), modes)
 
 
-def _index(checkout: Checkout) -> tuple[dict[str, str], set[str]]:
+def _index(checkout: Checkout, theirs: Path) -> tuple[dict[str, str], set[str]]:
     """Each path's mode, and the paths that a sparse checkout hides. Nothing if the author has broken it."""
-    theirs = checkout.path / ".git" / "index"
-    if not _is_plain_file(theirs, checkout.path):
-        return {}, set()
     copy = shutil.copyfile(theirs, checkout.notes / "authors-index")
     try:
         listing = checkout.git.run("ls-files", "-z", "--stage", "-t", env={"GIT_INDEX_FILE": str(copy)})

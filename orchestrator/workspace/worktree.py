@@ -57,6 +57,10 @@ class Worktree:
         self._cache = SetupCache()
         self._study = study
         self._supplies: Supplies | None = None
+        self._looking = asyncio.Lock()
+        self._looks_begun = 0
+        self._last_look: tuple[int, list[str]] = (0, [])
+        """Its number, and the changes that it found."""
 
     async def reset(self, commit: str, *, mending: bool = True) -> None:
         """Put the files as a commit has them. An editor that is `mending` gets them even if set-up fails there."""
@@ -76,9 +80,15 @@ class Worktree:
         return await self._blocking(lambda: collect(self._checkout, self._cache.made, self._copies(), named, reports))
 
     async def dirty(self) -> list[str]:
-        changed = sorted(await self._blocking(lambda: self._checkout.changes(self._cache.made)))
-        self.found_dirty |= bool(changed)
-        return changed
+        """The changed paths, by a look that began after this call. Readers who finish together share one."""
+        begun_before = self._looks_begun
+        async with self._looking:
+            if self._last_look[0] <= begun_before:
+                self._looks_begun += 1
+                changed = sorted(await self._blocking(lambda: self._checkout.changes(self._cache.made)))
+                self._last_look = self._looks_begun, changed
+                self.found_dirty |= bool(changed)
+            return list(self._last_look[1])
 
     async def mark(self) -> Stamps:
         """Put the tracked files back, and note the others for `rewind`."""
