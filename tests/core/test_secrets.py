@@ -1,5 +1,7 @@
 import base64
 import json
+import sqlite3
+from contextlib import closing
 from urllib.parse import quote
 
 import pytest
@@ -35,11 +37,32 @@ PEM = f"-----BEGIN PRIVATE KEY-----\n{LINE}\n-----END PRIVATE KEY-----\n"
         ("id.pem", PEM, LINE),
         ("secrets/db_password.txt", "correcthorse\n", "correcthorse"),
         ("store.p12", b"\x30\x82\0\0keystore", "\x30\udc82\0\0keystore"),
+        ("store.bin", b"\0\1" + PEM.encode() + b"\xff", LINE),
+        ("store.bin", b"\0\1postgres://app:correcthorse@db/app\0", "correcthorse"),
+        ("store.bin", b'\0\1{"password": "correct horse"}\0', "correct horse"),
+        ("store.bin", b"\0\1API_TOKEN=correcthorse\0", "correcthorse"),
+        ("token.pickle", b"\x80\4\0\x8c\x14x7Kq9ZpL2mNv8RtY4wBs\x94", "x7Kq9ZpL2mNv8RtY4wBs"),
+        ("cut.db", b"SQLite format 3\0\0\0API_TOKEN=correcthorse\0", "correcthorse"),
     ],
 )
 def test_a_copied_files_secrets_are_read_in_its_own_format(path, content, secret):
     found = in_file(path, content if isinstance(content, bytes) else content.encode())
     assert secret.encode(errors="surrogateescape") in {each.value for each in found}
+
+
+@pytest.mark.parametrize("journal", ["delete", "wal"])
+def test_a_databases_secrets_are_read_cell_by_cell(tmp_path, journal):
+    with closing(sqlite3.connect(tmp_path / "dev.db", isolation_level=None)) as database:
+        database.execute(f"PRAGMA journal_mode = {journal}")
+        database.execute('CREATE TABLE "our ""users""" (name, password, note)')
+        database.execute('INSERT INTO "our ""users""" VALUES ("administrator", "correcthorse", "x7Kq9ZpL2mNv8RtY4wBs")')
+    content = (tmp_path / "dev.db").read_bytes()
+    assert {each.value for each in in_file("dev.db", content)} == {content, b"correcthorse", b"x7Kq9ZpL2mNv8RtY4wBs"}
+
+
+def test_a_programs_messages_are_no_secrets():
+    content = b"\x7fELF\0token: expected\0password authentication failed\0password=%s\0"
+    assert {each.value for each in in_file("tool", content)} == {content}
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ import yaml
 from dotenv.parser import parse_stream
 
 from orchestrator.core.errors import UsageError
+from orchestrator.core.secrets.binaries import strings_in
 from orchestrator.core.secrets.redaction import is_secret_name
 from orchestrator.core.secrets.search import SHORTEST, Secret
 
@@ -57,20 +58,24 @@ def in_variable(name: str, value: str) -> set[Secret]:
 
 def in_file(path: str, content: bytes) -> set[Secret]:
     """Raises `UsageError` for a text that is too long to search. One byte past `LONGEST_TEXT` is enough to tell."""
-    source, name = f"the copied file {path}", path.rpartition("/")[2]
+    source, secrets = f"the copied file {path}", set()
     text = content.decode(json.detect_encoding(content), errors="replace")
-    if "\0" in text or text.count("\ufffd") > len(text) // 10:
-        return {Secret(content[:_LONGEST_SETTINGS], source)}
-    if len(content) > LONGEST_TEXT:
+    is_text = "\0" not in text and text.count("\ufffd") <= len(text) // 10
+    # What reads as UTF-16 may well be binary, so it is searched both ways.
+    if not is_text or b"\0" in content:
+        secrets |= {Secret(content[:_LONGEST_SETTINGS], source)} | _of_data(path, _in_binary(content), source)
+    if is_text:
+        secrets |= _in_text(path, _PUBLIC.sub("", text), len(content), source)
+    return secrets
+
+
+def _in_text(path: str, text: str, size: int, source: str) -> set[Secret]:
+    if size > LONGEST_TEXT:
         raise _too_much(path, f"is a text of over {LONGEST_TEXT >> 20} MiB")
-    text = _PUBLIC.sub("", text)
-    if len(content) > _LONGEST_SETTINGS:
-        secrets = _secrets(_in_data(text), source)
-        if len(secrets) > _MOST_SECRETS_IN_DATA:
-            raise _too_much(path, f"holds over {_MOST_SECRETS_IN_DATA:,} secrets")
-        return secrets
+    if size > _LONGEST_SETTINGS:
+        return _of_data(path, _in_data(text), source)
     values: list[str] = []
-    for key, value in _pairs(name, text):
+    for key, value in _pairs(path.rpartition("/")[2], text):
         values += _named(key, value)
         values += _random_words(value)
     return _secrets(values, source)
@@ -80,15 +85,38 @@ def is_harmless(secret: Secret) -> bool:
     return bool(_HARMLESS.fullmatch(os.fsdecode(secret.value)))
 
 
+def _of_data(path: str, values: Iterable[str], source: str) -> set[Secret]:
+    secrets = _secrets(values, source)
+    if len(secrets) > _MOST_SECRETS_IN_DATA:
+        raise _too_much(path, f"holds over {_MOST_SECRETS_IN_DATA:,} secrets")
+    return secrets
+
+
+def _in_binary(content: bytes) -> Iterator[str]:
+    """A program is full of messages such as `token: expected`, so a name counts only before `=` or a quotation mark."""
+    texts = []
+    for column, text in strings_in(content):
+        texts.append(text)
+        yield from _named(column, text)
+        for found in _ASSIGNMENT.finditer(text):
+            is_meant = not found[4] or text.startswith("=", found.end(1))
+            if is_meant and _names_a_secret(found[1]):
+                yield from _named(found[1], "".join(found.groups("")[1:]))
+    yield from _few_random_words(word for text in texts for word in _random_words(_PUBLIC.sub("", text)))
+
+
 def _in_data(text: str) -> Iterator[str]:
     yield from _named("", text)
     for pattern in (_INI_LINE, _ASSIGNMENT):
         for found in pattern.finditer(text):
             if _names_a_secret(found[1]):
                 yield from _named(found[1], "".join(found.groups("")[1:]))
-    words = list(islice(_random_words(text), _MOST_RANDOM_WORDS + 1))
-    if len(words) <= _MOST_RANDOM_WORDS:
-        yield from words
+    yield from _few_random_words(_random_words(text))
+
+
+def _few_random_words(words: Iterable[str]) -> list[str]:
+    first = list(islice(words, _MOST_RANDOM_WORDS + 1))
+    return first if len(first) <= _MOST_RANDOM_WORDS else []
 
 
 def _too_much(path: str, why: str) -> UsageError:
