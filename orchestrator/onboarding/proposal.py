@@ -94,7 +94,9 @@ def propose(root: Path, files: Sequence[str]) -> ProposedSettings:
     if not tests:
         proposal.doubts.append("No command that runs the tests was found.")
     proposal.proof_gate = next((name for name in tests if not proposal.gates[name].junit), None)
-    _add_services(proposal, checks)
+    # Where we could not read CI's test command, ours needs the servers that CI starts for it.
+    is_guess = tests and not any(check.source for check in checks if _is_test(check))
+    _add_services(proposal, [*checks, *in_ci] if is_guess else checks)
     return proposal
 
 

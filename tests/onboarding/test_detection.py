@@ -295,6 +295,15 @@ def test_cis_services_are_written_with_their_ports_variables_and_migration(propo
     assert found.left_out == []
 
 
+@pytest.mark.parametrize(
+    ("files", "step"), [(UV, "tox"), ({"Gemfile": "", "test/a_test.rb": ""}, "bundle exec rake")], ids=["tox", "rake"]
+)
+def test_a_guessed_test_command_gets_cis_services(proposed, files, step):
+    found = proposed(files | {"tests/test_a.py": ""} | workflow(step, services=CONTAINERS, env=ADDRESSES))
+    assert list(found.gates) == ["test"]
+    assert found.services["db"].env == ADDRESSES
+
+
 def test_a_server_that_is_missing_or_unknown_is_named(proposed, monkeypatch):
     monkeypatch.setenv("PATH", "")
     compose = {"compose.yml": "services: {queue: {image: redis}, mail: {image: axllent/mailpit}, web: {build: .}}"}
