@@ -1,7 +1,7 @@
 """`clean`: idle worktrees and landed leaves' bulk go. Unlanded work goes only by force, and never from under a run."""
 
 import re
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Collection, Iterator
 from dataclasses import dataclass
 
 from orchestrator.branch_review.history import REVIEWED_REFS
@@ -42,7 +42,12 @@ async def clean(project: Project, *, force: bool, dry_run: bool) -> AsyncIterato
         for leftover in _clean_reviewed(project, git, journal, force=force, dry_run=dry_run):
             yield leftover
         kept = worktrees.kept()
-        for leaf, refs in sorted(_refs_by_leaf(git, journal, list(kept)).items()):
+        by_leaf = _refs_by_leaf(git, journal, list(kept))
+        if scratch := by_leaf.pop(0, None):
+            what = f"refs to commits that `review` or `init --agent` made only to run them: {len(scratch)}"
+            for leftover in _by_force(git, journal, what, scratch, force=force, dry_run=dry_run):
+                yield leftover
+        for leaf, refs in sorted(by_leaf.items()):
             branches = [ref.removeprefix("refs/heads/") for ref in refs if ref.startswith("refs/heads/")]
             worktree = kept.get(f"leaf-{leaf}")
             parts = [*branches, *([str(worktree)] if worktree else []), f"{len(refs) - len(branches)} kept commits"]
@@ -87,14 +92,21 @@ def _clean_reviewed(project: Project, git: Git, journal: Journal, *, force: bool
             git.delete_refs(merged)
     if others := refs.keys() - merged:
         what = f"`review`'s refs to commits that are not on the base: {len(others)}"
-        if not force:
-            yield Leftover(what, "`clean --force` removes them")
-        elif journal.has_other_writers():
-            yield Leftover(what, "a run is under way")
-        else:
-            yield Leftover(what)
-            if not dry_run:
-                git.delete_refs(others)
+        yield from _by_force(git, journal, what, others, force=force, dry_run=dry_run)
+
+
+def _by_force(
+    git: Git, journal: Journal, what: str, refs: Collection[str], *, force: bool, dry_run: bool
+) -> Iterator[Leftover]:
+    """For refs that no leaf owns, and that a later command may use."""
+    if not force:
+        yield Leftover(what, "`clean --force` removes them")
+    elif journal.has_other_writers():
+        yield Leftover(what, "a run is under way")
+    else:
+        yield Leftover(what)
+        if not dry_run:
+            git.delete_refs(refs)
 
 
 def _refs_by_leaf(git: Git, journal: Journal, kept: list[str]) -> dict[int, list[str]]:

@@ -57,6 +57,11 @@ def note_answers(project: Project, traffic: Traffic, *, base_passed: bool) -> se
     return {host for host, answered in has_answered.items() if not answered}
 
 
+def give_up_on(project: Project, hosts: Collection[str]) -> bool:
+    """Count those that have never answered as dead, until they do. Returns whether that is all of them."""
+    return note_answers(project, Traffic(unreachable=tuple(hosts)), base_passed=True).issuperset(hosts)
+
+
 def cool_unexplained_caches(project: Project) -> None:
     """Drop the base's caches if nothing says which hosts filled them, so that its set-up shows them again."""
     with holding(project, to_write=True):

@@ -22,6 +22,7 @@ from orchestrator.workspace.base_hosts import base_of, cool_unexplained_caches, 
 from orchestrator.workspace.caches import Caches
 from orchestrator.workspace.checkout import Checkout
 from orchestrator.workspace.registries import mirrors_in, public_registries
+from orchestrator.workspace.setup_cache import GIT, key_of, words_in
 
 StudyBase = Callable[[str, str | None, tuple[str, ...]], Awaitable[None]]
 """Sets up a commit of the base, and runs a command there if one is given, so that their hosts are known.
@@ -44,7 +45,8 @@ class Launch:
 class Supplies:
     """For a checkout, at the commit that it has now. Methods that are not `async` block."""
 
-    def __init__(self, project: Project, checkout: Checkout, sandbox: Sandbox, study: StudyBase) -> None:
+    def __init__(self, project: Project, checkout: Checkout, sandbox: Sandbox, study: StudyBase | None) -> None:
+        """With no `study`, set-up is not the user's own, and is never run on the base."""
         self._project, self._checkout, self._sandbox, self._study = project, checkout, sandbox, study
         self._settings = project.settings.workspace
         self._caches = Caches(project, checkout.notes)
@@ -66,10 +68,21 @@ class Supplies:
 
     async def study_base(self, command: str | None = None, refused: tuple[str, ...] = ()) -> None:
         """See that the base has shown its hosts: those of set-up, and of a command if one is given."""
-        if not (command or self._settings.setup):
+        if not (self._study and (command or self._settings.setup)):
             return
         if (base := await asyncio.to_thread(lambda: self._base)) and not self.on_base:
             await self._study(base, command, refused)
+
+    def is_set_up_as_the_base(self, inputs: list[str]) -> bool:
+        """Whether this is a leaf's commit that changes nothing on which a set-up with these inputs depends."""
+        if not (self._study and self._base) or self.on_base or GIT in inputs:
+            return False
+        ours, theirs = self._checkout.files, self._checkout.git.entries(self._base)
+        # Set-up may have looked for a deleted file, which leaves no trace.
+        if theirs.keys() - ours.keys():
+            return False
+        setup, words = self._settings.setup, words_in(self._checkout.path, inputs)
+        return key_of(ours, setup, inputs, words, None) == key_of(theirs, setup, inputs, words, None)
 
     def would_let_through(self, hosts: Iterable[str], env: Mapping[str, str]) -> bool:
         """Whether set-up on a leaf's commit may now reach one of these."""

@@ -12,7 +12,7 @@ from typing import Literal, TypeVar
 
 from orchestrator.core.disk import disk_full, is_full, pausing_when_full, remove
 from orchestrator.core.environment import command_env
-from orchestrator.core.errors import Paused, StepFailed, UsageError
+from orchestrator.core.errors import Paused, SetupFault, StepFailed, UsageError
 from orchestrator.core.secrets.redaction import redact
 from orchestrator.core.settings import Project
 from orchestrator.core.tooling.build_folders import with_private_builds
@@ -21,6 +21,7 @@ from orchestrator.sandbox.containment import Access, Sandbox
 from orchestrator.sandbox.own_python import interpreter_paths
 from orchestrator.sandbox.process import Finished
 from orchestrator.sandbox.traffic import Traffic
+from orchestrator.workspace.base_hosts import give_up_on
 from orchestrator.workspace.checkout import Checkout
 from orchestrator.workspace.edits import Edits, collect
 from orchestrator.workspace.hints import missing_content
@@ -45,9 +46,18 @@ class SetupFailed(StepFailed):
         self.traffic = traffic
 
 
+class HostsDown(Paused):
+    """A command with the network failed while hosts that it may use could not be reached."""
+
+    def __init__(self, command: str, output: str, hosts: list[str]) -> None:
+        message = redact(f"{', '.join(hosts)} cannot be reached, and `{command}` failed:\n{output[-2000:].strip()}")
+        super().__init__(message, "No leaf is at fault. Check the network and your proxy, then run the same command.")
+        self.hosts = hosts
+
+
 class Worktree:
     def __init__(
-        self, project: Project, checkout: Checkout, use: Use, sandbox: Sandbox | None, study: StudyBase
+        self, project: Project, checkout: Checkout, use: Use, sandbox: Sandbox | None, study: StudyBase | None
     ) -> None:
         self.path = checkout.path
         self.found_dirty = False
@@ -111,8 +121,9 @@ class Worktree:
     ) -> Finished:
         """Run a shell command, contained. Its stderr is merged into its stdout.
 
-        `setup` gives a command of the user's the network. If it fails while a host is down, this raises `Paused`.
-        One that is written `by_model` is never tried on the base, where it could reach any host.
+        `setup` gives a command of the user's the network. If it fails while a host is down, this raises `HostsDown`.
+        One that is written `by_model` is never tried on the base, where it could reach any host. Nor does it wait for
+        a host that has never answered.
         """
         if not (setup and self._supplies):
             return await self._start(self._launch(command, setup=setup), timeout_s, on_line)
@@ -126,9 +137,9 @@ class Worktree:
             if await self._blocking(lambda: supplies.would_let_through(done.traffic.refused, self._env())):
                 done = await self._start(self._launch(command, setup=True), timeout_s, on_line)
         down = await self._blocking(lambda: supplies.hosts_down(done.traffic, passed=done.ok))
-        if down and not done.ok:
-            raise _outage(command, done.stdout, down)
-        return done
+        if done.ok or not down or (by_model and await self._blocking(lambda: give_up_on(self._project, down))):
+            return done
+        raise HostsDown(command, done.stdout, down)
 
     async def lacks_network(self, command: str, timeout_s: float) -> bool:
         """Whether a command that has failed on a leaf's commit wants only the hosts that set-up may reach there.
@@ -259,12 +270,19 @@ class Worktree:
             with watch.during(command):
                 done = await self.run(command, self._project.settings.limits.gate_timeout_s, setup=True)
             if not done.ok:
+                is_unasked = await self._blocking(partial(self._was_refused_unasked, done.traffic, watch))
                 await self._blocking(lambda: self._settle(None))
+                if is_unasked:
+                    raise _unasked(command, done.stdout, done.traffic.refused)
                 output, advice = self.explain(command, done, setup=True)
                 raise SetupFailed(command, output, done.seconds, advice, done.traffic)
         if self._supplies:
             await self._blocking(self._supplies.after_setup)
         await self._blocking(lambda: self._settle(watch.inputs()))
+
+    def _was_refused_unasked(self, traffic: Traffic, watch: AccessWatch) -> bool:
+        """A registry may send each download to another host, so the base never shows the one that a leaf meets."""
+        return bool(traffic.refused and self._supplies and self._supplies.is_set_up_as_the_base(watch.inputs()))
 
     def _settle(self, inputs: list[str] | None) -> None:
         """Undo what set-up did to tracked files, and note what it made."""
@@ -319,9 +337,10 @@ class Worktree:
             return await to_the_end(action)
 
 
-def _outage(command: str, output: str, hosts: list[str]) -> Paused:
-    message = f"{', '.join(hosts)} cannot be reached, and `{command}` failed:\n{output[-2000:].strip()}"
-    return Paused(redact(message), "No leaf is at fault. Check the network and your proxy, then run the same command.")
+def _unasked(command: str, output: str, hosts: tuple[str, ...]) -> SetupFault:
+    message = f"`{command}` was not let through to {', '.join(hosts)}, and failed:\n{output[-2000:].strip()}"
+    hint = "No leaf asked for that: set-up is as on the base. If you trust the host, add it to `[workspace] hosts`."
+    return SetupFault(redact(message), hint)
 
 
 async def to_the_end(action: Callable[[], T]) -> T:

@@ -24,9 +24,9 @@ from orchestrator.workspace.checkout import Checkout
 from orchestrator.workspace.history import History
 from orchestrator.workspace.kept import Kept
 from orchestrator.workspace.registries import registry_question
-from orchestrator.workspace.worktree import SetupFailed, Use, Worktree, to_the_end
+from orchestrator.workspace.worktree import HostsDown, SetupFailed, Use, Worktree, to_the_end
 
-__all__ = ["SetupFailed", "Worktree", "Worktrees"]
+__all__ = ["HostsDown", "SetupFailed", "Worktree", "Worktrees"]
 
 
 @dataclass
@@ -69,7 +69,7 @@ class Worktrees:
             sandbox = self._sandbox if contained else None
             history = History(self._notes / name, self.project.settings.base, also) if sandbox else None
             checkout = Checkout(self._git, self._folder / name, self._notes / name, history)
-            worktree = Worktree(self.project, checkout, use, sandbox, self._study)
+            worktree = Worktree(self.project, checkout, use, sandbox, self._study if self._studies_base else None)
             await worktree.reset(commit, mending=mending)
             yield worktree
             if use == "gates":
@@ -127,8 +127,6 @@ class Worktrees:
 
     async def _study(self, base: str, command: str | None, refused: tuple[str, ...]) -> None:
         """Learn a commit of the base's hosts: from its set-up, its package managers' settings, and a command."""
-        if not self._studies_base:
-            return
         if await asyncio.to_thread(known_hosts, self.project) is None:
             self._studied.clear()
         if (base, command, refused) in self._studied:

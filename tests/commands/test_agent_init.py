@@ -13,8 +13,9 @@ from orchestrator.commands.agent_init.trial import Trial
 from orchestrator.core.loading import load_project
 from orchestrator.core.settings import Settings
 from orchestrator.git.grafting import scratch_commit
+from tests.support.bench import counting_server
 from tests.support.models import ModelServer, answer, use
-from tests.support.repos import commit
+from tests.support.repos import commit, git
 
 FILES = {
     "src/total.awk": "{ s += $1 } END { print s }\n",
@@ -89,6 +90,41 @@ def test_the_agents_own_commands_reach_only_the_users_hosts(world, bwrap, server
     assert server.hits == 1
 
 
+def test_a_host_that_has_never_answered_is_the_agents_to_do_without(world, bwrap):
+    with counting_server() as gone, counting_server() as tried_by_hand, counting_server() as proposed:
+        pass
+    commit(world.repo, FILES)
+    hosts = [f"localhost:{server.server_port}" for server in (tried_by_hand, proposed)]
+    replies = [use("run", command=tried_by_hand.fetch), answer(**proposal([proposed.fetch], test=TEST))]
+    replies.append(answer(**proposal(test=TEST)))
+    with ModelServer(lambda request: replies.pop(0)) as model:
+        agent = {"backend": "anthropic", "model": "m", "base_url": model.url, "command": None}
+        workspace = {"setup": [gone.fetch], "hosts": hosts}
+        world.configure(sandbox="required", agents={"default": agent}, workspace=workspace)
+        done = world.run("init", "--agent", env={"ANTHROPIC_API_KEY": "dummy"})
+    assert f"refused: {hosts[1]} cannot be reached" in done.stdout + done.stderr
+    assert load_project(folder=world.repo).settings.workspace.setup == ()
+
+
+def test_an_outage_pauses_before_the_agent_is_paid_and_clean_calls_nothing_unlanded(world, bwrap):
+    commit(world.repo, FILES)
+    with counting_server() as registry:
+        world.configure(sandbox="required", workspace={"setup": [f"{registry.fetch} 2>/dev/null"]})
+        world.run("doctor")
+    world.run("clean")
+    assert "cannot be reached" in world.run("init", "--agent", code=4).stderr
+    assert world.calls() == []
+    assert "unlanded" not in world.run("clean").stdout
+    assert git(world.repo, "for-each-ref", "refs/orchestrator/keep")
+    world.run("clean", "--force")
+    assert not git(world.repo, "for-each-ref", "refs/orchestrator/keep")
+
+
+def test_a_base_that_is_misnamed_is_not_called_empty(world):
+    world.configure(base="trunk")
+    assert "`trunk` is no branch" in world.run("init", "--agent", code=2).stderr
+
+
 def test_with_no_settings_a_whole_file_is_written_around_the_proposal(world, bwrap):
     commit(world.repo, FILES)
     (world.repo / "orchestrator.toml").unlink()
@@ -148,6 +184,7 @@ def test_the_agent_is_told_why_and_only_a_sound_proposal_is_written(world):
     said = world.run("init", "--agent").stdout
     assert "red with the source emptied" in said
     assert "`mypy .`" in said
+    assert not git(world.repo, "for-each-ref", "refs/orchestrator/keep")
     assert tomllib.loads(file.read_text()) == tomllib.loads(before) | {
         "gates": {"test": TEST},
         "proof": {"gate": "test"},

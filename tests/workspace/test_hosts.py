@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from orchestrator.core.disk import remove
-from orchestrator.core.errors import Paused
+from orchestrator.core.errors import Paused, SetupFault
 from orchestrator.forge.remote import _seen
 from orchestrator.workspace.base_hosts import base_of
 from orchestrator.workspace.worktrees import SetupFailed
@@ -127,6 +127,23 @@ def test_a_host_that_the_base_would_use_today_is_no_fault_of_the_leaf(bench, pro
     bench.commit({"install.sh": f"sh {registry}"})
     assert bench.run("true").ok
     assert other.hits == 2
+
+
+@pytest.mark.parametrize(
+    ("change", "error"),
+    [({"src/b.txt": "new\n"}, SetupFault), ({"wanted.txt": "more\n"}, SetupFailed), ({"a.txt": None}, SetupFailed)],
+    ids=["nothing that set-up reads", "a file that it reads", "a file that it may look for"],
+)
+def test_a_refused_host_is_the_leafs_fault_only_if_it_changed_set_up(bench, bwrap, server, other, change, error):
+    # As with a registry that sends each download elsewhere, the base never shows the host that the leaf meets.
+    install = f"cat wanted.txt; case $PWD in *gates-*) {server.fetch};; *) {other.fetch};; esac"
+    bench.commit({"install.sh": install, "wanted.txt": "some\n"})
+    git(bench.root, "checkout", "-qb", "leaf")
+    bench.commit(change)
+    bench.configure("required", workspace={"setup": ["sh install.sh"]})
+    with pytest.raises(error, match=address(other) if error is SetupFault else "failed"):
+        bench.run("true")
+    assert other.hits == 0
 
 
 def test_setup_can_call_a_server_that_it_started(bench, project):

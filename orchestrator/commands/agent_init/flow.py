@@ -25,9 +25,10 @@ from orchestrator.git.repository import Git
 from orchestrator.onboarding.checks import not_gated
 from orchestrator.onboarding.proposal import ProposedSettings
 from orchestrator.steps.prompts import Prompts
-from orchestrator.steps.steps import Question, Steps
+from orchestrator.steps.steps import Question, Steps, keep_prefix
 from orchestrator.steps.worker import open_executor
-from orchestrator.workspace.worktrees import Worktrees
+from orchestrator.workspace.base_hosts import give_up_on
+from orchestrator.workspace.worktrees import HostsDown, Worktrees
 
 Tell = Callable[[str], None]
 
@@ -86,10 +87,11 @@ async def _find(project: Project, git: Git, found: ProposedSettings, tell: Tell)
                 number = (journal.fact(_FINISHED, int) or 0) + 1
                 run = f"setup-{number}"
                 journal.retire([step for step in journal.steps(run) if step.status == "failed"])
-                outcome = await _propose(
-                    Steps(project, git, journal, executor, Prompts(project.root)), run, found, tell
-                )
+                steps = Steps(project, git, journal, executor, Prompts(project.root))
+                commit = await _copy_of_base(steps, run)
+                outcome = await _propose(steps, run, commit, found, tell)
                 journal.set_fact(_FINISHED, number)
+                git.delete_refs([keep_prefix(None) + commit])
                 dollars = total(calls_of(journal, run)).cost_usd
             finally:
                 lock.release()
@@ -104,9 +106,8 @@ async def _find(project: Project, git: Git, found: ProposedSettings, tell: Tell)
     return outcome, cost
 
 
-async def _propose(steps: Steps, run: str, found: ProposedSettings, tell: Tell) -> Accepted | Unsound:
+async def _propose(steps: Steps, run: str, commit: str, found: ProposedSettings, tell: Tell) -> Accepted | Unsound:
     project, settings = steps.project, steps.project.settings
-    commit = await _copy_of_base(steps, run)
     plain = {"setup": found.setup, "gates": found.gates, "services": found.services, "doubts": found.doubts}
     context = {"settings": as_proposal(settings), "not_covered": found.left_out}
     refused: list[dict[str, object]] = []
@@ -135,14 +136,29 @@ async def _copy_of_base(steps: Steps, run: str) -> str:
     """A commit with the base's files that is not the base, so that a model's commands reach only the base's hosts."""
     git, settings = steps.git, steps.project.settings
     base = git.resolve(settings.base) or git.resolve(f"refs/remotes/{settings.forge.remote}/{settings.base}")
+    if not base and not git.resolve("HEAD"):
+        raise UsageError("this repository has no commit yet", "Commit your files first.")
     if not base:
-        raise UsageError(f"the base `{settings.base}` has no commit", "Commit your files, or set `base`.")
+        raise UsageError(
+            f"the base `{settings.base}` is no branch or commit of this repository",
+            "Set `base` in the settings to the branch that work starts from.",
+        )
     place = Place(run, None, "setup", "copy")
     commit = await steps.once(place, [base], str, lambda: steps.keep(None, scratch_commit(git, git.tree(base), base)))
-    async with Worktrees(steps.project, git).borrow(commit, "edit", mending=True) as worktree:
-        # A command with the network has the base show its hosts first.
-        await worktree.run(":", settings.limits.gate_timeout_s, setup=True)
+    try:
+        await _learn_hosts(steps, commit)
+    except HostsDown as error:
+        # The set-up so far is a guess. If it needs a host that has never answered, the agent may find another.
+        if not await asyncio.to_thread(give_up_on, steps.project, error.hosts):
+            raise
+        await _learn_hosts(steps, commit)
     return commit
+
+
+async def _learn_hosts(steps: Steps, commit: str) -> None:
+    """A command with the network has the base show its hosts first."""
+    async with Worktrees(steps.project, steps.git).borrow(commit, "edit", mending=True) as worktree:
+        await worktree.run(":", steps.project.settings.limits.gate_timeout_s, setup=True)
 
 
 def _load(root: Path, text: str | bytes) -> Project:

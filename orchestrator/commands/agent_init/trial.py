@@ -16,8 +16,8 @@ from orchestrator.gates.running import run_each
 from orchestrator.git.grafting import scratch_commit
 from orchestrator.git.repository import Git
 from orchestrator.runs.gating import describe
-from orchestrator.workspace.base_hosts import known_hosts, note_hosts
-from orchestrator.workspace.worktrees import SetupFailed, Worktree, Worktrees
+from orchestrator.workspace.base_hosts import give_up_on, known_hosts, note_hosts
+from orchestrator.workspace.worktrees import HostsDown, SetupFailed, Worktree, Worktrees
 
 _NAMED_FILES = 10
 _DESCRIBED_CHARS = 6000
@@ -59,6 +59,11 @@ class Trial:
                 red_when = await self._red_gates(worktree, source)
         except SetupFailed as error:
             raise Unsound(f"{error.message}\n{error.advice}".strip()) from None
+        except HostsDown as error:
+            # To wait for a host that has never answered would be to try the same proposal for ever.
+            if not await asyncio.to_thread(give_up_on, self._project, error.hosts):
+                raise
+            raise Unsound(error.message) from None
         evidence = {one.name: Evidence((one, two), red_when[one.name]) for one, two in zip(first, second, strict=True)}
         proof = replace(self._proposed.proof, gate=self._proof_gate(red_when, preferred_proof_gate))
         return Accepted(replace(self._proposed, proof=proof), evidence, len(source))
