@@ -38,6 +38,14 @@ _TOOL_SETTINGS = (
 )
 _COMMENT = re.compile(r"<!--.*?-->|^[ \t]*[#;][^\n]*", re.S | re.M)
 _LOGIN = re.compile(r"https?://[^/\s]*@|(_auth|token|password|passphrase|extraheader)[\w\"]* *[=:>]", re.I)
+# Settings whose values are more files that the tool must read. A value may go on in indented lines.
+_NAMES_FILES = re.compile(
+    r"^[ \t]*(?:constraint|requirement|find[-_]links|(?:extra[-_])?index[-_]url|cert|cafile|sslCAInfo)"
+    r"[ \t]*[=:](.*(?:\n[ \t]+(?:/|\w+://).*)*)",
+    re.I | re.M,
+)
+_LOCAL_PATH = re.compile(r"""(?<![^\s"'])(?:file://)?(/[^\s"',]+)""")
+_SETTINGS_VARIABLES = ("PIP_CONFIG_FILE", "PIP_CONSTRAINT", "UV_CONSTRAINT")
 _NAMES_CERTIFICATES = re.compile(r"SSL_CERT_(FILE|DIR)$|_CA_?(BUNDLE|CERTS|CERTS_FILE|INFO|FILE)$|^PIP_CERT$", re.I)
 
 
@@ -45,10 +53,19 @@ def system_paths(env: Mapping[str, str]) -> Iterator[Path]:
     patterns = [f"{prefix}/{name}" for prefix in ("", "/usr", "/usr/local") for name in _SOFTWARE]
     for pattern in (*patterns, *(f"/etc/{name}" for name in _IN_ETC), *_ELSEWHERE):
         yield from map(Path, glob.glob(pattern))
-    yield from filter(has_no_login, map(Path, _TOOL_SETTINGS))
+    named = [entry for name in _SETTINGS_VARIABLES for entry in _LOCAL_PATH.findall(env.get(name, ""))]
+    for settings in filter(has_no_login, map(Path, [*_TOOL_SETTINGS, *named])):
+        yield settings
+        yield from (path for path in _named_in(settings) if path.is_dir() or has_no_login(path))
     for name, value in env.items():
         if _NAMES_CERTIFICATES.search(name):
             yield from (Path(entry) for entry in value.split(os.pathsep) if os.path.isabs(entry))
+
+
+def _named_in(settings: Path) -> list[Path]:
+    """A tool that sees its settings fails without the constraints, packages or certificates that they name."""
+    values = _NAMES_FILES.findall(settings.read_text(errors="replace"))
+    return [Path(path) for value in values for path in _LOCAL_PATH.findall(value)]
 
 
 def has_no_login(settings: Path) -> bool:

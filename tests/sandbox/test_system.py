@@ -7,7 +7,7 @@ import pytest
 from orchestrator.sandbox import srt
 from orchestrator.sandbox.availability import remedy
 from orchestrator.sandbox.opening import Opening
-from orchestrator.sandbox.system import has_no_login
+from orchestrator.sandbox.system import has_no_login, system_paths
 from orchestrator.sandbox.view import View
 from tests.support.repos import write
 
@@ -47,6 +47,20 @@ def test_the_remedy_names_this_systems_installer(tmp_path, monkeypatch):
 def test_a_tools_system_settings_are_shown_unless_they_hold_a_login(tmp_path, text, shown):
     (tmp_path / "settings").write_text(text)
     assert has_no_login(tmp_path / "settings") == shown
+
+
+def test_what_a_tools_settings_name_is_shown_with_them_but_no_key_or_login(tmp_path):
+    settings = f"""[global]
+constraint = {tmp_path}/pins.txt {tmp_path}/login.txt
+find-links =
+    https://mirror.example/wheels
+    file://{tmp_path}/wheels
+client-cert = {tmp_path}/key.pem
+"""
+    files = {"pip.conf": settings, "pins.txt": "six==1", "login.txt": "-i https://me:word@mirror.example"}
+    write(tmp_path, files | {"wheels/a.whl": "", "key.pem": ""})
+    shown = system_paths({"PIP_CONFIG_FILE": str(tmp_path / "pip.conf")})
+    assert {path.name for path in shown if path.parent == tmp_path} == {"pip.conf", "pins.txt", "wheels"}
 
 
 @pytest.mark.parametrize(
