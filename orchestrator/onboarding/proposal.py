@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from shutil import which
 
 from orchestrator.core.settings import AfterEdit, Gate, Service
 from orchestrator.onboarding import shell, tools
@@ -52,9 +53,11 @@ def propose(root: Path, files: Sequence[str]) -> ProposedSettings:
     migrations = [item for item in in_ci if item.containers and _migrates(item) and not item.obstacle]
     in_ci = [stacks.judged(command) for command in in_ci if command not in migrations]
     checks = _distinct(in_ci)
-    checks += _usual_checks(stacks, Expander(root, files), in_ci)
+    usual = _usual_checks(stacks, Expander(root, files), in_ci)
+    checks += [check for check in usual if not check.obstacle]
 
     proposal = ProposedSettings(left_out=left_out(in_ci, checks))
+    proposal.doubts += [f"`{check.text}` is no gate: {check.obstacle}." for check in usual if check.obstacle]
     if ".gitmodules" in files:
         proposal.setup.append("git submodule update --init --recursive")
     used = list(dict.fromkeys([*stacks.at_root, *map(stacks.of, checks)]))
@@ -216,8 +219,15 @@ def _usual_checks(stacks: _Stacks, expander: Expander, in_ci: Sequence[ShellComm
         for target in (target for target in targets if target.text not in gated):
             parts = tuple(inner for part in expander.expand([target]) for inner in part.parts or [part])
             if not (any(map(tools.publishes, parts)) or tools.checks_nothing(replace(target, parts=parts))):
-                found.append(replace(target, parts=parts))
+                found.append(replace(target, parts=parts, obstacle=_missing_linter(target, parts)))
     return found
+
+
+def _missing_linter(target: ShellCommand, parts: Sequence[ShellCommand]) -> str:
+    """Set-up installs only the tools that we know. Tests stay a gate regardless, and `doctor` names what they lack."""
+    programs = [part.words[0] for part in parts if not (tool_of(part) or tools.is_chore(part) or part.in_package)]
+    missing = [name for name in programs if re.fullmatch(r"\w[\w+-]*", name) and not which(name)]
+    return f"{missing[0]} is not installed" if missing and target.label == "lint" else ""
 
 
 def _is_test(command: ShellCommand) -> bool:

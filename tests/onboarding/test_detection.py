@@ -250,6 +250,14 @@ def test_no_gate_only_deletes_or_checks_nothing(proposed, files, expected):
     assert list(gates(proposed(files)).values()) == expected
 
 
+@pytest.mark.parametrize(("linter", "is_gate"), [("awk -f style.awk", True), ("no-such-linter", False)])
+def test_a_guessed_linter_that_is_not_installed_is_named_and_no_gate(proposed, linter, is_gate):
+    found = proposed({"Makefile": f"lint:\n\t{linter} a.c\ntest:\n\t./run\n"})
+    assert ("lint" in found.gates) == is_gate
+    assert "test" in found.gates
+    assert ("`make lint` is no gate: no-such-linter is not installed." in found.doubts) != is_gate
+
+
 def test_a_makefile_that_installs_packages_gets_no_network(world):
     commit(world.repo, {"Makefile": "test:\n\tpip install six\n\t./run\n"})
     text = settings_text(world.repo, unattended=False)
