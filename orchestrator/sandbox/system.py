@@ -22,7 +22,8 @@ _IN_ETC = (
     *("fonts", "mime.types", "magic", "xml", "sgml", "groff", "chromium", "chromium.d", "postgresql-common"),
 )
 _ELSEWHERE = (
-    *("/usr/java", "/usr/local/etc/php", "/var/lib/ca-certificates", "/var/lib/texmf", "/var/cache/fontconfig"),
+    *("/usr/java", "/usr/local/etc/php", "/var/lib/gems"),
+    *("/var/lib/ca-certificates", "/var/lib/texmf", "/var/cache/fontconfig"),
     *("/nix/store", "/gnu/store", "/run/current-system/sw"),
     # Runtimes size their threads and heaps by these.
     *("/sys/devices/system/cpu", "/sys/devices/system/node", "/sys/fs/cgroup", "/sys/kernel/mm"),
