@@ -106,7 +106,8 @@ class Steps(GateSteps):
             if answer.commit != question.commit:
                 await asyncio.to_thread(self.keep, at.leaf, answer.commit)
             finished.append(transcript)
-            return structs.replace(answer, output=without_secrets(answer.output))
+            output = without_secrets(answer.output, keep_local_logins=question.role == "setup")
+            return structs.replace(answer, output=output)
 
         finished: list[Transcript] = []
         answer = await self.journal.step(at, [question.commit, question.inputs], Answer, action, question.role)

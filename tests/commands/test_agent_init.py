@@ -128,14 +128,15 @@ def test_a_base_that_is_misnamed_is_not_called_empty(world):
 def test_with_no_settings_a_whole_file_is_written_around_the_proposal(world, bwrap):
     commit(world.repo, FILES)
     (world.repo / "orchestrator.toml").unlink()
-    service = {"name": "db", "run": "sleep 60", "ready": "true", "env": [{"name": "URL", "value": "there"}]}
-    gate = f'test "$URL" = there && {TEST}'
+    url = "postgres://app:made-up@localhost:5432/app"
+    service = {"name": "db", "run": "sleep 60", "ready": "true", "env": [{"name": "URL", "value": url}]}
+    gate = f'test "$URL" = {url} && {TEST}'
     with ModelServer(lambda request: answer(**proposal(**{"unit:all": gate}), services=[service])) as model:
         world.run("init", "--agent", env={"ANTHROPIC_API_KEY": "dummy", "ANTHROPIC_BASE_URL": model.url})
     settings = load_project(folder=world.repo).settings
     assert settings.gates == {"unit:all": gate}
     assert settings.proof.gate == "unit:all"
-    assert settings.services["db"].env == {"URL": "there"}
+    assert settings.services["db"].env == {"URL": url}
     assert not settings.workspace.network
 
 

@@ -110,3 +110,13 @@ def test_a_secret_is_found_and_blanked_in_common_encodings(encoded, lead):
 def test_a_variable_is_redacted_when_encoded_too(monkeypatch):
     monkeypatch.setenv("DEPLOY_TOKEN", "correcthorse")
     assert redact(f"é {base64.b64encode(b'correcthorse').decode()} \udcff") == "é [redacted] \udcff"
+
+
+@pytest.mark.parametrize("host", ["localhost:5432", "127.0.0.1", "[::1]", ""])
+def test_only_a_made_up_login_on_loopback_may_be_kept(host, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "correcthorse")
+    made_up = f"postgres://app:word@{host}/app"
+    assert redact(made_up, keep_local_logins=True) == made_up
+    assert "word" not in redact(made_up)
+    assert "horse" not in redact(f"postgres://app:correcthorse@{host}/app", keep_local_logins=True)
+    assert "word" not in redact("postgres://app:word@localhost.example.com/app", keep_local_logins=True)

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from orchestrator.core.secrets.search import Secret, SecretSearch
@@ -18,8 +18,9 @@ _SECRET_SHAPE = re.compile(
     r"\b(?:gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|sk-[\w-]{20,}|AKIA[A-Z0-9]{16}|xox[abprs]-[\w-]{10,})"
     r"|\b(?:glpat-[\w-]{20,}|(?:npm|hf|[sr]k_live)_[A-Za-z0-9]{24,}|pypi-AgE[\w-]{20,}|AIza[\w-]{35})"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\S]{0,20000}?-----END [A-Z ]*PRIVATE KEY-----"
-    r"|(?<=://)[^/\s:@]*:[^/\s@]+(?=@)"
 )
+_LOGIN = re.compile(r"(?<=://)[^/\s:@]*:[^/\s@]+(?=@)")
+_REMOTE_LOGIN = re.compile(rf"{_LOGIN.pattern}(?!@(?:localhost|127\.0\.0\.1|\[::1\])?(?![\w.@\[-]))")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])|[.:/-]")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _learned: set[Secret] = set()
@@ -44,11 +45,15 @@ def learned_secrets() -> frozenset[Secret]:
     return frozenset(_learned)
 
 
-def redact(text: str) -> str:
-    """The text without any secret that we hold, in any common encoding, or that we can know by its shape."""
+def redact(text: str, *, keep_local_logins: bool = False) -> str:
+    """The text without any secret that we hold, in any common encoding, or that we can know by its shape.
+
+    `keep_local_logins` is for commands that are yet to run: they make up a login for a server on their own loopback.
+    """
     variables = frozenset(os.environ.get(name, "") for name in filter(is_secret_name, os.environ))
     blanked = _search(learned_secrets(), variables).blanked(_as_bytes(text))
-    return _SECRET_SHAPE.sub("[redacted]", blanked.decode(errors="surrogatepass"))
+    logins = _REMOTE_LOGIN if keep_local_logins else _LOGIN
+    return _SECRET_SHAPE.sub("[redacted]", logins.sub("[redacted]", blanked.decode(errors="surrogatepass")))
 
 
 @lru_cache(maxsize=2)
@@ -60,13 +65,14 @@ def _as_bytes(text: str) -> bytes:
     return text.encode(errors="surrogatepass")
 
 
-def without_secrets(value: Any) -> Any:
+def without_secrets(value: Any, *, keep_local_logins: bool = False) -> Any:
     """A JSON value with every string in it redacted."""
+    inner = partial(without_secrets, keep_local_logins=keep_local_logins)
     if isinstance(value, dict):
-        return {key: without_secrets(item) for key, item in value.items()}
+        return {key: inner(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return type(value)(map(without_secrets, value))
-    return redact(value) if isinstance(value, str) else value
+        return type(value)(map(inner, value))
+    return redact(value, keep_local_logins=keep_local_logins) if isinstance(value, str) else value
 
 
 def printable(text: str) -> str:
