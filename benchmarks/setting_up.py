@@ -69,9 +69,9 @@ def start(clone, folder, code, caches_key):
     git(repo, "config", "user.email", "test@example.invalid")
     git(repo, "checkout", "-qb", "leaf")
     leaf = commit(repo, {"NOTE.md": "A line from a leaf.\n"})
+    setup, caches = (json.dumps(found["workspace"][key]) for key in ("setup", "caches"))
     settings.write_text(
-        f'base = "{found["base"]}"\nsandbox = "required"\n[workspace]\n'
-        f"setup = {json.dumps(found['workspace']['setup'])}\n{caches_key} = {json.dumps(found['workspace']['caches'])}\n"
+        f'base = "{found["base"]}"\nsandbox = "required"\n[workspace]\nsetup = {setup}\n{caches_key} = {caches}\n'
     )
     argv = [sys.executable, "-P", "-c", BORROWER, base, leaf]
     env["PYTHONPATH"] = str(code)
@@ -93,7 +93,8 @@ def main(clone):
         ):
             tries = [[*measure(today), *measure(then)] for _ in range(TRIES)]
         new, reused, new_then, reused_then = map(statistics.median, zip(*tries, strict=True))
-        files = sum(len(names) for cache in folder.glob("today/**/caches/proxied/files") for *_, names in os.walk(cache))
+        caches = folder.glob("today/**/caches/proxied/files")
+        files = sum(len(names) for cache in caches for *_, names in os.walk(cache))
     print(f"{clone.name}, {files} cached files. A new worktree: {new:.2f} s, against {new_then:.2f} s.", end=" ")
     print(f"A reused one: {reused:.2f} s, against {reused_then:.2f} s.")
 
