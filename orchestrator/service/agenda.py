@@ -15,7 +15,7 @@ AUDIT = 0
 """Stands for the audit among the epics' numbers."""
 # A fault that is mended is noticed within this time.
 _LONGEST_WAIT_S = 3600
-# No feed tells of CI, so a run that has left pull requests open looks again after each of these waits.
+# No feed tells of a lifted rule or a resolved thread, so a run with open pull requests looks again after these waits.
 _LOOKS_S = (120, 600, 3600)
 # Nor does one tell of pushes or other repositories. One idle run is looked at this often, and each at most hourly.
 _SWEEP_S, _SWEEP_EACH_S = 600, 3600

@@ -8,6 +8,7 @@ from orchestrator.branch_review.requests import ReviewRequests
 from orchestrator.core.comments import without_reply
 from orchestrator.core.settings import Project
 from orchestrator.forge.changes import Changes, feed_of
+from orchestrator.forge.ci_signs import CiSigns
 from orchestrator.forge.labels import Labelling, Labels
 from orchestrator.forge.select import open_forge
 from orchestrator.forge.talk import Talks
@@ -36,6 +37,7 @@ class Intake:
         self._label = project.settings.serve.label
         self._feed = feed_of(self.forge)
         self._cursor: object = None
+        self._signs: dict[int, object] = {}
         self.gap_s = project.settings.forge.poll_s
         self.warnings: list[str] = []
         if not self._feed:
@@ -63,6 +65,14 @@ class Intake:
 
     def move_past(self, news: News) -> None:
         self._cursor = news.cursor
+
+    def ci_news(self, pulls: Collection[int]) -> frozenset[int]:
+        """Those of these pull requests whose CI stands otherwise than at the last call, or is read the first time."""
+        if not isinstance(self.forge, CiSigns):
+            return frozenset()
+        signs, before = self.forge.ci_signs(pulls), self._signs
+        self._signs = {number: sign for number, sign in before.items() if number in pulls} | signs
+        return frozenset(number for number, sign in signs.items() if before.get(number) != sign)
 
     def commanded(self, pulls_by_leaf: Mapping[int, Collection[int]]) -> set[int]:
         """Those of these leaves on which a command in a comment has no reply."""

@@ -163,6 +163,7 @@ class Service:
             news = await asyncio.to_thread(self._intake.poll, taken | self._ignored.keys())
             finished = [] if news.changed == frozenset() else self._memory.finished_leaves(news.changed, time.time())
             commanded = await asyncio.to_thread(self._intake.commanded, {each.leaf: each.pulls for each in finished})
+            ci_news = await asyncio.to_thread(self._intake.ci_news, self._memory.queued_pulls(self._agenda.entries))
         except Damaged:
             raise
         except Exception as error:
@@ -173,7 +174,7 @@ class Service:
         self._voice.mended("forge")
         with suppress(FileNotFoundError):
             os.utime(self._lock.path)
-        self._agenda.hear(news.changed)
+        self._agenda.hear(None if news.changed is None else news.changed | ci_news)
         for number, labelling in news.labels.items():
             self._follow_label(number, labelling)
         for each in finished:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from orchestrator.core.stored.service import Served
-from orchestrator.engine.journal import Journal
+from orchestrator.engine.journal import Journal, encode
 from orchestrator.engine.spending import DAY_S
 from orchestrator.runs import waiting
 from orchestrator.runs.store import Store, epics, run_name
@@ -83,6 +83,16 @@ class Memory:
                 found.append(Finished(row["epic"], row["leaf"], pulls))
         epics = {row["epic"] for row in rows} - {row["leaf"] for row in rows}
         return found + [Finished(epic, epic, []) for epic in sorted(epics) if changed is None or epic in changed]
+
+    def queued_pulls(self, epics: Collection[int]) -> set[int]:
+        """The pull requests of these runs' leaves that only wait to land."""
+        rows = self._journal.db.rows(
+            "SELECT json_extract(record, '$.url') FROM leaves WHERE epic IN (SELECT value FROM json_each(?))"
+            " AND json_extract(record, '$.state') = 'ready'",
+            encode(sorted(epics)),
+        )
+        numbers = ((row[0] or "").rpartition("/")[2] for row in rows)
+        return {int(number) for number in numbers if number.isdecimal()}
 
     def is_run_by_hand(self, epic: int) -> bool:
         return self._journal.lock(run_name(epic)).holder() is not None

@@ -7,8 +7,10 @@ import time
 import pytest
 
 from orchestrator.core.loading import load_project
+from orchestrator.engine.journal import Journal
 from orchestrator.forge.select import open_forge
 from orchestrator.git.repository import Git
+from orchestrator.service.intake import Intake
 from tests.support.gitea.server import ADMIN
 from tests.support.github.faults import LOST_502
 from tests.support.world import wait_until
@@ -62,6 +64,49 @@ def test_an_outage_of_the_forge_is_told_once_and_a_label_from_meanwhile_is_not_l
 
     wait_until(github.calls)
     assert [json.loads(line)["event"] for line in notices.read_text().splitlines()] == ["paused"]
+
+
+@pytest.mark.long
+def test_on_github_the_end_of_ci_opens_a_run_that_waits_for_a_person(github):
+    github.configure(forge={"poll_s": 0.3}, limits={"daily_budget_usd": 10})
+    github.hub.protect(approvals=1)
+    github.hub.job("test", lambda commit, attempt: "failure", takes=10**6)
+    github.issue(2, "Small", "Do it.", files=["a.txt"], labels=LABEL)
+    github.script(role="fix", wait_for="the end")
+    github.start("serve")
+    wait_until(lambda: github.pull(2))
+    wait_until(lambda: stays_parked(github, 2))
+
+    github.hub.jobs[0].takes = 0
+
+    # The run's own next look is two minutes away.
+    wait_until(lambda: github.hub.runs[github.pull(2).tip][-1].attempt > 1 or github.calls(role="fix"), seconds=60)
+
+
+def stays_parked(world, number):
+    with Journal(world.state, write=False) as journal:
+        for _ in range(60):
+            if journal.lock(f"epic-{number}").holder() is not None:
+                return False
+            time.sleep(0.1)
+    return True
+
+
+@pytest.mark.long
+def test_on_gitea_the_sign_of_a_pull_requests_ci_changes_when_it_ends(gitea, monkeypatch):
+    monkeypatch.setenv("GITEA_TOKEN", gitea.server.tokens["operator"])
+    gitea.configure(limits={"daily_budget_usd": 10})
+    gitea.protect(required_approvals=1)
+    gitea.issue(2, "Small", "Do it.", files=["a.txt"], labels=LABEL)
+    gitea.run("serve", "--once", code=1)
+    [pull], intake = gitea.pulls(), Intake(load_project(folder=gitea.repo))
+
+    def news_after(state, name):
+        gitea.report(pull["head"]["sha"], state, name)
+        return bool(intake.ci_news([pull["number"]]))
+
+    reports = [("pending", "a"), ("pending", "b"), ("success", "a"), ("success", "b"), ("failure", "c")]
+    assert [news_after(*report) for report in reports] == [True, False, False, True, True]
 
 
 @pytest.mark.long

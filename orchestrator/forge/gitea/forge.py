@@ -8,6 +8,7 @@ from orchestrator.forge.changes import Changes
 from orchestrator.forge.gitea.adapter import GiteaAdapter
 from orchestrator.forge.gitea.attachments import attachment, unplaced_pictures
 from orchestrator.forge.gitea.changes import changes
+from orchestrator.forge.gitea.ci_signs import CiWatch
 from orchestrator.forge.gitea.client import TOKEN, Client
 from orchestrator.forge.gitea.doctor import examine
 from orchestrator.forge.gitea.issues import Issues
@@ -32,9 +33,13 @@ class GiteaForge(HostedForge):
         super().__init__(project.settings, git, GiteaAdapter(client, self._people, git))
         self._issues = Issues(client, self._people)
         self._posts = Posts(client, self._people, self._issues)
+        self._ci = CiWatch(client)
 
     def changes(self, cursor: Any) -> Changes:
         return changes(self._client, cursor)
+
+    def ci_signs(self, pulls: Collection[int]) -> dict[int, object]:
+        return self._ci.signs(pulls)
 
     def labelled(self, label: str) -> list[int]:
         """Gitea answers a label that it does not know with every issue."""

@@ -10,6 +10,7 @@ from orchestrator.forge.github.access import find_site
 from orchestrator.forge.github.adapter import GitHubAdapter
 from orchestrator.forge.github.attachments import attachment
 from orchestrator.forge.github.changes import changes
+from orchestrator.forge.github.ci_signs import ci_signs
 from orchestrator.forge.github.client import Client, Reply
 from orchestrator.forge.github.doctor import examine
 from orchestrator.forge.github.issues import Issues
@@ -37,6 +38,9 @@ class GitHubForge(HostedForge):
 
     def changes(self, cursor: Any) -> Changes:
         return changes(self._client, cursor)
+
+    def ci_signs(self, pulls: Collection[int]) -> dict[int, object]:
+        return ci_signs(self._client, self._github.reader, pulls)
 
     def labelled(self, label: str) -> list[int]:
         """The oldest hundred. While they are unchanged, asking uses none of the rate limit."""
