@@ -15,6 +15,7 @@ from orchestrator.engine.database import Damaged
 from orchestrator.engine.journal import Event, Journal
 from orchestrator.engine.patience import waiting_for_ever
 from orchestrator.engine.spending import DAY_S
+from orchestrator.service.backup import backed_up
 from orchestrator.service.loop import Service
 from orchestrator.service.readiness import require_ready
 from orchestrator.service.voice import Voice
@@ -47,7 +48,8 @@ async def _serve(project: Project, log: Callable[[Event], None], *, once: bool) 
         else:
             raise FailedClosed(f"process {lock.holder()} already serves this repository", "See `orchestrator status`.")
         try:
-            return await Service(project, journal, lock, log, once=once).run()
+            async with backed_up(project, journal, Voice(project, log, {}).say):
+                return await Service(project, journal, lock, log, once=once).run()
         finally:
             lock.release()
 

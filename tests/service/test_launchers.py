@@ -62,7 +62,8 @@ def test_no_workflow_is_written_for_an_agent_that_a_runner_lacks(world, agent):
 
 
 @pytest.mark.long
-def test_the_workflows_scripts_carry_paid_work_and_the_days_spend_to_a_fresh_machine(github):
+@pytest.mark.parametrize("cache", ["kept", "lost"])
+def test_the_workflows_scripts_carry_paid_work_and_the_days_spend_to_a_fresh_machine(github, cache):
     need(shutil.which("jq") and shutil.which("openssl"), "install jq and openssl")
     agents = github.settings["agents"]
     github.configure(agents={"default": {"backend": "anthropic", "command": None}}, limits={"daily_budget_usd": 3})
@@ -72,6 +73,7 @@ def test_the_workflows_scripts_carry_paid_work_and_the_days_spend_to_a_fresh_mac
     github.issue(2, "Small", "Do it.", files=["a.txt"], labels=["orchestrator"])
     steps = yaml.safe_load((github.repo / WORKFLOW).read_text())["jobs"]["serve"]["steps"]
     scripts = {step.get("id"): step.get("run") for step in steps}
+    keys = [name for step in steps if step.get("id") == "serve" for name in step["env"] if "STATE" in name]
     temp, remote = github.folder / "runner", github.git("remote", "get-url", "origin")
     write(temp, {"output": ""})
     env = os.environ | github.credentials | {"RUNNER_TEMP": str(temp), "GITHUB_OUTPUT": str(temp / "output")}
@@ -88,12 +90,16 @@ def test_the_workflows_scripts_carry_paid_work_and_the_days_spend_to_a_fresh_mac
         github.git("remote", "set-url", "origin", remote)
         github.configure()
         assert run("unpack", STATE_KEY="1") == 0
-        status = run("serve")
+        status = run("serve", **dict.fromkeys(keys, "a long random text"))
         assert run("pack", STATE_KEY="1", FOLDER=re.findall("folder=(.*)", (temp / "output").read_text())[-1]) == 0
         return status, len(github.calls())
 
     assert hour() == (4, 3)
+    if cache == "lost":
+        (temp / "state.enc").unlink()
     assert hour() == (4, 3)
+    if cache == "lost":
+        (temp / "state.enc").write_bytes((temp / "state.enc").read_bytes()[:500])
     github.configure(limits={"daily_budget_usd": 10})
     assert hour() == (0, 6)
     assert github.landed() == [2]
