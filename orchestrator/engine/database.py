@@ -38,6 +38,7 @@ class Database:
     def __init__(self, path: Path, *, write: bool, is_in_use: Callable[[], bool]) -> None:
         """`is_in_use` says whether another process has the journal open for writing."""
         self.path = path
+        self._own_version = 0
         try:
             if write and not path.exists():
                 _create(path)
@@ -77,6 +78,7 @@ class Database:
             self._migrate()
 
     def _open_to_read(self) -> None:
+        self.outdate_copies()
         if self._connection is not self._file:
             self._connection.close()
             self._connection = self._file
@@ -119,6 +121,16 @@ class Database:
         except sqlite3.Error as error:
             raise self._explain(error) from None
         return before != self._seen_version
+
+    def version(self) -> tuple[int, int]:
+        """A copy of rows is good while this stays the same. Whoever writes such rows here calls `outdate_copies`."""
+        try:
+            return self._data_version(), self._own_version
+        except sqlite3.Error as error:
+            raise self._explain(error) from None
+
+    def outdate_copies(self) -> None:
+        self._own_version += 1
 
     def _data_version(self) -> int:
         return int(self._patiently(lambda: self._file.execute("PRAGMA data_version").fetchone())[0])
@@ -167,8 +179,10 @@ class Database:
         try:
             yield
             self.rows("COMMIT")
-        finally:
+        except BaseException:
+            self.outdate_copies()
             self._connection.rollback()
+            raise
 
     def close(self) -> None:
         self._connection.close()

@@ -37,7 +37,10 @@ class Store:
         self._journal = journal
         self._epic = epic
         self._decoded: dict[int, tuple[str, LeafRecord]] = {}
-        """Each record beside its text. A run reads them all dozens of times for each one that changes."""
+        """Each record beside its text."""
+        self._copy: dict[int, LeafRecord] = {}
+        """The epic's records as they are stored. A run reads them all dozens of times for each one that changes."""
+        self._copy_version: object = None
         self.leaves_issues_to: Callable[[int], bool] | None = None
         """Under `serve`: whether an issue that another epic has begun is left to that epic."""
 
@@ -49,7 +52,11 @@ class Store:
             self._journal.set_fact(run_name(self._epic), change(self.epic() or EpicRecord(self._epic, "", "")))
 
     def all(self) -> dict[int, LeafRecord]:
-        return {record.id: record for record in self._read("epic = ?", self._epic)}
+        if (version := self._journal.db.version()) != self._copy_version:
+            self._copy = {record.id: record for record in self._stored("epic = ?", self._epic)}
+            self._copy_version = version
+        running = {leaf: self._living(record) for leaf, record in self._copy.items() if record.state == "running"}
+        return self._copy | running
 
     def get(self, leaf: int) -> LeafRecord:
         return self._read("epic = ? AND leaf = ?", self._epic, leaf)[0]
@@ -88,7 +95,7 @@ class Store:
             for event in events:
                 new = transition(new, event)
             if new != old:
-                self._journal.db.rows("INSERT OR REPLACE INTO leaves VALUES (?, ?, ?)", new.epic, new.id, encode(new))
+                self._write(new)
         return new
 
     def apply_own(self, leaf: int, *events: LeafEvent) -> LeafRecord:
@@ -102,15 +109,27 @@ class Store:
         steps = self._journal.steps(run_name(self._epic), leaf)
         self._journal.retire([step for step in steps if step.stage != Stage.SCOUT])
 
+    def _write(self, record: LeafRecord) -> None:
+        db, text = self._journal.db, encode(record)
+        is_copied = db.version() == self._copy_version and record.id in self._copy
+        db.rows("INSERT OR REPLACE INTO leaves VALUES (?, ?, ?)", record.epic, record.id, text)
+        db.outdate_copies()
+        if is_copied:
+            self._copy[record.id] = self._decode(record.id, text)
+            self._copy_version = db.version()
+
     def _read(self, where: str, *values: object) -> list[LeafRecord]:
+        return list(map(self._living, self._stored(where, *values)))
+
+    def _stored(self, where: str, *values: object) -> list[LeafRecord]:
         rows = self._journal.db.rows(f"SELECT leaf, record FROM leaves WHERE {where} ORDER BY leaf", *values)
-        records = []
-        for leaf, text in rows:
-            known = self._decoded.get(leaf)
-            if known is None or known[0] != text:
-                known = self._decoded[leaf] = text, self._journal.decode(text, LeafRecord)
-            records.append(self._living(known[1]))
-        return records
+        return [self._decode(leaf, text) for leaf, text in rows]
+
+    def _decode(self, leaf: int, text: str) -> LeafRecord:
+        known = self._decoded.get(leaf)
+        if known is None or known[0] != text:
+            known = self._decoded[leaf] = text, self._journal.decode(text, LeafRecord)
+        return known[1]
 
     def _living(self, record: LeafRecord) -> LeafRecord:
         """A leaf whose process has died is waiting, whatever was written last. It keeps its files."""
