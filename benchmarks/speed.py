@@ -3,14 +3,18 @@
 The baseline of a leaf is its bare commands: a new worktree, the author, commit, gate, diff, five reviewers at once,
 merge, gate, moving the target and tidying. On a tiny repository our fixed costs outweigh these. They are syncing the
 journal and the bus's log, checking that no reviewer edited, and keeping each step's commit. Invariants rest on them.
+Neither side has a sandbox. Times are given on the clock, and as CPU with children, which a machine's other work
+disturbs less.
 """
 
 import json
+import os
 import statistics
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import psutil
 
@@ -32,10 +36,23 @@ def show(what, ours, baseline, unit, target):
     print(f"{what}: {ours:.3g} {unit}, baseline {baseline:.3g}: {ours / baseline:.2f}x (target {target}x, {verdict})")
 
 
+class Times(NamedTuple):
+    clock: float
+    cpu: float
+
+
 def timed(action):
-    began = time.monotonic()
+    def cpu():
+        return sum(os.times()[:4])
+
+    began, used = time.monotonic(), cpu()
     action()
-    return time.monotonic() - began
+    return Times(time.monotonic() - began, cpu() - used)
+
+
+def show_both(what, ours, baseline, scale, unit, target):
+    show(f"{what}, on the clock", ours.clock * scale, baseline.clock * scale, unit, target)
+    show(f"{what}, of CPU", ours.cpu * scale, baseline.cpu * scale, unit, target)
 
 
 def project_of(folder, files, leaves):
@@ -59,7 +76,7 @@ def end_to_end(folder):
         group = {"title": "All", "detail": "All", "files": leaf.footprint.files}
         world.script(role="plan", leaf=leaf.id, output={"groups": [group]})
     simulated = simulate(epic, rank(epic, Board(), 3), Board(), 3, minutes, landing)
-    show("Epic 1662 end to end", timed(world.wave), simulated, "s", 1.12)
+    show("Epic 1662 end to end", timed(world.wave).clock, simulated, "s", 1.12)
 
 
 def bare_leaf(world, leaf):
@@ -87,13 +104,13 @@ def bare_leaf(world, leaf):
 
 
 def overhead(folder, files, leaves=20):
-    """One lane, and each leaf after the last has landed, so that nothing overlaps. Start-up is included."""
+    """Each leaf needs the last, so by default it starts on that one's reviewed change. Start-up is included."""
     world = project_of(folder, files, leaves)
     for n in range(3, leaves + 2):
         world.leaf(n, f"src/{n // 50}/{n}.txt", blocked_by=[n - 1])
     world.git("branch", "by-hand")
     bare = timed(lambda: [bare_leaf(world, leaf) for leaf in range(2, leaves + 2)])
-    show(f"A leaf on {files:,} files", timed(world.wave) / leaves, bare / leaves, "s", 2)
+    show_both(f"A leaf on {files:,} files", timed(world.wave), bare, 1 / leaves, "s", 2)
 
 
 def start_up(folder):
@@ -104,10 +121,11 @@ def start_up(folder):
     def median(*args):
         argv = [sys.executable, *args]
         runs = (timed(lambda: subprocess.run(argv, cwd=world.repo, capture_output=True, check=True)) for _ in range(21))
-        return statistics.median(runs) * 1000
+        return Times(*map(statistics.median, zip(*runs, strict=True)))
 
     for words in ("--help", "status epic-1662"):
-        show(words, median("-m", "orchestrator", *words.split()), median("-c", "import typer, rich"), "ms", 2.5)
+        ours, bare = median("-m", "orchestrator", *words.split()), median("-c", "import typer, rich")
+        show_both(words, ours, bare, 1000, "ms", 2.5)
 
 
 def idling(folder, seconds=30):
