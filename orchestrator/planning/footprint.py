@@ -47,6 +47,8 @@ class Footprint:
             return "**"
         if shared := self.paths & other.paths:
             return min(shared)
+        if not (self.patterns or other.patterns):
+            return None
         for ours, theirs in ((self, other), (other, self)):
             if covered := [path for glob in ours.patterns for path in theirs.paths if globs.matches(glob, path)]:
                 return min(covered)

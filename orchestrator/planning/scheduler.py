@@ -52,6 +52,9 @@ class Wait:
     on: tuple[int, ...] = ()
 
 
+_FOR_A_LANE = Wait("waits for a free lane")
+
+
 @dataclass(frozen=True)
 class Decision:
     start: tuple[int, ...]
@@ -86,13 +89,15 @@ def schedule(epic: Epic, order: Sequence[int], board: Board) -> Decision:
     # Work on a stack may have to be done again. A small leaf that none needs loses nothing by going last.
     needed = frozenset[int]().union(*{epic.leaves[n].needs for n in idle}) if board.firm else frozenset()
     may_yield = {n for n in candidates if n not in needed and n not in board.held and epic.leaves[n].size == "small"}
+    stood_on = {lower for stack in board.stands_on.values() for lower in stack}
     queue = deque(candidates)
     while queue:
         number = queue.popleft()
         files = footprints[number]
         near = held if rivals is None else {n: held[n] for n in rivals(number, held)}
-        # A leaf that stands on this one lands after it, and so keeps no file from it.
-        near = {n: theirs for n, theirs in near.items() if number not in board.stands_on.get(n, ())}
+        if number in stood_on:
+            # A leaf that stands on this one lands after it, and so keeps no file from it.
+            near = {n: theirs for n, theirs in near.items() if number not in board.stands_on.get(n, ())}
         file_wait = None if number in board.held else _file_wait(files, near)
         on = (*board.stands_on.get(number, ()), *below.get(number, ()), *(file_wait.on if file_wait else ()))
         stack = _stack(board, number, on)
@@ -104,7 +109,7 @@ def schedule(epic: Epic, order: Sequence[int], board: Board) -> Decision:
             may_yield.remove(number)
             queue.append(number)
         elif len(start) >= board.free_lanes:
-            waits[number] = Wait("waits for a free lane")
+            waits[number] = _FOR_A_LANE
         else:
             start.append(number)
             held[number] = files
@@ -115,7 +120,7 @@ def schedule(epic: Epic, order: Sequence[int], board: Board) -> Decision:
 
 def _stack(board: Board, number: int, on: Sequence[int]) -> tuple[int, ...]:
     """These leaves and all under them, the lowest first. Nothing, if this leaf may not stand on them."""
-    if not board.firm.issuperset(on):
+    if not on or not board.firm.issuperset(on):
         return ()
     stack = tuple(dict.fromkeys(n for top in on for n in (*board.stands_on.get(top, ()), top)))
     if len(stack) > board.stack_depth or board.refused.get(number) == frozenset(stack):

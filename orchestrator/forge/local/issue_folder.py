@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 from orchestrator.core.errors import UsageError
@@ -58,7 +59,8 @@ class IssueFolder:
 
     def with_children(self, issue: Issue) -> Issue:
         """As of the last look."""
-        return replace(issue, children=tuple(self._children.get(issue.number, ())))
+        children = tuple(self._children.get(issue.number, ()))
+        return issue if children == issue.children else replace(issue, children=children)
 
     def open(self, number: int) -> IssueFile:
         if number not in self._entries:
@@ -113,7 +115,13 @@ class IssueFolder:
         return {n: {name: _stamp(f"{folder}/{name}") for name in _names(folder)} for n, folder in folders.items()}
 
     def _named(self, pattern: re.Pattern[str]) -> list[tuple[int, str]]:
-        return sorted((int(found[1]), found[0]) for found in map(pattern.fullmatch, _names(str(self.path))) if found)
+        return _numbered(pattern, tuple(_names(str(self.path))))
+
+
+@lru_cache(maxsize=2)
+def _numbered(pattern: re.Pattern[str], names: tuple[str, ...]) -> list[tuple[int, str]]:
+    """The folder is looked at far more often than its names change."""
+    return sorted((int(found[1]), found[0]) for found in map(pattern.fullmatch, names) if found)
 
 
 def _names(folder: str) -> list[str]:
