@@ -1,5 +1,6 @@
 """The command line: one module a job. Heavy imports are lazy."""
 
+import atexit
 import gc
 import os
 import sys
@@ -110,6 +111,8 @@ def _run(args: list[str]) -> None:
 def main() -> None:
     # At the default of 700, searching the loaded libraries for cycles again and again slows start-up.
     gc.set_threshold(50_000)
+    # Python searches them several times more as it exits.
+    atexit.register(gc.freeze)
     try:
         if os.name == "nt":
             raise UsageError("orchestrator does not run on native Windows", "Run it under WSL.")

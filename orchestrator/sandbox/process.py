@@ -109,16 +109,23 @@ def end_processes(variable: str, value: str, session: int | None = None, spare: 
 
 def _find(variable: str, value: str, sessions: set[int], spare: Collection[int]) -> list[psutil.Process]:
     """The living members of the trees. Their sessions are added to `sessions`, so a late fork is found next time."""
-    ours, living = os.getsid(0), []
+    ours, others = os.getsid(0), []
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):
             if pid in spare or (session := os.getsid(pid)) == ours:
                 continue
             process = psutil.Process(pid)
+            others.append((process, session))
+            if process.environ().get(variable) == value:
+                sessions.add(session)
+    # Nearly always nothing is left, and then no parent needs to be read.
+    if not any(session in sessions for _, session in others):
+        return []
+    living = []
+    for process, session in others:
+        with suppress(psutil.Error, OSError):
             if process.status() != psutil.STATUS_ZOMBIE:
                 living.append((process, session, process.ppid()))
-                if process.environ().get(variable) == value:
-                    sessions.add(session)
     while True:
         members = {process.pid: process for process, session, _ in living if session in sessions}
         below = {session for _, session, parent in living if parent in members}
