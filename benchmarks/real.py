@@ -12,7 +12,7 @@ import tarfile
 import time
 from pathlib import Path
 
-from benchmarks.real_fixes import described
+from benchmarks.real_commits import described
 from benchmarks.rig import scratch
 from tests.support.environment import CACHE, ROOT
 from tests.support.world import World
