@@ -1,7 +1,7 @@
-"""Mends a leaf that left the merge queue. The repair is reviewed here, and gated when it is back in the queue."""
+"""Mends a leaf that left the merge queue. What an agent or a person edits is gated, proved and then reviewed."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +10,7 @@ from msgspec import structs
 from orchestrator.changes import branch_notes, branches
 from orchestrator.changes.replies import reply_to
 from orchestrator.changes.stopping import Held, Stuck
+from orchestrator.core.settings import AfterEdit
 from orchestrator.core.stored.findings import Finding
 from orchestrator.engine.executor import Answer
 from orchestrator.gates.made_files import made_by, to_remake
@@ -17,10 +18,11 @@ from orchestrator.leaf import events, holds
 from orchestrator.leaf.findings import stale, unanswered
 from orchestrator.leaf.record import Change, Repair
 from orchestrator.leaf.stages import LANDING, Stage, repair_name
-from orchestrator.pipeline.after_edit import Tidied, after_edit, as_on_target, remake
+from orchestrator.pipeline.after_edit import after_edit, as_on_target, remake
 from orchestrator.pipeline.draft import LeafDraft
 from orchestrator.pipeline.fix import fix
 from orchestrator.pipeline.judging import examine, take_up_owed, verify, with_proof, with_proof_findings
+from orchestrator.pipeline.repair_runs import ready_for_review, until_tidy
 from orchestrator.pipeline.stacking import join_across_footings
 from orchestrator.pipeline.work import Work
 from orchestrator.review.inspection import needs_person
@@ -56,10 +58,10 @@ async def repair(work: Work, change: Change, draft: LeafDraft, need: Repair) -> 
         answer = await _resolve(work, name, change, need, draft, conflicts, context)
         summaries.append(answer.output["summary"])
         tidied = await after_edit(work, f"{name}/resolve", draft.commit, answer.commit)
-        draft = await _until_tidy(work, f"{name}/resolve", draft, tidied, context)
+        draft = await until_tidy(work, f"{name}/resolve", draft, tidied, context)
     commit = await as_on_target(work, f"{name}/again", makers, draft.commit)
     remade = await remake(work, f"{name}/remake", makers, commit)
-    draft = await _until_tidy(work, f"{name}/remake", draft, remade, context)
+    draft = await until_tidy(work, f"{name}/remake", draft, remade, context)
     reply = change.reply
     if need.kind == "red" or need.is_request:
         fixed = await _fix(work, f"{name}/fix", change, need, draft, context)
@@ -67,14 +69,14 @@ async def repair(work: Work, change: Change, draft: LeafDraft, need: Repair) -> 
         if need.is_request:
             reply = reply_to(need, summaries[-1], fixed.rule, changed=fixed.commit != draft.commit)
         tidied = await after_edit(work, f"{name}/fix", draft.commit, fixed.commit)
-        draft = await _until_tidy(work, f"{name}/fix", fixed, tidied, context)
+        draft = await until_tidy(work, f"{name}/fix", fixed, tidied, context)
 
-    edited_since = await asyncio.to_thread(run.git.changed, remade.commit, draft.commit)
-
-    def is_remade(path: str) -> bool:
-        return bool(made_by(makers, [path])) and path not in edited_since
-
-    scopes = await _unreviewed(work, name, change, need, draft.commit, is_remade)
+    scopes = await _unreviewed(work, name, change, need, draft.commit, makers, remade.commit)
+    if scopes:
+        draft = await ready_for_review(work, scopes[0], draft, context)
+        if draft.commit != scopes[0].new:
+            summaries.append(draft.tried[-1]["summary"])
+            scopes = await _unreviewed(work, name, change, need, draft.commit, makers, remade.commit)
     draft = await _review(work, name, change, need, draft, scopes, context)
     is_only_read = need.is_request and draft.commit == change.commit
     if not is_only_read:
@@ -150,23 +152,15 @@ async def _fix(
     return await fix(work, name, draft, context, failure=need.text, merged=draft.commit != change.commit)
 
 
-async def _until_tidy(work: Work, name: str, draft: LeafDraft, tidied: Tidied, context: dict[str, Any]) -> LeafDraft:
-    """The draft at the tidied commit. A command of `[after_edit]` that fails is a red gate."""
-    fixes = 0
-    while tidied.failure:
-        if fixes == work.run.workflow.gate_fixes:
-            raise Stuck(f"after {fixes} fixes, {tidied.failure}", redo=name)
-        fixes += 1
-        draft = replace(draft, commit=tidied.commit)
-        draft = await fix(work, f"{name}/fix-{fixes}", draft, context, failure=tidied.failure)
-        tidied = await after_edit(work, name, work.base, draft.commit)
-    return replace(draft, commit=tidied.commit)
-
-
 async def _unreviewed(
-    work: Work, name: str, change: Change, need: Repair, commit: str, is_remade: Callable[[str], bool]
+    work: Work, name: str, change: Change, need: Repair, commit: str, makers: Mapping[str, AfterEdit], remade: str
 ) -> list[Scope]:
     """What git and the user's commands alone make of the change needs no review. This is the rest."""
+    edited_since = await asyncio.to_thread(work.run.git.changed, remade, commit)
+
+    def is_remade(path: str) -> bool:
+        return bool(made_by(makers, [path])) and path not in edited_since
+
     plain = await _with_target(work, f"{name}/plain", change, work.base)
     subject = f"{_SUBJECTS.get(need.kind, _RESOLVES)} Judge this alone."
     changed = await asyncio.to_thread(work.run.git.changed, plain.commit, commit)

@@ -200,7 +200,7 @@ def test_a_test_whose_name_differs_from_run_to_run_is_not_lost(world):
 def test_a_repair_that_deletes_a_test_is_held(world):
     start(world, code(a=2) | SHOWS)
     world.configure(gates={"late": {"run": "! grep -q 'A = 2' code.py || grep -q 'B = 2' code.py", "when": "landing"}})
-    world.script(role="fix", write=code(a=2, b=2) | {"tests/old": None})
+    world.script(role="fix", write=code(a=2, b=2), shell="rm -f tests/old")
     world.script(role="verify", output={"holds": False})
     world.wave(code=1)
     row = world.rows()[2]
