@@ -4,6 +4,7 @@ A finished step is never run again: asking for it gives its recorded result, or 
 Its identity is its place and its real inputs, never a time, a path, a prompt's wording or a model.
 """
 
+import asyncio
 import hashlib
 import json
 import os
@@ -20,6 +21,9 @@ from orchestrator.core.secrets.redaction import printable, redact
 from orchestrator.engine.database import Database
 
 T = TypeVar("T")
+
+# A longer value takes milliseconds to decode, which the other lanes should not wait for.
+_LONG_CHARS = 200_000
 
 
 class Place(NamedTuple):
@@ -62,6 +66,15 @@ def encode(value: object) -> str:
     """One text for one value. A lone surrogate, from a model or a file name, becomes a question mark."""
     plain = msgspec.to_builtins(value, order="deterministic")
     return json.dumps(plain, ensure_ascii=False, separators=(",", ":")).encode(errors="replace").decode()
+
+
+def _stored(value: object) -> str:
+    """Ten times as fast as `encode`, but it spells some numbers in another way, so no digest is made of it."""
+    try:
+        return msgspec.json.encode(value, order="deterministic").decode()
+    except (UnicodeEncodeError, TypeError):
+        # It has a lone surrogate, or keys that are numbers.
+        return encode(value)
 
 
 def digest(value: object) -> str:
@@ -113,6 +126,11 @@ class Journal:
         except msgspec.DecodeError as error:
             raise self.db.damaged(error) from None
 
+    async def _decode_aside(self, text: str, kind: type[T]) -> T:
+        if len(text) < _LONG_CHARS:
+            return self.decode(text, kind)
+        return await asyncio.to_thread(self.decode, text, kind)
+
     async def step(
         self, at: Place, inputs: object, kind: type[T], action: Callable[[Step], Awaitable[T]], role: str | None = None
     ) -> T:
@@ -122,7 +140,7 @@ class Journal:
         if step and step.result is not None:
             if step.status == "failed":
                 raise StepFailed(*self.decode(step.result, list[str]))
-            return self.decode(step.result, kind)
+            return await self._decode_aside(step.result, kind)
         [row] = self.db.write_unsynced(
             "INSERT INTO steps (key, run, leaf, stage, name, role, inputs, status, owner, started)"
             " VALUES (?, ?, ?, ?, ?, ?, ?, 'running', ?, ?)"
@@ -131,13 +149,13 @@ class Journal:
         )
         step = Step(**row)
         try:
-            result = encode(await action(step))
+            result = _stored(await action(step))
         except StepFailed as error:
             said = [printable(redact(text)) for text in (f"{at.name}: {error.message}", error.hint, error.refusal)]
             self._finish(step, "failed", encode(said))
             raise StepFailed(*said) from None
         self._finish(step, "done", result)
-        return self.decode(result, kind)
+        return await self._decode_aside(result, kind)
 
     def is_done(self, at: Place, inputs: object) -> bool:
         """Whether `step` would give a recorded result."""
@@ -176,8 +194,13 @@ class Journal:
         text = self.db.value("SELECT value FROM facts WHERE key = ?", key)
         return None if text is None else self.decode(text, kind)
 
+    async def long_fact(self, key: str, kind: type[T]) -> T | None:
+        """A fact that may hold many results by test."""
+        text = self.db.value("SELECT value FROM facts WHERE key = ?", key)
+        return None if text is None else await self._decode_aside(text, kind)
+
     def set_fact(self, key: str, value: Any) -> None:
-        self.db.rows("INSERT OR REPLACE INTO facts VALUES (?, ?)", key, encode(value))
+        self.db.rows("INSERT OR REPLACE INTO facts VALUES (?, ?)", key, _stored(value))
 
 
 def make_state_dir(folder: Path) -> None:

@@ -40,6 +40,9 @@ class TestResult(Struct, frozen=True, array_like=True, omit_defaults=True):
     retried: bool = False
     """Whether it passed only when the runner itself tried it again."""
 
+    def __post_init__(self) -> None:
+        """msgspec holds the GIL while it decodes. Each call of this lets Python hand that to the event loop."""
+
     @property
     def red(self) -> bool:
         return self.outcome in ("failed", "error")

@@ -204,7 +204,7 @@ async def _observe(run: RunContext, at: Place, commit: str, *, landing: bool) ->
 async def _has_passed(run: RunContext, base: str, gate: str) -> bool:
     tree = await asyncio.to_thread(run.git.tree, base)
     is_green = run.steps.is_green(tree, landing=True, base_tree=tree)
-    return is_green or (gate in run.settings.gates and run.steps.kept_result(tree, gate) is not None)
+    return is_green or (gate in run.settings.gates and await run.steps.kept_result(tree, gate) is not None)
 
 
 def _last_gate(run: RunContext, failure: GateResult) -> str:

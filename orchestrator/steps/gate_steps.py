@@ -53,9 +53,10 @@ class GateSteps:
 
         async def action(step: Step) -> list[GateResult]:
             if (self.is_green(tree, landing=landing, base_tree=base_tree) and not afresh) or not commands:
-                results = [self._as_passed(tree, name, command) for name, command in commands.items()]
+                results = [await self._as_passed(tree, name, command) for name, command in commands.items()]
             else:
-                job = GateJob(job_id(step), commit, commands, at.leaf, self._expected(base_tree, commands), alone=alone)
+                expected = await self._expected(base_tree, commands)
+                job = GateJob(job_id(step), commit, commands, at.leaf, expected, alone=alone)
                 results = await self._judge(at, await self._run(step, job), base or commit, commit, landing=landing)
                 self._keep_verdict(tree, base_tree, commands, results)
             if not base:
@@ -85,9 +86,9 @@ class GateSteps:
 
         return await self.journal.step(at, self._gate_inputs(tree, commands), GateResult, action)
 
-    def kept_result(self, tree: str, gate: str) -> GateResult | None:
+    async def kept_result(self, tree: str, gate: str) -> GateResult | None:
         """A gate's result, with its tests and its time, from when this tree last passed it."""
-        return self.journal.fact(self._result_key(tree, gate), GateResult)
+        return await self.journal.long_fact(self._result_key(tree, gate), GateResult)
 
     def is_green(self, tree: str, *, landing: bool, base_tree: str = "") -> bool:
         """Whether this very tree has passed the gates as they are set today: outright, or as a change to that base."""
@@ -115,18 +116,18 @@ class GateSteps:
     async def _run(self, step: Step, job: GateJob) -> list[GateResult]:
         job = structs.replace(job, alone=job.alone or is_crowded(self.journal))
         results = await self._executor.gates(job, Transcript.of(self.project.state_dir, step))
-        return list(map(_redacted, results))
+        return await asyncio.to_thread(lambda: list(map(_redacted, results)))
 
-    def _expected(self, base_tree: str, commands: Commands) -> dict[str, Expected]:
+    async def _expected(self, base_tree: str, commands: Commands) -> dict[str, Expected]:
         flaky = flaky_on_target(self.journal)
 
-        def known_failures(name: str) -> tuple[str, ...] | None:
+        async def known_failures(name: str) -> tuple[str, ...] | None:
             if not self.project.settings.gate(name).tolerates:
                 return ()
-            kept = self.kept_result(base_tree, name)
+            kept = await self.kept_result(base_tree, name)
             return kept.known if kept else None
 
-        return {name: Expected(known_failures(name), flaky) for name in commands}
+        return {name: Expected(await known_failures(name), flaky) for name in commands}
 
     async def _judge(
         self, at: Place, results: list[GateResult], base: str, commit: str, *, landing: bool
@@ -136,9 +137,9 @@ class GateSteps:
         verdicts = []
         for result in results:
             if not result.passed and result.name in settings.gates and settings.gate(result.name).tolerates:
-                if base != commit and not self.kept_result(base_tree, result.name):
+                if base != commit and not await self.kept_result(base_tree, result.name):
                     await self.gates(at._replace(name=f"{at.name}/known"), base, landing=landing, last=result.name)
-                on_base = self.kept_result(base_tree, result.name)
+                on_base = await self.kept_result(base_tree, result.name)
                 if base == commit and not on_base:
                     result = grandfathered(result)
                 else:
@@ -160,7 +161,7 @@ class GateSteps:
         junit = self.project.settings.gate(result.name).junit
         if result.tests is not None or not junit:
             return False
-        on_base = self.kept_result(await asyncio.to_thread(self.git.tree, base), result.name)
+        on_base = await self.kept_result(await asyncio.to_thread(self.git.tree, base), result.name)
         base_wrote_one = bool(on_base and on_base.tests)
         touched = at._replace(name=f"{at.name}/touched")
 
@@ -194,9 +195,9 @@ class GateSteps:
             self.journal.set_fact(key, False)
             self.journal.set_fact(f"tolerated:{key}", [])
 
-    def _as_passed(self, tree: str, name: str, command: str) -> GateResult:
+    async def _as_passed(self, tree: str, name: str, command: str) -> GateResult:
         """The result of a gate that was not run again."""
-        kept = self.kept_result(tree, name) or GateResult(name, command, True, "", 0.0)
+        kept = await self.kept_result(tree, name) or GateResult(name, command, True, "", 0.0)
         return replace(kept, seconds=0.0)
 
     def _gate_inputs(self, tree: str, commands: Commands) -> list[object]:

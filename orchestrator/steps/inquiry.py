@@ -63,7 +63,7 @@ class Inquiry:
     ) -> dict[str, Any]:
         """The answer of an agent that judges the commit. It is told which gates that has passed."""
         tree = await asyncio.to_thread(self.git.tree, commit)
-        kept = (self.steps.kept_result(tree, gate) for gate in self.settings.gates)
+        kept = [await self.steps.kept_result(tree, gate) for gate in self.settings.gates]
         values.setdefault("gate_results", [describe_green(result) for result in kept if result])
         question = replace(self.question(role, commit, context, inputs, values), template=template)
         return (await self.steps.ask(self.place(name), question)).output
@@ -90,7 +90,7 @@ class Inquiry:
 
     async def kept_result(self, commit: str, gate: str) -> GateResult | None:
         """From when the commit's tree passed the gate."""
-        return self.steps.kept_result(await asyncio.to_thread(self.git.tree, commit), gate)
+        return await self.steps.kept_result(await asyncio.to_thread(self.git.tree, commit), gate)
 
     async def reproduce_again(self, name: str, commit: str, reproduction: Reproduction) -> ReproductionResult:
         """Run a reproduction that has counted before."""
