@@ -1,60 +1,68 @@
 """Real regressions in a Python history, each checked by a direct run: `python -m benchmarks.regressions CLONE [N]`.
 
-The target is five, in each of pallets/click and andialbrecht/sqlparse. The clone is only read. Linux only.
+The target is five in each of two repositories. It runs the search of `calibrate`, and not that for planted defects.
+The clone is only read. Linux only.
 """
 
+import asyncio
 import ctypes
 import json
-import os
 import shlex
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 from xml.etree import ElementTree
 
-from benchmarks.mining import PR_SET_CHILD_SUBREAPER, SUITE, cpu_seconds
+from benchmarks.mining import PR_SET_CHILD_SUBREAPER, cpu_seconds
+from benchmarks.rig import scratch
+from orchestrator.calibration.mining import mine
+from orchestrator.core.loading import load_project
+from orchestrator.git.repository import Git
+from tests.support.repos import git
 
 TARGET = 5
-GATE = f"PYTHONPATH=src:. PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {shlex.quote(sys.executable)} -B {SUITE}"
+# Today's Python and pytest warn of much in old commits.
+PYTEST = (
+    f"PYTHONPATH=src:. PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {shlex.quote(sys.executable)} -B -m pytest -q"
+    " --assert=plain --tb=line -W ignore -p no:cacheprovider --junitxml=report.xml"
+)
 
 
-def outcomes(repo, env, commit, fix):
-    """Whether each test passes at the commit, with the test files that the fix changed. By git and pytest alone."""
-
-    def git(*args):
-        return subprocess.run(["git", *args], cwd=repo, env=env, check=True, capture_output=True, text=True).stdout
-
-    git("checkout", "--quiet", "--force", "--detach", commit)
-    git("checkout", fix, "--", *git("diff", "--name-only", "--diff-filter=d", f"{fix}^", fix, "--", "tests").split())
+def outcomes(repo, commit, fix):
+    """Whether each test passes at the commit, in the test files that the fix changed. By git and pytest alone."""
+    files = git(repo, "diff", "--name-only", "--diff-filter=d", f"{fix}^", fix, "--", "tests").split()
+    git(repo, "checkout", "--quiet", "--force", "--detach", commit)
+    git(repo, "checkout", fix, "--", *files)
     (repo / "report.xml").unlink(missing_ok=True)
-    subprocess.run(GATE, shell=True, cwd=repo, env=env, stdout=subprocess.DEVNULL, check=False)
+    modules = shlex.join(path for path in files if path.endswith(".py"))
+    subprocess.run(f"{PYTEST} {modules}", shell=True, cwd=repo, stdout=subprocess.DEVNULL, check=False)
     tests = ElementTree.parse(repo / "report.xml").iter("testcase")
     return {f"{test.get('classname')}::{test.get('name')}": len(test) == 0 for test in tests}
 
 
-def is_confirmed(repo, env, case):
-    before, after = (outcomes(repo, env, at, case["fixed_by"]) for at in (f"{case['commit']}^", case["commit"]))
-    return all(before.get(test) is True and after.get(test) is False for test in case["tests"])
+def is_confirmed(repo, case):
+    before, after, fixed = (outcomes(repo, at, case.base) for at in (f"{case.commit}^", case.commit, case.base))
+    return all((before.get(test), after.get(test), fixed.get(test)) == (True, False, True) for test in case.tests)
 
 
 def main(clone, wanted):
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    with tempfile.TemporaryDirectory() as folder:
-        repo = Path(folder) / "repo"
-        env = {"PATH": os.environ["PATH"], "HOME": folder, "GIT_CONFIG_NOSYSTEM": "1"}
-        subprocess.run(["git", "clone", "--quiet", clone, repo], env=env, check=True)
-        subprocess.run(["git", "checkout", "--quiet", "-B", "main"], cwd=repo, env=env, check=True)
-        settings = ['sandbox = "off"', 'forge.kind = "local"', 'gates.test.junit = "report.xml"']
-        (repo / "orchestrator.toml").write_text("\n".join([*settings, f"gates.test.run = {json.dumps(GATE)}"]))
-        options = ["--dry-run", "--json", "--cases", "1", "--regressions", str(wanted)]
-        command = [sys.executable, "-m", "orchestrator", "calibrate", *options]
-        found = json.loads(subprocess.run(command, cwd=repo, env=env, stdout=subprocess.PIPE, check=True).stdout)
-        print(f"{len(found['regressions'])} regressions in {cpu_seconds():.0f} CPU s")
-        confirmed = [case for case in found["regressions"] if is_confirmed(repo, env, case)]
-    for case in found["regressions"]:
+    with scratch() as folder:
+        repo = folder / "repo"
+        git(folder, "clone", "--quiet", clone, repo)
+        git(repo, "checkout", "--quiet", "-B", "main")
+        gate = {"run": f"{PYTEST} tests", "junit": "report.xml", "known_failures": "tolerate"}
+        settings = ['sandbox = "off"', 'forge.kind = "local"']
+        settings += [f"gates.test.{key} = {json.dumps(value)}" for key, value in gate.items()]
+        (repo / "orchestrator.toml").write_text("\n".join(settings))
+        head = git(repo, "rev-parse", "HEAD")
+        search = mine(load_project(folder=repo), Git(repo), head, 0, wanted, lambda news: print(news, flush=True))
+        found = asyncio.run(search).regressions
+        print(f"{len(found)} regressions before {head[:10]}, in {cpu_seconds():.0f} CPU s")
+        confirmed = [case for case in found if is_confirmed(repo, case)]
+    for case in found:
         verdict = "confirmed" if case in confirmed else "NOT confirmed"
-        print(f"{case['commit'][:10]}, fixed by {case['fixed_by'][:10]}, {verdict}: {case['subject']}")
+        print(f"{case.commit[:10]}, fixed by {case.base[:10]}, {verdict}: {case.subject}")
     return len(confirmed) >= wanted
 
 

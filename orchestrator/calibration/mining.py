@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from orchestrator.calibration.likely_fixes import likeliest_first
 from orchestrator.calibration.records import Case, calibration_dir
 from orchestrator.calibration.regressions import RegressionFinder, time_limit_s
 from orchestrator.calibration.trees import Trees, without_changelogs
@@ -30,6 +31,9 @@ MiningProgress = Callable[[str], None]
 
 # Older commits seldom revert cleanly.
 _RECENT_COMMITS = 500
+# A regression is tried where it was made, so it may be older. Of these commits, only the likeliest fixes cost runs.
+_COMMITS_FOR_REGRESSIONS = 2000
+_FIXES_TRIED = 150
 # A commit with more source files than this is no single fix.
 _MOST_SOURCE_FILES = 8
 # Each costs a run of the tests.
@@ -72,7 +76,7 @@ async def mine(project: Project, git: Git, base: str, wanted: int, regressions: 
     own = replace(project, settings=settings, state_dir=calibration_dir(project) / "mining")
     if found := await other_copy(own, git, base):
         raise SetupFault(found.problem, found.remedy)
-    history = await asyncio.to_thread(_history, git, base)
+    history = await asyncio.to_thread(_history, git, base, _RECENT_COMMITS)
     candidates = [commit for commit, paths in history.items() if _may_be_a_fix(project, paths)]
     mined = Mined(wanted, len(history))
     progress(
@@ -94,8 +98,10 @@ async def mine(project: Project, git: Git, base: str, wanted: int, regressions: 
                     mined.passed_over[examined.why_not] += 1
                     news = f"passed over: {examined.why_not}"
                 progress(f"[{number}/{len(candidates)}] {commit[:10]} {news}")
-            finder = RegressionFinder(settings, git, journal, steps, proof_gate(project), base)
-            mined.regressions = await _regressions(finder, candidates, regressions, progress)
+            if regressions:
+                finder = RegressionFinder(settings, git, journal, steps, proof_gate(project), base, miner.limit_s)
+                fixes = await asyncio.to_thread(_fixes_of_regressions, project, git, base)
+                mined.regressions = await _regressions(finder, fixes, regressions, progress)
     finally:
         await executor.close()
     # The worktrees hold the fixes and their tests.
@@ -117,10 +123,16 @@ async def _regressions(finder: RegressionFinder, fixes: list[str], wanted: int, 
     return list(found.values())
 
 
-def _history(git: Git, base: str) -> dict[str, list[str]]:
+def _fixes_of_regressions(project: Project, git: Git, base: str) -> list[str]:
+    history = _history(git, base, _COMMITS_FOR_REGRESSIONS)
+    fixes = {commit: paths for commit, paths in history.items() if _may_be_a_fix(project, paths)}
+    return likeliest_first(git, fixes)[:_FIXES_TRIED]
+
+
+def _history(git: Git, base: str, count: int) -> dict[str, list[str]]:
     """The files of each recent commit that has one parent, newest first."""
     options = ["--no-merges", "--min-parents=1", "--no-renames", "--no-show-signature", "--name-only", "-z"]
-    log = git.run("log", *options, f"--max-count={_RECENT_COMMITS}", "--format=%x01%H", base, "--")
+    log = git.run("log", *options, f"--max-count={count}", "--format=%x01%H", base, "--")
     entries = (entry.partition("\0") for entry in log.split("\x01")[1:])
     return {commit: names.removeprefix("\n").split("\0")[:-1] for commit, _, names in entries}
 
@@ -156,6 +168,13 @@ class _Miner:
             examined = Examined(self._base, why_not=str(why))
         self._journal.set_fact(key, examined)
         return examined
+
+    async def limit_s(self) -> float:
+        """How long a run of the tests may take."""
+        if self._limit_s is None:
+            await self._base_runs()
+        assert self._limit_s is not None
+        return self._limit_s
 
     def _is_in_history(self, commit: str) -> bool:
         return commit == self._base or bool(self._git.resolve(commit) and self._git.is_ancestor(commit, self._base))

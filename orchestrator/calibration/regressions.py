@@ -6,7 +6,9 @@ The suspects wrote the lines that a later fix changed. One is kept if a test of 
 import asyncio
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
 
 from orchestrator.calibration.records import Case
 from orchestrator.core.paths.file_kinds import of_kind
@@ -18,6 +20,7 @@ from orchestrator.git.grafting import scratch_commit, with_files
 from orchestrator.git.repository import Git
 from orchestrator.git.submodules import pointers
 from orchestrator.proof.comparison import failing, passing
+from orchestrator.proof.sorted_change import is_named_as_test
 from orchestrator.steps.gate_steps import GateSteps
 
 Line = tuple[str, int]
@@ -37,7 +40,20 @@ def time_limit_s(settings: Settings, sound_s: float) -> float:
 
 
 def suspects(git: Git, fix: str, source: list[str]) -> dict[str, list[Line]]:
-    """The commits that wrote what the fix changed, each with those lines as it had them. The most lines first."""
+    """The commits that wrote what the fix changed, each with those lines as it had them. The most lines first.
+
+    A reformatting is looked through, to the commit before it.
+    """
+    found = _blamed(git, fix, source, [])
+    sweeping = [commit for commit in found if _is_sweeping(git, commit)]
+    return _blamed(git, fix, source, sweeping) if sweeping else found
+
+
+def _is_sweeping(git: Git, commit: str) -> bool:
+    return any(len(git.changed(parent, commit)) > _MOST_FILES for parent in git.parents(commit)[:1])
+
+
+def _blamed(git: Git, fix: str, source: list[str], ignored: list[str]) -> dict[str, list[Line]]:
     parent, found = git.full_id(f"{fix}^"), defaultdict(list)
     for edit in hunks.between(git, parent, fix, source):
         content = git.read(parent, edit.old_path)
@@ -47,6 +63,7 @@ def suspects(git: Git, fix: str, source: list[str]) -> dict[str, list[Line]]:
         ranges = [f"-L{_around(hunk, last)}" for hunk in edit.hunks]
         # The file that `blame.ignoreRevsFile` names may be missing.
         options = ["--line-porcelain", "-w", "-M", "--no-textconv", "--no-ignore-revs-file", *ranges]
+        options += [f"--ignore-rev={commit}" for commit in ignored]
         blame = git.run("-c", "core.quotePath=false", "blame", *options, parent, "--", edit.old_path)
         for commit, line, path in _BLAMED.findall(blame):
             found[commit].append((path, int(line)))
@@ -61,6 +78,27 @@ def _around(hunk: hunks.Hunk, last: int) -> str:
 
 
 @dataclass(frozen=True)
+class _TestsOfFix:
+    git: Git
+    fix: str
+    paths: Sequence[str]
+    patterns: Sequence[str]
+    are_alone: bool = True
+    """Whether the other files that are named as tests are taken out, so that any runner runs only these."""
+
+    def on(self, commit: str) -> str:
+        """The commit's tree with these files. Blocking."""
+        git = self.git
+        tree = with_files(git, commit, self.paths, self.fix)
+        if not self.are_alone:
+            return tree
+        suffixes = tuple({PurePosixPath(path).suffix for path in self.paths if is_named_as_test(path)})
+        named = filter(is_named_as_test, of_kind("test", git.entries(commit), self.patterns))
+        others = [path for path in named if path.endswith(suffixes) and path not in self.paths]
+        return with_files(git, tree, others, git.run("mktree"))
+
+
+@dataclass(frozen=True)
 class RegressionFinder:
     settings: Settings
     git: Git
@@ -68,6 +106,7 @@ class RegressionFinder:
     steps: GateSteps
     gate: str
     base: str
+    limit_s: Callable[[], Awaitable[float]]
 
     async def mended_by(self, fix: str) -> Case | None:
         """The regression that this commit mends. The answer is kept."""
@@ -89,48 +128,53 @@ class RegressionFinder:
         tried = [commit for commit in blamed if self._could_break(commit)][:_SUSPECTS_TRIED]
         if not tried:
             return None
-        fixed = await self._run(git.tree(fix), None)
-        limit_s = time_limit_s(self.settings, fixed.seconds)
-
-        async def with_its_tests(commit: str, look: str = "first") -> GateResult:
-            tree = await asyncio.to_thread(with_files, git, commit, of_kind("test", changed, patterns), fix)
-            return await self._run(tree, limit_s, look)
-
-        telling = set(passing(fixed))
-        if telling:
-            telling &= failing(await with_its_tests(parent))
+        tests = _TestsOfFix(git, fix, of_kind("test", changed, patterns), patterns)
+        unfixed = await self._run_with(tests, parent)
+        if not passing(unfixed) and not passing(await self._run_with(tests, fix)):
+            # The gate may name other test files, or these may import them.
+            tests = replace(tests, are_alone=False)
+            unfixed = await self._run_with(tests, parent)
         for commit in tried:
-            tests = set(telling)
-            for look in ("first", "second"):
-                if tests:
-                    tests &= set(passing(await with_its_tests(git.parents(commit)[0], look)))
-                if tests:
-                    tests &= failing(await with_its_tests(commit, look))
-            if tests and await self._passes_its_own_tests(commit, limit_s):
+            broken = await self._broken_by(commit, tests, failing(unfixed))
+            if broken and await self._passes_its_own_tests(commit):
                 subject = git.run("log", "-1", "--no-show-signature", "--format=%s", commit, "--")
-                return Case(commit, fix, subject, tuple(sorted(tests)), faulty_lines=tuple(blamed[commit]))
+                return Case(commit, fix, subject, tuple(sorted(broken)), faulty_lines=tuple(blamed[commit]))
         return None
+
+    async def _broken_by(self, commit: str, tests: _TestsOfFix, red: set[str]) -> set[str]:
+        """Those of the red tests that pass before the commit, fail on it, and pass with the fix.
+
+        Most bugs were there before their suspect, so the run that shows that comes first.
+        """
+        before = self.git.parents(commit)[0]
+        runs = [(before, passing, "first"), (commit, failing, "first"), (tests.fix, passing, "first")]
+        for where, outcome, look in [*runs, (before, passing, "second"), (commit, failing, "second")]:
+            if red:
+                red = red.intersection(outcome(await self._run_with(tests, where, look)))
+        return red
+
+    async def _run_with(self, tests: _TestsOfFix, commit: str, look: str = "first") -> GateResult:
+        return await self._run(await asyncio.to_thread(tests.on, commit), look)
 
     def _could_break(self, commit: str) -> bool:
         """Whether it changes code that was there, and can be checked out with the submodules that the user has."""
         git, parents = self.git, self.git.parents(commit)
-        if len(parents) != 1:
+        if len(parents) != 1 or _is_sweeping(git, commit):
             return False
         changed, before = git.changed(parents[0], commit), git.entries(parents[0])
-        if len(changed) > _MOST_FILES or before.keys().isdisjoint(
-            of_kind("source", changed, self.settings.proof.tests)
-        ):
+        if before.keys().isdisjoint(of_kind("source", changed, self.settings.proof.tests)):
             return False
         return pointers(before) == pointers(git.entries(commit)) == pointers(git.entries(self.base))
 
-    async def _passes_its_own_tests(self, commit: str, limit_s: float) -> bool:
+    async def _passes_its_own_tests(self, commit: str) -> bool:
         """What the gates would have stopped says nothing of review. Today's tools may fail some old tests anyway."""
-        result = await self._run(self.git.tree(commit), limit_s)
+        result = await self._run(self.git.tree(commit))
         if result.exit_code == 0:
             return True
-        before = await self._run(self.git.tree(self.git.parents(commit)[0]), limit_s)
+        before = await self._run(self.git.tree(self.git.parents(commit)[0]))
         return bool(passing(result)) and failing(result) <= failing(before)
 
-    async def _run(self, tree: str, limit_s: float | None, look: str = "first") -> GateResult:
+    async def _run(self, tree: str, look: str = "first") -> GateResult:
         commit = await asyncio.to_thread(scratch_commit, self.git, tree, self.base)
-        return await self.steps.gate_once(Place("mining", None, "mining", look), commit, self.gate, limit_s)
+        at = Place("mining", None, "mining", look)
+        return await self.steps.gate_once(at, commit, self.gate, await self.limit_s())

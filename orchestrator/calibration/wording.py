@@ -33,9 +33,9 @@ def bug_report(git: Git, forge: Forge, commit: str) -> Issue:
 
 
 def vague_report(source: Sequence[str]) -> Issue:
-    """An issue that a fix and its undoing both claim to answer."""
+    """An issue that a fix and its undoing both claim to answer. It does not hint that anything may break."""
     files = ", ".join(f"`{path}`" for path in source)
-    body = f"Some edge cases go wrong in {files}. Go through the logic, and keep what works today working."
+    body = f"For some inputs the result is not what I expect. I have traced it as far as {files}."
     return Issue(LEAF, f"Wrong results from {PurePosixPath(source[0]).stem}", body, labels=("bug",))
 
 

@@ -1,16 +1,20 @@
 """Commits that brought a bug, real faults of real fixes, and the lenses against one reviewer."""
 
+import asyncio
 import sys
 from pathlib import Path
 
 import pytest
 
+from orchestrator.calibration.likely_fixes import likeliest_first
+from orchestrator.calibration.mining import mine
 from orchestrator.calibration.records import Case, Run, Spent, Trial, TrialResult
+from orchestrator.calibration.regressions import suspects
 from orchestrator.calibration.reviewers import compare_reviewers
 from orchestrator.calibration.trees import Trees
 from orchestrator.core.loading import load_project
 from orchestrator.git.repository import Git
-from tests.calibration.past import BUG, MENDED, calibrate, checking, fix_the_fee, start
+from tests.calibration.past import BUG, MENDED, SUITE, calibrate, checking, fix_the_fee, start
 from tests.support.repos import commit
 from tests.support.small_workflow import small_workflow
 from tests.support.world import finding
@@ -87,3 +91,39 @@ def test_reviewers_are_compared_only_on_changes_that_both_have_read():
     assert (reviewers.lenses.defects_stopped, reviewers.lenses.calls) == (1, 5)
     assert (reviewers.combined.defects_stopped, reviewers.combined.calls) == (0, 1)
     assert reviewers.missed_at_lines == [30]
+
+
+def test_a_fix_that_speaks_of_a_regression_is_tried_first(world):
+    messages = ["Add fees", "Fix a regression", "Fix the fee", "Round it"]
+    fixes = [commit(world.repo, {"a.py": message}, message) for message in messages]
+    noted = commit(world.repo, {"CHANGES.md": "A regression in 1.1 is mended.\n"}, "Mend it")
+    files = dict.fromkeys(fixes, ("a.py",)) | {noted: ("CHANGES.md",)}
+
+    assert likeliest_first(Git(world.repo), files) == [fixes[1], noted, fixes[2], fixes[0], fixes[3]]
+
+
+def test_blame_looks_through_a_reformatting(world):
+    commit(world.repo, {"fees.py": MENDED})
+    culprit = commit(world.repo, {"fees.py": BUG})
+    commit(world.repo, {"fees.py": BUG.replace("else 5", "else (5)")} | {f"{n}.py": "" for n in range(40)})
+    fix = commit(world.repo, {"fees.py": MENDED})
+
+    assert list(suspects(Git(world.repo), fix, ["fees.py"])) == [culprit]
+
+
+@pytest.mark.parametrize("needs_another_file", [False, True])
+def test_a_suspect_is_tried_with_the_tests_of_the_fix_alone_where_they_run_so(world, needs_another_file):
+    start(world, {"fees.py": MENDED})
+    log = world.folder / "runs"
+    world.configure(gates={"test": {"run": f"echo tests/test_* >> {log}; {SUITE}"}})
+    culprit = commit(world.repo, {"fees.py": BUG})
+    test = checking("fees, tests.test_old" if needs_another_file else "fees", "fees.fee(50) == 0")
+    fix = fix_the_fee(world, files={"tests/test_limit.py": test})
+
+    mined = asyncio.run(mine(load_project(folder=world.repo), Git(world.repo), fix, 0, 1, print))
+
+    assert [case.commit for case in mined.regressions] == [culprit]
+    runs = log.read_text().splitlines()
+    # The base's runs come first.
+    later = runs[runs.index("tests/test_limit.py") :]
+    assert ("tests/test_limit.py tests/test_old.py" in later) == needs_another_file
