@@ -61,7 +61,11 @@ class DirectResult:
 
 
 def direct_result(runs, old, new, tests):
-    """`old` and `new` are files by path, and the pattern `tests` finds the paths of the tests."""
+    """`old` and `new` are files by path, and the pattern `tests` finds the paths of the tests.
+
+    Mocha's options go with the tests, since they say in which style those are written.
+    """
+    tests += r"|^package\.json$"
 
     def mix(source, with_tests):
         kept = {name: content for name, content in source.items() if not re.search(tests, name)}
