@@ -39,6 +39,8 @@ class TestResult(Struct, frozen=True, array_like=True, omit_defaults=True):
     """Its gate and its report, such as `e2e: web/report.xml: `. Empty for the first gate, with one report."""
     retried: bool = False
     """Whether it passed only when the runner itself tried it again."""
+    more_passed: int = 0
+    """How many more tests have this id, and passed."""
 
     def __post_init__(self) -> None:
         """msgspec holds the GIL while it decodes. Each call of this lets Python hand that to the event loop."""

@@ -123,6 +123,8 @@ def _merged(tests: Iterable[TestResult]) -> tuple[TestResult, ...]:
         if old := by_id.get(test.id):
             worse = min(old, kept, key=lambda result: _WORST_FIRST.index(result.outcome))
             retried = worse.outcome == "passed" and (old.retried or test.retried)
-            kept = replace(worse, more_red=old.more_red + (old.red and test.red), retried=retried)
+            more_red = old.more_red + (old.red and test.red)
+            more_passed = old.more_passed + (old.outcome == test.outcome == "passed" and not retried)
+            kept = replace(worse, more_red=more_red, retried=retried, more_passed=more_passed)
         by_id[test.id] = kept
     return tuple(by_id.values())

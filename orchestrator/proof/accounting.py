@@ -36,6 +36,7 @@ def lost(base: GateResult, old_tests: GateResult, now: GateResult, edits: Edits)
     known = [test for test in base.tests or () if test.red and edits.old.title_of(test.name)]
     red_now = failing(now)
     gone = {test.id for test in _not_passing([*held, *known], base, now, edits)}
+    gone |= _with_fewer_namesakes(held, now, edits)
     broken = _not_passing(held, base, old_tests, edits)
     gone |= {test.id for test in broken} - _cut_off(broken, base, old_tests, edits)
     found = [test.id for test in (*held, *known) if test.id in gone and test.id not in red_now]
@@ -93,6 +94,31 @@ def _not_passing(held: Sequence[TestResult], base: GateResult, run: GateResult, 
         else:
             found.append(test)
     return found
+
+
+def _with_fewer_namesakes(held: Sequence[TestResult], now: GateResult, edits: Edits) -> set[str]:
+    """Node gives tests with one title one id, whatever their files. Of those, one may go while the id still passes."""
+    shared = {test.id: test.more_passed for test in held if test.more_passed}
+    fewer = [test for test in now.tests or () if test.more_passed < shared.get(test.id, 0)]
+    if not fewer:
+        return set()
+    kept = {body for bodies in edits.new.bodies.values() for body in bodies}
+    taken_out = {title for title, bodies in edits.old.bodies.items() if not kept.issuperset(bodies)}
+    return {test.id for test in fewer if edits.old.title_of(test.name) in taken_out}
+
+
+def rewritten(old: Definitions, new: Definitions, base: Sequence[TestResult], now: Sequence[TestResult]) -> set[str]:
+    """The titles of the tests that still run, with another text: edited, renamed and edited, or defined once more."""
+    renamed = {title for title, to in renamed_titles(old, new).items() if old.bodies[title][0] != new.bodies[to][0]}
+    doubled = {title for title, bodies in old.bodies.items() if len(new.bodies.get(title, ())) > len(bodies)}
+    if doubled:
+        before, after = _count_by_title(base, new), _count_by_title(now, new)
+        doubled = {title for title in doubled if 0 < after[title] <= before[title]}
+    return altered_titles(old, new) | renamed | doubled
+
+
+def _count_by_title(tests: Sequence[TestResult], definitions: Definitions) -> Counter[str | None]:
+    return Counter(definitions.title_of(test.name) for test in tests for _ in range(1 + test.more_passed))
 
 
 def _cut_off(broken: Sequence[TestResult], base: GateResult, old_tests: GateResult, edits: Edits) -> set[str]:

@@ -18,9 +18,10 @@ _WORD = re.compile(r"\w+")
 _LONGEST_HEAD = 500
 _CANDIDATES = 20
 _COMMENT = re.compile(r"#(?!\[)|//")
+_DOCSTRING = re.compile(r"\A(\s*(?:async )?def [^\n]*:\n)\s*r?(\"\"\"|''').*?\2", re.DOTALL)
 
 Body = tuple[str, ...]
-"""A test's lines with its decorators, but with no name, indentation, blank line or comment line."""
+"""A test's lines with its decorators, but with no name, indentation, blank line, comment line or docstring."""
 
 
 @dataclass(frozen=True)
@@ -66,13 +67,24 @@ def altered_titles(old: Definitions, new: Definitions) -> set[str]:
 
 
 def renamed_titles(old: Definitions, new: Definitions) -> dict[str, str]:
-    """For a name that is gone, a new one whose test has every line of the old."""
+    """For a name that is gone, a new one whose test has the same text, or else every line of the old."""
+    gone, arrived = sorted(old.bodies.keys() - new.bodies.keys()), sorted(new.bodies.keys() - old.bodies.keys())
+    by_body = {new.bodies[title][0]: title for title in reversed(arrived)}
+    same = {title: other for title in gone if (other := by_body.pop(old.bodies[title][0], None)) is not None}
+    if len(same) == len(gone):
+        return same
+    taken = set(same.values())
+    others = [title for title in arrived if title not in taken]
+    return same | _renamed_and_extended(old, new, [title for title in gone if title not in same], others)
+
+
+def _renamed_and_extended(old: Definitions, new: Definitions, gone: list[str], arrived: list[str]) -> dict[str, str]:
     by_line: dict[str, dict[str, Body]] = defaultdict(dict)
-    for title in sorted(new.bodies.keys() - old.bodies.keys()):
+    for title in arrived:
         for line in new.bodies[title][0]:
             by_line[line][title] = new.bodies[title][0]
     renamed = {}
-    for title in sorted(old.bodies.keys() - new.bodies.keys()):
+    for title in gone:
         body = old.bodies[title][0]
         candidates = min((by_line[line] for line in body), key=len, default={})
         for other, lines in islice(candidates.items(), _CANDIDATES):
@@ -86,8 +98,10 @@ def renamed_titles(old: Definitions, new: Definitions) -> dict[str, str]:
 
 def without_parameters(name: str) -> str:
     """The same for every case of one test function: pytest's `[1-2]` and Go's `/case` are cut off."""
-    if go_test := re.match(r"(.*::(?:Test|Fuzz)\w*)/", name):
+    if "/" in name and (go_test := re.match(r"(.*::(?:Test|Fuzz)\w*)/", name)):
         return go_test[1]
+    if "[" not in name:
+        return name
     group, separator, own = name.partition("::")
     return group + separator + re.sub(r"(?<=\w)\[.*\]$", "", own, flags=re.DOTALL)
 
@@ -107,7 +121,8 @@ def _tests(lines: list[str]) -> Iterator[tuple[str, Body]]:
         if head:
             title = head["name"] or head["title"]
             end = _end_of_block(lines, index)
-            block = [*decorators, line.replace(title, "", 1), *lines[index + 1 : end]]
+            own = _DOCSTRING.sub(r"\1", "\n".join([line.replace(title, "", 1), *lines[index + 1 : end]]))
+            block = [*decorators, *own.split("\n")]
             body = tuple(code for code in map(str.strip, block) if code and not _COMMENT.match(code))
             yield title.replace("\\", "").strip(), body
             decorators, is_marked, index = [], False, end

@@ -56,6 +56,11 @@ async def loss_of_tests(runs: ProofRuns, change: SortedChange, *, has_changed_te
         return [test for test in accounting.lost(base, old_tests, now, edits) if test not in by_chance]
 
     lost = await asyncio.to_thread(lost_in, result)
+    if lost and change.only_moved:
+        # They may have followed their code. But a test may also have left its snapshot or its fixture behind.
+        moved = await runs.of(change.old_tests_on_new_source(where_they_went=True))
+        stays_lost = await asyncio.to_thread(lambda: {*lost_in(moved), *comparison.refuted(result)})
+        lost = [test for test in lost if test in stays_lost]
     # Beside another suite, a test that finds its port taken may also be skipped, or its file may not load.
     if lost and (result.had_company or not comparison.failing(result).isdisjoint([*lost, result.name])):
         again = set(await asyncio.to_thread(lost_in, await runs.of(mix, second_look=True)))

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from orchestrator.core.stored.proofs import Proof
 from orchestrator.gates.results import GateResult
+from orchestrator.proof.accounting import rewritten
 from orchestrator.proof.claim import ProofClaim
-from orchestrator.proof.definitions import altered_titles
 from orchestrator.proof.lost import Loss, loss_of_green, loss_of_tests, with_lost
 from orchestrator.proof.runner import RunnerChange, runner_change
 from orchestrator.proof.runs import ProofRuns, proof_gates
@@ -47,7 +47,7 @@ async def prove(inquiry: Inquiry, commit: str, claim: ProofClaim, earlier: Proof
         proof = replace(proof, untested=tried.untested, not_tried=tried.not_tried)
         proof = replace(proof, hunks_s=proof.hunks_s + tried.seconds)
     if gates:
-        proof = replace(proof, rewritten=await asyncio.to_thread(_rewritten, change, proof))
+        proof = replace(proof, rewritten=await asyncio.to_thread(_rewritten, change, proof, at_hand))
     runner = tuple(sorted({*change.runner.files, *change.altered_fixtures}))
     file = next(iter([*change.source, *runner, *change.manifests, *change.tests, *change.changed]), "")
     return replace(proof, commit=commit, file=file, runner=runner)
@@ -94,6 +94,8 @@ async def _losses(
     return losses
 
 
-def _rewritten(change: SortedChange, proof: Proof) -> tuple[str, ...]:
+def _rewritten(change: SortedChange, proof: Proof, at_hand: dict[str, list[GateResult]]) -> tuple[str, ...]:
+    pairs = [results for results in at_hand.values() if len(results) == 2]
+    base, now = ([test for results in pairs for test in results[side].tests or ()] for side in (0, 1))
     named = {change.old_tests.title_of(test) for test in (*proof.failures, *proof.lost)}
-    return tuple(sorted(title for title in altered_titles(change.old_tests, change.new_tests) if title not in named))
+    return tuple(sorted(rewritten(change.old_tests, change.new_tests, base, now) - named))

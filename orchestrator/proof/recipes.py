@@ -5,12 +5,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import accumulate
 
 from orchestrator.core.paths.file_kinds import kind_of
 from orchestrator.git.repository import Git
 
+_MAKEFILE = r"(GNU)?[Mm]akefile|.*\.mk"
 _TASK_FILES = {
-    r"g?make|MAKE": r"(GNU)?[Mm]akefile|.*\.mk",
+    r"g?make|MAKE": _MAKEFILE,
     r"just": r"\.?[Jj]ustfile|.*\.just",
     r"task": r"[Tt]askfile.*\.ya?ml",
     r"rake": r"Rakefile|.*\.rake",
@@ -50,6 +52,8 @@ _IMPORTED = re.compile(r"(?:\bfrom |\bimport[ (]|\brequire\()[\"'](\.[\w.@/-]+?)
 # A module that a conftest.py imports is a plug-in, if it acts on tests that do not ask for it.
 _MODULES = re.compile(r"^(?:from|import) \.*([\w.]+)", re.MULTILINE)
 _PLUGS_IN = re.compile(r"autouse=True|^def pytest_", re.MULTILINE)
+_MAKE_TARGETS = re.compile(r"^([\w./-][\w./ -]*):(?!:?=)", re.MULTILINE)
+_PHONY = re.compile(r"^\.PHONY\s*:(.*)", re.MULTILINE)
 _LONGEST_LINE = 2000
 
 
@@ -58,7 +62,8 @@ class Recipes:
 
     def __init__(self, git: Git, base: str, commit: str) -> None:
         self._read = cache(lambda path: (git.read(base, path) or b"").decode(errors="replace"))
-        self._files = {*git.entries(base), *git.entries(commit)}
+        self._on_base = git.entries(base).keys()
+        self._files = {*self._on_base, *git.entries(commit)}
         self._by_name = defaultdict(list)
         for path in self._files:
             self._by_name[posixpath.basename(path)].append(path)
@@ -84,7 +89,21 @@ class Recipes:
             if (path := waiting.pop()) not in found:
                 found[path] = self._read(path)
                 waiting += self._named(found[path], posixpath.dirname(path), runs_only_tools=True)
-        return found
+        return found | dict.fromkeys(self._in_place_of_targets(found), "")
+
+    def _in_place_of_targets(self, recipes: dict[str, str]) -> list[str]:
+        """make does nothing for `test` once there is a file or folder of that name, unless the target is phony."""
+        makefiles = {path: text.replace("\\\n", " ") for path, text in recipes.items() if _is_makefile(path)}
+        phony = {word for text in makefiles.values() for line in _PHONY.findall(text) for word in line.split()}
+        # A variable may name any of them.
+        if not makefiles or any("$" in word for word in phony):
+            return []
+        targets = set()
+        for path, text in makefiles.items():
+            names = {word for line in _MAKE_TARGETS.findall(text) for word in line.split()} - phony
+            targets |= {posixpath.join(posixpath.dirname(path), name) for name in names}
+        targets -= {place for path in self._on_base for place in _with_its_folders(path)}
+        return [path for path in self._files - self._on_base if not targets.isdisjoint(_with_its_folders(path))]
 
     def _named(self, text: str, folder: str, *, runs_only_tools: bool) -> Iterator[str]:
         text = "\n".join(line[:_LONGEST_LINE] for line in text.splitlines() if not _is_comment(line))
@@ -115,6 +134,14 @@ class Recipes:
             elif "." in word or "/" in word:
                 for end in (posixpath.normpath(f"/{form}") for form in forms):
                     yield from (path for path in self._by_name.get(posixpath.basename(end), ()) if path.endswith(end))
+
+
+def _is_makefile(path: str) -> bool:
+    return bool(re.fullmatch(_MAKEFILE, posixpath.basename(path)))
+
+
+def _with_its_folders(path: str) -> Iterator[str]:
+    return accumulate(path.split("/"), posixpath.join)
 
 
 def _is_comment(line: str) -> bool:

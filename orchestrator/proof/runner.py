@@ -12,6 +12,7 @@ from orchestrator.git.repository import Git
 from orchestrator.proof import runner_settings
 from orchestrator.proof.definitions import definitions_in
 from orchestrator.proof.recipes import Recipes
+from orchestrator.proof.workspaces import leaves_out_a_package
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,10 @@ def runner_change(git: Git, base: str, commit: str, settings: Settings) -> Runne
             old, new = git.read(base, path) or b"", git.read(commit, path) or b""
             if _is_of_a_package_that_comes_or_goes(git, base, commit, path):
                 continue
-            if runner_settings.runners_required(path, old) != runner_settings.runners_required(path, new):
+            every_manifest = (other for other in git.entries(commit) if kind_of(other) == "manifest")
+            if leaves_out_a_package(path, old, new, every_manifest):
+                whole.append(path)
+            elif runner_settings.runners_required(path, old) != runner_settings.runners_required(path, new):
                 requirements.append(path)
             elif runner_settings.settings_in(path, old, words) != runner_settings.settings_in(path, new, words):
                 if old and new and (mixed := runner_settings.with_settings_of(path, new, old, words)):
@@ -93,4 +97,5 @@ def _is_of_a_package_that_comes_or_goes(git: Git, base: str, commit: str, path: 
 
 def _is_affected(command: str, recipes: dict[str, str], files: Collection[str]) -> bool:
     runs_scripts = re.search(r"\b(npm|pnpm|yarn|bun|turbo|nx)\b", " ".join([command, *recipes.values()]))
-    return any(path in recipes or (runs_scripts and path.endswith("package.json")) for path in files)
+    manifests = ("package.json", "pnpm-workspace.yaml")
+    return any(path in recipes or (runs_scripts and path.endswith(manifests)) for path in files)

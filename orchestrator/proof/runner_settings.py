@@ -14,9 +14,10 @@ _WHOLE = re.compile(
     r"(^|/)(\.?pytest\.(ini|toml)|tox\.(ini|toml)|noxfile\.py|\.coveragerc|(site|user)customize\.py|[^/]+\.pth"
     r"|(jest|vitest|vite|ava|playwright|cypress|karma)\.(config|conf|workspace|setup)\.[\w.]+|setupTests\.\w+"
     r"|\.mocharc\.\w+|mocha\.opts|\.nycrc[\w.]*|\.c8rc[\w.]*|\.taprc|\.npmrc|bunfig\.toml|turbo\.json|nx\.json"
-    r"|\.cargo/config(\.toml)?|nextest\.toml|\.rspec|phpunit\.xml[\w.]*|junit-platform\.properties|mvnw|gradlew)$"
+    r"|\.cargo/config(\.toml)?|nextest\.toml|\.rspec|phpunit\.xml[\w.]*|junit-platform\.properties|mvnw|gradlew"
+    r"|\.yarnrc(\.yml)?|\.pnpmfile\.cjs|\.mvn/\w+\.config|[^/]+\.(dist|egg)-info/entry_points\.txt)$"
 )
-_SHADOW = re.compile(r"(^|/)(_?pytest|pluggy|unittest|iniconfig)(\.py$|/)|(^|/)node_modules/")
+_SHADOW = re.compile(r"(^|/)(_?pytest|pluggy|unittest|iniconfig|(site|user)customize)(\.pyc?$|/)|(^|/)node_modules/")
 _SECTIONS = {
     "pyproject.toml": (
         *("tool.pytest", "tool.tox", "tool.coverage", "tool.hatch.envs", "tool.poe", "tool.pdm.scripts"),
@@ -116,11 +117,17 @@ def _scripts_run(package: dict[str, Any], words: Collection[str]) -> dict[str, s
     called, found = {*words, *_ALWAYS_RUN}, dict[str, str]()
     while True:
         scripts = package.get("scripts", {}).items()
-        run = {name: str(line) for name, line in scripts if re.sub(r"^(pre(?!pare)|post)|:.*", "", name) in called}
+        run = {name: str(line) for name, line in scripts if _is_called(name, called)}
         if run == found:
             return {f"scripts.{name}": line for name, line in run.items()}
         found = run
         called.update(re.findall(r"[\w-]+", " ".join(run.values())))
+
+
+def _is_called(script: str, words: Collection[str]) -> bool:
+    """`pretest` runs with `test`, and `test:unit` may. But `precommit` may also be called by its own name."""
+    stem = re.split(r"[^\w-]", script)[0]
+    return stem in words or re.sub(r"^(pre|post)", "", stem) in words
 
 
 def _sections(name: str, text: str) -> tuple[list[str], list[str]]:

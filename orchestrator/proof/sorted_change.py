@@ -78,8 +78,9 @@ class SortedChange:
         """The whole change, under the base's runner."""
         return Mix(self.commit, self.base, self.runner.put_back, self.runner.spliced)
 
-    def old_tests_on_new_source(self) -> Mix:
-        own = (path for path in (*self.tests, *self.fixtures) if path not in self.only_moved)
+    def old_tests_on_new_source(self, *, where_they_went: bool = False) -> Mix:
+        stay = self.only_moved if where_they_went else ()
+        own = (path for path in (*self.tests, *self.fixtures) if path not in stay)
         taken = (*own, *self.runner.put_back)
         return Mix(self.commit, self.base, taken, self.runner.spliced | self.new_code_old_tests)
 
@@ -166,7 +167,7 @@ class _Sorter:
         self._patterns, self._ran = patterns, ran
         self._files = {*git.entries(base), *git.entries(commit)}
         self._modules = cache(lambda: _modules_in(ran))
-        self._folders_with_tests = cache(lambda: _folders_above(filter(_is_named_as_test, self._files)))
+        self._folders_with_tests = cache(lambda: _folders_above(filter(is_named_as_test, self._files)))
         self._packages = cache(lambda: {posixpath.dirname(path) for path in self._files if kind_of(path) == "manifest"})
 
     def role_of(self, path: str, old: bytes | None, new: bytes | None) -> _Role:
@@ -180,7 +181,7 @@ class _Sorter:
             return "shared"
         if defined.bodies and (is_named or self._ran_from(path, defined)):
             return "test"
-        if is_named and (self._belongs_to_tests(path) or (_is_named_as_test(path) and _CHECKS.search(content))):
+        if is_named and (self._belongs_to_tests(path) or (is_named_as_test(path) and _CHECKS.search(content))):
             return "fixture" if _is_fixture(path) else "test"
         if kind == "prose" and b">>> " in content and any(name.endswith(f":{_name(path)}") for name in self._ran):
             return "test"
@@ -192,7 +193,7 @@ class _Sorter:
         if path.endswith(".py"):
             has_doctests = b">>> " in content + new
             return not is_named and _module(path) in self._modules() and (has_doctests or has_python_code(content))
-        return not (is_named and (self._belongs_to_tests(path) or _is_named_as_test(path)))
+        return not (is_named and (self._belongs_to_tests(path) or is_named_as_test(path)))
 
     def _ran_from(self, path: str, defined: Definitions) -> bool:
         if path.endswith(".py"):
@@ -218,14 +219,14 @@ class _Sorter:
         return False
 
 
-def _is_named_as_test(path: str) -> bool:
+def is_named_as_test(path: str) -> bool:
     name = _name(path)
     return kind_of(name) == "test" and name != "conftest.py" and not name.endswith((".snap", ".golden", ".ambr"))
 
 
 def _is_fixture(path: str) -> bool:
     """As against a test in a form that is not known here."""
-    return not _is_named_as_test(path) and "." in _name(path)
+    return not is_named_as_test(path) and "." in _name(path)
 
 
 def _folders_above(paths: Iterable[str]) -> set[str]:

@@ -196,3 +196,29 @@ def test_each_hunk_of_code_is_undone_alone():
 
     undone = list(undone_hunks("a.py", text(1, "old", 1), text(2, "new", 2)))
     assert [(hunk.line, hunk.content) for hunk in undone] == [(1, text(1, "new", 2)), (9, text(2, "new", 1))]
+
+
+def test_one_of_two_tests_with_one_id_is_lost_unless_it_was_renamed():
+    base = GateResult("test", "", True, "", 1, tests=(TestResult("test::works", "passed", more_passed=1),))
+    text = 'test("works", () => {\n  check()\n})\n'
+    assert lost(base, base, run("test::works"), text) == ["test::works"]
+    assert not lost(base, base, run("test::works", "test::adds"), text, text.replace("works", "adds"))
+
+
+@pytest.mark.parametrize(
+    ("new", "ran", "is_rewritten"),
+    [
+        ("def test_b():\n    return\n    check()\n", ["t::test_b"], True),
+        ('def test_b():\n    """Why."""\n    check()\n', ["t::test_b"], False),
+        ("def test_a():\n    check()\ndef test_a():\n    pass\n", ["t::test_a"], True),
+        (
+            "def test_a():\n    check()\nclass TestB:\n    def test_a():\n        pass\n",
+            ["t::test_a", "t.B::test_a"],
+            False,
+        ),
+    ],
+    ids=["renamed and gutted", "renamed and explained", "hidden by a namesake", "joined by a namesake"],
+)
+def test_a_test_that_runs_with_another_text_is_rewritten(new, ran, is_rewritten):
+    texts = (definitions_in([text.encode()]) for text in ("def test_a():\n    check()\n", new))
+    assert bool(accounting.rewritten(*texts, run("t::test_a").tests, run(*ran).tests)) == is_rewritten

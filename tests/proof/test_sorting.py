@@ -71,6 +71,8 @@ def test_what_the_runners_settings_import_is_of_the_runner(tmp_path, settings, p
         ("package.json", '{"scripts": {"test": "a"}}', '{"scripts": {"test": "a", "start": "b"}}', False),
         ("package.json", '{"scripts": {"test": "npm run u"}}', '{"scripts": {"test": "npm run u", "u": "b"}}', True),
         ("package.json", '{"devDependencies": {"jest": "1"}}', '{"devDependencies": {"jest": "file:x"}}', True),
+        ("a-1.dist-info/entry_points.txt", "", "[pytest11]\n", True),
+        (".mvn/maven.config", "", "-DskipTests\n", True),
         ("pyproject.toml", 'dev = ["pytest"]', 'dev = ["pytest", "attrs"]', False),
         ("pyproject.toml", "", '[tool]\npytest.ini_options.addopts = "-k a"', True),
         ("setup.cfg", "[metadata]\n", "[metadata]\n[tool:pytest]\naddopts = -k a\n", True),
@@ -119,3 +121,31 @@ def test_tests_that_share_a_file_with_code_are_swapped_alone(path, form):
         return form.replace("CODE", code).replace("TEST", test).encode()
 
     assert with_tests_of(path, version("new", "new"), version("old", "old")) == version("new", "old")
+
+
+@pytest.mark.parametrize("script", ["precommit", "postcss", "check.unit"])
+def test_a_script_counts_under_any_name_that_a_gate_calls(tmp_path, script):
+    old, new = ({"package.json": f'{{"scripts": {{"{script}": "{line}"}}}}'} for line in ("node --test", "true"))
+    assert runner(tmp_path, f"npm run {script}", old, new) == ("package.json",)
+
+
+@pytest.mark.parametrize(("phony", "named"), [("", ("check/a.py",)), (".PHONY: all \\\n check\n", ())])
+def test_a_new_folder_that_makes_a_target_up_to_date_is_of_the_runner(tmp_path, phony, named):
+    old = {"Makefile": f"{phony}check docs:\n\tpytest\n", "docs/a.md": ""}
+    assert runner(tmp_path, "make check", old, {"check/a.py": "", "docs/b.md": ""}) == named
+
+
+@pytest.mark.parametrize(
+    ("path", "both", "one"),
+    [
+        ("package.json", '{"workspaces": ["p/*"]}', '{"workspaces": {"packages": ["./p/a/"]}}'),
+        ("pnpm-workspace.yaml", "packages: [p/*]", "packages: [p/*, '!p/b']"),
+        ("Cargo.toml", 'workspace.members = ["p/*"]', 'workspace = {members = ["p/*"], default-members = ["p/a"]}'),
+        ("go.work", "use (\n\t./p/a\n\t./p/b\n)\n", "use ./p/a\n"),
+    ],
+)
+def test_a_workspace_that_leaves_out_a_package_changes_the_runner(tmp_path, path, both, one):
+    packages = {"p/a/go.mod": "", "p/b/go.mod": ""}
+    assert runner(tmp_path / "out", "true", packages | {path: both}, {path: one}) == (path,)
+    assert not runner(tmp_path / "in", "true", packages | {path: one}, {path: both})
+    assert not runner(tmp_path / "gone", "true", packages | {path: both}, {path: one, "p/b/go.mod": None})
