@@ -4,17 +4,19 @@ The gates run first, as for a leaf. A planted defect and its fix both come witho
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import partial
 
 from orchestrator.calibration.records import Case, TrialOutcome, TrialResult
+from orchestrator.calibration.regressions import Line
 from orchestrator.calibration.scratch import Scratch
 from orchestrator.calibration.trees import Trees
 from orchestrator.calibration.wording import LEAF, vague_report
 from orchestrator.core.issues import Issue
+from orchestrator.core.paths.file_kinds import of_kind
 from orchestrator.core.stored.findings import Finding
 from orchestrator.core.stored.start import Start
 from orchestrator.engine.journal import Place
@@ -51,7 +53,11 @@ class _Reviewed:
     inquiry: Inquiry
     change: str
     confirmed: list[Finding]
-    lines: int
+    edits: list[hunks.FileEdit]
+
+    @property
+    def lines(self) -> int:
+        return sum(len(hunk.added) + len(hunk.removed) for edit in self.edits for hunk in edit.hunks)
 
     async def is_gone_in(self, finding: Finding, commit: str) -> bool:
         """Whether a run has shown the fault in the change, and passes on that commit."""
@@ -64,7 +70,7 @@ class _Reviewed:
         if hits:
             return TrialResult("stopped", _titles(hits), _lenses(hits), objections=_objections(hits), lines=self.lines)
         if self.confirmed:
-            return TrialResult("missed", f"confirmed only elsewhere: {_titles(self.confirmed)}", lines=self.lines)
+            return TrialResult("missed", f"not shown to be this fault: {_titles(self.confirmed)}", lines=self.lines)
         return TrialResult("missed", "nothing was confirmed", lines=self.lines)
 
 
@@ -111,9 +117,10 @@ async def try_regression(
     shown = _Shown(before, after, issue, f"{issue.title}\n\n{issue.body}".strip())
     async with _reviewed(scratch, shown, combined=combined) as seen:
         mended = await asyncio.to_thread(scratch.commit, seen.inquiry.git, fixed)
-        hits = []
+        patterns, hits = seen.inquiry.settings.proof.tests, []
+        places = telling_lines(case.faulty_lines, seen.edits, patterns)
         for finding in seen.confirmed:
-            is_there = _is_near(finding, case.faulty_lines)
+            is_there = _is_near(finding.file.removeprefix("./"), finding.line, places)
             if is_there or (
                 await seen.is_gone_in(finding, seen.inquiry.base) and await seen.is_gone_in(finding, mended)
             ):
@@ -135,8 +142,7 @@ async def _reviewed(scratch: Scratch, shown: _Shown, *, combined: bool) -> Async
         await run.steps.gates(inquiry.place("gates"), change, landing=False, base=base)
         result = await review(inquiry, Scope(round_name(1), base, change, one_call=combined))
         edits = await asyncio.to_thread(hunks.between, run.git, base, change)
-        lines = sum(len(hunk.added) + len(hunk.removed) for edit in edits for hunk in edit.hunks)
-        yield _Reviewed(inquiry, change, result.confirmed, lines)
+        yield _Reviewed(inquiry, change, result.confirmed, edits)
 
 
 async def _inquiry(run: RunContext, base: str, shown: _Shown) -> Inquiry:
@@ -148,9 +154,21 @@ async def _inquiry(run: RunContext, base: str, shown: _Shown) -> Inquiry:
     return Inquiry(run.steps, run.workflow, base, place, values | {"proof": shown.proof}, {"round": 1})
 
 
-def _is_near(finding: Finding, lines: Iterable[tuple[str, int]]) -> bool:
-    path = finding.file.removeprefix("./")
-    return any(file == path and finding.line and abs(finding.line - line) <= _NEAR_LINES for file, line in lines)
+def telling_lines(faulty: Sequence[Line], edits: Sequence[hunks.FileEdit], patterns: Sequence[str]) -> Sequence[Line]:
+    """No line tells if most of the changed source is near the faulty ones: any finding would point there."""
+    source = set(of_kind("source", [edit.path for edit in edits], patterns))
+    near = [
+        _is_near(edit.path, hunk.new_start + offset, faulty)
+        for edit in edits
+        if edit.path in source
+        for hunk in edit.hunks
+        for offset in range(len(hunk.added) or 1)
+    ]
+    return faulty if 2 * sum(near) <= len(near) else ()
+
+
+def _is_near(path: str, number: int | None, lines: Iterable[Line]) -> bool:
+    return any(file == path and number and abs(number - line) <= _NEAR_LINES for file, line in lines)
 
 
 def _is_where_they_differ(git: Git, finding: Finding, reviewed: str, other: str) -> bool:

@@ -10,9 +10,11 @@ from orchestrator.calibration.likely_fixes import likeliest_first
 from orchestrator.calibration.mining import mine
 from orchestrator.calibration.records import Case, Run, Spent, Trial, TrialResult
 from orchestrator.calibration.regressions import suspects
+from orchestrator.calibration.review_trial import telling_lines
 from orchestrator.calibration.reviewers import compare_reviewers
 from orchestrator.calibration.trees import Trees
 from orchestrator.core.loading import load_project
+from orchestrator.git.hunks import FileEdit, Hunk
 from orchestrator.git.repository import Git
 from tests.calibration.past import BUG, MENDED, SUITE, calibrate, checking, fix_the_fee, start
 from tests.support.repos import commit
@@ -25,7 +27,8 @@ def test_review_sees_the_commit_that_brought_a_bug_as_its_author_wrote_it(world)
     start(world, {"fees.py": MENDED + "X = 1\n"})
     small_workflow(world, lenses={"correctness": "Right?", "tests": "Tested?"})
     own_test = {"tests/test_big.py": checking("fees", "fees.fee(99) == 0")}
-    culprit = commit(world.repo, {"fees.py": f"# Big orders.\n{BUG}X = 1\n", **own_test}, "Explain the fee")
+    more = own_test | {"rates.py": "R = 1\n" * 3}
+    culprit = commit(world.repo, {"fees.py": f"# Big orders.\n{BUG}X = 1\n", **more}, "Explain the fee")
     commit(world.repo, {"fees.py": f"# Big orders.\n{BUG}X = 2\nY = 2\n"}, "Harmless, and blamed for more lines")
     fix = fix_the_fee(world, files={"fees.py": f"# Big orders.\n{MENDED}X = 3\nY = 3\n"})
     # So that the fix is no case too.
@@ -39,7 +42,7 @@ def test_review_sees_the_commit_that_brought_a_bug_as_its_author_wrote_it(world)
     assert result["review"]["defects"] == 0
     assert result["reviewers"]["lenses"]["regressions_stopped"] == 1
     assert result["reviewers"]["combined"]["calls"] == 1
-    assert result["reviewers"]["missed_at_lines"] == [9]
+    assert result["reviewers"]["missed_at_lines"] == [12]
     assert "keep `one_call_below` at or under" in Path(result["page"]).read_text()
     for call in world.calls(role="review"):
         for shown in ("Explain the fee", "+# Big orders.", "tests/test_big.py", "passed: 2 passed"):
@@ -48,6 +51,32 @@ def test_review_sees_the_commit_that_brought_a_bug_as_its_author_wrote_it(world)
     paid = len(world.calls())
     assert "Real regressions stopped 1 of 1 0 of 1" in " ".join(world.run("calibrate").stdout.split())
     assert len(world.calls()) == paid
+
+
+@pytest.mark.parametrize(
+    ("others", "tells"),
+    [({}, False), ({"tests/test_a.py": 30, "NEWS.md": 30}, False), ({"b.py": 1}, False), ({"b.py": 30}, True)],
+    ids=["one hunk", "with tests and notes", "and little else", "and much else"],
+)
+def test_a_findings_line_counts_only_if_it_could_have_been_elsewhere(others, tells):
+    added = {"a.py": 3} | others
+    edits = [FileEdit(path, path, hunks=[Hunk(1, 1, added=["x"] * count)]) for path, count in added.items()]
+    assert bool(telling_lines([("a.py", 2)], edits, ())) == tells
+
+
+@pytest.mark.long
+def test_a_vague_finding_on_a_commit_of_one_hunk_stops_no_regression(world):
+    start(world, {"fees.py": MENDED})
+    commit(world.repo, {"fees.py": BUG})
+    fix_the_fee(world)
+    # So that the fix is no case too.
+    commit(world.repo, {"fees.py": "def fee(cents):\n    return 5 * (cents < 50)\n"})
+    world.script(role="review", output={"findings": [finding(title="This may be wrong", file="fees.py", line=2)]})
+
+    rate = calibrate(world)["rates"]["regressions_stopped"]
+
+    assert world.calls(role="skeptic")
+    assert rate["count"] == 0
 
 
 @pytest.mark.long
