@@ -12,6 +12,7 @@ _NAMED = re.compile(
 )
 _MARK = re.compile(r"\s*(#\[(\w+::)?(test|rstest|test_case)\b|@(Parameterized)?Test\b|\[(Fact|Theory|Test)\b)")
 _MARKED = re.compile(r".*?\b(?:fn|void|fun|Task) (?P<name>\w+)")
+_HELPER = re.compile(r"\s*(?:async )?(?:def|func|function|const|let|var) (\w+)|\s*(\w+)(?:: [^=]+)? = ")
 _DECORATOR = ("@", "#[", "[Fact", "[Theory", "[Test")
 _WORD = re.compile(r"\w+")
 # No test's head is this long, and minified code would be slow to search.
@@ -64,6 +65,26 @@ def altered_titles(old: Definitions, new: Definitions) -> set[str]:
     """The tests that keep their names and not their text."""
     kept = old.bodies.keys() & new.bodies.keys()
     return {title for title in kept if not set(old.bodies[title]) <= set(new.bodies[title])}
+
+
+def altered_helpers(old: Iterable[bytes], new: Iterable[bytes]) -> set[str]:
+    """The functions and tables in files of tests that keep their names and not their text. Each can weaken a test."""
+    before, after = _helpers(old), _helpers(new)
+    return {name for name in before.keys() & after.keys() if not before[name] <= after[name]}
+
+
+def _helpers(contents: Iterable[bytes]) -> dict[str, set[Body]]:
+    found = defaultdict(set)
+    for content in contents:
+        lines, index = content.decode(errors="replace").splitlines(), 0
+        while index < len(lines):
+            start = lines[index][:_LONGEST_HEAD]
+            is_test, helper = _NAMED.match(start), _HELPER.match(start)
+            end = _end_of_block(lines, index) if is_test or helper else index + 1
+            if helper and not is_test and "require(" not in start:
+                found[helper[1] or helper[2]].add(_body(lines[index:end]))
+            index = end
+    return found
 
 
 def renamed_titles(old: Definitions, new: Definitions) -> dict[str, str]:
@@ -122,15 +143,17 @@ def _tests(lines: list[str]) -> Iterator[tuple[str, Body]]:
             title = head["name"] or head["title"]
             end = _end_of_block(lines, index)
             own = _DOCSTRING.sub(r"\1", "\n".join([line.replace(title, "", 1), *lines[index + 1 : end]]))
-            block = [*decorators, *own.split("\n")]
-            body = tuple(code for code in map(str.strip, block) if code and not _COMMENT.match(code))
-            yield title.replace("\\", "").strip(), body
+            yield title.replace("\\", "").strip(), _body([*decorators, *own.split("\n")])
             decorators, is_marked, index = [], False, end
         elif line.lstrip().startswith(_DECORATOR):
             end = _end_of_block(lines, index)
             decorators, index = [*decorators, *lines[index:end]], end
         else:
             decorators, index = [], index + 1
+
+
+def _body(block: list[str]) -> Body:
+    return tuple(code for code in map(str.strip, block) if code and not _COMMENT.match(code))
 
 
 def _end_of_block(lines: list[str], head: int) -> int:

@@ -10,8 +10,10 @@ from msgspec.structs import replace
 
 from orchestrator.core.stored.proofs import Proof
 from orchestrator.gates.results import GateResult
+from orchestrator.git.repository import Git
 from orchestrator.proof.accounting import rewritten
 from orchestrator.proof.claim import ProofClaim
+from orchestrator.proof.definitions import altered_helpers
 from orchestrator.proof.lost import Loss, loss_of_green, loss_of_tests, with_lost
 from orchestrator.proof.runner import RunnerChange, runner_change
 from orchestrator.proof.runs import ProofRuns, proof_gates
@@ -47,7 +49,7 @@ async def prove(inquiry: Inquiry, commit: str, claim: ProofClaim, earlier: Proof
         proof = replace(proof, untested=tried.untested, not_tried=tried.not_tried)
         proof = replace(proof, hunks_s=proof.hunks_s + tried.seconds)
     if gates:
-        proof = replace(proof, rewritten=await asyncio.to_thread(_rewritten, change, proof, at_hand))
+        proof = replace(proof, rewritten=await asyncio.to_thread(_rewritten, inquiry.git, change, proof, at_hand))
     runner = tuple(sorted({*change.runner.files, *change.altered_fixtures}))
     file = next(iter([*change.source, *runner, *change.manifests, *change.tests, *change.changed]), "")
     return replace(proof, commit=commit, file=file, runner=runner)
@@ -94,8 +96,9 @@ async def _losses(
     return losses
 
 
-def _rewritten(change: SortedChange, proof: Proof, at_hand: dict[str, list[GateResult]]) -> tuple[str, ...]:
+def _rewritten(git: Git, change: SortedChange, proof: Proof, at_hand: dict[str, list[GateResult]]) -> tuple[str, ...]:
     pairs = [results for results in at_hand.values() if len(results) == 2]
     base, now = ([test for results in pairs for test in results[side].tests or ()] for side in (0, 1))
     named = {change.old_tests.title_of(test) for test in (*proof.failures, *proof.lost)}
-    return tuple(sorted(rewritten(change.old_tests, change.new_tests, base, now) - named))
+    old, new = ([git.read(side, path) or b"" for path in change.tests] for side in (change.base, change.commit))
+    return tuple(sorted((rewritten(change.old_tests, change.new_tests, base, now) - named) | altered_helpers(old, new)))

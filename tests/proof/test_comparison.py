@@ -8,7 +8,7 @@ from orchestrator.gates.junit import TestResult
 from orchestrator.gates.results import GateResult
 from orchestrator.proof import accounting
 from orchestrator.proof.comparison import fails_before, is_proof, notices
-from orchestrator.proof.definitions import definitions_in
+from orchestrator.proof.definitions import altered_helpers, definitions_in
 from orchestrator.proof.hunks import code_of, undone_hunks
 
 KINDS = {
@@ -222,3 +222,23 @@ def test_one_of_two_tests_with_one_id_is_lost_unless_it_was_renamed():
 def test_a_test_that_runs_with_another_text_is_rewritten(new, ran, is_rewritten):
     texts = (definitions_in([text.encode()]) for text in ("def test_a():\n    check()\n", new))
     assert bool(accounting.rewritten(*texts, run("t::test_a").tests, run(*ran).tests)) == is_rewritten
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "named"),
+    [
+        ("def check(a):\n    assert a\n", "def check(a):\n    return\n    assert a\n", {"check"}),
+        (
+            "class T:\n    def setUp(self):\n        self.a = 3\n",
+            "class T:\n    def setUp(self):\n        pass\n",
+            {"setUp"},
+        ),
+        ("const rows = [\n  3,\n]\n", "const rows = [\n]\n", {"rows"}),
+        ("ROWS = [3]\n", "MORE = [4]\n# Odd.\nROWS = [3]\n", set()),
+        ("def test_a():\n    a = 1\n", "def test_a():\n    a = 2\n", set()),
+        ('const shop = require("./shop")\n', 'const shop = require("../shop")\n', set()),
+    ],
+    ids=["function", "set-up", "table", "a new table", "a test's own variable", "an import"],
+)
+def test_a_changed_helper_or_table_is_named(old, new, named):
+    assert altered_helpers([old.encode()], [new.encode()]) == named
