@@ -13,6 +13,7 @@ from typing import Literal, TypeVar
 from orchestrator.core.disk import disk_full, is_full, pausing_when_full, remove
 from orchestrator.core.environment import command_env
 from orchestrator.core.errors import Paused, SetupFault, StepFailed, UsageError
+from orchestrator.core.output import shortened
 from orchestrator.core.secrets.redaction import redact
 from orchestrator.core.settings import Project
 from orchestrator.core.tooling.build_folders import with_private_builds
@@ -40,7 +41,7 @@ class SetupFailed(StepFailed):
     """A command of `[workspace] setup` failed."""
 
     def __init__(self, command: str, output: str, seconds: float, advice: str, traffic: Traffic) -> None:
-        message = redact(f"the set-up command `{command}` failed:\n{output[-4000:].strip()}")
+        message = redact(f"the set-up command `{command}` failed:\n{shortened(output, 4000)}")
         super().__init__(message, advice or "Check `[workspace] setup`.")
         self.command, self.output, self.seconds, self.advice = command, output, seconds, advice
         self.traffic = traffic
@@ -50,7 +51,7 @@ class HostsDown(Paused):
     """A command with the network failed while hosts that it may use could not be reached."""
 
     def __init__(self, command: str, output: str, hosts: list[str]) -> None:
-        message = redact(f"{', '.join(hosts)} cannot be reached, and `{command}` failed:\n{output[-2000:].strip()}")
+        message = redact(f"{', '.join(hosts)} cannot be reached, and `{command}` failed:\n{shortened(output, 2000)}")
         super().__init__(message, "No leaf is at fault. Check the network and your proxy, then run the same command.")
         self.hosts = hosts
 
@@ -338,7 +339,7 @@ class Worktree:
 
 
 def _unasked(command: str, output: str, hosts: tuple[str, ...]) -> SetupFault:
-    message = f"`{command}` was not let through to {', '.join(hosts)}, and failed:\n{output[-2000:].strip()}"
+    message = f"`{command}` was not let through to {', '.join(hosts)}, and failed:\n{shortened(output, 2000)}"
     hint = "No leaf asked for that: set-up is as on the base. If you trust the host, add it to `[workspace] hosts`."
     return SetupFault(redact(message), hint)
 

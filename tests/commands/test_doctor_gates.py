@@ -23,6 +23,14 @@ def test_every_gate_is_tried_with_what_the_earlier_ones_built(world):
     assert "not installed" in found["gate types"]["remedy"]
 
 
+def test_a_failed_setup_shows_the_cause_that_it_names_before_pages_of_help(world):
+    world.configure(workspace={"setup": [r"printf '\033[31mlock %s\033[0m is stale\n' file; seq 5000; false"]})
+    detail = checks(world, 1)["gate setup"]["detail"]
+    assert "\nlock file is stale\n" in detail
+    assert detail.endswith("\n5000")
+    assert len(detail) < 4000
+
+
 def test_a_gate_is_named_while_it_runs(world):
     go_on = world.folder / "go-on"
     world.configure(gates={"slow": f"until [ -e {go_on} ]; do sleep 0.05; done"})

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from orchestrator.commands.agent_init import breaking
 from orchestrator.commands.agent_init.proposals import Unsound
 from orchestrator.core.disk import remove
+from orchestrator.core.output import shortened
 from orchestrator.core.settings import Project, Settings
 from orchestrator.gates.results import GateResult
 from orchestrator.gates.running import run_each
@@ -86,7 +87,7 @@ class Trial:
         results = []
         async for result in run_each(self._proposed, worktree, self._commit):
             if not result.passed:
-                raise Unsound(f"In {where}, {_shortened(describe(result))}")
+                raise Unsound(f"In {where}, {shortened(describe(result), _DESCRIBED_CHARS)}")
             junit = self._proposed.gate(result.name).junit
             if junit and not any(test.outcome == "passed" for test in result.tests or ()):
                 raise Unsound(f"Gate `{result.name}` passed, but wrote no report at {junit} in which a test passes.")
@@ -135,9 +136,3 @@ class Trial:
             return None
         # What builds comes before what tests.
         return unreported[-1]
-
-
-def _shortened(text: str) -> str:
-    if len(text) <= _DESCRIBED_CHARS:
-        return text
-    return f"{text[: _DESCRIBED_CHARS // 3]}\n…\n{text[-2 * _DESCRIBED_CHARS // 3 :]}"

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from msgspec.structs import replace
 
 from orchestrator.core.errors import UsageError
+from orchestrator.core.output import shortened
 from orchestrator.core.settings import Project
 from orchestrator.engine.journal import Journal, Place
 from orchestrator.engine.transcript import Transcript
@@ -122,7 +123,7 @@ async def _passes_uncontained(project: Project, git: Git, base: str, failure: Ga
 def _head_and_tail(text: str) -> str:
     """The first line names the gate and its command."""
     first, _, rest = text.partition("\n")
-    return f"{first}\n{rest[-3000:]}".strip()
+    return f"{first}\n{shortened(rest, 3000)}".strip()
 
 
 def compare_with_ci(project: Project, git: Git) -> list[Check]:

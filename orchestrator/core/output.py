@@ -1,0 +1,18 @@
+"""A command's output, made fit for a message. Pure."""
+
+import re
+
+from orchestrator.core.secrets.redaction import redact
+
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+
+
+def shortened(output: str, limit: int) -> str:
+    """Its start and its end: npm and Bundler name the cause first, and then print pages of help.
+
+    It is redacted before it is cut, since half of a secret would not be found.
+    """
+    text = redact(_COLOUR.sub("", output)).strip()
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit // 3]}\n…\n{text[-2 * limit // 3 :]}"
