@@ -93,12 +93,13 @@ def propose(root: Path, files: Sequence[str]) -> ProposedSettings:
         proposal.setup += setup
         proposal.caches += caches
         proposal.gates[tests[0]] = gate
-        proposal.doubts.append(f"`{tests[0]}` is the usual command for such a project, and may not be CI's.")
     if not tests:
         proposal.doubts.append("No command that runs the tests was found.")
     proposal.proof_gate = next((name for name in tests if not proposal.gates[name].junit), None)
-    # Where we could not read CI's test command, ours needs the servers that CI starts for it.
     is_guess = tests and not any(check.source for check in checks if _is_test(check))
+    if is_guess:
+        proposal.doubts.append(f"`{tests[0]}` is the usual command for such a project, and may not be CI's.")
+    # Where we could not read CI's test command, ours needs the servers that CI starts for it.
     _add_services(proposal, [*checks, *in_ci] if is_guess else checks)
     return proposal
 

@@ -55,6 +55,7 @@ _INSTALLS = re.compile(
     r"(pip3?|pipx|venv|virtualenv|ensurepip)( .*)?|(uv|poetry|pdm|pipenv) (sync|install|pip|venv|python|tool|config|env"
     r"|self|cache|export|show|tree)\b.*|(npm|pnpm|yarn|bun) (ci|i|add|install|clean-install|config|ls|list|store"
     r"|cache)\b.*|yarn( -.*)?|go (mod download|get|install|version|env)\b.*|cargo (fetch|install)\b.*"
+    r"|(bundle|composer) install\b.*"
     r"|\S+ (--version|-V+|-v)|python[\d.]* -c .*|node -(p|pe|-print) .*|coverage (xml|html|combine|erase|json|lcov)\b.*"
 )
 _PUBLISHES = re.compile(

@@ -462,3 +462,15 @@ def test_a_forges_own_folder_tells_init_which_forge_it_is(world, folder):
     write(world.repo, {f"{folder}/workflows/ci.yml": workflow("pytest")[CI]})
     world.git("remote", "add", "origin", "https://code.example.invalid/acme/shop.git")
     assert tomllib.loads(settings_text(world.repo, unattended=False))["forge"]["kind"] == "gitea"
+
+
+@pytest.mark.parametrize("ci", [{}, {CI: "on: pull_request\njobs: {a: {steps: [run: pytest]}}"}])
+def test_a_test_command_that_ci_does_not_show_is_called_a_guess(tmp_path, ci):
+    write(tmp_path, PIP | ci)
+    guess = "`test` is the usual command for such a project, and may not be CI's."
+    assert propose(tmp_path, [*PIP, *ci]).doubts == ([] if ci else [guess])
+
+
+def test_installing_gems_is_no_check_that_the_gates_leave_out(tmp_path):
+    write(tmp_path, {CI: "on: pull_request\njobs: {a: {steps: [run: bundle install, run: rake test, run: rubocop]}}"})
+    assert not_gated(tmp_path, [CI], ["rake test"]) == ["`rubocop` (ci.yml, job a)"]
