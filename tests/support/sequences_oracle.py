@@ -56,6 +56,7 @@ class Oracle:
         self.to_skip = set()
         self.may_be_answered = set()
         self.with_finding = set()
+        self.known_only_by_branch = set()
         self.closed_by_us = set()
         self.closed_by_person = set()
         self.reopened = set()
@@ -143,6 +144,10 @@ class Oracle:
             self.disturbed |= refused
 
     def state_lost(self):
+        self.known_only_by_branch = set(LEAVES)
+        self._forget_answers()
+
+    def _forget_answers(self):
         for questions in self.answered.values():
             questions.clear()
 
@@ -151,8 +156,9 @@ class Oracle:
             # A kill came before the issue was closed. With no state, that cannot be told from a person's reopening.
             lines = self.lines(self.head())
             self.disturbed |= {leaf for leaf in LEAVES if holds_work(lines, leaf) and not self.world.is_closed(leaf)}
-            # With neither the state nor its branch, nothing is left to keep a leaf's finding.
-            self.with_finding = {leaf for leaf in self.with_finding if person.branch_of(self.world, leaf)}
+        # With neither the state nor its branch, nothing is left to keep a leaf's finding.
+        at_risk = self.with_finding & self.known_only_by_branch
+        self.with_finding -= {leaf for leaf in at_risk if not person.branch_of(self.world, leaf)}
         match words:
             case ["replay", _, leaf, *_]:
                 self.replayed.add(leaf)
@@ -170,7 +176,7 @@ class Oracle:
             case ["clean", "--force"]:
                 self.by_hand.clear()
                 self.disturbed |= set(LEAVES)
-                self.state_lost()
+                self._forget_answers()
         return self.snapshot()
 
     # What the command did.
@@ -218,6 +224,7 @@ class Oracle:
 
     def _check_calls(self, calls, was_killed):
         last = {call["leaf"]: call for call in calls}
+        self.known_only_by_branch -= last.keys()
         for call in calls:
             leaf, role = call["leaf"], call["role"]
             if role == "implement" and role in self.answered[leaf] and leaf in self.may_be_answered:
