@@ -56,10 +56,11 @@ def kill_on_forge(chaos, folder, forge, options):
 
 def play_sequence(folder, seed):
     """The kinds of things that happened in it, or None if it failed."""
-    from tests.support import sequences_draw
+    from tests.support import sequences_draw, warm
     from tests.support.world import World
 
     World.warm = True
+    warm.preload_only_for_local_runs()
     before = cpu_seconds()
     with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as own:
         try:

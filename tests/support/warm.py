@@ -11,17 +11,22 @@ import subprocess
 import sys
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(
-    [
-        *("anthropic", "asyncio", "genai_prices", "git", "github", "jinja2", "jsonschema", "markdown_it", "msgspec"),
-        *("networkx", "openai", "psutil", "pydantic", "sqlite3", "typer", "typer._adapters", "wcmatch.glob", "yaml"),
-        *("orchestrator.commands.status", "orchestrator.commands.wave", "orchestrator.commands.replay"),
-        *("orchestrator.forge.github.forge", "orchestrator.forge.local.forge", "orchestrator.planning.reading"),
-        *("orchestrator.agents.programs.command", "orchestrator.cli.run", "orchestrator.cli.audit"),
-        *("orchestrator.planning.graph", "orchestrator.commands.notify", "concurrent.futures.thread"),
-        *("orchestrator.cli.progress", "orchestrator.cli.steer", "orchestrator.commands.interruption"),
-    ]
-)
+_FOR_LOCAL_RUNS = [
+    *("asyncio", "genai_prices", "git", "jinja2", "jsonschema", "markdown_it", "msgspec", "networkx", "psutil"),
+    *("sqlite3", "typer", "typer._adapters", "wcmatch.glob", "yaml", "concurrent.futures.thread"),
+    *("orchestrator.commands.status", "orchestrator.commands.wave", "orchestrator.commands.replay"),
+    *("orchestrator.forge.local.forge", "orchestrator.planning.reading", "orchestrator.planning.graph"),
+    *("orchestrator.agents.programs.command", "orchestrator.cli.run", "orchestrator.commands.notify"),
+    *("orchestrator.cli.progress", "orchestrator.cli.steer", "orchestrator.commands.interruption"),
+    "orchestrator.cli.audit",
+]
+_OTHERS = ["anthropic", "github", "openai", "pydantic", "orchestrator.forge.github.forge"]
+_CONTEXT.set_forkserver_preload([*_FOR_LOCAL_RUNS, *_OTHERS])
+
+
+def preload_only_for_local_runs():
+    """Before the first process. A smaller server starts and forks faster."""
+    _CONTEXT.set_forkserver_preload(_FOR_LOCAL_RUNS)
 
 
 def _become(args, cwd, env, out, err):
