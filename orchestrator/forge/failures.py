@@ -11,11 +11,6 @@ from orchestrator.forge.protocol import Unreachable
 T = TypeVar("T")
 TRIES = 5
 RESUME = "All work is kept. Run the same command again."
-_BROKE_DOWN = re.compile(
-    r"\((?:failure|failed|unpacker error|timeout)\)|internal (?:server )?error|fatal error in commit_refs"
-    r"|service unavailable|bad gateway|gateway time-?out|timed out|try again later|temporarily unavailable",
-    re.IGNORECASE,
-)
 
 
 class Unanswered(Unreachable):
@@ -39,11 +34,6 @@ def retrying(attempt: Callable[[], T], first_pause_s: float) -> T:
         except Unanswered:
             time.sleep(first_pause_s * 2**earlier)
     return attempt()
-
-
-def is_passing_trouble(push_refusal: str) -> bool:
-    """Whether the server rejected a push because it broke down, and not by a rule."""
-    return bool(_BROKE_DOWN.search(push_refusal))
 
 
 def signature(refusal: str) -> str:

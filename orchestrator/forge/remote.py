@@ -6,6 +6,7 @@ name the URL and not the remote, so that the user's remote-tracking branches sta
 
 import base64
 import re
+import time
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from urllib.parse import urlsplit
@@ -13,12 +14,14 @@ from urllib.parse import urlsplit
 from orchestrator.core.errors import Paused, SetupFault, StepFailed, UsageError
 from orchestrator.core.secrets.redaction import learn_secret, one_line
 from orchestrator.core.settings import ForgeSettings
-from orchestrator.forge.failures import RESUME, Unanswered, is_passing_trouble, retrying, signature
+from orchestrator.forge.failures import RESUME, TRIES, Unanswered, retrying, signature
 from orchestrator.git import leaks, lfs
 from orchestrator.git.repository import Git, GitError
 
 REFS = "refs/orchestrator/github"
 """Whatever the forge: unfinished runs have their refs stored under this name."""
+_PROBE = "orchestrator/probe"
+# These words choose between a remedy and another try. Neither is a leaf's fault.
 _DENIED = re.compile(
     r"Authentication failed|could not read (Username|Password)|error: 40[134]|Permission (to .* )?denied"
     r"|[Rr]epository.* not found|does not appear to be a git repository|Host key verification failed"
@@ -58,13 +61,8 @@ class TokenRemote(ABC):
     def push(self, branch: str, commit: str | None, over: str | None) -> bool:
         """Move a branch, or with no commit delete it. False, and nothing done, unless it stood at `over`."""
         ref = f"refs/heads/{branch}"
-        try:
-            self._send(ref, commit, f"--force-with-lease={ref}:{over or ''}")
-        except GitError as error:
-            # Git has the same words for a branch that has moved and for one that can never be written.
-            if self.tip(branch) != over:
-                return False
-            raise self._refusal(branch, error) from None
+        if not self._send(ref, commit, over or ""):
+            return False
         if commit:
             self._git.set_ref(_seen(branch), commit)
         return True
@@ -73,10 +71,7 @@ class TokenRemote(ABC):
         """Keep a branch's work under a ref that is no branch or tag, and so starts no CI. Returns how to fetch it."""
         ref = _shelf(branch)
         if self._git.resolve(_seen(ref)) != commit:
-            try:
-                self._send(ref, commit, "--force")
-            except GitError as error:
-                raise self._refusal(ref, error) from None
+            self._send(ref, commit)
             self._git.set_ref(_seen(ref), commit)
         return f"git fetch {self._settings.remote} {ref}"
 
@@ -90,8 +85,8 @@ class TokenRemote(ABC):
 
     def clear_shelf(self, branch: str) -> None:
         if self.shelved(branch):
-            with suppress(GitError):
-                self._send(_shelf(branch), None, "--force")
+            with suppress(StepFailed):
+                self._send(_shelf(branch), None)
             self.forget(_shelf(branch))
 
     def in_the_way(self, branch: str) -> str | None:
@@ -103,8 +98,7 @@ class TokenRemote(ABC):
 
     def try_push(self, branch: str, commit: str) -> None:
         """Raises `UsageError` if git may not push at all. Nothing is sent, so no rule is tried."""
-        options = ["--dry-run", "--force", "--no-verify", "--no-follow-tags", "--no-signed"]
-        self._run(self.push_url, "push", *options, "--", self.push_url, f"{commit}:refs/heads/{branch}")
+        self._run(self.push_url, *self._push(f"refs/heads/{branch}", commit, "--dry-run", "--force"))
 
     def has_seen(self, branch: str) -> bool:
         return bool(self._git.refs(_seen(branch)))
@@ -127,18 +121,64 @@ class TokenRemote(ABC):
         lines = self._run(self.url, "ls-remote", *options, "--", self.url, ref).splitlines()
         return next((line.split()[0] for line in lines if line.split()[1] == ref), None)
 
-    def _send(self, ref: str, commit: str | None, force: str) -> None:
-        """The one door for commits."""
+    def _send(self, ref: str, commit: str | None, over: str | None = None) -> bool:
+        """The one door for commits. False if the ref does not stand at `over`, which is empty for a new one.
+
+        Git has the same words for a ref that has moved, a rule and an outage. So each is found by experiment.
+        """
         if commit:
             leaks.require_clean(self._git, commit, [f"--glob={REFS}/seen/*"])
             self._upload_large_files(commit)
-        options = ["--no-verify", "--no-follow-tags", "--no-signed", force]
-        self._run(self.push_url, "push", *options, "--", self.push_url, f"{commit or ''}:{ref}")
+        push = self._push(ref, commit, "--force" if over is None else f"--force-with-lease={ref}:{over}")
+        # A branch that cannot be deleted is only untidy, and worth no long wait.
+        tries = TRIES if commit else 2
+        for tried in range(1, tries + 1):
+            if not (refusal := self._refusal_of(push)):
+                return True
+            now = self._advertised(ref)
+            if commit and now == commit:
+                return True
+            if over is not None and over != (now or ""):
+                return False
+            if tried == 1:
+                self._run(self.push_url, *self._push(ref, commit, "--dry-run", "--force"))
+            if tried < tries:
+                time.sleep(self._settings.write_gap_s * 2 ** (tried - 1))
+        if commit:
+            self._require_pushes_beside(ref, commit)
+            # An outage may have ended just now.
+            if not (refusal := self._refusal_of(push)):
+                return True
+        message = f"{self.forge} refused the push to {ref.removeprefix('refs/heads/')}: {refusal}"
+        raise StepFailed(message, self._hint(refusal), refusal=signature(message))
 
-    def _refusal(self, place: str, error: GitError) -> StepFailed:
-        said = one_line(error.message.partition(" failed: ")[2])
-        message = f"{self.forge} refused the push to {place}: {said}"
-        return StepFailed(message, self._hint(said), refusal=signature(message))
+    def _require_pushes_beside(self, ref: str, refused: str) -> None:
+        """Raises unless a ref like this one takes a commit like this one, which has no files, and so starts no CI."""
+        probe = f"refs/heads/{_PROBE}" if ref.startswith("refs/heads/") else _shelf(_PROBE)
+        message = self._git.run("log", "-1", "--no-show-signature", "--format=%B", refused, "--")
+        empty = self._git.commit(self._git.run("mktree"), [], message)
+        if refusal := self._refusal_of(self._push(probe, empty, "--force")):
+            if other := self.in_the_way(_PROBE):
+                message = f"the branch `{other}` on {self.forge} is in the way of {ref.removeprefix('refs/heads/')}"
+                raise SetupFault(message, "Rename or delete it.")
+            raise Unanswered(
+                f"{self.forge} could not take a push to {ref}, nor one of an empty commit to {probe}: {refusal}",
+                f"If it is no outage, look at the token's rights and at the rules for such names. {RESUME}",
+            )
+        self._refusal_of(self._push(probe, None, "--force"))
+
+    def _push(self, ref: str, commit: str | None, *options: str) -> list[str]:
+        """Git's arguments."""
+        plain = ["--no-verify", "--no-follow-tags", "--no-signed"]
+        return ["push", *plain, *options, "--", self.push_url, f"{commit or ''}:{ref}"]
+
+    def _refusal_of(self, push: list[str]) -> str:
+        """Try it once. Returns what git said if it failed."""
+        try:
+            self._git.run(*push, env=self._environment(self.push_url))
+        except GitError as error:
+            return _said(error) or "git gave no reason"
+        return ""
 
     def _upload_large_files(self, commit: str) -> None:
         def attempt(denials: int = 0) -> None:
@@ -158,11 +198,7 @@ class TokenRemote(ABC):
             try:
                 return self._git.run(*args, env=self._environment(url))
             except GitError as error:
-                said = one_line(error.message.partition(" failed: ")[2])
-                if "rejected]" in error.message:
-                    if is_passing_trouble(error.message):
-                        raise Unanswered(f"{self.forge} could not take a push: {said}", RESUME) from None
-                    raise
+                said = _said(error)
                 if _DENIED.search(said) and self._waited_for_new_token(denials):
                     return attempt(denials + 1)
                 if _DENIED.search(said):
@@ -194,6 +230,10 @@ class TokenRemote(ABC):
             return url
         parts = urlsplit(url)
         return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+
+
+def _said(error: GitError) -> str:
+    return one_line(error.message.partition(" failed: ")[2])
 
 
 def _shelf(branch: str) -> str:

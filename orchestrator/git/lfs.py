@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from orchestrator.core.disk import flush
-from orchestrator.core.errors import OrchestratorError, Paused, SetupFault, StepFailed
+from orchestrator.core.errors import Paused, SetupFault, StepFailed
 from orchestrator.core.secrets.redaction import one_line
 from orchestrator.core.signatures import signature
 from orchestrator.git.repository import Git, GitError
@@ -49,19 +49,28 @@ def stored_file(git: Git, content: bytes) -> Path | None:
 
 def without_content(git: Git, commit: str) -> list[str]:
     """The commit's pointers whose content is not on this machine."""
+    return [path for path, file in _pointers(git, commit).items() if not file.is_file()]
+
+
+def _pointers(git: Git, commit: str) -> dict[str, Path]:
+    """Where the content of each belongs."""
     rows = (row.partition("\t") for row in git.run("ls-tree", "-rlz", commit).split("\0") if row)
     sizes = ((facts.split()[3], path) for facts, _, path in rows)
     small = (path for size, path in sizes if size.isdecimal() and int(size) <= _POINTER_BYTES)
-    return [path for path in small if (file := stored_file(git, git.read(commit, path) or b"")) and not file.is_file()]
+    return {path: file for path in small if (file := stored_file(git, git.read(commit, path) or b""))}
 
 
 def can_fill(git: Git, commit: str) -> bool:
     """Whether git-lfs is installed, and has the content of all the commit's pointers."""
+    return _is_installed(git) and not without_content(git, commit)
+
+
+def _is_installed(git: Git) -> bool:
     try:
         git.run("lfs", "version")
     except GitError:
         return False
-    return not without_content(git, commit)
+    return True
 
 
 def flush_content(git: Git, content: bytes) -> None:
@@ -83,12 +92,41 @@ def upload(git: Git, remote: str, url: str, commit: str, env: Mapping[str, str] 
     """
     if not is_used(git, commit):
         return
+
+    def send(tip: str) -> str:
+        return _failure_of_upload(git, remote, url, tip, env or {})
+
+    if not (said := send(commit)):
+        return
+    if not without_content(git, commit) or not _is_installed(git):
+        raise _not_a_leafs(said)
+    # The lacking content is the cause only if the server takes all the rest.
+    if said := send(_only_held_content(git, commit)):
+        raise _not_a_leafs(said)
+    if said := send(commit):
+        message = f"it has a Git LFS pointer whose content is neither here nor on the server: {said}"
+        raise StepFailed(message, refusal=signature("git lfs", said))
+
+
+def _only_held_content(git: Git, commit: str) -> str:
+    """A commit with those of this one's pointers whose content is here. If there is none, it has a tiny file's."""
+    entries = git.entries(commit)
+    blobs = {entries[path].split()[2] for path, file in _pointers(git, commit).items() if file.is_file()}
+    if not blobs:
+        pointer = git.run("lfs", "clean", stdin="orchestrator tries an upload\n")
+        blobs = {git.run("hash-object", "-w", "--stdin", stdin=f"{pointer}\n")}
+    tree = git.run("mktree", stdin="".join(f"100644 blob {blob}\t{blob}\n" for blob in blobs))
+    return git.commit(tree, [], "Try an upload")
+
+
+def _failure_of_upload(git: Git, remote: str, url: str, commit: str, env: Mapping[str, str]) -> str:
+    """What LFS said, if it failed."""
     options = ["-c", "lfs.allowIncompletePush=false"]
     if not git.config.get("lfs.locksverify"):
         # Left open, LFS would ask the server and write what it learns into the user's settings.
         options += ["-c", "lfs.locksVerify=false"]
     update = f"{commit} {commit} refs/heads/orchestrator/upload {'0' * len(commit)}\n"
-    env = {**(env or {}), "GIT_LFS_SKIP_PUSH": "0", "LC_ALL": "C"}
+    env = {**env, "GIT_LFS_SKIP_PUSH": "0", "LC_ALL": "C"}
     try:
         git.run(
             *options,
@@ -100,14 +138,12 @@ def upload(git: Git, remote: str, url: str, commit: str, env: Mapping[str, str] 
             env=env,
         )
     except GitError as error:
-        raise _blamed(one_line(error.message.partition(" failed: ")[2]), without_content(git, commit)) from None
+        return one_line(error.message.partition(" failed: ")[2]) or "Git LFS gave no reason"
+    return ""
 
 
-def _blamed(said: str, lacking: list[str]) -> OrchestratorError:
-    if _TRANSIENT.search(" ".join(word for word in said.split() if word not in lacking)):
+def _not_a_leafs(said: str) -> Paused:
+    if _TRANSIENT.search(said):
         return Paused(f"the Git LFS server cannot be reached: {said}", "Run the same command again.")
-    if lacking:
-        message = f"it has a Git LFS pointer whose content is neither here nor on the server: {said}"
-        return StepFailed(message, refusal=signature("git lfs", said))
     remedy = "See that git-lfs is installed, and that `git lfs push` works with these rights and this quota."
     return SetupFault(f"Git LFS objects cannot be uploaded: {said}", remedy)

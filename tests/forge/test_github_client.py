@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from orchestrator.core.errors import Paused, StepFailed, UsageError
+from orchestrator.core.errors import Paused, SetupFault, StepFailed, UsageError
 from orchestrator.core.issues import Draft
 from orchestrator.core.loading import load_project
 from orchestrator.runs.survey import survey
@@ -137,9 +137,9 @@ def test_a_push_that_github_refuses_fails_the_leaf_with_the_cause(desk, hub, ser
 
 def test_a_branch_in_the_way_of_ours_is_an_error_and_no_endless_loop(desk, hub):
     hub.push("orchestrator", {"x.txt": "x\n"})
-    with pytest.raises(StepFailed, match="orchestrator/leaf-2"):
+    with pytest.raises(SetupFault, match="in the way of orchestrator/leaf-2"):
         desk.propose()
-    with pytest.raises(StepFailed, match="orchestrator/epic-1"):
+    with pytest.raises(SetupFault, match="in the way of orchestrator/epic-1"):
         desk.forge(target="epic-branch").target(1).prepare()
 
 

@@ -2,8 +2,7 @@
 
 import pytest
 
-from orchestrator.core.errors import Paused
-from orchestrator.forge.failures import is_passing_trouble
+from orchestrator.core.errors import Paused, StepFailed
 from tests.support.github import Fault
 
 
@@ -72,12 +71,16 @@ def test_a_push_that_the_server_breaks_down_on_is_tried_again_and_then_pauses_th
     assert desk.target.propose(leaf).endswith("/pull/101")
 
 
-@pytest.mark.parametrize(
-    ("reason", "passes"),
-    [("failure", True), ("unpacker error", True), ("stale info", False), ("pre-receive hook declined", False)],
-)
-def test_a_rules_refusal_of_a_push_is_no_passing_trouble(reason, passes):
-    assert is_passing_trouble(f"! [remote rejected] a -> b ({reason})\nerror: failed to push some refs") == passes
+def test_a_push_is_a_leafs_fault_only_if_the_forge_takes_an_empty_one_whatever_it_says(desk, hub):
+    hook, leaf = hub.bare.path / "hooks" / "pre-receive", desk.change()
+    hook.write_text("#!/bin/sh\necho Your change breaks a rule; exit 1\n")
+    with pytest.raises(Paused, match="nor one of an empty commit"):
+        desk.target.propose(leaf)
+
+    hook.write_text("#!/bin/sh\necho Internal Server Error: permission denied; ! grep -q leaf-2\n")
+    with pytest.raises(StepFailed, match="refused the push to orchestrator/leaf-2"):
+        desk.target.propose(leaf)
+    assert "orchestrator/probe" not in hub.bare.branches()
 
 
 def test_a_cancelled_twin_that_github_holds_against_the_pull_request_is_run_again(desk, github, hub, server):

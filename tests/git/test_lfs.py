@@ -65,6 +65,17 @@ def test_a_failed_upload_is_blamed_on_its_owner(bench, store):
         upload(bench)
 
 
+@pytest.mark.parametrize("holds_some", [False, True])
+def test_content_that_only_the_server_has_puts_no_fault_of_the_server_on_a_leaf(bench, store, holds_some):
+    bench.edit("echo two > b.snap")
+    upload(bench)
+    for name in ("a.snap", *([] if holds_some else ["b.snap"])):
+        lfs.stored_file(bench.git, bench.git.read(bench.tree, name)).unlink()
+    store.status = 403
+    with pytest.raises(SetupFault, match="cannot be uploaded"):
+        upload(bench)
+
+
 def test_content_that_cannot_be_fetched_is_the_setups_fault(bench, store):
     shutil.rmtree(bench.root / ".git/lfs/objects")
     with pytest.raises(SetupFault, match="Git LFS cannot fill a worktree"):
