@@ -75,7 +75,7 @@ async def _own_fault(
     second_look = at._replace(name=f"{at.name}/base-{tree[:12]}")
     on_base = await _gates(run, second_look, base, landing=landing, afresh=True, last=_last_gate(run, failure))
     note_flakes(run, at.leaf, flakes(on_base), on_target=True)
-    if _is_red_alike(failure, red(on_base)):
+    if _is_red_alike(failure, red(on_base)) or _is_red_sooner(run, failure, red(on_base)):
         if not landing and await _target_is_mended(run, at, base):
             run.tell(at.leaf, "warning", f"gate `{failure.name}` is red on its base too, so it is judged at landing")
             return None
@@ -92,6 +92,11 @@ def _is_red_alike(failure: GateResult, on_base: GateResult | None) -> bool:
     if not on_base or on_base.name != failure.name:
         return False
     return not (failure.failing and on_base.failing) or not set(failure.culprits).isdisjoint(on_base.culprits)
+
+
+def _is_red_sooner(run: RunContext, failure: GateResult, on_base: GateResult | None) -> bool:
+    """The base never came to the leaf's red gate, so nothing shows that it would pass it."""
+    return on_base is not None and on_base.name != failure.name and failure.name in run.settings.gates
 
 
 async def check_target(run: RunContext, commit: str, leaf: int | None = None) -> str:

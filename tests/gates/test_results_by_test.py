@@ -105,6 +105,15 @@ def test_no_fix_is_paid_for_a_test_that_the_base_now_fails_too(world, known_fail
     assert [call["role"] for call in world.calls()] == ["implement", "review"]
 
 
+def test_no_fix_is_paid_when_an_outage_begins_between_two_gates_and_stops_the_base_at_the_first(world):
+    outage = world.folder / "outage"
+    second = f"if grep -q leaf b.txt; then touch {outage}; fi; ! test -e {outage}"
+    world.configure(gates={"test": f"! test -e {outage}", "e2e": second})
+    world.leaf(2, "b.txt")
+    world.wave(code=4)
+    assert not world.calls(role="fix")
+
+
 @pytest.mark.long
 def test_a_leaf_whose_base_stays_red_lands_once_the_target_is_mended(world):
     start_with_tests(world, a="needs the network")
