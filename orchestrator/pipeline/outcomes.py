@@ -12,6 +12,7 @@ from orchestrator.changes.words_above import with_words_above
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.issues import Issue
 from orchestrator.leaf import events, holds
+from orchestrator.leaf.lifecycle import transition
 from orchestrator.leaf.record import AlreadyDone, AuthorQuestion
 from orchestrator.leaf.stages import Stage
 from orchestrator.pipeline.stacking import base_for_already_done
@@ -76,16 +77,31 @@ async def _close_as_done(work: Work, claim: str, edits: str | None) -> NoReturn:
     if text_digest(brief.issue) != text_digest(Issue(work.leaf, start.title, start.body)):
         reason = f"it was found already done, but its issue has been edited since. Its author said: {claim}"
         raise Stuck(reason, redo=Stage.IMPLEMENT, advice="--from implement")
+    done = AlreadyDone(base, claim, check, work.record.identity)
+    if await _has_lapsed(work, done):
+        reason = f"it was found already done, but with work that has been undone since. Its author said: {claim}"
+        raise Stuck(reason, redo=Stage.IMPLEMENT, advice="--from implement")
     if edits:
         await work.keep_on_branch(edits)
         work.tell("warning", f"its author also made edits, which do not land; they stay on {work.record.branch}")
-    done = AlreadyDone(base, claim, check, work.record.identity)
     work.apply(events.FoundDone(done))
     await asyncio.to_thread(done_notes.write, run.git, work.leaf, done)
     await asyncio.to_thread(run.forge.comment, work.leaf, *outcome_posts.already_done(done))
     await asyncio.to_thread(run.forge.close, work.leaf)
     await asyncio.to_thread(run.survey.refresh, [work.leaf])
     raise Withdrawn("closed", "")
+
+
+async def _has_lapsed(work: Work, done: AlreadyDone) -> bool:
+    """The claim was checked on the leaf's base, which the target may have left long ago."""
+    run = work.run
+    records = dict(run.store.all())
+    head = await asyncio.to_thread(run.target.head)
+    if head == done.commit:
+        return False
+    records[work.leaf] = transition(run.store.own(work.leaf), events.FoundDone(done))
+    landings = await asyncio.to_thread(run.survey.landings, head, records)
+    return work.leaf in landings and landings[work.leaf].kind in ("check_lost", "check_lapsed")
 
 
 async def _doubt(work: Work, claim: str, base: str) -> str:

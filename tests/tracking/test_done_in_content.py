@@ -4,6 +4,7 @@ import pytest
 
 from tests.support import person
 from tests.support.repos import commit, git
+from tests.support.world import wait_until
 
 LINES = "".join(f"line {number}\n" for number in range(9))
 
@@ -94,6 +95,19 @@ def test_already_done_lapses_with_the_work_that_it_rested_on_and_with_no_other(w
     world.wave(code=1)
     assert world.states()[3] == "reverted"
     assert not world.is_closed(3)
+
+
+def test_no_issue_is_closed_as_already_done_by_work_that_was_undone_meanwhile(world):
+    work = commit(world.repo, {"a.txt": "a\nthe feature\n"})
+    world.leaf(2, "a.txt")
+    world.script(role="implement", shell="true", output={"outcome": "already_done"})
+    world.script(role="verify", wait_for="reverted")
+    wave = world.start("wave", 1, "--only", 2)
+    wait_until(lambda: world.calls(role="verify"))
+    person.revert(world, world.target, work)
+    world.release("reverted")
+    assert "has been undone since" in world.finish(wave, code=1).text
+    assert not world.is_closed(2)
 
 
 def test_an_edit_that_a_rename_carries_into_a_protected_path_is_held_until_it_is_approved(world):
