@@ -1,7 +1,7 @@
 """The ways in which a try fails, and what each means for the next one."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from enum import StrEnum
 from typing import Any
 
@@ -45,7 +45,9 @@ class Failure(Exception):
         self.after_work = after_work
         """Tokens may have been used before it, so that no usage does not mean no cost."""
         self.bare = bare
-        """The program said nothing, so the detail is only ours, and is no sign that two failures are the same."""
+        """The detail is only ours, and is no sign that two failures are the same."""
+        self.is_guess = False
+        """Only a message's words name its kind, and they may quote the request."""
 
     @property
     def names_wait(self) -> bool:
@@ -53,6 +55,21 @@ class Failure(Exception):
         return self.kind is Kind.RATE_LIMIT and self.retry_after_s > 0
 
 
+# The vendors' documented error codes and types. One outranks the status and the message.
+_CODES = {
+    Kind.QUOTA: (
+        *("insufficient_quota", "credit_balance_exhausted", "billing_error", "organization_usage_limit_exceeded"),
+        *("organization_spend_limit_exceeded", "project_spend_limit_exceeded"),
+    ),
+    Kind.AUTHENTICATION: ("authentication_error", "invalid_api_key"),
+    Kind.OVERFLOW: ("context_length_exceeded", "request_too_large"),
+    Kind.REFUSAL: (
+        *("content_filter", "content_policy_violation", "cyber_policy", "bio_policy"),
+        "misalignment_policy_violation",
+    ),
+}
+# These say that the request is at fault. Some vendors use them for the account's faults too.
+_BAD_REQUEST = (400, 403, 422)
 # Vendors send these under 400 and 429, which otherwise mean something else, so the words come before the status.
 _QUOTA = re.compile(
     r"insufficient_quota|credit.balance|spend.limit|usage.limit|billing_error|quota exceeded\. check"
@@ -97,17 +114,26 @@ _WORDS = {
 
 
 def from_vendor(
-    status: int | None, said: str, wait_s: float | None = None, otherwise: Kind = Kind.CUT, *, after_work: bool = False
+    status: int | None,
+    said: str,
+    wait_s: float | None = None,
+    otherwise: Kind = Kind.CUT,
+    *,
+    after_work: bool = False,
+    codes: Collection[object] = (),
 ) -> Failure:
-    """`wait_s` is from the headers. Some vendors name the wait only in the text."""
+    """`wait_s` is from the headers. Some vendors name the wait only in the text. `codes` are the error's own fields."""
     if wait_s is None and (named := _WAIT.search(said)):
         amounts = re.findall(r"([\d.]+) ?(ms|[hms])", named[1].lower())
         wait_s = sum(float(amount) * _UNITS_S[unit] for amount, unit in amounts)
-    kind = classify(status, said, otherwise)
-    if status == 429 and wait_s is not None and "current quota" in said and not _FOR_LONG.search(said):
+    coded = next((kind for kind, known in _CODES.items() if any(code in known for code in codes)), None)
+    kind = coded or classify(status, said, otherwise)
+    if not coded and status == 429 and wait_s is not None and "current quota" in said and not _FOR_LONG.search(said):
         kind = Kind.RATE_LIMIT
     # "Come back at once" names a wait too.
-    return Failure(kind, said, 0 if wait_s is None else max(wait_s, 0.001), after_work=after_work)
+    failure = Failure(kind, said, 0 if wait_s is None else max(wait_s, 0.001), after_work=after_work)
+    failure.is_guess = not coded and status in (None, 200, *_BAD_REQUEST)
+    return failure
 
 
 def refusal(details: Mapping[str, Any], otherwise: str = "the model declined the task") -> Failure:
@@ -120,7 +146,7 @@ def classify(status: int | None, said: str, otherwise: Kind = Kind.CUT) -> Kind:
     """The kind of an error from its HTTP status and its text. One inside a stream has only its text."""
     if _NEVER_FITS.search(said):
         return Kind.QUOTA
-    if _PER_MINUTE.search(said) and not _FOR_LONG.search(said):
+    if status not in _BAD_REQUEST and _PER_MINUTE.search(said) and not _FOR_LONG.search(said):
         return Kind.RATE_LIMIT
     if _QUOTA.search(said):
         return Kind.QUOTA

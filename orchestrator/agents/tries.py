@@ -140,10 +140,13 @@ async def _give_up_if_due(q: OpenCall, failure: Failure) -> None:
     """Returns if there is to be another try."""
     said = one_line(redact(str(failure)))[:1000]
     q.wait_s = 0
+    # Words alone stop no other leaf. If they are true of the account, the next leaf is told the same.
+    suspicion = f"{q.endpoint}: {failure.kind}" if failure.is_guess else ""
     if failure.kind in NEEDS_PERSON:
-        raise SetupFault(f"{q.endpoint}: {said}", f"Put that right; `orchestrator doctor` checks it. {_RESUME}")
+        hint = f"Put that right; `orchestrator doctor` checks it. {_RESUME}"
+        raise SetupFault(f"{q.endpoint}: {said}", hint).suspecting(suspicion)
     if failure.kind is Kind.QUOTA or failure.retry_after_s > LONGEST_WAIT_S:
-        raise _quota_spent(q, failure, said)
+        raise _quota_spent(q, failure, said).suspecting(suspicion)
     if failure.names_wait:
         if q.pause.endless:
             raise Paused(f"{q.endpoint} has answered no call after {MOST_WAITS} waits: {said}", _RESUME)
@@ -171,7 +174,7 @@ async def _give_up_if_due(q: OpenCall, failure: Failure) -> None:
     q.record.save({})  # Whoever asks again must not resume a conversation that led nowhere.
     how = "cannot go on" if failure.kind in PERMANENT else f"failed {TRIES} tries"
     hint = "Set a `fallback_model` for this role." if failure.kind is Kind.REFUSAL and not q.fallen_back else ""
-    raise StepFailed(f"the {q.call.role} agent {how}: {said}", hint, refusal=_signature(q, failure, said))
+    raise StepFailed(f"the {q.call.role} agent {how}: {said}", hint, refusal=await _signature(q, failure, said))
 
 
 def _quota_spent(q: OpenCall, failure: Failure, said: str) -> QuotaSpent:
@@ -187,11 +190,14 @@ def _quota_spent(q: OpenCall, failure: Failure, said: str) -> QuotaSpent:
     return QuotaSpent(f"{q.endpoint} asks for a wait of {failure.retry_after_s / 3600:.1f} hours: {said}", hint, until)
 
 
-async def _blame_setup_if_unproven(q: OpenCall, said: str) -> None:
+async def _is_proven(q: OpenCall) -> bool:
     q.over.set()
     with q.pause.absent(q.caller):
-        proven = await q.proven.holds(q.call.role, q.agent, q.model)
-    if not proven:
+        return await q.proven.holds(q.call.role, q.agent, q.model)
+
+
+async def _blame_setup_if_unproven(q: OpenCall, said: str) -> None:
+    if not await _is_proven(q):
         raise SetupFault(
             f"{q.endpoint} has never answered the role `{q.call.role}`: {said}",
             f"Check the role's settings and its server; `orchestrator doctor` makes a call like it. {_RESUME}",
@@ -213,9 +219,12 @@ async def _gets_tries_back(q: OpenCall, failure: Failure, said: str) -> bool:
     return True
 
 
-def _signature(q: OpenCall, failure: Failure, said: str) -> str:
+async def _signature(q: OpenCall, failure: Failure, said: str) -> str:
     """Empty where the words are only ours, as for a limit that a large leaf reaches."""
-    if failure.kind in (Kind.REFUSAL, Kind.REJECTED):
+    # An overflow is a matter of this prompt's size only if some prompt has fitted.
+    never_fits = failure.kind is Kind.OVERFLOW and not await _is_proven(q)
+    is_cut = failure.kind is Kind.CUT and not failure.bare
+    if failure.kind in (Kind.REFUSAL, Kind.REJECTED) or never_fits or is_cut:
         # A vendor names positions and request ids, which differ from leaf to leaf.
         return f"{q.endpoint}: " + re.sub(r"\w*\d\w*", "N", said)
     if failure.kind in (Kind.CRASH, Kind.INVALID, Kind.TRESPASS) and not failure.bare:

@@ -19,8 +19,6 @@ class Crashed(Paused):
 
 def crashed(error: BaseException) -> Crashed:
     """Write the crash log of an error that nothing was meant to raise."""
-    frames = traceback.extract_tb(error.__traceback__)
-    place = f" at {frames[-1].filename}:{frames[-1].lineno}" if frames else ""
     heading = f"orchestrator {VERSION}, Python {platform.python_version()}, {sys.platform}\n{shlex.join(sys.argv)}"
     log = redact(f"{heading}\n\n{''.join(traceback.format_exception(error))}")
     try:
@@ -29,11 +27,21 @@ def crashed(error: BaseException) -> Crashed:
         where = f"No crash log could be written ({unwritten}), so here it is:\n{log}"
     said = one_line(redact(f"{type(error).__name__}: {error}"))[:300]
     crash = Crashed(
-        f"a bug in orchestrator or in a plug-in: {said}{place}. {where}",
+        f"a bug in orchestrator or in a plug-in: {said}{_place(error)}. {where}",
         "No leaf has failed for it, and all work is kept. Once it is mended, run the same command again.",
     )
     crash.__cause__ = error
-    return crash
+    return crash.suspecting(bug_signature(error))
+
+
+def bug_signature(error: BaseException) -> str:
+    """The same wherever one bug is met."""
+    return f"{type(error).__name__}{_place(error)}"
+
+
+def _place(error: BaseException) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    return f" at {frames[-1].filename}:{frames[-1].lineno}" if frames else ""
 
 
 def _write(log: str) -> str:

@@ -1,5 +1,7 @@
 """Errors that a person is meant to read. Each names the thing, the cause and the way out."""
 
+from typing import Self
+
 
 class OrchestratorError(Exception):
     """The job ended with something not done."""
@@ -32,6 +34,12 @@ class Paused(OrchestratorError):
     """Budget, quota, credentials or an outage stop the run. No leaf is at fault, and all work is kept."""
 
     exit_code = 4
+    suspicion = ""
+    """If it may concern only the leaf that met it: a signature that is the same for any other that does."""
+
+    def suspecting(self, signature: str) -> Self:
+        self.suspicion = signature
+        return self
 
 
 class SetupFault(Paused):

@@ -9,6 +9,7 @@ import dataclasses
 from msgspec.structs import replace
 
 from orchestrator.changes import branches
+from orchestrator.changes.setting_aside import setting_aside
 from orchestrator.core.errors import StepFailed
 from orchestrator.forge.protocol import LandingNotes
 from orchestrator.landing.close_umbrellas import Closer
@@ -45,17 +46,19 @@ class AfterLanding:
         is_ours = is_our_change and record.presence != "gone"
         # The verdict is known already, unless the forge merged it onto a target that had moved.
         was_red = is_ours and commit and await check_target(run, commit, record.id)
-        try:
-            await _update_issues_and_tidy(run, record)
-        except StepFailed as error:
-            self.refused[record.id] = StepFailed(f"#{record.id} is {record.state}, but {error.message}", error.hint)
+        async with setting_aside(run, record.id):
+            try:
+                await _update_issues_and_tidy(run, record)
+            except StepFailed as error:
+                self.refused[record.id] = StepFailed(f"#{record.id} is {record.state}, but {error.message}", error.hint)
         if was_red:
             head = await observe(run)
             if failure := await check_target(run, head):
                 raise TargetRed(run, head, failure)
 
     def _unfinished(self, records: Records) -> list[int]:
-        return [leaf for leaf, record in records.items() if _is_unfinished(record) and leaf not in self.refused]
+        left_alone = self.refused.keys() | self._run.set_aside.keys()
+        return [leaf for leaf, record in records.items() if _is_unfinished(record) and leaf not in left_alone]
 
 
 def _is_unfinished(record: LeafRecord) -> bool:

@@ -5,6 +5,7 @@ import math
 from collections.abc import Collection
 
 from orchestrator.changes.proposals import proposal
+from orchestrator.changes.setting_aside import ask_about
 from orchestrator.changes.stopping import Stuck
 from orchestrator.forge.protocol import Standing
 from orchestrator.landing.chain import first_sharing
@@ -25,14 +26,20 @@ _REVERT_STOPS = "No agent edits a revert, so it stops here. `/orchestrator rever
 
 async def ask_forge(run: RunContext, queue: MergeQueue, chained: Collection[int]) -> dict[int, Standing]:
     """The leaves that may be in the chain, in order. `chained` are those that are in it now."""
-    published = [record for record in queue.ready(run.store.all()) if is_published(record)]
+    published = {record.id: record for record in queue.ready(run.store.all()) if is_published(record)}
     if not published:
         return {}
-    standings = await asyncio.to_thread(run.target.standings, [proposal(run, record) for record in published])
+
+    def ask(leaves: Collection[int]) -> dict[int, Standing]:
+        standings = run.target.standings([proposals[leaf] for leaf in leaves])
+        return {leaf: standings[leaf] for leaf in leaves}
+
+    proposals = {leaf: proposal(run, record) for leaf, record in published.items()}
+    standings = await ask_about(run, list(published), ask)
     offers: dict[int, Standing] = {}
     pending: int | None = None
     # Those in the forge's own queue will land in its order.
-    for leaf in sorted((record.id for record in published), key=lambda leaf: standings[leaf].queued or math.inf):
+    for leaf in sorted(standings, key=lambda leaf: standings[leaf].queued or math.inf):
         async with isolating(run, leaf):
             if _only_waits_in_stack(run, queue, leaf, standings[leaf]):
                 continue

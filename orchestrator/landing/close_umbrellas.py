@@ -4,7 +4,9 @@ import asyncio
 
 from msgspec.structs import replace
 
-from orchestrator.core.errors import StepFailed
+from orchestrator.core.crashes import crashed
+from orchestrator.core.disk import pausing_when_full
+from orchestrator.core.errors import OrchestratorError, StepFailed
 from orchestrator.planning.epic import Epic, Umbrella
 from orchestrator.runs import waiting
 from orchestrator.runs.context import RunContext
@@ -23,7 +25,7 @@ class Closer:
         """What could not be read at the last try."""
         self._delivered = False
         self._noted_single = False
-        self.refused: dict[int, StepFailed] = {}
+        self.refused: dict[int, OrchestratorError] = {}
         """The issues whose closing, or other work after a landing, the forge refused. The next run tries again."""
 
     @property
@@ -72,9 +74,7 @@ class Closer:
             if any(below.leaves <= umbrella.leaves for below in still_open):
                 still_open.append(umbrella)
                 continue
-            try:
-                await asyncio.to_thread(run.forge.close, umbrella.id)
-            except StepFailed as error:
+            if error := await self._try_to_close(umbrella):
                 self.refused[umbrella.id] = error
                 still_open.append(umbrella)
                 continue
@@ -83,6 +83,19 @@ class Closer:
             if umbrella.id == run.number:
                 run.store.change_epic(lambda record: replace(record, closed=True))
         return still_open
+
+    async def _try_to_close(self, umbrella: Umbrella) -> OrchestratorError | None:
+        """Returns a trouble that concerns no other issue."""
+        try:
+            with pausing_when_full(self._run.project.state_dir):
+                await asyncio.to_thread(self._run.forge.close, umbrella.id)
+        except StepFailed as error:
+            return error
+        except OrchestratorError:
+            raise
+        except Exception as bug:
+            return crashed(bug)
+        return None
 
     def _untried(self, records: Records) -> set[Umbrella]:
         finished = set(_finished(self._run.survey.epic, records))

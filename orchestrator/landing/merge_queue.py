@@ -18,7 +18,7 @@ _FRUITLESS_TRIES = 8
 
 class MergeQueue:
     def __init__(self, run: RunContext, wanted: Callable[[int], bool], *, watch: bool) -> None:
-        self._run, self._wanted = run, wanted
+        self._run, self._covers = run, wanted
         self.watch = watch
         """Whether an approval is worth waiting for."""
         self._fruitless: Counter[int] = Counter()
@@ -45,6 +45,9 @@ class MergeQueue:
                 if record.claim.owner != journal.owner:
                     store.apply(record.id, events.Queued(journal.owner))
         return records, ready
+
+    def _wanted(self, leaf: int) -> bool:
+        return self._covers(leaf) and leaf not in self._run.set_aside
 
     def turns(self) -> Turns:
         return Turns(self._run, self._wanted)

@@ -27,6 +27,7 @@ class Turns:
             if _is_under_repair(record) or _is_back_from_repair(record)
             # It lands after those under it, so its turn would keep them from landing.
             if not stacks.under(record.id)
+            if record.id not in run.set_aside
             if wanted(record.id) or run.journal.alive(record.claim.owner)
             if record.state != "waiting" or _can_start(run, record, records)
         ]

@@ -2,24 +2,21 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 from msgspec.structs import replace
 
+from orchestrator.changes.setting_aside import setting_aside
 from orchestrator.changes.stopping import Held, MustWait, Stuck, Withdrawn, stop
-from orchestrator.core.crashes import crashed
-from orchestrator.core.disk import pausing_when_full
-from orchestrator.core.errors import OrchestratorError, StepFailed
+from orchestrator.core.errors import StepFailed
 from orchestrator.engine.journal import Place
 from orchestrator.gates.results import red
 from orchestrator.git.merging import applied
 from orchestrator.leaf import events
 from orchestrator.leaf.record import Change, LeafRecord, Repair
 from orchestrator.leaf.stages import LANDING, LANDING_GATES, Stage
-from orchestrator.runs.blame import is_first_bug
 from orchestrator.runs.context import RunContext
 from orchestrator.runs.gating import signature_unmerged
-from orchestrator.runs.store import Steered
 from orchestrator.tracking.trailers import NOT_OURS
 
 # Repairs take turns, so one is the rule. Other epics' landings do not wait for them, and must not make them endless.
@@ -34,21 +31,14 @@ class NeedsRepair(Exception):
 @asynccontextmanager
 async def isolating(run: RunContext, leaf: int) -> AsyncIterator[None]:
     """One leaf's trouble takes it out of the queue, and the others go on."""
-    try:
-        with suppress(Steered), pausing_when_full(run.project.state_dir):
+    async with setting_aside(run, leaf):
+        try:
             try:
                 yield
             except NeedsRepair as setback:
                 await _send_to_repair(run, leaf, setback.need)
-    except (StepFailed, Held, Withdrawn, MustWait) as why:
-        await stop(run, leaf, why)
-    except OrchestratorError:
-        raise
-    except Exception as bug:
-        if not is_first_bug(run) or run.store.get(leaf).reverting:
-            raise
-        run.set_aside[leaf] = crash = crashed(bug)
-        await stop(run, leaf, MustWait(f"paused at land: {crash.message}"))
+        except (StepFailed, Held, Withdrawn, MustWait) as why:
+            await stop(run, leaf, why)
 
 
 async def _send_to_repair(run: RunContext, leaf: int, need: Repair) -> None:

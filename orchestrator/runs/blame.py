@@ -9,8 +9,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from enum import Enum
 
-from orchestrator.core.crashes import Crashed
-from orchestrator.core.errors import FailedClosed, Paused, SetupFault, StepFailed, UsageError
+from orchestrator.core.errors import FailedClosed, OrchestratorError, Paused, SetupFault, StepFailed, UsageError
 from orchestrator.engine.journal import Step
 from orchestrator.git.repository import GitError
 from orchestrator.leaf import events
@@ -38,9 +37,27 @@ def owner_of(error: BaseException) -> Owner:
     return Owner.MOMENT if isinstance(error, Paused) else Owner.LEAF
 
 
-def is_first_bug(run: RunContext) -> bool:
-    """The first holds back only its leaf. One that a second leaf meets may meet them all, each after it is paid for."""
-    return not any(isinstance(earlier, Crashed) for earlier in run.set_aside.values())
+def may_be_one_leafs(error: OrchestratorError) -> bool:
+    """Whether the other leaves may be spared it."""
+    if isinstance(error, Paused):
+        return bool(error.suspicion)
+    return owner_of(error) is Owner.LEAF
+
+
+def set_aside_if_first(run: RunContext, leaf: int, error: OrchestratorError) -> bool:
+    """Hold back only this leaf, and fail nobody. False if the run must stop instead.
+
+    A trouble that a second leaf meets may meet them all, each after it is paid for.
+    """
+    others = {_likeness(theirs) for other, theirs in run.set_aside.items() if other != leaf}
+    if not may_be_one_leafs(error) or _likeness(error) in others - {""}:
+        return False
+    run.set_aside[leaf] = error
+    return True
+
+
+def _likeness(error: OrchestratorError) -> str:
+    return error.suspicion if isinstance(error, Paused) else refusal_of(error)
 
 
 def refusal_of(error: BaseException) -> str:

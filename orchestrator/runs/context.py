@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
 from orchestrator.bus.crew import Crew, bus_dir
+from orchestrator.core.crashes import bug_signature, crashed
 from orchestrator.core.errors import OrchestratorError
 from orchestrator.engine.executor import Executor
 from orchestrator.engine.journal import Event, Journal, Place, digest
@@ -71,6 +72,7 @@ class RunContext:
         """Leaves on which a command in a comment was seen, and is still to be carried out. No leaf starts meanwhile."""
         self.set_aside: dict[int, OrchestratorError] = {}
         """Leaves that cannot go on in this run, though they have not failed. The others do."""
+        self._told_bugs: set[str] = set()
         self._listener = listener
         loop = asyncio.get_running_loop()
 
@@ -81,6 +83,12 @@ class RunContext:
 
     def tell(self, leaf: int | None, kind: NewsKind, text: str, lane: int | None = None) -> None:
         self._listener(self.journal.record(self.name, leaf, lane, kind, text))
+
+    def tell_of_bug(self, bug: Exception) -> None:
+        """For one that stops nothing. It gets one crash log, however often it is met."""
+        if bug_signature(bug) not in self._told_bugs:
+            self._told_bugs.add(bug_signature(bug))
+            self.tell(None, "warning", crashed(bug).message)
 
     def _warn(self, leaf: int | None, text: str) -> None:
         self.tell(leaf, "warning", text)

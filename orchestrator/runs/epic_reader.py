@@ -7,9 +7,11 @@ import queue
 import threading
 import time
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from orchestrator.core.errors import UsageError
+from orchestrator.core.crashes import crashed
+from orchestrator.core.errors import OrchestratorError, UsageError
 from orchestrator.core.issues import Issue
 from orchestrator.core.settings import Project
 from orchestrator.forge.changes import Changes, feed_of
@@ -44,6 +46,8 @@ class EpicReader:
         """Whether each issue of another repository is completed."""
         self._elsewhere_at = time.monotonic()
         self._unreadable: Mapping[int, str] = {}
+        self._crashing: dict[int, str] = {}
+        """The leaves whose reading meets a bug, and what is said of it."""
         self._umbrellas: set[int] = set()
         """Every issue that has had children."""
         self._sound = self._load(None, {})
@@ -101,7 +105,9 @@ class EpicReader:
             self.epic_changes += 1
         also = also if changes.may_lag else ()
         stale = set(self._issues) if changes.numbers is None else self._issues.keys() & {*changes.numbers, *also}
-        fresh = self._read(stale)
+        stale |= self._crashing.keys()
+        fresh = self._read_again(stale)
+        unreadable = {**changes.unreadable, **self._crashing}
         moved = [(self._issues[n], fresh[n]) for n in stale if _parent(self._issues[n]) != _parent(fresh[n])]
         parents = {_parent(issue) for pair in moved for issue in pair}
         fresh |= self._read({number for number in self._issues if number in parents} - stale)
@@ -110,10 +116,10 @@ class EpicReader:
         if not poll or time.monotonic() > self._elsewhere_at + _ELSEWHERE_S:
             elsewhere, self._elsewhere_at = self._read_elsewhere(elsewhere), time.monotonic()
         are_closings = all(self._is_closing(number, issue) for number, issue in changed.items())
-        if not are_closings or (elsewhere, changes.unreadable) != (self._elsewhere, self._unreadable):
+        if not are_closings or (elsewhere, unreadable) != (self._elsewhere, self._unreadable):
             self._is_outdated = True
         self._issues |= changed
-        self._cursor, self._elsewhere, self._unreadable = changes.cursor, elsewhere, changes.unreadable
+        self._cursor, self._elsewhere, self._unreadable = changes.cursor, elsewhere, unreadable
         if self._is_outdated:
             self.reading = self._reload()
             self._is_outdated = False
@@ -193,6 +199,25 @@ class EpicReader:
     def _read(self, numbers: Collection[int]) -> dict[int, Issue | None]:
         found = issues_with_keys(self._forge, sorted(numbers)) if numbers else {}
         return {number: found.get(number) for number in numbers}
+
+    def _read_again(self, numbers: Collection[int]) -> dict[int, Issue | None]:
+        """After a bug each is read alone. If just one leaf meets it, that leaf stays as it was, and waits."""
+        try:
+            found = self._read(numbers)
+        except OrchestratorError:
+            raise
+        except Exception as bug:
+            found = {}
+            for number in numbers:
+                with suppress(type(bug)):
+                    found |= self._read([number])
+            culprits = set(numbers) - found.keys()
+            if len(culprits) != 1 or not culprits <= self.reading.epic.leaves.keys():
+                raise
+            self._crashing = {number: self._crashing.get(number) or crashed(bug).message for number in culprits}
+            return found | {number: self._issues[number] for number in culprits}
+        self._crashing = {}
+        return found
 
     def _read_elsewhere(self, references: Collection[str]) -> dict[str, bool]:
         completed = {found.lower() for found in self._forge.completed(sorted(references))} if references else set()

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
+from orchestrator.core.crashes import crashed
 from orchestrator.core.errors import OrchestratorError
 from orchestrator.engine.journal import Journal, digest
 from orchestrator.forge.protocol import Forge
@@ -21,3 +22,5 @@ async def update_status_comment(journal: Journal, forge: Forge, epic: int, warn:
             journal.set_fact(key, digest(text))
         except OrchestratorError as error:
             warn(f"the epic's status comment is out of date: {error.message}")
+        except Exception as bug:
+            warn(f"the epic's status comment is out of date: {crashed(bug).message}")

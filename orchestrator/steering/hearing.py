@@ -9,6 +9,7 @@ from collections.abc import Collection, Sequence
 from orchestrator.changes.answers import take_up_if_answered
 from orchestrator.changes.issues import text_digest
 from orchestrator.changes.listening import unread
+from orchestrator.changes.setting_aside import ask_about, setting_aside
 from orchestrator.changes.vouching import is_outsiders, take_up_if_vouched, try_again
 from orchestrator.changes.words_above import remarks, talks_on, words_above
 from orchestrator.core.errors import StepFailed, UsageError
@@ -55,7 +56,9 @@ class Hearing:
         run = self._run
         async with run.locked(f"hearing-{run.name}"):
             for record in self._to_show(run.store.all()):
-                await self._show(record)
+                async with setting_aside(run, record.id):
+                    await self._show(record)
+                self._shown[record.id] = stop_posts.key(record)
             numbers = self._to_read(run.store.all())
             umbrellas = numbers & self._umbrellas()
             commanded = set(run.commanded)
@@ -115,7 +118,6 @@ class Hearing:
             except StepFailed as error:
                 run.tell(record.id, "warning", f"its issue does not say why it stopped: {error.message}")
             self._changed.add(record.id)
-        self._shown[record.id] = key
 
     async def _read_umbrellas(self, numbers: Collection[int]) -> None:
         run, umbrellas = self._run, self._run.survey.epic.umbrellas
@@ -135,22 +137,29 @@ class Hearing:
         talks = await self._talks(leaves)
         for leaf in sorted(leaves):
             self._commented.discard(leaf)
-            try:
-                await obey(run, leaf, talks.get(leaf, []))
-                await take_up_if_answered(run, run.store.get(leaf))
-                await take_up_if_vouched(run, run.store.get(leaf))
-                await self._have_comments_read(leaf, talks.get(leaf))
-            except (StepFailed, UsageError) as error:
-                run.tell(leaf, "warning", f"its comments cannot be taken up: {error.message}. {error.hint}")
+            async with setting_aside(run, leaf):
+                await self._take_up(leaf, talks.get(leaf))
+
+    async def _take_up(self, leaf: int, talk: Sequence[Posted] | None) -> None:
+        run = self._run
+        try:
+            await obey(run, leaf, talk or [])
+            await take_up_if_answered(run, run.store.get(leaf))
+            await take_up_if_vouched(run, run.store.get(leaf))
+            await self._have_comments_read(leaf, talk)
+        except (StepFailed, UsageError) as error:
+            run.tell(leaf, "warning", f"its comments cannot be taken up: {error.message}. {error.hint}")
 
     async def _talks(self, leaves: Collection[int]) -> dict[int, list[Posted]]:
-        forge, new = self._run.forge, [leaf for leaf in leaves if leaf not in self._pulls]
-        found = await asyncio.to_thread(forge.pulls_of, new) if new and isinstance(forge, Talks) else {}
+        run, forge = self._run, self._run.forge
+        new = [leaf for leaf in leaves if leaf not in self._pulls]
+        found = await ask_about(run, new, forge.pulls_of) if new and isinstance(forge, Talks) else {}
         self._pulls |= {leaf: set(found.get(leaf, ())) for leaf in new}
         if not leaves or not isinstance(forge, Talks):
             return {}
-        records = self._run.store.all()
-        return await asyncio.to_thread(forge.talks, {leaf: set(self._pulls_of(records[leaf])) for leaf in leaves})
+        records = run.store.all()
+        pulls = {leaf: set(self._pulls_of(records[leaf])) for leaf in leaves}
+        return await ask_about(run, sorted(leaves), lambda some: forge.talks({leaf: pulls[leaf] for leaf in some}))
 
     async def _have_comments_read(self, leaf: int, talk: Sequence[Posted] | None) -> None:
         """Clearance would ask for this too, but only once the pull request has an approval to lose."""

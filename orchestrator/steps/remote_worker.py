@@ -84,10 +84,12 @@ class TemporalWorker:
             receipt.message, receipt.hint = error.message, error.hint
             receipt.kind = _kind_of(error)
             receipt.refusal = error.refusal if isinstance(error, StepFailed) else ""
+            receipt.suspicion = error.suspicion if isinstance(error, Paused) else ""
             receipt.until = error.until if isinstance(error, QuotaSpent) else None
         except Exception as error:
             crash = crashed(error)
             receipt.kind, receipt.message, receipt.hint = "paused", crash.message, crash.hint
+            receipt.suspicion = crash.suspicion
         finally:
             beating.cancel()
         receipt.pulse = allowance.pulse()

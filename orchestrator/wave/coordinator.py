@@ -59,6 +59,7 @@ class Coordinator:
         self._merging = options.merge
         self._turn: asyncio.Task[None] | None = None
         self._heard_last = False
+        self._before_last_hearing: Records | None = None
         self._halt: OrchestratorError | None = None
 
     async def drive(self) -> OrchestratorError | None:
@@ -86,10 +87,20 @@ class Coordinator:
     async def _look(self) -> bool:
         """Whether the epic has news. It is asked before the run ends, and after a look that was cut short."""
         try:
-            return await catch_up(self._run, poll=True) or self._has_news(self._run.store.all())
+            with pausing_when_full(self._run.project.state_dir):
+                return await catch_up(self._run, poll=True) or self._is_worth_a_hearing(self._run.store.all())
         except OrchestratorError as error:
             self._halt = error
+        except Exception as bug:
+            self._halt = crashed(bug)
+        return False
+
+    def _is_worth_a_hearing(self, records: Records) -> bool:
+        """A forge without a feed names every issue at each look. So a hearing that changed nothing is the last."""
+        if records == self._before_last_hearing or not self._has_news(records):
             return False
+        self._before_last_hearing = records
+        return True
 
     def _step(self) -> bool:
         """Start whatever can start. False once nothing runs and nothing is worth waiting for."""

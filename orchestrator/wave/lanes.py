@@ -9,7 +9,7 @@ from orchestrator.bus.crew import Lane
 from orchestrator.changes.stopping import Held, MustWait, Withdrawn, stop
 from orchestrator.core.crashes import Crashed, crashed
 from orchestrator.core.disk import pausing_when_full
-from orchestrator.core.errors import OrchestratorError
+from orchestrator.core.errors import OrchestratorError, Paused
 from orchestrator.engine.budget import LeafOverBudget
 from orchestrator.leaf import events
 from orchestrator.leaf.record import LeafRecord
@@ -20,7 +20,7 @@ from orchestrator.planning.footprint import Footprint
 from orchestrator.planning.ordering import rank
 from orchestrator.planning.scheduler import Board, Wait, footprint_of, schedule
 from orchestrator.runs import waiting
-from orchestrator.runs.blame import Owner, is_first_bug, owner_of
+from orchestrator.runs.blame import Owner, owner_of, set_aside_if_first
 from orchestrator.runs.context import RunContext
 from orchestrator.runs.store import Records, Steered
 
@@ -76,8 +76,10 @@ class Lanes:
             del self.tasks[leaf]
             self._freed.remove(leaf)
             error = None if task.cancelled() else task.exception()
-            if isinstance(error, LeafOverBudget) or (isinstance(error, Crashed) and is_first_bug(self._run)):
+            if isinstance(error, LeafOverBudget):
                 self._run.set_aside[leaf] = error
+            elif isinstance(error, Paused) and set_aside_if_first(self._run, leaf, error):
+                continue
             elif isinstance(error, OrchestratorError):
                 halt = halt or error
             elif error:

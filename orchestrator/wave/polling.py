@@ -29,5 +29,7 @@ async def poll_for_ever(run: RunContext) -> None:
             if error.message != last_error:
                 run.tell(None, "warning", f"the epic cannot be read again: {error.message}")
             last_error = error.message
+        except Exception as bug:
+            run.tell_of_bug(bug)
         else:
             last_error = ""

@@ -7,7 +7,7 @@ import pytest
 from orchestrator.agents.call import Call
 from orchestrator.agents.failures import Kind
 from orchestrator.agents.programs.vendor import silent_exit
-from orchestrator.core.errors import SetupFault, StepFailed
+from orchestrator.core.errors import QuotaSpent, SetupFault, StepFailed
 from orchestrator.engine.executor import Answer
 from orchestrator.sandbox.process import Finished
 from tests.agents.rig import CLEAN, DONE, REVIEW
@@ -83,6 +83,33 @@ def test_a_refusal_by_both_models_is_final(rig):
     with pytest.raises(StepFailed, match="cannot go on: refused"):
         rig.on("anthropic", {"fallback_model": "claude-opus-5-5"}).ask(DECLINED)
     assert [request.model for request in rig.requests] == [CLAUDE, "claude-opus-5-5"]
+
+
+def test_an_errors_code_outranks_its_words(rig):
+    with pytest.raises(StepFailed, match="context overflow"):
+        rig.on("openai").ask(Fault(400, "context_length_exceeded", "near `def usage_limit():`"))
+
+
+def test_words_alone_make_a_spent_quota_a_suspicion_that_a_second_leaf_must_confirm(rig):
+    with pytest.raises(QuotaSpent) as by_words:
+        rig.on("anthropic").ask(Fault(400, "invalid_request_error", "cannot parse `def usage_limit():`"))
+    with pytest.raises(QuotaSpent) as by_status:
+        rig.ask(Fault(402, "billing_error", "No."))
+    assert by_words.value.suspicion
+    assert not by_status.value.suspicion
+
+
+def test_an_overflow_is_compared_with_other_leaves_until_some_prompt_has_fitted(rig):
+    too_long = Fault(400, "invalid_request_error", "max_tokens exceeds the context window")
+    rig.on("anthropic").script(too_long)
+    first, second = rig.ask_all([REVIEW] * 2)
+    assert first.refusal == second.refusal != ""
+
+    rig.ask(CLEAN, call=REVIEW)
+    rig.transcript().forget_checkpoint()
+    with pytest.raises(StepFailed) as failed:
+        rig.ask(too_long, call=REVIEW)
+    assert not failed.value.refusal
 
 
 def test_a_403_for_one_call_is_no_bad_key_once_the_role_has_been_answered(rig):

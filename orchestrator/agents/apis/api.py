@@ -41,7 +41,7 @@ class Request:
 
 class Truncated(Failure):
     def __init__(self) -> None:
-        super().__init__(Kind.CUT, "the response reached its limit (`max_output_tokens`)")
+        super().__init__(Kind.CUT, "the response reached its limit (`max_output_tokens`)", bare=True)
 
 
 class Api(ABC):
@@ -100,7 +100,8 @@ def failure_of(error: Exception) -> Failure:
         getattr(error, "response", None), "headers", {}
     )
     in_stream = status in (None, 200) or "MidStream" in names
-    return from_vendor(status, said, _retry_after_s(headers), after_work=in_stream)
+    codes = [getattr(error, name, None) for name in ("code", "type")]
+    return from_vendor(status, said, _retry_after_s(headers), after_work=in_stream, codes=codes)
 
 
 def _retry_after_s(headers: Mapping[str, Any]) -> float | None:

@@ -76,7 +76,7 @@ def _turn(job: Job, response: Response) -> Turn:
 
 
 def _failure(code: str | None, message: str) -> Failure:
-    return from_vendor(None, f"{code}: {message}", after_work=True)
+    return from_vendor(None, f"{code}: {message}", after_work=True, codes=[code])
 
 
 def _items(request: Request, model: str) -> list[dict[str, Any]]:

@@ -149,7 +149,8 @@ def _accepted(receipt: Receipt) -> Receipt:
     if receipt.kind == "failed":
         raise StepFailed(message, receipt.hint, receipt.refusal)
     if receipt.kind == "quota":
-        raise QuotaSpent(message, receipt.hint, receipt.until)
-    if error := _ERRORS.get(receipt.kind):
-        raise error(message, receipt.hint)
+        raise QuotaSpent(message, receipt.hint, receipt.until).suspecting(receipt.suspicion)
+    if kind := _ERRORS.get(receipt.kind):
+        error = kind(message, receipt.hint)
+        raise error.suspecting(receipt.suspicion) if isinstance(error, Paused) else error
     return receipt

@@ -74,6 +74,7 @@ class Receipt(Struct):
     checkpoint: dict[str, Any] | None = None
     snapshot: str | None = None
     refusal: str = ""
+    suspicion: str = ""
     until: float | None = None
     """For `quota`: when it comes back."""
     version: str = ""
