@@ -11,9 +11,9 @@ def remember_command(
     """Add a rule for all later agents. It is kept on the forge, where you can edit or delete it."""
     from orchestrator.core.loading import load_project
     from orchestrator.core.secrets.redaction import printable
-    from orchestrator.forge.rulebook import open_rulebook
     from orchestrator.forge.select import open_forge
     from orchestrator.git.repository import Git
+    from orchestrator.steps.rulebook import open_rulebook
     from orchestrator.steps.rules import remember
 
     project = load_project()

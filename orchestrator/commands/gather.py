@@ -11,7 +11,6 @@ from orchestrator.core.errors import UsageError
 from orchestrator.core.issues import Draft, Issue
 from orchestrator.core.settings import Project
 from orchestrator.engine.journal import digest
-from orchestrator.forge import rulebook
 from orchestrator.forge.backlog import Backlog
 from orchestrator.forge.filed import issues_with_keys
 from orchestrator.forge.protocol import Forge
@@ -20,6 +19,7 @@ from orchestrator.git.repository import Git
 from orchestrator.planning.epic import parse_epic
 from orchestrator.planning.family import MAX_ISSUES
 from orchestrator.runs.survey import survey
+from orchestrator.steps import rulebook
 from orchestrator.views.posts import title
 
 _TASK = re.compile(r"^[-*] \[[ xX]\] #(\d+)\b.*\n?", re.MULTILINE)

@@ -13,9 +13,9 @@ from orchestrator.core.errors import Paused, StepFailed
 from orchestrator.core.settings import AgentSettings, Project
 from orchestrator.forge.attachments import open_attachments
 from orchestrator.forge.protocol import Forge
-from orchestrator.forge.rulebook import open_rulebook
 from orchestrator.git.repository import Git
 from orchestrator.steps.pictures import Album, texts_in
+from orchestrator.steps.rulebook import open_rulebook
 from orchestrator.steps.rules import for_prompts
 from orchestrator.steps.steps import Briefed
 

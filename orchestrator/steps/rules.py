@@ -8,7 +8,7 @@ from orchestrator.core.locks import Lock
 from orchestrator.core.secrets.redaction import one_line, redact
 from orchestrator.core.settings import Project
 from orchestrator.engine.journal import make_state_dir
-from orchestrator.forge.rulebook import Rulebook, Rules
+from orchestrator.steps.rulebook import Rulebook, Rules
 
 # About 2,500 tokens, or a hundred rules of one line, sent with every call.
 MOST_CHARS = 10_000

@@ -9,9 +9,9 @@ from orchestrator.core.errors import SetupFault, UsageError
 from orchestrator.core.issues import mark
 from orchestrator.core.loading import load_project
 from orchestrator.forge.memo import Memos
-from orchestrator.forge.rulebook import KEY, LABEL, open_rulebook
 from orchestrator.forge.select import open_forge
 from orchestrator.git.repository import Git
+from orchestrator.steps.rulebook import KEY, LABEL, open_rulebook
 from orchestrator.steps.rules import MOST_CHARS, for_prompts, remember
 from tests.support import person
 from tests.support.audits import audit, with_code
