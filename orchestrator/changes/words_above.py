@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from orchestrator.core.comments import needs_reading, prose
-from orchestrator.core.issues import Brief, Comment, marks
+from orchestrator.core.issues import Brief, Comment, is_our_post
 from orchestrator.forge.protocol import Forge
 from orchestrator.forge.talk import Posted, Talks
 from orchestrator.planning.epic import Epic
@@ -34,7 +34,7 @@ def words_above(epic: Epic, leaf: int, talks: Mapping[int, Sequence[Posted]]) ->
 
 def remarks(talk: Sequence[Posted]) -> list[Comment]:
     """The comments that an agent has to read."""
-    peoples = (posted.comment for posted in talk if not marks(posted.comment.body))
+    peoples = (posted.comment for posted in talk if not is_our_post(posted.comment.body))
     return [each for each in peoples if needs_reading(each.body) and not _ONLY_NUMBERS.fullmatch(prose(each.body))]
 
 

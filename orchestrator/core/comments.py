@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
 
-from orchestrator.core.issues import Comment, marks
+from orchestrator.core.issues import Comment, is_our_post, marks
 
 _COMMAND = re.compile(r" {0,3}/orchestrator(?:[ \t\xa0]+(\S+)|(?=\s*$))(.*)", re.IGNORECASE)
 _LINE_END = re.compile(r"\r\n|\r|\n")
@@ -37,7 +37,7 @@ class Command:
 
 def commands_in(comment: Comment) -> list[Command]:
     """None in a post of ours, or where the forge gives comments no id."""
-    if not comment.id or marks(comment.body):
+    if not comment.id or is_our_post(comment.body):
         return []
     commands, counts = [], Counter[str]()
     for verb, argument in _command_lines(_lines(comment.body)).values():

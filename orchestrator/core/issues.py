@@ -9,6 +9,7 @@ Size = Literal["small", "large"]
 IssueState = Literal["open", "closed", "not_planned"]
 
 _MARK = re.compile(r"^<!-- orchestrator:([\w:./-]+) -->\r?$", re.MULTILINE)
+_SEAL = re.compile(r"<!-- orchestrator-text:(\w+) -->\r?")
 # As projects write it: `bug`, `type: bug`, `kind/bug`, `C-bug`, `Bug 🐛`. `not a bug` and `debug` are none.
 _BUG = re.compile(
     r"(?!not?\b|non\b)\W*(\w+\W+)?(bugs?|bug-?fix|bug report|defect|regression)\W*(:\w+:)?", re.IGNORECASE
@@ -23,6 +24,22 @@ def mark(key: str) -> str:
 def marks(body: str) -> list[str]:
     """The keys of all the marks in a body."""
     return _MARK.findall(body)
+
+
+def sealed(text: str, key: str) -> str:
+    """A comment of ours: its text, a hidden digest of that, and its mark."""
+    return f"{text}\n\n<!-- orchestrator-text:{_short_digest(text)} -->\n{mark(key)}"
+
+
+def is_our_post(body: str) -> bool:
+    """Whether a comment has only our words. A person may paste one of ours into theirs, or write into ours.
+
+    Its account does not tell, since a person lends us their token. A released version's posts have no digest.
+    """
+    rest, _, last = body.rstrip().rpartition("\n")
+    text, _, line = rest.rpartition("\n")
+    seal = _SEAL.fullmatch(line)
+    return bool(marks(last)) and (not seal or seal[1] == _short_digest(text))
 
 
 def titled(title: str, body: str) -> str:

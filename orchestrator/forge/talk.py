@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
-from orchestrator.core.issues import Brief, Comment, Issue, marks
+from orchestrator.core.issues import Brief, Comment, Issue, is_our_post, marks
 
 
 @dataclass(frozen=True)
@@ -24,10 +24,10 @@ class Talks(Protocol):
     def talks(self, pulls_by_leaf: Mapping[int, Collection[int]]) -> dict[int, list[Posted]]:
         """By leaf and oldest first, the posts on its issue and on these pull requests, reviews and threads included.
 
-        Ours are among them. Those of people who may not instruct an agent are not, nor any that a person has hidden.
+        Ours are among them. Those of people who may not instruct an agent are not.
         """
 
 
 def brief_of(issue: Issue, trusted: Sequence[Comment], taken: str = "") -> Brief:
-    comments = tuple(comment for comment in trusted if not marks(comment.body))
+    comments = tuple(comment for comment in trusted if not is_our_post(comment.body))
     return Brief(issue, comments, taken, tuple(comment.body for comment in trusted if marks(comment.body)))

@@ -2,7 +2,7 @@
 
 import re
 
-from orchestrator.core.issues import Draft, mark
+from orchestrator.core.issues import Draft, mark, sealed
 from orchestrator.core.secrets.redaction import one_line, printable, redact
 
 # A zero-width space follows each match. Escapes would not do: they show in code and in commit messages, and we
@@ -13,6 +13,7 @@ _LIVE = re.compile(
     | &(?=\#\w+;|[a-z]+;)                                      # an entity, which could spell any of these
     | <(?=[a-z/!?])                                            # HTML, and so our marks
     | !(?=\[)                                                  # an image, which a reader's browser would fetch
+    | (?m:^)[ ]{0,3}/(?=orchestrator\b)                        # a command, should a person paste our text
     | orchestrator(?=-\w+\s*:)                                 # a trailer
     | \[(?=(?:skip|no)[ -](?:ci|actions)\]|(?:ci|actions)[ -]skip\]) | skip(?=-checks\s*:)
     | (?<![a-z])(?:cl(?=ose)|f(?=ix)|re(?=solve))             # a closing keyword before a reference
@@ -42,14 +43,19 @@ def fit(text: str, limit: int = 60000) -> str:
     return text[: room - room // 4] + _CUT + text[-(room // 4) :]
 
 
-def safe_title(text: str) -> str:
-    return fit(inert(one_line(text)), _TITLE_CHARS)
+def safe_title(text: str, most_bytes: int | None = None) -> str:
+    return fit(inert(one_line(text)), _TITLE_CHARS).encode()[:most_bytes].decode(errors="ignore").strip()
 
 
 def safe_body(text: str, *ending: str) -> str:
     """Text that is harmless and fits, followed by lines of our own that must stay as they are."""
     tail = "\n".join(ending)
     return f"{fit(inert(text).strip(), 60000 - len(tail))}\n\n{tail}".strip()
+
+
+def post_body(text: str, key: str) -> str:
+    """Of a comment or a review."""
+    return sealed(safe_body(text), key)
 
 
 def issue_body(draft: Draft) -> str:

@@ -151,7 +151,10 @@ def test_a_writers_comment_brakes_and_a_strangers_does_not(desk, github, hub):
     assert desk.settled(leaf).kind == "clear"
     comment = hub.comment(github.pull(2).number, "Do not merge before the release.")
     assert desk.standing(leaf).kind == "approval"
+    # GitHub does not say who hid it.
     comment.minimized = True
+    assert desk.standing(leaf).kind == "approval"
+    hub.edit(comment, "Thanks!")
     assert desk.standing(leaf).kind == "clear"
 
 

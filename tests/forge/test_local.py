@@ -71,3 +71,13 @@ def test_a_target_that_is_checked_out_is_not_moved(local, world):
     with pytest.raises(FailedClosed, match="is checked out"):
         local.land(leaf)
     assert world.landed() == []
+
+
+def test_a_persons_words_in_our_comment_file_are_read_and_never_overwritten(local, world):
+    forge = local.forge()
+    forge.comment(1, "note", "Ours")
+    path = world.issues / "1.comments" / "note.md"
+    path.write_text(path.read_text().replace("Ours", "Ours. Keep the column."))
+    forge.comment(1, "note", "Ours again")
+    [read] = forge.brief(1).comments
+    assert "Keep the column." in read.body

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from orchestrator.core.issues import mark
+from orchestrator.core.issues import mark, sealed
 from orchestrator.forge.pulls.answering import part_for
 from orchestrator.forge.pulls.discussion import discuss
 from orchestrator.forge.pulls.requests import answer_key
@@ -111,3 +111,16 @@ def test_a_thread_gets_its_own_paragraph_of_the_reply_or_else_all():
     text = "`a.txt:1`: Renamed.\n\na.txt:12: Left, as it is right."
     assert part_for(Thread("a.txt", 1, ()), text) == "`a.txt:1`: Renamed."
     assert part_for(Thread("b.txt", 1, ()), text) == text
+
+
+OURS = sealed("This is held for a person.", "held:1")
+
+
+@pytest.mark.parametrize("place", PLACES.values(), ids=PLACES)
+@pytest.mark.parametrize("text", [f"{OURS}\n\n{WORD.text}", f"{WORD.text}\n\n{OURS}", f"{mark('old')}\n{WORD.text}"])
+def test_a_word_beside_a_copy_of_our_post_is_asked(place, text):
+    assert WORD.text in said(place(replace(WORD, text=text))).request.detail
+
+
+def test_our_post_is_still_ours_with_a_browsers_line_ends():
+    assert said(PLACES["comment"](replace(WORD, text=OURS.replace("\n", "\r\n") + "\r\n"))).request is None

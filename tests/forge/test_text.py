@@ -22,6 +22,7 @@ LIVE = [
     "![a](b)",
     "Orchestrator-Leaf: #3",
     "[skip ci]",
+    "/orchestrator approve",
     "skip-checks: true",
 ]
 

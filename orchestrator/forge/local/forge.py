@@ -17,7 +17,7 @@ import yaml
 from orchestrator.core.comments import short_digest
 from orchestrator.core.disk import pausing_when_full, write_whole
 from orchestrator.core.errors import FailedClosed, StepFailed, UsageError
-from orchestrator.core.issues import Brief, Comment, Draft, Issue, mark, marks
+from orchestrator.core.issues import Brief, Comment, Draft, Issue, is_our_post, mark, marks, sealed
 from orchestrator.core.settings import Project
 from orchestrator.forge.address import parse_remote
 from orchestrator.forge.backlog import is_named
@@ -74,7 +74,8 @@ class LocalForge:
             with suppress(FileNotFoundError):
                 found.append((path.stat().st_mtime_ns, self._comment(path)))
         found.sort(key=lambda each: (each[0], bool(marks(each[1].body))))
-        return [Posted(number, comment) for _, comment in found]
+        # Only an edit puts a person's words into a file that has our mark.
+        return [Posted(number, comment, edited=bool(marks(comment.body))) for _, comment in found]
 
     def _comment(self, path: Path) -> Comment:
         return Comment("local", path.read_text("utf-8-sig", "replace"), path.name)
@@ -116,9 +117,11 @@ class LocalForge:
 
     def _write_comment(self, number: int, key: str, text: str) -> None:
         name = quote(key, safe="") if len(key) <= _KEY_CHARS else short_digest(key)
-        path, content = self._comments(number) / f"{name}.md", f"{text}\n\n{mark(key)}\n".encode()
+        path, content = self._comments(number) / f"{name}.md", f"{sealed(text, key)}\n".encode()
         with self._locked():
             path.parent.mkdir(exist_ok=True)
+            if path.exists() and not is_our_post(said := self._comment(path).body):
+                path.rename(path.with_name(f"edited-{short_digest(said)}.md"))
             # Its time says what a person had been shown.
             if not path.exists() or path.read_bytes() != content:
                 _write(path, content)

@@ -4,13 +4,13 @@ import re
 from contextlib import suppress
 
 from orchestrator.core.comments import short_digest
-from orchestrator.core.issues import mark, marks
+from orchestrator.core.issues import marks
 from orchestrator.forge.failures import ForgeRefused, Unanswered, retrying
 from orchestrator.forge.pulls.adapter import Adapter, ThreadAdapter
 from orchestrator.forge.pulls.comments import Comments
 from orchestrator.forge.pulls.requests import answer_key, name_of
 from orchestrator.forge.pulls.values import Conversation, Thread
-from orchestrator.forge.text import safe_body
+from orchestrator.forge.text import post_body
 
 
 class Answering:
@@ -35,7 +35,7 @@ class Answering:
         key = f"thread:{short_digest(request)}"
         for thread in _threads_in(self._read(number), request):
             if not any(post.is_ours and key in marks(post.text) for post in thread.posts):
-                self._adapter.reply_in_thread(number, thread.posts[0].id, safe_body(part_for(thread, text), mark(key)))
+                self._adapter.reply_in_thread(number, thread.posts[0].id, post_body(part_for(thread, text), key))
 
 
 def part_for(thread: Thread, text: str) -> str:

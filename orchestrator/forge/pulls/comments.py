@@ -2,10 +2,10 @@
 
 import threading
 
-from orchestrator.core.issues import mark, marks
+from orchestrator.core.issues import is_our_post, marks
 from orchestrator.forge.failures import retrying
 from orchestrator.forge.pulls.adapter import Adapter
-from orchestrator.forge.text import safe_body
+from orchestrator.forge.text import post_body
 
 
 class Comments:
@@ -14,12 +14,12 @@ class Comments:
         self._lock = threading.Lock()
 
     def put(self, number: int, key: str, text: str) -> None:
-        """Post a comment, or edit in place the one that has this key."""
-        body = safe_body(text, mark(key))
+        """Post a comment, or edit in place the one that has this key. One with a person's words is left as it is."""
+        body = post_body(text, key)
 
         def attempt() -> None:
             ours = self._adapter.own_comments(number)
-            comment = next((comment for comment, shown in ours.items() if key in marks(shown)), None)
+            comment = next((id_ for id_, shown in ours.items() if key in marks(shown) and is_our_post(shown)), None)
             if comment is None:
                 self._adapter.add_comment(number, body)
             elif ours[comment] != body:

@@ -67,7 +67,7 @@ def brake(title: str, our_title: str, labels: Iterable[str], comments: Iterable[
         return f"is held by its label `{label}`, until that is removed"
     for comment in comments:
         if _OPENS_WITH_BRAKE.match(comment.text.strip()[:_OPENING_CHARS]):
-            return f'is held by {comment.author}\'s "do not merge", until that comment is edited, hidden or deleted'
+            return f'is held by {comment.author}\'s "do not merge", until that comment is edited or deleted'
     return ""
 
 

@@ -11,7 +11,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from orchestrator.core.comments import needs_reading, prose, short_digest
-from orchestrator.core.issues import marks
+from orchestrator.core.issues import is_our_post, marks
 from orchestrator.forge.protocol import Standing
 from orchestrator.forge.pulls.values import Conversation, Post, Thread
 from orchestrator.forge.pulls.words import heard
@@ -87,8 +87,8 @@ def request(conversation: Conversation, objections: Sequence[Post]) -> Standing 
 
 
 def _remark(thread: Thread, post: Post, readable: Collection[Post], reviews: Collection[int]) -> str:
-    if post.trusted and marks(post.text):
-        return f"{thread.place}: our earlier reply: {post.text.rpartition('<!--')[0].strip()}"
+    if post.trusted and is_our_post(post.text):
+        return f"{thread.place}: our earlier reply: {post.text.partition('<!-- orchestrator')[0].strip()}"
     if post not in readable:
         return f"{thread.place}: (a remark by {post.author} is left out)"
     if post.review in reviews and len(thread.posts) == 1:

@@ -1,16 +1,19 @@
-"""Whose posts count, and their order. Pure."""
+"""Whose posts count, and their order. Pure.
+
+A comment that is hidden counts like any other: no forge says who hid it.
+"""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 
-from orchestrator.core.issues import Comment, marks
+from orchestrator.core.issues import Comment, is_our_post
 from orchestrator.forge.pulls.values import Conversation, Post
 from orchestrator.forge.talk import Posted
 
 
 def heard(posts: Iterable[Post]) -> tuple[Post, ...]:
-    """Those of trusted people. The person whose token we use is one, so only a mark tells our own posts."""
-    return tuple(post for post in posts if post.trusted and not post.hidden and not marks(post.text))
+    """Those of trusted people. The person whose token we use is one, so only their text tells our own posts."""
+    return tuple(post for post in posts if post.trusted and not is_our_post(post.text))
 
 
 def talk(conversations: Mapping[int, Conversation]) -> list[Posted]:
@@ -24,7 +27,7 @@ def talk(conversations: Mapping[int, Conversation]) -> list[Posted]:
     return [
         Posted(number, Comment(post.author, post.text, f"{kind}{post.id}"), post.edited)
         for post, number, kind in found
-        if post.trusted and (marks(post.text) or not post.hidden)
+        if post.trusted
     ]
 
 
