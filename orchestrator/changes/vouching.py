@@ -1,13 +1,9 @@
 """An outsider's issue is held until a trusted person vouches for its text."""
 
 import asyncio
-from dataclasses import replace
 
-from orchestrator.changes.issues import text_digest
 from orchestrator.core.issues import Issue
-from orchestrator.forge.backlog import is_named
-from orchestrator.forge.labels import Labels
-from orchestrator.forge.protocol import Forge
+from orchestrator.forge.labels import label_vouches
 from orchestrator.leaf import events
 from orchestrator.leaf.holds import HoldKind, kind_of
 from orchestrator.leaf.record import LeafRecord
@@ -21,17 +17,6 @@ def is_outsiders(record: LeafRecord) -> bool:
 
 async def is_vouched_by_label(run: RunContext, issue: Issue) -> bool:
     return await asyncio.to_thread(label_vouches, run.forge, run.settings.serve.label, issue)
-
-
-def label_vouches(forge: Forge, label: str, issue: Issue) -> bool:
-    """Whether a trusted person put the label on this very text. Blocking."""
-    if not isinstance(forge, Labels) or not is_named(label, *issue.labels):
-        return False
-    labelling = forge.labellings([issue.number], label).get(issue.number)
-    if not (labelling and labelling.trusted and labelling.text):
-        return False
-    title, body = labelling.text
-    return text_digest(replace(issue, title=title, body=body)) == text_digest(issue)
 
 
 async def take_up_if_vouched(run: RunContext, record: LeafRecord) -> None:

@@ -29,10 +29,10 @@ class NotFetched(Exception):
 @runtime_checkable
 class Attachments(Protocol):
     def attachment(self, number: int, address: str, most_bytes: int) -> bytes:
-        """At most so many bytes of the file that an issue or its comments call by this address. Raises `NotFetched`."""
+        """At most so many bytes of what an issue or a pull request calls by this address. Raises `NotFetched`."""
 
     def unplaced_pictures(self, number: int) -> list[str]:
-        """The addresses of the pictures that trusted people attached to an issue, and that no text of it names."""
+        """The addresses of the pictures that a trusted author attached to the issue itself, and does not name."""
 
 
 def open_attachments(project: Project, forge: Forge) -> Attachments:

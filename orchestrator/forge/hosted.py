@@ -1,83 +1,64 @@
 """What every forge on a server does in the same way."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping
-from typing import Protocol
+from abc import abstractmethod
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
 
 from orchestrator.core.errors import Paused, StepFailed, UsageError
-from orchestrator.core.issues import Brief, Draft, Issue
+from orchestrator.core.issues import Brief, Issue
 from orchestrator.core.settings import Settings
 from orchestrator.forge.filing import Filing
 from orchestrator.forge.protocol import Check, Target
 from orchestrator.forge.pulls.adapter import Adapter, QueueAdapter
 from orchestrator.forge.pulls.comments import Comments
-from orchestrator.forge.pulls.offers import merge_commits
 from orchestrator.forge.pulls.reviews import Reviews
+from orchestrator.forge.pulls.stacking import FOOTINGS
 from orchestrator.forge.pulls.target import PullTarget, QueueingPullTarget
+from orchestrator.forge.pulls.values import Conversation, Post, Pull
 from orchestrator.forge.pulls.words import talk
-from orchestrator.forge.talk import Posted
+from orchestrator.forge.talk import Posted, brief_of
+from orchestrator.forge.trust import Author
 from orchestrator.git.repository import Git
 
 
-class IssueReader(Protocol):
-    def read(self, numbers: Collection[int]) -> dict[int, Issue]: ...
+@dataclass(frozen=True)
+class IssueDetails:
+    issue: Issue
+    comments: tuple[Post, ...]
+    assignees: list[Author]
+    others_pulls: dict[int, Author]
+    """The open pull requests that would close it, and are no leaf's."""
 
-    def completed(self, references: Collection[str]) -> set[str]: ...
+    @property
+    def taken(self) -> str:
+        if self.assignees and not any(person.is_ours for person in self.assignees):
+            return f"it is assigned to {', '.join(person.login for person in self.assignees)}"
+        for number, author in self.others_pulls.items():
+            return f"{author.login} has an open pull request for it, #{number}"
+        return ""
 
-    def brief(self, number: int) -> Brief: ...
 
-    def open_issues(self, label: str | None, milestone: str | None) -> list[int]: ...
-
-
-class HostedForge(ABC):
+class HostedForge(Filing):
     name: str
     """For messages."""
-    _issues: IssueReader
-    _posts: Filing
 
     def __init__(self, settings: Settings, git: Git, adapter: Adapter) -> None:
+        super().__init__(settings.forge.write_gap_s)
         self._settings, self._git, self._adapter = settings, git, adapter
         self._comments = Comments(adapter, settings.forge.write_gap_s)
         self.reviews = Reviews(adapter, settings.forge.write_gap_s)
 
-    def issues(self, numbers: Collection[int]) -> dict[int, Issue]:
-        return self._issues.read(numbers)
-
-    def completed(self, references: Collection[str]) -> set[str]:
-        return self._issues.completed(references)
-
     def brief(self, number: int) -> Brief:
-        return self._issues.brief(number)
-
-    def open_issues(self, label: str | None, milestone: str | None) -> list[int]:
-        return self._issues.open_issues(label, milestone)
-
-    def file(self, draft: Draft) -> int:
-        return self._posts.file(draft)
-
-    def edit_body(self, number: int, change: Callable[[str], str]) -> None:
-        self._posts.edit_body(number, change)
-
-    def close(self, number: int) -> None:
-        self._posts.set_state(number, "closed")
-
-    def reopen(self, number: int) -> None:
-        self._posts.set_state(number, "open")
-
-    def filed(self, prefix: str) -> dict[str, Issue]:
-        numbers = {key: number for key, number in self._posts.keys().items() if key.startswith(prefix)}
-        issues = self.issues(numbers.values())
-        return {key: issues[n] for key, n in numbers.items() if n in issues and key in (issues[n].keys or ())}
+        details = self._details(number)
+        trusted = talk({number: Conversation(comments=details.comments)})
+        return brief_of(details.issue, [posted.comment for posted in trusted], details.taken)
 
     def comment(self, number: int, key: str, text: str) -> None:
         self._comments.put(number, key, text)
 
     def pulls_of(self, leaves: Collection[int]) -> dict[int, list[int]]:
-        branches = {f"orchestrator/{kind}-{leaf}": leaf for leaf in sorted(leaves) for kind in ("leaf", "revert")}
-        found: dict[int, list[int]] = {}
-        for branch, pulls in self._adapter.pulls(branches).items():
-            found.setdefault(branches[branch], []).extend(pull.number for pull in pulls)
-        return found
+        found = self._landings_and_reverts(leaves).items()
+        return {leaf: [pull.number for pull in landings + reverts] for leaf, (landings, reverts) in found}
 
     def talks(self, pulls_by_leaf: Mapping[int, Collection[int]]) -> dict[int, list[Posted]]:
         pulls = sorted(number for numbers in pulls_by_leaf.values() for number in numbers)
@@ -88,9 +69,16 @@ class HostedForge(ABC):
         }
 
     def noted_landings(self, numbers: Collection[int]) -> dict[int, str]:
-        return merge_commits(self._adapter, numbers)
+        """The commit that merged each one's last pull request, unless a revert of ours came later."""
+        found = {}
+        for leaf, (landings, reverts) in self._landings_and_reverts(numbers).items():
+            merged = [pull for pull in landings + reverts if pull.merge_commit and not pull.base.startswith(FOOTINGS)]
+            last = max(merged, key=lambda pull: pull.number, default=None)
+            if last and last in landings:
+                found[leaf] = last.merge_commit
+        return found
 
-    def note_landing(self, number: int, commit: str) -> None:  # noqa: B027
+    def note_landing(self, number: int, commit: str) -> None:
         """Its merged pull request is the note."""
 
     def target(self, epic: int | None) -> Target:
@@ -108,6 +96,10 @@ class HostedForge(ABC):
     def free_checks(self) -> list[Check]:
         return self._checks(with_advice=False)
 
+    def _landings_and_reverts(self, leaves: Collection[int]) -> dict[int, tuple[list[Pull], list[Pull]]]:
+        pulls = self._adapter.pulls([f"orchestrator/{kind}-{n}" for n in sorted(leaves) for kind in ("leaf", "revert")])
+        return {n: (pulls[f"orchestrator/leaf-{n}"], pulls[f"orchestrator/revert-{n}"]) for n in leaves}
+
     def _checks(self, *, with_advice: bool) -> list[Check]:
         checks: list[Check] = []
         try:
@@ -116,6 +108,10 @@ class HostedForge(ABC):
         except (UsageError, StepFailed) as error:
             checks.append(Check(self.name, "failed", error.message, error.hint))
         return checks
+
+    @abstractmethod
+    def _details(self, number: int) -> IssueDetails:
+        """Read afresh. Raises `StepFailed` if there is no such issue."""
 
     @abstractmethod
     def _examine(self, *, with_advice: bool) -> Iterator[Check]:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 from orchestrator.audit.flow import audit
 from orchestrator.audit.views.terminal import headline as audit_headline
-from orchestrator.changes.vouching import label_vouches
 from orchestrator.commands.notify import Notifier
 from orchestrator.commands.wave import work_through
 from orchestrator.core.crashes import crashed
@@ -18,6 +17,7 @@ from orchestrator.core.roles import WAVE_ROLES
 from orchestrator.core.settings import Project
 from orchestrator.engine.budget import DayOverBudget, LeafOverBudget, RunOverBudget
 from orchestrator.engine.journal import Event, Journal
+from orchestrator.forge.labels import label_vouches
 from orchestrator.forge.select import open_forge
 from orchestrator.git.repository import Git
 from orchestrator.leaf import events

@@ -18,11 +18,15 @@ def test_only_people_with_write_access_instruct_an_agent(desk, github, hub, serv
     for number, author in enumerate(authors, 2):
         github.leaf(number, author=author)
         hub.comment(2, f"From {author}", author)
-    hub.comment(2, "Hidden as spam", minimized=True)
+    hub.comment(2, "Hidden by someone", minimized=True)
     forge = desk.forge()
     forge.comment(2, "note", "Our own bookkeeping")
     assert [n for n, issue in forge.issues(range(2, 7)).items() if issue.trusted] == [2, 3]
-    assert [comment.body for comment in forge.brief(2).comments] == ["From operator", "From colleague"]
+    assert [comment.body for comment in forge.brief(2).comments] == [
+        "From operator",
+        "From colleague",
+        "Hidden by someone",
+    ]
     widened = desk.forge(trusted=["@Stranger", "some[bot]"])
     assert [n for n, issue in widened.issues(range(2, 7)).items() if not issue.trusted] == [4]
 
@@ -148,6 +152,16 @@ def test_a_strangers_copy_of_our_mark_neither_stops_us_nor_is_edited(desk, hub):
     assert forge.file(Draft("key", "Ours", "Text")) != theirs.number
     forge.comment(1, "note", "Ours")
     assert [(c.author, c.body[:4]) for c in hub.posts[1].comments] == [("stranger", "<!--"), ("operator", "Ours")]
+
+
+def test_a_persons_words_in_our_comment_are_read_and_never_overwritten(desk, hub):
+    forge = desk.forge()
+    forge.comment(1, "note", "Ours")
+    [post] = hub.posts[1].comments
+    post.body = post.body.replace("Ours", "Ours. Keep the column.")
+    forge.comment(1, "note", "Ours again")
+    [read] = forge.brief(1).comments
+    assert "Keep the column." in read.body
 
 
 def test_closing_keeps_a_persons_reason_and_a_deleted_issue_is_named(desk, github, hub):

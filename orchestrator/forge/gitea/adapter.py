@@ -7,16 +7,17 @@ from datetime import datetime
 from functools import cached_property
 from itertools import takewhile
 
+from orchestrator.core.errors import UsageError
 from orchestrator.forge.failures import ForgeRefused
 from orchestrator.forge.gitea.client import Client, Json
-from orchestrator.forge.gitea.conversation import read_comments, read_conversation
-from orchestrator.forge.gitea.people import People, login
+from orchestrator.forge.gitea.conversation import labels, read_comments, read_conversation
+from orchestrator.forge.gitea.people import People
 from orchestrator.forge.gitea.remote import Remote
-from orchestrator.forge.gitea.reviews import GiteaReviews
 from orchestrator.forge.gitea.rules import read_rules
 from orchestrator.forge.gitea.statuses import read_statuses
 from orchestrator.forge.pulls.adapter import MergeBlocked
 from orchestrator.forge.pulls.ci import CiCheck, CiRun, Snapshot
+from orchestrator.forge.pulls.persons import OpenPull, PersonsPull, Remark
 from orchestrator.forge.pulls.values import Conversation, Look, Pull, PullDetails, Rules
 from orchestrator.git.repository import Git
 
@@ -31,7 +32,6 @@ class GiteaAdapter:
 
     def __init__(self, client: Client, people: People, git: Git) -> None:
         self._client, self._people, self._git = client, people, git
-        self.persons_pulls = GiteaReviews(client, people)
         self._lock = threading.RLock()
         self._numbers: dict[str, set[int]] = {}
         self._newest = 0
@@ -99,6 +99,39 @@ class GiteaAdapter:
                 raise MergeBlocked("person", error.said) from None
             raise
 
+    def persons_pull(self, number: int) -> PersonsPull | None:
+        if not (raw := self._client.find(f"/pulls/{number}")):
+            return None
+        return PersonsPull(
+            number=number,
+            url=raw["html_url"],
+            title=raw["title"],
+            body=raw["body"],
+            labels=labels(raw),
+            is_open=raw["state"] == "open",
+            base=raw["base"]["ref"],
+            branch=raw["head"]["label"],
+            tip=raw["head"]["sha"],
+            from_fork=_is_from_fork(raw),
+            trusted=self._people.trusts(raw),
+        )
+
+    def open_pulls(self) -> list[OpenPull]:
+        found = []
+        for raw in self._client.pages("/pulls", state="open"):
+            branch = "" if _is_from_fork(raw) else raw["head"]["label"]
+            found.append(OpenPull(raw["number"], branch, raw["comments"], raw["updated_at"]))
+        return found
+
+    def submit_review(self, pull: PersonsPull, body: str, remarks: Sequence[Remark]) -> None:
+        path = f"/pulls/{pull.number}/reviews"
+        # Gitea would publish that draft's remarks as a part of our review.
+        if any(raw["state"] == "PENDING" and self._people.author(raw).is_ours for raw in self._client.pages(path)):
+            message = f"{self._client.login} has an unfinished review of #{pull.number}"
+            raise UsageError(message, "Submit or delete it. Posting then costs nothing more.")
+        comments = [{"path": each.path, "new_position": each.line, "body": each.text} for each in remarks]
+        self._client.write("POST", path, commit_id=pull.tip, event="COMMENT", body=body, comments=comments)
+
     def conversations(self, issues: Collection[int], pulls: Collection[int]) -> dict[int, Conversation]:
         found = {}
         for number in (*issues, *pulls):
@@ -114,7 +147,7 @@ class GiteaAdapter:
 
     def own_comments(self, number: int) -> dict[int, str]:
         posts = self._client.get(f"/issues/{number}/comments")
-        return {post["id"]: post["body"] for post in posts if self._people.is_ours(post)}
+        return {post["id"]: post["body"] for post in posts if self._people.author(post).is_ours}
 
     def add_comment(self, number: int, text: str) -> None:
         self._client.write("POST", f"/issues/{number}/comments", body=text)
@@ -124,7 +157,7 @@ class GiteaAdapter:
 
     def author(self, number: int) -> str:
         post = self._client.find(f"/issues/{number}")
-        return login(post) if post else ""
+        return self._people.author(post).login if post else ""
 
     def committers(self, branch: str) -> list[str]:
         commits = self._client.get("/commits", sha=branch, stat="false", files="false", verification="false")
@@ -179,8 +212,12 @@ class GiteaAdapter:
     def _note(self, pulls: Iterable[Json]) -> None:
         for pull in pulls:
             # Once a branch is deleted, only the label keeps its name.
-            if pull["head"]["repo_id"] == pull["base"]["repo_id"]:
+            if not _is_from_fork(pull):
                 self._numbers.setdefault(pull["head"]["label"], set()).add(pull["number"])
+
+
+def _is_from_fork(raw: Json) -> bool:
+    return bool(raw["head"]["repo_id"] != raw["base"]["repo_id"])
 
 
 def _pull(raw: Json) -> Pull:

@@ -5,7 +5,6 @@ from urllib.parse import quote
 
 from orchestrator.forge.attachments import NOT_ATTACHED, NotFetched, download
 from orchestrator.forge.gitea.client import Client, Json
-from orchestrator.forge.gitea.people import People
 
 _PICTURE = re.compile(r"\.(?:png|jpe?g|gif|webp|svg)$", re.IGNORECASE)
 
@@ -19,9 +18,9 @@ def attachment(client: Client, number: int, address: str, most_bytes: int) -> by
     raise NotFetched(NOT_ATTACHED)
 
 
-def unplaced_pictures(client: Client, people: People, number: int) -> list[str]:
-    posts = [post for post in _posts(client, number) if post["assets"] and people.trusts(post)]
-    assets = [asset for post in posts for asset in post["assets"] if asset["uuid"] not in post["body"]]
+def unplaced(post: Json) -> list[str]:
+    """The addresses of its pictures that its text does not name."""
+    assets = [asset for asset in post.get("assets") or [] if asset["uuid"] not in post["body"]]
     return [f"/attachments/{asset['uuid']}" for asset in assets if _PICTURE.search(asset["name"])]
 
 

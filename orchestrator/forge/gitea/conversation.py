@@ -1,8 +1,8 @@
 """Translates what people have said on a pull request or an issue."""
 
+from orchestrator.forge.gitea.attachments import unplaced
 from orchestrator.forge.gitea.client import Client, Json
-from orchestrator.forge.gitea.issues import labels
-from orchestrator.forge.gitea.people import People, login
+from orchestrator.forge.gitea.people import People
 from orchestrator.forge.pulls.values import Conversation, Opinion, Post, Review, Thread
 
 _OPINIONS: dict[str, Opinion] = {"APPROVED": "approves", "REQUEST_CHANGES": "objects", "COMMENT": "comments"}
@@ -44,14 +44,19 @@ def read_comments(client: Client, people: People, number: int) -> tuple[Post, ..
     return tuple(_post(people, raw) for raw in client.get(f"/issues/{number}/comments"))
 
 
+def labels(post: Json) -> tuple[str, ...]:
+    return tuple(label["name"] for label in post["labels"] or [])
+
+
 def _post(people: People, raw: Json) -> Post:
     """Gitea names no edit. It moves a comment's time of update, and never shows a review's later text."""
+    author = people.author(raw)
     return Post(
         raw["id"],
-        login(raw),
-        raw["body"],
+        author.login,
+        "\n\n".join([raw["body"], *(f"![]({address})" for address in unplaced(raw))]),
         people.trusts(raw),
-        people.is_ours(raw),
+        author.is_ours,
         review=raw.get("pull_request_review_id"),
         at=raw.get("created_at") or raw["submitted_at"],
         edited="created_at" in raw and raw["updated_at"] != raw["created_at"],

@@ -9,7 +9,7 @@ from orchestrator.forge.examining import EPIC, LEAF, ON_EPIC_BRANCH
 from orchestrator.forge.gitea.client import TOKEN, Client
 from orchestrator.forge.gitea.people import People
 from orchestrator.forge.gitea.remote import Remote
-from orchestrator.forge.gitea.rules import may_merge, read_rules, rule_against_pushing, rule_that_dismisses
+from orchestrator.forge.gitea.rules import read_rules, rule_against_pushing
 from orchestrator.forge.gitea.runners import runner_checks
 from orchestrator.forge.gitea.statuses import read_statuses
 from orchestrator.forge.protocol import Check
@@ -32,7 +32,7 @@ def examine(client: Client, git: Git, settings: Settings, *, with_advice: bool) 
 
     on_base = client.settings.target == "base"
     rules = read_rules(client, base if on_base else EPIC)
-    if not may_merge(client, rules.branch):
+    if not rules.may_merge:
         remedy = f"Add them to the rule's merge allowlist, or {ON_EPIC_BRANCH}."
         raise UsageError(f"a rule does not let {client.login} merge into {examining.shown(rules.branch)}", remedy)
     yield from examining.merging(rules, read_statuses(client, head), client.settings)
@@ -41,8 +41,8 @@ def examine(client: Client, git: Git, settings: Settings, *, with_advice: bool) 
     if with_advice:
         yield from _trust(client)
         yield from examining.advice(rules)
-        if settings.limits.stack_depth and rules.approvals and (rule := rule_that_dismisses(client, rules.branch)):
-            yield examining.dismissing(rules.branch, rule, ", if a file of that leaf has changed meanwhile")
+        if settings.limits.stack_depth and rules.approvals and rules.dismissing:
+            yield examining.dismissing(rules.branch, rules.dismissing, ", if a file of that leaf has changed meanwhile")
 
 
 def _own_branches(client: Client, branches: list[str], *, with_advice: bool) -> Iterator[Check]:

@@ -6,22 +6,20 @@ from typing import Any
 from orchestrator.core.settings import Project
 from orchestrator.forge.changes import Changes
 from orchestrator.forge.gitea.adapter import GiteaAdapter
-from orchestrator.forge.gitea.attachments import attachment, unplaced_pictures
+from orchestrator.forge.gitea.attachments import attachment, unplaced
 from orchestrator.forge.gitea.changes import changes
 from orchestrator.forge.gitea.ci_signs import CiWatch
 from orchestrator.forge.gitea.client import TOKEN, Client
 from orchestrator.forge.gitea.doctor import examine
-from orchestrator.forge.gitea.issues import Issues
 from orchestrator.forge.gitea.labels import labellings
 from orchestrator.forge.gitea.people import People
 from orchestrator.forge.gitea.posts import Posts
-from orchestrator.forge.hosted import HostedForge
 from orchestrator.forge.labels import Labelling
 from orchestrator.forge.protocol import Check
 from orchestrator.git.repository import Git
 
 
-class GiteaForge(HostedForge):
+class GiteaForge(Posts):
     name = "Gitea"
     secret_variables = (TOKEN,)
 
@@ -31,8 +29,6 @@ class GiteaForge(HostedForge):
         self.repo: str | None = client.repo
         self._people = People(client)
         super().__init__(project.settings, git, GiteaAdapter(client, self._people, git))
-        self._issues = Issues(client, self._people)
-        self._posts = Posts(client, self._people, self._issues)
         self._ci = CiWatch(client)
 
     def changes(self, cursor: Any) -> Changes:
@@ -52,7 +48,8 @@ class GiteaForge(HostedForge):
         return attachment(self._client, number, address, most_bytes)
 
     def unplaced_pictures(self, number: int) -> list[str]:
-        return unplaced_pictures(self._client, self._people, number)
+        post = self._client.find(f"/issues/{number}")
+        return unplaced(post) if post and self._people.trusts(post) else []
 
     def labellings(self, numbers: Collection[int], label: str) -> dict[int, Labelling]:
         return labellings(self._client, self._people, numbers, label)

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from orchestrator.forge.backlog import is_named
 from orchestrator.forge.gitea.client import Client
-from orchestrator.forge.gitea.issues import labels
-from orchestrator.forge.gitea.people import People, login
+from orchestrator.forge.gitea.conversation import labels
+from orchestrator.forge.gitea.people import People
 from orchestrator.forge.labels import Labelling
 
 # The body of a label's event. It is empty when the label was taken off.
@@ -23,7 +23,7 @@ def labellings(client: Client, people: People, numbers: Collection[int], label: 
         timeline = client.get(f"/issues/{number}/timeline") or []
         put_on = [each for each in timeline if each["type"] == "label" and each["body"] == _PUT_ON and each["label"]]
         if ours := [each for each in put_on if is_named(label, each["label"]["name"])]:
-            found[number] = Labelling(login(ours[-1]), people.trusts(ours[-1]), is_open)
+            found[number] = Labelling(people.author(ours[-1]).login, people.trusts(ours[-1]), is_open)
         else:
             found[number] = Labelling("", False, is_open)
     if numbers and not found:

@@ -8,10 +8,7 @@ from itertools import takewhile
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.issues import Draft, Issue, marks
 from orchestrator.forge.failures import ForgeRefused
-from orchestrator.forge.filing import Filing
-from orchestrator.forge.gitea.client import Client
 from orchestrator.forge.gitea.issues import SIZE_KEYS, Issues
-from orchestrator.forge.gitea.people import People
 from orchestrator.forge.text import issue_body, issue_labels, safe_title
 
 _CHILDREN = "## Sub-issues"
@@ -20,11 +17,8 @@ _ENDS_WITH_CHILDREN = re.compile(rf"^{_CHILDREN}\s*(?:\n- \[.\] #\d+\r?)+\Z", re
 _TITLE_BYTES = 255
 
 
-class Posts(Filing):
-    def __init__(self, client: Client, people: People, issues: Issues) -> None:
-        super().__init__(client.settings.write_gap_s)
-        self._client, self._people, self._issues = client, people, issues
-        self._newest_id = 0
+class Posts(Issues):
+    _newest_id = 0
 
     def _new_keys(self) -> dict[str, int]:
         newest_first = self._client.pages("/issues", state="all", type="issues")
@@ -39,12 +33,12 @@ class Posts(Filing):
             self._edit_body(draft.parent, partial(_with_child, number))
 
     def _edit_body(self, number: int, change: Callable[[str], str]) -> None:
-        body = self._issues.post(number)["body"]
+        body = self._post(number)["body"]
         if change(body) != body:
             self._client.write("PATCH", f"/issues/{number}", body=change(body))
 
     def _set_state(self, number: int, state: str) -> None:
-        post = self._issues.post(number)
+        post = self._post(number)
         if post["pull_request"] or post["state"] == state:
             return
         try:
@@ -54,18 +48,18 @@ class Posts(Filing):
         except ForgeRefused as error:
             if error.status != 412:
                 raise
-            names = ", ".join(f"#{post['number']}" for post in self._issues.blockers(number) if post["state"] == "open")
+            names = ", ".join(f"#{post['number']}" for post in self._blockers(number) if post["state"] == "open")
             message = f"Gitea will not close #{number} while it depends on {names}"
             raise StepFailed(message, "Close that, or remove the dependency. Then run this again.") from None
 
     def _unlink_order(self, issue: Issue) -> None:
         """Gitea closes no issue with an open blocker. Our link that only ordered two leaves has done its work."""
-        for blocker in self._issues.blockers(issue.number) if issue.only_after else []:
+        for blocker in self._blockers(issue.number) if issue.only_after else []:
             if blocker["state"] == "open" and blocker["number"] in issue.only_after:
                 self._dependency("DELETE", issue.number, blocker["number"])
 
     def _create(self, draft: Draft) -> int:
-        title = safe_title(draft.title).encode()[:_TITLE_BYTES].decode(errors="ignore").strip()
+        title = safe_title(draft.title, _TITLE_BYTES)
         labels = list(map(self._label, issue_labels(draft)))
         return int(self._client.write("POST", "/issues", title=title, body=issue_body(draft), labels=labels)["number"])
 
@@ -76,7 +70,7 @@ class Posts(Filing):
 
     def _add_blockers(self, number: int, draft: Draft) -> None:
         """Gitea answers a link that it has already with status 500."""
-        linked = self._issues.read([number])[number].blocked_by if draft.blocked_by else ()
+        linked = self.issues([number])[number].blocked_by if draft.blocked_by else ()
         for blocker in sorted(set(draft.blocked_by) - set(linked)):
             try:
                 self._dependency("POST", number, blocker)

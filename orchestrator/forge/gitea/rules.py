@@ -1,7 +1,7 @@
 """What Gitea asks of a merge into one branch, as far as this token may know."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass
 from urllib.parse import quote
 
 from wcmatch import glob
@@ -13,33 +13,32 @@ from orchestrator.forge.pulls.values import Rules
 _METHODS = {"squash": "allow_squash_merge", "merge": "allow_merge_commits", "rebase": "allow_rebase"}
 
 
-def read_rules(client: Client, branch: str) -> Rules:
+@dataclass(frozen=True, kw_only=True)
+class GiteaRules(Rules):
+    may_merge: bool = True
+    dismissing: str = ""
+    """A rule by which a push voids approvals. Only an administrator sees it."""
+
+
+def read_rules(client: Client, branch: str) -> GiteaRules:
     repository = client.repository()
-    rules = Rules(branch=branch, methods=tuple(method for method, allowed in _METHODS.items() if repository[allowed]))
+    methods = tuple(method for method, allowed in _METHODS.items() if repository[allowed])
     found = client.find(f"/branches/{quote(branch)}")
     if not found or not found["protected"]:
-        return rules
-    up_to_date = None
+        return GiteaRules(branch=branch, methods=methods)
+    rule = {}
     if name := found.get("effective_branch_protection_name"):
         with suppress(ForgeRefused):
-            up_to_date = client.get(f"/branch_protections/{quote(name, safe='')}")["block_on_outdated_branch"]
-    statuses = (found["status_check_contexts"] or ["*"]) if found["enable_status_check"] else []
-    return replace(rules, check_patterns=tuple(statuses), approvals=found["required_approvals"], up_to_date=up_to_date)
-
-
-def rule_that_dismisses(client: Client, branch: str) -> str | None:
-    """One by which a push voids approvals. Only an administrator may ask."""
-    found = client.find(f"/branches/{quote(branch)}") or {}
-    with suppress(ForgeRefused):
-        if name := found.get("effective_branch_protection_name"):
             rule = client.get(f"/branch_protections/{quote(name, safe='')}")
-            return next((key for key in ("dismiss_stale_approvals", "ignore_stale_approvals") if rule.get(key)), None)
-    return None
-
-
-def may_merge(client: Client, branch: str) -> bool:
-    found = client.find(f"/branches/{quote(branch)}")
-    return not found or not found["protected"] or bool(found["user_can_merge"])
+    return GiteaRules(
+        branch=branch,
+        methods=methods,
+        check_patterns=tuple(found["status_check_contexts"] or ["*"]) if found["enable_status_check"] else (),
+        approvals=found["required_approvals"],
+        up_to_date=rule.get("block_on_outdated_branch"),
+        may_merge=found["user_can_merge"],
+        dismissing=next(filter(rule.get, ("dismiss_stale_approvals", "ignore_stale_approvals")), ""),
+    )
 
 
 def rule_against_pushing(client: Client, branch: str) -> str | None:

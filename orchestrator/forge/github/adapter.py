@@ -7,24 +7,26 @@ from urllib.parse import urlencode
 from orchestrator.forge.failures import RESUME, ForgeRefused, Unanswered
 from orchestrator.forge.github.ci import CiReader
 from orchestrator.forge.github.client import Client, Json, Paged, literal
-from orchestrator.forge.github.conversation import read_conversations
-from orchestrator.forge.github.people import AUTHOR, People, login
+from orchestrator.forge.github.conversation import LABELS, read_conversations
+from orchestrator.forge.github.people import AUTHOR, People, author
 from orchestrator.forge.github.polling import NOT_READY, PULL, Poller, pull_of
 from orchestrator.forge.github.remote import Remote
-from orchestrator.forge.github.reviews import GitHubReviews
 from orchestrator.forge.github.rules import GitHubRules, read_rules
 from orchestrator.forge.pulls.adapter import MergeBlocked
 from orchestrator.forge.pulls.ci import CiCheck, CiRun, Snapshot
+from orchestrator.forge.pulls.persons import OpenPull, PersonsPull, Remark
 from orchestrator.forge.pulls.values import Conversation, Look, Pull
 from orchestrator.git.repository import Git
 
 _COMMENTS = {kind: Paged(kind, "comments", "fullDatabaseId body viewerDidAuthor") for kind in ("Issue", "PullRequest")}
+_PERSONS = f"{PULL} headRefName {AUTHOR} {LABELS}"
+_LISTED = "number headRefName isCrossRepository updatedAt comments(first: 1) { totalCount }"
+_OPEN = Paged("Repository", "pullRequests", _LISTED, "states: [OPEN]")
 
 
 class GitHubAdapter:
     def __init__(self, client: Client, people: People, git: Git) -> None:
         self._client, self._people, self._git = client, people, git
-        self.persons_pulls = GitHubReviews(client, people)
         self.reader = CiReader(client)
         # "Base branch was modified" passes within a try or two. What is refused more often will stay refused.
         self.merge_pauses_s = [client.settings.write_gap_s * tries for tries in range(1, 5)]
@@ -107,6 +109,37 @@ class GitHubAdapter:
     def dequeue(self, pull: Pull) -> None:
         self._client.mutate("dequeuePullRequest", id=self.poller.ids[pull.number])
 
+    def persons_pull(self, number: int) -> PersonsPull | None:
+        node = self._client.repository(f"pullRequest(number: {number}) {{ {_PERSONS} }}", ["NOT_FOUND"])["pullRequest"]
+        if not node:
+            return None
+        self._people.ask_about([node])
+        return PersonsPull(
+            number=number,
+            url=node["url"],
+            title=node["title"],
+            body=node["body"],
+            labels=tuple(label["name"] for label in self._client.whole(LABELS, node)),
+            is_open=node["state"] == "OPEN",
+            base=node["baseRefName"],
+            branch=node["headRefName"],
+            tip=node["headRefOid"],
+            from_fork=node["isCrossRepository"],
+            trusted=self._people.trusts(node),
+        )
+
+    def open_pulls(self) -> list[OpenPull]:
+        found = []
+        for node in self._client.whole(_OPEN, self._client.repository(str(_OPEN))):
+            branch = "" if node["isCrossRepository"] else node["headRefName"]
+            found.append(OpenPull(node["number"], branch, node["comments"]["totalCount"], node["updatedAt"]))
+        return found
+
+    def submit_review(self, pull: PersonsPull, body: str, remarks: Sequence[Remark]) -> None:
+        comments = [{"path": each.path, "line": each.line, "side": "RIGHT", "body": each.text} for each in remarks]
+        review = {"commit_id": pull.tip, "event": "COMMENT", "body": body, "comments": comments}
+        self._client.write("POST", f"/pulls/{pull.number}/reviews", review)
+
     def conversations(self, issues: Collection[int], pulls: Collection[int]) -> dict[int, Conversation]:
         return read_conversations(self._client, self._people, issues, pulls)
 
@@ -128,7 +161,7 @@ class GitHubAdapter:
 
     def author(self, number: int) -> str:
         issue = self._client.repository(f"issue(number: {number}) {{ {AUTHOR} }}", ["NOT_FOUND"])["issue"]
-        return login(issue) if issue else ""
+        return author(issue).login if issue else ""
 
     def committers(self, branch: str) -> list[str]:
         commits = self._client.get(f"/commits?{urlencode({'sha': branch})}").data

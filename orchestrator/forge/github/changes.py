@@ -4,14 +4,11 @@ The list of issues shows edits and comments. A new link need not move an issue i
 A deleted issue leaves no event, and shows only in the number of open ones.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from orchestrator.forge.changes import Changes
 from orchestrator.forge.github.client import Client, Json
-
-T = TypeVar("T")
 
 _PAGE = 100
 _POSTS = f"/issues?state=all&sort=updated&direction=desc&per_page={_PAGE}"
@@ -20,48 +17,36 @@ _OPENS = {"reopened": 1, "closed": -1}
 
 
 @dataclass(frozen=True)
-class _Read(Generic[T]):
-    etag: str
-    value: T
-    has_more: bool
-
-
-@dataclass(frozen=True)
 class _Cursor:
-    posts: _Read[dict[int, Json]]
+    posts: dict[int, Json]
     """By number, the last updated first."""
-    events: _Read[dict[int, tuple[int, str]]]
+    events: dict[int, tuple[int, str]]
     """The issue and the kind of each, by its id, the newest first."""
-    open_count: _Read[int]
+    open_count: int
     newest: int
     """The highest number seen."""
 
 
 def changes(client: Client, before: _Cursor | None) -> Changes:
-    def read(path: str, last: _Read[T] | None, parse: Callable[[Any], T]) -> _Read[T]:
-        reply = client.get_if_changed(path, last.etag if last else "")
-        if last and reply.status == 304:
-            return last
-        return _Read(reply.headers.get("etag", ""), parse(reply.data), 'rel="next"' in reply.headers.get("link", ""))
-
-    posts = read(_POSTS, before.posts if before else None, lambda page: {post["number"]: post for post in page})
-    events = read(_EVENTS, before.events if before else None, _events)
-    open_count = read("", before.open_count if before else None, lambda repo: int(repo["open_issues_count"]))
-    now = _Cursor(posts, events, open_count, max([before.newest if before else 0, *posts.value]))
-    return Changes(now, _between(before, now) if before else None)
-
-
-def _events(page: list[Json]) -> dict[int, tuple[int, str]]:
-    return {event["id"]: ((event.get("issue") or {}).get("number", 0), event["event"]) for event in page}
+    posts, events, repository = map(client.get_cached, (_POSTS, _EVENTS, ""))
+    now = _Cursor(
+        {post["number"]: post for post in posts.data},
+        {event["id"]: ((event.get("issue") or {}).get("number", 0), event["event"]) for event in events.data},
+        repository.data["open_issues_count"],
+        max([before.newest if before else 0, *(post["number"] for post in posts.data)]),
+    )
+    if not before or (posts.has_more and _ends_in_news(before.posts, now.posts)):
+        return Changes(now, None)
+    if events.has_more and _ends_in_news(before.events, now.events):
+        return Changes(now, None)
+    return Changes(now, _between(before, now))
 
 
 def _between(before: _Cursor, now: _Cursor) -> frozenset[int] | None:
-    if _overflows(before.posts, now.posts) or _overflows(before.events, now.events):
-        return None
-    old, new = before.posts.value, now.posts.value
-    happened = [event for key, event in now.events.value.items() if key not in before.events.value]
+    old, new = before.posts, now.posts
+    happened = [event for key, event in now.events.items() if key not in before.events]
     opened = sum(number > before.newest for number in new) + sum(_OPENS.get(kind, 0) for _, kind in happened)
-    if now.open_count.value != before.open_count.value + opened:
+    if now.open_count != before.open_count + opened:
         return None
     changed = {number for number in old.keys() | new.keys() if old.get(number) != new.get(number)}
     changed |= {number for number, _ in happened if number}
@@ -69,7 +54,7 @@ def _between(before: _Cursor, now: _Cursor) -> frozenset[int] | None:
     return frozenset(changed).union(int(url.rpartition("/")[2]) for url in parents if url)
 
 
-def _overflows(before: _Read[dict[int, T]], now: _Read[dict[int, T]]) -> bool:
-    """Whether the page's last item is new too, so that the next page may hold more news."""
-    last = next(reversed(now.value), None)
-    return now.has_more and last is not None and before.value.get(last) != now.value[last]
+def _ends_in_news(before: dict[int, Any], now: dict[int, Any]) -> bool:
+    """If so, the next page may hold more."""
+    last = next(reversed(now), None)
+    return last is not None and before.get(last) != now[last]

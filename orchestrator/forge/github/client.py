@@ -48,6 +48,10 @@ class Reply:
         return list(self.data.get("errors") or []) if isinstance(self.data, dict) else []
 
     @property
+    def has_more(self) -> bool:
+        return 'rel="next"' in self.headers.get("link", "")
+
+    @property
     def said(self) -> str:
         parts = [self.data, *self.errors]
         words = [part.get("message") or part.get("code") if isinstance(part, dict) else part for part in parts]
@@ -104,6 +108,7 @@ class Client:
         self._repo = site.repo
         """Its name today, once GitHub has said that it was renamed."""
         self._token, self._token_made = "", 0.0
+        self._cached: dict[str, Reply] = {}
 
     def token(self) -> str:
         """For git. An App's token is renewed when it is about to expire."""
@@ -141,9 +146,15 @@ class Client:
         """A route below the repository's own."""
         return self.retrying(lambda: self._send("GET", f"/repos/{self._repo}{path}", headers=headers))
 
-    def get_if_changed(self, path: str, etag: str) -> Reply:
-        """As `get`. Status 304, which uses none of the rate limit, says that the reply with this ETag still holds."""
-        return self.get(path, {"If-None-Match": etag} if etag else None)
+    def get_cached(self, path: str) -> Reply:
+        """As `get`, but while the reply stays the same it uses none of the rate limit."""
+        last = self._cached.get(path)
+        reply = self.get(path, {"If-None-Match": last.headers["etag"]} if last else None)
+        if last and reply.status == 304:
+            return last
+        if reply.headers.get("etag"):
+            self._cached[path] = reply
+        return reply
 
     def pages(self, path: str, key: str = "", headers: Json | None = None) -> Iterator[Json]:
         """Every item of a list, which is the reply or its `key`."""
@@ -151,7 +162,7 @@ class Client:
         while page:
             reply = self.get(f"{path}{'&' if '?' in path else '?'}per_page=100&page={page}", headers)
             yield from reply.data[key] if key else reply.data
-            page = page + 1 if 'rel="next"' in reply.headers.get("link", "") else 0
+            page = page + 1 if reply.has_more else 0
 
     def write(self, verb: str, path: str, body: Json | None = None) -> Any:
         """Sent once. Call it inside `retrying`, after a look at whether it is still needed."""

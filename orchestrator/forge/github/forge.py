@@ -11,30 +11,26 @@ from orchestrator.forge.github.adapter import GitHubAdapter
 from orchestrator.forge.github.attachments import attachment
 from orchestrator.forge.github.changes import changes
 from orchestrator.forge.github.ci_signs import ci_signs
-from orchestrator.forge.github.client import Client, Reply
+from orchestrator.forge.github.client import Client
 from orchestrator.forge.github.doctor import examine
-from orchestrator.forge.github.issues import Issues
 from orchestrator.forge.github.labels import labellings
 from orchestrator.forge.github.people import People
 from orchestrator.forge.github.posts import Posts
-from orchestrator.forge.hosted import HostedForge
 from orchestrator.forge.labels import Labelling
 from orchestrator.forge.protocol import Check
 from orchestrator.git.repository import Git
 
 
-class GitHubForge(HostedForge):
+class GitHubForge(Posts):
     name = "GitHub"
 
     def __init__(self, project: Project, git: Git) -> None:
         site = find_site(project, git.remote_url(project.settings.forge.remote))
         self.repo: str | None = site.repo
         self._client = Client(project, site)
-        self._people = people = People(self._client)
-        self._github = GitHubAdapter(self._client, people, git)
+        self._people = People(self._client)
+        self._github = GitHubAdapter(self._client, self._people, git)
         super().__init__(project.settings, git, self._github)
-        self._issues, self._posts = Issues(self._client, people), Posts(self._client, people, self._comments)
-        self._labelled: dict[str, Reply] = {}
 
     def changes(self, cursor: Any) -> Changes:
         return changes(self._client, cursor)
@@ -44,12 +40,8 @@ class GitHubForge(HostedForge):
 
     def labelled(self, label: str) -> list[int]:
         """The oldest hundred. While they are unchanged, asking uses none of the rate limit."""
-        last = self._labelled.get(label)
-        path = f"/issues?state=all&labels={quote(label)}&direction=asc&per_page=100"
-        reply = self._client.get_if_changed(path, last.headers.get("etag", "") if last else "")
-        if reply.status != 304:
-            self._labelled[label] = reply
-        return [post["number"] for post in self._labelled[label].data if "pull_request" not in post]
+        reply = self._client.get_cached(f"/issues?state=all&labels={quote(label)}&direction=asc&per_page=100")
+        return [post["number"] for post in reply.data if "pull_request" not in post]
 
     def attachment(self, number: int, address: str, most_bytes: int) -> bytes:
         return attachment(self._client, number, address, most_bytes)

@@ -5,12 +5,14 @@ from collections.abc import Collection
 from urllib.parse import urlencode
 
 from orchestrator.core.errors import StepFailed
-from orchestrator.core.issues import Brief, Comment, Issue, IssueState, marks
+from orchestrator.core.issues import Issue, IssueState, marks
 from orchestrator.forge.backlog import selected
 from orchestrator.forge.github.client import Client, Json, Paged, literal
-from orchestrator.forge.github.people import AUTHOR, ROSTER, People, login
-from orchestrator.forge.talk import brief_of
+from orchestrator.forge.github.conversation import ON_ISSUE, post_of
+from orchestrator.forge.github.people import AUTHOR, ROSTER, People, author
+from orchestrator.forge.hosted import HostedForge, IssueDetails
 from orchestrator.forge.text import says_it_closes
+from orchestrator.forge.trust import Author
 
 _LINK = "number state stateReason repository { nameWithOwner }"
 # The children's authors come along, so that one look at people's rights serves two levels of an epic.
@@ -22,7 +24,6 @@ _ISSUE += " issueType { name }"
 _EITHER = f"__typename ... on Issue {{ {_ISSUE} }} ... on PullRequest {{ number title url pullState: state }}"
 
 _PULL = f"number state headRefName isCrossRepository {AUTHOR}"
-_COMMENTS = Paged("Issue", "comments", f"fullDatabaseId body isMinimized {AUTHOR}")
 _ASSIGNEES = Paged("Issue", "assignees", "login isViewer")
 _LINKED = Paged("Issue", "closedByPullRequestsReferences", _PULL)
 _MENTIONS = Paged(
@@ -31,16 +32,18 @@ _MENTIONS = Paged(
     f"... on CrossReferencedEvent {{ isCrossRepository source {{ ... on PullRequest {{ body {_PULL} }} }} }}",
     "itemTypes: [CROSS_REFERENCED_EVENT]",
 )
+_REFERENCE = re.compile(r"([\w.-]+)/([\w.-]+)#(\d{1,9})")
+_OURS = "orchestrator/"
 _AT_ONCE = 100
 _LARGEST_NUMBER = 2**31 - 1
 _MAY_LACK = ("NOT_FOUND", "collaborators")
 
 
-class Issues:
-    def __init__(self, client: Client, people: People) -> None:
-        self._client, self._people = client, people
+class Issues(HostedForge):
+    _client: Client
+    _people: People
 
-    def read(self, numbers: Collection[int]) -> dict[int, Issue]:
+    def issues(self, numbers: Collection[int]) -> dict[int, Issue]:
         wanted = sorted({n for n in numbers if 0 < n <= _LARGEST_NUMBER})
         if not wanted:
             return {}
@@ -55,31 +58,17 @@ class Issues:
 
     def completed(self, references: Collection[str]) -> set[str]:
         states = "... on Issue { state stateReason } ... on PullRequest { pullState: state }"
-        fields, done = [], set()
-        for reference in sorted(set(references)):
-            if (found := re.fullmatch(r"([\w.-]+)/([\w.-]+)#(\d{1,9})", reference)) is not None:
-                where = f"repository(owner: {literal(found[1])}, name: {literal(found[2])})"
-                fields.append(
-                    (reference, f"{where} {{ it: issueOrPullRequest(number: {int(found[3])}) {{ {states} }} }}")
-                )
+        named = list(filter(None, map(_REFERENCE.fullmatch, sorted(set(references)))))
+        found: Json = {}
+        fields = [
+            f"r{n}: repository(owner: {literal(each[1])}, name: {literal(each[2])})"
+            f" {{ it: issueOrPullRequest(number: {int(each[3])}) {{ {states} }} }}"
+            for n, each in enumerate(named)
+        ]
         for start in range(0, len(fields), _AT_ONCE):
-            some = dict(enumerate(fields[start : start + _AT_ONCE]))
-            reply = self._client.query(" ".join(f"r{n}: {f}" for n, (_, f) in some.items()), ("NOT_FOUND", "FORBIDDEN"))
-            for n, (reference, _) in some.items():
-                if (node := (reply[f"r{n}"] or {}).get("it")) and _state(node) == "closed":
-                    done.add(reference)
-        return done
-
-    def brief(self, number: int) -> Brief:
-        fields = f"__typename {_ISSUE} {_COMMENTS} {_ASSIGNEES} {_LINKED} {_MENTIONS}"
-        found = self._client.repository(f"nameWithOwner {ROSTER} issue(number: {number}) {{ {fields} }}", _MAY_LACK)
-        if not (node := found["issue"]):
-            raise StepFailed(f"#{number} is no longer an issue of {self._client.site.repo}", "It was moved or deleted.")
-        posts = [post for post in self._client.whole(_COMMENTS, node) if marks(post["body"]) or not post["isMinimized"]]
-        self._people.learn([node, *posts], found)
-        trusted = [post for post in posts if self._people.trusts(post)]
-        comments = [Comment(login(post), post["body"], post["fullDatabaseId"]) for post in trusted]
-        return brief_of(self._issue(node, found["nameWithOwner"]), comments, self._taken(node))
+            found |= self._client.query(" ".join(fields[start : start + _AT_ONCE]), ("NOT_FOUND", "FORBIDDEN"))
+        nodes = {each[0]: (found[f"r{n}"] or {}).get("it") for n, each in enumerate(named)}
+        return {reference for reference, node in nodes.items() if node and _state(node) == "closed"}
 
     def open_issues(self, label: str | None, milestone: str | None) -> list[int]:
         """GitHub's filters split a label at its commas and know a milestone only by number, so we filter too."""
@@ -87,18 +76,25 @@ class Issues:
         posts = self._client.pages(f"/issues?{urlencode(query)}")
         return selected((post for post in posts if "pull_request" not in post), label, milestone)
 
-    def _taken(self, node: Json) -> str:
-        assignees = self._client.whole(_ASSIGNEES, node)
-        if assignees and not any(person["isViewer"] for person in assignees):
-            return f"it is assigned to {', '.join(person['login'] for person in assignees)}"
+    def _details(self, number: int) -> IssueDetails:
+        client = self._client
+        fields = f"__typename {_ISSUE} {ON_ISSUE} {_ASSIGNEES} {_LINKED} {_MENTIONS}"
+        found = client.repository(f"nameWithOwner {ROSTER} issue(number: {number}) {{ {fields} }}", _MAY_LACK)
+        if not (node := found["issue"]):
+            raise StepFailed(f"#{number} is no longer an issue of {client.site.repo}", "It was moved or deleted.")
+        posts = client.whole(ON_ISSUE, node)
+        self._people.learn([node, *posts], found)
         # GitHub links a pull request by its closing keyword only when its base is the default branch.
-        mentions = [event["source"] for event in self._client.whole(_MENTIONS, node) if not event["isCrossRepository"]]
-        closing = [pull for pull in mentions if pull and says_it_closes(pull["body"], node["number"])]
-        for pull in [*self._client.whole(_LINKED, node), *closing]:
-            is_ours = not pull["isCrossRepository"] and pull["headRefName"].startswith("orchestrator/")
-            if pull["state"] == "OPEN" and not is_ours:
-                return f"{login(pull)} has an open pull request for it, #{pull['number']}"
-        return ""
+        mentions = [event["source"] for event in client.whole(_MENTIONS, node) if not event["isCrossRepository"]]
+        closing = [pull for pull in mentions if pull and says_it_closes(pull["body"], number)]
+        pulls = [pull for pull in [*client.whole(_LINKED, node), *closing] if pull["state"] == "OPEN"]
+        others = [pull for pull in pulls if pull["isCrossRepository"] or not pull["headRefName"].startswith(_OURS)]
+        return IssueDetails(
+            self._issue(node, found["nameWithOwner"]),
+            tuple(post_of(self._people, post) for post in posts),
+            [Author(person["login"], person["isViewer"]) for person in client.whole(_ASSIGNEES, node)],
+            {pull["number"]: author(pull) for pull in others},
+        )
 
     def _issue(self, node: Json, repo: str) -> Issue:
         if node["__typename"] == "PullRequest":

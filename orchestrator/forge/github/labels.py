@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from orchestrator.forge.backlog import is_named
 from orchestrator.forge.github.client import Client, Json, Paged
-from orchestrator.forge.github.people import People, login
-from orchestrator.forge.labels import Labelling
+from orchestrator.forge.github.people import People, author
+from orchestrator.forge.labels import Labelling, is_unedited_since
 
 _LABELS = Paged("Issue", "labels", "name")
 _EVENTS = Paged(
@@ -37,10 +37,9 @@ def _labelling(people: People, node: Json, events: list[Json], label: str) -> La
     ours = [each for each in labelled if is_named(label, each["label"]["name"])]
     if not ours:
         return Labelling("", False, is_open)
-    post = {"author": ours[-1]["actor"], "viewerDidAuthor": False, "authorAssociation": "NONE"}
+    post = {"author": ours[-1]["actor"]}
     people.ask_about([post])
     edits = [each["createdAt"] for each in events if each["__typename"] == "RenamedTitleEvent"]
-    # GitHub keeps whole seconds, so an edit in the label's own second may have come after it.
-    is_unchanged = all(at < ours[-1]["createdAt"] for at in filter(None, [node["lastEditedAt"], *edits]))
+    is_unchanged = is_unedited_since(ours[-1]["createdAt"], filter(None, [node["lastEditedAt"], *edits]))
     text = (node["title"], node["body"]) if is_unchanged else None
-    return Labelling(login(post), people.trusts(post), is_open, text)
+    return Labelling(author(post).login, people.trusts(post), is_open, text)

@@ -1,87 +1,80 @@
-"""Whose text may instruct an agent: our own, that of people with write access, and of those that settings name.
+"""Who wrote a post, and their role in the repository.
 
-An author's association does not tell: a member of the organisation may be unable to write, and a hidden member who
-can shows as a stranger.
+An author's association shows only the owner's: a member of the organisation may be unable to write, and a hidden member
+who can shows as a stranger.
 """
 
 from collections.abc import Collection, Iterable
 from urllib.parse import quote
 
-from orchestrator.forge import trust
 from orchestrator.forge.failures import ForgeRefused
 from orchestrator.forge.github.client import Client, Json, literal
+from orchestrator.forge.trust import Author, Trust, can_write
 
 AUTHOR = "author { __typename login } viewerDidAuthor authorAssociation"
-_RIGHTS = "edges { permission node { login } }"
+_RIGHTS = "edges { permission node { login isViewer } }"
 ROSTER = f"collaborators(first: 100) {{ pageInfo {{ hasNextPage }} {_RIGHTS} }}"
 """Rides along with a query of the repository, and for most repositories saves every further request."""
 
 
-def login(post: Json) -> str:
-    """The author of an issue, comment or review, spelled as GitHub's pages spell it."""
-    author = post["author"] or {"__typename": "User", "login": "ghost"}
-    return str(author["login"].removesuffix("[bot]") + "[bot]" if author["__typename"] == "Bot" else author["login"])
+def author(post: Json) -> Author:
+    """Of an issue, comment, review or event. The login is spelled as GitHub's pages spell it."""
+    account = post["author"] or {"__typename": None, "login": "ghost"}
+    is_bot = account["__typename"] == "Bot"
+    return Author(
+        login=account["login"].removesuffix("[bot]") + "[bot]" if is_bot else account["login"],
+        is_ours=post.get("viewerDidAuthor", False),
+        is_person=bool(post["author"]) and not is_bot,
+        role="owner" if post.get("authorAssociation") == "OWNER" else "",
+    )
 
 
 class People:
     def __init__(self, client: Client) -> None:
-        self._client = client
-        self._writers = trust.Writers()
+        self._client, self._trust = client, Trust(client.settings.trusted)
+
+    def trusts(self, post: Json) -> bool:
+        """After `learn` or `ask_about`."""
+        return self._trust.trusts(author(post))
 
     def learn(self, posts: Iterable[Json], repository: Json) -> None:
         """Find out about the authors of these posts, from a reply that asked for `ROSTER`."""
-        names, roster = self._in_doubt(posts), repository["collaborators"]
+        authors, roster = map(author, posts), repository["collaborators"]
         if roster and not roster["pageInfo"]["hasNextPage"]:
-            return self._writers.note(names, _writers(roster))
-        unknown = self._writers.to_ask_about(names)
-        if not roster:
-            return self._writers.note(unknown, self._one_by_one(unknown))
-        for start in range(0, len(unknown), 100):
-            some = unknown[start : start + 100]
-            fields = [f"p{n}: collaborators(first: 1, login: {literal(p)}) {{ {_RIGHTS} }}" for n, p in enumerate(some)]
-            found = self._client.repository(" ".join(fields), ["NOT_FOUND"])
-            self._writers.note(some, {name for one in found.values() if one for name in _writers(one)})
-        return None
-
-    def trusts(self, post: Json) -> bool:
-        """After `learn`. An author whose rights GitHub would not show is not trusted."""
-        return self._evident(post) or login(post) in self._writers
+            self._trust.note(self._trust.in_doubt(authors), _roles([roster]))
+        elif unknown := self._trust.to_ask_about(authors):
+            self._trust.note(unknown, self._by_name(unknown) if roster else self._one_by_one(unknown))
 
     def ask_about(self, posts: Collection[Json]) -> None:
         """Like `learn`, with a request of its own if one of the authors is not known."""
-        if self._writers.to_ask_about(self._in_doubt(posts)):
+        if self._trust.to_ask_about(map(author, posts)):
             self.learn(posts, self._client.repository(ROSTER, ["collaborators"]))
 
     def other_writers(self) -> list[str]:
         """Among the first 100 collaborators. None if the token may not list them."""
-        listing = "collaborators(first: 100) { edges { permission node { login isViewer } } }"
-        roster = self._client.repository(listing, ["collaborators"])["collaborators"] or {"edges": []}
-        return sorted(_writers({"edges": [edge for edge in roster["edges"] if edge and not edge["node"]["isViewer"]]}))
+        edges = _edges([self._client.repository(ROSTER, ["collaborators"])["collaborators"]])
+        writers = [edge["node"] for edge in edges if can_write(edge["permission"])]
+        return sorted(person["login"] for person in writers if not person["isViewer"])
 
-    def _evident(self, post: Json) -> bool:
-        is_named = trust.is_named(self._client.settings.trusted, login(post))
-        return post["viewerDidAuthor"] or post["authorAssociation"] == "OWNER" or is_named
+    def _by_name(self, names: list[str]) -> dict[str, str]:
+        fields = [f"p{n}: collaborators(first: 1, login: {literal(p)}) {{ {_RIGHTS} }}" for n, p in enumerate(names)]
+        return _roles(self._client.batched(fields, lacking=["NOT_FOUND"]).values())
 
-    def _in_doubt(self, posts: Iterable[Json]) -> set[str]:
-        names = {login(post) for post in posts if not self._evident(post) and post["author"]}
-        return {name for name in names if not name.endswith("[bot]")}
-
-    def _one_by_one(self, names: Iterable[str]) -> set[str]:
+    def _one_by_one(self, names: Iterable[str]) -> dict[str, str]:
         """For a token that may not list collaborators."""
-        writers = set()
+        roles = {}
         for name in names:
             try:
-                if self._client.get(f"/collaborators/{quote(name)}/permission").data["permission"] in (
-                    "admin",
-                    "write",
-                ):
-                    writers.add(name)
+                roles[name] = self._client.get(f"/collaborators/{quote(name)}/permission").data["permission"]
             except ForgeRefused as error:
                 if error.status != 404:
                     break
-        return writers
+        return roles
 
 
-def _writers(collaborators: Json) -> set[str]:
-    edges = filter(None, collaborators["edges"])
-    return {edge["node"]["login"] for edge in edges if edge["permission"] in ("ADMIN", "MAINTAIN", "WRITE")}
+def _edges(rosters: Iterable[Json | None]) -> list[Json]:
+    return [edge for roster in rosters if roster for edge in roster["edges"] if edge]
+
+
+def _roles(rosters: Iterable[Json | None]) -> dict[str, str]:
+    return {edge["node"]["login"]: edge["permission"] for edge in _edges(rosters)}

@@ -4,10 +4,9 @@ from collections.abc import Callable
 
 from orchestrator.core.issues import Draft, marks
 from orchestrator.forge.failures import ForgeRefused
-from orchestrator.forge.filing import Filing
-from orchestrator.forge.github.client import Client, Json, Paged, literal
-from orchestrator.forge.github.people import AUTHOR, ROSTER, People
-from orchestrator.forge.pulls.comments import Comments
+from orchestrator.forge.github.client import Json, Paged, literal
+from orchestrator.forge.github.issues import Issues
+from orchestrator.forge.github.people import AUTHOR, ROSTER
 from orchestrator.forge.text import issue_body, issue_labels, safe_title
 
 _NEWEST_FIRST = "orderBy: {field: CREATED_AT, direction: DESC}"
@@ -16,11 +15,8 @@ _REASONS = {"closed": "completed", "open": "reopened"}
 _MOST_CHILDREN = 100
 
 
-class Posts(Filing):
-    def __init__(self, client: Client, people: People, comments: Comments) -> None:
-        super().__init__(client.settings.write_gap_s)
-        self._client, self._people, self._comments = client, people, comments
-        self._newest = 0
+class Posts(Issues):
+    _newest = 0
 
     def _new_keys(self) -> dict[str, int]:
         after, newest = "", self._newest
@@ -65,7 +61,7 @@ class Posts(Filing):
                 self._add(f"/issues/{draft.parent}/sub_issues", {"sub_issue_id": int(node["fullDatabaseId"])})
             else:
                 text = f"Part of #{draft.parent}, which has no room for another sub-issue."
-                self._comments.put(number, "parent", text)
+                self.comment(number, "parent", text)
         linked = {blocker["fullDatabaseId"] for blocker in node["blockedBy"]["nodes"] if blocker}
         for blocker in draft.blocked_by:
             id_ = self._client.numbered(blocker, "... on Issue { fullDatabaseId }")["fullDatabaseId"]

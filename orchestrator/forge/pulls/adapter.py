@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from typing import Literal, Protocol, runtime_checkable
 
 from orchestrator.forge.pulls.ci import CiCheck, CiRun, Snapshot
-from orchestrator.forge.pulls.persons import PersonsPulls
+from orchestrator.forge.pulls.persons import OpenPull, PersonsPull, Remark
 from orchestrator.forge.pulls.values import Conversation, Look, Pull, Rules
 from orchestrator.forge.remote import TokenRemote
 
@@ -55,10 +55,17 @@ class Adapter(Protocol):
     def merge(self, pull: Pull, method: str, subject: str, body: str) -> None:
         """Only at `pull.tip`. Raises `MergeBlocked` where the forge names a rule."""
 
-    # People, on issues and pull requests alike
+    # People's pull requests
 
-    @property
-    def persons_pulls(self) -> PersonsPulls: ...
+    def persons_pull(self, number: int) -> PersonsPull | None:
+        """None for an issue too."""
+
+    def open_pulls(self) -> list[OpenPull]: ...
+
+    def submit_review(self, pull: PersonsPull, body: str, remarks: Sequence[Remark]) -> None:
+        """It neither approves nor objects."""
+
+    # People, on issues and pull requests alike
 
     def conversations(self, issues: Collection[int], pulls: Collection[int]) -> dict[int, Conversation]:
         """Afresh, by number. An issue has only comments. One that was deleted is left out."""

@@ -8,7 +8,7 @@ from orchestrator.forge.failures import ForgeRefused, Unanswered, retrying
 from orchestrator.forge.memo import Memos
 from orchestrator.forge.protocol import Proposal
 from orchestrator.forge.pulls.adapter import Adapter
-from orchestrator.forge.pulls.stacking import FOOTINGS, footing_branch
+from orchestrator.forge.pulls.stacking import footing_branch
 from orchestrator.forge.pulls.template import following, template_among
 from orchestrator.forge.pulls.values import Pull
 from orchestrator.forge.text import safe_body, safe_title
@@ -16,23 +16,6 @@ from orchestrator.git.repository import Git
 
 # Gitea takes 255 bytes and GitHub 256 characters, and a draft's prefix must fit too.
 _TITLE_BYTES = 240
-
-
-def merge_commits(adapter: Adapter, leaves: Collection[int]) -> dict[int, str]:
-    """The commit that merged the last pull request of each of these leaves, unless a revert of ours came later."""
-    pulls = adapter.pulls([f"orchestrator/{kind}-{leaf}" for leaf in sorted(leaves) for kind in ("leaf", "revert")])
-    found = {}
-    for leaf in leaves:
-        landings = pulls[f"orchestrator/leaf-{leaf}"]
-        merged = [pull for pull in landings + pulls[f"orchestrator/revert-{leaf}"] if _is_landing(pull)]
-        last = max(merged, key=lambda pull: pull.number, default=None)
-        if last and last in landings:
-            found[leaf] = last.merge_commit
-    return found
-
-
-def _is_landing(pull: Pull) -> bool:
-    return bool(pull.merge_commit) and not pull.base.startswith(FOOTINGS)
 
 
 def reviewers(wanted: int, approvers: Sequence[str], involved: Iterable[str]) -> list[str]:
@@ -65,7 +48,7 @@ class Offers:
     ) -> Pull:
         """The pull request, open and with this text, unless a person closed or merged it and that is not past."""
         branch, template = proposal.branch, self._template(head)
-        title = safe_title(proposal.title).encode()[:_TITLE_BYTES].decode(errors="ignore").strip()
+        title = safe_title(proposal.title, _TITLE_BYTES)
 
         def attempt() -> Pull:
             pull = self.find(branch, base)

@@ -1,8 +1,6 @@
 """People's pull requests, as every adapter gives them to `review`."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 
 @dataclass(frozen=True)
@@ -37,13 +35,3 @@ class Remark:
     """In the new code."""
     text: str
     key: str
-
-
-class PersonsPulls(Protocol):
-    def read(self, number: int) -> PersonsPull | None:
-        """None for an issue too."""
-
-    def open_pulls(self) -> list[OpenPull]: ...
-
-    def submit(self, pull: PersonsPull, body: str, remarks: Sequence[Remark]) -> None:
-        """Sent once. It neither approves nor objects."""

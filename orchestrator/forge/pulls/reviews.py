@@ -3,21 +3,21 @@
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
-from orchestrator.core.issues import mark, marks
+from orchestrator.core.issues import marks
 from orchestrator.forge.failures import ForgeRefused, retrying
 from orchestrator.forge.pulls.adapter import Adapter
 from orchestrator.forge.pulls.persons import PersonsPull, Remark
 from orchestrator.forge.pulls.words import talk
 from orchestrator.forge.talk import Posted
-from orchestrator.forge.text import safe_body
+from orchestrator.forge.text import post_body
 
 
 class Reviews:
     """Blocking."""
 
     def __init__(self, adapter: Adapter, write_gap_s: float) -> None:
-        self._pulls, self._adapter, self._write_gap_s = adapter.persons_pulls, adapter, write_gap_s
-        self.read, self.open_pulls = self._pulls.read, self._pulls.open_pulls
+        self._adapter, self._write_gap_s = adapter, write_gap_s
+        self.read, self.open_pulls = adapter.persons_pull, adapter.open_pulls
 
     def fetch(self, pull: PersonsPull) -> str:
         """Have its commits. Returns the head of its base."""
@@ -37,14 +37,14 @@ class Reviews:
             if key in posted:
                 return False
             new = [remark for remark in remarks if remark.key not in posted]
-            marked = [replace(remark, text=safe_body(remark.text, mark(remark.key))) for remark in new]
+            marked = [replace(remark, text=post_body(remark.text, remark.key)) for remark in new]
             try:
-                self._pulls.submit(pull, safe_body(body(posted | {each.key for each in new}), mark(key)), marked)
+                self._adapter.submit_review(pull, post_body(body(posted | {each.key for each in new}), key), marked)
             except ForgeRefused as error:
                 # The forge's own diff may lack a line of ours, as in a file that it takes for renamed.
                 if error.status != 422 or not marked:
                     raise
-                self._pulls.submit(pull, safe_body(body(posted), mark(key)), [])
+                self._adapter.submit_review(pull, post_body(body(posted), key), [])
             return True
 
         return retrying(attempt, self._write_gap_s)

@@ -42,7 +42,6 @@ class Post:
     trusted: bool
     """Its author may instruct an agent."""
     is_ours: bool = False
-    hidden: bool = False
     review: int | None = None
     """The review that a remark came with."""
     at: str = ""
