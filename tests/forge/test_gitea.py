@@ -1,11 +1,13 @@
 """The Gitea forge against a real Gitea: rules, reviews, people's changes, trust and rights."""
 
+import time
 from dataclasses import replace
 
 import pytest
 
 from orchestrator.core.errors import SetupFault, StepFailed
 from orchestrator.core.issues import Draft, mark, order_key
+from orchestrator.forge.labels import label_vouches
 from tests.forge.conftest import Desk
 from tests.support.gitea.server import ADMIN
 from tests.support.gitea.world import GiteaWorld
@@ -207,3 +209,24 @@ def test_checks_name_what_is_wrong_with_a_token_or_a_rule(desk, gitea, monkeypat
     gitea.protect(enable_merge_whitelist=True, merge_whitelist_usernames=["writer"])
     assert "does not let operator merge into main" in failures(good)
     assert "has no repository" in failures(good, repo="nobody/nothing")
+
+
+def test_a_trusted_label_vouches_for_an_outsiders_text_only_where_its_history_shows_no_later_edit(desk, gitea):
+    def vouched():
+        forge = desk.forge()
+        return [number for number, issue in forge.issues(range(2, 6)).items() if label_vouches(forge, "go", issue)]
+
+    for number in (2, 3, 4, 5):
+        gitea.issue(number, "Theirs", "Do it.", author="stranger")
+    gitea.call("PATCH", "/issues/3", "stranger", body="Edited before.")
+    edited = time.time()
+    wait_until(lambda: time.time() > edited + 1)
+    for number in (2, 3, 4, 5):
+        gitea.call("POST", f"/issues/{number}/labels", labels=[gitea.label("go")])
+    gitea.call("PATCH", "/issues/4", "stranger", body="Edited after.")
+    gitea.call("PATCH", "/issues/5", "stranger", title="Renamed after")
+    gitea.call("POST", "/issues/2/comments", "stranger", body="A comment is no edit.")
+    assert vouched() == []
+
+    gitea.call("PATCH", "", ADMIN, private=False)
+    assert vouched() == [2, 3]
