@@ -13,6 +13,7 @@ from orchestrator.core.errors import Paused, StepFailed
 from orchestrator.core.settings import AgentSettings, Project
 from orchestrator.forge.attachments import open_attachments
 from orchestrator.forge.protocol import Forge
+from orchestrator.forge.talk import Talks
 from orchestrator.git.repository import Git
 from orchestrator.steps.pictures import Album, texts_in
 from orchestrator.steps.rulebook import open_rulebook
@@ -28,7 +29,8 @@ class Briefing:
     def __init__(self, project: Project, git: Git, forge: Forge, warn: Callable[[int | None, str], None]) -> None:
         self.rulebook = open_rulebook(project, git, forge)
         self._forge, self._warn = forge, warn
-        self._album = Album(open_attachments(project, forge), travels=project.settings.engine.kind != "embedded")
+        travels = project.settings.engine.kind != "embedded"
+        self._album = Album(open_attachments(project, forge), self._pulls_of, travels=travels)
         self._warned: set[str] = set()
         self._unseen: dict[int, list[str]] = {}
         # Sibling calls keep their order, and share one reading.
@@ -55,6 +57,9 @@ class Briefing:
         if not (text := for_prompts(rules)):
             return values
         return {**values, "rules": {**values.get("rules", {}), _HEADING: text}}
+
+    def _pulls_of(self, leaf: int) -> list[int]:
+        return self._forge.pulls_of([leaf]).get(leaf, []) if isinstance(self._forge, Talks) else []
 
     async def _tell_unseen(self, number: int, lines: list[str], leaf: int) -> None:
         told = self._unseen.setdefault(number, [])

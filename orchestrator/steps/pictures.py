@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 from orchestrator.agents.call import Picture
 from orchestrator.core.secrets.redaction import one_line, redact
 from orchestrator.core.stored.start import Start
-from orchestrator.forge.attachments import Attachments, NotFetched
+from orchestrator.forge.attachments import NOT_ATTACHED, Attachments, NotFetched
 from orchestrator.planning.text.pictures import picture_addresses
 
 # Each costs up to about 1,600 tokens in every call.
@@ -53,9 +53,11 @@ def texts_in(values: Mapping[str, Any]) -> dict[int, tuple[str, ...]]:
 
 
 class Album:
-    def __init__(self, attachments: Attachments, *, travels: bool) -> None:
+    def __init__(
+        self, attachments: Attachments, pulls_of: Callable[[int], Iterable[int]] = lambda leaf: (), *, travels: bool
+    ) -> None:
         """`travels`: whether the calls go to a worker."""
-        self._attachments = attachments
+        self._attachments, self._pulls_of = attachments, pulls_of
         self._most_bytes = _MOST_BYTES_TO_A_WORKER if travels else MOST_BYTES_TOGETHER
         self._addresses = lru_cache(_KEPT)(self._find)
         self._picture = lru_cache(_KEPT)(self._fetch)
@@ -67,7 +69,7 @@ class Album:
         found = [(number, address) for number, own in texts.items() for address in self._addresses(number, tuple(own))]
         pictures, unseen, room = [], [], self._most_bytes
         for number, address in found[:MOST_PICTURES]:
-            got = blindness or self._picture(number, address)
+            got = blindness or self._picture(number, address, tuple(texts))
             if isinstance(got, str):
                 unseen.append(Unseen(number, _name(address), got))
             elif got.size > room:
@@ -85,12 +87,24 @@ class Album:
         named = dict.fromkeys(address for text in texts for address in picture_addresses(text))
         return [*named, *(self._attachments.unplaced_pictures(number) if number else ())]
 
-    def _fetch(self, number: int, address: str) -> Picture | str:
+    def _places(self, number: int, issues: tuple[int, ...]) -> Iterator[int]:
+        """What was said on the umbrellas above a leaf, and on its pull requests, is among its own texts."""
+        yield number
+        if number and number == issues[0]:
+            yield from issues[1:]
+            yield from self._pulls_of(number)
+
+    def _fetch(self, number: int, address: str, issues: tuple[int, ...]) -> Picture | str:
         """The picture, or why there is none."""
-        try:
-            content = self._attachments.attachment(number, address, MOST_BYTES + 1)
-        except NotFetched as error:
-            return str(error)
+        why = NOT_ATTACHED
+        for place in self._places(number, issues):
+            try:
+                content = self._attachments.attachment(place, address, MOST_BYTES + 1)
+                break
+            except NotFetched as error:
+                why = str(error) if why == NOT_ATTACHED else why
+        else:
+            return why
         if len(content) > MOST_BYTES:
             return f"it is over {MOST_BYTES / 1e6:g} MB"
         for media_type, opening in _TYPES.items():

@@ -14,6 +14,7 @@ from orchestrator.steps.pictures import MOST_BYTES, Album
 from tests.support.gitea.server import ADMIN
 from tests.support.github import TOKEN
 from tests.support.pictures import png
+from tests.support.small_workflow import small_workflow
 
 
 @pytest.mark.parametrize(
@@ -109,13 +110,36 @@ def test_gitea_gives_an_issues_own_attachments_also_those_that_no_text_names(git
     gitea.issue(2, "Header")
     text = f"![](attachments/{attach(2, 1)}) ![](/attachments/{attach(1, 2)})"
     gitea.call("PATCH", "/issues/2", body=text)
+    attach(2, 5)
     for who, grey in (("writer", 3), ("stranger", 4)):
         attach(f"comments/{gitea.call('POST', '/issues/2/comments', who, body='Look.')['id']}", grey)
 
-    sent, [reason] = gathered(attachments_of(gitea), text)
+    comments = attachments_of(gitea).brief(2).comments
 
-    assert sent == [png(1), png(3)]
+    sent, [reason] = gathered(attachments_of(gitea), "\n\n".join([text, *(comment.body for comment in comments)]))
+
+    assert sent == [png(1), png(3), png(5)]
     assert "no attachment of this issue" in reason
+
+
+@pytest.mark.long
+def test_a_fixer_gets_the_pictures_in_comments_on_the_epic_and_on_the_pull_request(github):
+    small_workflow(github)
+    github.configure(agents={"fix": {"pictures": True}})
+    github.hub.protect(approvals=1)
+    github.leaf(2, "a.txt")
+    on_epic, on_pull, in_review, in_thread = (f"Like ![]({github.server.upload(png(grey))})" for grey in range(4))
+    github.hub.comment(1, on_epic)
+    github.wave(code=1)
+    github.hub.comment(github.pull(2).number, on_pull)
+    github.hub.review(github.pull(2), body=in_review)
+    github.hub.thread(github.pull(2), "a.txt", 1, in_thread)
+    github.script(role="fix", write={})
+
+    github.wave()
+
+    [call] = github.calls(role="fix")
+    assert {base64.b64decode(picture["base64"]) for picture in call["pictures"]} == set(map(png, range(4)))
 
 
 def test_an_author_who_sees_gets_the_picture_and_the_person_is_told_once_of_reviewers_who_do_not(world):

@@ -28,9 +28,12 @@ def attachment(client: Client, number: int, address: str, most_bytes: int) -> by
 
 
 def _shown_pictures(client: Client, number: int) -> Iterator[str]:
-    yield from _sources(client.get(f"/issues/{number}", _RENDERED).data)
-    for comment in client.pages(f"/issues/{number}/comments", headers=_RENDERED):
-        yield from _sources(comment)
+    issue = client.get(f"/issues/{number}", _RENDERED).data
+    yield from _sources(issue)
+    of_a_pull = [f"/pulls/{number}/comments", f"/pulls/{number}/reviews"] if "pull_request" in issue else []
+    for route in (f"/issues/{number}/comments", *of_a_pull):
+        for post in client.pages(route, headers=_RENDERED):
+            yield from _sources(post)
 
 
 def _sources(post: dict[str, str]) -> list[str]:

@@ -92,7 +92,16 @@ class Rest:
 
     def issues_get(self, issue_number):
         post = self._numbered(issue_number)
-        return 200, self._shown(post) | self._rendered(post)
+        links = {"pull_request": dict.fromkeys(["diff_url", "html_url", "patch_url", "url"])}
+        return 200, self._shown(post) | self._rendered(post) | (links if isinstance(post, Pull) else {})
+
+    def pulls_list_reviews(self, pull_number):
+        pull = self._numbered(pull_number)
+        return 200, [{"id": each.id} | self._rendered(each) for each in self._page(pull.earlier_reviews + pull.reviews)]
+
+    def pulls_list_review_comments(self, pull_number):
+        remarks = [remark for thread in self._numbered(pull_number).threads for remark in thread.comments]
+        return 200, [{"id": each.id} | self._rendered(each) for each in self._page(remarks)]
 
     def issues_list_comments(self, issue_number):
         comments = self._page(self._numbered(issue_number).comments)
