@@ -21,7 +21,7 @@ from orchestrator.steering.verbs import Order
 from orchestrator.views import stop_posts
 
 _EDITED = "An edited comment commands nothing, since anyone with write access may have edited it. Write a new one."
-_BOUND_TO_CONTENT = (HoldKind.PROTECTED, HoldKind.UNTRUSTED, HoldKind.EDITED)
+_BOUND_TO_CONTENT = (HoldKind.BLOCKING, HoldKind.PROTECTED, HoldKind.UNTRUSTED, HoldKind.EDITED)
 
 
 Act = Callable[[Command, int], Awaitable[str]]
@@ -72,12 +72,35 @@ async def _outcome(run: RunContext, leaf: int | None, command: Command, place: i
 async def _keep_approval(run: RunContext, leaf: int, talk: Sequence[Posted]) -> None:
     """After the state folder was lost, the same content is held again. Its approval is still on the forge."""
     record = run.store.get(leaf)
-    if record.state != "held" or not all(kind_of(key) in _BOUND_TO_CONTENT for key in record.stop.holds):
+    if record.state != "held" or not record.stop.holds:
         return
-    place = _last_given("approve", talk)
-    if place is not None and stop_posts.is_shown(record, talk[:place]):
+    if not all(kind_of(key) in _BOUND_TO_CONTENT for key in record.stop.holds):
+        return
+    approved = _approved_in(talk)
+    if record.steering.replays:
+        approved = _without_findings(approved)
+    if approved.issuperset(stop_posts.subjects(record)):
         with suppress(UsageError, FailedClosed):
             await waiving.approve(run, record)
+
+
+def _approved_in(talk: Sequence[Posted]) -> set[str]:
+    """Each `approve` covers the last hold that was shown before it."""
+    shown: set[str] = set()
+    approved: set[str] = set()
+    for posted in talk:
+        shown = set(stop_posts.subjects_in(posted.comment.body)) or shown
+        for command in [] if posted.edited else commands_in(posted.comment):
+            if command.verb == "approve":
+                approved |= shown
+            elif command.verb in ("replay", "revert"):
+                shown, approved = _without_findings(shown), _without_findings(approved)
+    return approved
+
+
+def _without_findings(subjects: set[str]) -> set[str]:
+    """Another attempt may mend a finding, so its approval lapses."""
+    return {subject for subject in subjects if not subject.startswith(stop_posts.FINDING)}
 
 
 async def _keep_revert(run: RunContext, leaf: int, talk: Sequence[Posted]) -> None:

@@ -6,14 +6,20 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from orchestrator.core.comments import Command, short_digest
-from orchestrator.core.issues import Issue, marks
+from orchestrator.core.issues import Issue, is_our_post, marks
 from orchestrator.core.settings import Project
 from orchestrator.forge.talk import Posted
 from orchestrator.forge.text import fit, inert
+from orchestrator.leaf import holds
 from orchestrator.leaf.holds import HoldKind, kind_of
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.views.outcome_posts import quoted
 
+FINDING = "finding-"
+"""Starts the subject of a hold for a blocking finding."""
+_APPROVABLE = re.compile(r"held:([\w.-]+):\d+")
+# More would crowd the text out of a post.
+_MOST_SUBJECTS = 500
 _VERB_CHARS = 40
 
 
@@ -21,13 +27,30 @@ def key(record: LeafRecord) -> str:
     """Nothing unless a post is due. A question has a post of its own. The key of a hold names what `approve` lifts."""
     stop = record.stop
     if record.state == "held" and not record.awaits_answer:
-        if is_approvable(record) and HoldKind.BLOCKING not in map(kind_of, stop.holds):
-            return f"held:{short_digest(sorted(stop.holds))}"
-        # Findings are numbered afresh in each attempt.
+        if is_approvable(record):
+            # The approval of a finding lapses with a replay, so it is shown again.
+            attempt = record.steering.replays if HoldKind.BLOCKING in map(kind_of, stop.holds) else 0
+            return f"held:{'.'.join(subjects(record))}:{attempt}"
         return f"held:{short_digest(stop.holds, record.reason, record.tip, record.steering.replays)}"
     if record.state == "failed" or (record.state == "landed" and record.reason):
         return f"failed:{short_digest(record.reason, record.tip, record.steering.replays)}"
     return ""
+
+
+def subjects(record: LeafRecord) -> list[str]:
+    """What each of its holds shows, under a name that another journal would give it too."""
+    findings = {
+        holds.blocking(each).key: FINDING + short_digest(each.title, each.file, each.detail)
+        for each in record.remaining
+    }
+    names = sorted({findings.get(key) or short_digest(key) for key in record.stop.holds})
+    return names if len(names) <= _MOST_SUBJECTS else [short_digest(names, record.tip)]
+
+
+def subjects_in(body: str) -> list[str]:
+    """Of a post that shows holds which `approve` lifts."""
+    found = _APPROVABLE.fullmatch(marks(body)[-1]) if is_our_post(body) else None
+    return found[1].split(".") if found else []
 
 
 def is_approvable(record: LeafRecord) -> bool:

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import person
 from tests.support.small_workflow import small_workflow
-from tests.support.world import wait_until
+from tests.support.world import finding, wait_until
 
 
 @pytest.fixture(autouse=True)
@@ -74,6 +74,23 @@ def test_approve_covers_only_a_hold_that_was_shown_and_outlasts_the_state_folder
     world.wave()
     assert world.landed() == [2]
     assert "- `/orchestrator replay [NOTE]`" in "".join(ours(world, 2, "command"))
+
+
+def test_approvals_of_a_finding_and_of_a_later_hold_outlast_the_state_folder_together(world):
+    world.leaf(2, "a.txt")
+    world.script(role="review", times=1, output={"findings": [finding("blocking", "A hole")]})
+    world.script(role="verify", output={"holds": False})
+    world.wave(code=1)
+    assert "A hole" in ours(world, 2, "held")[0]
+    person.comment(world, 2, "/orchestrator approve")
+    world.configure(protected_paths=["a.txt"])
+    world.wave(code=1)
+    assert "A hole" not in ours(world, 2, "held")[1]
+
+    person.comment(world, 2, "/orchestrator approve")
+    person.lose_state(world)
+    world.wave()
+    assert world.landed() == [2]
 
 
 def test_an_approve_from_before_the_hold_that_is_read_after_it_lifts_nothing(world):
