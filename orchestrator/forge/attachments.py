@@ -3,23 +3,16 @@
 An address in an issue is anyone's text, so it only selects among what the forge itself holds for that issue.
 """
 
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 from urllib.parse import unquote
 
-import requests
-
 from orchestrator.core.settings import Project
-from orchestrator.forge.failures import Unanswered, retrying
 from orchestrator.forge.local.forge import LocalForge
 from orchestrator.forge.protocol import Forge
 
 NOT_ATTACHED = "it is no attachment of this issue, and nothing else is fetched"
-_TIMEOUT_S = 30
-
-Signer = Callable[[requests.PreparedRequest], requests.PreparedRequest]
 
 
 class NotFetched(Exception):
@@ -65,28 +58,3 @@ class FolderAttachments(NoAttachments):
                     with path.open("rb") as file:
                         return file.read(most_bytes)
         raise NotFetched("it is no file in the issue folder, and nothing else is fetched")
-
-
-def download(url: str, most_bytes: int, first_pause_s: float, sign: Signer = lambda request: request) -> bytes:
-    """With no credential but what `sign` adds, not even one from `~/.netrc`. It follows no redirect."""
-
-    def attempt() -> bytes:
-        try:
-            with requests.get(url, auth=sign, stream=True, timeout=_TIMEOUT_S, allow_redirects=False) as reply:
-                if reply.status_code >= 500:
-                    raise Unanswered(f"its server answers with status {reply.status_code}")
-                if reply.status_code != 200:
-                    raise NotFetched(f"its server answers with status {reply.status_code}")
-                content = bytearray()
-                for part in reply.iter_content(65536):
-                    content += part
-                    if len(content) >= most_bytes:
-                        break
-                return bytes(content[:most_bytes])
-        except requests.RequestException as error:
-            raise Unanswered(f"its server cannot be reached: {type(error).__name__}") from None
-
-    try:
-        return retrying(attempt, first_pause_s)
-    except Unanswered as error:
-        raise NotFetched(error.message) from None

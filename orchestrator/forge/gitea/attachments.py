@@ -3,7 +3,8 @@
 import re
 from urllib.parse import quote
 
-from orchestrator.forge.attachments import NOT_ATTACHED, NotFetched, download
+from orchestrator.forge.attachments import NOT_ATTACHED, NotFetched
+from orchestrator.forge.downloading import download
 from orchestrator.forge.gitea.client import Client, Json
 
 _PICTURE = re.compile(r"\.(?:png|jpe?g|gif|webp|svg)$", re.IGNORECASE)

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 from orchestrator.forge.address import is_private
-from orchestrator.forge.attachments import NOT_ATTACHED, NotFetched, download
+from orchestrator.forge.attachments import NOT_ATTACHED, NotFetched
+from orchestrator.forge.downloading import download
 from orchestrator.forge.failures import ForgeRefused
 from orchestrator.forge.github.client import Client
 
