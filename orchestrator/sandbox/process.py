@@ -7,6 +7,7 @@ one that does. Only a daemon that sheds all three escapes, and the sandbox catch
 import asyncio
 import codecs
 import os
+import sys
 import time
 import uuid
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -114,16 +115,16 @@ def _find(variable: str, value: str, sessions: set[int], spare: Collection[int])
         with suppress(psutil.Error, OSError):
             if pid in spare or (session := os.getsid(pid)) == ours:
                 continue
-            process = psutil.Process(pid)
-            others.append((process, session))
-            if process.environ().get(variable) == value:
+            others.append((pid, session))
+            if _has_variable(pid, variable, value):
                 sessions.add(session)
     # Nearly always nothing is left, and then no parent needs to be read.
     if not any(session in sessions for _, session in others):
         return []
     living = []
-    for process, session in others:
+    for pid, session in others:
         with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
             if process.status() != psutil.STATUS_ZOMBIE:
                 living.append((process, session, process.ppid()))
     while True:
@@ -132,6 +133,14 @@ def _find(variable: str, value: str, sessions: set[int], spare: Collection[int])
         if below <= sessions:
             return list(members.values())
         sessions |= below
+
+
+def _has_variable(pid: int, variable: str, value: str) -> bool:
+    if sys.platform == "linux":
+        # This is asked of every new process after every command, and psutil is several times slower.
+        with open(f"/proc/{pid}/environ", "rb") as file:
+            return os.fsencode(f"{variable}={value}") in file.read().split(b"\0")
+    return psutil.Process(pid).environ().get(variable) == value
 
 
 async def _wait(event: asyncio.Event, timeout_s: float) -> None:
