@@ -5,6 +5,7 @@ All of it is safe to repeat, so a kill loses none.
 
 import asyncio
 import dataclasses
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -118,4 +119,6 @@ async def reopen(run: RunContext, leaf: int, *, itself: bool) -> None:
 
 
 async def post_status(run: RunContext) -> None:
-    await update_status_comment(run.journal, run.forge, run.number, lambda text: run.tell(None, "warning", text))
+    # Without a pull request there is no comment, and reading every call of the epic would be in vain.
+    if any(record.url for record in run.store.all().values()):
+        await update_status_comment(run.journal, run.forge, run.number, partial(run.tell, None, "warning"))
