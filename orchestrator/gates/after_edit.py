@@ -5,6 +5,7 @@ import asyncio
 from msgspec import Struct
 
 from orchestrator.core.secrets.redaction import redact
+from orchestrator.git.awaiting import tree_of
 from orchestrator.git.repository import Git
 from orchestrator.workspace.worktrees import Worktrees
 
@@ -41,7 +42,7 @@ async def run_edit(worktrees: Worktrees, git: Git, job: EditJob) -> Edited:
 
     Set-up may fail here: a stale lock file is just what the command is there to mend.
     """
-    tree = untouched = await asyncio.to_thread(git.tree, job.commit)
+    tree = untouched = await tree_of(git, job.commit)
     limit_s = worktrees.project.settings.limits.gate_timeout_s
     async with worktrees.borrow(job.commit, "edit", mending=True) as worktree:
         for _ in range(_MOST_RUNS):

@@ -83,8 +83,11 @@ class Git:
     def full_id(self, rev: str) -> str:
         return rev if ID.fullmatch(rev) else self.run("rev-parse", "--verify", "--end-of-options", f"{rev}^{{commit}}")
 
+    def known_tree(self, commit: str) -> str | None:
+        return self._known.trees.get(commit)
+
     def tree(self, commit: str) -> str:
-        if tree := self._known.trees.get(commit):
+        if tree := self.known_tree(commit):
             return tree
         tree = self.run("rev-parse", "--verify", "--end-of-options", f"{commit}^{{tree}}")
         if ID.fullmatch(commit):

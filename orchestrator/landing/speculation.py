@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from orchestrator.changes.proposals import proposal
 from orchestrator.forge.protocol import QueueingTarget, Standing
+from orchestrator.git.awaiting import tree_of
 from orchestrator.landing.chain import Chain, Link, LinkState
 from orchestrator.landing.gate_runs import GateRuns
 from orchestrator.landing.merge_queue import MergeQueue
@@ -86,7 +87,7 @@ class Speculation:
 
     async def read_target(self) -> None:
         self.head = self.runs.head = await observe(self._run)
-        self._chain = Chain(await asyncio.to_thread(self._run.git.tree, self.head), self._chain.links)
+        self._chain = Chain(await tree_of(self._run.git, self.head), self._chain.links)
 
     async def next_to_join(self, *, until_due: bool) -> LeafRecord | None:
         """Take in verdicts, and give the next leaf that there is room for. With `until_due`, a due link goes first."""
@@ -163,6 +164,7 @@ class Speculation:
             if reason:
                 with suppress(Steered):
                     store.apply_own(link.leaf, events.QueueWaits(reason))
+        behind = []
         for record in self._outside():
             with suppress(Steered):
                 if under := self._lower(record):
@@ -170,8 +172,14 @@ class Speculation:
                 elif turn := self._turn_before(record, turns):
                     self._queue.note(record.id, turn)
                 elif self._chain.links and not self.offers[record.id].queued:
-                    behind = f"in the merge queue, behind #{self._chain.links[-1].leaf}"
-                    store.apply_own(record.id, events.QueueWaits(behind))
+                    behind.append(record.id)
+        if behind:
+            event = events.QueueWaits(f"in the merge queue, behind #{self._chain.links[-1].leaf}")
+            # Each landing changes this for the whole queue, which then waits for the disk only once.
+            with self._run.journal.db.transaction():
+                for leaf in behind:
+                    with suppress(Steered):
+                        store.apply_own(leaf, event)
 
     async def _mend(self) -> None:
         """Drop the links that no longer hold, and cancel their runs."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 from msgspec import structs
 
 from orchestrator.changes.stopping import Stuck
+from orchestrator.git.awaiting import tree_of
 from orchestrator.leaf import events
 from orchestrator.leaf.stages import Stage, round_of
 from orchestrator.pipeline.after_edit import after_edit
@@ -38,7 +39,7 @@ async def _until_green(work: Work, name: str, before: str, draft: LeafDraft, tur
         if not await work.advance(commit):
             redo = Stage.IMPLEMENT if name == FIRST_GATES else name.removesuffix("/gates")
             raise Stuck("the diff is empty: the agents changed nothing, so nothing can land", redo=redo)
-        tree = await asyncio.to_thread(work.run.git.tree, commit)
+        tree = await tree_of(work.run.git, commit)
         # A fixer may rightly find nothing to change, so a tree that was red is run again, as a step of its own.
         step = f"{name}/fix-{fixes}/gates/run" if tree in red_trees else f"{name}/run"
         failure = tidied.failure or await check(work.run, work.place(step), work.base, commit, landing=False)

@@ -10,6 +10,7 @@ from orchestrator.changes.issues import missing_blockers, owed_elsewhere
 from orchestrator.changes.stopping import LacksBlockers
 from orchestrator.changes.words_above import with_words_above
 from orchestrator.core.issues import Brief, Issue
+from orchestrator.core.stored.findings import Finding
 from orchestrator.core.stored.start import Start
 from orchestrator.engine.journal import Place, Step
 from orchestrator.git.merging import applied
@@ -39,12 +40,8 @@ async def pin(work: Work, brief: Brief) -> Start:
             raise LacksBlockers(sorted(lacking))
         await require_green_start(run, work.leaf, head)
         await require_tidy_base(work, head)
+        tip, noted = await asyncio.to_thread(_earlier_work, work, brief.issue, head)
         base = await footing_to_start_on(work, stacks, head)
-        on_shelf = await asyncio.to_thread(shelving.shelved, run, work.record)
-        tip = await asyncio.to_thread(_earlier_work, work, brief.issue, head, on_shelf)
-        noted = await asyncio.to_thread(
-            branch_notes.findings_of, run.git, [tip, on_shelf], head, run.number, brief.issue
-        )
         owed = [*owed_elsewhere(run, brief.issue), *(replace(finding, due_round=1) for finding in noted)]
         work.apply(events.FindingsOwed(tuple(owed)))
         comments = (await with_words_above(run, brief)).comments
@@ -58,14 +55,16 @@ async def pin(work: Work, brief: Brief) -> Start:
     return await run.journal.step(Place(run.name, work.leaf, Stage.IMPLEMENT, "start"), None, Start, action)
 
 
-def _earlier_work(work: Work, issue: Issue, head: str, on_shelf: str | None) -> str | None:
+def _earlier_work(work: Work, issue: Issue, head: str) -> tuple[str | None, list[Finding]]:
+    """Its newest commit, and the findings that are noted in it."""
     run = work.run
+    on_shelf = shelving.shelved(run, work.record)
     tip = branches.head(run.git, work.record) or shelving.newest_on_forge(run, work.record, on_shelf)
     if tip and not branch_notes.is_for(run.git, tip, head, run.number, issue):
         # With a ref of its own it is not lost, and the branch is free to move.
         run.steps.keep(work.leaf, tip)
-        return None
-    return tip
+        tip = None
+    return tip, branch_notes.findings_of(run.git, [tip, on_shelf], head, run.number, issue)
 
 
 def _going_on_from(work: Work, start: Start, restart: Restart) -> Start:

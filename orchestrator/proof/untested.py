@@ -9,6 +9,7 @@ from itertools import zip_longest
 
 from orchestrator.core.stored.proofs import Spot
 from orchestrator.engine.journal import Step, digest
+from orchestrator.git.awaiting import tree_of
 from orchestrator.git.grafting import with_content
 from orchestrator.git.patches import is_binary
 from orchestrator.git.repository import Git
@@ -43,7 +44,7 @@ async def try_hunks(gates: Sequence[ProofRuns], change: SortedChange, budget_s: 
         spots = tuple(sorted(untested, key=lambda spot: (spot.file, spot.line)))
         return HunksTried(spots, len(hunks) - tried, time.monotonic() - started)
 
-    tree = await asyncio.to_thread(inquiry.git.tree, change.commit)
+    tree = await tree_of(inquiry.git, change.commit)
     inputs = [inquiry.base, tree, *(runs.gate for runs in gates), source, budget_s]
     return await inquiry.steps.journal.step(inquiry.place("prove/hunks"), inputs, HunksTried, action)
 

@@ -8,6 +8,7 @@ from textwrap import indent
 from orchestrator.core.errors import OrchestratorError, SetupFault
 from orchestrator.engine.journal import Place, Step
 from orchestrator.gates.results import GateResult, flakes, red
+from orchestrator.git.awaiting import tree_of
 from orchestrator.leaf.stages import LANDING_GATES, Stage, is_under
 from orchestrator.review.inspection import broken_workflows
 from orchestrator.runs.context import RunContext
@@ -63,7 +64,7 @@ async def check(
         failure = await _own_fault(run, at, base, commit, failure, landing=landing)
     if not failure:
         return ""
-    note_red(run, base, await asyncio.to_thread(run.git.tree, commit), failure)
+    note_red(run, base, await tree_of(run.git, commit), failure)
     return describe(failure)
 
 
@@ -71,7 +72,7 @@ async def _own_fault(
     run: RunContext, at: Place, base: str, commit: str, failure: GateResult, *, landing: bool
 ) -> GateResult | None:
     """Try the base again before anyone is paid. Returns what is left for the leaf to mend."""
-    tree = await asyncio.to_thread(run.git.tree, commit)
+    tree = await tree_of(run.git, commit)
     second_look = at._replace(name=f"{at.name}/base-{tree[:12]}")
     on_base = await _gates(run, second_look, base, landing=landing, afresh=True, last=_last_gate(run, failure))
     note_flakes(run, at.leaf, flakes(on_base), on_target=True)
@@ -129,7 +130,7 @@ async def is_green_alone(run: RunContext, leaf: int, head: str, merged: str) -> 
         return False
     if red(await _gates(run, at, merged, landing=True, base=head)):
         return False
-    forget_red(run, head, await asyncio.to_thread(run.git.tree, merged))
+    forget_red(run, head, await tree_of(run.git, merged))
     return True
 
 
@@ -186,14 +187,14 @@ async def _red_gate(run: RunContext, at: Place, base: str, commit: str, *, landi
         results = await run.steps.gates(at, commit, landing=True, base=base)
     else:
         results = await _gates(run, at, commit, landing=False, base=base)
-    red_before = [] if red(results) else was_red(run, base, await asyncio.to_thread(run.git.tree, commit))
+    red_before = [] if red(results) else was_red(run, base, await tree_of(run.git, commit))
     note_flakes(run, at.leaf, {*flakes(results), *red_before}, on_target=False)
     return red(results)
 
 
 async def _observe(run: RunContext, at: Place, commit: str, *, landing: bool) -> GateResult | None:
     """The red gate of a commit that is not ours to mend. Red is not remembered: its cause may be the machine."""
-    tree = await asyncio.to_thread(run.git.tree, commit)
+    tree = await tree_of(run.git, commit)
     if not run.steps.is_green(tree, landing=landing, base_tree=tree):
         # The journal may hold a green verdict that a later run has overturned.
         _forget(run, at.leaf, lambda step: _is_at(step, at) and step.status == "done" and tree in step.inputs)
@@ -207,7 +208,7 @@ async def _observe(run: RunContext, at: Place, commit: str, *, landing: bool) ->
 
 
 async def _has_passed(run: RunContext, base: str, gate: str) -> bool:
-    tree = await asyncio.to_thread(run.git.tree, base)
+    tree = await tree_of(run.git, base)
     is_green = run.steps.is_green(tree, landing=True, base_tree=tree)
     return is_green or (gate in run.settings.gates and await run.steps.kept_result(tree, gate) is not None)
 

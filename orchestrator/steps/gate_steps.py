@@ -18,6 +18,7 @@ from orchestrator.gates.known_failures import grandfathered, judged
 from orchestrator.gates.reports import gate_origin, has_origins
 from orchestrator.gates.results import Expected, GateResult, flakes, red
 from orchestrator.gates.touching import touching_every_folder, touching_the_same
+from orchestrator.git.awaiting import tree_of
 from orchestrator.git.repository import Git
 from orchestrator.steps.crowding import is_crowded
 from orchestrator.steps.flaky import flaky_on_target, remember_flaky
@@ -48,8 +49,8 @@ class GateSteps:
         `base` is the commit that it changes; with none, it is a commit of the target. No gate after `last` is run.
         """
         commands = _up_to(self.project.settings.gate_commands(landing=landing), last)
-        tree = await asyncio.to_thread(self.git.tree, commit)
-        base_tree = await asyncio.to_thread(self.git.tree, base) if base else tree
+        tree = await tree_of(self.git, commit)
+        base_tree = await tree_of(self.git, base) if base else tree
 
         async def action(step: Step) -> list[GateResult]:
             if (self.is_green(tree, landing=landing, base_tree=base_tree) and not afresh) or not commands:
@@ -78,7 +79,7 @@ class GateSteps:
         settings = self.project.settings
         earlier = _up_to(settings.gate_commands(landing=settings.gate(gate).when == "landing"), gate)
         commands = {name: run for name, run in earlier.items() if name == gate or not settings.gate(name).junit}
-        tree = await asyncio.to_thread(self.git.tree, commit)
+        tree = await tree_of(self.git, commit)
 
         async def action(step: Step) -> GateResult:
             job = GateJob(job_id(step), commit, commands, at.leaf, once=True, timeout_s=timeout_s, alone=alone)
@@ -133,7 +134,7 @@ class GateSteps:
         self, at: Place, results: list[GateResult], base: str, commit: str, *, landing: bool
     ) -> list[GateResult]:
         """The results up to the first red one, where those that known failures excuse have passed."""
-        settings, base_tree = self.project.settings, await asyncio.to_thread(self.git.tree, base)
+        settings, base_tree = self.project.settings, await tree_of(self.git, base)
         verdicts = []
         for result in results:
             if not result.passed and result.name in settings.gates and settings.gate(result.name).tolerates:
@@ -161,7 +162,7 @@ class GateSteps:
         junit = self.project.settings.gate(result.name).junit
         if result.tests is not None or not junit:
             return False
-        on_base = await self.kept_result(await asyncio.to_thread(self.git.tree, base), result.name)
+        on_base = await self.kept_result(await tree_of(self.git, base), result.name)
         base_wrote_one = bool(on_base and on_base.tests)
         touched = at._replace(name=f"{at.name}/touched")
 

@@ -1,6 +1,5 @@
 """What review and proof need to know of a change, beside its commit. It holds no result."""
 
-import asyncio
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,6 +10,7 @@ from orchestrator.core.stored.findings import Reproduction
 from orchestrator.engine.journal import Place, Step
 from orchestrator.gates.reproductions import ReproductionResult
 from orchestrator.gates.results import GateResult, describe_green
+from orchestrator.git.awaiting import tree_of
 from orchestrator.git.repository import Git
 from orchestrator.steps.steps import Question, Steps
 from orchestrator.steps.workflow import LeafWorkflow
@@ -62,7 +62,7 @@ class Inquiry:
         **values: Any,
     ) -> dict[str, Any]:
         """The answer of an agent that judges the commit. It is told which gates that has passed."""
-        tree = await asyncio.to_thread(self.git.tree, commit)
+        tree = await tree_of(self.git, commit)
         kept = [await self.steps.kept_result(tree, gate) for gate in self.settings.gates]
         values.setdefault("gate_results", [describe_green(result) for result in kept if result])
         question = replace(self.question(role, commit, context, inputs, values), template=template)
@@ -90,7 +90,7 @@ class Inquiry:
 
     async def kept_result(self, commit: str, gate: str) -> GateResult | None:
         """From when the commit's tree passed the gate."""
-        return await self.steps.kept_result(await asyncio.to_thread(self.git.tree, commit), gate)
+        return await self.steps.kept_result(await tree_of(self.git, commit), gate)
 
     async def reproduce_again(self, name: str, commit: str, reproduction: Reproduction) -> ReproductionResult:
         """Run a reproduction that has counted before."""

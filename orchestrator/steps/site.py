@@ -7,6 +7,7 @@ from typing import Any
 
 from orchestrator.core.roles import ROLE_TABLE
 from orchestrator.engine.executor import AgentJob, Answer
+from orchestrator.git.awaiting import tree_of
 from orchestrator.git.repository import Git
 from orchestrator.sandbox.process import Finished
 from orchestrator.workspace.worktrees import Worktree, Worktrees
@@ -80,7 +81,7 @@ class JobSite:
             return Answer(output, job.commit)
         edits = await self._worktree.edits(job.footprint)
         commit = job.commit
-        if edits.tree != await asyncio.to_thread(self._git.tree, commit):
+        if edits.tree != await tree_of(self._git, commit):
             commit = await asyncio.to_thread(self._git.commit, edits.tree, [commit], message or job.message)
         return Answer(output, commit, edits.left_out, edits.refusal, edits.secrets)
 

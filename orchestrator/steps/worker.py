@@ -50,7 +50,7 @@ class Worker:
         self._team.check(roles, model)
 
     async def ask(self, job: AgentJob, meter: Meter, record: Record) -> Answer:
-        await asyncio.to_thread(learn_copies, self._project, self._git)
+        await self._learn_copies()
         kept = load_answered(record)
         has_commit = kept.answer and await asyncio.to_thread(self._git.resolve, kept.answer.commit) is not None
         if kept.answer and has_commit:
@@ -81,6 +81,10 @@ class Worker:
             await asyncio.to_thread(self._git.delete_refs, [site.snapshot_ref])
         return answer
 
+    async def _learn_copies(self) -> None:
+        if self._project.settings.workspace.copy:
+            await asyncio.to_thread(learn_copies, self._project, self._git)
+
     async def _output(self, job: AgentJob, site: JobSite, meter: Meter, record: Record) -> dict[str, Any]:
         if (home := self._project.home) and home.settings.limits.daily_budget_usd is not None:
             meter = HomeMeter(meter, home, job.call)
@@ -108,7 +112,7 @@ class Worker:
         return results
 
     async def edit(self, job: EditJob, record: Record) -> Edited:
-        await asyncio.to_thread(learn_copies, self._project, self._git)
+        await self._learn_copies()
         edited = await run_edit(self._worktrees, self._git, job)
         record.log("gate", f"{job.command} {'passed' if edited.passed else 'failed'}\n{edited.output}")
         return edited

@@ -56,7 +56,7 @@ class Worktrees:
 
         In the sandbox, its git knows the history of that commit, of those in `also`, and no other.
         """
-        if contained and not self._sandbox:
+        if contained and not self._sandbox and self.project.settings.sandbox != "off":
             self._sandbox = await asyncio.to_thread(find_sandbox, self.project, self._git.common_dir)
         with pausing_when_full(self._folder):
             lock = next(lock for number in itertools.count(1) if (lock := self._lock(f"{use}-{number}")).take())
