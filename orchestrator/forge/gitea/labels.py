@@ -8,7 +8,8 @@ import json
 import re
 from collections.abc import Collection
 
-from orchestrator.forge.attachments import NotFetched, download
+from orchestrator.forge.attachments import NotFetched
+from orchestrator.forge.downloading import download
 from orchestrator.forge.backlog import is_named
 from orchestrator.forge.gitea.client import Client, Json
 from orchestrator.forge.gitea.conversation import labels
