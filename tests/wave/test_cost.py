@@ -5,8 +5,8 @@ from collections import Counter
 
 LEAVES = 3
 AT_THE_START = 20
-# With a few to spare, as each of five reviewers may need a look for edits of its own.
-FOR_A_LEAF = 36
+# About 30, and more when reviewers finish apart or a leaf must be moved before the one below it has landed.
+FOR_A_LEAF = 42
 
 
 def test_a_sound_leaf_starts_few_git_processes(world):
