@@ -9,8 +9,8 @@ import re
 from collections.abc import Collection
 
 from orchestrator.forge.attachments import NotFetched
-from orchestrator.forge.downloading import download
 from orchestrator.forge.backlog import is_named
+from orchestrator.forge.downloading import download
 from orchestrator.forge.gitea.client import Client, Json
 from orchestrator.forge.gitea.conversation import labels
 from orchestrator.forge.gitea.people import People
