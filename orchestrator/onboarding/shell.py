@@ -73,7 +73,7 @@ class ShellCommand:
 
 def commands(script: str, context: ShellCommand) -> Iterator[ShellCommand]:
     """The commands whose failure fails the script. Each inherits from `context`."""
-    depth, outer = 0, []
+    depth, outer, is_condition = 0, [], False
     variables: dict[str, str] = {}
     for before, written, after in _split(script):
         words = [word for item in written for word in _expanded(item, variables)] or [":"]
@@ -81,6 +81,7 @@ def commands(script: str, context: ShellCommand) -> Iterator[ShellCommand]:
             outer.append(context)
         opens = words[0] in ("if", "for", "while", "until", "case")
         depth += opens - (words[0] in ("fi", "done", "esac"))
+        is_condition = opens or words[0] == "elif" or (is_condition and before in ("&&", "||", "|"))
         while words and words[0] in ("then", "else", "do", "fi", "done", "esac", "{", "}", "export", "env", "exec"):
             words = words[1:]
         assigned = []
@@ -95,7 +96,7 @@ def commands(script: str, context: ShellCommand) -> Iterator[ShellCommand]:
                 context = replace(context, env=(*context.env, *(item for item in assigned if _is_plain(item))))
         elif words[0] in ("cd", "pushd") and len(words) > 1:
             context = context.inside(words[1])
-        elif not (opens or words[0] == "elif" or before in ("|", "||") or after in ("&", "|| true")):
+        elif not (is_condition or before in ("|", "||") or after in ("&", "|| true")):
             yield command.blocked(IN_CONDITION) if depth > 0 else command
         if after == ")" and outer:
             context = outer.pop()

@@ -474,3 +474,10 @@ def test_a_test_command_that_ci_does_not_show_is_called_a_guess(tmp_path, ci):
 def test_installing_gems_is_no_check_that_the_gates_leave_out(tmp_path):
     write(tmp_path, {CI: "on: pull_request\njobs: {a: {steps: [run: bundle install, run: rake test, run: rubocop]}}"})
     assert not_gated(tmp_path, [CI], ["rake test"]) == ["`rubocop` (ci.yml, job a)"]
+
+
+def test_no_part_of_a_condition_is_taken_for_a_check(tmp_path):
+    write(tmp_path, workflow('if [[ -n "$A" && "$B" -lt 10 ]] && has-docs; then spell && links; fi'))
+    assert not_gated(tmp_path, [CI], []) == [
+        "`spell`, `links` (ci.yml, job a): a shell condition or loop decides whether it runs"
+    ]
