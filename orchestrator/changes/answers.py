@@ -10,18 +10,9 @@ from orchestrator.core.comments import prose
 from orchestrator.core.errors import UsageError
 from orchestrator.core.issues import Brief
 from orchestrator.engine.journal import digest
-from orchestrator.git.repository import Git
 from orchestrator.leaf import events
 from orchestrator.leaf.record import AuthorQuestion, LeafRecord, Restart
 from orchestrator.runs.context import RunContext
-
-UNFINISHED = "unfinished"
-"""Names the step whose commit marks edits that their author did not offer for landing."""
-
-
-def is_unfinished(git: Git, tip: str, head: str) -> bool:
-    newest_step = ["-1", "--no-show-signature", "--basic-regexp", "--grep=^Step: ", "--format=%B"]
-    return f"Step: {UNFINISHED}" in git.run("log", *newest_step, tip, f"^{head}", "--").splitlines()
 
 
 def comment_digests(brief: Brief) -> tuple[str, ...]:

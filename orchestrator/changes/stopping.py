@@ -77,6 +77,7 @@ async def _event(
     if isinstance(why, Withdrawn):
         return events.TakenByOther(why.taken) if why.issue == "open" else events.IssueClosed(why.issue)
     if isinstance(why, MustWait):
+        await _shelve_while_waiting(run, record, commit, base)
         return events.BlockerLost(str(why))
     record, fetch = await _keep(run, record, commit, base)
     traces = events.Traces(_last_transcript(run, record.id), await _worktree(run, record))
@@ -125,6 +126,15 @@ async def _keep(run: RunContext, record: LeafRecord, commit: str | None, base: s
             with suppress(OrchestratorError):
                 fetch = await shelve(run, record, base, noted)
     return record, fetch
+
+
+async def _shelve_while_waiting(run: RunContext, record: LeafRecord, commit: str | None, base: str) -> None:
+    """The wait may be for ever, as when a leaf below was dropped."""
+    if record.change:
+        commit, base = record.change.commit, record.change.base
+    if commit and base and commit != record.queue.proposed:
+        with suppress(OrchestratorError):
+            await shelve(run, record, base, commit)
 
 
 async def _worktree(run: RunContext, record: LeafRecord) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 import networkx as nx
 
+from orchestrator.changes.unfinished import left_in_conflict
 from orchestrator.core.concurrency import gather_all
 from orchestrator.engine.executor import Answer
 from orchestrator.leaf import events
@@ -33,6 +34,9 @@ async def implement(work: Work) -> tuple[dict[str, Any], str]:
         answer = await _one(work, "implement", groups[0] if groups else None, groups, files)
         work.apply(events.Implemented(_assumptions([answer])))
     await require_change(work, answer.output, answer.commit)
+    if work.start.commit != work.start.base:
+        conflicts = await asyncio.to_thread(left_in_conflict, work.run.git, work.start.base, work.start.commit)
+        await work.refuse_markers(answer.commit, conflicts, redo="implement")
     return answer.output, answer.commit
 
 

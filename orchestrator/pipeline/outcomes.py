@@ -4,10 +4,11 @@ import asyncio
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
-from orchestrator.changes.answers import UNFINISHED, comment_digests
+from orchestrator.changes.answers import comment_digests
 from orchestrator.changes.issues import read_issue, require_wanted, text_digest
 from orchestrator.changes.listening import has_new_words
 from orchestrator.changes.stopping import Held, Stuck, Withdrawn
+from orchestrator.changes.unfinished import UNFINISHED
 from orchestrator.changes.words_above import with_words_above
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.issues import Issue

@@ -5,9 +5,9 @@ import asyncio
 from msgspec.structs import asdict, replace
 
 from orchestrator.changes import branch_notes, branches, shelving
-from orchestrator.changes.answers import is_unfinished
 from orchestrator.changes.issues import missing_blockers, owed_elsewhere
 from orchestrator.changes.stopping import LacksBlockers
+from orchestrator.changes.unfinished import is_unfinished
 from orchestrator.changes.words_above import with_words_above
 from orchestrator.core.issues import Brief, Issue
 from orchestrator.core.stored.findings import Finding
