@@ -6,6 +6,7 @@ from msgspec.structs import asdict, replace
 
 from orchestrator.changes import branch_notes, branches, shelving
 from orchestrator.changes.issues import missing_blockers, owed_elsewhere
+from orchestrator.changes.mixed_bases import standing_on, true_base
 from orchestrator.changes.stopping import LacksBlockers
 from orchestrator.changes.unfinished import is_unfinished
 from orchestrator.changes.words_above import with_words_above
@@ -71,18 +72,19 @@ def _going_on_from(work: Work, start: Start, restart: Restart) -> Start:
     git, head = work.run.git, start.base
     if not restart.commit:
         return start
-    base = branch_notes.base_of(work.run, work.record, restart.commit, head)
+    base = true_base(work.run, work.record, restart.commit, head)
     if git.tree(base) == git.tree(restart.commit):
         if not git.is_ancestor(base, head):
             # The branch holds only others' work. With a ref of its own that is not lost, and the branch may move.
             work.run.steps.keep(work.leaf, restart.commit)
         return start
+    commit = standing_on(work.run, work.record, base, restart.commit, head)
     if not restart.implemented and base != head:
-        merged = applied(git, base, restart.commit, head)
+        merged = applied(git, base, commit, head)
         if not merged.conflicts:
-            parents = [restart.commit, head] if git.is_ancestor(base, head) else [head]
+            parents = [commit, head] if git.is_ancestor(base, head) else [head]
             joined = git.commit(
                 merged.tree, parents, branch_notes.step_message(work.run, work.record, head, start.title)
             )
             return replace(start, commit=work.run.steps.keep(work.leaf, joined))
-    return replace(start, base=base, **asdict(restart))
+    return replace(start, base=base, **asdict(replace(restart, commit=commit)))

@@ -3,11 +3,10 @@
 import asyncio
 from typing import NoReturn
 
-from orchestrator.changes import branch_notes
 from orchestrator.changes.footings import footing_at
 from orchestrator.changes.restacking import base_on
-from orchestrator.changes.squashing import steps_behind
 from orchestrator.changes.stopping import MustWait, Stuck
+from orchestrator.changes.taking_in import across_bases
 from orchestrator.leaf import events
 from orchestrator.leaf.record import Change, Repair
 from orchestrator.leaf.stacks import Stacks, named
@@ -15,8 +14,7 @@ from orchestrator.leaf.stages import Stage
 from orchestrator.pipeline.work import Work
 from orchestrator.runs.gating import is_green_start
 from orchestrator.runs.observing import observe
-from orchestrator.steps.steps import Joined, keep_prefix
-from orchestrator.tracking.trailers import NOT_OURS
+from orchestrator.steps.steps import Joined
 
 
 async def footing_to_start_on(work: Work, stacks: Stacks, head: str) -> str:
@@ -47,52 +45,15 @@ async def base_for_already_done(work: Work) -> str:
 
 
 async def join_across_footings(work: Work, name: str, change: Change, need: Repair) -> Joined | None:
-    """The change with a person's commits that were made before it was last moved, if these were.
+    """The change with a person's commits, if a footing sets the two apart."""
 
-    It goes back onto their base first. Otherwise what differs between the two bases would pass for their work.
-    """
-    run, git = work.run, work.run.git
-    theirs = need.replaced or need.ref
-    base = await asyncio.to_thread(branch_notes.base_of, run, work.record, theirs, need.onto)
-    if base == change.base or not (change.footing or await asyncio.to_thread(footing_at, git, base)):
-        return None
+    def join() -> list[Joined]:
+        joined = across_bases(work.run, work.record, change, need)
+        return [joined] if joined else []
 
-    def ours_in_theirs() -> str:
-        earlier = steps_behind(git, change.commit, change.base)
-        return next((commit for commit in earlier if git.is_ancestor(commit, need.ref)), base)
-
-    back = await work.move(f"{name}/back", change.base, change.commit, base, change.ground if change.footing else "")
-    if back.conflicts and not need.replaced and (ours := await asyncio.to_thread(_added_to, work, need.ref, base)):
-        return await _bring_forward(work, f"{name}/forward", change, ours, need.ref)
-    shared = need.replaced or await asyncio.to_thread(ours_in_theirs)
-    joined = await work.move(name, shared, back.commit, need.ref)
-    return Joined(joined.commit, tuple(dict.fromkeys([*back.conflicts, *joined.conflicts])))
-
-
-def _added_to(work: Work, theirs: str, base: str) -> str | None:
-    """Our newest commit under a person's, if they have only added commits, and no merge. Blocking."""
-    git = work.run.git
-    ours = set(git.refs(keep_prefix(work.leaf)).values())
-    ours -= set(git.run("rev-list", *NOT_OURS, theirs, f"^{base}", "--").split())
-    for line in git.run("rev-list", "--first-parent", "--parents", theirs, f"^{base}", "--").splitlines():
-        commit, *parents = line.split()
-        if commit in ours:
-            return commit
-        if len(parents) > 1:
-            break
-    return None
-
-
-async def _bring_forward(work: Work, name: str, change: Change, ours: str, theirs: str) -> Joined:
-    """The change with what a person added to `ours`. Going back would cost a conflict there, and another on return."""
-    git, steps = work.run.git, work.run.steps
-    moved = await work.move(name, ours, theirs, change.commit)
-
-    def with_their_history() -> Joined:
-        commit = git.commit(git.tree(moved.commit), [moved.commit, theirs], work.message(name))
-        return Joined(steps.keep(work.leaf, commit), moved.conflicts)
-
-    return await steps.once(work.place(f"{name}/history"), [moved.commit, theirs], Joined, with_their_history)
+    inputs = [change.commit, need.ref, need.replaced]
+    joined = await work.run.steps.once(work.place(f"{name}/across"), inputs, list[Joined], join)
+    return next(iter(joined), None)
 
 
 def _wait_for_landing(work: Work, stacks: Stacks, why: str) -> NoReturn:

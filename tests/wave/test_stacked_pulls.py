@@ -4,8 +4,10 @@ import json
 
 import pytest
 
+from tests.pipeline.test_pushes import lose_the_clone
 from tests.support.repos import git
 from tests.support.small_workflow import small_workflow
+from tests.support.world import World, wait_until
 
 pytestmark = pytest.mark.long
 
@@ -147,8 +149,8 @@ def test_where_no_squash_is_allowed_a_persons_commit_lands_unless_it_stood_on_a_
     assert github.states()[3] == ("failed" if is_dropped else "landed")
 
 
-@pytest.mark.parametrize("is_taken_in_first", [True, False])
-def test_a_conflict_under_a_persons_commit_is_resolved_once(github, is_taken_in_first):
+@pytest.mark.parametrize(("is_taken_in_first", "is_amend"), [(True, False), (False, False), (False, True)])
+def test_a_conflict_under_a_persons_commit_is_resolved_once(github, is_taken_in_first, is_amend):
     small_workflow(github)
     github.hub.protect(approvals=1)
     for leaf in (2, 3):
@@ -157,7 +159,10 @@ def test_a_conflict_under_a_persons_commit_is_resolved_once(github, is_taken_in_
     github.script(role="resolve", shell="sed -i '/^[<=>]/d' a.txt")
     github.wave("--no-merge", "--only", 2)
     github.wave(code=1)
-    github.hub.push("orchestrator/leaf-3", {"hand.txt": "by hand\n"})
+    tip = github.hub.push("orchestrator/leaf-3", {"hand.txt": "by hand\n"})
+    if is_amend:
+        amended = github.hub.bare.git("commit-tree", "-p", f"{tip}~2", "-m", "Amended", f"{tip}^{{tree}}")
+        github.hub.move("orchestrator/leaf-3", amended)
     if is_taken_in_first:
         github.wave(code=1)
     github.hub.review(github.pull(3))
@@ -169,6 +174,39 @@ def test_a_conflict_under_a_persons_commit_is_resolved_once(github, is_taken_in_
     assert github.landed() == [3]
     assert github.read("hand.txt") == "by hand"
     assert github.read("a.txt") == "a\nof 3"
+
+
+@pytest.mark.parametrize("conflicts", [False, True])
+def test_unreviewed_work_on_a_dropped_leaf_outlives_the_clone_and_takes_no_dropped_line_along(github, conflicts):
+    small_workflow(github)
+    for leaf in (2, 3):
+        github.leaf(leaf, "a.txt")
+    github.script(role="implement", leaf=2, shell="echo dropped >> a.txt")
+    edit = "echo own >> a.txt" if conflicts else "echo own > b.txt"
+    github.script(role="implement", leaf=3, wait_for="go", shell=edit)
+    github.script(role="review", leaf=3, wait_for="never")
+    github.wave("--no-merge", "--only", 2)
+    github.hub.protect(approvals=1)
+    github.start("wave", 1)
+    wait_until(lambda: github.calls(leaf=3))
+    github.run("skip", 1, 2)
+    github.release("go")
+    wait_until(lambda: github.calls(leaf=3, role="review"))
+    World.close(github)
+
+    shelved = github.hub.bare.git("log", "-p", "main..refs/orchestrator/held/leaf-3")
+    assert "+own" in shelved
+    assert "dropped" not in shelved
+    lose_the_clone(github)
+    github.script(role="implement", leaf=3, shell="true")
+    if conflicts:
+        assert "conflict markers are left in a.txt" in github.wave(code=1).text
+        github.script(role="implement", leaf=3, shell="sed -i '/^[<=>]/d' a.txt")
+        github.run("replay", 1, 3, code=1)
+    else:
+        github.wave(code=1)
+    assert github.hub.bare.git("diff", "--shortstat", "main...orchestrator/leaf-3").startswith("1 file changed, 1 ins")
+    assert len(github.calls(leaf=3, role="implement")) == (3 if conflicts else 1)
 
 
 def test_doctor_says_when_a_rule_dismisses_the_approvals_in_a_stack(github):
