@@ -29,6 +29,11 @@ def merged_into_footing(branch: str, pull: Pull) -> bool:
     return pull.state == "merged" and pull.base == footing_branch(branch)
 
 
+def footings_in(git: Git, tip: str, head: str) -> list[str]:
+    """Those in a branch's history, newest first."""
+    return git.run("rev-list", "--date-order", f"--grep=^{_FOOTING_TRAILER.strip()}", tip, f"^{head}", "--").split()
+
+
 class FootingBranches:
     def __init__(self, adapter: Adapter, git: Git, target: str, write_gap_s: float) -> None:
         self._adapter, self._remote, self._git, self._target = adapter, adapter.remote, git, target
@@ -56,13 +61,13 @@ class FootingBranches:
         if not pull or not self.is_misplaced(proposal, pull):
             yield
         elif proposal.footing or self._brings_only_its_own(proposal, head):
-            self._retarget(proposal, pull)
+            self.retarget(proposal, pull)
             yield
         else:
             yield
             # People's commits may have kept the push from happening.
             if self._brings_only_its_own(proposal, head):
-                self._retarget(proposal, pull)
+                self.retarget(proposal, pull)
 
     def needs_new_commit(self, branch: str, pull: Pull) -> bool:
         """Whether nothing has been pushed since it was sent to the target. CI may run only for the target."""
@@ -81,8 +86,7 @@ class FootingBranches:
 
     def _holds_dropped_work(self, tip: str, head: str) -> bool:
         """Whether the branch's history has a footing whose changes the target never had. People's commits keep one."""
-        footings = self._git.run("rev-list", f"--grep=^{_FOOTING_TRAILER.strip()}", tip, f"^{head}", "--").split()
-        return not all(self._has_landed(footing, head) for footing in footings)
+        return not all(self._has_landed(footing, head) for footing in footings_in(self._git, tip, head))
 
     def _has_landed(self, footing: str, head: str) -> bool:
         git, ground = self._git, self._git.parents(footing)[0]
@@ -114,7 +118,7 @@ class FootingBranches:
                 )
             self._remote.push(name, proposal.footing, tip)
 
-    def _retarget(self, proposal: Proposal, pull: Pull) -> None:
+    def retarget(self, proposal: Proposal, pull: Pull) -> None:
         if not proposal.footing:
             # So that `remove` knows of it in any clone.
             self._remote.tip(pull.base)

@@ -18,8 +18,9 @@ from orchestrator.forge.pulls import queue
 from orchestrator.forge.pulls.adapter import Adapter, MergeBlocked, QueueAdapter
 from orchestrator.forge.pulls.answering import Answering
 from orchestrator.forge.pulls.comments import Comments
+from orchestrator.forge.pulls.early_ci import EarlyCi
 from orchestrator.forge.pulls.offers import Offers
-from orchestrator.forge.pulls.stacking import FootingBranches, merged_into_footing
+from orchestrator.forge.pulls.stacking import FootingBranches, footing_branch, merged_into_footing
 from orchestrator.forge.pulls.values import Look, Pull, PullDetails, Rules
 from orchestrator.forge.pulls.waiting import Waiting
 from orchestrator.forge.text import safe_title
@@ -41,6 +42,7 @@ class PullTarget:
         self._offers = Offers(adapter, git, settings.forge.write_gap_s)
         self._waiting = Waiting(adapter, self._offers, git, settings.forge, self._branches.pushed_at)
         self._footings = FootingBranches(adapter, git, name, settings.forge.write_gap_s)
+        self._early_ci = EarlyCi(git, settings.forge.merge_method, settings.forge.ignore_checks)
         self._lock = threading.RLock()
         self._numbers: dict[str, int] = {}
         self._known_rules: tuple[Rules, float] | None = None
@@ -101,14 +103,26 @@ class PullTarget:
             is_open = pull is not None and pull.state == "open"
             # A push would keep a closed pull request from being reopened, and bring a merged one's branch back.
             if not pull or is_open or is_past(pull):
-                with self._footings.placing(proposal, pull, head):
-                    self._publish(proposal, head)
+                if not (pull and self._may_keep_ci(proposal, pull, head)):
+                    self._place(proposal, pull, head)
                 if not (proposal.reviewed or is_open):
                     return self._adapter.branch_url(branch)
                 queue.answer_drop(self._memos, branch)
                 pull = self._offers.offer(proposal, self.name, head, trailers(proposal), is_past)
             self._numbers[branch] = pull.number
             return pull.url
+
+    def _place(self, proposal: Proposal, pull: Pull | None, head: str) -> None:
+        with self._footings.placing(proposal, pull, head):
+            self._publish(proposal, head)
+
+    def _may_keep_ci(self, proposal: Proposal, pull: Pull, head: str) -> bool:
+        """Whether it may land with no push. `_on_early_ci` pushes if it turns out that it cannot."""
+        if pull.state != "open" or pull.base not in (self.name, footing_branch(proposal.branch)):
+            return False
+        if not self._git.resolve(pull.tip):
+            return False
+        return self._early_ci.may_count(proposal, pull, head, self._rules())
 
     def _publish(self, proposal: Proposal, head: str) -> str:
         return self._branches.publish(proposal, proposal.footing or head, as_one=self._method() == "rebase")
@@ -170,6 +184,8 @@ class PullTarget:
         if not details or self._is_past(proposal, details.pull):
             return Standing("pending", f"{self.propose(proposal)} is new")
         pull = details.pull
+        if self._may_keep_ci(proposal, pull, head):
+            return self._on_early_ci(proposal, details, head)
         if self._footings.is_misplaced(proposal, pull):
             moved = Standing("pending", f"{self.propose(proposal)} has a new base")
             return self._unless_carried(proposal, pull, proposal.footing or head) or moved
@@ -193,6 +209,19 @@ class PullTarget:
         if standing.kind == "clear" and look.queue:
             return Standing("pending", f"{pull.url} waits for another leaf to leave the merge queue", may_follow=True)
         return standing
+
+    def _on_early_ci(self, proposal: Proposal, details: PullDetails, head: str) -> Standing:
+        """It stays on its footing while CI runs, where it shows its own diff. If more is amiss, it moves as usual."""
+        pull, rules = details.pull, self._rules()
+        if self._early_ci.is_whole(details.ci, rules) and not self._was_draft(proposal, details):
+            standing = self._waiting.standing(proposal, details, rules, head)
+            if standing.kind == "clear" and pull.base != self.name:
+                self._footings.retarget(proposal, pull)
+                return Standing("pending", f"{pull.url} has a new base")
+            if standing.kind in ("clear", "pending"):
+                return standing
+        self._place(proposal, pull, head)
+        return self._unless_carried(proposal, pull, head) or Standing("pending", f"{pull.url} has a new base")
 
     def _unless_open(self, proposal: Proposal, pull: Pull) -> Standing | None:
         """Where a pull request stands unless it is open and goes to the target, or to its footing."""
@@ -224,12 +253,16 @@ class PullTarget:
         if details.pull.draft:
             self._memos.update(proposal.branch, was_draft=True)
             return False
-        memo = self._memos.read(proposal.branch)
-        if details.in_queue or not (memo.get("was_draft") or details.readied != memo.get("pushed_after", "")):
+        if details.in_queue or not self._was_draft(proposal, details):
             return False
         if self._push_for_ci(proposal, details.pull.tip, head):
             self._memos.update(proposal.branch, was_draft=False, pushed_after=details.readied)
         return True
+
+    def _was_draft(self, proposal: Proposal, details: PullDetails) -> bool:
+        """Since the last push for CI."""
+        memo = self._memos.read(proposal.branch)
+        return bool(memo.get("was_draft")) or details.readied != memo.get("pushed_after", "")
 
     def _push_for_ci(self, proposal: Proposal, tip: str, head: str) -> bool:
         """False if this must be tried again."""

@@ -56,6 +56,7 @@ class Hub:
         self.cancels_first_run = False
         """With this, each workflow starts twice on a commit, and the second run cancels the first."""
         self.draft_tips = set()
+        self.base_at_push = {}
         self.ahead_of_ci = []
         """The pull requests that were merged or queued before every job had passed outside a draft."""
         self.mentioned = set()
@@ -138,6 +139,7 @@ class Hub:
             if pull.state == "open" and not pull.from_fork and (tip := self.bare.tip(pull.head)) != pull.tip:
                 pull.state, pull.tip = "open" if tip else "closed", tip or pull.tip
                 pull.events.append(None)
+                self.base_at_push[pull.tip] = pull.base
                 self.draft_tips |= {pull.tip} if pull.draft else set()
                 self.queue = [entry for entry in self.queue if entry is not pull]
 
@@ -151,6 +153,7 @@ class Hub:
         if draft and not self.has_drafts:
             raise No(422, "Draft pull requests are not supported in this repository.")
         self.draft_tips |= {tip} if draft else set()
+        self.base_at_push[tip] = base
         return self._add(Pull, title, body, author, head=head, base=base, draft=draft, from_fork=from_fork, tip=tip)
 
     @_locked
@@ -221,8 +224,9 @@ class Hub:
 
     def _start_ci(self, commit):
         if commit not in self.runs:
-            cancelled = self._new_runs(commit, self.jobs * self.cancels_first_run, looks=99, conclusion="cancelled")
-            self.runs[commit] = cancelled + self._new_runs(commit, self.jobs, for_draft=commit in self.draft_tips)
+            jobs = [job for job in self.jobs if job.only_for in ("", self.base_at_push.get(commit))]
+            cancelled = self._new_runs(commit, jobs * self.cancels_first_run, looks=99, conclusion="cancelled")
+            self.runs[commit] = cancelled + self._new_runs(commit, jobs, for_draft=commit in self.draft_tips)
 
     def _new_runs(self, commit, jobs, **fields):
         runs, suites = [Run(job, commit, **fields) for job in jobs], {}

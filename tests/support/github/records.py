@@ -148,6 +148,8 @@ class Job:
     """Looks for which it has a workflow run but no check run: it waits for its concurrency group or its `needs`."""
     gap: int = 2
     """Looks for which its check run is withdrawn when it is run again."""
+    only_for: str = ""
+    """It runs only if the pull request went to this branch when the commit came."""
     skips_drafts: bool = False
     on_ready: bool = False
     """It has the `ready_for_review` trigger."""
