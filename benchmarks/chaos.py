@@ -10,7 +10,6 @@ import itertools
 import os
 import sys
 import tempfile
-import time
 import traceback
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
@@ -22,34 +21,44 @@ from benchmarks.rig import scratch
 
 
 def kill_campaign(folder, options):
-    """Returns the number of trials that failed."""
+    """Returns the number of trials that failed. Each forge is one job."""
     from tests.support import chaos
+    from tests.support.world import World
 
-    return sum(kill_on_forge(chaos, folder, forge, options) for forge in chaos.FORGES)
+    World.warm = True
+    forges = options.forge or list(chaos.FORGES)
+
+    def on_forge(forge):
+        with chaos.trials_on(folder / forge, forge) as trials:
+            own = [point for point in trials.points if chaos.is_of_stacking(forge, point)]
+            others = [point for point in trials.points if point not in own]
+            print(f"{forge}: {len(trials.points)} points, of which {len(own)} are stacking's own", flush=True)
+            points = own[options.first :: options.every_own] + others[options.first :: options.every]
+            return kill_on_forge(trials, forge, points, options.kills / len(forges))
+
+    with ThreadPoolExecutor(options.jobs) as pool:
+        return sum(pool.map(on_forge, forges))
 
 
-def kill_on_forge(chaos, folder, forge, options):
-    folders, failures = (folder / f"{forge}-{n}" for n in itertools.count()), []
-    began = time.monotonic()
-    points, tree = chaos.undisturbed(next(folders), forge)
-    points, seconds = points[options.first :: options.every], time.monotonic() - began
+def kill_on_forge(trials, forge, points, random_kills):
+    failures = []
 
-    def trial(kill, place, what, *more):
+    def trial(kill, what):
         try:
-            return kill(place, forge, what, tree, *more)
+            kills = kill(what)
         except AssertionError as error:
             failures.append(what)
             print(f"FAILED on {forge} at {what}: {error}", flush=True)
             return 0
+        print(f"{forge}: passed {what}, with {kills:d} kills; {cpu_seconds():.0f} s of CPU so far", flush=True)
+        return kills
 
-    with ThreadPoolExecutor(options.jobs) as pool:
-        reached = sum(pool.map(trial, itertools.repeat(chaos.kill_at), folders, points))
-        print(f"{forge}: killed at {reached} of {len(points)} points; {len(failures)} failed", flush=True)
-        kills = runs = 0
-        while kills < options.kills / len(chaos.FORGES) and not failures:
-            seeds = range(runs, runs := runs + options.jobs)
-            started = [pool.submit(trial, chaos.kill_at_random, next(folders), seed, seconds / 2) for seed in seeds]
-            kills += sum(future.result() for future in started)
+    reached = sum(trial(trials.kill_at, point) for point in points)
+    print(f"{forge}: killed at {reached} of {len(points)} points tried; {len(failures)} failed", flush=True)
+    kills = runs = 0
+    while kills < random_kills and not failures:
+        kills += trial(trials.kill_at_random, runs)
+        runs += 1
     print(f"{forge}: {kills} random kills in {runs} epics; {len(failures)} failed in all", flush=True)
     return len(failures)
 
@@ -108,6 +117,8 @@ def main():
     parser.add_argument("campaign", nargs="?", choices=CAMPAIGNS)
     parser.add_argument("count", nargs="?", type=int, default=300, help="the number of sequences")
     parser.add_argument("--every", type=int, default=1, help="try only every Nth point")
+    parser.add_argument("--every-own", type=int, default=1, help="the same for stacking's own points, which go first")
+    parser.add_argument("--forge", action="append", help="kill only on this one of tests.support.chaos.FORGES")
     parser.add_argument("--first", type=int, default=0, help="start at this point, or seed")
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--jobs", type=int, default=os.cpu_count())

@@ -1,9 +1,11 @@
 """Trials that kill the coordinator of a small epic, resume it, and compare the end with that of an undisturbed run."""
 
 import random
+import re
 import signal
 import sqlite3
 import subprocess
+import time
 from collections import Counter
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -11,6 +13,8 @@ from pathlib import Path
 from tests.support import person
 from tests.support.github import GitHubWorld
 from tests.support.repos import write
+from tests.support.rewinding import Moment
+from tests.support.warm import SCRIPT
 from tests.support.world import World, finding
 
 # In the small epic, leaves seldom wait in the merge queue together. In a queue or a stack, all three do.
@@ -28,6 +32,7 @@ WORKFLOW = 'rounds = 1\nskeptics = ["One.", "Two."]\n[lenses]\ncorrectness = "Ri
 LANDING_GATE = "export GIT_INDEX_FILE={folder}/index-$$ && git add --all && git write-tree >> {folder}/green-trees"
 RED_FILE = "red.txt"
 DROPPED_FILE = "dropped.txt"
+_OF_STACKING = re.compile(r"footing|the move of|moving refs/heads/orchestrator/leaf|git/push|pulls/update")
 
 
 @contextmanager
@@ -75,6 +80,9 @@ def fill_the_queue(world):
 
 def stack_on_a_dropped_leaf(world):
     """#2 and #3 are ready on top of #9, whose issue a person then closes. #4 is still to start, on top of them."""
+    if isinstance(world, GitHubWorld):
+        world.hub.protect(checks=["test"])
+        world.hub.job("test")
     world.leaf(9, DROPPED_FILE, "shared.txt")
     world.leaf(2, "2.txt", "shared.txt")
     world.leaf(3, "3.txt", blocked_by=[2])
@@ -83,6 +91,8 @@ def stack_on_a_dropped_leaf(world):
     world.script(role="implement", leaf=2, write={"2.txt": "2\n"})
     world.wave("--no-merge", "--only", 9)
     world.wave("--no-merge", "--stack", "--only", 2, "--only", 3)
+    assert world.rows()[3]["stands_on"] == [9, 2]
+    assert world.git("show", f"orchestrator/leaf-3:{DROPPED_FILE}")
     if isinstance(world, GitHubWorld):
         world.hub.close(9)
     else:
@@ -103,7 +113,10 @@ def wave_with_fuse(world, fatal=""):
 
     hooks = world.server.hooks if isinstance(world, GitHubWorld) else []
     hooks.append(hook)
-    wave = world.start("wave", 1, program=("-P", FUSE, log, fatal))
+    if world.warm:
+        wave = world.start(SCRIPT, FUSE, log, fatal, "wave", 1)
+    else:
+        wave = world.start("wave", 1, program=("-P", FUSE, log, fatal))
     code = world.finish(wave, code=None).returncode
     hooks.remove(hook)
     assert code in (0, -signal.SIGKILL), world.finish(wave)
@@ -134,44 +147,61 @@ def outcome(world, cut_short):
     leaves = len({2, 3, 4} | {call["leaf"] for call in world.calls()})
     if isinstance(world, GitHubWorld):
         assert not world.duplicates()
+        assert not world.hub.ahead_of_ci
         assert (world.counts()["issues"], world.counts()["pulls"]) == (leaves + 2, leaves), world.counts()
         return trees[0]
     assert len(list(world.issues.glob("*.md"))) == leaves + 2, "an issue was filed twice"
     return trees[0]
 
 
-def undisturbed(folder, forge):
-    """The points to kill at, and the tree to end with."""
-    with small_epic(folder, forge) as world:
-        points, _ = wave_with_fuse(world)
+def is_of_stacking(forge, point):
+    return forge.endswith("-stack") and bool(_OF_STACKING.search(point))
+
+
+@contextmanager
+def trials_on(folder, forge):
+    with small_epic(folder / "world", forge) as world:
+        yield Trials(world, forge)
+
+
+class Trials:
+    """Each starts from the same world, one after another."""
+
+    def __init__(self, world, forge):
+        """An undisturbed wave gives the points to kill at, the tree to end with, and the seconds that it takes."""
+        self._world, self._start = world, Moment(world)
+        began = time.monotonic()
+        self.points, _ = wave_with_fuse(world)
+        self.seconds = time.monotonic() - began
+        said = world.finish(world.started[-1]).text
         if forge == "local-queue":
-            said = world.finish(world.started[-1]).text
             assert "on top of #2" in said, f"no trees were gated at once:\n{said}"
-        return points, outcome(world, Counter())
+        if forge.endswith("-stack"):
+            assert "after taking the move of 3 2" in self.points, f"#3 was not moved off #9 and then off #2:\n{said}"
+        self._tree = outcome(world, Counter())
 
-
-def kill_at(folder, forge, point, tree):
-    """Whether the point was reached. One that depends on which leaf was quicker may not be."""
-    with small_epic(folder, forge) as world:
+    def kill_at(self, point):
+        """Whether the point was reached. One that depends on which leaf was quicker may not be."""
+        world = self._world
+        self._start.restore()
         _, killed = wave_with_fuse(world, point)
         cut_short = unfinished(world)
         world.wave()
-        assert outcome(world, cut_short) == tree, "the final tree differs"
+        assert outcome(world, cut_short) == self._tree, "the final tree differs"
         return killed
 
-
-def kill_at_random(folder, forge, seed, tree, longest_s):
-    """Kill wave after wave, each at a random time, until one ends. Returns the number of kills."""
-    chance, kills, cut_short = random.Random(seed), 0, Counter()
-    with small_epic(folder, forge) as world:
+    def kill_at_random(self, seed):
+        """Kill wave after wave, each at a random time, until one ends. Returns the number of kills."""
+        world, chance, kills, cut_short = self._world, random.Random(seed), 0, Counter()
+        self._start.restore()
         while True:
             wave = world.start("wave", 1)
             with suppress(subprocess.TimeoutExpired):
-                wave.wait(chance.uniform(0.1, 1) * longest_s * (1 + kills / 10))
+                wave.wait(chance.uniform(0.05, 0.5) * self.seconds * (1 + kills / 10))
             wave.kill()
             if wave.wait() != -signal.SIGKILL:
                 break
             kills, cut_short = kills + 1, cut_short + unfinished(world)
         world.finish(wave)
-        assert outcome(world, cut_short) == tree, "the final tree differs"
+        assert outcome(world, cut_short) == self._tree, "the final tree differs"
         return kills

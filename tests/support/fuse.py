@@ -9,10 +9,12 @@ import threading
 from collections import Counter
 
 from orchestrator.bus.crew import Lane
+from orchestrator.changes import restacking
 from orchestrator.cli import main
 from orchestrator.engine.journal import Journal
 from orchestrator.forge.local import forge as local
 from orchestrator.git.repository import Git
+from orchestrator.landing import stacked
 
 passed, turn = Counter(), threading.Lock()
 
@@ -47,6 +49,12 @@ def step(journal, at, inputs, kind, action, role=None, real=Journal.step):
     return real(journal, at, inputs, kind, announced, role)
 
 
+async def take_move(run, record, moved, real=stacked._take_move):
+    reach(f"before taking the move of {record.id}")
+    await real(run, record, moved)
+    reach(f"after taking the move of {record.id}")
+
+
 if __name__ == "__main__":
     log, fatal = sys.argv.pop(1), sys.argv.pop(1)
     Journal.step = step
@@ -55,4 +63,6 @@ if __name__ == "__main__":
     surround(Git, "delete_refs", lambda *_: "deleting refs")
     surround(Lane, "handoff", lambda _, leaf, commit: f"handoff {leaf}")
     surround(local, "_write", lambda path, data: f"writing {path.name}")
+    surround(restacking, "lay_footing", lambda run, leaf, *rest: f"laying the footing of {leaf}")
+    stacked._take_move = take_move
     main()

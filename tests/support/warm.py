@@ -10,6 +10,8 @@ import runpy
 import subprocess
 import sys
 
+SCRIPT = "--script"
+"""As the first argument: the others are a script to run instead, and its arguments."""
 _CONTEXT = multiprocessing.get_context("forkserver")
 _FOR_LOCAL_RUNS = [
     *("asyncio", "genai_prices", "git", "jinja2", "jsonschema", "markdown_it", "msgspec", "networkx", "psutil"),
@@ -37,6 +39,10 @@ def _become(args, cwd, env, out, err):
     os.environ.update(env)
     for number, path in enumerate((os.devnull, out, err)):
         os.dup2(os.open(path, os.O_RDWR), number)
+    if args and args[0] == SCRIPT:
+        sys.argv = args[1:]
+        runpy.run_path(args[1], run_name="__main__")
+        return
     sys.argv = ["orchestrator", *args]
     sys.path.insert(0, os.getcwd())
     runpy.run_module("orchestrator", run_name="__main__")

@@ -20,7 +20,7 @@ POINTS = {
 @pytest.mark.parametrize("forge", chaos.FORGES)
 @pytest.mark.long
 def test_a_kill_changes_nothing_about_the_end(tmp_path, forge):
-    _, tree = chaos.undisturbed(tmp_path / "calm", forge)
-    for number, point in enumerate(POINTS[forge]):
-        assert chaos.kill_at(tmp_path / str(number), forge, point, tree), f"{point} was never reached"
-    assert chaos.kill_at_random(tmp_path / "random", forge, 0, tree, longest_s=2)
+    with chaos.trials_on(tmp_path, forge) as trials:
+        for point in POINTS[forge]:
+            assert trials.kill_at(point), f"{point} was never reached"
+        assert trials.kill_at_random(0)
