@@ -67,8 +67,11 @@ def end_to_end(world: World, limits: dict[str, int], seconds_a_minute: float) ->
     slow = {"run": f"sleep {15 * seconds_a_minute}", "when": "landing"}
     world.configure(gates={"ci": slow}, limits=limits)
     began = time.monotonic()
-    world.wave()
+    wave = world.start("wave", world.epic)
+    # On a slow clock it takes longer than `finish` waits.
+    wave.wait()
     minutes = (time.monotonic() - began) / seconds_a_minute
+    world.finish(wave)
     assert len(world.landed()) == len(EPIC_1662["leaves"])
     return minutes
 
