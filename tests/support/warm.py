@@ -4,14 +4,17 @@ That more than halves the suite's time. Benchmarks that measure time never start
 """
 
 import gc
-import multiprocessing
+import multiprocessing.connection
 import os
 import runpy
 import subprocess
 import sys
+import threading
 
 SCRIPT = "--script"
 """As the first argument: the others are a script to run instead, and its arguments."""
+# An exit status can be read only once: a second thread would get 255. Starting a process reads the others'.
+_READING = threading.Lock()
 _CONTEXT = multiprocessing.get_context("forkserver")
 _FOR_LOCAL_RUNS = [
     *("asyncio", "genai_prices", "git", "jinja2", "jsonschema", "markdown_it", "msgspec", "networkx", "psutil"),
@@ -53,18 +56,20 @@ class WarmProcess:
 
     def __init__(self, args, cwd, env, out, err):
         self.args, self._process = args, _CONTEXT.Process(target=_become, args=(args, cwd, env, out, err))
-        self._process.start()
+        with _READING:
+            self._process.start()
         self.pid, self.kill, self.terminate = self._process.pid, self._process.kill, self._process.terminate
 
     @property
     def returncode(self):
-        return self._process.exitcode
+        with _READING:
+            return self._process.exitcode
 
     def poll(self):
         return self.returncode
 
     def wait(self, timeout=None):
-        self._process.join(timeout)
+        multiprocessing.connection.wait([self._process.sentinel], timeout)
         if self.returncode is None:
             raise subprocess.TimeoutExpired(self.args, timeout)
         return self.returncode
