@@ -1,6 +1,7 @@
 """What a run asks about a leaf's issue while it works on it."""
 
 import asyncio
+import dataclasses
 import re
 from collections.abc import Collection
 
@@ -28,6 +29,8 @@ def text_digest(issue: Issue) -> str:
 async def read_issue(run: RunContext, leaf: int) -> Brief:
     """The issue as it is now, if it is still ours to resolve."""
     brief = await asyncio.to_thread(run.forge.brief, leaf)
+    ours = await asyncio.to_thread(run.survey.reader.shared.as_ours, [brief.issue])
+    brief = dataclasses.replace(brief, issue=ours[leaf])
     if brief.issue.state != "open" or brief.taken:
         raise Withdrawn(brief.issue.state, brief.taken)
     return brief

@@ -122,6 +122,8 @@ class Reviewed(Struct, frozen=True):
     change: Change
     findings: tuple[Finding, ...]
     at: float
+    need: Repair | None = None
+    """For a change that was reviewed elsewhere: what brings it here."""
 
 
 class HandedOff(Struct, frozen=True):

@@ -125,9 +125,9 @@ def _after_review(record: LeafRecord, event: events.ReviewEvent) -> LeafRecord:
             return _noted(record, findings)
         case events.FindingsOwed(findings):
             return replace(record, review=replace(review, owed=owing(review.owed, findings)))
-        case events.Reviewed(change, findings, at):
+        case events.Reviewed(change, findings, at, need):
             used = queue.repairs_used + bool(queue.repair and queue.repair.counts)
-            queue = replace(queue, repair=None, repairs_used=used, ready_at=queue.ready_at or at)
+            queue = replace(queue, repair=need, repairs_used=used, ready_at=queue.ready_at or at)
             return replace(_noted(record, findings), change=change, stage=Stage.DEFER, queue=queue)
         case events.HandedOff(url, owner):
             claim = Claim(owner, lease=record.claim.lease)

@@ -140,7 +140,7 @@ class Change(Stored, frozen=True):
 class Repair(Stored, frozen=True):
     """Why a leaf left the merge queue."""
 
-    kind: Literal["conflict", "red", "requested", "commented", "amended", "moved", "recheck", "remake"]
+    kind: Literal["conflict", "red", "requested", "commented", "amended", "moved", "recheck", "remake", "shared"]
     onto: str
     text: str = ""
     ref: str = ""

@@ -24,6 +24,7 @@ from orchestrator.pipeline.pin import pin
 from orchestrator.pipeline.repair import repair
 from orchestrator.pipeline.rounds import review_and_fix
 from orchestrator.pipeline.scout import scout, unscouted
+from orchestrator.pipeline.taking_over import lender_of, take_over
 from orchestrator.pipeline.work import Work
 from orchestrator.runs.context import RunContext
 
@@ -34,14 +35,20 @@ async def take_up(work: Work, *, merging: bool) -> None:
     brief = await require_wanted(run, record.id)
     if not record.change:
         await refuse_untrusted(run, brief.issue, record.steering.approved)
+    lender = lender_of(work)
     if unscouted(run, record):
         await work.enter(Stage.SCOUT)
-        work.apply(await scout(run, brief))
+        if lender and lender.scouting.footprint:
+            work.apply(events.Scouted(lender.scouting.footprint, lender.scouting.size, lender.size))
+        else:
+            work.apply(await scout(run, brief))
         return
     await _refuse_deleted_branch(work)
     await work.begin(await pin(work, brief))
-    if record.change:
-        change, draft = await _go_on(work, record.change)
+    if lender and not record.change:
+        await take_over(work, lender)
+    if work.record.change:
+        change, draft = await _go_on(work, work.record.change)
     else:
         change, draft = await _develop(work)
     await hand_off(work, change, draft, merging=merging)

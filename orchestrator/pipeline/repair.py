@@ -40,6 +40,7 @@ _DONE_BY_CODE = {
     "amended": "Took in a person's commits.",
     "moved": "Moved onto the target, whose history had been rewritten.",
     "remake": "Made generated files again on the target.",
+    "shared": "Taken over from another epic's branch.",
     "recheck": "Checked findings of an earlier attempt.",
 }
 

@@ -6,7 +6,7 @@ The first reading refuses an epic with any fault. After that a fault holds only 
 import queue
 import threading
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -19,6 +19,7 @@ from orchestrator.forge.filed import issues_with_keys
 from orchestrator.forge.protocol import Forge
 from orchestrator.planning.epic import Epic, IssueRefused, load_epic
 from orchestrator.planning.footprint import Tree
+from orchestrator.runs.shared_issues import SharedIssues
 
 # An editor may remove or empty a file while it saves it, and moving a sub-issue is two changes.
 _SECOND_LOOK_S = 0.3
@@ -34,7 +35,10 @@ class EpicReading:
 
 
 class EpicReader:
-    def __init__(self, project: Project, forge: Forge, tree: Tree, number: int, *, include_deferred: bool) -> None:
+    def __init__(
+        self, project: Project, forge: Forge, tree: Tree, number: int, shared: SharedIssues, *, include_deferred: bool
+    ) -> None:
+        self.shared = shared
         self._project, self._forge, self._tree, self._number = project, forge, tree, number
         self._include_deferred = include_deferred
         self._lock = threading.Lock()
@@ -50,6 +54,8 @@ class EpicReader:
         """The leaves whose reading meets a bug, and what is said of it."""
         self._umbrellas: set[int] = set()
         """Every issue that has had children."""
+        self._leaves: set[int] = set()
+        self._counted_open: set[int] = set()
         self._sound = self._load(None, {})
         """The last epic that could be read, and the issues as they were then."""
         self._sound_issues = dict(self._issues)
@@ -103,7 +109,9 @@ class EpicReader:
             self._changed.put(changes.numbers)
         if changes.numbers is None or self._number in changes.numbers:
             self.epic_changes += 1
-        also = also if changes.may_lag else ()
+        if not changes.may_lag:
+            # No feed tells that a leaf which only counted as open has landed here too.
+            also = {number for number in also if number in self._counted_open}
         stale = set(self._issues) if changes.numbers is None else self._issues.keys() & {*changes.numbers, *also}
         stale |= self._crashing.keys()
         fresh = self._read_again(stale)
@@ -194,10 +202,15 @@ class EpicReader:
             former_umbrellas=self._umbrellas,
         )
         self._umbrellas |= epic.umbrellas.keys()
+        new, self._leaves = epic.leaves.keys() - self._leaves, set(epic.leaves)
+        if still_open := self._still_open(self._issues[number] for number in new):
+            self._issues |= still_open
+            return self._load(earlier, texts)
         return epic
 
     def _read(self, numbers: Collection[int]) -> dict[int, Issue | None]:
         found = issues_with_keys(self._forge, sorted(numbers)) if numbers else {}
+        found |= self._still_open(found.get(number) for number in numbers if number in self._leaves)
         return {number: found.get(number) for number in numbers}
 
     def _read_again(self, numbers: Collection[int]) -> dict[int, Issue | None]:
@@ -217,6 +230,13 @@ class EpicReader:
             self._crashing = {number: self._crashing.get(number) or crashed(bug).message for number in culprits}
             return found | {number: self._issues[number] for number in culprits}
         self._crashing = {}
+        return found
+
+    def _still_open(self, leaves: Iterable[Issue | None]) -> dict[int, Issue]:
+        """Those of these that another epic has closed, and this one still needs."""
+        closed = [issue for issue in leaves if issue and issue.state == "closed"]
+        found = {number: issue for number, issue in self.shared.as_ours(closed).items() if issue.state == "open"}
+        self._counted_open |= found.keys()
         return found
 
     def _read_elsewhere(self, references: Collection[str]) -> dict[str, bool]:

@@ -20,6 +20,7 @@ from orchestrator.runs import waiting
 from orchestrator.runs.epic_reader import EpicReader, EpicReading
 from orchestrator.runs.hot_files import unreserved_files
 from orchestrator.runs.landings import Landings
+from orchestrator.runs.shared_issues import SharedIssues
 from orchestrator.runs.store import Records, Store
 from orchestrator.tracking.decisions import Decision, newest_in, news_for
 from orchestrator.tracking.history import History
@@ -68,6 +69,7 @@ class Survey:
         if not numbers:
             return
         issues = self.forge.issues(numbers)
+        issues |= self.reader.shared.as_ours(issue for issue in issues.values() if issue.number in self.epic.leaves)
         with self._lock:
             leaves, umbrellas = dict(self.epic.leaves), dict(self.epic.umbrellas)
             for number, issue in issues.items():
@@ -138,8 +140,9 @@ def survey(project: Project, epic: str | int, *, include_deferred: bool = False)
     number = parse_epic(str(epic), forge.repo)
     base = forge.target(None).head()
     tree = Tree(git.files(base), unreserved_files(git, base))
-    reader = EpicReader(project, forge, tree, number, include_deferred=include_deferred)
     history = History(git, project.state_dir / "effects" / f"epic-{number}.json")
+    shared = SharedIssues(project, git, forge, history, number)
+    reader = EpicReader(project, forge, tree, number, shared, include_deferred=include_deferred)
     surveyed = Survey(project, git, forge, forge.target(number), history, tree, reader)
     surveyed.check_outsiders()
     return surveyed
