@@ -2,13 +2,13 @@
 
 python -m benchmarks.serving [OPEN_ISSUES] [WAITING_LEAVES]
 
+Half of the leaves wait for an answer, and half for CI and an approval.
 It polls every 2 s here. An hour is scaled to the default `poll_s`, with six looks at a waiting run added, as measured.
 """
 
 import argparse
 import re
 import sys
-import time
 
 import psutil
 
@@ -24,6 +24,10 @@ POLLS_AN_HOUR = 3600 / ForgeSettings().poll_s
 FEED = "/issues/events"
 
 
+def is_of_a_run(request):
+    return "...Either" in str(request.body)
+
+
 class Watch:
     def __init__(self, world, service, numbers):
         self.world, self.process, self.numbers = world, psutil.Process(service.pid), numbers
@@ -34,15 +38,18 @@ class Watch:
             return journal.lock(f"epic-{number}").holder() is not None
 
     def settle(self):
-        """Until three polls in a row have brought nothing else."""
+        """Until three polls in a row have opened no run."""
 
         def is_quiet():
-            before = self.used()
-            time.sleep(3 * POLL_S)
-            after = self.used()
-            return all(before[name] == after[name] for name in ("REST", "points", "calls"))
+            at = len(self.requests())
+            self.wait_polls(3)
+            return not any(map(is_of_a_run, self.requests()[at:]))
 
         wait_until(lambda: is_quiet() and not any(map(self.is_open, self.numbers)), seconds=3600)
+
+    def wait_polls(self, count):
+        at = len(self.requests())
+        wait_until(lambda: sum(FEED in request.path for request in self.requests()[at:]) >= count, seconds=600)
 
     def requests(self):
         """Those that got 304 too."""
@@ -70,7 +77,7 @@ class Watch:
         action()
         wait_until(lambda: self.is_open(number))
         requests = self.requests()[at:]
-        first = next(n for n, request in enumerate(requests) if "...Either" in str(request.body))
+        first = next(n for n, request in enumerate(requests) if is_of_a_run(request))
         return sum(FEED in request.path for request in requests[:first])
 
 
@@ -95,15 +102,17 @@ def measure(world, open_issues, waiting_leaves):
     new = waiting[-1] + 1
     world.configure(forge={"poll_s": POLL_S}, limits={"daily_budget_usd": 100})
     hub.protect(approvals=1)
+    hub.job("test", takes=10**6)
+    asking = waiting[: waiting_leaves // 2]
     for number in range(2, open_issues + 2):
         labels = ["orchestrator"] if number in waiting else []
         world.issue(number, f"Issue {number}", "Do it.", files=[f"f{number}.txt"], labels=labels)
-    world.script(role="implement", output={"outcome": "question", "question": "Up or down?"})
-    world.script(role="implement", prompt_has="Down.")
+    for number in asking:
+        world.script(role="implement", leaf=number, times=1, output={"outcome": "question", "question": "Up or down?"})
     watch = Watch(world, world.start("serve"), [*waiting, new])
-    wait_until(lambda: len(re.findall(r"#\d+ +held", watch.log.read_text())) >= waiting_leaves, seconds=3600)
+    wait_until(lambda: len(re.findall(r"#\d+ +(?:held|ready)", watch.log.read_text())) >= waiting_leaves, seconds=3600)
     watch.settle()
-    idle = watch.cost(lambda: time.sleep(IDLE_POLLS * POLL_S))
+    idle = watch.cost(lambda: watch.wait_polls(IDLE_POLLS))
 
     def touch():
         hub.comment(waiting[-1], "Any news?", author="stranger")
@@ -116,6 +125,11 @@ def measure(world, open_issues, waiting_leaves):
         "answer": watch.polls_until_run(2, lambda: hub.comment(2, "Down.")),
     }
     wait_until(lambda: world.pull(2) and not watch.is_open(2))
+
+    def end_ci():
+        hub.runs[world.pull(2).tip][-1].conclusion = "success"
+
+    polls["end of CI"] = watch.polls_until_run(2, end_ci)
     polls["approval"] = watch.polls_until_run(2, lambda: hub.review(world.pull(2)))
     wait_until(lambda: world.is_closed(2))
     return polls, idle, look
