@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from orchestrator.agents.call import Call, Meter
+from orchestrator.agents.call import Call, Meter, Tab
 from orchestrator.agents.catalog import BACKENDS
 from orchestrator.core.errors import OrchestratorError
 from orchestrator.core.roles import ROLE_TABLE, Role
@@ -32,33 +32,39 @@ _MOST_TURNS = 6
 _MOST_S = 300
 
 
-async def try_models(project: Project, roles: Collection[Role], *, booked: bool = False) -> AsyncIterator[Check]:
-    """A program or a class of the user's own is never called, since we cannot know what it would do or cost.
-
-    With `booked`, the calls count against the daily budget in this project's journal.
-    """
+def agents_to_try(project: Project, roles: Collection[Role]) -> dict[AgentSettings, Role]:
+    """A program or a class of the user's own is never called, since we cannot know what it would do or cost."""
     tried: dict[AgentSettings, Role] = {}
     for role in (role for role in ROLE_TABLE if role in roles):
         agent = project.settings.agent(role)
         if agent.backend in BACKENDS.keys() - {"command"}:
             for model in [agent.model, *filter(None, [agent.fallback_model])]:
                 tried.setdefault(replace(agent, model=model, fallback_model=None, max_turns=_MOST_TURNS), role)
-    for agent, role in tried.items():
-        yield await _trial(project, agent, role, booked=booked)
+    return tried
 
 
-async def _trial(project: Project, agent: AgentSettings, role: Role, *, booked: bool) -> Check:
-    name, trial = f"agents ({agent.model or agent.backend})", _Trial()
+async def try_models(project: Project, roles: Collection[Role], tab: Tab | None = None) -> AsyncIterator[Check]:
+    """The calls count against the daily budget in this project's journal. A worker has none, and bills a `tab`."""
+    for agent, role in agents_to_try(project, roles).items():
+        yield await _trial(project, agent, role, tab)
+
+
+def over_budget(name: str, error: DayOverBudget) -> Check:
+    remedy = "Run `doctor` again after 00:00 UTC, or raise [limits] daily_budget_usd."
+    return Check(name, "warning", f"it was not tried out, since {error.message}", remedy)
+
+
+async def _trial(project: Project, agent: AgentSettings, role: Role, tab: Tab | None) -> Check:
+    name, trial = f"agents ({agent.model or agent.backend})", _Trial(tab)
     call = Call(role, _PROMPT)
     meter: Meter = trial
-    if booked and project.settings.limits.daily_budget_usd is not None:
+    if tab is None and project.settings.limits.daily_budget_usd is not None:
         meter = HomeMeter(trial, project, call, DOCTOR)
     try:
         async with asyncio.timeout(_MOST_S):
             await _ask(project, agent, call, meter, trial)
     except DayOverBudget as error:
-        remedy = "Run `doctor` again after 00:00 UTC, or raise [limits] daily_budget_usd."
-        return Check(name, "warning", f"it was not tried out, since {error.message}", remedy)
+        return over_budget(name, error)
     except (OrchestratorError, TimeoutError):
         if not trial.error and not trial.tries:
             raise
@@ -96,7 +102,8 @@ async def _ask(project: Project, agent: AgentSettings, call: Call, meter: Meter,
 class _Trial:
     """The meter and the record of a call that belongs to no run."""
 
-    def __init__(self) -> None:
+    def __init__(self, tab: Tab | None) -> None:
+        self._tab = tab
         self.tries = 0
         self.error = ""
         self.used_tool = False
@@ -115,6 +122,8 @@ class _Trial:
 
     def add(self, usage: Usage) -> None:
         self._usage += usage
+        if self._tab:
+            self._tab.add(usage)
 
     async def extend(self) -> None:
         """Its turns are its limit."""

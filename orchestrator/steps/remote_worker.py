@@ -106,8 +106,10 @@ class TemporalWorker:
         if not (job := order.agent or order.gates or order.edit or order.trial):
             await worker.check(order.roles, order.model)
             if order.try_models:
-                async for check in try_models(self._project_for(order), order.roles):
-                    receipt.checks.append(Check(check.name, check.status, f"{self.name}: {check.detail}", check.remedy))
+                async with allowance.open("", None) as tab:
+                    async for check in try_models(self._project_for(order), order.roles, tab):
+                        detail = f"{self.name}: {check.detail}"
+                        receipt.checks.append(Check(check.name, check.status, detail, check.remedy))
             return
         leaf = job.leaf if isinstance(job, GateJob | EditJob | ReproductionJob) else job.call.leaf
         notes.log("text", f"On {self.name}")

@@ -16,6 +16,8 @@ from temporalio.client import Client
 from orchestrator.commands.checkup.trial_calls import trial_calls
 from orchestrator.core.loading import load_project
 from orchestrator.core.roles import ALL_ROLES
+from orchestrator.engine.journal import Journal
+from orchestrator.engine.spending import calls_today, total
 from tests.support import chaos
 from tests.support.agent import TRACE
 from tests.support.audits import fault
@@ -294,6 +296,10 @@ def test_a_worker_makes_doctors_trial_call_with_its_own_key_and_a_wave_makes_non
     async def checks():
         return [check async for check in trial_calls(load_project(folder=world.repo), ALL_ROLES)]
 
+    def spent_today():
+        with Journal(world.state, write=False) as journal:
+            return total(calls_today(journal)).cost_usd
+
     def script(request):
         return answer(**TRACE) if request.results else use("read", path="word.txt")
 
@@ -304,7 +310,14 @@ def test_a_worker_makes_doctors_trial_call_with_its_own_key_and_a_wave_makes_non
         world.leaf(2, "a.txt")
         world.wave()
         assert model.requests == []
+        world.configure(prices={"m": {"input": 1, "output": 1}}, limits={"daily_budget_usd": 10})
+        before = spent_today()
         [check] = asyncio.run(checks())
+        assert f"${spent_today() - before:.4f}" in check.detail
+        world.configure(limits={"daily_budget_usd": spent_today()})
+        [refused] = asyncio.run(checks())
+    assert "daily budget" in refused.detail
+    assert len(model.requests) == 2
     assert (check.name, check.status) == ("agents (m)", "ok")
     assert f"worker {fleet.workers[0].pid} " in check.detail
     assert "quince" in model.requests[1].results[0]

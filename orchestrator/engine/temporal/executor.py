@@ -21,7 +21,6 @@ from orchestrator.engine.temporal import billing
 from orchestrator.engine.temporal.dispatch import Dispatcher, Lost
 from orchestrator.engine.temporal.messages import Order, Pulse, Receipt, Try
 from orchestrator.engine.temporal.transit import Transit, remote_url, without_login
-from orchestrator.forge.protocol import Check
 from orchestrator.gates.after_edit import Edited, EditJob
 from orchestrator.gates.reproductions import ReproductionJob, ReproductionResult
 from orchestrator.gates.running import GateResult
@@ -52,9 +51,9 @@ class TemporalExecutor:
     async def check(self, roles: Iterable[Role], model: str | None = None) -> None:
         await self._check(replace(self._order, roles=tuple(roles), model=model))
 
-    async def try_models(self, roles: Iterable[Role]) -> list[Check]:
+    async def try_models(self, roles: Iterable[Role]) -> Receipt:
         """One worker makes `doctor`'s paid calls, with its own keys and programs."""
-        return (await self._check(replace(self._order, roles=tuple(roles), try_models=True))).checks
+        return await self._check(replace(self._order, roles=tuple(roles), try_models=True))
 
     async def ask(self, job: AgentJob, meter: StepMeter, record: Record) -> Answer:
         agent = self._settings.agent(job.call.role)
