@@ -172,7 +172,9 @@ def sources_with(pattern):
 
 
 def test_only_the_lifecycle_sets_a_state_and_only_the_store_writes_it():
-    assert sources_with(rf"""\bstate=["']({"|".join(STATES)})["']""") == {"leaf/lifecycle.py"}
+    setting = sources_with(rf"""\bstate=["']({"|".join(STATES)})["']""")
+    # A check of CI has a state too.
+    assert setting - {"forge/pulls/ci.py"} == {"leaf/lifecycle.py"}
     assert sources_with("INTO leaves") == {"runs/store.py"}
 
 
