@@ -140,7 +140,9 @@ class Coordinator:
         before = self._run.store.all()
         await hearing.turn()
         self._hearing = hearing
-        if self._run.store.all() != before:
+        records = self._run.store.all()
+        # Without `--watch` the merge loop does not poll for a review. The news may be one.
+        if records != before or any(record.wait == "approval" for record in records.values()):
             self.merge_loop.look_again()
 
     def _reap_turn(self) -> OrchestratorError | None:
