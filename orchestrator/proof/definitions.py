@@ -18,6 +18,8 @@ _WORD = re.compile(r"\w+")
 # No test's head is this long, and minified code would be slow to search.
 _LONGEST_HEAD = 500
 _CANDIDATES = 20
+# What a formatter may add or take out.
+_LAYOUT = str.maketrans("", "", " \t\"',;")
 _COMMENT = re.compile(r"#(?!\[)|//")
 _DOCSTRING = re.compile(r"\A(\s*(?:async )?def [^\n]*:\n)\s*r?(\"\"\"|''').*?\2", re.DOTALL)
 
@@ -88,15 +90,19 @@ def _helpers(contents: Iterable[bytes]) -> dict[str, set[Body]]:
 
 
 def renamed_titles(old: Definitions, new: Definitions) -> dict[str, str]:
-    """For a name that is gone, a new one whose test has the same text, or else every line of the old."""
+    """For a name that is gone, a new one whose test has the same text in any layout, or else every line of the old."""
     gone, arrived = sorted(old.bodies.keys() - new.bodies.keys()), sorted(new.bodies.keys() - old.bodies.keys())
-    by_body = {new.bodies[title][0]: title for title in reversed(arrived)}
-    same = {title: other for title in gone if (other := by_body.pop(old.bodies[title][0], None)) is not None}
+    by_text = {_without_layout(new, title): title for title in reversed(arrived)}
+    same = {title: other for title in gone if (other := by_text.pop(_without_layout(old, title), None)) is not None}
     if len(same) == len(gone):
         return same
     taken = set(same.values())
     others = [title for title in arrived if title not in taken]
     return same | _renamed_and_extended(old, new, [title for title in gone if title not in same], others)
+
+
+def _without_layout(definitions: Definitions, title: str) -> str:
+    return "".join(definitions.bodies[title][0]).translate(_LAYOUT)
 
 
 def _renamed_and_extended(old: Definitions, new: Definitions, gone: list[str], arrived: list[str]) -> dict[str, str]:

@@ -114,8 +114,9 @@ def sort_change(
         if role in ("shared", "other") and kind_of(path) != "prose" and _differs_in_code(path, old, new):
             source.append(path)
     old_tests, new_tests = definitions_in(old_texts), definitions_in(new_texts)
+    beside_code = definitions_in(git.read(commit, path) or b"" for path in by_role["shared"])
     for path in list(old_form):
-        if _have_moved_out(git.read(base, path) or b"", git.read(commit, path) or b"", new_tests):
+        if _have_moved_out(git.read(base, path) or b"", git.read(commit, path) or b"", beside_code):
             del old_form[path]
     return SortedChange(
         base,

@@ -242,3 +242,9 @@ def test_a_test_that_runs_with_another_text_is_rewritten(new, ran, is_rewritten)
 )
 def test_a_changed_helper_or_table_is_named(old, new, named):
     assert altered_helpers([old.encode()], [new.encode()]) == named
+
+
+@pytest.mark.parametrize(("value", "gone"), [("'a'", []), ("'b'", ["t::test_a"])])
+def test_a_test_that_is_renamed_and_laid_out_anew_is_not_lost(value, gone):
+    old, new = 'def test_a():\n    check("a")\n', f"def test_b():\n    check(\n        {value},\n    )\n"
+    assert lost(run("t::test_a"), run("t::test_a"), run("t::test_b"), old, new) == gone
