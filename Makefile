@@ -7,7 +7,7 @@ WORKERS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 # Without cached bytecode, each of the tests' many processes compiles the product anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo quick test test-long lint wheel real chaos bench
+.PHONY: demo quick test test-long lint wheel real chaos bench histories
 
 demo: .venv/has-core
 	@$(BIN)/python -m orchestrator demo
@@ -41,6 +41,11 @@ chaos: .venv/has-test
 
 bench: .venv/has-test .venv/has-bench
 	$(BIN)/python -m benchmarks
+
+# It clones five public repositories.
+histories: .venv/has-test
+	$(BIN)/python -m benchmarks.real_commits
+	$(BIN)/python -m benchmarks.regressions
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=...")'

@@ -2,37 +2,39 @@
 
 Each commit becomes a leaf on its parent, whose scripted agent applies it. The gate is the whole suite.
 Of each repository it takes the 8 newest commits that remove a line defining a test, or move or delete a test file, and
-then the newest others that change a test file, up to 21. One that is red under today's tools, or whose parent is, is
-passed over. Repositories are cloned into .cache unless a clone is named.
+then the newest others that change a test file, up to its count. One that is red under today's tools, or whose parent
+is, is passed over. Repositories are cloned into .cache unless a clone is named.
 
-TinyDB is by Markus Siemens and contributors (MIT); ItsDangerous is by Pallets (BSD); cookie is by Roman Shtylman,
-Douglas Wilson and contributors (MIT).
+negotiator is by Federico Romero, Isaac Schlueter and Douglas Wilson (MIT); cookie is by Roman Shtylman, Douglas Wilson
+and contributors (MIT); ItsDangerous is by Pallets (BSD).
 """
 
 import argparse
 import io
 import json
+import os
 import re
 import shlex
 import subprocess
 import sys
 import tarfile
 import tempfile
+import venv
 from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.direct_runs import DirectRuns, direct_result
-from benchmarks.rig import scratch
+from benchmarks.rig import clone_of, scratch
 from tests.support.environment import CACHE, ROOT
 from tests.support.repos import git, write
 from tests.support.small_workflow import small_workflow
 from tests.support.world import World
 
-REMOVING, EACH = 8, 21
+REMOVING = 8
 TOOLS = CACHE / "real-commits"
 PYTEST = (
-    f"PYTHONPATH=src:.:{shlex.quote(str(TOOLS / 'python'))} PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -B -m pytest -q"
-    " --assert=plain -o addopts= -p no:cacheprovider --continue-on-collection-errors --junitxml=report.xml tests"
+    "PYTHONPATH=src:. python -B -m pytest -q --assert=plain -o addopts= -p no:cacheprovider"
+    " --continue-on-collection-errors --junitxml=report.xml tests"
 )
 MOCHA = (
     f"NODE_PATH={shlex.quote(str(TOOLS / 'node_modules'))} {shlex.quote(str(TOOLS / 'node_modules/.bin/mocha'))}"
@@ -51,29 +53,23 @@ DEFINITION = re.compile(r"^-\s*(def test|(it|test)\()", re.MULTILINE)
 class Repository:
     url: str
     newest: str
+    count: int
     tests: str
     """A pattern that finds the paths of its tests and their data."""
     command: str
 
 
 REPOSITORIES = {
-    "tinydb": Repository("https://github.com/msiemens/tinydb", "2283a2b", r"^tests/", PYTEST),
-    "itsdangerous": Repository("https://github.com/pallets/itsdangerous", "672971d", r"^tests/", PYTEST),
-    # Later commits generate 63,000 tests, which take ten seconds a run.
+    "negotiator": Repository("https://github.com/jshttp/negotiator", "f0146d0", 11, r"^test/", MOCHA),
     "cookie": Repository(
         "https://github.com/jshttp/cookie",
-        "bd80829",
+        "8be4b82",
+        32,
         r"^test/|\.spec\.ts(\.snap)?$",
         f"if [ -d src ]; then {VITEST}; else {MOCHA}; fi",
     ),
+    "itsdangerous": Repository("https://github.com/pallets/itsdangerous", "672971d", 17, r"^tests/", PYTEST),
 }
-
-
-def clone(name):
-    folder = TOOLS / name
-    if not folder.exists():
-        subprocess.run(["git", "clone", "--quiet", "--bare", REPOSITORIES[name].url, folder], check=True)
-    return folder
 
 
 def install_tools():
@@ -81,9 +77,10 @@ def install_tools():
     if not (TOOLS / "node_modules").exists():
         npm = ["npm", "install", "--no-audit", "--no-fund", "--no-package-lock", "--loglevel=error"]
         subprocess.run([*npm, "--prefix", TOOLS, "mocha@10.8.2", "safe-buffer@5.2.1"], check=True)
-    if not (TOOLS / "python").exists():
-        pip = [sys.executable, "-m", "pip", "install", "--quiet"]
-        subprocess.run([*pip, "--target", TOOLS / "python", "freezegun==1.5.5"], check=True)
+    if not (TOOLS / "venv").exists():
+        venv.create(TOOLS / "venv")
+        pip = [sys.executable, "-m", "pip", "--python", TOOLS / "venv", "install", "--quiet"]
+        subprocess.run([*pip, "-c", ROOT / "constraints.txt", "pytest", "freezegun==1.5.5"], check=True)
 
 
 def files_at(source, commit):
@@ -115,7 +112,7 @@ def commits_with_tests(source, repository):
 def chosen(source, repository, runs):
     """By the rule at the top of this file."""
     found, count = dict(commits_with_tests(source, repository)), 0
-    for most, only_removing in ((REMOVING, True), (EACH, False)):
+    for most, only_removing in ((REMOVING, True), (repository.count, False)):
         for commit in [commit for commit, removes in found.items() if removes or not only_removing]:
             if count == most:
                 break
@@ -197,10 +194,12 @@ def main():
     parser.add_argument("clones", nargs="*")
     parser.add_argument("--only", nargs="+", help="replay only these commits, of one repository")
     options = parser.parse_args()
-    sources = dict(named.split("=", 1) for named in options.clones) or {name: clone(name) for name in REPOSITORIES}
+    sources = dict(named.split("=", 1) for named in options.clones)
+    sources = sources or {name: clone_of(repository.url) for name, repository in REPOSITORIES.items()}
     install_tools()
     World.warm, results = True, []
     with scratch() as folder:
+        os.environ["PATH"] = f"{TOOLS / 'venv/bin'}:{os.environ['PATH']}"
         # Every worktree and plain folder is under this one, so Node finds Vitest from each.
         (folder / "node_modules").symlink_to(CACHE / "vitest/node_modules")
         for name, source in sources.items():

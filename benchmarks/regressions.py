@@ -1,7 +1,8 @@
-"""Real regressions in a Python history, each checked by a direct run: `python -m benchmarks.regressions CLONE [N]`.
+"""Real regressions in a Python history, each checked by a direct run: `python -m benchmarks.regressions [CLONE [N]]`.
 
 The target is five in each of two repositories. It runs the search of `calibrate`, and not that for planted defects.
-The clone is only read. Linux only.
+The clone is only read. With none named, Click (by Pallets, BSD) and sqlparse (by Andi Albrecht and contributors, BSD)
+are cloned into .cache. Linux only.
 """
 
 import asyncio
@@ -14,13 +15,14 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from benchmarks.mining import PR_SET_CHILD_SUBREAPER, cpu_seconds
-from benchmarks.rig import scratch
+from benchmarks.rig import clone_of, scratch
 from orchestrator.calibration.mining import mine
 from orchestrator.core.loading import load_project
 from orchestrator.git.repository import Git
 from tests.support.repos import git
 
 TARGET = 5
+URLS = ("https://github.com/pallets/click", "https://github.com/andialbrecht/sqlparse")
 # Today's Python and pytest warn of much in old commits.
 PYTEST = (
     f"PYTHONPATH=src:. PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {shlex.quote(sys.executable)} -B -m pytest -q"
@@ -55,10 +57,11 @@ def main(clone, wanted):
         settings = ['sandbox = "off"', 'forge.kind = "local"']
         settings += [f"gates.test.{key} = {json.dumps(value)}" for key, value in gate.items()]
         (repo / "orchestrator.toml").write_text("\n".join(settings))
+        before = cpu_seconds()
         head = git(repo, "rev-parse", "HEAD")
         search = mine(load_project(folder=repo), Git(repo), head, 0, wanted, lambda news: print(news, flush=True))
         found = asyncio.run(search).regressions
-        print(f"{len(found)} regressions before {head[:10]}, in {cpu_seconds():.0f} CPU s")
+        print(f"{len(found)} regressions before {head[:10]}, in {cpu_seconds() - before:.0f} CPU s")
         confirmed = [case for case in found if is_confirmed(repo, case)]
     for case in found:
         verdict = "confirmed" if case in confirmed else "NOT confirmed"
@@ -67,4 +70,6 @@ def main(clone, wanted):
 
 
 if __name__ == "__main__":
-    sys.exit(not main(Path(sys.argv[1]).resolve(), int(sys.argv[2]) if sys.argv[2:] else TARGET))
+    clones = [Path(sys.argv[1]).resolve()] if sys.argv[1:] else list(map(clone_of, URLS))
+    reached = [main(clone, int(sys.argv[2]) if sys.argv[2:] else TARGET) for clone in clones]
+    sys.exit(not all(reached))

@@ -1,11 +1,12 @@
 """What the benchmarks and campaigns share."""
 
 import os
+import subprocess
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.support.environment import clean_environment
+from tests.support.environment import CACHE, clean_environment
 
 
 @contextmanager
@@ -20,3 +21,11 @@ def scratch():
         finally:
             os.environ.clear()
             os.environ.update(before)
+
+
+def clone_of(url):
+    """A bare one, which is kept in .cache."""
+    folder = CACHE / "histories" / url.rpartition("/")[2]
+    if not folder.exists():
+        subprocess.run(["git", "clone", "--quiet", "--bare", url, folder], check=True)
+    return folder
