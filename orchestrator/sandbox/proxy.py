@@ -4,6 +4,7 @@ It never looks inside TLS. A connection carries one plain request, so no second 
 """
 
 import asyncio
+from collections import Counter
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import closing, suppress
 from typing import Literal
@@ -66,13 +67,14 @@ class Proxy:
         self.call_inside: Callable[[int], Awaitable[Streams | None]] | None = None
         """Connects to a port of the command's own loopback, if a server of its own listens there."""
         self._outcomes: dict[Endpoint, Outcome] = {}
+        self._asked: Counter[str] = Counter()
 
     @property
     def traffic(self) -> Traffic:
         def ended(wanted: Outcome) -> tuple[str, ...]:
             return tuple(sorted(str(endpoint) for endpoint, outcome in self._outcomes.items() if outcome == wanted))
 
-        return Traffic(ended("refused"), ended("unreachable"), ended("reached"))
+        return Traffic(ended("refused"), ended("unreachable"), ended("reached"), dict(self._asked))
 
     async def serve(self, streams: Streams) -> None:
         """Answer a client that knows us for a proxy."""
@@ -121,6 +123,7 @@ class Proxy:
         if not is_upstream and (self.allowed is None or is_allowed(endpoint, self.allowed)):
             # Until it answers. The client may well give up before we do.
             self._outcomes.setdefault(endpoint, "unreachable")
+            self._asked[str(endpoint)] += 1
             return True
         if list(self._outcomes.values()).count("refused") < _MOST_REFUSALS:
             self._outcomes[endpoint] = "refused"

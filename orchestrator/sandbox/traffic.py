@@ -1,6 +1,7 @@
 """What our proxy saw of a contained command's connections."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -12,3 +13,5 @@ class Traffic:
     unreachable: tuple[str, ...] = ()
     """Allowed, but the last try got no connection, or an answer that says the server is down."""
     reached: tuple[str, ...] = ()
+    asked: Mapping[str, int] = field(default_factory=dict)
+    """How many connections were asked of each allowed host."""

@@ -1,5 +1,6 @@
 """Which commits are the base's own, and the hosts that commands have used on them. Blocking."""
 
+import sys
 from collections.abc import Collection
 from pathlib import Path
 
@@ -43,23 +44,30 @@ def note_hosts(project: Project, hosts: Collection[str]) -> None:
 
 
 def note_answers(project: Project, traffic: Traffic, *, base_passed: bool) -> set[str]:
-    """Returns the dead hosts: the base has done without them, and they have never answered."""
+    """Returns the dead hosts: they have never answered, and the base has done without all that was asked of them.
+
+    A command that asks one for more may want what the base does not, such as a new package in an outage.
+    """
     file = shared_folder(project) / "answers.json"
     with holding(project, to_write=True):
         try:
-            before = msgspec.json.decode(file.read_bytes(), type=dict[str, bool])
+            # How many answers of each host the base has done without. None for a host that has answered.
+            before = msgspec.json.decode(file.read_bytes(), type=dict[str, int | None])
         except (FileNotFoundError, msgspec.DecodeError):
             before = {}
-        silent = dict.fromkeys(traffic.unreachable if base_passed else (), False)
-        has_answered = silent | before | dict.fromkeys(traffic.reached, True)
-        if has_answered != before:
-            write_whole(file, msgspec.json.encode(has_answered))
-    return {host for host, answered in has_answered.items() if not answered}
+        spared = before | dict.fromkeys(traffic.reached)
+        for host in traffic.unreachable if base_passed else ():
+            if (count := spared.get(host, 0)) is not None:
+                spared[host] = max(count, traffic.asked[host])
+        if spared != before:
+            write_whole(file, msgspec.json.encode(spared))
+    return {host for host in traffic.unreachable if traffic.asked[host] <= (spared.get(host) or 0)}
 
 
 def give_up_on(project: Project, hosts: Collection[str]) -> bool:
     """Count those that have never answered as dead, until they do. Returns whether that is all of them."""
-    return note_answers(project, Traffic(unreachable=tuple(hosts)), base_passed=True).issuperset(hosts)
+    traffic = Traffic(unreachable=tuple(hosts), asked=dict.fromkeys(hosts, sys.maxsize))
+    return note_answers(project, traffic, base_passed=True).issuperset(hosts)
 
 
 def cool_unexplained_caches(project: Project) -> None:

@@ -117,6 +117,14 @@ def test_a_host_that_never_answered_and_that_the_base_does_without_excuses_no_le
     assert (result.name, result.passed) == ("setup", False)
 
 
+def test_a_leaf_that_asks_more_of_a_silent_host_than_the_base_does_without_pauses(bench, project):
+    with counting_server() as gone:
+        pass
+    project(f"{gone.fetch} || true", f"{gone.fetch} || true; {gone.fetch}")
+    with pytest.raises(Paused, match=address(gone)):
+        bench.gates(test="true")
+
+
 def test_a_host_that_the_base_would_use_today_is_no_fault_of_the_leaf(bench, project, server, other, tmp_path):
     registry = tmp_path / "registry.sh"
     registry.write_text(server.fetch)
