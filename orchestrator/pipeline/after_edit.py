@@ -72,7 +72,7 @@ async def require_tidy_base(work: Work, head: str) -> None:
     for key, command in work.run.settings.after_edit_commands().items():
         if command.if_changed:
             continue
-        edited = await _on_base(work, key, command, head)
+        edited = await _on_base(work, _base_step(key), command, head)
         if edited.commit != head:
             _forget(work, _base_step(key))
             changed = await asyncio.to_thread(work.run.git.changed, head, edited.commit)
@@ -96,10 +96,12 @@ async def _blame(work: Work, step: str, key: str, command: AfterEdit, failed: Ed
     if failed.lacks_network:
         _forget(work, step)
         raise SetupFault(said, f"It needs the network: give `[after_edit] {key}` `network = true`, then try again.")
-    on_base = await _on_base(work, key, command, work.base)
+    # What the base did before the author began says nothing of the machine now.
+    second_look = f"{step}/base-{failed.commit[:12]}"
+    on_base = await _on_base(work, second_look, command, work.base)
     ours, theirs = (command_signature(f"after_edit {key}", run.exit_code, run.output) for run in (failed, on_base))
     if not on_base.passed and (on_base.exit_code, theirs) == (failed.exit_code, ours):
-        _forget(work, step, _base_step(key))
+        _forget(work, step, second_look)
         raise SetupFault(said, "That is no fault of this leaf. Mend the setting, then run the same command again.")
     return Tidied(failed.commit, said, ours)
 
@@ -108,8 +110,8 @@ async def _run(work: Work, step: str, command: AfterEdit, commit: str) -> Edited
     return await work.run.steps.edit(work.place(step), commit, command, work.message(step))
 
 
-async def _on_base(work: Work, key: str, command: AfterEdit, base: str) -> Edited:
-    return await work.run.steps.edit(work.place(_base_step(key)), base, command, "A trial on the base", keep=False)
+async def _on_base(work: Work, step: str, command: AfterEdit, base: str) -> Edited:
+    return await work.run.steps.edit(work.place(step), base, command, "A trial on the base", keep=False)
 
 
 def _base_step(key: str) -> str:

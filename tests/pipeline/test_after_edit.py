@@ -51,6 +51,16 @@ def test_a_missing_program_is_no_fault_of_the_leaf_and_its_answer_is_kept(world)
     assert roles(world) == ["implement"]
 
 
+def test_no_fix_is_paid_for_a_program_that_goes_missing_while_the_author_works(world):
+    outage = world.folder / "outage"
+    world.configure(after_edit={"format": f"! test -e {outage}"})
+    world.script(role="implement", shell=f"echo more >> a.txt; touch {outage}")
+    world.wave(code=4)
+    outage.unlink()
+    world.wave()
+    assert roles(world) == ["implement"]
+
+
 @pytest.mark.parametrize("merge", ["", "deps.lock merge=union\n"], ids=["conflict", "clean and stale"])
 def test_a_lock_file_is_made_again_when_both_sides_changed_its_source(world, merge):
     (world.repo / "deps.in").write_text("".join(f"{n}\n" for n in range(20)))
