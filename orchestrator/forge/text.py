@@ -54,8 +54,8 @@ def safe_body(text: str, *ending: str) -> str:
 
 
 def post_body(text: str, key: str) -> str:
-    """Of a comment or a review."""
-    return sealed(safe_body(text), key)
+    """Of a comment or a review. A key may list hundreds of things."""
+    return sealed(fit(inert(text).strip(), 60000 - len(key)), key)
 
 
 def issue_body(draft: Draft) -> str:

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrator.core.issues import marks
-from orchestrator.forge.text import fit, inert
+from orchestrator.core.issues import is_our_post, marks
+from orchestrator.forge.text import fit, inert, post_body
 
 LIVE = [
     "@someone",
@@ -57,3 +57,9 @@ def test_long_text_is_cut_to_the_limit(limit):
 def test_a_cut_keeps_the_start_and_the_trailers():
     cut = fit("Subject\n" + "line\n" * 20000 + "Orchestrator-Leaf: #2\n")
     assert cut.startswith("Subject\n") and cut.endswith("\nOrchestrator-Leaf: #2\n") and "cut to fit" in cut
+
+
+def test_a_long_post_with_a_long_key_fits_githubs_limit_and_is_known_as_ours():
+    body = post_body("A line.\n" * 10_000, "held:" + "finding-0123456789ab." * 500)
+    assert len(body) <= 65_536
+    assert is_our_post(body)
