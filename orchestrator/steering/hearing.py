@@ -13,7 +13,7 @@ from orchestrator.changes.setting_aside import ask_about, setting_aside
 from orchestrator.changes.vouching import is_outsiders, take_up_if_vouched, try_again
 from orchestrator.changes.words_above import remarks, talks_on, words_above
 from orchestrator.core.errors import StepFailed, UsageError
-from orchestrator.core.issues import marks
+from orchestrator.core.issues import is_our_post
 from orchestrator.forge.talk import Posted, Talks
 from orchestrator.leaf import events, holds
 from orchestrator.leaf.record import LeafRecord
@@ -165,7 +165,8 @@ class Hearing:
         """Clearance would ask for this too, but only once the pull request has an approval to lose."""
         run, record = self._run, self._run.store.get(leaf)
         above = words_above(run.survey.epic, leaf, self._above)
-        comments = [*above, *(each.comment for each in talk or () if each.on == leaf and not marks(each.comment.body))]
+        on_issue = [each.comment for each in talk or () if each.on == leaf]
+        comments = [*above, *(comment for comment in on_issue if not is_our_post(comment.body))]
         if not is_within_reach(run, record):
             if comments:
                 self._commented.add(leaf)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from orchestrator.core.issues import sealed
 from tests.support import person
 from tests.support.small_workflow import small_workflow
 from tests.support.world import wait_until
@@ -31,6 +32,16 @@ def test_words_that_need_no_change_cost_one_call_and_no_approval(github):
     assert pull.tip == tip
     assert pull.comments[-1].body.startswith("A loop is slower.\n\nNothing was changed.")
     assert "lintwise[bot] at a.txt:2" in text
+
+
+def test_words_beside_a_pasted_post_of_ours_are_read_before_there_is_an_approval_to_lose(github):
+    github.hub.protect(approvals=1)
+    github.wave(code=1)
+    github.hub.comment(2, f"Keep the old column, unlike here:\n\n{sealed('Dropped it.', 'note')}")
+    github.script(role="fix", write={})
+    github.wave(code=1)
+    [fix] = github.calls(role="fix")
+    assert "Keep the old column" in fix["prompt"]
 
 
 def test_each_thread_gets_its_reply_and_the_reviewer_is_asked_again(github):
