@@ -98,21 +98,39 @@ def test_github_gives_an_issues_own_uploads_by_their_signed_links(github, monkey
     assert ["no attachment of this issue" in reason for reason in reasons] == [True] * 3
 
 
+def attach(gitea, route, grey):
+    url = f"{gitea.server.url}/api/v1/repos/{gitea.name}/issues/{route}/assets"
+    headers = {"Authorization": f"token {gitea.server.tokens[ADMIN]}"}
+    return requests.post(url, headers=headers, files={"attachment": ("shot.png", png(grey))}).json()["uuid"]
+
+
+@pytest.mark.long
+def test_gitea_gives_the_attachments_of_a_review_and_of_its_remarks(gitea, monkeypatch):
+    monkeypatch.setenv("GITEA_TOKEN", gitea.server.tokens["operator"])
+    gitea.call("POST", "/contents/new.txt", content="YQo=", new_branch="theirs")
+    pull = gitea.call("POST", "/pulls", "operator", head="theirs", base="main", title="New")["number"]
+    # The API attaches only to a post that exists, so its text cannot have the whole address.
+    text = "![](/attachments/)"
+    remark = {"path": "new.txt", "new_position": 1, "body": text}
+    review = gitea.call("POST", f"/pulls/{pull}/reviews", event="COMMENT", body=text, comments=[remark])
+    posts = [event for event in gitea.call("GET", f"/issues/{pull}/timeline") if event["type"] == "review"]
+    posts += gitea.call("GET", f"/pulls/{pull}/reviews/{review['id']}/comments")
+    uuids = [attach(gitea, f"comments/{post['id']}", grey) for grey, post in enumerate(posts)]
+
+    fetched = [attachments_of(gitea).attachment(pull, f"/attachments/{uuid}", MOST_BYTES) for uuid in uuids]
+
+    assert fetched == [png(0), png(1)]
+
+
 @pytest.mark.long
 def test_gitea_gives_an_issues_own_attachments_also_those_that_no_text_names(gitea, monkeypatch):
     monkeypatch.setenv("GITEA_TOKEN", gitea.server.tokens["operator"])
-
-    def attach(route, grey):
-        url = f"{gitea.server.url}/api/v1/repos/{gitea.name}/issues/{route}/assets"
-        headers = {"Authorization": f"token {gitea.server.tokens[ADMIN]}"}
-        return requests.post(url, headers=headers, files={"attachment": ("shot.png", png(grey))}).json()["uuid"]
-
     gitea.issue(2, "Header")
-    text = f"![](attachments/{attach(2, 1)}) ![](/attachments/{attach(1, 2)})"
+    text = f"![](attachments/{attach(gitea, 2, 1)}) ![](/attachments/{attach(gitea, 1, 2)})"
     gitea.call("PATCH", "/issues/2", body=text)
-    attach(2, 5)
+    attach(gitea, 2, 5)
     for who, grey in (("writer", 3), ("stranger", 4)):
-        attach(f"comments/{gitea.call('POST', '/issues/2/comments', who, body='Look.')['id']}", grey)
+        attach(gitea, f"comments/{gitea.call('POST', '/issues/2/comments', who, body='Look.')['id']}", grey)
 
     comments = attachments_of(gitea).brief(2).comments
 

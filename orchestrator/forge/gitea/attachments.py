@@ -1,21 +1,23 @@
 """Fetches an issue's attachments. Gitea lists them with each post, and shows one that no text names below its post."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from urllib.parse import quote
 
 from orchestrator.forge.attachments import NOT_ATTACHED, NotFetched
 from orchestrator.forge.downloading import download
+from orchestrator.forge.failures import ForgeRefused
 from orchestrator.forge.gitea.client import Client, Json
 
 _PICTURE = re.compile(r"\.(?:png|jpe?g|gif|webp|svg)$", re.IGNORECASE)
 
 
 def attachment(client: Client, number: int, address: str, most_bytes: int) -> bytes:
-    for post in _posts(client, number) if "attachments/" in address else ():
-        for asset in post["assets"] or []:
-            if f"attachments/{asset['uuid']}" in address:
-                url = f"{client.site}/attachments/{quote(asset['uuid'], safe='')}"
-                return download(url, most_bytes, client.settings.write_gap_s, client.sign)
+    for asset in _assets(client, number) if "attachments/" in address else ():
+        if f"attachments/{asset['uuid']}" in address:
+            url = f"{client.site}/attachments/{quote(asset['uuid'], safe='')}"
+            return download(url, most_bytes, client.settings.write_gap_s, client.sign)
     raise NotFetched(NOT_ATTACHED)
 
 
@@ -25,6 +27,20 @@ def unplaced(post: Json) -> list[str]:
     return [f"/attachments/{asset['uuid']}" for asset in assets if _PICTURE.search(asset["name"])]
 
 
-def _posts(client: Client, number: int) -> list[Json]:
-    issue = client.find(f"/issues/{number}")
-    return [issue, *client.get(f"/issues/{number}/comments")] if issue else []
+def _assets(client: Client, number: int) -> Iterator[Json]:
+    if not (issue := client.find(f"/issues/{number}")):
+        return
+    for post in [issue, *client.get(f"/issues/{number}/comments")]:
+        yield from post["assets"] or []
+    for post in _review_posts(client, number) if issue["pull_request"] else ():
+        if "attachments/" in post["body"]:
+            with suppress(ForgeRefused):
+                yield from client.get(f"/issues/comments/{post['id']}/assets") or []
+
+
+def _review_posts(client: Client, number: int) -> Iterator[Json]:
+    """They list no attachment themselves. Only the timeline has the comment that holds a review's text."""
+    yield from (event for event in client.get(f"/issues/{number}/timeline") or [] if event["type"] == "review")
+    for review in client.pages(f"/pulls/{number}/reviews"):
+        if review["comments_count"]:
+            yield from client.get(f"/pulls/{number}/reviews/{review['id']}/comments")
