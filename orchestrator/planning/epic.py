@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from graphlib import TopologicalSorter
 
 from orchestrator.core.errors import UsageError
@@ -82,6 +82,10 @@ class Epic:
     unreserved: frozenset[str] = frozenset()
     """Files, such as a changelog, that leaves may change side by side."""
 
+    def is_below(self, number: int, umbrella: int) -> bool:
+        below = self.umbrellas[number].leaves if number in self.umbrellas else {number}
+        return umbrella in self.umbrellas and below <= self.umbrellas[umbrella].leaves
+
     @cached_property
     def needs_first(self) -> tuple[int, ...]:
         """The leaves, each after those that it needs."""
@@ -120,11 +124,15 @@ def load_epic(
     include_deferred: bool = False,
     earlier: Epic | None = None,
     former_umbrellas: Collection[int] = (),
+    is_vouched: Callable[[Issue], bool] = lambda issue: False,
+    last_members: Callable[[], Collection[int] | None] = lambda: None,
 ) -> Epic:
     """Read an epic with one `fetch` a level, one more for outside blockers, and at most one call of `completed`.
 
     Raises `UsageError` for an epic that is missing, empty, cyclic or past a limit. A run that is under way passes its
     `earlier` reading: then only a limit raises, a cycle holds its own leaves, and no new follow-up is taken in.
+    `is_vouched` says whether a trusted person stands for the present text of an outsider's issue. Otherwise that text
+    brings in only `last_members`, which the epic had for an earlier command.
     """
     # networkx and markdown-it take longer to import than `status` takes to run.
     from orchestrator.planning.family import find_family
@@ -134,9 +142,21 @@ def load_epic(
     def takes_in(follow_up: int) -> bool:
         return include_deferred and (earlier is None or follow_up in earlier.leaves)
 
+    vouched, members = cache(is_vouched), cache(last_members)
+
+    def may_list(outsiders: Issue, child: int) -> bool:
+        if earlier:
+            is_known = earlier.is_below(child, outsiders.number)
+        elif (known := members()) is not None:
+            is_known = child in known
+        else:
+            # Whoever first runs an outsider's epic stands for the list that it has then.
+            is_known = outsiders.number == number
+        return is_known or vouched(outsiders)
+
     if earlier and number not in fetch([number]):
         return Epic(number, earlier.title, {}, {}, cancelled="deleted")
-    family = find_family(number, fetch, repo, takes_in, former_umbrellas)
+    family = find_family(number, fetch, repo, takes_in, former_umbrellas, may_list)
     graph = Graph(family, overrides, fetch, completed, refuses_cycles=earlier is None)
     warnings = [*family.warnings, *graph.warnings]
     leaves = {}

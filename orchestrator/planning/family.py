@@ -3,6 +3,7 @@
 An issue may have several parents, but is never its own ancestor. An umbrella is closed without any work of its own,
 so where it is doubtful whether a list names children, the issue stays a leaf and a warning says so.
 An issue with no children is an epic of one leaf: itself, with no umbrella.
+An outsider can edit their issue at any time, so its text names children only as far as someone has vouched for that.
 """
 
 from collections.abc import Callable, Collection, Mapping
@@ -21,6 +22,8 @@ MAX_ISSUES = 2000
 MAX_DEPTH = 16
 
 Fetch = Callable[[Collection[int]], Mapping[int, Issue]]
+MayList = Callable[[Issue, int], bool]
+"""Whether an outsider's text may name this child."""
 
 
 @dataclass
@@ -70,7 +73,12 @@ class Family:
 
 
 def find_family(
-    number: int, fetch: Fetch, repo: str | None, takes_in: Callable[[int], bool], former_umbrellas: Collection[int]
+    number: int,
+    fetch: Fetch,
+    repo: str | None,
+    takes_in: Callable[[int], bool],
+    former_umbrellas: Collection[int],
+    may_list: MayList,
 ) -> Family:
     """`takes_in` tells which of our follow-up issues count as leaves."""
     family = Family(number, repo, dict(fetch([number])), former_umbrellas=former_umbrellas)
@@ -79,7 +87,7 @@ def find_family(
     if family.issues[number].is_pull_request:
         raise UsageError(f"#{number} is a pull request, not an epic", "Name the issue that lists the work.")
     family.links.add_node(number)
-    follow_ups = _descend(family, fetch, takes_in)
+    follow_ups = _descend(family, fetch, takes_in, may_list)
     if _is_single(family):
         _arrange_single(family, [child for _, child in follow_ups])
         return family
@@ -114,12 +122,12 @@ def _arrange_single(family: Family, follow_ups: list[int]) -> None:
         family.leaves[number] = frozenset([number])
 
 
-def _descend(family: Family, fetch: Fetch, takes_in: Callable[[int], bool]) -> list[tuple[int, int]]:
+def _descend(family: Family, fetch: Fetch, takes_in: Callable[[int], bool], may_list: MayList) -> list[tuple[int, int]]:
     """Link each level to the next. Returns the deferred issues, each with its parent, which are not linked yet."""
     follow_ups = []
     level, asked, met = [family.epic], {family.epic}, {family.epic}
     for _ in range(MAX_DEPTH + 1):
-        listed = [(parent, child) for parent in level for child in _children(family, parent)]
+        listed = [(parent, child) for parent in level for child in _children(family, parent, fetch, may_list)]
         wanted = {child.ref for _, child in listed if isinstance(child.ref, int)} - asked
         asked |= wanted
         if len(asked) > MAX_ISSUES:
@@ -145,12 +153,27 @@ def _descend(family: Family, fetch: Fetch, takes_in: Callable[[int], bool]) -> l
     raise UsageError(f"epic {family.epic} is nested more than {MAX_DEPTH} levels deep", "Run its parts as epics.")
 
 
-def _children(family: Family, number: int) -> list[Child]:
-    reading = family.readings[number] = read(family.issues[number], family.repo, is_epic=number == family.epic)
+def _children(family: Family, number: int, fetch: Fetch, may_list: MayList) -> list[Child]:
+    issue = family.issues[number]
+    reading = family.readings[number] = read(issue, family.repo, is_epic=number == family.epic)
     family.foreign[number] = []
-    if family.issues[number].deferred and number != family.epic:
+    if issue.deferred and number != family.epic:
         return []
-    return reading.children
+    if issue.trusted:
+        return reading.children
+    listed = {child.ref for child in reading.children if isinstance(child.ref, int)} - set(issue.children)
+    refused = {child for child in listed if not may_list(issue, child)}
+    if 0 < len(refused) <= MAX_ISSUES:
+        # Where a forge has no sub-issues, we list our own follow-ups there.
+        refused -= {child for child, found in fetch(refused).items() if found.deferred}
+    if refused:
+        names = ", ".join(f"#{child}" for child in sorted(refused))
+        family.warnings.append(
+            f"#{number} is by someone without write access, so its text does not bring {names} into the epic;"
+            " list that in a trusted person's issue instead"
+        )
+        family.readings[number] = replace(reading, children=[c for c in reading.children if c.ref not in refused])
+    return family.readings[number].children
 
 
 def _objection(family: Family, parent: int, number: int, certain: bool) -> str:

@@ -16,9 +16,11 @@ from orchestrator.core.issues import Issue
 from orchestrator.core.settings import Project
 from orchestrator.forge.changes import Changes, feed_of
 from orchestrator.forge.filed import issues_with_keys
+from orchestrator.forge.labels import label_vouches
 from orchestrator.forge.protocol import Forge
 from orchestrator.planning.epic import Epic, IssueRefused, load_epic
 from orchestrator.planning.footprint import Tree
+from orchestrator.runs.members import last_members
 from orchestrator.runs.shared_issues import SharedIssues
 
 # An editor may remove or empty a file while it saves it, and moving a sub-issue is two changes.
@@ -200,6 +202,8 @@ class EpicReader:
             include_deferred=self._include_deferred,
             earlier=earlier,
             former_umbrellas=self._umbrellas,
+            is_vouched=lambda issue: label_vouches(self._forge, self._project.settings.serve.label, issue),
+            last_members=lambda: last_members(self._project.state_dir, self._number),
         )
         self._umbrellas |= epic.umbrellas.keys()
         new, self._leaves = epic.leaves.keys() - self._leaves, set(epic.leaves)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from orchestrator.leaf import events
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.runs.context import RunContext
+from orchestrator.runs.members import note_members
 from orchestrator.tracking import reconcile
 
 
@@ -52,6 +53,7 @@ async def reconcile_all(run: RunContext, but: Collection[int] = ()) -> None:
                 run.journal.retire(run.journal.steps(run.name, number))
             if news or number not in records:
                 run.store.apply(number, *news)
+        note_members(run.journal, survey.epic)
         title, target, repo = survey.epic.title, run.target.name, run.forge.repo
         run.store.change_epic(lambda epic: replace(epic, title=title, target=target, repo=repo))
     for record in run.store.all().values():

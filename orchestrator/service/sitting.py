@@ -163,7 +163,8 @@ def _refuse_outsiders_list(surveyed: Survey, known: Collection[int]) -> None:
     if listed and not label_vouches(surveyed.forge, label, issue):
         raise UsageError(
             f"#{number} is an outsider's issue that lists {named(listed)}, and no label vouches for that list",
-            f"Check it, and run `orchestrator wave {number}` once. On GitHub you can instead put `{label}` on anew.",
+            f"Check it, and run `orchestrator wave {number}` once. Putting `{label}` on anew does too,"
+            " except in a private Gitea repository.",
         )
 
 
