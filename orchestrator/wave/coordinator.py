@@ -86,9 +86,14 @@ class Coordinator:
 
     async def _look(self) -> bool:
         """Whether the epic has news. It is asked before the run ends, and after a look that was cut short."""
+        run = self._run
+        reading, lagged = run.survey.reading, run.records_lag
         try:
-            with pausing_when_full(self._run.project.state_dir):
-                return await catch_up(self._run, poll=True) or self._is_worth_a_hearing(self._run.store.all())
+            with pausing_when_full(run.project.state_dir):
+                has_changed = await catch_up(run, poll=True)
+            # A poll that was under way may have taken the news, and no lane has been filled since.
+            was_overtaken = lagged or run.survey.reading is not reading
+            return has_changed or was_overtaken or self._is_worth_a_hearing(run.store.all())
         except OrchestratorError as error:
             self._halt = error
         except Exception as bug:

@@ -47,6 +47,31 @@ def test_an_unwanted_leaf_stops_in_mid_call_and_the_others_land(world, how):
     assert [call["role"] for call in world.calls(leaf=2)] == ["implement"]
 
 
+SLOW_TO_RECONCILE = """
+import asyncio, runpy
+import orchestrator.runs.following as following
+
+async def reconcile_all(run, usual=following.reconcile_all, **options):
+    run.wake.set()
+    await asyncio.sleep(2)
+    await usual(run, **options)
+
+following.reconcile_all = reconcile_all
+runpy.run_module("orchestrator", run_name="__main__")
+"""
+
+
+def test_a_leaf_gets_the_files_of_a_closed_one_whose_lane_ends_while_the_poll_is_still_at_work(world):
+    world.leaf(2, "a.txt")
+    world.leaf(3, "a.txt")
+    world.script(role="implement", leaf=2, wait_for="go")
+    wave = world.start("wave", 1, program=("-c", SLOW_TO_RECONCILE))
+    wait_until(lambda: world.calls(leaf=2))
+    world.leaf(2, "a.txt", state="closed")
+    world.finish(wave)
+    assert world.landed() == [3]
+
+
 def test_a_skip_from_another_machine_stops_the_leaf_in_mid_call(world):
     world.leaf(2, "a.txt")
     world.leaf(3, "b.txt")
