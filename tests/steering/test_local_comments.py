@@ -48,6 +48,15 @@ def test_a_skip_during_the_work_comes_before_the_landing(world):
     assert world.landed() == []
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_command_counts_as_windows_saves_it(world, encoding):
+    world.leaf(2, "a.txt")
+    (world.issues / "2.comments").mkdir()
+    (world.issues / "2.comments/mine.md").write_bytes("/orchestrator skip\r\n".encode(encoding))
+    world.wave(code=None)
+    assert world.states() == {2: "skipped"}
+
+
 def test_an_issue_is_not_closed_as_done_past_a_comment(world):
     world.leaf(2, "a.txt")
     world.script(role="implement", wait_for="go", write={}, output={"outcome": "already_done"})

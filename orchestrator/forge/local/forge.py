@@ -23,6 +23,7 @@ from orchestrator.forge.address import parse_remote
 from orchestrator.forge.backlog import is_named
 from orchestrator.forge.changes import Changes
 from orchestrator.forge.labels import Labelling
+from orchestrator.forge.local.issue_file import encoding_of
 from orchestrator.forge.local.issue_folder import IssueFolder
 from orchestrator.forge.protocol import Check, Proposal, Standing, Target
 from orchestrator.forge.talk import Posted, brief_of
@@ -78,7 +79,8 @@ class LocalForge:
         return [Posted(number, comment, edited=bool(marks(comment.body))) for _, comment in found]
 
     def _comment(self, path: Path) -> Comment:
-        return Comment("local", path.read_text("utf-8-sig", "replace"), path.name)
+        text = path.read_text(encoding_of(path.read_bytes()), "replace")
+        return Comment("local", text.removeprefix("\ufeff"), path.name)
 
     def file(self, draft: Draft) -> int:
         with self._locked():

@@ -28,6 +28,11 @@ _HIDE, _SHOW = str.maketrans("#*\xa0", "\ue023\ue02a "), str.maketrans("\ue023\u
 _MISREAD = re.compile(r"#(?=\d)|\*(?=[*./])|(?<=[:,-])\xa0")
 
 
+def encoding_of(data: bytes) -> str:
+    """PowerShell's `>` writes UTF-16."""
+    return {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}.get(data[:2], "utf-8")
+
+
 class IssueFile:
     """An issue file as it is now. A broken one raises `UsageError`."""
 
@@ -35,8 +40,7 @@ class IssueFile:
         self.path = path
         try:
             data = path.read_bytes()
-            wide = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
-            self._encoding = wide.get(data[:2], "utf-8")
+            self._encoding = encoding_of(data)
             self._text = data.decode(self._encoding)
         except OSError as error:
             self._refuse(f"cannot be read: {error.strerror}", "Make it a readable file, or remove it.")
