@@ -48,8 +48,9 @@ class Voice:
         if is_told:
             self.say("paused", f"as told before. {again}", name)
             return
-        self.say("paused", f"{text} {hint} {again}", name)
-        self._notify("paused", epic, f"Paused: {name}: {text} {hint} {again}")
+        told = f"{text.removesuffix('.')}. {hint} {again}"
+        self.say("paused", told, name)
+        self._notify("paused", epic, f"Paused: {name}: {told}")
 
     def mended(self, name: str) -> None:
         if self.troubles.pop(name, None):
