@@ -39,6 +39,11 @@ class MergeLoop:
         can_land = any(record.wait != "approval" for record in self._queue.ready(records))
         return can_land and (self._chain.waits_on_others or self._queue.turns().elsewhere)
 
+    def awaits_checks(self, records: Records) -> bool:
+        """Whether it polls the forge for a leaf that needs no person."""
+        is_polling = self._queue.poll_at is not None
+        return is_polling and any(record.wait != "approval" for record in self._queue.ready(records))
+
     def due(self, records: Records) -> bool:
         """Whether a turn could get anywhere."""
         has_news = self._chain.runs.news or self._chain.is_outdated() or self._situation(records) != self._seen

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 from orchestrator.core.crashes import crashed
 from orchestrator.core.disk import pausing_when_full
-from orchestrator.core.errors import OrchestratorError
+from orchestrator.core.errors import OrchestratorError, PausedUntil
+from orchestrator.engine.budget import RunOverBudget
 from orchestrator.landing.close_umbrellas import Closer
 from orchestrator.landing.merge_loop import MergeLoop
 from orchestrator.leaf.record import LeafRecord
@@ -122,7 +123,9 @@ class Coordinator:
         if self._lanes.tasks or self._turn or (self._merging and self.merge_loop.gating):
             return True
         if self._halt:
-            return False
+            # A landing costs nothing, so what is paid for still lands when the money or a quota has run out.
+            is_spent = isinstance(self._halt, PausedUntil | RunOverBudget)
+            return is_spent and self._merging and self.merge_loop.awaits_checks(records)
         queue_waits = self._merging and self.merge_loop.waiting(records)
         return queue_waits or self._lanes.waits_on_others or self._expects_more(records)
 

@@ -13,6 +13,7 @@ from orchestrator.git.repository import Git
 from orchestrator.service.intake import Intake
 from tests.support.gitea.server import ADMIN
 from tests.support.github.faults import LOST_502
+from tests.support.small_workflow import small_workflow
 from tests.support.world import wait_until
 
 LABEL = ["orchestrator"]
@@ -161,3 +162,16 @@ def test_on_gitea_a_label_an_answer_and_an_approval_land_an_issue_while_one_serv
     assert gitea.calls(leaf=2) == []
     service.terminate()
     gitea.finish(service, code=130)
+
+
+@pytest.mark.long
+def test_a_spent_day_keeps_no_reviewed_leaf_from_landing(github):
+    small_workflow(github)
+    github.configure(limits={"daily_budget_usd": 0.02}, forge={"check_grace_s": 5})
+    github.leaf(2, "a.txt")
+    github.leaf(3, "b.txt", blocked_by=[2])
+
+    assert "daily budget" in github.wave(code=4).text
+
+    assert github.landed() == [2]
+    assert not github.calls(leaf=3)
