@@ -209,6 +209,22 @@ def test_unreviewed_work_on_a_dropped_leaf_outlives_the_clone_and_takes_no_dropp
     assert len(github.calls(leaf=3, role="implement")) == (3 if conflicts else 1)
 
 
+def test_a_dependent_that_waits_for_a_dropped_leaf_has_only_its_own_work_on_the_shelf(github):
+    small_workflow(github)
+    github.leaf(2, "2.txt")
+    github.leaf(3, "3.txt", blocked_by=[2])
+    github.script(role="review", leaf=3, wait_for="go")
+    github.hub.protect(approvals=1)
+    wave = github.start("wave", 1)
+    wait_until(lambda: github.calls(leaf=3, role="review"))
+    github.run("skip", 1, 2)
+    github.release("go")
+    github.finish(wave, code=1)
+
+    shelved = github.hub.bare.git("log", "--name-only", "--format=", "main..refs/orchestrator/held/leaf-3")
+    assert shelved.split() == ["3.txt"]
+
+
 def test_doctor_says_when_a_rule_dismisses_the_approvals_in_a_stack(github):
     def checks():
         return [check["name"] for check in json.loads(github.run("doctor", "--json", code=None).stdout)["checks"]]
