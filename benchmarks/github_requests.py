@@ -47,7 +47,7 @@ def an_hour(world: GitHubWorld, pulls: int, polls: int) -> dict[str, float]:
         world.hub.open_pull(leaf.branch, leaf.title, author="operator").reviewers.append("colleague")
 
     def poll(number: int) -> None:
-        world.hub.comment(world.hub.pulls[-1 - number % pulls].number, "I will look at it tomorrow.")
+        world.hub.comment(world.hub.pulls[-1 - number % pulls].number, "Thanks!")
         assert all("needs an approval" in each.detail for each in desk.target.standings(leaves).values())
 
     rules = spent(world, desk.target.prepare)
