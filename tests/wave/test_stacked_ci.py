@@ -42,7 +42,7 @@ def test_a_stack_lands_on_the_ci_that_ran_while_it_waited(github):
     assert github.hub.bare.git("for-each-ref", "--format=%(refname)", "refs/heads") == "refs/heads/main"
 
 
-@pytest.mark.parametrize("why", ["other tree", "target only", "not required", "skipped", "reads its base"])
+@pytest.mark.parametrize("why", ["other tree", "target only", "not required", "skipped", "reads its base", "elsewhere"])
 def test_ci_runs_again_where_the_early_result_is_not_the_targets(github, why):
     hub = github.hub
 
@@ -54,6 +54,8 @@ def test_ci_runs_again_where_the_early_result_is_not_the_targets(github, why):
     hub.job("full", result, only_for="main" if why in ("target only", "not required") else "")
     if why == "reads its base":
         hub.push("main", {"ci.sh": 'test "$GITHUB_BASE_REF" != main || make slow-tests\n'})
+    if why == "elsewhere":
+        hub.push("main", {"ci.yml": "uses: acme/shared/.github/workflows/test.yml@v1\n"})
     tips = approved_chain(github)
     if why == "other tree":
         hub.push("main", {"other.txt": "A colleague's.\n"})

@@ -14,6 +14,8 @@ from orchestrator.git.repository import Git
 
 # What CI services call the branch that a pull request goes to. A job that reads it may test less for a footing.
 _BASE_BRANCH = r"(github|gitea)[._]base_ref|pull_request\.base|change_target|(target|base)_?branch"
+# A workflow of another repository, which may read it too.
+_WORKFLOW_ELSEWHERE = r"/workflows/[^ ]+\.ya?ml@"
 
 
 class EarlyCi:
@@ -52,4 +54,5 @@ class EarlyCi:
         if any(merge.conflicts or merge.tree != git.tree(tip) for merge in merges):
             return False
         nothing = git.run("mktree", stdin="")
-        return not git.run("diff-tree", "-r", "--name-only", "-i", f"-G{_BASE_BRANCH}", nothing, tip, "--")
+        search = f"-G{_BASE_BRANCH}|{_WORKFLOW_ELSEWHERE}"
+        return not git.run("diff-tree", "-r", "--name-only", "-i", search, nothing, tip, "--")
