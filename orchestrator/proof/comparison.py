@@ -19,7 +19,7 @@ _MISSING_NAME = re.compile(
     r"|undefined(:| reference| method(?!.* for nil)| \(type)|uninitialized constant|Call to undefined"
     r"|takes (from )?\d+ (to \d+ )?positional argument|could not compile|\[build failed\]|error TS\d"
 )
-_ASSERTION = re.compile(r"assert|expect|DID NOT RAISE|Snapshot .* mismatched", re.IGNORECASE)
+_ASSERTION = re.compile(r"assert|expect|DID NOT (RAISE|WARN)|Snapshot .* mismatched", re.IGNORECASE)
 
 
 def passing(result: GateResult) -> list[str]:

@@ -6,7 +6,7 @@ from orchestrator.core.issues import Issue
 from orchestrator.core.paths.file_kinds import kind_of
 from orchestrator.gates.junit import TestResult
 from orchestrator.gates.results import GateResult
-from orchestrator.proof import accounting
+from orchestrator.proof import accounting, comparison
 from orchestrator.proof.comparison import fails_before, is_proof, notices
 from orchestrator.proof.definitions import altered_helpers, definitions_in
 from orchestrator.proof.hunks import code_of, undone_hunks
@@ -248,3 +248,10 @@ def test_a_changed_helper_or_table_is_named(old, new, named):
 def test_a_test_that_is_renamed_and_laid_out_anew_is_not_lost(value, gone):
     old, new = 'def test_a():\n    check("a")\n', f"def test_b():\n    check(\n        {value},\n    )\n"
     assert lost(run("t::test_a"), run("t::test_a"), run("t::test_b"), old, new) == gone
+
+
+def test_a_warning_that_does_not_come_is_a_failed_assertion():
+    test = TestResult(
+        "t::old", "failed", "Failed: DID NOT WARN. No warnings of type (DeprecationWarning,) were emitted."
+    )
+    assert comparison.refuted(GateResult("test", "", False, "", 1, tests=(test,))) == ["t::old"]
