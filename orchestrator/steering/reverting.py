@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Collection
 
 from orchestrator.core.errors import FailedClosed, UsageError
 from orchestrator.git.merging import applied
@@ -52,7 +53,9 @@ def _undoing(run: RunContext, record: LeafRecord) -> events.RevertQueued:
         raise UsageError(f"the commit that landed #{record.id} was squashed, and is not in this clone", _BY_HAND)
     before, base = run.survey.history.span(head, record.id, record.on_target.commit, record.branch)
     tree = git.tree(before)
-    if not git.is_ancestor(base, head):
+    if without_own := _without_own_part(run, record, git.changed(before, base), head):
+        base, tree = head, without_own
+    elif not git.is_ancestor(base, head):
         # A person has squashed or reworded it.
         undone = applied(git, base, before, head)
         if undone.conflicts:
@@ -62,6 +65,23 @@ def _undoing(run: RunContext, record: LeafRecord) -> events.RevertQueued:
     commit = run.steps.keep(record.id, git.commit(tree, [base], text))
     run.target.prepare()
     return events.RevertQueued(Change(base, commit, revert=True), tuple(git.changed(base, commit)), time.time())
+
+
+def _without_own_part(run: RunContext, record: LeafRecord, changed: Collection[str], head: str) -> str | None:
+    """What a person has amended into a landing stays. Returns the head's tree without the leaf's own change.
+
+    None if the whole commit is to be undone: nobody has amended it, or only to correct the leaf's own lines.
+    """
+    git, original = run.git, record.on_target.original
+    if not original or original == record.on_target.commit or not git.resolve(original):
+        return None
+    before, after = run.survey.history.whole_change(original, record.id, original)
+    undone = applied(git, after, before, head)
+    if not undone.conflicts:
+        return undone.tree
+    if others := sorted(set(changed) - set(git.changed(before, after))):
+        raise UsageError(f"the commit that landed #{record.id} was amended to change {', '.join(others)} too", _BY_HAND)
+    return None
 
 
 def _landed_dependents(run: RunContext, leaf: int) -> list[int]:

@@ -128,8 +128,18 @@ def test_a_landing_that_lost_its_trailers_can_still_be_reverted_and_brought_back
     assert local.states() == {2: "landed"}
 
 
-@pytest.mark.parametrize(("leaf", "states"), [(3, ["landed", "reverted"]), (2, ["reverted", "reverted"])])
-def test_revert_says_what_it_undid_of_two_leaves_that_were_squashed_under_the_firsts_message(landed, leaf, states):
+@pytest.mark.parametrize(
+    ("amended", "code", "left"),
+    [(["mine.txt"], 0, {"mine.txt"}), (["two.txt"], 0, set()), (["mine.txt", "two.txt"], 2, {"mine.txt", "two.txt"})],
+)
+def test_revert_keeps_other_work_that_a_person_amended_into_the_landing(landed, amended, code, left):
+    person.amend(landed, landed.target, dict.fromkeys(amended, landed.read("two.txt") + "\nmore\n"))
+    landed.run("revert", 1, 2, code=code)
+    assert {"mine.txt", "two.txt"} & set(files(landed)) == left
+
+
+@pytest.mark.parametrize(("leaf", "states"), [(3, ["landed", "reverted"]), (2, ["reverted", "landed"])])
+def test_revert_undoes_one_of_two_leaves_that_were_squashed_under_the_firsts_message(landed, leaf, states):
     landed.wave()
     with person.checked_out(landed, landed.target) as folder:
         git(folder, "reset", "--quiet", "--soft", "HEAD^")
