@@ -4,7 +4,6 @@ A finished step is never run again: asking for it gives its recorded result, or 
 Its identity is its place and its real inputs, never a time, a path, a prompt's wording or a model.
 """
 
-import asyncio
 import hashlib
 import json
 import os
@@ -129,6 +128,9 @@ class Journal:
     async def _decode_aside(self, text: str, kind: type[T]) -> T:
         if len(text) < _LONG_CHARS:
             return self.decode(text, kind)
+        # `status` reads the journal too, and starts faster without it.
+        import asyncio
+
         return await asyncio.to_thread(self.decode, text, kind)
 
     async def step(
