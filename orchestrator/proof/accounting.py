@@ -87,10 +87,11 @@ def _not_passing(held: Sequence[TestResult], base: GateResult, run: GateResult, 
     for test in suspects:
         if test.origin in not_asked:
             continue
-        title = edits.old.title_of(test.name) or short_name(test.name)
-        title = renamed.get(title, title)
+        old_title = edits.old.title_of(test.name) or short_name(test.name)
+        title = renamed.get(old_title, old_title)
         if test.id not in outcomes and stand_ins[title]:
-            stand_ins[title] -= 1
+            if not edits.old.ignores_its_class(old_title):
+                stand_ins[title] -= 1
         else:
             found.append(test)
     return found

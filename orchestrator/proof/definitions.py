@@ -14,6 +14,7 @@ _MARK = re.compile(r"\s*(#\[(\w+::)?(test|rstest|test_case)\b|@(Parameterized)?T
 _MARKED = re.compile(r".*?\b(?:fn|void|fun|Task) (?P<name>\w+)")
 _HELPER = re.compile(r"\s*(?:async )?(?:def|func|function|const|let|var) (\w+)|\s*(\w+)(?:: [^=]+)? = ")
 _DECORATOR = ("@", "#[", "[Fact", "[Theory", "[Test")
+_PLAIN_METHOD = re.compile(r"(?:async )?def \(self\)(?: -> None)?:")
 _WORD = re.compile(r"\w+")
 # No test's head is this long, and minified code would be slow to search.
 _LONGEST_HEAD = 500
@@ -44,6 +45,13 @@ class Definitions:
                 if (title := " ".join(words[start:])) in self.bodies:
                     return title
         return None
+
+    def ignores_its_class(self, title: str) -> bool:
+        """Whether it is one Python method with no fixture or `self`, and so the same in each class that inherits it."""
+        bodies = self.bodies.get(title, [])
+        if len(bodies) != 1 or not _PLAIN_METHOD.fullmatch(bodies[0][0]):
+            return False
+        return {"self", "super"}.isdisjoint(_WORD.findall(" ".join(bodies[0][1:])))
 
     def mention(self, name: str) -> bool:
         """Whether the test may be in these files. This also serves a language whose tests are not found."""

@@ -250,6 +250,21 @@ def test_a_test_that_is_renamed_and_laid_out_anew_is_not_lost(value, gone):
     assert lost(run("t::test_a"), run("t::test_a"), run("t::test_b"), old, new) == gone
 
 
+@pytest.mark.parametrize(
+    ("head", "line", "gone"),
+    [
+        ("self", "check()", []),
+        ("self", "check(self.kind)", ["t.B::test_a"]),
+        ("self, kind", "check(kind)", ["t.B::test_a"]),
+    ],
+)
+def test_an_inherited_test_may_come_to_run_once_if_no_class_could_change_it(head, line, gone):
+    old = f"class A:\n    def test_a({head}):\n        {line}\n"
+    base = run("t.A::test_a", "t.B::test_a")
+    assert lost(base, base, run("t::test_a"), old, "def test_a():\n    check()\n") == gone
+    assert lost(base, base, run("t::test_other"), old, "") == ["t.A::test_a", "t.B::test_a"]
+
+
 def test_a_warning_that_does_not_come_is_a_failed_assertion():
     test = TestResult(
         "t::old", "failed", "Failed: DID NOT WARN. No warnings of type (DeprecationWarning,) were emitted."
