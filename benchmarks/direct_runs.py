@@ -59,6 +59,10 @@ class DirectResult:
         names = set(map(_own_name, self.arrived))
         return {test for test in self.gone - self.broken if _own_name(test) in names}
 
+    def outnumber_arrivals(self, tests):
+        """One that several classes inherit counts once, as it does in `moved`."""
+        return len(set(map(_own_name, tests & self.moved))) + len(tests - self.moved) > len(self.arrived)
+
 
 def direct_result(runs, old, new, tests):
     """`old` and `new` are files by path, and the pattern `tests` finds the paths of the tests.

@@ -152,7 +152,7 @@ def disagreements(proof, direct):
         "what fails before": shown <= direct.fails_before,
         "a false loss": lost <= direct.broken | (direct.gone - direct.moved),
         "a broken test is not lost": direct.broken - lost == set(),
-        "more tests are gone than lost or renamed": len(direct.gone - lost) <= len(direct.arrived),
+        "more tests are gone than lost or renamed": not direct.outnumber_arrivals(direct.gone - lost),
     }
     return [what for what, holds in claims.items() if not holds]
 
