@@ -134,7 +134,10 @@ def test_a_commit_added_before_an_approval_is_reviewed_too(world, held):
     commit(Path(held["worktree"]), {"mine.txt": "by a person\n"})
     world.run("approve", 1, 2)
     calls = new_calls(world, "wave", 1, "--only", 2)
-    assert roles(calls) == ["review"] * 5 and "+by a person" in calls[0]["prompt"] and world.read("mine.txt")
+    assert roles(calls) == ["review"]
+    assert len(calls[0]["context"]["lenses"]) == 5
+    assert "+by a person" in calls[0]["prompt"]
+    assert world.read("mine.txt")
 
 
 def test_skip_keeps_dependents_blocked_unless_released(world, failed):
