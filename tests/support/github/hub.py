@@ -252,7 +252,9 @@ class Hub:
         return any(run.conclusion not in _PASSING for run in self.newest_checks(pull.tip))
 
     def note_if_ahead_of_ci(self, pull):
-        newest = {run.job.name: run for run in self.runs.get(pull.tip, ())}
+        # A run that could not start has no jobs. Its cancelled twin, run again, may have passed them all.
+        started = [run for run in self.runs.get(pull.tip, ()) if run.conclusion != "startup_failure"]
+        newest = {run.job.name: run for run in started}
         passed = {name for name, run in newest.items() if run.conclusion in _PASSING and not run.for_draft}
         if any(job.name not in passed for job in self.jobs):
             self.ahead_of_ci.append(pull.number)
