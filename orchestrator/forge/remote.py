@@ -7,14 +7,13 @@ name the URL and not the remote, so that the user's remote-tracking branches sta
 import base64
 import re
 import time
-from abc import ABC, abstractmethod
 from contextlib import suppress
 from urllib.parse import urlsplit
 
 from orchestrator.core.errors import Paused, SetupFault, StepFailed, UsageError
 from orchestrator.core.secrets.redaction import learn_secret, one_line
-from orchestrator.core.settings import ForgeSettings
 from orchestrator.forge.failures import RESUME, TRIES, Unanswered, retrying, signature
+from orchestrator.forge.rest import RestClient
 from orchestrator.git import leaks, lfs
 from orchestrator.git.repository import Git, GitError
 
@@ -28,15 +27,12 @@ _DENIED = re.compile(
 )
 
 
-class TokenRemote(ABC):
-    forge: str
-    """Its name, for messages."""
-
-    def __init__(self, git: Git, settings: ForgeSettings, repo: str, default_url: str) -> None:
-        self._git, self._settings, self.repo = git, settings, repo
-        name = settings.remote
-        url = git.remote_url(name) or default_url
-        self.url, self.push_url = (self._cleaned(u) for u in (url, git.config.get(f"remote.{name}.pushurl") or url))
+class TokenRemote:
+    def __init__(self, client: RestClient, git: Git) -> None:
+        self._client, self._git, self._settings = client, git, client.settings
+        self.forge, self.repo, name = client.forge, client.repo, client.settings.remote
+        url = git.remote_url(name) or f"{client.site}/{client.repo}.git"
+        self.url, self.push_url = (_cleaned(u) for u in (url, git.config.get(f"remote.{name}.pushurl") or url))
 
     def tip(self, branch: str) -> str | None:
         """A branch's commit as it is now, fetched."""
@@ -106,16 +102,9 @@ class TokenRemote(ABC):
     def forget(self, branch: str) -> None:
         self._git.delete_refs([_seen(branch)])
 
-    @abstractmethod
-    def _token_for(self, url: str) -> tuple[str, str] | None:
-        """The token and the name of its source, unless this URL must not be given it."""
-
-    def _waited_for_new_token(self, denials: int) -> bool:
-        """After a denial: whether the token was too new for the forge, and has had more time."""
-        return False
-
-    def _hint(self, refusal: str) -> str:
-        return "Look at the rules for branches named orchestrator/*."
+    def pull_head(self, number: int) -> str:
+        """The last commit that a pull request had while it was open."""
+        return self._advertised(f"refs/pull/{number}/head") or ""
 
     def _advertised(self, ref: str, *options: str) -> str | None:
         lines = self._run(self.url, "ls-remote", *options, "--", self.url, ref).splitlines()
@@ -150,7 +139,7 @@ class TokenRemote(ABC):
             if not (refusal := self._refusal_of(push)):
                 return True
         message = f"{self.forge} refused the push to {ref.removeprefix('refs/heads/')}: {refusal}"
-        raise StepFailed(message, self._hint(refusal), refusal=signature(message))
+        raise StepFailed(message, _hint(refusal), refusal=signature(message))
 
     def _require_pushes_beside(self, ref: str, refused: str) -> None:
         """Raises unless a ref like this one takes a commit like this one, which has no files, and so starts no CI."""
@@ -185,7 +174,7 @@ class TokenRemote(ABC):
             try:
                 lfs.upload(self._git, self._settings.remote, self.push_url, commit, self._environment(self.push_url))
             except SetupFault:
-                if not self._waited_for_new_token(denials):
+                if not self._client.waited_for_new_token(denials):
                     raise
                 attempt(denials + 1)
             except Paused as error:
@@ -199,10 +188,10 @@ class TokenRemote(ABC):
                 return self._git.run(*args, env=self._environment(url))
             except GitError as error:
                 said = _said(error)
-                if _DENIED.search(said) and self._waited_for_new_token(denials):
+                if _DENIED.search(said) and self._client.waited_for_new_token(denials):
                     return attempt(denials + 1)
                 if _DENIED.search(said):
-                    means = token[1] if (token := self._token_for(url)) else "its own credentials"
+                    means = self._client.source if self._client.may_get_token(url) else "its own credentials"
                     message = f"git may not {args[0]} at {url} with {means}: {said}"
                     raise UsageError(message, "Check the remote and token.") from None
                 raise Unanswered(f"git cannot reach {url}: {said}", RESUME) from None
@@ -212,8 +201,8 @@ class TokenRemote(ABC):
     def _environment(self, url: str) -> dict[str, str]:
         # Without a floor on speed, git waits for ever on a connection that has died.
         settings = [("http.lowSpeedLimit", "1"), ("http.lowSpeedTime", "120")]
-        if token := self._token_for(url):
-            secret = base64.b64encode(f"x-access-token:{token[0]}".encode()).decode()
+        if self._client.may_get_token(url):
+            secret = base64.b64encode(f"x-access-token:{self._client.token()}".encode()).decode()
             learn_secret(secret)
             # The empty value clears a header that a CI checkout left. A redirect would take ours along.
             header = f"http.{url}.extraHeader"
@@ -224,12 +213,20 @@ class TokenRemote(ABC):
             env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
         return env
 
-    def _cleaned(self, url: str) -> str:
-        """Without a user or password that the user keeps in it."""
-        if not re.match("https?://", url):
-            return url
-        parts = urlsplit(url)
-        return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+
+def _cleaned(url: str) -> str:
+    """Without a user or password that the user keeps in it, or the `www.` that GitHub redirects."""
+    if not re.match("https?://", url):
+        return url
+    parts = urlsplit(url)
+    host = parts.netloc.rpartition("@")[2]
+    return parts._replace(netloc="github.com" if host == "www.github.com" else host).geturl()
+
+
+def _hint(refusal: str) -> str:
+    if "workflow" in refusal:
+        return "A change to .github/workflows/ needs a token with the `workflow` scope or Workflows permission."
+    return "Look at the rules for branches named orchestrator/*."
 
 
 def _said(error: GitError) -> str:

@@ -16,7 +16,6 @@ import pytest
 
 from orchestrator.core.issues import Draft
 from orchestrator.core.loading import load_project
-from orchestrator.forge.github.access import find_site
 from orchestrator.forge.github.adapter import GitHubAdapter
 from orchestrator.forge.github.client import Client
 from orchestrator.forge.github.people import People
@@ -47,7 +46,7 @@ def real_ruleset(client, base):
     ruleset = {"name": base, "target": "branch", "enforcement": "active"}
     ruleset |= {"conditions": {"ref_name": {"include": [f"refs/heads/{base}"], "exclude": []}}}
     ruleset |= {"rules": [{"type": "required_status_checks", "parameters": required}]}
-    made = client.write("POST", "/rulesets", ruleset)
+    made = client.write("POST", "/rulesets", **ruleset)
     try:
         yield
     finally:
@@ -59,7 +58,7 @@ def land_an_epic(world, base, protected):
     world.configure(base=base)
     project, git = load_project(folder=world.repo), Git(world.repo)
     forge = open_forge(project, git)
-    client = Client(project, find_site(project, git.remote_url("origin")))
+    client = Client(project, git.remote_url("origin"))
     adapter = GitHubAdapter(client, People(client), git)
     remote = adapter.remote
     assert remote.push(base, commit(world.repo, {".github/workflows/live.yml": WORKFLOW}), None)

@@ -9,16 +9,17 @@ from itertools import takewhile
 
 from orchestrator.core.errors import UsageError
 from orchestrator.forge.failures import ForgeRefused
-from orchestrator.forge.gitea.client import Client, Json
+from orchestrator.forge.gitea.client import Client
 from orchestrator.forge.gitea.conversation import labels, read_comments, read_conversation
 from orchestrator.forge.gitea.people import People
-from orchestrator.forge.gitea.remote import Remote
 from orchestrator.forge.gitea.rules import read_rules
 from orchestrator.forge.gitea.statuses import read_statuses
 from orchestrator.forge.pulls.adapter import MergeBlocked
 from orchestrator.forge.pulls.ci import CiCheck, CiRun, Snapshot
 from orchestrator.forge.pulls.persons import OpenPull, PersonsPull, Remark
 from orchestrator.forge.pulls.values import Conversation, Look, Pull, PullDetails, Rules
+from orchestrator.forge.remote import TokenRemote
+from orchestrator.forge.rest import Json
 from orchestrator.git.repository import Git
 
 _DRAFT = "WIP: "
@@ -37,8 +38,8 @@ class GiteaAdapter:
         self._newest = 0
 
     @cached_property
-    def remote(self) -> Remote:
-        return Remote(self._client, self._git)
+    def remote(self) -> TokenRemote:
+        return TokenRemote(self._client, self._git)
 
     def is_this_repository(self, repo: str) -> bool:
         return repo.lower() == self._client.repo.lower()
@@ -58,6 +59,7 @@ class GiteaAdapter:
         return {branch: found.get(branch) or list(self._of(branch)) for branch in branches}
 
     def last_tip(self, pull: Pull) -> str:
+        """The API gives its branch's newest commit instead."""
         return self.remote.pull_head(pull.number)
 
     def look(self, target: str, numbers: Collection[int], *, afresh: bool) -> Look:

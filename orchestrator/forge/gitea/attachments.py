@@ -8,7 +8,8 @@ from urllib.parse import quote
 from orchestrator.forge.attachments import NOT_ATTACHED, NotFetched
 from orchestrator.forge.downloading import download
 from orchestrator.forge.failures import ForgeRefused
-from orchestrator.forge.gitea.client import Client, Json
+from orchestrator.forge.gitea.client import Client
+from orchestrator.forge.rest import Json
 
 _PICTURE = re.compile(r"\.(?:png|jpe?g|gif|webp|svg)$", re.IGNORECASE)
 

@@ -5,7 +5,8 @@ A deleted one shows only in the number of issues.
 """
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
 
 from orchestrator.forge.changes import Changes
 from orchestrator.forge.gitea.client import Client
@@ -26,14 +27,15 @@ class _Cursor:
 
 
 def changes(client: Client, before: _Cursor | None) -> Changes:
-    first = client.first_page("/issues", state="all", limit=1)
+    first = client.read("/issues", state="all", limit=1)
     newest = max([before.newest if before else 0, *(post["number"] for post in first.data)])
-    now = _Cursor(first.at, first.total, newest)
+    at = parsedate_to_datetime(first.headers["date"]) if "date" in first.headers else datetime.now(UTC)
+    now = _Cursor(at, first.total, newest)
     if before is None:
         return Changes(now, None)
     since = (before.at - _OVERLAP).isoformat()
-    updated = client.first_page("/issues", state="all", since=since, limit=_MOST_CHANGES)
-    comments = client.first_page("/issues/comments", since=since, limit=_MOST_CHANGES)
+    updated = client.read("/issues", state="all", since=since, limit=_MOST_CHANGES)
+    comments = client.read("/issues/comments", since=since, limit=_MOST_CHANGES)
     numbers = frozenset(post["number"] for post in updated.data)
     filed = sum(before.newest < number <= newest for number in numbers)
     if updated.total > len(numbers) or comments.total > len(comments.data) or now.count != before.count + filed:

@@ -1,9 +1,10 @@
 """Translates what people have said on a pull request or an issue."""
 
 from orchestrator.forge.gitea.attachments import unplaced
-from orchestrator.forge.gitea.client import Client, Json
+from orchestrator.forge.gitea.client import Client
 from orchestrator.forge.gitea.people import People
 from orchestrator.forge.pulls.values import Conversation, Opinion, Post, Review, Thread
+from orchestrator.forge.rest import Json
 
 _OPINIONS: dict[str, Opinion] = {"APPROVED": "approves", "REQUEST_CHANGES": "objects", "COMMENT": "comments"}
 

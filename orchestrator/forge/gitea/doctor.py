@@ -8,17 +8,17 @@ from orchestrator.forge import examining
 from orchestrator.forge.examining import EPIC, LEAF, ON_EPIC_BRANCH
 from orchestrator.forge.gitea.client import TOKEN, Client
 from orchestrator.forge.gitea.people import People
-from orchestrator.forge.gitea.remote import Remote
 from orchestrator.forge.gitea.rules import read_rules, rule_against_pushing
 from orchestrator.forge.gitea.runners import runner_checks
 from orchestrator.forge.gitea.statuses import read_statuses
 from orchestrator.forge.protocol import Check
+from orchestrator.forge.remote import TokenRemote
 from orchestrator.git.repository import Git
 
 
 def examine(client: Client, git: Git, settings: Settings, *, with_advice: bool) -> Iterator[Check]:
-    base, remote = settings.base, Remote(client, git)
-    repository, repo = client.repository(), client.repo
+    base, remote = settings.base, TokenRemote(client, git)
+    repository, repo = client.about().data, client.repo
     if repository["archived"] or repository["mirror"]:
         raise UsageError(f"{repo} is archived or a mirror, so nothing can land in it", "Check [forge] repo.")
     if not repository["permissions"]["push"]:
@@ -46,7 +46,7 @@ def examine(client: Client, git: Git, settings: Settings, *, with_advice: bool) 
 
 
 def _own_branches(client: Client, branches: list[str], *, with_advice: bool) -> Iterator[Check]:
-    if not client.repository()["permissions"]["admin"]:
+    if not client.about().data["permissions"]["admin"]:
         if with_advice:
             detail = f"Gitea does not show {client.login} whether a rule forbids pushing `orchestrator/leaf-N`"
             yield Check("rules", "warning", detail, "An administrator's token would see it before any agent is paid.")

@@ -55,7 +55,7 @@ class GiteaForge(Posts):
         return labellings(self._client, self._people, numbers, label)
 
     def is_public(self) -> bool:
-        return not self._client.repository()["private"]
+        return not self._client.about().data["private"]
 
     def _examine(self, *, with_advice: bool) -> Iterator[Check]:
         return examine(self._client, self._git, self._settings, with_advice=with_advice)

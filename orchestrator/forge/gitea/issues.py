@@ -7,10 +7,11 @@ from orchestrator.core.errors import StepFailed
 from orchestrator.core.issues import Issue, IssueState, Size, marks
 from orchestrator.forge.backlog import selected
 from orchestrator.forge.failures import ForgeRefused
-from orchestrator.forge.gitea.client import Client, Json
+from orchestrator.forge.gitea.client import Client
 from orchestrator.forge.gitea.conversation import labels, read_comments
 from orchestrator.forge.gitea.people import People
 from orchestrator.forge.hosted import HostedForge, IssueDetails
+from orchestrator.forge.rest import Json
 from orchestrator.forge.text import says_it_closes
 
 SIZE_KEYS: dict[Size, str] = {"small": "size:small", "large": "size:large"}
@@ -26,7 +27,7 @@ class Issues(HostedForge):
     def issues(self, numbers: Collection[int]) -> dict[int, Issue]:
         posts = [self._client.find(f"/issues/{number}") for number in sorted(set(numbers)) if number > 0]
         if None in posts:
-            self._client.repository()  # Gitea has the same answer for a repository that is not there.
+            self._client.about()  # Gitea has the same answer for a repository that is not there.
         return {post["number"]: self._issue(post) for post in posts if post}
 
     def _post(self, number: int) -> Json:

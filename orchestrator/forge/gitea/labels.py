@@ -11,10 +11,11 @@ from collections.abc import Collection
 from orchestrator.forge.attachments import NotFetched
 from orchestrator.forge.backlog import is_named
 from orchestrator.forge.downloading import download
-from orchestrator.forge.gitea.client import Client, Json
+from orchestrator.forge.gitea.client import Client
 from orchestrator.forge.gitea.conversation import labels
 from orchestrator.forge.gitea.people import People
 from orchestrator.forge.labels import Labelling, is_unedited_since
+from orchestrator.forge.rest import Json
 
 # The body of a label's event. It is empty when the label was taken off.
 _PUT_ON = "1"
@@ -29,7 +30,7 @@ def labellings(client: Client, people: People, numbers: Collection[int], label: 
         if post and not post["pull_request"] and is_named(label, *labels(post)):
             found[number] = _labelling(client, people, post, label)
     if numbers and not found:
-        client.repository()  # A repository that is not there must not look like labels that were taken off.
+        client.about()  # A repository that is not there must not look like labels that were taken off.
     return found
 
 

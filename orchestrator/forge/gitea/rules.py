@@ -21,7 +21,7 @@ class GiteaRules(Rules):
 
 
 def read_rules(client: Client, branch: str) -> GiteaRules:
-    repository = client.repository()
+    repository = client.about().data
     methods = tuple(method for method, allowed in _METHODS.items() if repository[allowed])
     found = client.find(f"/branches/{quote(branch)}")
     if not found or not found["protected"]:

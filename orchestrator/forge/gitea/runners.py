@@ -11,10 +11,11 @@ from datetime import datetime
 
 from orchestrator.core.errors import UsageError
 from orchestrator.forge.failures import ForgeRefused
-from orchestrator.forge.gitea.client import Client, Json
+from orchestrator.forge.gitea.client import Client
 from orchestrator.forge.gitea.workflows import namesake_checks, workflow_files
 from orchestrator.forge.protocol import Check
 from orchestrator.forge.pulls.ci import Demands
+from orchestrator.forge.rest import Json
 from orchestrator.git.repository import Git
 
 _REMEDY = "Start a runner with the workflows' labels, or turn Actions off in the repository's settings."
@@ -23,7 +24,7 @@ _FETCH_GAP_S = 2
 
 
 def runner_checks(client: Client, git: Git, head: str) -> Iterator[Check]:
-    if not workflow_files(git, head) or not client.repository().get("has_actions"):
+    if not workflow_files(git, head) or not client.about().data.get("has_actions"):
         return
     demands = Demands(ignored=client.settings.ignore_checks)
     yield from namesake_checks(git, head, demands)

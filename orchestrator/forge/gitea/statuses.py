@@ -7,8 +7,9 @@ import re
 from urllib.parse import urljoin
 
 from orchestrator.core.secrets.redaction import printable, redact
-from orchestrator.forge.gitea.client import Client, Json
+from orchestrator.forge.gitea.client import Client
 from orchestrator.forge.pulls.ci import CheckState, CiCheck, CiRun, Snapshot
+from orchestrator.forge.rest import Json
 
 _STATES: dict[str, CheckState] = {"success": "passed", "skipped": "skipped", "pending": "running"}
 _CONTEXT = re.compile(r"(?P<job>(?P<workflow>.*?) / .*) \((?P<event>\w+)\)")

@@ -2,20 +2,20 @@
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
-from urllib.parse import urlencode
 
 from orchestrator.forge.failures import RESUME, ForgeRefused, Unanswered
 from orchestrator.forge.github.ci import CiReader
-from orchestrator.forge.github.client import Client, Json, Paged, literal
+from orchestrator.forge.github.client import Client, Paged, literal
 from orchestrator.forge.github.conversation import LABELS, read_conversations
 from orchestrator.forge.github.people import AUTHOR, People, author
 from orchestrator.forge.github.polling import NOT_READY, PULL, Poller, pull_of
-from orchestrator.forge.github.remote import Remote
 from orchestrator.forge.github.rules import GitHubRules, read_rules
 from orchestrator.forge.pulls.adapter import MergeBlocked
 from orchestrator.forge.pulls.ci import CiCheck, CiRun, Snapshot
 from orchestrator.forge.pulls.persons import OpenPull, PersonsPull, Remark
 from orchestrator.forge.pulls.values import Conversation, Look, Pull
+from orchestrator.forge.remote import TokenRemote
+from orchestrator.forge.rest import Json
 from orchestrator.git.repository import Git
 
 _COMMENTS = {kind: Paged(kind, "comments", "fullDatabaseId body viewerDidAuthor") for kind in ("Issue", "PullRequest")}
@@ -32,8 +32,8 @@ class GitHubAdapter:
         self.merge_pauses_s = [client.settings.write_gap_s * tries for tries in range(1, 5)]
 
     @cached_property
-    def remote(self) -> Remote:
-        return Remote(self._client, self._git)
+    def remote(self) -> TokenRemote:
+        return TokenRemote(self._client, self._git)
 
     @cached_property
     def poller(self) -> Poller:
@@ -41,14 +41,14 @@ class GitHubAdapter:
 
     def is_this_repository(self, repo: str) -> bool:
         """A renamed repository answers to its old name too."""
-        if repo.lower() == self._client.site.repo.lower():
+        if repo.lower() == self._client.repo.lower():
             return True
         owner, name = map(literal, repo.split("/"))
         other = self._client.query(f"repository(owner: {owner}, name: {name}) {{ id }}")["repository"]
         return bool(other and other == self._client.query(self._client.in_repository("id"))["repository"])
 
     def branch_url(self, branch: str) -> str:
-        return self._client.site.page(f"tree/{branch}")
+        return f"{self._client.site}/{self._client.repo}/tree/{branch}"
 
     def rules(self, branch: str) -> GitHubRules:
         return read_rules(self._client, branch)
@@ -71,7 +71,7 @@ class GitHubAdapter:
     def open(self, branch: str, base: str, title: str, body: str, draft: bool) -> Pull:
         fields = {"head": branch, "base": base, "title": title, "body": body, "draft": draft}
         try:
-            made = self._client.write("POST", "/pulls", fields)
+            made = self._client.write("POST", "/pulls", **fields)
         except ForgeRefused as error:
             if draft and "draft" in error.said.lower():
                 return self.open(branch, base, NOT_READY + title, body, False)
@@ -86,18 +86,18 @@ class GitHubAdapter:
         if draft and not node["isDraft"] and (node["title"].startswith(NOT_READY) or not self._to_draft(node)):
             title = NOT_READY + title
         if (node["title"], pull.body) != (title, body):
-            self._client.write("PATCH", f"/pulls/{pull.number}", {"title": title, "body": body})
+            self._client.write("PATCH", f"/pulls/{pull.number}", title=title, body=body)
         if node["isDraft"] and not draft:
             self._client.mutate("markPullRequestReadyForReview", pullRequestId=node["id"])
 
     def retarget(self, pull: Pull, base: str) -> None:
         self.poller.forget(pull.number)
-        self._client.write("PATCH", f"/pulls/{pull.number}", {"base": base})
+        self._client.write("PATCH", f"/pulls/{pull.number}", base=base)
 
     def merge(self, pull: Pull, method: str, subject: str, body: str) -> None:
         fields = {"sha": pull.tip, "merge_method": method, "commit_title": subject, "commit_message": body}
         try:
-            self._client.write("PUT", f"/pulls/{pull.number}/merge", fields)
+            self._client.write("PUT", f"/pulls/{pull.number}/merge", **fields)
         except ForgeRefused as error:
             if "rule violations" in error.said and "status check" not in error.said:
                 raise MergeBlocked("person", error.said) from None
@@ -113,7 +113,6 @@ class GitHubAdapter:
         node = self._client.repository(f"pullRequest(number: {number}) {{ {_PERSONS} }}", ["NOT_FOUND"])["pullRequest"]
         if not node:
             return None
-        self._people.ask_about([node])
         return PersonsPull(
             number=number,
             url=node["url"],
@@ -138,14 +137,14 @@ class GitHubAdapter:
     def submit_review(self, pull: PersonsPull, body: str, remarks: Sequence[Remark]) -> None:
         comments = [{"path": each.path, "line": each.line, "side": "RIGHT", "body": each.text} for each in remarks]
         review = {"commit_id": pull.tip, "event": "COMMENT", "body": body, "comments": comments}
-        self._client.write("POST", f"/pulls/{pull.number}/reviews", review)
+        self._client.write("POST", f"/pulls/{pull.number}/reviews", **review)
 
     def conversations(self, issues: Collection[int], pulls: Collection[int]) -> dict[int, Conversation]:
         return read_conversations(self._client, self._people, issues, pulls)
 
     def reply_in_thread(self, number: int, first_remark: int, text: str) -> None:
         self.poller.forget(number)
-        self._client.write("POST", f"/pulls/{number}/comments/{first_remark}/replies", {"body": text})
+        self._client.write("POST", f"/pulls/{number}/comments/{first_remark}/replies", body=text)
 
     def own_comments(self, number: int) -> dict[int, str]:
         node = self._client.numbered(number, " ".join(f"... on {kind} {{ {it} }}" for kind, it in _COMMENTS.items()))
@@ -154,24 +153,24 @@ class GitHubAdapter:
 
     def add_comment(self, number: int, text: str) -> None:
         self.poller.forget(number)
-        self._client.write("POST", f"/issues/{number}/comments", {"body": text})
+        self._client.write("POST", f"/issues/{number}/comments", body=text)
 
     def edit_comment(self, number: int, comment: int, text: str) -> None:
-        self._client.write("PATCH", f"/issues/comments/{comment}", {"body": text})
+        self._client.write("PATCH", f"/issues/comments/{comment}", body=text)
 
     def author(self, number: int) -> str:
         issue = self._client.repository(f"issue(number: {number}) {{ {AUTHOR} }}", ["NOT_FOUND"])["issue"]
         return author(issue).login if issue else ""
 
     def committers(self, branch: str) -> list[str]:
-        commits = self._client.get(f"/commits?{urlencode({'sha': branch})}").data
+        commits = self._client.get("/commits", sha=branch)
         return [commit["author"]["login"] for commit in commits if commit["author"]]
 
     def approvers(self) -> list[str]:
         return self._people.other_writers()
 
     def request_review(self, number: int, people: Sequence[str]) -> None:
-        self._client.write("POST", f"/pulls/{number}/requested_reviewers", {"reviewers": list(people)})
+        self._client.write("POST", f"/pulls/{number}/requested_reviewers", reviewers=people)
 
     def ci(self, commit: str) -> Snapshot:
         return self.reader.of_commit(commit)
@@ -179,7 +178,7 @@ class GitHubAdapter:
     def run_again(self, commit: str, run: CiRun) -> bool:
         self.reader.forget(commit)
         try:
-            self._client.write("POST", f"/actions/runs/{run.id}/rerun-failed-jobs", {})
+            self._client.write("POST", f"/actions/runs/{run.id}/rerun-failed-jobs")
         except ForgeRefused as error:
             return "already running" in error.said
         return True

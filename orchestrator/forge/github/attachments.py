@@ -29,7 +29,7 @@ def attachment(client: Client, number: int, address: str, most_bytes: int) -> by
 
 
 def _shown_pictures(client: Client, number: int) -> Iterator[str]:
-    issue = client.get(f"/issues/{number}", _RENDERED).data
+    issue = client.read(f"/issues/{number}", _RENDERED).data
     yield from _sources(issue)
     of_a_pull = [f"/pulls/{number}/comments", f"/pulls/{number}/reviews"] if "pull_request" in issue else []
     for route in (f"/issues/{number}/comments", *of_a_pull):
@@ -47,4 +47,4 @@ def _is_on_site(client: Client, url: str) -> bool:
         host = urlsplit(url).hostname
     except ValueError:
         return False
-    return is_private(url) and host in (client.site.host, f"media.{client.site.host}", *_UPLOAD_HOSTS)
+    return is_private(url) and host in (client.host, f"media.{client.host}", *_UPLOAD_HOSTS)

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from orchestrator.forge.changes import Changes
-from orchestrator.forge.github.client import Client, Json
+from orchestrator.forge.github.client import Client
+from orchestrator.forge.rest import Json
 
 _PAGE = 100
 _POSTS = f"/issues?state=all&sort=updated&direction=desc&per_page={_PAGE}"

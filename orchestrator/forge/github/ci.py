@@ -13,8 +13,9 @@ import requests
 
 from orchestrator.core.errors import UsageError
 from orchestrator.forge.failures import ForgeRefused
-from orchestrator.forge.github.client import Client, Json, Paged, literal
+from orchestrator.forge.github.client import Client, Paged, literal
 from orchestrator.forge.pulls.ci import CheckState, CiCheck, CiRun, Snapshot
+from orchestrator.forge.rest import Json
 
 _STATUS = "id name: context state summary: description detailsUrl: targetUrl"
 _CONTEXTS = Paged(
@@ -52,7 +53,7 @@ class CiReader:
         """Whether the token may read check runs, which a fine-grained one may not."""
         if self._sees_checks is None:
             try:
-                self._client.get(f"/commits/{commit}/check-runs?per_page=1")
+                self._client.get(f"/commits/{commit}/check-runs", per_page=1)
                 self._sees_checks = True
             except ForgeRefused as error:
                 if error.status != 403:
@@ -102,7 +103,7 @@ class CiReader:
         """Up to its last error. What follows that is the runner tidying up."""
         with suppress(ForgeRefused, requests.RequestException):
             # The address is signed and on another host, which must not get the token.
-            address = self._client.get(f"/actions/jobs/{job['id']}/logs").headers.get("location", "")
+            address = self._client.read(f"/actions/jobs/{job['id']}/logs").headers.get("location", "")
             with requests.get(address, timeout=60, stream=True) as reply:
                 reply.raise_for_status()
                 tail = b""
@@ -115,19 +116,19 @@ class CiReader:
     def annotations(self, job: Json) -> str:
         """Where GitHub says why a job never started."""
         with suppress(ForgeRefused):
-            notes = self._client.get(f"/check-runs/{job['id']}/annotations").data
+            notes = self._client.get(f"/check-runs/{job['id']}/annotations")
             return "\n".join(note["message"] or "" for note in notes)
         return ""
 
     def _read_runs(self, commit: str) -> list[Json]:
         try:
             if self.sees_runs:
-                return list(self._client.pages(f"/actions/runs?head_sha={commit}", "workflow_runs"))
+                return list(self._client.pages("/actions/runs", "workflow_runs", head_sha=commit))
         except ForgeRefused as error:
             # An Enterprise server without Actions has no such route.
             if error.status != 404 and not self.sees_checks(commit):
                 raise UsageError(
-                    f"cannot read {self._client.site.repo}'s check runs or workflow runs: {error.said}",
+                    f"cannot read {self._client.repo}'s check runs or workflow runs: {error.said}",
                     "Let the token read Actions.",
                 ) from None
             self.sees_runs = False

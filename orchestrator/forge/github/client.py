@@ -8,22 +8,24 @@ import json
 import re
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from itertools import chain
+from typing import Any
+from urllib.parse import urlsplit
 
 import requests
 from github import Auth, Github, GithubException
 from github.Requester import Requester
 
 from orchestrator.core.errors import Paused, StepFailed, UsageError
-from orchestrator.core.secrets.redaction import learn_secret, one_line, redact
+from orchestrator.core.secrets.redaction import learn_secret
 from orchestrator.core.settings import Project
-from orchestrator.forge.failures import RESUME, TRIES, ForgeRefused, Unanswered, retrying
-from orchestrator.forge.github.access import GitHubSite, find_auth
-
-T = TypeVar("T")
-Json = dict[str, Any]
+from orchestrator.forge.address import is_private
+from orchestrator.forge.failures import RESUME, TRIES, ForgeRefused, Unanswered
+from orchestrator.forge.github.access import find_api, find_auth, site_of
+from orchestrator.forge.rest import Json, Reply, RestClient
 
 # The version after this one drops fields of a pull request.
 _API_VERSION = "2022-11-28"
@@ -35,40 +37,6 @@ _TOKEN_SPREADS_S = 10
 # GitHub asks for a minute after a secondary limit. A longer wait is better spent with the run paused.
 _LONGEST_WAIT_S = 90
 _LIMITED = re.compile("rate limit|submitted too quickly|abuse detection", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Reply:
-    status: int
-    headers: Mapping[str, Any]
-    data: Any
-
-    @property
-    def errors(self) -> list[Any]:
-        return list(self.data.get("errors") or []) if isinstance(self.data, dict) else []
-
-    @property
-    def has_more(self) -> bool:
-        return 'rel="next"' in self.headers.get("link", "")
-
-    @property
-    def said(self) -> str:
-        parts = [self.data, *self.errors]
-        words = [part.get("message") or part.get("code") if isinstance(part, dict) else part for part in parts]
-        return one_line(redact("; ".join(dict.fromkeys(str(word) for word in words if word))))[:500]
-
-    @property
-    def limited_for_s(self) -> float | None:
-        """How long a rate limit wants us to wait, if this is one. It may come as status 422, or in GraphQL 200."""
-        refused = self.status in (403, 422) or (self.status == 200 and bool(self.errors))
-        after = str(self.headers.get("retry-after", ""))
-        if self.status != 429 and not (refused and (after or _LIMITED.search(self.said))):
-            return None
-        if after.isdigit():
-            return int(after)
-        if self.headers.get("x-ratelimit-remaining") == "0" and "x-ratelimit-reset" in self.headers:
-            return max(0, float(self.headers["x-ratelimit-reset"]) - time.time()) + 1
-        return 60
 
 
 @dataclass(frozen=True)
@@ -93,11 +61,15 @@ class Paged:
         return f"{self.name}({arguments}) {{ pageInfo {{ hasNextPage endCursor }} nodes {{ {self.fields} }} }}"
 
 
-class Client:
-    def __init__(self, project: Project, site: GitHubSite) -> None:
-        self.site, self.settings = site, project.settings.forge
-        self.source = ""
-        """Where the credential came from, once it is in use."""
+class Client(RestClient):
+    forge = "GitHub"
+    _size_parameter = "per_page"
+    _page_size = 100
+
+    def __init__(self, project: Project, remote_url: str | None) -> None:
+        super().__init__(project.settings.forge, remote_url, find_api(project.settings.forge, remote_url))
+        self.site = site_of(self.api_url)
+        self.host = urlsplit(self.site).hostname or ""
         self.app_rights: Json | None = None
         """What an App's installation may do, once it is in use."""
         self._project = project
@@ -105,8 +77,6 @@ class Client:
         # PyGithub keeps the pending request on a shared connection, and GitHub asks for serial requests anyway.
         self._lock = threading.RLock()
         self._next_write = 0.0
-        self._repo = site.repo
-        """Its name today, once GitHub has said that it was renamed."""
         self._token, self._token_made = "", 0.0
         self._cached: dict[str, Reply] = {}
 
@@ -128,59 +98,44 @@ class Client:
         learn_secret(token)
         return token
 
+    def may_get_token(self, url: str) -> bool:
+        return is_private(url) and urlsplit(url).hostname == self.host
+
     def waited_for_new_token(self, earlier_tries: int) -> bool:
-        """After a 401: if the token is so new that GitHub may not know it yet, wait and say so."""
         is_new = self.app_rights is not None and time.monotonic() < self._token_made + _TOKEN_SPREADS_S
         if not is_new or earlier_tries >= TRIES - 1:
             return False
         time.sleep(1 + earlier_tries)
         return True
 
-    def about(self) -> Reply:
-        """The repository itself. If it was renamed, later requests go to its new name."""
-        reply = self.get("")
-        self._repo = reply.data["full_name"]
-        return reply
-
-    def get(self, path: str, headers: Json | None = None) -> Reply:
-        """A route below the repository's own."""
-        return self.retrying(lambda: self._send("GET", f"/repos/{self._repo}{path}", headers=headers))
-
     def get_cached(self, path: str) -> Reply:
-        """As `get`, but while the reply stays the same it uses none of the rate limit."""
+        """As `read`, but while the reply stays the same it uses none of the rate limit."""
         last = self._cached.get(path)
-        reply = self.get(path, {"If-None-Match": last.headers["etag"]} if last else None)
+        reply = self.read(path, {"If-None-Match": last.headers["etag"]} if last else None)
         if last and reply.status == 304:
             return last
         if reply.headers.get("etag"):
             self._cached[path] = reply
         return reply
 
-    def pages(self, path: str, key: str = "", headers: Json | None = None) -> Iterator[Json]:
-        """Every item of a list, which is the reply or its `key`."""
-        page = 1
-        while page:
-            reply = self.get(f"{path}{'&' if '?' in path else '?'}per_page=100&page={page}", headers)
-            yield from reply.data[key] if key else reply.data
-            page = page + 1 if reply.has_more else 0
-
-    def write(self, verb: str, path: str, body: Json | None = None) -> Any:
-        """Sent once. Call it inside `retrying`, after a look at whether it is still needed."""
+    def write(self, verb: str, path: str, /, **body: object) -> Any:
         try:
-            return self._send(verb, f"/repos/{self._repo}{path}", body, writes=True).data
+            with self._paced():
+                return super().write(verb, path, **body)
         except ForgeRefused as error:
             if error.status != 307:
                 raise
         # A renamed repository stores no write under its old name.
         self.about()
-        return self._send(verb, f"/repos/{self._repo}{path}", body, writes=True).data
+        with self._paced():
+            return super().write(verb, path, **body)
 
     def mutate(self, name: str, **fields: str) -> None:
         """Sent once, like `write`."""
         kind = f"{name[0].upper()}{name[1:]}Input"
-        self._graphql(
-            f"mutation($input: {kind}!) {{ {name}(input: $input) {{ clientMutationId }} }}", {"input": fields}
-        )
+        mutation = f"mutation($input: {kind}!) {{ {name}(input: $input) {{ clientMutationId }} }}"
+        with self._paced():
+            self._graphql(mutation, {"input": fields})
 
     def query(self, fields: str, lacking: Collection[str] = (), fragments: str = "") -> Json:
         """Top-level fields. An error is raised unless `lacking` has its type, or the name of a field on its path."""
@@ -219,18 +174,18 @@ class Client:
         asked = f"it: issueOrPullRequest(number: {number}) {{ __typename {fields} }}"
         node: Json | None = self.repository(asked, ["NOT_FOUND"])["it"]
         if not node:
-            raise StepFailed(f"#{number} is no longer an issue of {self.site.repo}", "It was moved or deleted.")
+            raise StepFailed(f"#{number} is no longer an issue of {self.repo}", "It was moved or deleted.")
         return node
 
     def in_repository(self, fields: str) -> str:
-        owner, name = map(literal, self.site.repo.split("/"))
+        owner, name = map(literal, self.repo.split("/"))
         return f"repository(owner: {owner}, name: {name}) {{ {fields} }}"
 
     def _existing(self, reply: Json) -> Json:
         found: Json | None = reply["repository"]
         if found is None:
             raise UsageError(
-                f"{self.site.repo} does not exist, or {self.source} cannot see it", "Check [forge] repo and the token."
+                f"{self.repo} does not exist, or {self.source} cannot see it", "Check [forge] repo and the token."
             )
         return found
 
@@ -245,26 +200,34 @@ class Client:
             hint = "Give the token the rights that docs/github.md lists."
             if "doesn't exist on type" in error.said:
                 hint = "This server lacks that field. GitHub Enterprise Server must be 3.20 or later."
-            raise UsageError(f"cannot read {self.site.repo}: {error.said}", hint) from None
+            raise UsageError(f"cannot read {self.repo}: {error.said}", hint) from None
 
     def whole(self, paged: Paged, node: Json) -> list[Json]:
         """All of a list, given the node with its first page if it has one. Items hidden from us are left out."""
-        items, page = [], node.get(paged.name)
-        while True:
-            items += [item for item in page["nodes"] if item] if page else []
-            if page and not page["pageInfo"]["hasNextPage"]:
-                return items
-            more = paged.page(f"after: {literal(page['pageInfo']['endCursor'])}" if page else "")
-            page = self.query(f"node(id: {literal(node['id'])}) {{ ... on {paged.on} {{ {more} }} }}")["node"][
-                paged.name
-            ]
+        return list(chain.from_iterable(self.each_page(paged, node)))
 
-    def retrying(self, attempt: Callable[[], T]) -> T:
-        return retrying(attempt, self.settings.write_gap_s)
+    def each_page(self, paged: Paged, node: Json) -> Iterator[list[Json]]:
+        def read(after: str) -> Any:
+            asked = f"node(id: {literal(node['id'])}) {{ ... on {paged.on} {{ {paged.page(after)} }} }}"
+            return self.query(asked)["node"][paged.name]
+
+        page = node.get(paged.name) or read("")
+        while True:
+            yield [item for item in page["nodes"] if item]
+            if not page["pageInfo"]["hasNextPage"]:
+                return
+            page = read(f"after: {literal(page['pageInfo']['endCursor'])}")
+
+    @contextmanager
+    def _paced(self) -> Iterator[None]:
+        """GitHub asks for a gap between writes."""
+        with self._lock:
+            time.sleep(max(0, self._next_write - time.monotonic()))
+            self._next_write = time.monotonic() + self.settings.write_gap_s
+            yield
 
     def _graphql(self, query: str, variables: Json, lacking: Collection[str] = ()) -> Json:
-        writes = query.startswith("mutation")
-        reply = self._send("POST", self._connect().graphql_url, {"query": query, "variables": variables}, writes)
+        reply = self._send("POST", self._connect().graphql_url, {"query": query, "variables": variables})
         for error in reply.errors:
             if error.get("type") in _UNFINISHED or "went wrong" in error.get("message", ""):
                 raise Unanswered(f"GitHub could not finish a query: {reply.said}", RESUME)
@@ -274,53 +237,42 @@ class Client:
                     "GitHub", where or "a query", 200, f"{reply.said} ({where})" if where else reply.said
                 )
         if not isinstance(reply.data, dict) or not reply.data.get("data"):
-            raise UsageError(f"{self.site.api_url} does not answer as GitHub's API does", "Check [forge] api_url.")
+            raise UsageError(f"{self.api_url} does not answer as GitHub's API does", "Check [forge] api_url.")
         data: Json = reply.data["data"]
         return data
 
-    def _send(
-        self, verb: str, url: str, body: Json | None = None, writes: bool = False, headers: Json | None = None
-    ) -> Reply:
+    def _exchange(self, verb: str, route: str, body: Json | None, headers: Json | None) -> Reply:
         with self._lock:
             for earlier in range(TRIES):
-                if writes:
-                    time.sleep(max(0, self._next_write - time.monotonic()))
-                    self._next_write = time.monotonic() + self.settings.write_gap_s
-                reply = self._exchange(verb, url, body, headers)
+                reply = self._request(verb, route, body, headers)
                 if reply.status == 401 and self.waited_for_new_token(earlier):
                     continue
-                if (wait_s := reply.limited_for_s) is None:
+                if (wait_s := _limited_for_s(reply)) is None:
                     break
                 if wait_s > _LONGEST_WAIT_S or earlier == TRIES - 1:
                     until = time.strftime("%H:%M", time.localtime(time.time() + wait_s))
                     raise Paused(f"GitHub's rate limit is spent until {until}", RESUME)
                 time.sleep(wait_s)
-        if reply.status >= 500:
-            raise Unanswered(f"GitHub answers {verb} {url} with status {reply.status}", RESUME)
-        if reply.status == 401:
-            raise UsageError(f"GitHub does not accept {self.source}: {reply.said}", "Renew it, then run this again.")
-        if reply.status >= 400 or reply.status == 307:
-            raise ForgeRefused("GitHub", f"{verb} {url}", reply.status, reply.said or f"status {reply.status}")
         return reply
 
-    def _exchange(self, verb: str, url: str, body: Json | None, sent: Json | None) -> Reply:
+    def _request(self, verb: str, url: str, body: Json | None, sent: Json | None) -> Reply:
         self.token()
         try:
             status, headers, text = self._connect().requestJson(verb, url, headers=sent, input=body)
             is_json = text and "json" in headers.get("content-type", "")
             return Reply(status, headers, json.loads(text) if is_json else None)
         except (requests.RequestException, GithubException, json.JSONDecodeError) as error:
-            raise Unanswered(f"cannot reach {self.site.api_url}: {type(error).__name__}", RESUME) from None
+            raise Unanswered(f"cannot reach {self.api_url}: {type(error).__name__}", RESUME) from None
         except RuntimeError as error:
-            raise UsageError(f"{self.site.api_url} redirects elsewhere: {error}", "Check [forge] api_url.") from None
+            raise UsageError(f"{self.api_url} redirects elsewhere: {error}", "Check [forge] api_url.") from None
 
     def _connect(self) -> Requester:
         with self._lock:
             if not self._requester:
-                auth, self.source = find_auth(self._project, self.site)
+                auth, self.source = find_auth(self._project, self.host)
                 self._requester = Github(
                     auth=auth,
-                    base_url=self.site.api_url,
+                    base_url=self.api_url,
                     api_version=_API_VERSION,
                     timeout=30,
                     retry=None,
@@ -330,14 +282,27 @@ class Client:
                 if isinstance(auth, Auth.AppAuth):
                     as_app = self._requester
                     try:
-                        installation = self.get("/installation").data
+                        installation = self.get("/installation")
                     except ForgeRefused:
-                        raise UsageError(f"{self.source} is not installed on {self.site.repo}", "Install it.") from None
+                        raise UsageError(f"{self.source} is not installed on {self.repo}", "Install it.") from None
                     finally:
                         self._requester = None
                     self.app_rights = installation["permissions"]
                     self._requester = as_app.withAuth(auth.get_installation_auth(installation["id"]))
             return self._requester
+
+
+def _limited_for_s(reply: Reply) -> float | None:
+    """How long a rate limit wants us to wait, if this is one. It may come as status 422, or in GraphQL 200."""
+    refused = reply.status in (403, 422) or (reply.status == 200 and bool(reply.errors))
+    after = str(reply.headers.get("retry-after", ""))
+    if reply.status != 429 and not (refused and (after or _LIMITED.search(reply.said))):
+        return None
+    if after.isdigit():
+        return int(after)
+    if reply.headers.get("x-ratelimit-remaining") == "0" and "x-ratelimit-reset" in reply.headers:
+        return max(0, float(reply.headers["x-ratelimit-reset"]) - time.time()) + 1
+    return 60
 
 
 def literal(text: str) -> str:

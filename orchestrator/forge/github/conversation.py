@@ -2,9 +2,10 @@
 
 from collections.abc import Collection
 
-from orchestrator.forge.github.client import Client, Json, Paged
+from orchestrator.forge.github.client import Client, Paged
 from orchestrator.forge.github.people import AUTHOR, People, author
 from orchestrator.forge.pulls.values import Conversation, Opinion, Post, Review, Thread
+from orchestrator.forge.rest import Json
 
 _POST = f"fullDatabaseId body createdAt lastEditedAt {AUTHOR}"
 _REVIEW = f"state authorCanPushToRepository {_POST}"

@@ -43,7 +43,7 @@ def examine(
 
 def _reading_ci(client: Client, reader: CiReader, git: Git, head: str) -> Iterator[Check]:
     try:
-        client.get(f"/commits/{head}/status?per_page=1")
+        client.get(f"/commits/{head}/status", per_page=1)
     except ForgeRefused as error:
         detail = f"{client.source} cannot read commit statuses: {error.said}"
         yield Check("statuses", "failed", detail, "Let it read Commit statuses.")

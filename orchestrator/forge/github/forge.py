@@ -6,7 +6,6 @@ from urllib.parse import quote
 
 from orchestrator.core.settings import Project
 from orchestrator.forge.changes import Changes
-from orchestrator.forge.github.access import find_site
 from orchestrator.forge.github.adapter import GitHubAdapter
 from orchestrator.forge.github.attachments import attachment
 from orchestrator.forge.github.changes import changes
@@ -25,9 +24,8 @@ class GitHubForge(Posts):
     name = "GitHub"
 
     def __init__(self, project: Project, git: Git) -> None:
-        site = find_site(project, git.remote_url(project.settings.forge.remote))
-        self.repo: str | None = site.repo
-        self._client = Client(project, site)
+        self._client = Client(project, git.remote_url(project.settings.forge.remote))
+        self.repo: str | None = self._client.repo
         self._people = People(self._client)
         self._github = GitHubAdapter(self._client, self._people, git)
         super().__init__(project.settings, git, self._github)

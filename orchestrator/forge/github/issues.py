@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Collection
-from urllib.parse import urlencode
 
 from orchestrator.core.errors import StepFailed
 from orchestrator.core.issues import Issue, IssueState, marks
 from orchestrator.forge.backlog import selected
-from orchestrator.forge.github.client import Client, Json, Paged, literal
+from orchestrator.forge.github.client import Client, Paged, literal
 from orchestrator.forge.github.conversation import ON_ISSUE, post_of
 from orchestrator.forge.github.people import AUTHOR, ROSTER, People, author
 from orchestrator.forge.hosted import HostedForge, IssueDetails
+from orchestrator.forge.rest import Json
 from orchestrator.forge.text import says_it_closes
 from orchestrator.forge.trust import Author
 
@@ -73,7 +73,7 @@ class Issues(HostedForge):
     def open_issues(self, label: str | None, milestone: str | None) -> list[int]:
         """GitHub's filters split a label at its commas and know a milestone only by number, so we filter too."""
         query = {"state": "open"} | ({"labels": label} if label and "," not in label else {})
-        posts = self._client.pages(f"/issues?{urlencode(query)}")
+        posts = self._client.pages("/issues", "", None, **query)
         return selected((post for post in posts if "pull_request" not in post), label, milestone)
 
     def _details(self, number: int) -> IssueDetails:
@@ -81,7 +81,7 @@ class Issues(HostedForge):
         fields = f"__typename {_ISSUE} {ON_ISSUE} {_ASSIGNEES} {_LINKED} {_MENTIONS}"
         found = client.repository(f"nameWithOwner {ROSTER} issue(number: {number}) {{ {fields} }}", _MAY_LACK)
         if not (node := found["issue"]):
-            raise StepFailed(f"#{number} is no longer an issue of {client.site.repo}", "It was moved or deleted.")
+            raise StepFailed(f"#{number} is no longer an issue of {client.repo}", "It was moved or deleted.")
         posts = client.whole(ON_ISSUE, node)
         self._people.learn([node, *posts], found)
         # GitHub links a pull request by its closing keyword only when its base is the default branch.

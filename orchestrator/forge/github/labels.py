@@ -3,9 +3,10 @@
 from collections.abc import Collection
 
 from orchestrator.forge.backlog import is_named
-from orchestrator.forge.github.client import Client, Json, Paged
+from orchestrator.forge.github.client import Client, Paged
 from orchestrator.forge.github.people import People, author
 from orchestrator.forge.labels import Labelling, is_unedited_since
+from orchestrator.forge.rest import Json
 
 _LABELS = Paged("Issue", "labels", "name")
 _EVENTS = Paged(

@@ -4,12 +4,14 @@ An author's association shows only the owner's: a member of the organisation may
 who can shows as a stranger.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from urllib.parse import quote
 
+from orchestrator.forge import trust
 from orchestrator.forge.failures import ForgeRefused
-from orchestrator.forge.github.client import Client, Json, literal
-from orchestrator.forge.trust import Author, Trust, can_write
+from orchestrator.forge.github.client import Client, literal
+from orchestrator.forge.rest import Json
+from orchestrator.forge.trust import Author, can_write
 
 AUTHOR = "author { __typename login } viewerDidAuthor authorAssociation"
 _RIGHTS = "edges { permission node { login isViewer } }"
@@ -29,26 +31,19 @@ def author(post: Json) -> Author:
     )
 
 
-class People:
-    def __init__(self, client: Client) -> None:
-        self._client, self._trust = client, Trust(client.settings.trusted)
+class People(trust.People):
+    author = staticmethod(author)
 
-    def trusts(self, post: Json) -> bool:
-        """After `learn` or `ask_about`."""
-        return self._trust.trusts(author(post))
+    def __init__(self, client: Client) -> None:
+        super().__init__(client.settings.trusted)
+        self._client = client
 
     def learn(self, posts: Iterable[Json], repository: Json) -> None:
-        """Find out about the authors of these posts, from a reply that asked for `ROSTER`."""
-        authors, roster = map(author, posts), repository["collaborators"]
-        if roster and not roster["pageInfo"]["hasNextPage"]:
-            self._trust.note(self._trust.in_doubt(authors), _roles([roster]))
-        elif unknown := self._trust.to_ask_about(authors):
-            self._trust.note(unknown, self._by_name(unknown) if roster else self._one_by_one(unknown))
-
-    def ask_about(self, posts: Collection[Json]) -> None:
-        """Like `learn`, with a request of its own if one of the authors is not known."""
-        if self._trust.to_ask_about(map(author, posts)):
-            self.learn(posts, self._client.repository(ROSTER, ["collaborators"]))
+        """Like `ask_about`, given a reply that asked for `ROSTER`."""
+        if (roster := repository["collaborators"]) and not roster["pageInfo"]["hasNextPage"]:
+            self._note(self._in_doubt(posts), _roles([roster]))
+        else:
+            self.ask_about(posts)
 
     def other_writers(self) -> list[str]:
         """Among the first 100 collaborators. None if the token may not list them."""
@@ -56,16 +51,18 @@ class People:
         writers = [edge["node"] for edge in edges if can_write(edge["permission"])]
         return sorted(person["login"] for person in writers if not person["isViewer"])
 
-    def _by_name(self, names: list[str]) -> dict[str, str]:
-        fields = [f"p{n}: collaborators(first: 1, login: {literal(p)}) {{ {_RIGHTS} }}" for n, p in enumerate(names)]
-        return _roles(self._client.batched(fields, lacking=["NOT_FOUND"]).values())
+    def _ask_roles(self, logins: list[str]) -> dict[str, str]:
+        aliases = {f"p{n}": literal(login) for n, login in enumerate(logins)}
+        fields = [f"{key}: collaborators(first: 1, login: {login}) {{ {_RIGHTS} }}" for key, login in aliases.items()]
+        rosters = self._client.batched(fields, lacking=aliases).values()
+        return _roles(rosters) if any(rosters) else self._one_by_one(logins)
 
     def _one_by_one(self, names: Iterable[str]) -> dict[str, str]:
         """For a token that may not list collaborators."""
         roles = {}
         for name in names:
             try:
-                roles[name] = self._client.get(f"/collaborators/{quote(name)}/permission").data["permission"]
+                roles[name] = self._client.get(f"/collaborators/{quote(name)}/permission")["permission"]
             except ForgeRefused as error:
                 if error.status != 404:
                     break

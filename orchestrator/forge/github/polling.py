@@ -13,10 +13,11 @@ from typing import Literal
 from orchestrator.core.secrets.redaction import one_line
 from orchestrator.forge.github import conversation
 from orchestrator.forge.github.ci import CiReader
-from orchestrator.forge.github.client import Client, Json, literal
+from orchestrator.forge.github.client import Client, literal
 from orchestrator.forge.github.people import People
-from orchestrator.forge.github.remote import Remote
 from orchestrator.forge.pulls.values import Look, MergeState, Pull, PullDetails, Removal
+from orchestrator.forge.remote import TokenRemote
+from orchestrator.forge.rest import Json
 
 PULL = "id number url title body state isDraft isCrossRepository baseRefName headRefOid mergeCommit { oid }"
 NOT_READY = "[not ready] "
@@ -55,7 +56,7 @@ def pull_of(node: Json) -> Pull:
 
 
 class Poller:
-    def __init__(self, client: Client, people: People, reader: CiReader, remote: Remote) -> None:
+    def __init__(self, client: Client, people: People, reader: CiReader, remote: TokenRemote) -> None:
         self._client, self._people, self._reader, self._remote = client, people, reader, remote
         self._fragment, self._glance = "", _GLANCE
         self.ids: dict[int, str] = {}

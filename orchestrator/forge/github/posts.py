@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 from orchestrator.core.issues import Draft, marks
 from orchestrator.forge.failures import ForgeRefused
-from orchestrator.forge.github.client import Json, Paged, literal
+from orchestrator.forge.github.client import Paged, literal
 from orchestrator.forge.github.issues import Issues
 from orchestrator.forge.github.people import AUTHOR, ROSTER
+from orchestrator.forge.rest import Json
 from orchestrator.forge.text import issue_body, issue_labels, safe_title
 
 _NEWEST_FIRST = "orderBy: {field: CREATED_AT, direction: DESC}"
@@ -38,15 +39,15 @@ class Posts(Issues):
     def _edit_body(self, number: int, change: Callable[[str], str]) -> None:
         body = self._client.numbered(number, "... on Issue { body }")["body"]
         if change(body) != body:
-            self._client.write("PATCH", f"/issues/{number}", {"body": change(body)})
+            self._client.write("PATCH", f"/issues/{number}", body=change(body))
 
     def _set_state(self, number: int, state: str) -> None:
         if self._client.numbered(number, "... on Issue { state }").get("state", state).lower() != state:
-            self._client.write("PATCH", f"/issues/{number}", {"state": state, "state_reason": _REASONS[state]})
+            self._client.write("PATCH", f"/issues/{number}", state=state, state_reason=_REASONS[state])
 
     def _create(self, draft: Draft) -> int:
         fields = {"title": safe_title(draft.title), "body": issue_body(draft), "labels": issue_labels(draft)}
-        number: int = self._client.write("POST", "/issues", fields)["number"]
+        number: int = self._client.write("POST", "/issues", **fields)["number"]
         self._keys |= {key: self._keys.get(key, number) for key in (draft.key, *draft.also)}
         return number
 
@@ -70,7 +71,7 @@ class Posts(Issues):
 
     def _add(self, path: str, link: Json) -> None:
         try:
-            self._client.write("POST", path, link)
+            self._client.write("POST", path, **link)
         except ForgeRefused as error:
             if not any(words in error.said for words in ("already been taken", "duplicate sub-issues")):
                 raise

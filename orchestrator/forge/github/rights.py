@@ -5,19 +5,20 @@ from functools import partial
 
 from orchestrator.core.errors import UsageError
 from orchestrator.forge.failures import ForgeRefused
-from orchestrator.forge.github.client import Client, Json
+from orchestrator.forge.github.client import Client
 from orchestrator.forge.protocol import Check
+from orchestrator.forge.rest import Json
 
 
 def token_checks(client: Client, base: str, *, with_advice: bool) -> Iterator[Check]:
     try:
         reply = client.about()
     except ForgeRefused as error:
-        message = f"{client.source} cannot see {client.site.repo}: {error.said}"
+        message = f"{client.source} cannot see {client.repo}: {error.said}"
         raise UsageError(message, "Check [forge] repo, and give the token access to it.") from None
     repo = reply.data
-    if repo["full_name"].lower() != client.site.repo.lower():
-        detail = f"{client.site.repo} is now {repo['full_name']}, and is used under that name."
+    if repo["full_name"].lower() != client.repo.lower():
+        detail = f"{client.repo} is now {repo['full_name']}, and is used under that name."
         yield Check("repository", "warning", detail, "Update the remote and [forge] repo.")
     obstacles = {
         "is archived": repo["archived"],
@@ -26,7 +27,7 @@ def token_checks(client: Client, base: str, *, with_advice: bool) -> Iterator[Ch
         "has its pull requests turned off": repo.get("has_pull_requests") is False,
     }
     if state := next(filter(obstacles.get, obstacles), None):
-        yield Check("repository", "failed", f"{client.site.repo} {state}", "Change that in its settings.")
+        yield Check("repository", "failed", f"{client.repo} {state}", "Change that in its settings.")
         return
 
     # Only a classic token has scopes. An App's user token sends the header empty.
@@ -43,7 +44,7 @@ def token_checks(client: Client, base: str, *, with_advice: bool) -> Iterator[Ch
         detail = f"GitHub does not show whether {client.source} may write Actions and Workflows"
         yield Check("token", "warning", detail, "If it is a job's own token, it also starts no checks: use an App.")
     else:
-        yield Check("token", "ok", f"{client.source} may write to {client.site.repo}")
+        yield Check("token", "ok", f"{client.source} may write to {client.repo}")
 
 
 def _lacking(client: Client, repo: Json, scopes: list[str], base: str) -> tuple[list[str], list[str]]:
@@ -68,7 +69,7 @@ def _lacking(client: Client, repo: Json, scopes: list[str], base: str) -> tuple[
 def _is_forbidden(client: Client, path: str, invalid: Json) -> bool:
     """GitHub looks at a request's rights before its content, so 422 means that the write is allowed."""
     try:
-        client.retrying(partial(client.write, "POST", path, invalid))
+        client.retrying(partial(client.write, "POST", path, **invalid))
     except ForgeRefused as error:
         return error.status != 422
     return False

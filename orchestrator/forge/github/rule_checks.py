@@ -6,9 +6,10 @@ from typing import Literal
 
 from orchestrator.core.settings import Settings
 from orchestrator.forge.examining import shown
-from orchestrator.forge.github.client import Client, Json
+from orchestrator.forge.github.client import Client
 from orchestrator.forge.github.rules import may_bypass
 from orchestrator.forge.protocol import Check
+from orchestrator.forge.rest import Json
 from orchestrator.git.repository import Git
 
 # Landing waits for these on the target. On a branch of ours they refuse every push after the first.

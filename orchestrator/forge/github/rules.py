@@ -6,8 +6,9 @@ from urllib.parse import quote
 
 from orchestrator.core.errors import UsageError
 from orchestrator.forge.failures import ForgeRefused
-from orchestrator.forge.github.client import Client, Json, literal
+from orchestrator.forge.github.client import Client, literal
 from orchestrator.forge.pulls.values import Rules
+from orchestrator.forge.rest import Json
 
 _METHODS = {"squash": "squashMergeAllowed", "merge": "mergeCommitAllowed", "rebase": "rebaseMergeAllowed"}
 # Rules that a pull request with green checks, its approvals and no open conversation is known to meet.
@@ -85,7 +86,7 @@ def rule_that_dismisses(client: Client, rules: GitHubRules) -> str | None:
         return None
     reviews = [rule["parameters"] for rule in rules.rulesets if rule["type"] == "pull_request"]
     with suppress(ForgeRefused):
-        classic = client.get(f"/branches/{quote(rules.branch, safe='')}/protection").data
+        classic = client.get(f"/branches/{quote(rules.branch, safe='')}/protection")
         reviews.append(classic.get("required_pull_request_reviews") or {})
     return next((name for says in reviews for name in _DISMISSING if says.get(name)), None)
 
@@ -94,7 +95,7 @@ def may_bypass(client: Client, rule: Json, *, merging: bool) -> bool:
     """When merging a pull request, or else when pushing."""
     with suppress(ForgeRefused):
         if "ruleset_id" in rule:
-            when = client.get(f"/rulesets/{rule['ruleset_id']}").data.get("current_user_can_bypass")
+            when = client.get(f"/rulesets/{rule['ruleset_id']}").get("current_user_can_bypass")
             return when in ("always", "exempt") or (merging and when == "pull_requests_only")
     return False
 
@@ -112,7 +113,7 @@ def read_rulesets(client: Client, branch: str) -> list[Json]:
 def _classic(client: Client, branch: str) -> tuple[set[tuple[str, int | None]], bool | None]:
     path = f"/branches/{quote(branch, safe='')}"
     try:
-        protection = client.get(path).data["protection"]
+        protection = client.get(path)["protection"]
     except ForgeRefused as error:
         raise _hidden(branch, error) from None
     required = protection.get("required_status_checks") or {}
@@ -122,7 +123,7 @@ def _classic(client: Client, branch: str) -> tuple[set[tuple[str, int | None]], 
     apps = {check["context"]: check["app_id"] for check in required.get("checks", ()) if check["app_id"] != -1}
     names = {*required["contexts"], *(check["context"] for check in required.get("checks", ()))}
     try:
-        strict = client.get(f"{path}/protection").data.get("required_status_checks", {}).get("strict", False)
+        strict = client.get(f"{path}/protection").get("required_status_checks", {}).get("strict", False)
     except ForgeRefused:
         strict = None
     return {(name, apps.get(name)) for name in names}, strict
