@@ -14,8 +14,8 @@ from orchestrator.core.locks import Lock
 from orchestrator.core.settings import Project
 from orchestrator.forge.hosted import HostedForge
 from orchestrator.forge.protocol import Forge
-from orchestrator.forge.pulls.persons import OpenPull
 from orchestrator.forge.pulls.reviews import Reviews
+from orchestrator.forge.pulls.values import OpenPull
 from orchestrator.git.repository import Git
 from orchestrator.views import stop_posts
 

@@ -9,8 +9,8 @@ from orchestrator.core.issues import Issue
 from orchestrator.core.settings import Project
 from orchestrator.forge.hosted import HostedForge
 from orchestrator.forge.protocol import Forge
-from orchestrator.forge.pulls.persons import PersonsPull
 from orchestrator.forge.pulls.reviews import Reviews
+from orchestrator.forge.pulls.values import PersonsPull
 from orchestrator.forge.text import fit
 from orchestrator.git.repository import Git
 from orchestrator.workspace.base_hosts import base_of
@@ -60,11 +60,11 @@ def of_pull(git: Git, forge: Forge, number: int) -> Subject:
     reviews = reviews_of(forge)
     if not (pull := reviews.read(number)):
         raise UsageError(f"{forge.repo} has no pull request #{number}")
-    if not pull.is_open:
+    if pull.state != "open":
         raise UsageError(f"the pull request #{number} is not open")
     base = git.merge_base(reviews.fetch(pull), pull.tip)
     _require_a_change(git, f"#{number}", base, pull.tip, pull.base)
-    is_strangers = pull.from_fork or not pull.trusted
+    is_strangers = not (pull.branch and pull.trusted)
     return Subject(f"#{number}", base, pull.tip, pull.title, fit(pull.body, _TEXT_CHARS), is_strangers, pull)
 
 

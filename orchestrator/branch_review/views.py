@@ -11,7 +11,7 @@ from orchestrator.core.comments import short_digest
 from orchestrator.core.secrets.redaction import one_line
 from orchestrator.core.settings import Project
 from orchestrator.core.stored.findings import Finding, with_fate
-from orchestrator.forge.pulls.persons import Remark
+from orchestrator.forge.pulls.values import Remark
 from orchestrator.git.repository import Git
 from orchestrator.review.lines import is_in_diff
 from orchestrator.views.evidence import proof_json, proof_lines

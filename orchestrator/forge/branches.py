@@ -7,9 +7,11 @@ and a person's "Update branch" is no amendment while any edit of theirs is.
 
 import re
 import time
+from collections.abc import Callable
 
 from orchestrator.core.errors import StepFailed
 from orchestrator.forge.protocol import Proposal
+from orchestrator.forge.pulls.values import Pull
 from orchestrator.forge.remote import REFS, TokenRemote, flat
 from orchestrator.git.repository import Git
 
@@ -21,8 +23,9 @@ def trailers(proposal: Proposal) -> list[str]:
 
 
 class Branches:
-    def __init__(self, git: Git, remote: TokenRemote) -> None:
-        self._git, self._remote = git, remote
+    def __init__(self, git: Git, remote: TokenRemote, target: str, as_one: Callable[[], bool]) -> None:
+        """`as_one` tells whether the target is merged by rebase, for which a branch must be one commit."""
+        self._git, self._remote, self._target, self._as_one = git, remote, target, as_one
         self._carrying: set[tuple[str, str]] = set()
         self.pushed_at: dict[str, float] = {}
 
@@ -48,8 +51,9 @@ class Branches:
     def replaced(self, branch: str, tip: str, head: str) -> str:
         """The commit that the branch last carried, if people have taken it out: by an amend, a reset or a rebase."""
         carried = self._git.resolve(_carried(branch))
-        is_there = not carried or self._git.is_ancestor(carried, tip) or self.carries(tip, carried, head)
-        return "" if is_there or not carried else carried
+        if not carried or self._git.is_ancestor(carried, tip) or self.carries(tip, carried, head):
+            return ""
+        return carried
 
     def shelve(self, branch: str, commit: str, head: str) -> str:
         """What people took off the branch may be a leak, so it does not come back on the shelf."""
@@ -59,7 +63,7 @@ class Branches:
             raise StepFailed(f"it holds {replaced[:12]}, which people took off {branch}")
         return self._remote.shelve(branch, commit)
 
-    def publish(self, proposal: Proposal, head: str, *, as_one: bool) -> str:
+    def publish(self, proposal: Proposal, head: str) -> str:
         """Have the branch carry the proposal, unless that would drop people's commits. Returns its tip."""
         branch, commit = proposal.branch, proposal.commit
         if not proposal.reviewed:
@@ -74,22 +78,50 @@ class Branches:
             if tip and (would_bring_back or self.is_amended(branch, tip, commit, head)):
                 return tip
             base, tree = self._git.merge_base(commit, head), self._git.tree(commit)
-            if as_one and not (tip and self.is_amended(branch, tip, head, head)):
+            if self._as_one() and not (tip and self.is_amended(branch, tip, head, head)):
                 new = self._git.commit(tree, [base], proposal.message)
             elif tip and self._can_join(proposal.leaf, tip, commit, head):
                 new = self._git.commit(tree, [tip, commit], proposal.message_for("Replace the earlier work"))
-            elif set(trailers(proposal)) <= set(self._git.run("log", "-1", "--format=%B", commit).splitlines()):
+            elif set(trailers(proposal)) <= set(self._git.message(commit).splitlines()):
                 new = commit
             else:
                 # With the trailers in the branch, a merge by a person or a queue brings them along too.
                 new = self._git.commit(tree, [commit], proposal.message_for("Name the issue in trailers"))
-            if self.push(branch, new, tip, head):
+            if self._push(branch, new, tip, head):
                 self._git.set_ref(_carried(branch), commit)
                 # From here on people may change the branch, and an older copy would bring back what they take out.
                 self._remote.clear_shelf(branch)
                 return new
 
-    def push(self, branch: str, new: str, tip: str | None, head: str) -> bool:
+    def push_for_ci(self, proposal: Proposal, tip: str, head: str) -> bool:
+        """A new commit with the same tree. False if this must be tried again."""
+        if self._as_one() and not self.is_amended(proposal.branch, tip, head, head):
+            new = self._git.commit(self._git.tree(tip), [self._git.merge_base(tip, head)], proposal.message)
+        else:
+            new = self._git.commit(self._git.tree(tip), [tip], proposal.message_for("Run CI again"))
+        # Made again within the second, it is the same commit. The next look makes another.
+        return new != tip and self._push(proposal.branch, new, tip, head)
+
+    def merges_to(self, tree: str, tip: str, head: str, onto: str) -> bool:
+        """Whether the forge would make this tree of the branch as it is."""
+        if self._as_one() and self._git.run("rev-list", tip, f"^{head}", "--") != tip:
+            return False
+        return self._git.merge(onto, tip).tree == tree
+
+    def update(self, proposal: Proposal, pull: Pull, tree: str, head: str) -> None:
+        """Bring the branch up to `head`, with the gated tree."""
+        if not self._as_one():
+            updated = self._git.commit(tree, [pull.tip, head], proposal.message_for(f"Merge {self._target}"))
+        elif self.is_amended(proposal.branch, pull.tip, head, head):
+            raise StepFailed(
+                f"{pull.url} has people's commits, and {self._target} is merged by rebase, which needs one commit",
+                "Squash them into one that ends with the Orchestrator trailers, or allow squash merging.",
+            )
+        else:
+            updated = self._git.commit(tree, [head], proposal.message)
+        self._push(proposal.branch, updated, pull.tip, head)
+
+    def _push(self, branch: str, new: str, tip: str | None, head: str) -> bool:
         """Note the commits that we bring before we bring them: only those may ever be replaced."""
         brought = self._git.run("rev-list", new, f"^{head}", *([f"^{tip}"] if tip else []), "--").split()
         updates = "".join(f"update {_ours(branch)}{time.time_ns()}-{commit} {commit}\n" for commit in brought)

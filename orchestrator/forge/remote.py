@@ -144,8 +144,7 @@ class TokenRemote:
     def _require_pushes_beside(self, ref: str, refused: str) -> None:
         """Raises unless a ref like this one takes a commit like this one, which has no files, and so starts no CI."""
         probe = f"refs/heads/{_PROBE}" if ref.startswith("refs/heads/") else _shelf(_PROBE)
-        message = self._git.run("log", "-1", "--no-show-signature", "--format=%B", refused, "--")
-        empty = self._git.commit(self._git.run("mktree"), [], message)
+        empty = self._git.commit(self._git.run("mktree"), [], self._git.message(refused))
         if refusal := self._refusal_of(self._push(probe, empty, "--force")):
             if other := self.in_the_way(_PROBE):
                 message = f"the branch `{other}` on {self.forge} is in the way of {ref.removeprefix('refs/heads/')}"

@@ -151,13 +151,13 @@ def test_nothing_is_merged_once_the_target_has_left_the_gated_head(desk, hub, se
 
 def test_a_passing_405_is_tried_again_and_a_lasting_one_fails_the_leaf(desk, github, server):
     refusal = Fault(405, "Base branch was modified. Review and try the merge again.")
-    server.fail("pulls/merge", refusal, None, *[refusal] * 5)
+    server.fail("pulls/merge", refusal, None, *[refusal] * 8)
     desk.settled(leaf := desk.propose())
     desk.land(leaf)
     desk.land(leaf)
     desk.settled(other := desk.propose(3))
     with pytest.raises(StepFailed, match="Base branch was modified"):
-        for _ in range(5):
+        for _ in range(8):
             desk.land(other)
     assert github.landed() == [2]
 

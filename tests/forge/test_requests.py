@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from orchestrator.core.issues import mark, sealed
-from orchestrator.forge.pulls.answering import part_for
+from orchestrator.forge.pulls.comments import part_for
 from orchestrator.forge.pulls.discussion import discuss
 from orchestrator.forge.pulls.requests import answer_key
 from orchestrator.forge.pulls.values import Conversation, Post, Review, Thread

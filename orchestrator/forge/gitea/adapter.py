@@ -8,16 +8,15 @@ from functools import cached_property
 from itertools import takewhile
 
 from orchestrator.core.errors import UsageError
-from orchestrator.forge.failures import ForgeRefused
+from orchestrator.forge.failures import RESUME, ForgeRefused, Unanswered
 from orchestrator.forge.gitea.client import Client
 from orchestrator.forge.gitea.conversation import labels, read_comments, read_conversation
 from orchestrator.forge.gitea.people import People
 from orchestrator.forge.gitea.rules import read_rules
 from orchestrator.forge.gitea.statuses import read_statuses
 from orchestrator.forge.pulls.adapter import MergeBlocked
-from orchestrator.forge.pulls.ci import CiCheck, CiRun, Snapshot
-from orchestrator.forge.pulls.persons import OpenPull, PersonsPull, Remark
-from orchestrator.forge.pulls.values import Conversation, Look, Pull, PullDetails, Rules
+from orchestrator.forge.pulls.ci import Snapshot
+from orchestrator.forge.pulls.values import Conversation, Look, OpenPull, PersonsPull, Pull, PullDetails, Remark, Rules
 from orchestrator.forge.remote import TokenRemote
 from orchestrator.forge.rest import Json
 from orchestrator.git.repository import Git
@@ -28,8 +27,8 @@ _NEEDS_A_PERSON = re.compile("approvals|requested changes|review requests|protec
 
 
 class GiteaAdapter:
-    # Gitea works out a pull request's state in the background, and refuses a merge until it has.
-    merge_pauses_s = range(1, 8)
+    # Gitea gives a writer's token no more of a job than its status.
+    jobs = None
 
     def __init__(self, client: Client, people: People, git: Git) -> None:
         self._client, self._people, self._git = client, people, git
@@ -77,9 +76,7 @@ class GiteaAdapter:
                 raise
             # Another account has opened it.
             self._note(self._client.pages("/pulls", state="open"))
-            if pull := next((pull for pull in self._of(branch) if pull.state == "open"), None):
-                return pull
-            raise
+            raise Unanswered(f"Gitea does not list the pull request of {branch} yet", RESUME) from None
 
     def edit(self, pull: Pull, title: str, body: str, draft: bool) -> None:
         # A person may have used another of Gitea's prefixes.
@@ -102,28 +99,12 @@ class GiteaAdapter:
             raise
 
     def persons_pull(self, number: int) -> PersonsPull | None:
-        if not (raw := self._client.find(f"/pulls/{number}")):
-            return None
-        return PersonsPull(
-            number=number,
-            url=raw["html_url"],
-            title=raw["title"],
-            body=raw["body"],
-            labels=labels(raw),
-            is_open=raw["state"] == "open",
-            base=raw["base"]["ref"],
-            branch=raw["head"]["label"],
-            tip=raw["head"]["sha"],
-            from_fork=_is_from_fork(raw),
-            trusted=self._people.trusts(raw),
-        )
+        raw = self._client.find(f"/pulls/{number}")
+        return PersonsPull(**vars(_pull(raw)), labels=labels(raw), trusted=self._people.trusts(raw)) if raw else None
 
     def open_pulls(self) -> list[OpenPull]:
-        found = []
-        for raw in self._client.pages("/pulls", state="open"):
-            branch = "" if _is_from_fork(raw) else raw["head"]["label"]
-            found.append(OpenPull(raw["number"], branch, raw["comments"], raw["updated_at"]))
-        return found
+        listed = self._client.pages("/pulls", state="open")
+        return [OpenPull(raw["number"], _branch(raw), raw["comments"], raw["updated_at"]) for raw in listed]
 
     def submit_review(self, pull: PersonsPull, body: str, remarks: Sequence[Remark]) -> None:
         path = f"/pulls/{pull.number}/reviews"
@@ -165,28 +146,16 @@ class GiteaAdapter:
         commits = self._client.get("/commits", sha=branch, stat="false", files="false", verification="false")
         return [commit["author"]["login"] for commit in commits if commit["author"]]
 
-    def approvers(self) -> list[str]:
+    def approvers(self) -> dict[str, bool]:
         """The list has a team that may only read too, where the token cannot tell."""
         users = [user for user in self._client.get("/assignees") if user["login"] != self._client.login]
-        writers = [user for user in users if self._people.trusts({"user": user})]
-        return [user["login"] for user in writers or users]
+        return {user["login"]: self._people.trusts({"user": user}) for user in users}
 
     def request_review(self, number: int, people: Sequence[str]) -> None:
         self._client.write("POST", f"/pulls/{number}/requested_reviewers", reviewers=people)
 
     def ci(self, commit: str) -> Snapshot:
         return read_statuses(self._client, commit)
-
-    # Gitea gives a writer's token no more of a job than its status.
-
-    def run_again(self, commit: str, run: CiRun) -> bool:
-        return False
-
-    def why_not_started(self, check: CiCheck, run: CiRun) -> str | None:
-        return None
-
-    def log(self, check: CiCheck, run: CiRun) -> str:
-        return ""
 
     def _details(self, raw: Json) -> PullDetails:
         pull = _pull(raw)
@@ -213,13 +182,12 @@ class GiteaAdapter:
 
     def _note(self, pulls: Iterable[Json]) -> None:
         for pull in pulls:
-            # Once a branch is deleted, only the label keeps its name.
-            if not _is_from_fork(pull):
-                self._numbers.setdefault(pull["head"]["label"], set()).add(pull["number"])
+            self._numbers.setdefault(_branch(pull), set()).add(pull["number"])
 
 
-def _is_from_fork(raw: Json) -> bool:
-    return bool(raw["head"]["repo_id"] != raw["base"]["repo_id"])
+def _branch(raw: Json) -> str:
+    """Nothing for a fork's. Once a branch is deleted, only the label keeps its name."""
+    return raw["head"]["label"] if raw["head"]["repo_id"] == raw["base"]["repo_id"] else ""
 
 
 def _pull(raw: Json) -> Pull:
@@ -233,4 +201,5 @@ def _pull(raw: Json) -> Pull:
         base=raw["base"]["ref"],
         tip=raw["head"]["sha"],
         merge_commit=raw["merge_commit_sha"] if raw["merged"] else "",
+        branch=_branch(raw),
     )

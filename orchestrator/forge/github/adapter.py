@@ -11,15 +11,14 @@ from orchestrator.forge.github.people import AUTHOR, People, author
 from orchestrator.forge.github.polling import NOT_READY, PULL, Poller, pull_of
 from orchestrator.forge.github.rules import GitHubRules, read_rules
 from orchestrator.forge.pulls.adapter import MergeBlocked
-from orchestrator.forge.pulls.ci import CiCheck, CiRun, Snapshot
-from orchestrator.forge.pulls.persons import OpenPull, PersonsPull, Remark
-from orchestrator.forge.pulls.values import Conversation, Look, Pull
+from orchestrator.forge.pulls.ci import Snapshot
+from orchestrator.forge.pulls.values import Conversation, Look, OpenPull, PersonsPull, Pull, Remark
 from orchestrator.forge.remote import TokenRemote
 from orchestrator.forge.rest import Json
 from orchestrator.git.repository import Git
 
 _COMMENTS = {kind: Paged(kind, "comments", "fullDatabaseId body viewerDidAuthor") for kind in ("Issue", "PullRequest")}
-_PERSONS = f"{PULL} headRefName {AUTHOR} {LABELS}"
+_PERSONS = f"{PULL} {AUTHOR} {LABELS}"
 _LISTED = "number headRefName isCrossRepository updatedAt comments(first: 1) { totalCount }"
 _OPEN = Paged("Repository", "pullRequests", _LISTED, "states: [OPEN]")
 
@@ -27,9 +26,7 @@ _OPEN = Paged("Repository", "pullRequests", _LISTED, "states: [OPEN]")
 class GitHubAdapter:
     def __init__(self, client: Client, people: People, git: Git) -> None:
         self._client, self._people, self._git = client, people, git
-        self.reader = CiReader(client)
-        # "Base branch was modified" passes within a try or two. What is refused more often will stay refused.
-        self.merge_pauses_s = [client.settings.write_gap_s * tries for tries in range(1, 5)]
+        self.reader = self.jobs = CiReader(client)
 
     @cached_property
     def remote(self) -> TokenRemote:
@@ -59,7 +56,7 @@ class GitHubAdapter:
         found = {}
         for n, (branch, listing) in enumerate(lists.items()):
             nodes = self._client.whole(listing, {"id": reply["id"], "pullRequests": reply[f"b{n}"]})
-            found[branch] = [pull_of(node) for node in nodes if not node["isCrossRepository"]]
+            found[branch] = [pull for pull in map(pull_of, nodes) if pull.branch]
         return found
 
     def last_tip(self, pull: Pull) -> str:
@@ -78,11 +75,12 @@ class GitHubAdapter:
             if "already exists" in error.said:
                 raise Unanswered(f"GitHub does not list the pull request of {branch} yet", RESUME) from None
             raise
-        return Pull(made["number"], made["html_url"], title, body, "open", draft, base, made["head"]["sha"])
+        number, url, tip = made["number"], made["html_url"], made["head"]["sha"]
+        return Pull(number, url, title, body, "open", draft, base, tip, branch=branch, id=made["node_id"])
 
     def edit(self, pull: Pull, title: str, body: str, draft: bool) -> None:
         self.poller.forget(pull.number)
-        node = self._node(pull, "id title isDraft")
+        node = self._client.numbered(pull.number, "... on PullRequest { id title isDraft }")
         if draft and not node["isDraft"] and (node["title"].startswith(NOT_READY) or not self._to_draft(node)):
             title = NOT_READY + title
         if (node["title"], pull.body) != (title, body):
@@ -104,28 +102,17 @@ class GitHubAdapter:
             raise
 
     def enqueue(self, pull: Pull) -> None:
-        self._client.mutate("enqueuePullRequest", pullRequestId=self.poller.ids[pull.number], expectedHeadOid=pull.tip)
+        self._client.mutate("enqueuePullRequest", pullRequestId=pull.id, expectedHeadOid=pull.tip)
 
     def dequeue(self, pull: Pull) -> None:
-        self._client.mutate("dequeuePullRequest", id=self.poller.ids[pull.number])
+        self._client.mutate("dequeuePullRequest", id=pull.id)
 
     def persons_pull(self, number: int) -> PersonsPull | None:
         node = self._client.repository(f"pullRequest(number: {number}) {{ {_PERSONS} }}", ["NOT_FOUND"])["pullRequest"]
         if not node:
             return None
-        return PersonsPull(
-            number=number,
-            url=node["url"],
-            title=node["title"],
-            body=node["body"],
-            labels=tuple(label["name"] for label in self._client.whole(LABELS, node)),
-            is_open=node["state"] == "OPEN",
-            base=node["baseRefName"],
-            branch=node["headRefName"],
-            tip=node["headRefOid"],
-            from_fork=node["isCrossRepository"],
-            trusted=self._people.trusts(node),
-        )
+        labels = tuple(label["name"] for label in self._client.whole(LABELS, node))
+        return PersonsPull(**vars(pull_of(node)), labels=labels, trusted=self._people.trusts(node))
 
     def open_pulls(self) -> list[OpenPull]:
         found = []
@@ -166,35 +153,14 @@ class GitHubAdapter:
         commits = self._client.get("/commits", sha=branch)
         return [commit["author"]["login"] for commit in commits if commit["author"]]
 
-    def approvers(self) -> list[str]:
-        return self._people.other_writers()
+    def approvers(self) -> dict[str, bool]:
+        return dict.fromkeys(self._people.other_writers(), True)
 
     def request_review(self, number: int, people: Sequence[str]) -> None:
         self._client.write("POST", f"/pulls/{number}/requested_reviewers", reviewers=people)
 
     def ci(self, commit: str) -> Snapshot:
         return self.reader.of_commit(commit)
-
-    def run_again(self, commit: str, run: CiRun) -> bool:
-        self.reader.forget(commit)
-        try:
-            self._client.write("POST", f"/actions/runs/{run.id}/rerun-failed-jobs")
-        except ForgeRefused as error:
-            return "already running" in error.said
-        return True
-
-    def why_not_started(self, check: CiCheck, run: CiRun) -> str | None:
-        if check.is_whole_run:
-            return check.ending
-        job = self.reader.job(run, check)
-        return self.reader.annotations(job) if job and not job.get("steps") else None
-
-    def log(self, check: CiCheck, run: CiRun) -> str:
-        job = self.reader.job(run, check)
-        return self.reader.log(job) if job else ""
-
-    def _node(self, pull: Pull, fields: str) -> Json:
-        return self._client.numbered(pull.number, f"... on PullRequest {{ {fields} }}")
 
     def _to_draft(self, node: Json) -> bool:
         try:

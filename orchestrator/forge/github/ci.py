@@ -7,7 +7,6 @@ fine-grained token. That costs a request a commit, so runs are read again only w
 import re
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
 
 import requests
 
@@ -28,19 +27,13 @@ _NOISE = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z |\x1b\[[\d;]*[A-Za-z]", r
 _LOG_BYTES = 2**20
 
 
-@dataclass(frozen=True)
-class _Runs:
-    runs: list[Json]
-    beside: object
-    """What the commit's checks looked like when the runs were read."""
-
-
 class CiReader:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._sees_checks: bool | None = None
         self.sees_runs = True
-        self._runs: dict[str, _Runs] = {}
+        self._runs: dict[str, tuple[object, list[Json]]] = {}
+        """By commit: what its checks looked like when its runs were read, and those runs."""
         self._jobs: dict[tuple[int, int], list[Json]] = {}
         self._unsettled: dict[str, None] = {}
         """Commits whose runs may still change, the one whose runs were read longest ago first."""
@@ -78,29 +71,46 @@ class CiReader:
             nodes = self._client.whole(_CONTEXTS, rollup)
         else:
             nodes = (commit.get("status") or {}).get("contexts", [])
-        outline, known = _outline(nodes), self._runs.get(commit["oid"])
-        if afresh or not known or known.beside != outline:
-            known = self._runs[commit["oid"]] = _Runs(self._read_runs(commit["oid"]), outline)
-            self._unsettled.pop(commit["oid"], None)
-        suites = {run.get("check_suite_node_id"): run["id"] for run in known.runs}
+        oid, outline = commit["oid"], _outline(nodes)
+        outline_then, raw_runs = self._runs.get(oid, (None, []))
+        if afresh or outline_then != outline:
+            raw_runs = self._read_runs(oid)
+            self._runs[oid] = outline, raw_runs
+            self._unsettled.pop(oid, None)
+        suites = {run.get("check_suite_node_id"): run["id"] for run in raw_runs}
         checks = [_check(node, suites.get(node.get("checkSuite", {}).get("id"))) for node in nodes]
-        runs, covered = tuple(map(_run, known.runs)), {check.run for check in checks}
-        for run, raw in zip(runs, known.runs, strict=True):
+        runs, covered = tuple(map(_run, raw_runs)), {check.run for check in checks}
+        for run, raw in zip(runs, raw_runs, strict=True):
             if run.id not in covered and run.state not in ("running", "held"):
                 checks += self._checks_from_jobs(run, raw)
         states = {run.state for run in runs} | {check.state for check in checks}
         if not checks or states - {"passed", "skipped"}:
-            self._unsettled[commit["oid"]] = None
-        return Snapshot(tuple(checks), runs, is_partial=not self.sees_checks(commit["oid"]))
+            self._unsettled[oid] = None
+        return Snapshot(tuple(checks), runs, is_partial=not self.sees_checks(oid))
 
-    def forget(self, commit: str) -> None:
+    def run_again(self, commit: str, run: CiRun) -> bool:
         self._runs.pop(commit, None)
+        try:
+            self._client.write("POST", f"/actions/runs/{run.id}/rerun-failed-jobs")
+        except ForgeRefused as error:
+            return "already running" in error.said
+        return True
 
-    def job(self, run: CiRun, check: CiCheck) -> Json | None:
-        return next((job for job in self._jobs_of(run) if job["node_id"] == check.id), None)
+    def why_not_started(self, check: CiCheck, run: CiRun) -> str | None:
+        if check.is_whole_run:
+            return check.ending
+        job = self._job(check, run)
+        if not job or job.get("steps"):
+            return None
+        with suppress(ForgeRefused):
+            notes = self._client.get(f"/check-runs/{job['id']}/annotations")
+            return "\n".join(note["message"] or "" for note in notes)
+        return ""
 
-    def log(self, job: Json) -> str:
+    def log(self, check: CiCheck, run: CiRun) -> str:
         """Up to its last error. What follows that is the runner tidying up."""
+        if not (job := self._job(check, run)):
+            return ""
         with suppress(ForgeRefused, requests.RequestException):
             # The address is signed and on another host, which must not get the token.
             address = self._client.read(f"/actions/jobs/{job['id']}/logs").headers.get("location", "")
@@ -113,12 +123,8 @@ class CiReader:
             return before + error + (after[:1000] if error else after)
         return ""
 
-    def annotations(self, job: Json) -> str:
-        """Where GitHub says why a job never started."""
-        with suppress(ForgeRefused):
-            notes = self._client.get(f"/check-runs/{job['id']}/annotations")
-            return "\n".join(note["message"] or "" for note in notes)
-        return ""
+    def _job(self, check: CiCheck, run: CiRun) -> Json | None:
+        return next((job for job in self._jobs_of(run) if job["node_id"] == check.id), None)
 
     def _read_runs(self, commit: str) -> list[Json]:
         try:

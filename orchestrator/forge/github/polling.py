@@ -19,7 +19,7 @@ from orchestrator.forge.pulls.values import Look, MergeState, Pull, PullDetails,
 from orchestrator.forge.remote import TokenRemote
 from orchestrator.forge.rest import Json
 
-PULL = "id number url title body state isDraft isCrossRepository baseRefName headRefOid mergeCommit { oid }"
+PULL = "id number url title body state isDraft isCrossRepository baseRefName headRefName headRefOid mergeCommit { oid }"
 NOT_READY = "[not ready] "
 """Starts the title where the repository's plan has no drafts."""
 # One whole pull request is 0.2 points and 1,700 nodes. So many are read in each look, and still cost one point.
@@ -52,6 +52,8 @@ def pull_of(node: Json) -> Pull:
         base=node["baseRefName"],
         tip=node["headRefOid"],
         merge_commit=node["mergeCommit"]["oid"] if node["state"] == "MERGED" and node["mergeCommit"] else "",
+        branch="" if node["isCrossRepository"] else node["headRefName"],
+        id=node["id"],
     )
 
 
@@ -59,8 +61,6 @@ class Poller:
     def __init__(self, client: Client, people: People, reader: CiReader, remote: TokenRemote) -> None:
         self._client, self._people, self._reader, self._remote = client, people, reader, remote
         self._fragment, self._glance = "", _GLANCE
-        self.ids: dict[int, str] = {}
-        """GraphQL's id of each pull request that was read."""
         self._known: dict[int, tuple[list[object], PullDetails]] = {}
         """The signs of each when it was last read whole, and what was read. The one read longest ago is first."""
 
@@ -83,7 +83,6 @@ class Poller:
         for number in [*whole, *changed]:
             node = found[f"p{number}"]
             pulls[number] = self._details(node, afresh=afresh or node["headRefOid"] in due)
-            self.ids[number] = node["id"]
             self.forget(number)
             self._known[number] = _signs(node), pulls[number]
         head = self._remote.fetch(target, found["ref"]["target"]["oid"]) if found["ref"] else None

@@ -8,8 +8,7 @@ from collections.abc import Collection, Sequence
 from typing import Literal, Protocol, runtime_checkable
 
 from orchestrator.forge.pulls.ci import CiCheck, CiRun, Snapshot
-from orchestrator.forge.pulls.persons import OpenPull, PersonsPull, Remark
-from orchestrator.forge.pulls.values import Conversation, Look, Pull, Rules
+from orchestrator.forge.pulls.values import Conversation, Look, OpenPull, PersonsPull, Pull, Remark, Rules
 from orchestrator.forge.remote import TokenRemote
 
 
@@ -26,14 +25,15 @@ class Adapter(Protocol):
     def remote(self) -> TokenRemote: ...
 
     @property
-    def merge_pauses_s(self) -> Sequence[float]:
-        """After each refusal of a merge that may pass by itself. One more refusal is final."""
+    def jobs(self) -> "Jobs | None": ...
 
     def is_this_repository(self, repo: str) -> bool: ...
 
     def branch_url(self, branch: str) -> str: ...
 
     def rules(self, branch: str) -> Rules: ...
+
+    def ci(self, commit: str) -> Snapshot: ...
 
     # Pull requests
 
@@ -83,14 +83,14 @@ class Adapter(Protocol):
     def committers(self, branch: str) -> list[str]:
         """The authors of its last commits, newest first."""
 
-    def approvers(self) -> list[str]:
-        """People with write access, other than our own account."""
+    def approvers(self) -> dict[str, bool]:
+        """People other than our own account who may have write access, and whether that is sure."""
 
     def request_review(self, number: int, people: Sequence[str]) -> None: ...
 
-    # CI
 
-    def ci(self, commit: str) -> Snapshot: ...
+class Jobs(Protocol):
+    """For a forge that shows more of a job than its status."""
 
     def run_again(self, commit: str, run: CiRun) -> bool:
         """Have its failed jobs run again. False if the forge will not."""

@@ -36,15 +36,14 @@ class Discussion:
 
 
 def discuss(conversation: Conversation, title: str, our_title: str) -> Discussion:
-    reviews = sorted(conversation.reviews, key=lambda review: review.post.id)
-    latest = {review.post.author: review for review in reviews if review.takes_a_stand}.values()
+    latest = conversation.stands.values()
     approving = [review for review in latest if review.opinion == "approves"]
     objections = [review for review in latest if review.opinion == "objects" and (review.counts or review.post.trusted)]
     unresolved = [thread for thread in conversation.threads if not thread.resolved]
     threads = [replace(thread, posts=posts) for thread in unresolved if (posts := heard(thread.posts))]
 
     # A request for changes holds the pull request anyway, and is to be worked on.
-    remarking = [review.post for review in reviews if review.opinion == "comments" or review in approving]
+    remarking = [each.post for each in conversation.reviews if each.opinion == "comments" or each in approving]
     posts = heard([*conversation.comments, *remarking])
     said = [each.comment for each in talk({0: conversation})]
     others = [thread for thread in unresolved if thread.posts and not any(post.trusted for post in thread.posts)]

@@ -1,14 +1,14 @@
 """Finds, opens and rewords our pull requests. Each is looked for before every try, so none is opened twice."""
 
 import time
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from orchestrator.forge.failures import ForgeRefused, Unanswered, retrying
 from orchestrator.forge.memo import Memos
 from orchestrator.forge.protocol import Proposal
 from orchestrator.forge.pulls.adapter import Adapter
-from orchestrator.forge.pulls.stacking import footing_branch
+from orchestrator.forge.pulls.stacking import footing_branch, merged_into_footing
 from orchestrator.forge.pulls.template import following, template_among
 from orchestrator.forge.pulls.values import Pull
 from orchestrator.forge.text import safe_body, safe_title
@@ -18,9 +18,10 @@ from orchestrator.git.repository import Git
 _TITLE_BYTES = 240
 
 
-def reviewers(wanted: int, approvers: Sequence[str], involved: Iterable[str]) -> list[str]:
-    """Among those who can approve, the people who are involved come first."""
-    return [person for person in dict.fromkeys([*involved, *approvers]) if person in approvers][: max(wanted, 1)]
+def reviewers(wanted: int, approvers: Mapping[str, bool], involved: Iterable[str]) -> list[str]:
+    """Among those who can approve, or else those who perhaps can, the people who are involved come first."""
+    able = [person for person, is_sure in approvers.items() if is_sure] or list(approvers)
+    return [person for person in dict.fromkeys([*involved, *able]) if person in able][: max(wanted, 1)]
 
 
 class Offers:
@@ -31,17 +32,27 @@ class Offers:
 
     def find(self, branch: str, base: str) -> Pull | None:
         """The branch's open pull request, else its latest that was opened for this base."""
-        return self.find_all([branch], base)[branch]
+        return self.chosen(branch, base, self._adapter.pulls([branch])[branch])
 
-    def find_all(self, branches: Collection[str], base: str) -> dict[str, Pull | None]:
-        return {branch: self._chosen(branch, base, pulls) for branch, pulls in self._adapter.pulls(branches).items()}
-
-    def _chosen(self, branch: str, base: str, pulls: list[Pull]) -> Pull | None:
+    def chosen(self, branch: str, base: str, pulls: list[Pull]) -> Pull | None:
         if self._memos.read(branch).get("base") == base:
             # The last one was opened for this base, whichever a person has given it since.
             return max(pulls, key=lambda pull: (pull.state == "open", pull.number), default=None)
         pulls = [pull for pull in pulls if pull.state == "open" or pull.base in (base, footing_branch(branch))]
         return max(pulls, key=lambda pull: (pull.state == "open", pull.base == base, pull.number), default=None)
+
+    def is_past(self, proposal: Proposal, pull: Pull, head: str) -> bool:
+        """Whether it landed an earlier change from the same branch: before a revert, say."""
+        if not pull.merge_commit:
+            return False
+        if merged_into_footing(proposal.branch, pull):
+            return True
+        if proposal.supersedes in (pull.merge_commit, pull.tip):
+            return True
+        landed = self._git.resolve(pull.merge_commit)
+        if not landed or not self._git.is_ancestor(landed, proposal.commit):
+            return False
+        return self._git.tree(proposal.commit) != self._git.tree(self._git.merge_base(proposal.commit, head))
 
     def offer(
         self, proposal: Proposal, base: str, head: str, ending: Sequence[str], is_past: Callable[[Pull], bool]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from orchestrator.core.issues import marks
 from orchestrator.forge.failures import ForgeRefused, retrying
 from orchestrator.forge.pulls.adapter import Adapter
-from orchestrator.forge.pulls.persons import PersonsPull, Remark
+from orchestrator.forge.pulls.values import Conversation, PersonsPull, Remark
 from orchestrator.forge.pulls.words import talk
 from orchestrator.forge.talk import Posted
 from orchestrator.forge.text import post_body
@@ -50,8 +50,6 @@ class Reviews:
         return retrying(attempt, self._write_gap_s)
 
     def _our_keys(self, number: int) -> set[str]:
-        posts = []
-        for conversation in self._adapter.conversations([], [number]).values():
-            posts += [review.post for review in conversation.reviews]
-            posts += [post for thread in conversation.threads for post in thread.posts]
+        said = self._adapter.conversations([], [number]).get(number, Conversation())
+        posts = [*(review.post for review in said.reviews), *said.remarks]
         return {key for post in posts if post.is_ours for key in marks(post.text)}

@@ -4,8 +4,7 @@ So it shows its own diff, though it may stand on several leaves. Deleting a lowe
 it, and a person who merges it too early changes no other leaf.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 from orchestrator.core.errors import StepFailed
 from orchestrator.forge.failures import retrying
@@ -47,24 +46,22 @@ class FootingBranches:
         ours = (self._target, footing_branch(proposal.branch))
         return pull.state == "open" and pull.base in ours and pull.base != self.base_for(proposal)
 
-    @contextmanager
-    def placing(self, proposal: Proposal, pull: Pull | None, head: str) -> Iterator[None]:
-        """Around the push of a proposal: has its pull request go to the right base.
+    def place(self, proposal: Proposal, pull: Pull | None, head: str, publish: Callable[[], object]) -> None:
+        """Publish a proposal, and have its pull request go to the right base.
 
         Retargeting starts no CI, so it goes first, unless the branch as it is would offer the target a dropped leaf.
         """
         if not proposal.reviewed:
-            yield
             return
         if proposal.footing:
             self._push(proposal, pull)
         if not pull or not self.is_misplaced(proposal, pull):
-            yield
+            publish()
         elif proposal.footing or self._brings_only_its_own(proposal, head):
             self.retarget(proposal, pull)
-            yield
+            publish()
         else:
-            yield
+            publish()
             # People's commits may have kept the push from happening.
             if self._brings_only_its_own(proposal, head):
                 self.retarget(proposal, pull)
@@ -75,7 +72,8 @@ class FootingBranches:
 
     def merge_method(self, pull: Pull, head: str, rules: Rules, usual: str) -> str:
         """Only a squash keeps the branch's history off the target."""
-        if usual == "squash" or not self._holds_dropped_work(pull.tip, head):
+        # People's commits keep a footing in it, whose changes the target may never have had.
+        if usual == "squash" or all(self._has_landed(each, head) for each in footings_in(self._git, pull.tip, head)):
             return usual
         if rules.queue or "squash" not in rules.methods:
             raise StepFailed(
@@ -83,10 +81,6 @@ class FootingBranches:
                 "Squash its commits into one that ends with the Orchestrator trailers, or allow squash merging.",
             )
         return "squash"
-
-    def _holds_dropped_work(self, tip: str, head: str) -> bool:
-        """Whether the branch's history has a footing whose changes the target never had. People's commits keep one."""
-        return not all(self._has_landed(footing, head) for footing in footings_in(self._git, tip, head))
 
     def _has_landed(self, footing: str, head: str) -> bool:
         git, ground = self._git, self._git.parents(footing)[0]
@@ -134,4 +128,4 @@ class FootingBranches:
         return bool(as_it_is.conflicts) or as_it_is.tree == self._git.merge(head, proposal.commit).tree
 
     def _is_footing(self, commit: str) -> bool:
-        return _FOOTING_TRAILER in self._git.run("log", "-1", "--no-show-signature", "--format=%B", commit, "--")
+        return _FOOTING_TRAILER in self._git.message(commit)

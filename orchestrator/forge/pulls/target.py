@@ -2,7 +2,6 @@
 
 import threading
 import time
-from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -16,11 +15,10 @@ from orchestrator.forge.memo import Memos
 from orchestrator.forge.protocol import Proposal, Standing
 from orchestrator.forge.pulls import queue
 from orchestrator.forge.pulls.adapter import Adapter, MergeBlocked, QueueAdapter
-from orchestrator.forge.pulls.answering import Answering
 from orchestrator.forge.pulls.comments import Comments
 from orchestrator.forge.pulls.early_ci import EarlyCi
 from orchestrator.forge.pulls.offers import Offers
-from orchestrator.forge.pulls.stacking import FootingBranches, footing_branch, merged_into_footing
+from orchestrator.forge.pulls.stacking import FootingBranches, footing_branch
 from orchestrator.forge.pulls.values import Look, Pull, PullDetails, Rules
 from orchestrator.forge.pulls.waiting import Waiting
 from orchestrator.forge.text import safe_title
@@ -28,6 +26,8 @@ from orchestrator.git.repository import Git
 
 # Reading GitHub's rules takes up to four requests, so this costs 48 an hour. A merge that is refused reads them again.
 _RULES_REMEMBERED_S = 300
+# A refusal that names no rule may pass: the target has just moved, or the forge is still working out the merge.
+_MERGE_TRIES = 8
 
 
 class PullTarget:
@@ -36,9 +36,9 @@ class PullTarget:
     def __init__(self, adapter: Adapter, comments: Comments, git: Git, settings: Settings, name: str) -> None:
         self.name, self.poll_s = name, settings.forge.poll_s
         self._adapter, self._git, self._remote = adapter, git, adapter.remote
-        self._answering = Answering(adapter, comments, settings.forge.write_gap_s)
-        self._settings, self._base = settings.forge, settings.base
-        self._branches, self._memos = Branches(git, adapter.remote), Memos(git)
+        self._comments, self._settings, self._base = comments, settings.forge, settings.base
+        self._memos = Memos(git)
+        self._branches = Branches(git, adapter.remote, name, lambda: self._method() == "rebase")
         self._offers = Offers(adapter, git, settings.forge.write_gap_s)
         self._waiting = Waiting(adapter, self._offers, git, settings.forge, self._branches.pushed_at)
         self._footings = FootingBranches(adapter, git, name, settings.forge.write_gap_s)
@@ -47,7 +47,7 @@ class PullTarget:
         self._numbers: dict[str, int] = {}
         self._known_rules: tuple[Rules, float] | None = None
         self._was_refused_as_behind = False
-        self._refusals: Counter[tuple[str, str]] = Counter()
+        self._refusals: dict[tuple[str, str], int] = {}
 
     # The target's branch
 
@@ -97,7 +97,7 @@ class PullTarget:
             elsewhere = self._memos.read(branch).get("merged_elsewhere")
 
             def is_past(pull: Pull) -> bool:
-                return pull.url == elsewhere or self._is_past(proposal, pull)
+                return pull.url == elsewhere or self._offers.is_past(proposal, pull, head)
 
             pull = self._offers.find(branch, self.name)
             is_open = pull is not None and pull.state == "open"
@@ -113,8 +113,7 @@ class PullTarget:
             return pull.url
 
     def _place(self, proposal: Proposal, pull: Pull | None, head: str) -> None:
-        with self._footings.placing(proposal, pull, head):
-            self._publish(proposal, head)
+        self._footings.place(proposal, pull, head, lambda: self._branches.publish(proposal, proposal.footing or head))
 
     def _may_keep_ci(self, proposal: Proposal, pull: Pull, head: str) -> bool:
         """Whether it may land with no push. `_on_early_ci` pushes if it turns out that it cannot."""
@@ -123,22 +122,6 @@ class PullTarget:
         if not self._git.resolve(pull.tip):
             return False
         return self._early_ci.may_count(proposal, pull, head, self._rules())
-
-    def _publish(self, proposal: Proposal, head: str) -> str:
-        return self._branches.publish(proposal, proposal.footing or head, as_one=self._method() == "rebase")
-
-    def _is_past(self, proposal: Proposal, pull: Pull) -> bool:
-        """Whether it landed an earlier change from the same branch: before a revert, say."""
-        if not pull.merge_commit:
-            return False
-        if merged_into_footing(proposal.branch, pull):
-            return True
-        if proposal.supersedes in (pull.merge_commit, pull.tip):
-            return True
-        landed = self._git.resolve(pull.merge_commit)
-        if not landed or not self._git.is_ancestor(landed, proposal.commit):
-            return False
-        return self._git.tree(proposal.commit) != self._git.tree(self._git.merge_base(proposal.commit, self.head()))
 
     # Wait
 
@@ -160,53 +143,58 @@ class PullTarget:
         return found
 
     def answer(self, proposal: Proposal, request: str, text: str) -> None:
-        self._answering.answer(self._number(proposal), request, text)
+        self._comments.answer(self._numbers_of([proposal])[0], request, text)
 
     def _look(self, proposals: Sequence[Proposal], *, afresh: bool) -> tuple[str, Look]:
         """The target's head, and these pull requests. Of the merge queue, only our own branches."""
-        if unknown := [proposal.branch for proposal in proposals if proposal.branch not in self._numbers]:
-            found = self._offers.find_all(unknown, self.name)
-            self._numbers |= {branch: pull.number for branch, pull in found.items() if pull}
-        look = self._adapter.look(self.name, list(map(self._number, proposals)), afresh=afresh)
+        look = self._adapter.look(self.name, self._numbers_of(proposals), afresh=afresh)
         ours = tuple(branch for branch in look.queue if branch.startswith("orchestrator/"))
         return look.head or self.head(), replace(look, queue=ours)
 
-    def _number(self, proposal: Proposal) -> int:
-        if proposal.branch not in self._numbers:
-            if pull := self._offers.find(proposal.branch, self.name):
-                self._numbers[proposal.branch] = pull.number
+    def _numbers_of(self, proposals: Sequence[Proposal]) -> list[int]:
+        """One that has no pull request gets one."""
+        unknown = {proposal.branch: proposal for proposal in proposals if proposal.branch not in self._numbers}
+        for branch, pulls in self._adapter.pulls(unknown).items():
+            if pull := self._offers.chosen(branch, self.name, pulls):
+                self._numbers[branch] = pull.number
             else:
-                self.propose(replace(proposal, reviewed=True))
-        return self._numbers[proposal.branch]
+                self.propose(replace(unknown[branch], reviewed=True))
+        return [self._numbers[proposal.branch] for proposal in proposals]
 
     def _standing(self, proposal: Proposal, look: Look, head: str) -> Standing:
-        branch, details = proposal.branch, look.pulls.get(self._number(proposal))
-        if not details or self._is_past(proposal, details.pull):
+        details = look.pulls.get(self._numbers[proposal.branch])
+        if not details or self._offers.is_past(proposal, details.pull, head):
             return Standing("pending", f"{self.propose(proposal)} is new")
         pull = details.pull
         if self._may_keep_ci(proposal, pull, head):
             return self._on_early_ci(proposal, details, head)
+        ground = proposal.footing or head
         if self._footings.is_misplaced(proposal, pull):
             moved = Standing("pending", f"{self.propose(proposal)} has a new base")
-            return self._unless_carried(proposal, pull, proposal.footing or head) or moved
-        if other := self._unless_open(proposal, pull) or self._unless_carried(proposal, pull, proposal.footing or head):
+            return self._unless_carried(proposal, pull, ground) or moved
+        if other := self._unless_open(proposal, pull) or self._unless_carried(proposal, pull, ground):
             return other
         if proposal.footing:
-            return self._waiting.standing(proposal, details, self._rules(), proposal.footing)
+            return self._waiting.standing(proposal, details, self._rules(), ground)
+        return self._on_target(proposal, details, look.queue, head)
+
+    def _on_target(self, proposal: Proposal, details: PullDetails, queued: Sequence[str], head: str) -> Standing:
+        """It is open, goes to the target and carries the proposal."""
+        branch, pull = proposal.branch, details.pull
         if self._footings.needs_new_commit(branch, pull):
-            self._push_for_ci(proposal, pull.tip, head)
+            self._branches.push_for_ci(proposal, pull.tip, head)
             return Standing("pending", f"{pull.url} has a new commit, so that CI judges it for {self.name}")
         if self._pushed_past_draft(proposal, details, head):
             return Standing("pending", f"{pull.url} has a new commit, so that CI judges it outside the draft")
         standing = self._waiting.standing(proposal, details, self._rules(), head)
         # An outdated result is `behind`, since an update starts CI. With nothing to update, an empty commit does.
         if standing.kind == "behind" and self._git.is_ancestor(head, pull.tip):
-            self._push_for_ci(proposal, pull.tip, head)
+            self._branches.push_for_ci(proposal, pull.tip, head)
             return Standing("pending", standing.detail)
-        if details.in_queue and branch in look.queue:
-            return replace(standing, queued=look.queue.index(branch) + 1)
+        if details.in_queue and branch in queued:
+            return replace(standing, queued=queued.index(branch) + 1)
         # The queue would land it on top of the other leaf, so only `follow` may add it, with that tree gated.
-        if standing.kind == "clear" and look.queue:
+        if standing.kind == "clear" and queued:
             return Standing("pending", f"{pull.url} waits for another leaf to leave the merge queue", may_follow=True)
         return standing
 
@@ -243,7 +231,7 @@ class PullTarget:
         if self._branches.carries(self._remote.fetch(branch, pull.tip), commit, head):
             return None
         # Either people added to it, or the forge does not show our last push yet.
-        tip = self._publish(proposal, head)
+        tip = self._branches.publish(proposal, head)
         if self._branches.carries(tip, commit, head):
             return Standing("pending", f"{pull.url} does not show the last push yet")
         return Standing("amended", f"people pushed to {pull.url}", tip, self._branches.replaced(branch, tip, head))
@@ -255,7 +243,7 @@ class PullTarget:
             return False
         if details.in_queue or not self._was_draft(proposal, details):
             return False
-        if self._push_for_ci(proposal, details.pull.tip, head):
+        if self._branches.push_for_ci(proposal, details.pull.tip, head):
             self._memos.update(proposal.branch, was_draft=False, pushed_after=details.readied)
         return True
 
@@ -263,15 +251,6 @@ class PullTarget:
         """Since the last push for CI."""
         memo = self._memos.read(proposal.branch)
         return bool(memo.get("was_draft")) or details.readied != memo.get("pushed_after", "")
-
-    def _push_for_ci(self, proposal: Proposal, tip: str, head: str) -> bool:
-        """False if this must be tried again."""
-        if self._method() == "rebase" and not self._branches.is_amended(proposal.branch, tip, head, head):
-            new = self._git.commit(self._git.tree(tip), [self._git.merge_base(tip, head)], proposal.message)
-        else:
-            new = self._git.commit(self._git.tree(tip), [tip], proposal.message_for("Run CI again"))
-        # Made again within the second, it is the same commit. The next look makes another.
-        return new != tip and self._branches.push(proposal.branch, new, tip, head)
 
     # Merge
 
@@ -281,33 +260,14 @@ class PullTarget:
             kind, tree = self._standing(proposal, look, now).kind, self._git.tree(merged)
             if now != head or kind not in ("clear", "behind") or self._git.merge(head, proposal.commit).tree != tree:
                 return
-            details = look.pulls[self._number(proposal)]
-            if kind == "clear" and self._merges_to(tree, details.pull.tip, head, head):
+            details = look.pulls[self._numbers[proposal.branch]]
+            if kind == "clear" and self._branches.merges_to(tree, details.pull.tip, head, head):
                 self._merge(proposal, details, head)
             else:
-                self._update(proposal, details.pull, tree, head)
-
-    def _merges_to(self, tree: str, tip: str, head: str, onto: str) -> bool:
-        """Whether the forge would make this tree of the branch as it is."""
-        if self._method() == "rebase" and self._git.run("rev-list", tip, f"^{head}", "--") != tip:
-            return False
-        return self._git.merge(onto, tip).tree == tree
-
-    def _update(self, proposal: Proposal, pull: Pull, tree: str, head: str) -> None:
-        """Bring the branch up to `head`, with the gated tree."""
-        if self._method() != "rebase":
-            updated = self._git.commit(tree, [pull.tip, head], proposal.message_for(f"Merge {self.name}"))
-        elif self._branches.is_amended(proposal.branch, pull.tip, head, head):
-            raise StepFailed(
-                f"{pull.url} has people's commits, and {self.name} is merged by rebase, which needs one commit",
-                "Squash them into one that ends with the Orchestrator trailers, or allow squash merging.",
-            )
-        else:
-            updated = self._git.commit(tree, [head], proposal.message)
-        self._branches.push(proposal.branch, updated, pull.tip, head)
+                self._branches.update(proposal, details.pull, tree, head)
 
     def _merge(self, proposal: Proposal, details: PullDetails, head: str) -> None:
-        pull, pauses_s = details.pull, self._adapter.merge_pauses_s
+        pull = details.pull
         subject, _, body = proposal.message.partition("\n")
         subject = safe_title(self._offers.corrected_title(proposal.branch, pull)) or subject
         method = self._footings.merge_method(pull, head, self._rules(), self._method())
@@ -324,10 +284,10 @@ class PullTarget:
                 self._waiting.note_refusal(details, blocked.said)
         except (ForgeRefused, Unanswered):
             self._known_rules = None
-            if (earlier := self._refusals.pop((pull.tip, head), 0)) >= len(pauses_s):
+            if (tries := self._refusals.pop((pull.tip, head), 0) + 1) == _MERGE_TRIES:
                 raise
-            self._refusals[pull.tip, head] = earlier + 1
-            time.sleep(pauses_s[earlier])
+            self._refusals[pull.tip, head] = tries
+            time.sleep(self._settings.write_gap_s * tries)
 
     # Tidy
 
@@ -375,9 +335,9 @@ class QueueingPullTarget(PullTarget):
             queued = [branch.rpartition("-")[2] for branch in look.queue]
             if now != head or queued != list(map(str, ahead)) or not self._standing(proposal, look, now).may_follow:
                 return
-            details = look.pulls[self._number(proposal)]
+            details = look.pulls[self._numbers[proposal.branch]]
             # A branch that must be reshaped waits until it is first, when `land` does that.
-            if self._merges_to(self._git.tree(merged), details.pull.tip, head, onto):
+            if self._branches.merges_to(self._git.tree(merged), details.pull.tip, head, onto):
                 self._merge(proposal, details, head)
 
     def take_out(self, proposal: Proposal) -> None:

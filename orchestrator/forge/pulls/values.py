@@ -29,6 +29,37 @@ class Pull:
     base: str
     tip: str
     merge_commit: str = ""
+    branch: str = ""
+    """Empty for a fork's."""
+    id: str = ""
+    """The forge's own, where its number will not do."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PersonsPull(Pull):
+    """As `review` reads it."""
+
+    labels: tuple[str, ...]
+    trusted: bool
+    """Its author may instruct an agent."""
+
+
+@dataclass(frozen=True)
+class OpenPull:
+    number: int
+    branch: str
+    """Empty for a fork's."""
+    comments: int
+    updated: str
+
+
+@dataclass(frozen=True)
+class Remark:
+    path: str
+    line: int
+    """In the new code."""
+    text: str
+    key: str
 
 
 @dataclass(frozen=True)
@@ -55,11 +86,6 @@ class Review:
     opinion: Opinion
     counts: bool
     """The forge counts it for the branch's rules."""
-
-    @property
-    def takes_a_stand(self) -> bool:
-        """Whether it takes the place of its author's earlier opinion."""
-        return self.opinion not in ("comments", "replaced")
 
 
 @dataclass(frozen=True)
@@ -93,6 +119,16 @@ class Conversation:
     threads: tuple[Thread, ...] = ()
     has_reviewer: bool = False
     """A person or a team has been asked to review."""
+
+    @property
+    def remarks(self) -> list[Post]:
+        return [post for thread in self.threads for post in thread.posts]
+
+    @property
+    def stands(self) -> dict[str, Review]:
+        """By author, the last review that took the place of their earlier opinion."""
+        reviews = sorted(self.reviews, key=lambda review: review.post.id)
+        return {review.post.author: review for review in reviews if review.opinion not in ("comments", "replaced")}
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from orchestrator.forge.protocol import Proposal, Standing
 from orchestrator.forge.pulls import queue
 from orchestrator.forge.pulls.adapter import Adapter
 from orchestrator.forge.pulls.ci import Snapshot, judge
-from orchestrator.forge.pulls.decision import Cause, Decision, Situation, Wait, decide
+from orchestrator.forge.pulls.decision import Situation, Wait, decide
 from orchestrator.forge.pulls.discussion import discuss
 from orchestrator.forge.pulls.offers import Offers
-from orchestrator.forge.pulls.red_checks import RedBranch, RedChecks
+from orchestrator.forge.pulls.red_checks import RedChecks
 from orchestrator.forge.pulls.values import PullDetails, Rules
 from orchestrator.git.repository import Git
 
@@ -27,7 +27,7 @@ class Waiting:
     ) -> None:
         self._adapter, self._offers, self._git, self._settings = adapter, offers, git, settings
         self._memos, self._pushed_at = Memos(git), pushed_at
-        self._red = RedChecks(adapter, git, self._memos, pushed_at, settings.poll_s)
+        self._red = RedChecks(adapter, git, pushed_at, settings.poll_s)
         # Each is by the commit at a branch's tip, and has a time by the monotonic clock.
         self._first_seen: dict[str, float] = {}
         self._unsure_since: dict[tuple[str, str], float] = {}
@@ -47,7 +47,8 @@ class Waiting:
         elif decision.step == "ask reviewer":
             self._offers.ask_reviewers(proposal, details.pull, rules.approvals - situation.said.approvals)
         elif decision.step:
-            decision = decide(replace(situation, cause=self._examine(proposal.branch, situation, decision, head)))
+            cause = self._red.examine(proposal.branch, situation, decision.step, head)
+            decision = decide(replace(situation, cause=cause))
         if decision.wait != situation.waiting_for:
             self._waits[details.pull.tip] = decision.wait, time.monotonic()
         return replace(decision.standing, others_threads=situation.said.others_threads)
@@ -90,13 +91,3 @@ class Waiting:
             refusal=refusal if now < until else "",
             is_stacked=bool(proposal.footing),
         )
-
-    def _examine(self, name: str, situation: Situation, decision: Decision, head: str) -> Cause:
-        tip, snapshot = situation.details.pull.tip, situation.snapshot
-        branch = RedBranch(name, tip, head, self._git.merge_base(tip, head))
-        if decision.step == "examine drop" and situation.drop:
-            demands = situation.rules.demands(snapshot, self._settings.ignore_checks)
-            return self._red.of_drop(branch, situation.drop.commit, demands)
-        if situation.ci.failed:
-            return self._red.of_tip(branch, snapshot, situation.ci.failed)
-        return self._red.run_again(tip, snapshot, situation.ci.cancelled)

@@ -22,7 +22,7 @@ def talk(conversations: Mapping[int, Conversation]) -> list[Posted]:
     for number, conversation in conversations.items():
         found += [(post, number, "") for post in conversation.comments]
         found += [(review.post, number, "review-") for review in conversation.reviews]
-        found += [(post, number, "remark-") for thread in conversation.threads for post in thread.posts]
+        found += [(post, number, "remark-") for post in conversation.remarks]
     found.sort(key=lambda each: (_seconds(each[0]), each[0].id))
     return [
         Posted(number, Comment(post.author, post.text, f"{kind}{post.id}"), post.edited)
