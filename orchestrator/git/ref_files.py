@@ -7,7 +7,10 @@ from pathlib import Path
 
 ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _PLAIN_BRANCH = re.compile(r"refs/heads(/[\w-]+)+")
+_PLAIN_REF = re.compile(r"refs(/[\w-]+(\.[\w-]+)*)+")
 _OUR_REFS = re.compile(r"refs/(?:heads/)?orchestrator/[a-z0-9/-]*")
+# Git searches a longer list of packed refs faster than we can read it.
+_SMALL_BYTES = 2**16
 BUSY_NOTES = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
 """The files beside a worktree's HEAD that name the branch which is being rebased or bisected."""
 
@@ -39,6 +42,43 @@ class RefFiles:
         except OSError:
             return False
         return True
+
+    def under(self, prefix: str) -> dict[str, str] | None:
+        """What each ref that starts with this names. None if git should be asked."""
+        if self._has_reftable():
+            return None
+        try:
+            # Git packs a ref before it removes its file, so in this order none is missed.
+            loose = self._loose(prefix)
+            packed = self._packed(prefix)
+        except OSError:
+            return None
+        is_plain = all(_PLAIN_REF.fullmatch(ref) and ID.fullmatch(target) for ref, target in loose.items())
+        if packed is None or not is_plain:
+            return None
+        return dict(sorted((packed | loose).items()))
+
+    def _loose(self, prefix: str) -> dict[str, str]:
+        folder = prefix.rpartition("/")[0]
+        found: dict[str, str] = {}
+        try:
+            entries = list(os.scandir(f"{self._common_dir}/{folder}"))
+        except FileNotFoundError:
+            return {}
+        for entry in entries:
+            ref = f"{folder}/{entry.name}"
+            if ref.startswith(prefix) and not ref.endswith(".lock"):
+                found |= self._loose(f"{ref}/") if entry.is_dir() else {ref: _text(entry.path)}
+        return found
+
+    def _packed(self, prefix: str) -> dict[str, str] | None:
+        file = f"{self._common_dir}/packed-refs"
+        if not os.path.exists(file):
+            return {}
+        if os.path.getsize(file) > _SMALL_BYTES:
+            return None
+        lines = (line.partition(" ") for line in _text(file).split("\n"))
+        return {ref: target for target, _, ref in lines if ref.startswith(prefix) and ID.fullmatch(target)}
 
     def is_in_no_worktree(self, ref: str) -> bool:
         """Whether it is certain that no worktree has this branch checked out, or is rebasing or bisecting it."""

@@ -259,8 +259,8 @@ class Git:
 
     def refs(self, prefix: str) -> dict[str, str]:
         """The commit of each ref whose full name starts with `prefix`."""
-        if not self.may_have_refs(prefix):
-            return {}
+        if (listed := self._ref_files.under(prefix)) is not None:
+            return listed
         lines = self.run("for-each-ref", "--format=%(refname) %(objectname)", f"{prefix}*", f"{prefix}*/**")
         return {ref: commit for ref, _, commit in (line.partition(" ") for line in lines.split("\n") if line)}
 

@@ -99,3 +99,28 @@ def test_a_missing_git_and_a_missing_folder_are_told_apart(bench, tmp_path, monk
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(UsageError, match="cannot run git"):
         Git(bench.root)
+
+
+@pytest.mark.parametrize("oddity", ["none", "symbolic", "misnamed", "locked", "many"])
+def test_refs_are_those_that_git_lists(bench, oddity):
+    refs, older = bench.root / ".git/refs", bench.head
+    git(bench.root, "tag", "-a", "-m", "Noted", "v1.0")
+    for name in ("packed", "moved", "gone", "deep/er/é"):
+        git(bench.root, "branch", name)
+    if oddity == "many":
+        lines = "".join(f"create refs/heads/many/{n} {older}\n" for n in range(1200))
+        bench.git.run("update-ref", "--stdin", stdin=lines)
+    git(bench.root, "pack-refs", "--all")
+    newer = bench.commit({"a.txt": "newer\n"})
+    git(bench.root, "branch", "-f", "moved", newer)
+    git(bench.root, "branch", "-D", "gone")
+    git(bench.root, "branch", "deep/loose")
+    if oddity == "symbolic":
+        git(bench.root, "symbolic-ref", "refs/heads/alias", "refs/heads/packed")
+    if oddity in ("misnamed", "locked"):
+        (refs / "heads" / {"misnamed": "main 2", "locked": "packed.lock"}[oddity]).write_text(f"{newer}\n")
+    listed = bench.git.run("for-each-ref", "--format=%(refname) %(objectname)")
+    everything = dict(line.split(" ") for line in listed.split("\n"))
+    assert everything["refs/heads/moved"] == newer
+    for prefix in ("refs/heads/", "refs/heads/m", "refs/heads/deep/", "refs/tags/", "refs/heads/packed/", "refs/no/"):
+        assert bench.git.refs(prefix) == {ref: to for ref, to in everything.items() if ref.startswith(prefix)}
