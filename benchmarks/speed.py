@@ -103,14 +103,24 @@ def bare_leaf(world, leaf):
     world.git("branch", "-D", f"leaf-{leaf}")
 
 
-def overhead(folder, files, leaves=20):
+def median_of(runs):
+    return Times(*map(statistics.median, zip(*runs, strict=True)))
+
+
+def ours_and_bare(folder, files, leaves):
     """Each leaf needs the last, so by default it starts on that one's reviewed change. Start-up is included."""
     world = project_of(folder, files, leaves)
     for n in range(3, leaves + 2):
         world.leaf(n, f"src/{n // 50}/{n}.txt", blocked_by=[n - 1])
     world.git("branch", "by-hand")
     bare = timed(lambda: [bare_leaf(world, leaf) for leaf in range(2, leaves + 2)])
-    show_both(f"A leaf on {files:,} files", timed(world.wave), bare, 1 / leaves, "s", 2)
+    return timed(world.wave), bare
+
+
+def overhead(folder, files, repeats, leaves=20):
+    """The two take turns, since one run on the clock varies by a third."""
+    ours, bare = zip(*(ours_and_bare(folder / str(turn), files, leaves) for turn in range(repeats)), strict=True)
+    show_both(f"A leaf on {files:,} files", median_of(ours), median_of(bare), 1 / leaves, "s", 2)
 
 
 def start_up(folder):
@@ -121,7 +131,7 @@ def start_up(folder):
     def median(*args):
         argv = [sys.executable, *args]
         runs = (timed(lambda: subprocess.run(argv, cwd=world.repo, capture_output=True, check=True)) for _ in range(21))
-        return Times(*map(statistics.median, zip(*runs, strict=True)))
+        return median_of(runs)
 
     for words in ("--help", "status epic-1662"):
         ours, bare = median("-m", "orchestrator", *words.split()), median("-c", "import typer, rich")
@@ -155,7 +165,7 @@ def idling(folder, seconds=30):
 
 def main():
     parts = {"end-to-end": end_to_end, "start-up": start_up, "idling": idling}
-    parts |= {"small": lambda folder: overhead(folder, 30), "large": lambda folder: overhead(folder, 3000)}
+    parts |= {"small": lambda folder: overhead(folder, 30, 5), "large": lambda folder: overhead(folder, 3000, 1)}
     for name in sys.argv[1:] or parts:
         with scratch() as folder:
             parts[name](folder)
