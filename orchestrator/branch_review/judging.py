@@ -136,5 +136,5 @@ class _Narrator(Watcher):
     def lens_answered(self, lens: str, findings: int) -> None:
         self._progress(f"  {lens_result(lens, findings)}")
 
-    async def skeptics_begin(self, review: str) -> None:
+    def skeptics_begin(self, review: str) -> None:
         self._progress("skeptics")

@@ -102,7 +102,9 @@ class Crew:
         return redact(f"leaf #{leaf} of {self.thread} {text}{self._label}")
 
     def changed(self) -> bool:
-        """Whether `collect` could find anything. It costs one `stat`."""
+        """Whether `collect` could find anything, or has news to take along. It costs one `stat`."""
+        if self.link.unsent:
+            return True
         return index.stamp(self.link.bus.log) != self._collected or time.monotonic() >= self._look_again_at
 
     def collect(self, status: str) -> bool:
@@ -121,19 +123,22 @@ class Crew:
 
 
 class Lane:
-    """One of the bus's lanes, held until `release` or until this process dies."""
+    """One of the bus's lanes, held until `release` or until this process dies.
+
+    `begin` and `progress` do not block: their news goes with the crew's next call.
+    """
 
     def __init__(self, crew: Crew, number: int) -> None:
         self.number = number
         self._crew = crew
 
     def begin(self, leaf: int) -> None:
-        self._crew.link.attempt(lambda batch: self._beat(batch, leaf, "begins"))
+        self._crew.link.unsent.append(lambda batch: self._beat(batch, leaf, "begins"))
 
     def progress(self, leaf: int, stage: str) -> None:
         """Say that the leaf has reached a stage. The heartbeat that goes with it shows only that the lane lives."""
         crew, text = self._crew, f"is at {stage}"
-        crew.link.attempt(lambda batch: crew.tell(batch, self._beat(batch, leaf, text), "progress", leaf, text))
+        crew.link.unsent.append(lambda batch: crew.tell(batch, self._beat(batch, leaf, text), "progress", leaf, text))
 
     def handoff(self, leaf: int, commit: str) -> None:
         def work(batch: Batch) -> None:

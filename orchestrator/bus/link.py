@@ -1,6 +1,7 @@
 """A run's link to the bus. Trouble with the bus gives one warning, and costs the run at most one long wait in a row."""
 
 import threading
+from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -24,14 +25,23 @@ class BusLink:
         self._warned = threading.Lock()
         self._timeout_ms = self.bus.timeout_ms
         self._damaged: list[int] | None = None
+        self.unsent: deque[Callable[[Batch], object]] = deque()
+        """News that nobody waits for. It goes, in order, with the next call."""
 
     def attempt(self, work: Callable[[Batch], T], *, strict: bool = False) -> T | None:
         """None if the bus failed. With `strict`, only a stuck lock is borne, and any other failure raises."""
         with self.turn:
+            news = [self.unsent.popleft() for _ in range(len(self.unsent))]
+
+            def after_news(batch: Batch) -> T:
+                for tell in news:
+                    tell(batch)
+                return work(batch)
+
             if (now := index.stamp(self.bus.log)) == self._damaged:
                 return None
             try:
-                outcome = self.bus.transact(work)
+                outcome = self.bus.transact(after_news)
             except BusError as error:
                 if strict and not isinstance(error, LockTimeoutError):
                     raise

@@ -37,7 +37,7 @@ async def take_up(work: Work, *, merging: bool) -> None:
         await refuse_untrusted(run, brief.issue, record.steering.approved)
     lender = lender_of(work)
     if unscouted(run, record):
-        await work.enter(Stage.SCOUT)
+        work.enter(Stage.SCOUT)
         if lender and lender.scouting.footprint:
             work.apply(events.Scouted(lender.scouting.footprint, lender.scouting.size, lender.size))
         else:
@@ -57,7 +57,7 @@ async def take_up(work: Work, *, merging: bool) -> None:
 async def _develop(work: Work) -> tuple[Change, LeafDraft]:
     start = work.start
     work.reach(start.base, start.commit)
-    await work.enter(Stage.IMPLEMENT)
+    work.enter(Stage.IMPLEMENT)
     trace, commit = start.trace, start.commit
     if not start.implemented:
         trace, commit = await implement(work)

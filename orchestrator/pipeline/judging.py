@@ -31,7 +31,7 @@ async def with_proof(work: Work, draft: LeafDraft, context: dict[str, Any]) -> L
     if not (draft.proof or await has_a_question(work.inquiry(context), draft.commit)):
         return draft
     was_fixing = work.stage == Stage.FIX
-    await work.enter(Stage.PROVE)
+    work.enter(Stage.PROVE)
     was_unproven = proof_findings.says_unproven([*work.record.review.owed, *draft.findings])
     start = work.start
     claim = ProofClaim(start.is_bug, draft.changes_behaviour, start.reproductions, was_unproven, work.repairing)
@@ -39,7 +39,7 @@ async def with_proof(work: Work, draft: LeafDraft, context: dict[str, Any]) -> L
     work.apply(events.Proved(proof))
     work.tell("proof", headline(proof))
     if was_fixing:
-        await work.enter(Stage.FIX, "checked")
+        work.enter(Stage.FIX, "checked")
     return replace(draft, proof=proof)
 
 
@@ -56,7 +56,7 @@ def with_proof_findings(work: Work, draft: LeafDraft) -> LeafDraft:
 
 async def examine(work: Work, draft: LeafDraft, scope: Scope, context: dict[str, Any]) -> ReviewResult:
     """The `review` and `validate` stages."""
-    await work.enter(Stage.REVIEW, scope.name.replace("-", " "))
+    work.enter(Stage.REVIEW, scope.name.replace("-", " "))
     if work.repairing:
         scope = replace(scope, since=scope.old)
     result = await review(work.inquiry(context, draft.proof), scope, draft.findings, _Recorder(work))
@@ -107,8 +107,8 @@ class _Recorder(Watcher):
     def lens_answered(self, lens: str, findings: int) -> None:
         self._work.tell("lens", lens_result(lens, findings))
 
-    async def skeptics_begin(self, review: str) -> None:
-        await self._work.enter(Stage.VALIDATE, review.replace("-", " "))
+    def skeptics_begin(self, review: str) -> None:
+        self._work.enter(Stage.VALIDATE, review.replace("-", " "))
 
     def vote_discounted(self, finding: Finding) -> None:
         self._work.tell("proof", f"a skeptic's reproduction passes, so its vote confirms nothing: {finding.title}")

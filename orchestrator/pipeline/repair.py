@@ -48,7 +48,7 @@ _DONE_BY_CODE = {
 async def repair(work: Work, change: Change, draft: LeafDraft, need: Repair) -> tuple[Change, LeafDraft]:
     run, number = work.run, len(change.repairs) + 1
     name, context = repair_name(number), {"round": run.workflow.rounds + 1 + number, "repair": number}
-    await work.enter(Stage.LAND, f"repair {number}: {need.kind}")
+    work.enter(Stage.LAND, f"repair {number}: {need.kind}")
     summaries = [_DONE_BY_CODE[need.kind]] if need.kind in _DONE_BY_CODE else []
 
     joined = await _join(work, f"{name}/join", change, need)

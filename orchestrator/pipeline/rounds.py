@@ -63,7 +63,7 @@ async def _review(work: Work, number: int, draft: LeafDraft, scope: Scope, early
     """What runs have shown is mended first, since a review of that commit would have to be done again."""
     name, context = f"{round_name(number)}/runs", {"round": number}
     if early.left and _shown_by_runs(draft):
-        await work.enter(Stage.PROVE)
+        work.enter(Stage.PROVE)
         if await work.inquiry(context).comes_first(name, scope.name, draft.commit):
             draft = await _mend_early(work, name, number, draft, early)
     result = await examine(work, draft, replace(scope, new=draft.commit), context)
@@ -89,7 +89,7 @@ def _owed(work: Work, draft: LeafDraft, *, due_by: int) -> list[Finding]:
 
 async def _mend(work: Work, name: str, number: int, draft: LeafDraft, to_fix: list[Finding]) -> LeafDraft:
     context, before = {"round": number}, draft.commit
-    await work.enter(Stage.FIX, f"round {number}")
+    work.enter(Stage.FIX, f"round {number}")
     draft = await fix(work, name, draft, context, findings=to_fix)
     draft = await until_green(work, f"{name}/gates", before, draft)
     draft = await with_proof(work, draft, context)

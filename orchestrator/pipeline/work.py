@@ -68,13 +68,13 @@ class Work:
     def tell(self, kind: events.NewsKind, text: str) -> None:
         self.run.tell(self.leaf, kind, text, self.lane.number)
 
-    async def enter(self, stage: Stage, detail: str = "") -> None:
+    def enter(self, stage: Stage, detail: str = "") -> None:
         """Begin a stage. Steps belong to it, for `replay --from`. All of a repair belongs to `land`."""
         if self.repairing and stage != Stage.LAND:
             return
         self.apply(events.EnteredStage(stage))
         self.tell("stage", f"{stage} {detail}".strip())
-        await asyncio.to_thread(self.lane.progress, self.leaf, stage)
+        self.lane.progress(self.leaf, stage)
 
     def place(self, name: str) -> Place:
         return Place(self.run.name, self.leaf, self.stage, name)

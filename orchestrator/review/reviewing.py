@@ -37,7 +37,7 @@ async def review(
     if not raised:
         return ReviewResult(findings, [])
     refuse_a_flood(inquiry, scope, raised)
-    await watcher.skeptics_begin(scope.name)
+    watcher.skeptics_begin(scope.name)
     findings = await decide_each(findings, raised, lambda new: validate(inquiry, scope, parts, new, watcher), watcher)
     judged = {finding.id for finding in raised}
     return ReviewResult(findings, [finding for finding in with_fate(findings, "confirmed") if finding.id in judged])

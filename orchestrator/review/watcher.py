@@ -12,7 +12,7 @@ class Watcher:
     def lens_answered(self, lens: str, findings: int) -> None:
         pass
 
-    async def skeptics_begin(self, review: str) -> None:
+    def skeptics_begin(self, review: str) -> None:
         pass
 
     def vote_discounted(self, finding: Finding) -> None:

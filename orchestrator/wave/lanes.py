@@ -148,7 +148,7 @@ class Lanes:
 
     async def _work_or_stop(self, work: Work) -> None:
         try:
-            await asyncio.to_thread(work.lane.begin, work.leaf)
+            work.lane.begin(work.leaf)
             await take_up(work, merging=self._merging)
         except Steered:
             pass

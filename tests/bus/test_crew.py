@@ -125,3 +125,16 @@ def test_a_damaged_log_stops_a_run_from_joining_but_not_one_that_has_joined(bus,
     assert ["line 4 " in warning for warning in warnings] == [True]
     with pytest.raises(CorruptLogError):
         join()
+
+
+def test_a_lane_never_waits_for_the_bus_and_its_news_goes_in_order_with_the_next_call(bus, join):
+    crew = join()
+    crew.collect("")
+    lane = crew.take_lane()
+    lane.progress(5, "implement")
+    lane.progress(5, "review")
+    assert messages(bus.log) == []
+    assert crew.changed()
+    crew.report("failed", 5, "")
+    told = [m["text"].removeprefix("leaf #5 of epic-1 ") for m in messages(bus.log)]
+    assert told == ["is at implement", "is at review", "failed"]
