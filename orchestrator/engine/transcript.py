@@ -1,4 +1,4 @@
-"""A step's files in the state folder: its transcript, redacted, and the checkpoint that it resumes from."""
+"""A step's files in the state folder, with no known secret: its transcript, and the checkpoint that it resumes from."""
 
 import json
 import re
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.core.disk import write_whole
+from orchestrator.core.secrets.locking import Locker, unlock
 from orchestrator.core.secrets.redaction import redact
 from orchestrator.engine.journal import Step
 
@@ -18,6 +19,7 @@ class Transcript:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._checkpoint = path.with_suffix(".checkpoint")
+        self._locker = Locker()
         self._read_bytes = 0
         self.on_error: Callable[[str], None] | None = None
 
@@ -49,14 +51,13 @@ class Transcript:
                     continue
 
     def save(self, checkpoint: Mapping[str, Any]) -> None:
-        write_whole(self._checkpoint, json.dumps(checkpoint).encode(), draft_name=f"{self.path.stem}.new")
+        write_whole(self._checkpoint, self._locker.lock(dict(checkpoint)), draft_name=f"{self.path.stem}.new")
 
     def load(self) -> dict[str, Any] | None:
         try:
-            checkpoint: dict[str, Any] = json.loads(self._checkpoint.read_bytes())
+            return unlock(self._checkpoint.read_bytes())
         except (FileNotFoundError, ValueError):
             return None
-        return checkpoint
 
     def forget_checkpoint(self) -> None:
         self._checkpoint.unlink(missing_ok=True)
