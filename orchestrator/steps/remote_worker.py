@@ -18,11 +18,12 @@ from orchestrator.core.settings import Project, WorkspaceSettings
 from orchestrator.core.version import VERSION
 from orchestrator.engine.executor import GateJob
 from orchestrator.engine.journal import digest, make_state_dir
-from orchestrator.engine.temporal import versions
 from orchestrator.engine.temporal.billing import Allowance, AtCeiling
-from orchestrator.engine.temporal.messages import Order, Pulse, Receipt, pack, pack_receipt, unpack
+from orchestrator.engine.temporal.messages import Channel, Order, Receipt
+from orchestrator.engine.temporal.sealing import own_seal
 from orchestrator.engine.temporal.service import ACTIVITY, PingWorkflow, StepWorkflow, connect
 from orchestrator.engine.temporal.transit import Transit, own_clone, remote_url
+from orchestrator.engine.temporal.versions import Admission, Refusal
 from orchestrator.forge.protocol import Check
 from orchestrator.gates.after_edit import EditJob
 from orchestrator.gates.reproductions import ReproductionJob
@@ -56,6 +57,7 @@ class TemporalWorker:
     def __init__(self, project: Project, tell: Callable[[str], None]) -> None:
         self._project, self._tell = project, tell
         self.name = f"worker {os.getpid()} at {socket.gethostname()}"
+        self._seal, self._admission = own_seal(), Admission(self.name)
         self._benches: dict[str, tuple[Worker, Git, Transit]] = {}
         git = None
         with suppress(OrchestratorError):
@@ -64,17 +66,19 @@ class TemporalWorker:
 
     @activity.defn(name=ACTIVITY)
     async def step(self, version: str, payload: bytes) -> bytes:
-        earlier = [made for data in activity.info().heartbeat_details for made in unpack(data, Pulse).tries]
-        if version != VERSION:
-            refusal = versions.refuse(self.name, version, earlier)
-            self._tell(f"refused a step: {refusal.message}")
-            return pack(refusal)
-        order, receipt = unpack(payload, Order), Receipt(self.name, version=VERSION)
+        channel = Channel(self._seal, activity.info().workflow_id or "")
+        earlier = [made for pulse in channel.pulses(activity.info().heartbeat_details) for made in pulse.tries]
+        try:
+            order = self._admission.admit(version, payload, channel, earlier)
+        except Refusal as refusal:
+            self._tell(f"refused a step: {refusal}")
+            return refusal.answer
+        receipt = Receipt(self.name, version=VERSION)
         allowance = Allowance(order.ceilings, earlier, order.settings.limits.retry_wait_s)
 
         async def beat() -> None:
             while True:
-                activity.heartbeat(pack(allowance.pulse()))
+                activity.heartbeat(channel.pack(allowance.pulse()))
                 await asyncio.sleep(_BEAT_S)
 
         beating = asyncio.create_task(beat())
@@ -99,7 +103,7 @@ class TemporalWorker:
             order.agent.call.role if order.agent else "gates" if order.gates or order.edit or order.trial else "check"
         )
         self._tell(f"{what} {receipt.kind} {receipt.message}")
-        return pack_receipt(receipt)
+        return channel.pack_receipt(receipt)
 
     async def _carry_out(self, order: Order, receipt: Receipt, allowance: Allowance) -> None:
         (worker, git, transit), notes = self._bench(order), Notes(receipt)

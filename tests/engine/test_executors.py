@@ -18,6 +18,7 @@ from orchestrator.core.loading import load_project
 from orchestrator.core.roles import ALL_ROLES
 from orchestrator.engine.journal import Journal
 from orchestrator.engine.spending import calls_today, total
+from orchestrator.engine.temporal.sealing import VARIABLE, Seal
 from tests.support import chaos
 from tests.support.agent import TRACE
 from tests.support.audits import fault
@@ -27,7 +28,7 @@ from tests.support.needs import need
 from tests.support.reports import start_with_tests
 from tests.support.repos import commit
 from tests.support.small_workflow import small_workflow
-from tests.support.temporal import KEY_LINE, PROGRAM, Fleet, Server, auditable
+from tests.support.temporal import KEY_LINE, PROGRAM, WORKER_KEY, Fleet, Server, auditable
 from tests.support.tls import behind_tls
 from tests.support.world import finding, wait_until
 
@@ -118,7 +119,21 @@ def test_the_user_is_told_of_no_worker_no_server_and_another_version(world, flee
     assert "cannot reach the Temporal server at 127.0.0.1:9" in world.wave(code=4).stderr and not world.calls()
 
 
+@pytest.mark.long
+def test_a_worker_runs_no_step_of_a_coordinator_without_its_key(world, fleet):
+    fleet.hire()
+    world.leaf(2, "a.txt")
+    refused = world.wave(code=4, env={VARIABLE: "the-key-of-another-coordinator-00"})
+    assert "does not have the coordinator's key" in refused.stderr
+    assert "refused a step" in fleet.workers[0].log.read_text()
+    assert world.calls() == []
+    world.wave()
+    assert world.landed() == [2]
+
+
 def payloads(fleet):
+    """All orders and receipts in the server's history. One that is not sealed raises."""
+
     async def read():
         client = await Client.connect(fleet.server.address)
         async for listed in client.list_workflows(f"TaskQueue = '{fleet.engine['task_queue']}'"):
@@ -127,11 +142,13 @@ def payloads(fleet):
                     event.workflow_execution_started_event_attributes,
                     event.workflow_execution_completed_event_attributes,
                 )
-                found.extend(p.data for p in (*started.input.payloads, *ended.result.payloads) if p.data[:1] == b"x")
+                found.extend((p.data, f"Order {listed.id}") for p in started.input.payloads[1:2])
+                if not listed.id.startswith("ping-"):
+                    found.extend((p.data, f"Receipt {listed.id}") for p in ended.result.payloads)
 
     found = []
     asyncio.run(read())
-    return "".join(zlib.decompress(data).decode() for data in found)
+    return "".join(zlib.decompress(Seal(WORKER_KEY).open(*sealed)).decode() for sealed in found)
 
 
 @pytest.mark.long

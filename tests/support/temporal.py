@@ -1,16 +1,19 @@
 """A real Temporal development server on loopback, and workers for a `World`."""
 
+import os
 import socket
 import subprocess
 import sys
 import uuid
 from pathlib import Path
 
+from orchestrator.engine.temporal.sealing import VARIABLE
 from tests.support.environment import CACHE, clean_environment
 from tests.support.repos import commit, git, write
 from tests.support.world import wait_until
 
 PROGRAM = CACHE / "conda/bin/temporal"
+WORKER_KEY = "a-dummy-key-that-the-fleet-shares"
 KEY_LINE = f'KEY = "sk-{"x" * 24}"'
 
 
@@ -53,13 +56,14 @@ class Fleet:
         self.remote = world.folder / "remote.git"
         git(world.folder, "init", "--quiet", "--bare", self.remote)
         world.git("remote", "add", "origin", self.remote)
+        write(Path((world.env or os.environ)["HOME"]), {".config/orchestrator/worker.key": WORKER_KEY})
         self.engine = {"address": server.address, "task_queue": uuid.uuid4().hex}
         world.configure(engine={"kind": "temporal", "takeover_s": 6} | self.engine | engine)
 
     def hire(self, count=1, steps=5, env=None, program=("-m", "orchestrator"), sandbox="off"):
         for _ in range(count):
             folder = self.world.folder / f"worker-{len(self.workers)}"
-            environment = clean_environment(folder / "home") | (env or {})
+            environment = clean_environment(folder / "home") | {VARIABLE: WORKER_KEY} | (env or {})
             engine = [f'{key} = "{value}"' for key, value in self.engine.items()]
             lines = [f'sandbox = "{sandbox}"', "[engine]", *engine]
             (folder / "orchestrator.toml").write_text("\n".join(lines))

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 
+from msgspec.structs import replace
 from temporalio.api.enums.v1 import PendingActivityState
 from temporalio.client import Client, WorkflowFailureError, WorkflowHandle
 from temporalio.common import WorkflowIDConflictPolicy, WorkflowIDReusePolicy
@@ -17,7 +18,8 @@ from orchestrator.core.errors import Paused, SetupFault, StepFailed, UsageError
 from orchestrator.core.settings import Project
 from orchestrator.core.version import VERSION
 from orchestrator.engine.temporal import versions
-from orchestrator.engine.temporal.messages import MAX_BYTES, Order, Pulse, Receipt, pack, unpack
+from orchestrator.engine.temporal.messages import MAX_BYTES, Channel, Order, Pulse, Receipt
+from orchestrator.engine.temporal.sealing import own_seal
 from orchestrator.engine.temporal.service import ATTEMPTS, PingWorkflow, StepWorkflow, connect, no_server
 
 _POLL_S = 1.0
@@ -36,6 +38,7 @@ class Lost(Paused):
 class Dispatcher:
     def __init__(self, project: Project) -> None:
         self._project, self._engine = project, project.settings.engine
+        self._seal = own_seal()
         self._client: Client | None = None
         self._asking = asyncio.Lock()
         self._alive_at = -float("inf")
@@ -43,7 +46,8 @@ class Dispatcher:
 
     async def run(self, name: str, order: Order, on_pulse: Callable[[Pulse], None]) -> Receipt:
         """Start the dispatch with this name, or attach to it if it exists. Cancelling this cancels it."""
-        if len(payload := pack(order)) > MAX_BYTES:
+        channel = Channel(self._seal, name)
+        if len(payload := channel.pack(replace(order, sent=time.time()))) > MAX_BYTES:
             raise StepFailed(f"the step's input is {len(payload):,} bytes packed, and Temporal takes {MAX_BYTES:,}")
         client = await self.find_worker()
         handle = client.get_workflow_handle(name, result_type=bytes)
@@ -59,7 +63,7 @@ class Dispatcher:
         finally:
             result.cancel()
         self._alive_at = time.monotonic()
-        return versions.with_versions_read(unpack(result.result(), Receipt), order)
+        return versions.read_receipt(result.result(), channel, order)
 
     async def find_worker(self) -> Client:
         """Returns once a worker of our version is known to live. Pauses the run if none shows within `wait_s`."""
@@ -127,5 +131,6 @@ class Dispatcher:
             for activity in described.raw_description.pending_activities:
                 if activity.state == PendingActivityState.PENDING_ACTIVITY_STATE_STARTED:
                     self._alive_at = time.monotonic()
-                    for data in await client.data_converter.decode(activity.heartbeat_details.payloads):
-                        on_pulse(unpack(data, Pulse))
+                    heartbeats = await client.data_converter.decode(activity.heartbeat_details.payloads)
+                    for pulse in Channel(self._seal, handle.id).pulses(heartbeats):
+                        on_pulse(pulse)

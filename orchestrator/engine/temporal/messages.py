@@ -1,6 +1,9 @@
-"""What travels between a coordinator and a worker. No secret does, and nothing that is too large for a payload."""
+"""What travels between a coordinator and a worker, sealed. No secret does, and nothing too large for a payload."""
 
 import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 import msgspec
@@ -12,6 +15,7 @@ from orchestrator.core.settings import Settings
 from orchestrator.core.usage import Usage
 from orchestrator.engine.executor import AgentJob, Answer, GateJob
 from orchestrator.engine.journal import encode
+from orchestrator.engine.temporal.sealing import NotOurs, Seal
 from orchestrator.forge.protocol import Check
 from orchestrator.gates.after_edit import Edited, EditJob
 from orchestrator.gates.reproductions import ReproductionJob, ReproductionResult
@@ -40,6 +44,8 @@ class Order(Struct, frozen=True):
     """By the name of a field of `Usage`."""
     checkpoint: dict[str, Any] | None = None
     snapshot: str | None = None
+    sent: float = 0
+    """When, by the coordinator's clock."""
 
 
 class Try(Struct):
@@ -83,20 +89,35 @@ class Receipt(Struct):
     """The coordinator's version, if the worker refused the order for it."""
 
 
-def pack(message: object) -> bytes:
+@dataclass(frozen=True)
+class Channel:
+    """The messages of one dispatch."""
+
+    seal: Seal
+    dispatch: str
+
+    def pack(self, message: Order | Pulse | Receipt) -> bytes:
+        return self.seal.close(unsealed(message), f"{type(message).__name__} {self.dispatch}")
+
+    def unpack(self, data: bytes, kind: type[T]) -> T:
+        """Raises `NotOurs`."""
+        return msgspec.json.decode(zlib.decompress(self.seal.open(data, f"{kind.__name__} {self.dispatch}")), type=kind)
+
+    def pulses(self, heartbeats: Iterable[bytes]) -> Iterator[Pulse]:
+        for data in heartbeats:
+            with suppress(NotOurs):
+                yield self.unpack(data, Pulse)
+
+    def pack_receipt(self, receipt: Receipt) -> bytes:
+        """The answer and the bill always come back. A huge transcript loses its middle, then the checkpoint goes."""
+        while len(data := self.pack(receipt)) > MAX_BYTES and (receipt.transcript or receipt.checkpoint):
+            if kept := len(receipt.transcript) // 4:
+                gap = ("text", "[… the middle of this transcript was too large to send …]")
+                receipt.transcript = [*receipt.transcript[:kept], gap, *receipt.transcript[-kept:]]
+            else:
+                receipt.transcript, receipt.checkpoint = [], None if not receipt.transcript else receipt.checkpoint
+        return data
+
+
+def unsealed(message: object) -> bytes:
     return zlib.compress(encode(without_secrets(msgspec.to_builtins(message))).encode())
-
-
-def unpack(data: bytes, kind: type[T]) -> T:
-    return msgspec.json.decode(zlib.decompress(data), type=kind)
-
-
-def pack_receipt(receipt: Receipt) -> bytes:
-    """The answer and the bill always come back. A huge transcript loses its middle, and then the checkpoint goes."""
-    while len(data := pack(receipt)) > MAX_BYTES and (receipt.transcript or receipt.checkpoint):
-        if kept := len(receipt.transcript) // 4:
-            gap = ("text", "[… the middle of this transcript was too large to send …]")
-            receipt.transcript = [*receipt.transcript[:kept], gap, *receipt.transcript[-kept:]]
-        else:
-            receipt.transcript, receipt.checkpoint = [], None if not receipt.transcript else receipt.checkpoint
-    return data
