@@ -3,6 +3,7 @@
 import inspect
 import shlex
 import sys
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 
@@ -12,6 +13,7 @@ def command_for(module: ModuleType, *arguments: str) -> str:
     return f"exec {shlex.join([python, '-I', '-S', '-c', inspect.getsource(module), *arguments])}"
 
 
+@cache
 def interpreter_paths() -> tuple[Path, ...]:
     """What such a command must be able to read."""
     return Path(sys.executable).resolve(), *(path.resolve() for path in Path(sys.base_prefix).glob("lib*"))

@@ -40,7 +40,7 @@ spawn(await SandboxManager.wrapWithSandbox(command), { cwd, shell: true, stdio: 
 
 def srt_argv(program: str, command: str, view: View, opening: Opening) -> list[str]:
     package = Path(program).resolve().parents[1]
-    view = view.with_places({package: "read"}).with_places(dict.fromkeys(opening.mounts.values(), "write"))
+    view = view.with_places({package: "read"}).with_places({mount.folder: "write" for mount in opening.mounts.values()})
     library = (package / "dist/index.js").as_uri()
     return ["node", "--input-type=module", "-e", _LAUNCHER, "--", library, json.dumps(settings(view, opening)), command]
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import msgspec
 
-from orchestrator.core.disk import remove, write_whole
+from orchestrator.core.disk import write_whole
 from orchestrator.core.settings import Project
 from orchestrator.git.repository import Git
 from orchestrator.sandbox.traffic import Traffic
-from orchestrator.workspace.caches import holding, shared_folder
+from orchestrator.workspace.caches import drop_shared_caches, holding, shared_folder
 
 
 def base_of(project: Project, git: Git, commit: str) -> str | None:
@@ -74,7 +74,7 @@ def cool_unexplained_caches(project: Project) -> None:
     """Drop the base's caches if nothing says which hosts filled them, so that its set-up shows them again."""
     with holding(project, to_write=True):
         if known_hosts(project) is None:
-            remove(shared_folder(project) / "files")
+            drop_shared_caches(project)
 
 
 def _base_refs(project: Project) -> list[str]:

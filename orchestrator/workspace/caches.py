@@ -1,8 +1,10 @@
 """`[workspace] caches`: package caches of our own, in the state folder. Blocking.
 
-The base's copy holds only what the user's commands made on a commit of the base. No sandbox sees it. Each worktree has
-a private copy, which is put back before anybody else uses that worktree. Files are copied and never linked, since a
-write to a link would reach every copy. A change shows in a file's ctime, which no program can set.
+The base's copy holds only what the user's commands made on a commit of the base. No sandbox can write to it. What a
+worktree writes is undone before anybody else uses that worktree. Where overlays work, `cache_layers.py` does that.
+
+Elsewhere each worktree has a private copy. Files are copied and never linked, since a write to a link would reach every
+copy. A change shows in a file's ctime, which no program can set.
 """
 
 import fcntl
@@ -10,16 +12,21 @@ import json
 import os
 import shutil
 import stat
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from orchestrator.core.disk import remove, write_whole
 from orchestrator.core.settings import Project
 from orchestrator.core.tooling.package_caches import CACHE_VARIABLES
+from orchestrator.sandbox.opening import Mount
 from orchestrator.workspace.leftovers import Stamps
 
+PIN = ".generation"
+"""A link that keeps a generation of the base's caches."""
+INSTALLED = "installed"
 _FOLDER = "folder"
 
 
@@ -51,38 +58,102 @@ def empty_shared_caches(project: Project) -> None:
     """The base's next set-up fills them again."""
     if shared_folder(project).exists():
         with holding(project, to_write=True):
-            remove(shared_folder(project) / "files")
+            drop_shared_caches(project)
 
 
-class Caches:
-    """One worktree's copy."""
+def drop_shared_caches(project: Project) -> None:
+    """The caller holds the shared folder, to write."""
+    for name in (f"{INSTALLED}/setup.json", INSTALLED, "files"):
+        remove(shared_folder(project) / name)
+    drop_unused_generations(project)
+
+
+def drop_unused_generations(project: Project) -> None:
+    """The caller holds the shared folder, to write."""
+    shared, slots = shared_folder(project), (project.state_dir / "worktrees/.slots").glob("*/caches")
+    pins = [shared / "files", shared / INSTALLED / PIN, *(slot / PIN for slot in slots)]
+    used = {pin.resolve().name for pin in pins}
+    for generation in shared.glob("generations/*"):
+        if generation.name not in used:
+            # A kill must leave no half of it under its name.
+            remove(shared / "draft")
+            remove(generation.rename(shared / "draft"))
+
+
+class Caches(ABC):
+    """One worktree's caches."""
 
     def __init__(self, project: Project, notes: Path) -> None:
         self._project, self._names = project, project.settings.workspace.caches
         self._base, self._own = shared_folder(project) / "files", notes / "caches"
         self._record_file = notes / "caches.json"
 
-    def mounts(self) -> dict[Path, Path]:
-        """For each path inside the sandbox, the folder that is seen there."""
-        mounts = {self._seen_at(name): self._real(name) for name in self._names}
-        for seen_at, real in mounts.items():
-            real.mkdir(parents=True, exist_ok=True)
-            # Inside a folder that is only readable, the sandbox could not make the place.
-            with suppress(OSError):
-                seen_at.mkdir(parents=True, exist_ok=True)
-        return mounts
+    @abstractmethod
+    def mounts(self) -> AbstractContextManager[dict[Path, Mount]]:
+        """For one command: what it sees at each path."""
+
+    @abstractmethod
+    def start_afresh(self, *, cold: bool = False) -> None:
+        """Make them the same as the base's, or empty if `cold`, for a set-up that is about to run."""
+
+    @abstractmethod
+    def settle(self) -> None:
+        """Note what set-up has made."""
+
+    @abstractmethod
+    def put_back(self) -> bool:
+        """Undo all that happened after set-up. False if something that set-up left cannot be had again."""
+
+    @abstractmethod
+    def share(self) -> None:
+        """Give the base's copy what has changed here. Only for a worktree in which no model's code has run."""
+
+    def share_setup(self) -> None:
+        """The same, straight after `settle`."""
+        self.share()
+
+    def has_news(self) -> bool:
+        """False if there is surely nothing to `share`."""
+        return True
 
     def variables(self, *, mounted: bool) -> dict[str, str]:
         """What leads each package manager to our cache, wherever the user's own is."""
         variables = {}
         for name in self._names:
-            place = self._seen_at(name) if mounted else self._real(name)
+            place = self._seen_at(name) if mounted else self._own / self._way(name)
             for variable, way in CACHE_VARIABLES.get(name, {}).items():
                 variables[variable] = os.path.normpath(place / way)
         return variables
 
+    def _places(self) -> dict[Path, str]:
+        """For each path inside the sandbox, the way to its folder in a copy or a layer."""
+        places = {self._seen_at(name): self._way(name) for name in self._names}
+        for seen_at in places:
+            # Inside a folder that is only readable, the sandbox could not make the place.
+            with suppress(OSError):
+                seen_at.mkdir(parents=True, exist_ok=True)
+        # In an outer cache, a command could make a link of the way to an inner one, and we would mount its target.
+        return {seen_at: way for seen_at, way in places.items() if places.keys().isdisjoint(seen_at.parents)}
+
+    def _seen_at(self, name: str) -> Path:
+        # Cargo's home also holds its settings, so the cache goes to it, and it does not move to the cache.
+        if name.startswith("~/.cargo/") and (home := os.environ.get("CARGO_HOME")):
+            return self._project.path(home) / name.removeprefix("~/.cargo/")
+        return Path(os.path.normpath(self._project.path(name)))
+
+    def _way(self, name: str) -> str:
+        return os.path.normpath(self._project.path(name)).lstrip("/")
+
+
+class CopiedCaches(Caches):
+    @contextmanager
+    def mounts(self) -> Iterator[dict[Path, Mount]]:
+        mounts = {seen_at: Mount(self._own / way) for seen_at, way in self._places().items()}
+        for mount in mounts.values():
+            mount.folder.mkdir(parents=True, exist_ok=True)
+        yield mounts
+
     def start_afresh(self, *, cold: bool = False) -> None:
-        """Make the copy the same as the base's, or empty if `cold`, for a set-up that is about to run."""
         with holding(self._project, to_write=False):
             base = {} if cold else _stamps(self._base)
             copies = {path: entry for path, entry in self._record().items() if entry.origin == base.get(path)}
@@ -90,16 +161,13 @@ class Caches:
             self._fill(copies, base)
 
     def put_back(self) -> bool:
-        """Undo all that happened after set-up. False if something that set-up left cannot be had again."""
         with holding(self._project, to_write=False):
             return self._record_file.exists() and self._fill(self._record(), _stamps(self._base))
 
     def settle(self) -> None:
-        """Note what set-up has made."""
         self._save(self._as_it_is())
 
     def share(self) -> None:
-        """Give the base's copy what has changed here. Only for a worktree in which no model's code has run."""
         record, now = self._record(), self._as_it_is()
         # Half of a package is worse than none. So the base's copy is out of sight until it is whole again.
         draft = self._base.with_name("draft")
@@ -155,15 +223,6 @@ class Caches:
 
     def _save(self, record: dict[str, _Entry]) -> None:
         write_whole(self._record_file, json.dumps(record).encode())
-
-    def _seen_at(self, name: str) -> Path:
-        # Cargo's home also holds its settings, so the cache goes to it, and it does not move to the cache.
-        if name.startswith("~/.cargo/") and (home := os.environ.get("CARGO_HOME")):
-            return self._project.path(home) / name.removeprefix("~/.cargo/")
-        return Path(os.path.normpath(self._project.path(name)))
-
-    def _real(self, name: str) -> Path:
-        return self._own / os.path.normpath(self._project.path(name)).lstrip("/")
 
 
 def _stamps(root: Path) -> Stamps:

@@ -13,16 +13,19 @@ from pathlib import Path
 
 from orchestrator.core.settings import Project
 from orchestrator.core.tooling.hosts import endpoint_of, is_allowed, patterns_of
+from orchestrator.sandbox.bubblewrap import can_overlay
 from orchestrator.sandbox.containment import Access, Sandbox
 from orchestrator.sandbox.doors import open_door
 from orchestrator.sandbox.opening import Opening
 from orchestrator.sandbox.proxy import Proxy
 from orchestrator.sandbox.traffic import Traffic
 from orchestrator.workspace.base_hosts import base_of, cool_unexplained_caches, known_hosts, note_answers, note_hosts
-from orchestrator.workspace.caches import Caches
+from orchestrator.workspace.cache_layers import LayeredCaches
+from orchestrator.workspace.caches import Caches, CopiedCaches
 from orchestrator.workspace.checkout import Checkout
+from orchestrator.workspace.installed import Installed
 from orchestrator.workspace.registries import mirrors_in, public_registries
-from orchestrator.workspace.setup_cache import GIT, key_of, words_in
+from orchestrator.workspace.setup_cache import GIT, SetupCache, key_of, words_in
 
 StudyBase = Callable[[str, str | None, tuple[str, ...]], Awaitable[None]]
 """Sets up a commit of the base, and runs a command there if one is given, so that their hosts are known.
@@ -49,8 +52,12 @@ class Supplies:
         """With no `study`, set-up is not the user's own, and is never run on the base."""
         self._project, self._checkout, self._sandbox, self._study = project, checkout, sandbox, study
         self._settings = project.settings.workspace
-        self._caches = Caches(project, checkout.notes)
         self._is_srt = Path(sandbox.program).name == "srt"
+        self._caches: Caches = CopiedCaches(project, checkout.notes)
+        self._installed: Installed | None = None
+        if self._settings.caches and not self._is_srt and can_overlay(sandbox.program, checkout.notes.parent):
+            self._caches = layers = LayeredCaches(project, checkout.notes)
+            self._installed = Installed(project, checkout.path, layers)
 
     @cached_property
     def _base(self) -> str | None:
@@ -96,6 +103,12 @@ class Supplies:
         dead = note_answers(self._project, traffic, base_passed=passed and self.on_base)
         return [host for host in traffic.unreachable if host not in dead]
 
+    def copy_setup(self, fits: Callable[[SetupCache], bool]) -> SetupCache | None:
+        """Give the worktree what the base's set-up made, if that `fits` it. Set-up then need not run."""
+        if self._installed and known_hosts(self._project) is not None:
+            return self._installed.take(fits)
+        return None
+
     def before_setup(self, *, cold: bool) -> None:
         cool_unexplained_caches(self._project)
         if self._settings.caches:
@@ -104,11 +117,18 @@ class Supplies:
     def after_setup(self) -> None:
         if self._settings.caches:
             self._caches.settle()
-        self.share_caches()
+            if self.on_base:
+                note_hosts(self._project, ())
+                self._caches.share_setup()
+
+    def offer_setup(self, setup: SetupCache) -> None:
+        """Call it straight after set-up."""
+        if self._installed and self.on_base:
+            self._installed.keep(setup)
 
     def share_caches(self) -> None:
         """Call it only if nothing but the user's own commands has run here."""
-        if self._settings.caches and self.on_base:
+        if self._settings.caches and self._caches.has_news() and self.on_base:
             note_hosts(self._project, ())
             self._caches.share()
 
@@ -117,20 +137,21 @@ class Supplies:
         self, command: str, env: Mapping[str, str], own: Mapping[Path, Access], *, setup: bool, closed: bool = False
     ) -> AsyncIterator[Launch]:
         """`setup` is for a command of the user's that has the network. A `closed` proxy only notes what is asked."""
-        path, opening = self._checkout.path, Opening(self._settings.network, self._caches.mounts())
-        env = {**env, **self._caches.variables(mounted=not self._is_srt)}
-        if not setup or self._settings.network:
-            launch = Launch(self._sandbox.argv(command, path, own, setup=setup, opening=opening), env)
-            yield launch
-        else:
-            proxy = Proxy(() if closed else await asyncio.to_thread(self._allowed, env))
-            async with open_door(proxy, command, bridged=self._is_srt) as door:
-                readable: dict[Path, Access] = dict.fromkeys(door.readable, "read")
-                opening = replace(opening, proxy_port=door.proxy_port)
-                argv = self._sandbox.argv(door.command, path, readable | dict(own), setup=setup, opening=opening)
-                launch = Launch(argv, env, door.pass_fds)
+        with self._caches.mounts() as mounts:
+            path, opening = self._checkout.path, Opening(self._settings.network, mounts)
+            env = {**env, **self._caches.variables(mounted=not self._is_srt)}
+            if not setup or self._settings.network:
+                launch = Launch(self._sandbox.argv(command, path, own, setup=setup, opening=opening), env)
                 yield launch
-            launch.traffic = proxy.traffic
+            else:
+                proxy = Proxy(() if closed else await asyncio.to_thread(self._allowed, env))
+                async with open_door(proxy, command, bridged=self._is_srt) as door:
+                    readable: dict[Path, Access] = dict.fromkeys(door.readable, "read")
+                    opening = replace(opening, proxy_port=door.proxy_port)
+                    argv = self._sandbox.argv(door.command, path, readable | dict(own), setup=setup, opening=opening)
+                    launch = Launch(argv, env, door.pass_fds)
+                    yield launch
+                launch.traffic = proxy.traffic
         if setup and await asyncio.to_thread(lambda: self.on_base):
             await asyncio.to_thread(note_hosts, self._project, launch.traffic.reached + launch.traffic.unreachable)
 

@@ -243,7 +243,7 @@ class Worktree:
         if self._sandbox and self._use != "read":
             self._supplies = Supplies(self._project, self._checkout, self._sandbox, self._study)
         self._cache = cache = SetupCache.load(self._cache_file)
-        fits = cache.key == self._key(cache.inputs, cache.words) or not (self._setup or self._copies() or cache.made)
+        fits = self._fits(cache) or not (self._setup or self._copies() or cache.made)
         if fits and (not self._supplies or self._supplies.still_hold()) and self._tidy(cache.made):
             return True
         self._forget_setup()
@@ -264,6 +264,9 @@ class Worktree:
     async def _set_up(self, *, cold: bool = False) -> None:
         if self._supplies:
             await self._supplies.study_base()
+            if not cold and (copied := await self._blocking(partial(self._supplies.copy_setup, self._fits))):
+                await self._blocking(lambda: self._note(copied))
+                return
             await self._blocking(partial(self._supplies.before_setup, cold=cold))
         await self._blocking(self._copy_in)
         watch = await self._blocking(lambda: AccessWatch(self.path, self._checkout.files if self._setup else {}))
@@ -280,6 +283,8 @@ class Worktree:
         if self._supplies:
             await self._blocking(self._supplies.after_setup)
         await self._blocking(lambda: self._settle(watch.inputs()))
+        if self._supplies:
+            await self._blocking(partial(self._supplies.offer_setup, self._cache))
 
     def _was_refused_unasked(self, traffic: Traffic, watch: AccessWatch) -> bool:
         """A registry may send each download to another host, so the base never shows the one that a leaf meets."""
@@ -291,13 +296,20 @@ class Worktree:
             self._checkout.refresh()
             self._checkout.restore()
             self._checkout.renew_repository()
+        if inputs is None:
+            self._note(SetupCache())
+        else:
+            words = words_in(self.path, inputs)
+            self._note(SetupCache({}, inputs, self._key(inputs, words), words))
+
+    def _note(self, setup: SetupCache) -> None:
         # A copy is never committed, even if set-up has moved it away for now.
         made = dict.fromkeys(self._copies(), "") | leftovers(self.path, self._checkout.tracked)
-        self._cache = SetupCache(made)
-        if inputs is not None:
-            words = words_in(self.path, inputs)
-            self._cache = SetupCache(made, inputs, self._key(inputs, words), words)
+        self._cache = replace(setup, made=made)
         self._cache.save(self._cache_file)
+
+    def _fits(self, setup: SetupCache) -> bool:
+        return setup.key == self._key(setup.inputs, setup.words)
 
     def _key(self, inputs: list[str], words: list[str]) -> str:
         checkout, settings = self._checkout, self._project.settings.workspace

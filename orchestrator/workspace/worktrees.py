@@ -115,7 +115,6 @@ class Worktrees:
         return [slot for slot in slots if slot.exists() and self._lock(slot.name).holder() is None]
 
     async def remove_idle(self) -> None:
-        await to_the_end(lambda: empty_shared_caches(self.project))
         for slot in self.idle():
             if (lock := self._lock(slot.name)).take():
                 try:
@@ -124,6 +123,7 @@ class Worktrees:
                     await self._remove(slot)
                 finally:
                     lock.release()
+        await to_the_end(lambda: empty_shared_caches(self.project))
 
     async def _study(self, base: str, command: str | None, refused: tuple[str, ...]) -> None:
         """Learn a commit of the base's hosts: from its set-up, its package managers' settings, and a command."""
