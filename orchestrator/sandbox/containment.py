@@ -3,7 +3,7 @@
 import os
 import pwd
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,7 +33,9 @@ _QUOTED_PATH = re.compile(r"""['"](~?/[^'"\n\0]{1,500})['"]""")
 
 
 class Sandbox:
-    def __init__(self, project: Project, common_dir: Path, program: str) -> None:
+    def __init__(self, project: Project, common_dir: Path, program: str, withheld: Collection[str] = ()) -> None:
+        self.withheld = withheld
+        """Variables that its commands are not to get, beside those that look like credentials."""
         self.program, self._settings, self._state_dir = program, project.settings.workspace, project.state_dir.resolve()
         self._view = view = View()
         # These stay hidden even inside a folder that is shown.
@@ -78,6 +80,8 @@ class Sandbox:
             causes.append("it has no network: set `[workspace] network = true`")
         if path := self._unseen(f"{command}\n{output}"):
             causes.append(f"it cannot see {path}: add that to `[workspace] readable`")
+        if names := sorted(set(re.findall(r"\w+", output)).intersection(self.withheld)):
+            causes.append(f"it does not get {', '.join(names)}: add that to `[workspace] pass_env`")
         return f"This may fail only inside the sandbox, where {'; and '.join(causes)}." if causes else ""
 
     def _unseen(self, said: str) -> Path | None:
@@ -88,7 +92,7 @@ class Sandbox:
         return None
 
 
-def find_sandbox(project: Project, common_dir: Path) -> Sandbox | None:
+def find_sandbox(project: Project, common_dir: Path, withheld: Collection[str] = ()) -> Sandbox | None:
     """None only if the user has turned it off."""
     program = require_sandbox(project)
-    return Sandbox(project, common_dir, program) if program else None
+    return Sandbox(project, common_dir, program, withheld) if program else None

@@ -1,9 +1,11 @@
 """An HTTP proxy for one contained command. It passes on what is allowed, and is the witness of what failed.
 
-It never looks inside TLS. A connection carries one plain request, so no second one can ride along to another host.
+It never looks inside TLS, but checks the name that the client asks for.
+A connection carries one plain request, so no second one can ride along to another host.
 """
 
 import asyncio
+import re
 from collections import Counter
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import closing, suppress
@@ -13,6 +15,7 @@ from urllib.parse import urlsplit
 import h11
 
 from orchestrator.core.tooling.hosts import LOOPBACK, Endpoint, endpoint_of, is_allowed
+from orchestrator.sandbox.greeting import read_greeting
 from orchestrator.sandbox.traffic import Traffic
 from orchestrator.sandbox.upstream import Upstream, is_exempt, upstreams
 
@@ -112,8 +115,7 @@ class Proxy:
         with closing(server[1]):
             if tunnel:
                 await client.send(h11.Response(status_code=200, reason="Connection established", headers=[]))
-                server[1].write(client.http.trailing_data[0])
-                await self._splice(endpoint, (client.reader, client.writer), server)
+                await self._splice(endpoint, (client.reader, client.writer), server, client.http.trailing_data[0])
             else:
                 await self._exchange(endpoint, client, _onward(request, via), _Peer(server, h11.CLIENT))
 
@@ -125,9 +127,12 @@ class Proxy:
             self._outcomes.setdefault(endpoint, "unreachable")
             self._asked[str(endpoint)] += 1
             return True
+        self._refuse(endpoint)
+        return False
+
+    def _refuse(self, endpoint: Endpoint) -> None:
         if list(self._outcomes.values()).count("refused") < _MOST_REFUSALS:
             self._outcomes[endpoint] = "refused"
-        return False
 
     def _note(self, endpoint: Endpoint, outcome: Outcome) -> None:
         """The command's own servers were never admitted, and are no part of its traffic."""
@@ -171,8 +176,8 @@ class Proxy:
         await client.send(h11.Response(status_code=response.status_code, reason=response.reason, headers=headers))
         await server.pass_body(client)
 
-    async def _splice(self, endpoint: Endpoint, client: Streams, server: Streams) -> None:
-        sending = asyncio.create_task(_pour(client[0], server[1]))
+    async def _splice(self, endpoint: Endpoint, client: Streams, server: Streams, early: bytes = b"") -> None:
+        sending = asyncio.create_task(self._send(endpoint, early, client[0], server[1]))
         try:
             if first := await server[0].read(_CHUNK):
                 self._note(endpoint, "reached")
@@ -181,6 +186,29 @@ class Proxy:
         finally:
             sending.cancel()
             server[1].close()
+
+    async def _send(
+        self, endpoint: Endpoint, early: bytes, client: asyncio.StreamReader, server: asyncio.StreamWriter
+    ) -> None:
+        # Clients give no name for an address, and some give none that lacks a dot.
+        if self.allowed is not None and re.search(r"\.\d*[a-z]", endpoint.host):
+            with suppress(OSError):
+                early, name = await read_greeting(early, client)
+                if name is not None and not is_allowed(asked := _named(name, endpoint.port), self.allowed):
+                    self._refuse(asked)
+                    # The host that was asked for in its place is not down.
+                    self._note(endpoint, "reached")
+                    server.close()
+                    return
+        server.write(early)
+        await _pour(client, server)
+
+
+def _named(name: str, port: int) -> Endpoint:
+    with suppress(ValueError):
+        if (endpoint := endpoint_of(f"//{name}:{port}")).host == name.lower().rstrip("."):
+            return endpoint
+    return Endpoint("unnamed.invalid", port)
 
 
 def _passed_on(message: h11.Request | h11.Response) -> list[tuple[bytes, bytes]]:

@@ -214,7 +214,9 @@ class Worktree:
         return replace(done, traffic=launch.traffic)
 
     def _env(self) -> Mapping[str, str]:
-        return with_private_builds(command_env(self._project, self.path), self.path, self._checkout.files)
+        withheld = self._sandbox.withheld if self._sandbox else ()
+        env = {name: value for name, value in command_env(self._project, self.path).items() if name not in withheld}
+        return with_private_builds(env, self.path, self._checkout.files)
 
     def _launch(self, command: str, *, setup: bool) -> AbstractAsyncContextManager[Launch]:
         argv, env = ["/bin/sh", "-c", command], self._env()

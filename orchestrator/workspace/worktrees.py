@@ -5,6 +5,8 @@ Each use has slots of its own, so gates never run where an agent has been. A slo
 
 import asyncio
 import itertools
+import os
+import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
@@ -15,7 +17,8 @@ from orchestrator.core.environment import WORKTREE_MARK
 from orchestrator.core.locks import Lock
 from orchestrator.core.settings import Project
 from orchestrator.core.tooling.hosts import endpoints_in
-from orchestrator.git.repository import Git
+from orchestrator.core.tooling.variables import is_ordinary
+from orchestrator.git.repository import Git, GitError
 from orchestrator.sandbox.containment import Sandbox, find_sandbox
 from orchestrator.sandbox.process import end_processes
 from orchestrator.workspace.base_hosts import known_hosts, note_hosts
@@ -57,7 +60,7 @@ class Worktrees:
         In the sandbox, its git knows the history of that commit, of those in `also`, and no other.
         """
         if contained and not self._sandbox and self.project.settings.sandbox != "off":
-            self._sandbox = await asyncio.to_thread(find_sandbox, self.project, self._git.common_dir)
+            self._sandbox = await asyncio.to_thread(self._find_sandbox)
         with pausing_when_full(self._folder):
             lock = next(lock for number in itertools.count(1) if (lock := self._lock(f"{use}-{number}")).take())
         try:
@@ -124,6 +127,18 @@ class Worktrees:
                 finally:
                     lock.release()
         await to_the_end(lambda: empty_shared_caches(self.project))
+
+    def _find_sandbox(self) -> Sandbox | None:
+        """It withholds each variable that is not ordinary, unless the settings or the base's files name it."""
+        settings = self.project.settings
+        names = {name for name, value in os.environ.items() if not is_ordinary(name, value)}
+        names -= set(re.findall(r"\\.|\w+", repr(settings))) | set(settings.workspace.pass_env)
+        if names:
+            # It also fails when nothing matches, and on a worker, which has no base.
+            with suppress(GitError):
+                search = ["grep", "-IFhow", "--no-line-number", "--no-column", "--no-color", "-f", "-"]
+                names -= set(self._git.run(*search, settings.base, "--", stdin="\n".join(names)).split())
+        return find_sandbox(self.project, self._git.common_dir, names)
 
     async def _study(self, base: str, command: str | None, refused: tuple[str, ...]) -> None:
         """Learn a commit of the base's hosts: from its set-up, its package managers' settings, and a command."""

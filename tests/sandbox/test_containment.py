@@ -81,3 +81,18 @@ def test_only_the_needed_parts_of_a_toolchains_folder_are_bound_back(tmp_path):
     write(tmp_path / "app", dict.fromkeys(["bin/run", "lib/code", ".env", "etc/npmrc", "src/main"], "x"))
     found = toolchains({"PATH": str(tmp_path / "app/bin")}, [])
     assert {path.name for path in found if path.is_relative_to(tmp_path / "app")} == {"bin", "lib"}
+
+
+def test_contained_code_gets_only_variables_that_tools_or_the_project_name(bench, bwrap, monkeypatch):
+    names = ["ACME_PROD", "IN_THE_BASE", "IN_A_GATE", "PASSED", "PIP_INDEX_URL"]
+    for name in names:
+        monkeypatch.setenv(name, "correct horse battery")
+    monkeypatch.setenv("SHORT", "1")
+    monkeypatch.setenv("A_PLACE", "/usr/share")
+    bench.commit({"conftest.py": "os.environ['IN_THE_BASE'], NOT_ACME_PROD\n"})
+    bench.configure("required", gates={"test": "true\nIN_A_GATE=$IN_A_GATE check"}, workspace={"pass_env": ["PASSED"]})
+    git(bench.root, "checkout", "-qb", "leaf")
+    bench.commit({"wish.txt": "ACME_PROD\n"})
+    got = {line.partition("=")[0] for line in bench.run("env").stdout.splitlines()}
+    assert {*names, "SHORT", "A_PLACE"} - got == {"ACME_PROD"}
+    assert "does not get ACME_PROD: add that to `[workspace] pass_env`" in bench.advice("echo set ACME_PROD; false")

@@ -2,7 +2,8 @@
 
 import asyncio
 import base64
-from contextlib import contextmanager
+import ssl
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from socketserver import StreamRequestHandler, ThreadingTCPServer
 from threading import Thread
@@ -142,3 +143,45 @@ def test_what_an_entry_of_hosts_allows(entry, host, port, allowed):
 def test_an_entry_that_is_no_host_is_refused(entry):
     with pytest.raises(ValueError, match="is not like"):
         patterns_of(entry)
+
+
+def greeting(name):
+    context, said = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), ssl.MemoryBIO()
+    context.check_hostname = False
+    with suppress(ssl.SSLWantReadError):
+        context.wrap_bio(ssl.MemoryBIO(), said, server_hostname=name).do_handshake()
+    return said.read()
+
+
+@pytest.mark.parametrize("cut", [0, 20])
+@pytest.mark.parametrize(
+    ("name", "refused"),
+    [("Registry.example", ()), ("other.example", ("other.example:443",)), (None, ("unnamed.invalid:443",))],
+)
+def test_an_allowed_host_is_no_way_to_another_site_at_its_address(monkeypatch, name, refused, cut):
+    hello, heard = greeting(name), []
+
+    async def users_proxy(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        heard.append(await reader.read())
+        writer.close()
+        ended.set()
+
+    async def talk():
+        async with await asyncio.start_server(users_proxy, "127.0.0.1", 0) as upstream:
+            monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{upstream.sockets[0].getsockname()[1]}")
+            proxy = Proxy({"registry.example:443"})
+            async with open_door(proxy, "", bridged=True) as door:
+                reader, writer = await asyncio.open_connection("127.0.0.1", door.proxy_port)
+                writer.write(b"CONNECT registry.example:443 HTTP/1.1\r\nHost: any\r\n\r\n" + hello[:cut])
+                await reader.readuntil(b"\r\n\r\n")
+                writer.write(hello[cut:])
+                writer.write_eof()
+                await ended.wait()
+                writer.close()
+        return proxy.traffic
+
+    ended = asyncio.Event()
+    assert asyncio.run(talk()).refused == refused
+    assert heard == [b"" if refused else hello]
