@@ -45,8 +45,8 @@ class HostedForge(Filing):
     def __init__(self, settings: Settings, git: Git, adapter: Adapter) -> None:
         super().__init__(settings.forge.write_gap_s)
         self._settings, self._git, self._adapter = settings, git, adapter
-        self._comments = Comments(adapter, settings.forge.write_gap_s)
-        self.reviews = Reviews(adapter, settings.forge.write_gap_s)
+        self._comments = Comments(adapter)
+        self.reviews = Reviews(adapter)
 
     def brief(self, number: int) -> Brief:
         details = self._details(number)

@@ -4,7 +4,6 @@ import re
 import threading
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
-from functools import cached_property
 from itertools import takewhile
 
 from orchestrator.core.errors import UsageError
@@ -14,10 +13,9 @@ from orchestrator.forge.gitea.conversation import labels, read_comments, read_co
 from orchestrator.forge.gitea.people import People
 from orchestrator.forge.gitea.rules import read_rules
 from orchestrator.forge.gitea.statuses import read_statuses
-from orchestrator.forge.pulls.adapter import MergeBlocked
+from orchestrator.forge.pulls.adapter import Adapter, MergeBlocked
 from orchestrator.forge.pulls.ci import Snapshot
 from orchestrator.forge.pulls.values import Conversation, Look, OpenPull, PersonsPull, Pull, PullDetails, Remark, Rules
-from orchestrator.forge.remote import TokenRemote
 from orchestrator.forge.rest import Json
 from orchestrator.git.repository import Git
 
@@ -26,22 +24,15 @@ _DRAFT = "WIP: "
 _NEEDS_A_PERSON = re.compile("approvals|requested changes|review requests|protected files|dependencies", re.IGNORECASE)
 
 
-class GiteaAdapter:
-    # Gitea gives a writer's token no more of a job than its status.
-    jobs = None
+class GiteaAdapter(Adapter):
+    """It has no `jobs`: Gitea gives a writer's token no more of a job than its status."""
 
     def __init__(self, client: Client, people: People, git: Git) -> None:
-        self._client, self._people, self._git = client, people, git
+        super().__init__(client, git)
+        self._client, self._people = client, people
         self._lock = threading.RLock()
         self._numbers: dict[str, set[int]] = {}
         self._newest = 0
-
-    @cached_property
-    def remote(self) -> TokenRemote:
-        return TokenRemote(self._client, self._git)
-
-    def is_this_repository(self, repo: str) -> bool:
-        return repo.lower() == self._client.repo.lower()
 
     def branch_url(self, branch: str) -> str:
         return f"{self._client.site}/{self._client.repo}/src/branch/{branch}"
@@ -83,9 +74,6 @@ class GiteaAdapter:
         if draft and not title.upper().startswith(("WIP:", "[WIP]")):
             title = _DRAFT + title
         self._client.write("PATCH", f"/pulls/{pull.number}", title=title, body=body)
-
-    def retarget(self, pull: Pull, base: str) -> None:
-        self._client.write("PATCH", f"/pulls/{pull.number}", base=base)
 
     def merge(self, pull: Pull, method: str, subject: str, body: str) -> None:
         message = {"MergeTitleField": subject, "MergeMessageField": body}
@@ -132,12 +120,6 @@ class GiteaAdapter:
         posts = self._client.get(f"/issues/{number}/comments")
         return {post["id"]: post["body"] for post in posts if self._people.author(post).is_ours}
 
-    def add_comment(self, number: int, text: str) -> None:
-        self._client.write("POST", f"/issues/{number}/comments", body=text)
-
-    def edit_comment(self, number: int, comment: int, text: str) -> None:
-        self._client.write("PATCH", f"/issues/comments/{comment}", body=text)
-
     def author(self, number: int) -> str:
         post = self._client.find(f"/issues/{number}")
         return self._people.author(post).login if post else ""
@@ -150,9 +132,6 @@ class GiteaAdapter:
         """The list has a team that may only read too, where the token cannot tell."""
         users = [user for user in self._client.get("/assignees") if user["login"] != self._client.login]
         return {user["login"]: self._people.trusts({"user": user}) for user in users}
-
-    def request_review(self, number: int, people: Sequence[str]) -> None:
-        self._client.write("POST", f"/pulls/{number}/requested_reviewers", reviewers=people)
 
     def ci(self, commit: str) -> Snapshot:
         return read_statuses(self._client, commit)

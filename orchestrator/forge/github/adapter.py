@@ -10,10 +10,9 @@ from orchestrator.forge.github.conversation import LABELS, read_conversations
 from orchestrator.forge.github.people import AUTHOR, People, author
 from orchestrator.forge.github.polling import NOT_READY, PULL, Poller, pull_of
 from orchestrator.forge.github.rules import GitHubRules, read_rules
-from orchestrator.forge.pulls.adapter import MergeBlocked
+from orchestrator.forge.pulls.adapter import Adapter, MergeBlocked
 from orchestrator.forge.pulls.ci import Snapshot
 from orchestrator.forge.pulls.values import Conversation, Look, OpenPull, PersonsPull, Pull, Remark
-from orchestrator.forge.remote import TokenRemote
 from orchestrator.forge.rest import Json
 from orchestrator.git.repository import Git
 
@@ -23,14 +22,11 @@ _LISTED = "number headRefName isCrossRepository updatedAt comments(first: 1) { t
 _OPEN = Paged("Repository", "pullRequests", _LISTED, "states: [OPEN]")
 
 
-class GitHubAdapter:
+class GitHubAdapter(Adapter):
     def __init__(self, client: Client, people: People, git: Git) -> None:
-        self._client, self._people, self._git = client, people, git
+        super().__init__(client, git)
+        self._client, self._people = client, people
         self.reader = self.jobs = CiReader(client)
-
-    @cached_property
-    def remote(self) -> TokenRemote:
-        return TokenRemote(self._client, self._git)
 
     @cached_property
     def poller(self) -> Poller:
@@ -38,7 +34,7 @@ class GitHubAdapter:
 
     def is_this_repository(self, repo: str) -> bool:
         """A renamed repository answers to its old name too."""
-        if repo.lower() == self._client.repo.lower():
+        if super().is_this_repository(repo):
             return True
         owner, name = map(literal, repo.split("/"))
         other = self._client.query(f"repository(owner: {owner}, name: {name}) {{ id }}")["repository"]
@@ -58,9 +54,6 @@ class GitHubAdapter:
             nodes = self._client.whole(listing, {"id": reply["id"], "pullRequests": reply[f"b{n}"]})
             found[branch] = [pull for pull in map(pull_of, nodes) if pull.branch]
         return found
-
-    def last_tip(self, pull: Pull) -> str:
-        return pull.tip
 
     def look(self, target: str, numbers: Collection[int], *, afresh: bool) -> Look:
         return self.poller.look(target, numbers, afresh=afresh)
@@ -87,10 +80,6 @@ class GitHubAdapter:
             self._client.write("PATCH", f"/pulls/{pull.number}", title=title, body=body)
         if node["isDraft"] and not draft:
             self._client.mutate("markPullRequestReadyForReview", pullRequestId=node["id"])
-
-    def retarget(self, pull: Pull, base: str) -> None:
-        self.poller.forget(pull.number)
-        self._client.write("PATCH", f"/pulls/{pull.number}", base=base)
 
     def merge(self, pull: Pull, method: str, subject: str, body: str) -> None:
         fields = {"sha": pull.tip, "merge_method": method, "commit_title": subject, "commit_message": body}
@@ -130,20 +119,12 @@ class GitHubAdapter:
         return read_conversations(self._client, self._people, issues, pulls)
 
     def reply_in_thread(self, number: int, first_remark: int, text: str) -> None:
-        self.poller.forget(number)
-        self._client.write("POST", f"/pulls/{number}/comments/{first_remark}/replies", body=text)
+        self._write(number, "POST", f"/pulls/{number}/comments/{first_remark}/replies", body=text)
 
     def own_comments(self, number: int) -> dict[int, str]:
         node = self._client.numbered(number, " ".join(f"... on {kind} {{ {it} }}" for kind, it in _COMMENTS.items()))
         posts = self._client.whole(_COMMENTS[node["__typename"]], node)
         return {int(post["fullDatabaseId"]): post["body"] for post in posts if post["viewerDidAuthor"]}
-
-    def add_comment(self, number: int, text: str) -> None:
-        self.poller.forget(number)
-        self._client.write("POST", f"/issues/{number}/comments", body=text)
-
-    def edit_comment(self, number: int, comment: int, text: str) -> None:
-        self._client.write("PATCH", f"/issues/comments/{comment}", body=text)
 
     def author(self, number: int) -> str:
         issue = self._client.repository(f"issue(number: {number}) {{ {AUTHOR} }}", ["NOT_FOUND"])["issue"]
@@ -156,11 +137,12 @@ class GitHubAdapter:
     def approvers(self) -> dict[str, bool]:
         return dict.fromkeys(self._people.other_writers(), True)
 
-    def request_review(self, number: int, people: Sequence[str]) -> None:
-        self._client.write("POST", f"/pulls/{number}/requested_reviewers", reviewers=people)
-
     def ci(self, commit: str) -> Snapshot:
         return self.reader.of_commit(commit)
+
+    def _write(self, number: int, verb: str, path: str, /, **body: object) -> None:
+        self.poller.forget(number)
+        super()._write(number, verb, path, **body)
 
     def _to_draft(self, node: Json) -> bool:
         try:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from orchestrator.core.comments import short_digest
 from orchestrator.core.issues import is_our_post, marks
-from orchestrator.forge.failures import ForgeRefused, Unanswered, retrying
+from orchestrator.forge.failures import ForgeRefused, Unanswered
 from orchestrator.forge.pulls.adapter import Adapter, ThreadAdapter
 from orchestrator.forge.pulls.requests import answer_key, name_of
 from orchestrator.forge.pulls.values import Conversation, Thread
@@ -14,8 +14,8 @@ from orchestrator.forge.text import post_body
 
 
 class Comments:
-    def __init__(self, adapter: Adapter, write_gap_s: float) -> None:
-        self._adapter, self._write_gap_s = adapter, write_gap_s
+    def __init__(self, adapter: Adapter) -> None:
+        self._adapter = adapter
         self._lock = threading.Lock()
 
     def put(self, number: int, key: str, text: str) -> None:
@@ -31,12 +31,12 @@ class Comments:
                 self._adapter.edit_comment(number, comment, body)
 
         with self._lock:
-            retrying(attempt, self._write_gap_s)
+            self._adapter.retrying(attempt)
 
     def answer(self, number: int, request: str, text: str) -> None:
         """A reply in each thread, a new request for review, and last the comment, which alone answers all."""
         with suppress(ForgeRefused):
-            retrying(lambda: self._reply_in_threads(number, request, text), self._write_gap_s)
+            self._adapter.retrying(lambda: self._reply_in_threads(number, request, text))
         with suppress(ForgeRefused, Unanswered):
             self._ask_again(number, request)
         self.put(number, answer_key(request), text)

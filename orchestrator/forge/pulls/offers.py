@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 
-from orchestrator.forge.failures import ForgeRefused, Unanswered, retrying
+from orchestrator.forge.failures import ForgeRefused, Unanswered
 from orchestrator.forge.memo import Memos
 from orchestrator.forge.protocol import Proposal
 from orchestrator.forge.pulls.adapter import Adapter
@@ -25,8 +25,8 @@ def reviewers(wanted: int, approvers: Mapping[str, bool], involved: Iterable[str
 
 
 class Offers:
-    def __init__(self, adapter: Adapter, git: Git, write_gap_s: float) -> None:
-        self._adapter, self._git, self._memos, self._write_gap_s = adapter, git, Memos(git), write_gap_s
+    def __init__(self, adapter: Adapter, git: Git) -> None:
+        self._adapter, self._git, self._memos = adapter, git, Memos(git)
         self.opened_at: dict[int, float] = {}
         """By the monotonic clock, for those that this process opened."""
 
@@ -77,7 +77,7 @@ class Offers:
             self._memos.update(branch, base=base)
             return pull
 
-        return retrying(attempt, self._write_gap_s)
+        return self._adapter.retrying(attempt)
 
     def corrected_title(self, branch: str, pull: Pull) -> str:
         """Its title, if that is known not to be one that we gave it."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from orchestrator.core.issues import marks
-from orchestrator.forge.failures import ForgeRefused, retrying
+from orchestrator.forge.failures import ForgeRefused
 from orchestrator.forge.pulls.adapter import Adapter
 from orchestrator.forge.pulls.values import Conversation, PersonsPull, Remark
 from orchestrator.forge.pulls.words import talk
@@ -15,8 +15,8 @@ from orchestrator.forge.text import post_body
 class Reviews:
     """Blocking."""
 
-    def __init__(self, adapter: Adapter, write_gap_s: float) -> None:
-        self._adapter, self._write_gap_s = adapter, write_gap_s
+    def __init__(self, adapter: Adapter) -> None:
+        self._adapter = adapter
         self.read, self.open_pulls = adapter.persons_pull, adapter.open_pulls
 
     def fetch(self, pull: PersonsPull) -> str:
@@ -47,7 +47,7 @@ class Reviews:
                 self._adapter.submit_review(pull, post_body(body(posted), key), [])
             return True
 
-        return retrying(attempt, self._write_gap_s)
+        return self._adapter.retrying(attempt)
 
     def _our_keys(self, number: int) -> set[str]:
         said = self._adapter.conversations([], [number]).get(number, Conversation())

@@ -7,7 +7,6 @@ it, and a person who merges it too early changes no other leaf.
 from collections.abc import Callable
 
 from orchestrator.core.errors import StepFailed
-from orchestrator.forge.failures import retrying
 from orchestrator.forge.memo import Memos
 from orchestrator.forge.protocol import Proposal
 from orchestrator.forge.pulls.adapter import Adapter
@@ -34,9 +33,9 @@ def footings_in(git: Git, tip: str, head: str) -> list[str]:
 
 
 class FootingBranches:
-    def __init__(self, adapter: Adapter, git: Git, target: str, write_gap_s: float) -> None:
+    def __init__(self, adapter: Adapter, git: Git, target: str) -> None:
         self._adapter, self._remote, self._git, self._target = adapter, adapter.remote, git, target
-        self._memos, self._write_gap_s = Memos(git), write_gap_s
+        self._memos = Memos(git)
 
     def base_for(self, proposal: Proposal) -> str:
         return footing_branch(proposal.branch) if proposal.footing else self._target
@@ -117,7 +116,7 @@ class FootingBranches:
             # So that `remove` knows of it in any clone.
             self._remote.tip(pull.base)
             self._memos.update(proposal.branch, retargeted_at=self._remote.tip(proposal.branch))
-        retrying(lambda: self._adapter.retarget(pull, self.base_for(proposal)), self._write_gap_s)
+        self._adapter.retrying(lambda: self._adapter.retarget(pull, self.base_for(proposal)))
 
     def _brings_only_its_own(self, proposal: Proposal, head: str) -> bool:
         """One that conflicts brings nothing, since nobody can merge it."""

@@ -39,9 +39,9 @@ class PullTarget:
         self._comments, self._settings, self._base = comments, settings.forge, settings.base
         self._memos = Memos(git)
         self._branches = Branches(git, adapter.remote, name, lambda: self._method() == "rebase")
-        self._offers = Offers(adapter, git, settings.forge.write_gap_s)
+        self._offers = Offers(adapter, git)
         self._waiting = Waiting(adapter, self._offers, git, settings.forge, self._branches.pushed_at)
-        self._footings = FootingBranches(adapter, git, name, settings.forge.write_gap_s)
+        self._footings = FootingBranches(adapter, git, name)
         self._early_ci = EarlyCi(git, settings.forge.merge_method, settings.forge.ignore_checks)
         self._lock = threading.RLock()
         self._numbers: dict[str, int] = {}
