@@ -78,6 +78,17 @@ def test_a_run_that_ended_with_no_job_is_red_until_a_second_attempt_has_some():
     assert judge(jobless, ALL, second.seen).missing == ("test",)
 
 
+@pytest.mark.parametrize("cancelled", [False, True])
+def test_a_run_that_failed_is_red_though_each_job_that_it_shows_has_passed(cancelled):
+    """As when it ends before a job with `needs` could be made."""
+    seen = judge(commit_with("pull_request build=running"), ALL, {}).seen
+    snapshot = Snapshot((CiCheck("build", "passed", 1),), (run(1, "failed", cancelled=cancelled),))
+    assert [check.name for check in judge(snapshot, ALL, seen).failed] == ["CI"]
+    assert not judge(snapshot, requiring("build"), seen).failed
+    again = Snapshot((*snapshot.checks, CiCheck("build", "passed", 2)), (*snapshot.runs, run(2, "passed")))
+    assert not judge(again, ALL, seen).failed
+
+
 def commit_with(*runs):
     """Each run is its trigger and its jobs, as in `push test=passed all=skipped`. A later one has a greater id."""
     checks, made = [], []

@@ -117,6 +117,15 @@ def test_a_changed_base_holds_the_leaf_and_a_merge_into_it_fails_the_leaf_until_
     assert gitea.landed() == [2]
 
 
+def test_a_pull_request_that_another_account_opened_for_our_branch_is_used(desk, gitea):
+    proposal = desk.change()
+    gitea.push(f"{proposal.commit}:refs/heads/{proposal.branch}")
+    gitea.call("POST", "/pulls", who=ADMIN, head=proposal.branch, base="main", title="Theirs")
+    assert desk.target.propose(proposal).endswith("/pulls/2")
+    land(desk, proposal)
+    assert gitea.landed() == [2]
+
+
 @pytest.mark.parametrize("method", ["merge", "rebase"])
 def test_an_up_to_date_rule_that_the_token_cannot_read_is_learnt_from_the_refusal(desk, gitea, method):
     gitea.protect(block_on_outdated_branch=True)

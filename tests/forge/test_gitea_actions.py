@@ -130,6 +130,20 @@ def test_a_skipped_job_hides_neither_a_job_that_it_needs_nor_an_earlier_run(skip
     assert verdict((1, "done", "pending", ""), (2, "done", skipped, "Has been skipped")).unfinished
 
 
+@pytest.mark.parametrize(
+    ("states", "is_red"),
+    [("failure pending skipped", True), ("failure success skipped", False), ("pending skipped", False)],
+)
+def test_another_services_skipped_status_replaces_no_result(states, is_red):
+    listed = [
+        {"id": n, "context": "ci/test", "status": state, "description": "", "target_url": ""}
+        for n, state in enumerate(states.split())
+    ]
+    found = judge(snapshot_of(listed, "https://example.invalid"), Demands(), {})
+    assert bool(found.failed) == is_red
+    assert not found.unfinished
+
+
 def test_a_job_that_a_cancelled_run_skipped_has_not_passed():
     cancelled = (1, "test", "failure", "Has been cancelled"), (1, "done", "skipped", "Has been skipped")
     assert verdict(*cancelled, (2, "test", "success", ""), (2, "done", "skipped", "Has been skipped")).failed

@@ -47,6 +47,15 @@ def test_a_push_is_seen_at_once_and_what_leaves_no_sign_is_seen_in_turn(desk, gi
     assert {standing.kind for standing in last.values()} == {"requested"}
 
 
+def test_a_pull_request_that_is_deleted_stops_no_other_and_is_opened_again(desk, github, hub):
+    gone, other = desk.propose(2), desk.propose(3)
+    desk.settled(gone), desk.settled(other)
+    del hub.posts[github.pull(2).number]
+    standings = desk.target.standings([gone, other])
+    assert standings[2].detail.endswith("/pull/103 is new")
+    assert standings[3].kind == "clear"
+
+
 def test_threads_past_the_first_page_are_read(desk, github, hub):
     leaf = desk.propose()
     for line in range(1, 13):

@@ -192,6 +192,31 @@ def test_a_leaf_that_a_person_takes_out_of_the_queue_is_not_put_back(desk, githu
     assert desk.standing(leaf).kind == "refused"
 
 
+@pytest.mark.parametrize("stored", [True, False])
+def test_our_own_taking_out_is_not_a_persons_though_it_gets_no_answer(desk, hub, server, stored):
+    hub.protect(queue="merge")
+    desk.settled(leaf := desk.propose())
+    hub.job("test", lambda *_: None)
+    desk.land(leaf)
+    server.fail("dequeuePullRequest", Fault(502, stored=stored))
+    desk.target.take_out(leaf)
+    assert not hub.queue
+    assert desk.standing(leaf).kind != "refused"
+
+
+def test_a_leaf_past_the_first_page_of_the_merge_queue_keeps_the_next_from_going_in_ungated(desk, github, hub, server):
+    hub.protect(queue="squash")
+    ahead, first, second = desk.propose(4, branch="theirs"), desk.propose(2), desk.propose(3)
+    for leaf in (ahead, first, second):
+        desk.settled(leaf)
+    hub.job("test", lambda *_: None)
+    desk.land(ahead)
+    desk.land(first)
+    server.page_size = 1
+    desk.land(second)
+    assert [pull.head for pull in hub.queue] == ["theirs", first.branch]
+
+
 @pytest.mark.parametrize("method", ["squash", "rebase"])
 def test_the_merge_queues_own_commit_names_the_leaf(desk, github, hub, method):
     hub.protect(queue=method)

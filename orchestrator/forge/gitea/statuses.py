@@ -30,6 +30,9 @@ def snapshot_of(statuses: list[Json], site: str) -> Snapshot:
         for check in {(check.name, check.run): check for check in history}.values()
         if check.state != "running" or newest[check.name].state == "skipped" or check is newest[check.name]
     ]
+    # Another service has no runs, so the last result before a skip is given beside it.
+    ran = {check.name: check for check in history if not check.run and check.state in ("passed", "failed")}
+    checks += [check for name, check in ran.items() if newest[name].state == "skipped"]
     by_run: dict[int, list[CiCheck]] = {}
     for check in checks:
         if check.run:

@@ -80,13 +80,15 @@ class CiReader:
         suites = {run.get("check_suite_node_id"): run["id"] for run in raw_runs}
         checks = [_check(node, suites.get(node.get("checkSuite", {}).get("id"))) for node in nodes]
         runs, covered = tuple(map(_run, raw_runs)), {check.run for check in checks}
-        for run, raw in zip(runs, raw_runs, strict=True):
+        for run in runs:
             if run.id not in covered and run.state not in ("running", "held"):
-                checks += self._checks_from_jobs(run, raw)
-        states = {run.state for run in runs} | {check.state for check in checks}
-        if not checks or states - {"passed", "skipped"}:
+                jobs = [job | {"id": job["node_id"], "detailsUrl": job["html_url"]} for job in self._jobs_of(run)]
+                checks += [_check(job, run.id) for job in jobs]
+        snapshot = Snapshot(tuple(checks), runs, is_partial=not self.sees_checks(oid))
+        states = {run.state for run in runs} | {check.state for check in snapshot.checks}
+        if not snapshot.checks or states - {"passed", "skipped"}:
             self._unsettled[oid] = None
-        return Snapshot(tuple(checks), runs, is_partial=not self.sees_checks(oid))
+        return snapshot
 
     def run_again(self, commit: str, run: CiRun) -> bool:
         self._runs.pop(commit, None)
@@ -140,13 +142,6 @@ class CiReader:
             self.sees_runs = False
         return []
 
-    def _checks_from_jobs(self, run: CiRun, raw: Json) -> list[CiCheck]:
-        """For a run that has ended and shows no check. If it has no job either, it stands for them itself."""
-        as_nodes = [job | {"id": job["node_id"], "detailsUrl": job["html_url"]} for job in self._jobs_of(run)]
-        checks = [_check(node, run.id) for node in as_nodes]
-        ending = raw["conclusion"] or ""
-        return checks or [CiCheck(run.name, run.state, run.id, ending=ending, url=raw["html_url"], is_whole_run=True)]
-
     def _jobs_of(self, run: CiRun) -> list[Json]:
         """Of a run that has ended."""
         jobs = self._jobs.get((run.id, run.attempt))
@@ -189,5 +184,6 @@ def _check(node: Json, run: int | None) -> CiCheck:
 def _run(raw: Json) -> CiRun:
     # GitHub may give the path with a ref: `.github/workflows/ci.yml@main`.
     name, workflow = raw.get("name") or raw["path"], raw["path"].partition("@")[0]
-    cancelled = _ending(raw) == "cancelled"
-    return CiRun(raw["id"], name, workflow, raw["event"], _state(raw), raw.get("run_attempt", 1), cancelled)
+    attempt, ending = raw.get("run_attempt", 1), _ending(raw)
+    cancelled = ending == "cancelled"
+    return CiRun(raw["id"], name, workflow, raw["event"], _state(raw), attempt, cancelled, ending, raw["html_url"])

@@ -13,7 +13,7 @@ from typing import Literal
 from orchestrator.core.secrets.redaction import one_line
 from orchestrator.forge.github import conversation
 from orchestrator.forge.github.ci import CiReader
-from orchestrator.forge.github.client import Client, literal
+from orchestrator.forge.github.client import Client, Paged, literal
 from orchestrator.forge.github.people import People
 from orchestrator.forge.pulls.values import Look, MergeState, Pull, PullDetails, Removal
 from orchestrator.forge.remote import TokenRemote
@@ -33,6 +33,7 @@ _EVENTS = (
     " readied: timelineItems(last: 1 itemTypes: [READY_FOR_REVIEW_EVENT])"
     " { nodes { ... on ReadyForReviewEvent { id } } }"
 )
+_QUEUED = Paged("MergeQueue", "entries", "pullRequest { headRefName isCrossRepository }")
 _MERGE_STATES: dict[str, MergeState] = {"CLEAN": "clean", "UNSTABLE": "unstable", "BLOCKED": "blocked"}
 _REVIEW_STATES: dict[str, Literal["approved", "lacking", "objected"]] = {
     "APPROVED": "approved",
@@ -76,18 +77,19 @@ class Poller:
         in_turn = [*(tips[commit] for commit in due), *(number for number in numbers if number not in known), *known]
         whole = list(dict.fromkeys(in_turn))[:_IN_TURN]
         found = self._ask(target, whole, [number for number in numbers if number not in whole], 100)
-        changed = [n for n in numbers if n not in whole and (n not in known or known[n][0] != _signs(found[f"p{n}"]))]
+        glanced = {number: node for number in numbers if number not in whole and (node := found[f"p{number}"])}
+        changed = [n for n, node in glanced.items() if n not in known or known[n][0] != _signs(node)]
         found |= self._ask(target, changed, [], _AT_ONCE)
 
-        pulls = {number: replace(known[number][1], **_states(found[f"p{number}"])) for number in known}
+        pulls = {n: replace(known[n][1], **_states(node)) for n, node in glanced.items() if n not in changed}
         for number in [*whole, *changed]:
-            node = found[f"p{number}"]
-            pulls[number] = self._details(node, afresh=afresh or node["headRefOid"] in due)
             self.forget(number)
-            self._known[number] = _signs(node), pulls[number]
+            if node := found[f"p{number}"]:
+                pulls[number] = self._details(node, afresh=afresh or node["headRefOid"] in due)
+                self._known[number] = _signs(node), pulls[number]
         head = self._remote.fetch(target, found["ref"]["target"]["oid"]) if found["ref"] else None
-        entries = found["mergeQueue"]["entries"]["nodes"] if found["mergeQueue"] else []
-        queued = [entry["pullRequest"] for entry in entries if entry and entry["pullRequest"]]
+        entries = self._client.whole(_QUEUED, found["mergeQueue"]) if found["mergeQueue"] else []
+        queued = [entry["pullRequest"] for entry in entries if entry["pullRequest"]]
         return Look(head, pulls, tuple(pull["headRefName"] for pull in queued if not pull["isCrossRepository"]))
 
     def try_query(self, target: str, head: str) -> None:
@@ -99,7 +101,7 @@ class Poller:
     def _ask(self, target: str, whole: list[int], glanced: list[int], at_once: int) -> Json:
         fields = [f"p{number}: pullRequest(number: {number}) {{ ...Whole }}" for number in whole]
         fields += [f"p{number}: pullRequest(number: {number}) {{ {self._glance} }}" for number in glanced]
-        return self._client.batched(fields, _target_fields(target), fragments=self._fragment, at_once=at_once)
+        return self._client.batched(fields, _target_fields(target), ["NOT_FOUND"], self._fragment, at_once)
 
     def _learn_fields(self, any_commit: str) -> None:
         """They depend on what the token may see."""
@@ -127,11 +129,8 @@ class Poller:
 
 
 def _target_fields(name: str) -> str:
-    return (
-        f"ref(qualifiedName: {literal(f'refs/heads/{name}')}) {{ target {{ oid }} }}"
-        f" mergeQueue(branch: {literal(name)})"
-        " { entries(first: 100) { nodes { pullRequest { headRefName isCrossRepository } } } }"
-    )
+    head = f"ref(qualifiedName: {literal(f'refs/heads/{name}')}) {{ target {{ oid }} }}"
+    return f"{head} mergeQueue(branch: {literal(name)}) {{ {_QUEUED} }}"
 
 
 def _signs(node: Json) -> list[object]:

@@ -26,6 +26,9 @@ class CiRun:
     state: CheckState
     attempt: int = 1
     cancelled: bool = False
+    ending: str = ""
+    """The forge's own word for its result."""
+    url: str = ""
 
     @property
     def family(self) -> tuple[str, str]:
@@ -49,7 +52,7 @@ class CiCheck:
     url: str = ""
     summary: str = ""
     is_whole_run: bool = False
-    """It stands for a run that ended with no job."""
+    """It stands for a run that ended with no job, or failed with no failed job."""
     job: str = ""
     """Its name on every commit, if `name` differs between a branch and a pull request."""
     cancelled: bool = False
@@ -69,7 +72,7 @@ class Snapshot:
     """The token may not see every kind of check."""
 
     def __post_init__(self) -> None:
-        """A job that a cancelled run skipped may have had no chance to run, so it counts as cancelled."""
+        # A job that a cancelled run skipped may have had no chance to run, so it counts as cancelled.
         stopped = {run.id for run in self.runs if run.cancelled}
         checks = [
             replace(check, state="failed", ending="cancelled", cancelled=True)
@@ -77,6 +80,11 @@ class Snapshot:
             else check
             for check in self.checks
         ]
+        # A job that could not be made shows only in how its run ended.
+        shown, red = {check.run for check in checks}, {check.run for check in checks if check.state == "failed"}
+        for run in self.runs:
+            if run.state not in ("running", "held") and run.id not in (red if run.state == "failed" else shown):
+                checks.append(CiCheck(run.name, run.state, run.id, ending=run.ending, url=run.url, is_whole_run=True))
         object.__setattr__(self, "checks", tuple(checks))
 
     @cached_property
@@ -202,7 +210,8 @@ def judge(snapshot: Snapshot, demands: Demands, seen: Seen, *, past_grace: bool 
     """
     current, superseded = snapshot.current_checks, snapshot.superseded
     # A run whose jobs were seen has only withdrawn them for a moment.
-    current = [check for check in current if not (check.is_whole_run and check.run in seen.values())]
+    withdrawing = {run for _, run in seen.items() - {(check.name, check.run) for check in snapshot.checks}}
+    current = [check for check in current if not (check.is_whole_run and check.run in withdrawing)]
     binding = [check for check in current if demands.binds(check, snapshot.run_of(check))]
     # A job is skipped when one that it needs has failed, which the forge takes for a pass. So its run binds.
     skipping = {check.run for check in binding if check.state == "skipped" and check.run}

@@ -5,7 +5,7 @@ A drop is reported until the leaf is proposed again, by a repair or by `replay`.
 
 from contextlib import suppress
 
-from orchestrator.forge.failures import ForgeRefused
+from orchestrator.forge.failures import ForgeRefused, Unanswered
 from orchestrator.forge.memo import Memos
 from orchestrator.forge.pulls.adapter import Adapter, QueueAdapter
 from orchestrator.forge.pulls.values import PullDetails, Removal
@@ -33,7 +33,19 @@ def answer_drop(memos: Memos, branch: str) -> None:
 
 def take_out(adapter: Adapter, memos: Memos, branch: str, details: PullDetails) -> None:
     """That is not held against it. It may have been merged meanwhile."""
-    if details.in_queue and isinstance(adapter, QueueAdapter):
-        with suppress(ForgeRefused):
-            adapter.dequeue(details.pull)
-            memos.update(branch, taken_out=True)
+    pull = details.pull
+    if not details.in_queue or not isinstance(adapter, QueueAdapter):
+        return
+
+    def attempt() -> None:
+        try:
+            adapter.dequeue(pull)
+        except Unanswered:
+            # If that was stored, the forge shows it like a person's removal.
+            now = adapter.look(pull.base, [pull.number], afresh=True).pulls.get(pull.number)
+            if now and now.in_queue:
+                raise
+
+    with suppress(ForgeRefused):
+        adapter.retrying(attempt)
+        memos.update(branch, taken_out=True)

@@ -142,7 +142,8 @@ class Graph:
         if not (method := self._hub.queue_method(branch)):
             return None
         entries = self._list(lambda: self._hub.queue, lambda pull: {"pullRequest": self._pull(pull)})
-        return {"configuration": {"mergeMethod": method.upper()}, "entries": entries}
+        node = self._node("MergeQueue", branch, lambda graph: graph._queue(branch))
+        return node | {"configuration": {"mergeMethod": method.upper()}, "entries": entries}
 
     def _written(self, post):
         login = post.author.removesuffix("[bot]")
