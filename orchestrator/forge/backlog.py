@@ -1,7 +1,7 @@
 """What `gather` needs of a forge. It is optional: a forge without it can still run epics."""
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Protocol, runtime_checkable
+from collections.abc import Callable
+from typing import Protocol, runtime_checkable
 
 
 @runtime_checkable
@@ -15,14 +15,3 @@ class Backlog(Protocol):
 
 def is_named(wanted: str | None, *names: str) -> bool:
     return wanted is None or wanted.casefold() in map(str.casefold, names)
-
-
-def selected(posts: Iterable[Mapping[str, Any]], label: str | None, milestone: str | None) -> list[int]:
-    """The numbers of those that match, among issues as the REST APIs of GitHub and Gitea give them."""
-
-    def matches(post: Mapping[str, Any]) -> bool:
-        labels = [each["name"] for each in post["labels"] or []]
-        milestones = [post["milestone"]["title"]] if post["milestone"] else []
-        return is_named(label, *labels) and is_named(milestone, *milestones)
-
-    return sorted({post["number"] for post in posts if matches(post)})

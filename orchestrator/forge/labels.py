@@ -1,8 +1,7 @@
 """Who put a label on an issue. It is optional: without it, `serve` takes up no labelled issue."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Protocol, runtime_checkable
 
 from orchestrator.core.issues import Issue
@@ -27,11 +26,6 @@ class Labels(Protocol):
 
     def labellings(self, numbers: Collection[int], label: str) -> dict[int, Labelling]:
         """For those of these issues, open or closed, that have this label now, in any case of letters."""
-
-
-def is_unedited_since(labelled_at: str, edits: Iterable[str]) -> bool:
-    """Forges keep whole seconds, so an edit in the label's own second may have come after it."""
-    return all(datetime.fromisoformat(at) < datetime.fromisoformat(labelled_at) for at in edits)
 
 
 def label_vouches(forge: object, label: str, issue: Issue) -> bool:

@@ -7,7 +7,7 @@ from itertools import chain, count
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
-from orchestrator.core.errors import UsageError
+from orchestrator.core.errors import StepFailed, UsageError
 from orchestrator.core.secrets.redaction import learn_secret, one_line, redact
 from orchestrator.core.settings import ForgeSettings
 from orchestrator.forge.address import is_private, parse_remote
@@ -123,6 +123,9 @@ class RestClient(ABC):
     def write(self, verb: str, path: str, /, **body: object) -> Any:
         """Sent once. Call it inside `retrying`, after a look at whether it is still needed."""
         return self._send(verb, self._route(path), body).data
+
+    def gone(self, number: int) -> StepFailed:
+        return StepFailed(f"#{number} is no longer an issue of {self.repo}", "It was moved or deleted.")
 
     def retrying(self, attempt: Callable[[], T]) -> T:
         return retrying(attempt, self.settings.write_gap_s)

@@ -8,11 +8,22 @@ from orchestrator.core.settings import ForgeSettings
 from orchestrator.forge.pulls.ci import CiCheck, CiRun, Snapshot, judge
 from orchestrator.forge.pulls.decision import Cause, Situation, decide
 from orchestrator.forge.pulls.discussion import discuss
-from orchestrator.forge.pulls.values import Conversation, Post, Pull, PullDetails, Removal, Review, Rules, Thread
+from orchestrator.forge.pulls.values import (
+    Conversation,
+    Post,
+    Pull,
+    PullDetails,
+    Removal,
+    Restriction,
+    Review,
+    Rules,
+    Thread,
+)
 
 PULL = Pull(7, "URL", "Round prices", "", "open", False, "main", "tip")
 REQUIRED = {"checks": frozenset({("test", None)})}
-BYPASS = {"merges_by_bypass": True}
+BYPASS = {"restrictions": (Restriction("update", "updates", "merging"),)}
+AND_DEPLOYING = {"restrictions": (*BYPASS["restrictions"], Restriction("deploy", "other systems", "merging"))}
 BLOCKED = {"merge_state": "blocked"}
 QUEUED = {"in_queue": True}
 FAILED_TWICE = Removal("1", "failed_checks", False, "built")
@@ -101,7 +112,7 @@ TABLE = {
     "bypass": ({"details": BLOCKED, "rules": BYPASS}, "clear", None),
     "no bypass of an approval": ({"details": BLOCKED, "rules": BYPASS | {"approvals": 1}}, "approval", "ask reviewer"),
     "no bypass of a code owner": ({"details": BLOCKED, "rules": BYPASS | {"names_approvers": True}}, "pending", None),
-    "no bypass of a deployment": ({"details": BLOCKED, "rules": BYPASS | {"also_bypassed": ("x",)}}, "pending", None),
+    "no bypass of a deployment": ({"details": BLOCKED, "rules": AND_DEPLOYING}, "pending", None),
     "no bypass of a bot's thread": (
         {"details": BLOCKED, "rules": BYPASS, "said": {"threads": (thread(writer=False),)}},
         "pending",

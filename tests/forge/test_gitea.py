@@ -209,14 +209,14 @@ def test_checks_name_what_is_wrong_with_a_token_or_a_rule(desk, gitea, monkeypat
     assert failures(good) == ""
     assert "there is no token" in failures("")
     assert "does not accept GITEA_TOKEN" in failures("0" * 40)
-    assert "may not push" in failures(gitea.server.tokens["stranger"])
+    assert "cannot write the repository" in failures(gitea.server.tokens["stranger"])
     assert "scope" in failures(gitea.server.new_token("operator", ["write:repository", "read:user"]))
     gitea.call("POST", "/branch_protections", ADMIN, rule_name="orch**")
-    assert "the rule `orch**` does not let" in failures(gitea.server.tokens[ADMIN])
+    assert "the rule `orch**` covers orchestrator/leaf-N" in failures(gitea.server.tokens[ADMIN])
     gitea.call("PATCH", "/branch_protections/orch**", ADMIN, enable_push=True)
     assert failures(gitea.server.tokens[ADMIN]) == ""
     gitea.protect(enable_merge_whitelist=True, merge_whitelist_usernames=["writer"])
-    assert "does not let operator merge into main" in failures(good)
+    assert "covers main, so nothing can be merged" in failures(good)
     assert "has no repository" in failures(good, repo="nobody/nothing")
 
 

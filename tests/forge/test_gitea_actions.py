@@ -6,11 +6,13 @@ from types import SimpleNamespace
 import pytest
 
 from orchestrator.core.errors import SetupFault
-from orchestrator.forge.gitea.rules import rule_against_pushing
+from orchestrator.forge.examining.facts import CiSetUp
+from orchestrator.forge.gitea.rules import against_pushing
 from orchestrator.forge.gitea.statuses import snapshot_of
-from orchestrator.forge.gitea.workflows import namesake_checks
+from orchestrator.forge.gitea.workflows import jobs_of, workflow_files
 from orchestrator.forge.pulls.ci import Demands, judge
 from tests.forge.conftest import Desk
+from tests.forge.test_examining import objections
 from tests.support.gitea.runner import Runner
 from tests.support.gitea.world import GiteaWorld
 from tests.support.world import wait_until
@@ -98,8 +100,9 @@ def test_a_workflow_for_pull_requests_alone_shows_its_lack_of_a_runner_on_one(gi
 )
 def test_workflows_whose_jobs_would_share_a_status_are_refused(other, ignored, is_refused):
     files = {".gitea/workflows/ci.yml": WORKFLOW, ".gitea/workflows/b.yml": other, ".github/workflows/c.yml": WORKFLOW}
-    git = SimpleNamespace(files=lambda head: list(files), read=lambda head, path: files[path].encode())
-    assert bool(list(namesake_checks(git, "head", Demands(ignored=ignored)))) == is_refused
+    git = SimpleNamespace(files=lambda head: list(files))
+    jobs = [job for path in workflow_files(git, "head") for job in jobs_of(path, files[path].encode())]
+    assert bool(objections({"ci": CiSetUp(jobs=jobs)}, ignore_checks=ignored)) == is_refused
 
 
 @pytest.mark.long
@@ -157,5 +160,5 @@ def test_forgejos_rules_have_no_priority_and_a_plain_name_beats_a_pattern():
     lists = {"push_whitelist_usernames": None, "push_whitelist_teams": None, "enable_push_whitelist": False}
     rules = [lists | {"rule_name": "**", "enable_push": False}, lists | {"rule_name": "open", "enable_push": True}]
     forgejo = SimpleNamespace(login="operator", get=lambda path: list(rules))
-    assert rule_against_pushing(forgejo, "open") is None
-    assert rule_against_pushing(forgejo, "orchestrator/leaf-0") == "**"
+    assert against_pushing(forgejo, "open") == ()
+    assert [rule.name for rule in against_pushing(forgejo, "orchestrator/leaf-0")] == ["**"]

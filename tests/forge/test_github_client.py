@@ -157,3 +157,10 @@ def test_a_part_of_a_batch_that_does_not_use_the_fragment_is_sent_without_it(des
     fields = ["a: issue(number: 1) { ...Named }", "b: issue(number: 1) { number }"]
     found = desk.forge()._client.batched(fields, fragments="fragment Named on Issue { title }", at_once=1)
     assert found == {"a": {"title": "The epic"}, "b": {"number": 1}}
+
+
+def test_the_text_of_a_pull_request_is_not_edited_as_an_issues(desk, github):
+    desk.propose()
+    with pytest.raises(StepFailed, match="#101 is no longer an issue"):
+        desk.forge().edit_body(101, lambda body: f"{body}More.")
+    assert github.pull(2).body.startswith("Why.")

@@ -3,7 +3,7 @@
 import pytest
 
 from orchestrator.commands.init import settings_text
-from orchestrator.forge.github import rule_checks
+from orchestrator.forge.github import rules
 from tests.support.github import rest, specs
 
 
@@ -45,15 +45,12 @@ def test_rules_that_cover_our_branches_are_tried_on_them(desk, hub, server):
     assert [said.split("`")[1] for said in objections(desk)] == kinds[:2]
 
 
-def test_every_rule_type_of_githubs_description_is_known_and_a_new_one_is_a_warning(desk):
-    project = desk.forge()
-    checks = rule_checks.RuleChecks(project._client, desk.git, project._settings)
-    says = {"operator": "contains", "pattern": ""}
-    rules = [{"type": kind, "parameters": says} for kind in [*specs.rule_types(), "moon_phase"]]
-    for found in (checks.of_own_branch("orchestrator/leaf-0", rules), checks.of_target("main", rules, is_ours=False)):
-        [unknown] = [check for check in found if "does not know" in check.detail]
-        assert unknown.status == "warning"
-        assert "moon_phase" in unknown.detail
+def test_every_rule_type_of_githubs_description_is_known():
+    assert {*rules._LIMITS, *rules._HARMLESS} == set(specs.rule_types())
+
+
+def test_a_new_rule_type_is_unknown():
+    assert rules._restriction({"type": "moon_phase"}, {}).limits == "unknown"
 
 
 def test_pull_requests_that_are_turned_off_are_named(desk, monkeypatch):

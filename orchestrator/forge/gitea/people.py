@@ -26,9 +26,6 @@ class People(trust.People):
             return Author("Ghost", is_person=False)
         return Author(post["user"]["login"], is_ours=post["user"]["login"] == self._client.login)
 
-    def can_tell_writers(self) -> bool:
-        return self._client.about().data["permissions"]["admin"] or self._assignees_can_write()
-
     def _ask_roles(self, logins: list[str]) -> dict[str, str]:
         return {login: self._role(login) for login in logins}
 
@@ -39,9 +36,9 @@ class People(trust.People):
             if error.status != 403:
                 return ""
         is_assignee = any(user["login"] == name for user in self._client.get("/assignees"))
-        return "write" if is_assignee and self._assignees_can_write() else ""
+        return "write" if is_assignee and self.assignees_can_write() else ""
 
-    def _assignees_can_write(self) -> bool:
+    def assignees_can_write(self) -> bool:
         try:
             teams = self._client.get("/teams")
         except ForgeRefused as error:

@@ -9,10 +9,10 @@ from orchestrator.forge.github.client import Client, Paged, literal
 from orchestrator.forge.github.conversation import LABELS, read_conversations
 from orchestrator.forge.github.people import AUTHOR, People, author
 from orchestrator.forge.github.polling import NOT_READY, PULL, Poller, pull_of
-from orchestrator.forge.github.rules import GitHubRules, read_rules
+from orchestrator.forge.github.rules import read_rules
 from orchestrator.forge.pulls.adapter import Adapter, MergeBlocked
 from orchestrator.forge.pulls.ci import Snapshot
-from orchestrator.forge.pulls.values import Conversation, Look, OpenPull, PersonsPull, Pull, Remark
+from orchestrator.forge.pulls.values import Conversation, Look, OpenPull, PersonsPull, Pull, Remark, Rules
 from orchestrator.forge.rest import Json
 from orchestrator.git.repository import Git
 
@@ -43,7 +43,7 @@ class GitHubAdapter(Adapter):
     def branch_url(self, branch: str) -> str:
         return f"{self._client.site}/{self._client.repo}/tree/{branch}"
 
-    def rules(self, branch: str) -> GitHubRules:
+    def rules(self, branch: str) -> Rules:
         return read_rules(self._client, branch)
 
     def pulls(self, branches: Collection[str]) -> dict[str, list[Pull]]:

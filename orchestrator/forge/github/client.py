@@ -19,7 +19,7 @@ import requests
 from github import Auth, Github, GithubException
 from github.Requester import Requester
 
-from orchestrator.core.errors import Paused, StepFailed, UsageError
+from orchestrator.core.errors import Paused, UsageError
 from orchestrator.core.secrets.redaction import learn_secret
 from orchestrator.core.settings import Project
 from orchestrator.forge.address import is_private
@@ -174,7 +174,7 @@ class Client(RestClient):
         asked = f"it: issueOrPullRequest(number: {number}) {{ __typename {fields} }}"
         node: Json | None = self.repository(asked, ["NOT_FOUND"])["it"]
         if not node:
-            raise StepFailed(f"#{number} is no longer an issue of {self.repo}", "It was moved or deleted.")
+            raise self.gone(number)
         return node
 
     def in_repository(self, fields: str) -> str:

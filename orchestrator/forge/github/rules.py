@@ -1,13 +1,12 @@
 """What a branch asks of a pull request: the union of its rulesets, its classic protection and the repository's ways."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from urllib.parse import quote
 
 from orchestrator.core.errors import UsageError
 from orchestrator.forge.failures import ForgeRefused
 from orchestrator.forge.github.client import Client, literal
-from orchestrator.forge.pulls.values import Rules
+from orchestrator.forge.pulls.values import Bypass, Limited, Pattern, Restriction, Rules
 from orchestrator.forge.rest import Json
 
 _METHODS = {"squash": "squashMergeAllowed", "merge": "mergeCommitAllowed", "rebase": "rebaseMergeAllowed"}
@@ -15,18 +14,28 @@ _METHODS = {"squash": "squashMergeAllowed", "merge": "mergeCommitAllowed", "reba
 _MET = ("creation", "deletion", "non_fast_forward", "required_linear_history", "merge_queue", "pull_request")
 _NAMING_APPROVERS = ("require_code_owner_review", "require_last_push_approval", "required_reviewers")
 _DISMISSING = ("dismiss_stale_reviews_on_push", "dismiss_stale_reviews", "require_last_push_approval")
-# Rules of which we see for ourselves whether they are met, or which ask nothing of a merge.
-_SEEN = ("update", "required_status_checks", "workflows", "required_signatures", "copilot_code_review")
+_HARMLESS = ("tag_name_pattern", "copilot_code_review")
+_LIMITS: dict[str, Limited] = {
+    "creation": "creation",
+    "update": "updates",
+    "deletion": "deletion",
+    "non_fast_forward": "rewriting",
+    "required_linear_history": "merge commits",
+    "required_signatures": "signatures",
+    "branch_name_pattern": "branch name",
+    "commit_message_pattern": "message",
+    "commit_author_email_pattern": "author",
+    "committer_email_pattern": "committer",
+    "code_scanning": "scanning",
+    **dict.fromkeys(["pull_request", "merge_queue", "required_status_checks", "workflows"], "merging"),
+    **dict.fromkeys(["required_deployments", "license_compliance_scanning"], "other systems"),
+    **dict.fromkeys(["file_path_restriction", "file_extension_restriction"], "files"),
+    **dict.fromkeys(["max_file_path_length", "max_file_size"], "files"),
+}
+_BYPASSES: dict[str, Bypass] = {"always": "always", "exempt": "always", "pull_requests_only": "merging"}
 
 
-@dataclass(frozen=True, kw_only=True)
-class GitHubRules(Rules):
-    signatures: bool
-    rulesets: tuple[Json, ...]
-    """Every rule of the rulesets, as GitHub gives it, for the checks before a run."""
-
-
-def read_rules(client: Client, branch: str) -> GitHubRules:
+def read_rules(client: Client, branch: str) -> Rules:
     found = client.repository(
         f"{' '.join(_METHODS.values())} squashMergeCommitMessage"
         f" mergeQueue(branch: {literal(branch)}) {{ configuration {{ mergeMethod }} }}"
@@ -34,12 +43,17 @@ def read_rules(client: Client, branch: str) -> GitHubRules:
         " requiredApprovingReviewCount requiresCodeOwnerReviews requiresLinearHistory requiresSignatures } }"
     )
     visible = (found["ref"] or {}).get("refUpdateRule") or {}
-    checks, up_to_date = _classic(client, branch) if found["ref"] else (set(), False)
+    checks = _classic_checks(client, branch) if found["ref"] else set()
+    # Only an administrator's token sees the rest of a classic protection.
+    classic = _classic_protection(client, branch) if checks or visible else None
+    up_to_date: bool | None = False
+    if checks:
+        up_to_date = None if classic is None else classic.get("required_status_checks", {}).get("strict", False)
     approvals = visible.get("requiredApprovingReviewCount") or 0
     names_approvers = bool(visible.get("requiresCodeOwnerReviews"))
     methods = [method for method, allowed in _METHODS.items() if found[allowed]]
     queue = ((found["mergeQueue"] or {}).get("configuration") or {}).get("mergeMethod") or ""
-    rules = read_rulesets(client, branch)
+    rules = _rulesets(client, branch)
     for rule in rules:
         says = rule.get("parameters", {})
         if rule["type"] == "required_status_checks":
@@ -51,17 +65,17 @@ def read_rules(client: Client, branch: str) -> GitHubRules:
             methods = [method for method in methods if method in says.get("allowed_merge_methods", _METHODS)]
         elif rule["type"] == "merge_queue":
             queue = says.get("merge_method", queue)
+    if visible.get("requiresSignatures"):
+        rules.append({"type": "required_signatures"})
     kinds = {rule["type"] for rule in rules}
     linear = "required_linear_history" in kinds or visible.get("requiresLinearHistory")
-    signatures = "required_signatures" in kinds or bool(visible.get("requiresSignatures"))
+    signatures = "required_signatures" in kinds
     # GitHub cannot sign the commits that it rebases.
     methods = [m for m in methods if not (m == "merge" and linear) and not (m == "rebase" and signatures)]
     parameters = [rule.get("parameters", {}) for rule in rules]
-    restrictions = [rule for rule in rules if rule["type"] == "update"]
-    by_bypass = bool(restrictions) and all(may_bypass(client, rule, merging=True) for rule in restrictions)
-    unseen = [rule for rule in rules if rule["type"] not in _MET + _SEEN and not rule["type"].endswith("_pattern")]
-    blockers = kinds.difference(_MET) | ({"required_signatures"} if signatures else set())
-    return GitHubRules(
+    on_reviews = [*parameters, (classic or {}).get("required_pull_request_reviews") or {}]
+    bypasses = {id_: _bypass(client, id_) for id_ in {rule["ruleset_id"] for rule in rules if "ruleset_id" in rule}}
+    return Rules(
         branch=branch,
         methods=tuple(methods),
         checks=frozenset(checks),
@@ -72,35 +86,31 @@ def read_rules(client: Client, branch: str) -> GitHubRules:
         up_to_date=up_to_date,
         queue=queue.lower(),
         blank_squash=found["squashMergeCommitMessage"] == "BLANK",
-        blockers=tuple(sorted(kind.replace("_", " ") for kind in blockers)),
-        merges_by_bypass=by_bypass,
-        also_bypassed=tuple(rule["type"] for rule in unseen if by_bypass and may_bypass(client, rule, merging=True)),
-        signatures=signatures,
-        rulesets=tuple(rules),
+        blockers=tuple(sorted(kind.replace("_", " ") for kind in kinds.difference(_MET))),
+        queue_builds=min(filter(None, (says.get("max_entries_to_build") for says in parameters)), default=None),
+        dismissing=next((name for says in on_reviews for name in _DISMISSING if says.get(name)), ""),
+        restrictions=tuple(_restriction(rule, bypasses) for rule in rules if rule["type"] not in _HARMLESS),
     )
 
 
-def rule_that_dismisses(client: Client, rules: GitHubRules) -> str | None:
-    """One by which a push voids approvals. Only an administrator's token sees that of a classic protection."""
-    if not (rules.approvals or rules.names_approvers):
-        return None
-    reviews = [rule["parameters"] for rule in rules.rulesets if rule["type"] == "pull_request"]
+def _restriction(rule: Json, bypasses: dict[int, Bypass]) -> Restriction:
+    says = rule.get("parameters", {})
+    return Restriction(
+        name=rule["type"],
+        limits=_LIMITS.get(rule["type"], "unknown"),
+        bypass=bypasses.get(rule.get("ruleset_id", 0), "never"),
+        pattern=Pattern(says.get("operator", ""), says.get("pattern", ""), says.get("negate", False)),
+        says=", ".join(map(str, says.values())),
+    )
+
+
+def _bypass(client: Client, ruleset: int) -> Bypass:
     with suppress(ForgeRefused):
-        classic = client.get(f"/branches/{quote(rules.branch, safe='')}/protection")
-        reviews.append(classic.get("required_pull_request_reviews") or {})
-    return next((name for says in reviews for name in _DISMISSING if says.get(name)), None)
+        return _BYPASSES.get(client.get_cached(f"/rulesets/{ruleset}").data.get("current_user_can_bypass"), "never")
+    return "never"
 
 
-def may_bypass(client: Client, rule: Json, *, merging: bool) -> bool:
-    """When merging a pull request, or else when pushing."""
-    with suppress(ForgeRefused):
-        if "ruleset_id" in rule:
-            when = client.get(f"/rulesets/{rule['ruleset_id']}").get("current_user_can_bypass")
-            return when in ("always", "exempt") or (merging and when == "pull_requests_only")
-    return False
-
-
-def read_rulesets(client: Client, branch: str) -> list[Json]:
+def _rulesets(client: Client, branch: str) -> list[Json]:
     try:
         return list(client.pages(f"/rules/branches/{quote(branch, safe='')}"))
     except ForgeRefused as error:
@@ -110,23 +120,24 @@ def read_rulesets(client: Client, branch: str) -> list[Json]:
         raise _hidden(branch, error) from None
 
 
-def _classic(client: Client, branch: str) -> tuple[set[tuple[str, int | None]], bool | None]:
-    path = f"/branches/{quote(branch, safe='')}"
+def _classic_checks(client: Client, branch: str) -> set[tuple[str, int | None]]:
     try:
-        protection = client.get(path)["protection"]
+        protection = client.get(f"/branches/{quote(branch, safe='')}")["protection"]
     except ForgeRefused as error:
         raise _hidden(branch, error) from None
     required = protection.get("required_status_checks") or {}
     if required.get("enforcement_level") == "off" or not (required.get("contexts") or required.get("checks")):
-        return set(), False
+        return set()
     # GitHub writes -1 for any App.
     apps = {check["context"]: check["app_id"] for check in required.get("checks", ()) if check["app_id"] != -1}
     names = {*required["contexts"], *(check["context"] for check in required.get("checks", ()))}
-    try:
-        strict = client.get(f"{path}/protection").get("required_status_checks", {}).get("strict", False)
-    except ForgeRefused:
-        strict = None
-    return {(name, apps.get(name)) for name in names}, strict
+    return {(name, apps.get(name)) for name in names}
+
+
+def _classic_protection(client: Client, branch: str) -> Json | None:
+    with suppress(ForgeRefused):
+        return dict(client.get(f"/branches/{quote(branch, safe='')}/protection"))
+    return None
 
 
 def _hidden(branch: str, error: ForgeRefused) -> UsageError:

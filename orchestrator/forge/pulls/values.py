@@ -176,6 +176,37 @@ class Look:
     """This repository's branches in the merge queue, in its order."""
 
 
+Limited = Literal[
+    "creation", "updates", "deletion", "rewriting", "merge commits", "signatures", "branch name", "message",
+    "author", "committer", "files", "merging", "scanning", "other systems", "unknown",
+]  # fmt: skip
+"""`merging` asks for a pull request, checks or a queue. `other systems` asks for a deployment, say."""
+Bypass = Literal["always", "merging", "never"]
+# We cannot tell whether a pull request meets these.
+_UNJUDGED = ("files", "scanning", "other systems", "unknown")
+
+
+@dataclass(frozen=True)
+class Pattern:
+    operator: str = ""
+    """Of regex, starts_with, ends_with and contains."""
+    text: str = ""
+    is_negated: bool = False
+
+
+@dataclass(frozen=True)
+class Restriction:
+    """One rule on a branch."""
+
+    name: str
+    limits: Limited
+    bypass: Bypass = "never"
+    """When this token may pass it by."""
+    pattern: Pattern = Pattern()
+    says: str = ""
+    """Its settings, for a person."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Rules:
     """What a branch asks of a pull request, as far as this token may know."""
@@ -200,10 +231,18 @@ class Rules:
     """The forge's own message for a squash has a subject only."""
     blockers: tuple[str, ...] = ()
     """The rules that may be why the forge blocks a pull request for no reason that we can see."""
-    merges_by_bypass: bool = False
-    """A rule restricts who merges. We may bypass it, but the forge calls every pull request blocked."""
-    also_bypassed: tuple[str, ...] = ()
-    """The rules that such a merge would pass too, and of which we cannot tell whether they are met."""
+    queue_builds: int | None = None
+    """How many entries the merge queue tests at once."""
+    dismissing: str = ""
+    """A rule by which a push voids approvals."""
+    restrictions: tuple[Restriction, ...] = ()
+    hides_restrictions: bool = False
+
+    @property
+    def merges_by_bypass(self) -> bool:
+        """A rule restricts who merges. We may bypass it, but the forge calls every pull request blocked."""
+        bypasses = [rule.bypass for rule in self.restrictions if rule.limits == "updates"]
+        return bool(bypasses) and "never" not in bypasses
 
     def method(self, chosen: str | None) -> str:
         """How leaves are merged. Raises `UsageError` if no way would put their trailers on the branch."""
@@ -232,7 +271,8 @@ class Rules:
 
     def unseen_by_bypass(self, snapshot: Snapshot, ignored: Collection[str]) -> list[str]:
         """What a merge by bypass could pass unmet, since the forge would not enforce it and we do not look at it."""
-        unseen = [f"the rule `{name}`" for name in self.also_bypassed]
+        unjudged = [rule for rule in self.restrictions if rule.limits in _UNJUDGED]
+        unseen = [f"the rule `{rule.name}`" for rule in unjudged if rule.bypass != "never"]
         demands = self.demands(snapshot, ignored)
         unseen += [f"the required check `{name}`" for name, _ in demands.required if demands.ignores(name)]
         if snapshot.is_partial and not self.checks:
