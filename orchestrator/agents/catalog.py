@@ -80,7 +80,7 @@ def argv(project: Project, agent: AgentSettings) -> list[str]:
     if not found:
         raise UsageError(
             f"the agent program `{program}` was not found, or is not executable",
-            "Install it, or give its path as `command` under [agents.default].",
+            'Install it, or give its path under [agents.default], word by word: `command = ["python", "agent.py"]`.',
         )
     rooted = [str(project.root / word) if os.path.isfile(project.root / word) else word for word in arguments]
     return [os.path.abspath(found), *rooted]
@@ -99,6 +99,8 @@ def check(project: Project, role: Role | Literal["fallback"], agent: AgentSettin
         raise UsageError(
             f"the {agent.backend} back end has no model for the role `{role}`", f"Set `model` under {table}."
         )
+    if agent.base_url and "://" not in agent.base_url and agent.backend in ("openai", "anthropic"):
+        raise UsageError(f"`base_url` under {table} is no URL", "Start it with https:// or http://.")
     if not api_key(agent) and (variable := agent.api_key_env or (not agent.base_url and known.key)):
         raise UsageError(f"{variable} is not set, and the role `{role}` needs it", f"Export {variable}.")
     if agent.backend in _CLAUDE_ONLY and agent.effort in ("none", "minimal"):

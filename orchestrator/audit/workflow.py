@@ -11,7 +11,7 @@ from orchestrator.core.resources import overridable
 from orchestrator.core.settings import Count, Section
 
 # A domain's name is also that of its report's file.
-Name = Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_-]*\Z")]
+Name = Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_-]*\Z", description="lower-case text, like `dead-code`")]
 
 
 class Specialist(Section, frozen=True):
@@ -42,5 +42,6 @@ def audit_workflow(root: Path) -> AuditWorkflow:
     workflow = read_toml(file, AuditWorkflow)
     for name, domain in workflow.domains.items():
         for group in set(domain.skip) - workflow.groups.keys():
-            raise UsageError(f"{file}: the domain `{name}` skips `{group}`, which is not under [groups]")
+            message = f"{file}: the domain `{name}` skips `{group}`, which is not under [groups]"
+            raise UsageError(message, "Add that group, or take it out of `skip`.")
     return workflow

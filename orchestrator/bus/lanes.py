@@ -22,6 +22,7 @@ EVIDENCE = {
     "6": "experimental: Gaia's next target; never run with real model turns",
     "8": "experimental: 8 and 16 scripted writers keep the log whole under kill -9, which says nothing of real models",
 }
+_WHERE = "A wave takes the number from --lanes, or else from `[limits] lanes`."
 
 
 def lane_limit(lanes: int, experimental: bool) -> str:
@@ -29,14 +30,14 @@ def lane_limit(lanes: int, experimental: bool) -> str:
     if not 1 <= lanes <= MOST_LANES:
         raise UsageError(
             f"refusing {lanes} lanes: the limit is 1 to {SUPPORTED_LANES}, or up to {MOST_LANES} as an experiment",
-            f"Ask for at most {SUPPORTED_LANES}, or for at most {MOST_LANES} with --experimental-lanes.",
+            f"Ask for at most {SUPPORTED_LANES}, or for at most {MOST_LANES} with --experimental-lanes. {_WHERE}",
         )
     if lanes <= SUPPORTED_LANES:
         return ""
     if not experimental:
         raise UsageError(
             f"refusing {lanes} lanes: {SUPPORTED_LANES} are supported, and more are unproven with real models",
-            f"Ask for at most {SUPPORTED_LANES}, or pass --experimental-lanes.",
+            f"Ask for at most {SUPPORTED_LANES}, or pass --experimental-lanes. {_WHERE}",
         )
     return f"experimental: {lanes} lanes, above the supported {SUPPORTED_LANES} and unproven with real models"
 

@@ -1,19 +1,14 @@
-"""Finds the repository and reads its TOML files, forgiving harmless variations and naming every mistake."""
+"""Finds the repository and reads its TOML files."""
 
 import hashlib
-import math
 import os
-import re
 import subprocess
-import tomllib
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import TypeVar
 
-import msgspec
-from msgspec import inspect
-
+from orchestrator.core import toml_checks
 from orchestrator.core.errors import NoRepository, UsageError
-from orchestrator.core.settings import Project, Settings
+from orchestrator.core.settings import Project, Settings, path_from
 
 T = TypeVar("T")
 _USUAL_NAME = "orchestrator.toml"
@@ -42,7 +37,7 @@ def load_project(
         root = home
     settings = read_toml(file, Settings) if file != root / _USUAL_NAME or file.exists() else Settings()
     if settings.state_dir:
-        state_dir = root / Path(settings.state_dir).expanduser()
+        state_dir = path_from(root, settings.state_dir)
     else:
         import platformdirs
 
@@ -91,53 +86,12 @@ def find_repository(folder: Path | None = None) -> tuple[Path, Path]:
 
 
 def read_toml(file: Path, kind: type[T]) -> T:
-    """A TOML file as a `kind`. A BOM, CRLF, `"#12"` for 12 and one value for a list all read as meant."""
+    """A TOML file as a `kind`. A BOM and CRLF read as meant."""
     try:
-        data = tomllib.loads(file.read_text("utf-8-sig"))
-        return msgspec.convert(_tidy(data, inspect.type_info(kind), ""), kind)
+        return toml_checks.parse(file.read_text("utf-8-sig"), kind)
     except OSError as error:
         raise UsageError(f"cannot read {file}: {error.strerror}", "`orchestrator init` writes settings.") from None
-    except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
-        raise UsageError(f"{file} is not valid TOML in UTF-8: {error}") from None
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{file} is not in UTF-8, at byte {error.start}", "Save it as UTF-8.") from None
     except ValueError as error:
-        raise UsageError(f"{file}: {error}".replace("`$.", "`"), "docs/settings.md lists every setting.") from None
-
-
-def _tidy(value: Any, kind: inspect.Type, path: str) -> Any:
-    """Walk a value beside its type, so that an error names the whole path of its key."""
-    match kind:
-        case inspect.Metadata():
-            is_number = isinstance(value, str) and re.fullmatch(r"\s*#?\d+\s*", value)
-            return _tidy(int(value.strip().lstrip("#")) if is_number else value, kind.type, path)
-        case inspect.UnionType():
-            options = [option for option in kind.types if not isinstance(option, inspect.NoneType)]
-            tables = [option for option in options if isinstance(option, inspect.StructType)]
-            return _tidy(value, tables[0] if tables and isinstance(value, dict) else options[0], path)
-        case inspect.StructType() if isinstance(value, dict):
-            fields = {field.name: field.type for field in kind.fields}
-            for key in value.keys() - fields.keys():
-                _unknown(f"unknown key `{path}{key}`", key, list(fields))
-            return {key: _tidy(item, fields[key], f"{path}{key}.") for key, item in value.items()}
-        case inspect.DictType() if isinstance(value, dict):
-            for key, item in value.items():
-                if isinstance(kind.value_type, inspect.StructType) and not isinstance(item, dict):
-                    names = ", ".join(field.name for field in kind.value_type.fields)
-                    raise ValueError(f"`{path}{key}` must be a table, whose keys may be {names}")
-            return {
-                _tidy(key, kind.key_type, path): _tidy(item, kind.value_type, f"{path}{key}.")
-                for key, item in value.items()
-            }
-        case inspect.VarTupleType():
-            return [_tidy(item, kind.item_type, path) for item in (value if isinstance(value, list) else [value])]
-        case inspect.LiteralType() if value not in kind.values:
-            known = [str(option) for option in kind.values]
-            _unknown(f"`{path[:-1]}` takes {', '.join(known)}, not `{value}`", str(value), known)
-        case inspect.FloatType() if isinstance(value, float) and not math.isfinite(value):
-            raise ValueError(f"`{path[:-1]}` must be a finite number")
-    return value
-
-
-def _unknown(problem: str, word: str, known: list[str]) -> NoReturn:
-    import difflib
-
-    raise ValueError(f"{problem}; the nearest known is `{difflib.get_close_matches(word, known, 1, 0)[0]}`")
+        raise UsageError(f"{file}: {error}", "Correct the file. docs/settings.md lists every setting.") from None

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field, json, structs
 
+from orchestrator.core.errors import UsageError
 from orchestrator.core.issues import Size
 from orchestrator.core.roles import Role
 from orchestrator.core.shell import is_chained
@@ -13,10 +14,11 @@ from orchestrator.core.tooling.hosts import patterns_of
 from orchestrator.core.tooling.package_caches import cache_named
 
 Count = Annotated[int, Meta(ge=1)]
-IssueNumber = Annotated[int, Meta(ge=1, title="issue number")]
+IssueNumber = Annotated[int, Meta(ge=1, title="issue number", description="an issue's number")]
 Positive = Annotated[float, Meta(gt=0)]
 Amount = Annotated[float, Meta(ge=0)]
-Command = Annotated[str, Meta(pattern=r"\S")]
+Text = Annotated[str, Meta(pattern=r"\S", description="text that is not empty")]
+Command = Annotated[str, Meta(pattern=r"\S", description="a command, as text that is not empty")]
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True):
@@ -25,7 +27,7 @@ class Section(Struct, frozen=True, forbid_unknown_fields=True):
 
 class ForgeSettings(Section, frozen=True):
     kind: str | None = None
-    repo: Annotated[str, Meta(pattern=r"^[\w.-]+(/[\w.-]+)+$")] | None = None
+    repo: Annotated[str, Meta(pattern=r"^[\w.-]+(/[\w.-]+)+$", description='text like "owner/name"')] | None = None
     target: Literal["base", "epic-branch"] = "base"
     api_url: str | None = None
     issues: str = ".orchestrator/issues"
@@ -44,7 +46,7 @@ class ForgeSettings(Section, frozen=True):
     def __post_init__(self) -> None:
         is_plug_in = ":" in (self.kind or "")
         if self.options and not is_plug_in:
-            raise ValueError("`options` is only for a forge of your own")
+            raise ValueError("`options` is only for a forge of your own. Remove it, or set `kind` to yours")
         if self.repo and self.repo.count("/") > 1 and not is_plug_in:
             raise ValueError(f"`repo` must be `owner/name`, not `{self.repo}`")
 
@@ -75,7 +77,7 @@ class WorkspaceSettings(Section, frozen=True):
 class Gate(Section, frozen=True):
     run: Command
     when: Literal["always", "landing"] = "always"
-    junit: Annotated[str, Meta(pattern=r"\S")] | None = None
+    junit: Text | None = None
     known_failures: Literal["refuse", "tolerate"] = "refuse"
 
     def __post_init__(self) -> None:
@@ -114,7 +116,7 @@ class Service(Section, frozen=True):
     def __post_init__(self) -> None:
         for name in self.env:
             if not (name.isascii() and name.isidentifier()):
-                raise ValueError(f"`env` has `{name}`, which is no name of a variable")
+                raise ValueError(f"`env` has `{name}`, which is no name of a variable. Use letters, digits and `_`")
 
 
 class CommitSettings(Section, frozen=True):
@@ -226,7 +228,7 @@ class NotifySettings(Section, frozen=True):
 
 
 class ServeSettings(Section, frozen=True):
-    label: Annotated[str, Meta(pattern=r"\S")] = "orchestrator"
+    label: Text = "orchestrator"
     audit_at: str | None = None
 
     def __post_init__(self) -> None:
@@ -297,6 +299,14 @@ class Settings(Section, frozen=True):
         return {name: gate.run for name, gate in gates.items() if landing or gate.when == "always"}
 
 
+def path_from(root: Path, setting: str) -> Path:
+    try:
+        return root / Path(setting).expanduser()
+    except RuntimeError:
+        message = f"the settings have the path `{setting}`, whose `~` names no known home folder"
+        raise UsageError(message, "Write `~/folder`, or the whole path.") from None
+
+
 class Project(Struct, frozen=True):
     """A repository, its settings and the folder of its state."""
 
@@ -309,7 +319,7 @@ class Project(Struct, frozen=True):
 
     def path(self, setting: str) -> Path:
         """A path from the settings: `~` is the home folder, and a relative one starts at the repository's root."""
-        return self.root / Path(setting).expanduser()
+        return path_from(self.root, setting)
 
     @property
     def protected_paths(self) -> tuple[str, ...]:

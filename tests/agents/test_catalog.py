@@ -36,6 +36,7 @@ def test_a_back_end_of_the_users_own_gets_retries_clean_files_and_prices(rig):
         ({"backend": "anthropic"}, "has no model"),
         ({"backend": "anthropic", "model": CLAUDE}, "ANTHROPIC_API_KEY is not set"),
         ({"backend": "litellm", "model": "a/b", "api_key_env": "OTHER_KEY"}, "OTHER_KEY is not set"),
+        ({"backend": "openai", "model": "m", "base_url": "127.0.0.1:9/v1"}, "`base_url` under .* is no URL"),
         ({"backend": "command"}, "has no program"),
         ({"backend": "codex", "command": ["./missing"]}, "was not found"),
         ({"backend": "no.such:Thing"}, "cannot load"),
