@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from pathlib import PurePosixPath
 from typing import Literal
 
 from msgspec import Struct
@@ -170,7 +171,12 @@ class _Inquiry:
         added = telling(hunk.added)
         if not added or not added <= self._own_removed[file.old_path] or not since.hunks or since.is_deleted:
             return False
-        places = [each.old_lines for each in file.hunks if each is hunk or not added.isdisjoint(each.removed)]
+        places = [each for each in file.hunks if each is hunk or not added.isdisjoint(each.removed)]
+        return self._are_as_found(file, places, since)
+
+    def _are_as_found(self, file: FileEdit, own: list[Hunk], since: FileEdit) -> bool:
+        """Whether the head differs from the old file at none of these hunks' places."""
+        places = [hunk.old_lines for hunk in own]
         overall = self._overall_edits(frozenset({file.old_path, since.path}))
         changed = [each.old_lines for edit in overall for each in edit.hunks]
         return not any(one.start <= other.stop and other.start <= one.stop for one in places for other in changed)
@@ -189,7 +195,7 @@ class _Inquiry:
         return replace(part, taken_by=taken_by)
 
     def _file_part(self, file: FileEdit, since: FileEdit, followed: frozenset[str]) -> _Part:
-        """For what has no lines: a rename, a mode, or binary content."""
+        """For what has no words: a rename, a mode, binary content, or lines of punctuation."""
         touching = [edit for edit in self._later_edits(followed) if file.path in _names(edit.files)]
         last = touching[-1] if touching else None
         taken_by = last.commit if last else ""
@@ -197,6 +203,8 @@ class _Inquiry:
             return _Part(file.path, "kept")
         is_moved_on = since.path not in (file.path, file.old_path)
         is_as_before = {file.path, file.old_path} <= self._as_before and not is_moved_on
+        if file.hunks and file.old_path == file.path and not (file.is_created or since.is_deleted):
+            is_as_before = is_as_before or self._are_as_found(file, file.hunks, since)
         is_named_back = file.old_path != file.path and since.path == file.old_path
         if is_as_before or is_named_back or (file.mode and since.mode == file.old_mode):
             return _Part(file.path, "lost", taken_by)
@@ -280,9 +288,11 @@ class _Inquiry:
             return not self._own_paths.isdisjoint(_names(files))
         return {line for file in files for line in (*file.removed(), *file.added())}.issuperset(lines)
 
-    def moved(self, commit: str, lines: Collection[str]) -> set[str]:
+    def moved(self, commit: str, lines: Collection[str], like: str = "") -> set[str]:
         wanted, found = {line.strip() for line in lines}, set[str]()
         for file in self._whole_edit(commit):
+            if like and PurePosixPath(like).suffix != PurePosixPath(file.old_path).suffix:
+                continue
             put_back = self._own_removed.get(file.path, set())
             if here := {line for line in file.added() if line.strip() in wanted} - put_back:
                 self._paths.add(file.path)

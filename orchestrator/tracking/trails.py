@@ -44,8 +44,11 @@ class Surroundings(Protocol):
     def is_reviewed(self, commit: str, lines: Collection[str]) -> bool:
         """Whether the commit is a later leaf's landing, whose reviewed change removes or adds these lines."""
 
-    def moved(self, commit: str, lines: Collection[str]) -> set[str]:
-        """These lines as the commit adds them to any file, however they are indented there."""
+    def moved(self, commit: str, lines: Collection[str], like: str = "") -> set[str]:
+        """These lines as the commit adds them to any file, however they are indented there.
+
+        With `like`, only to that file under any name, or to one with its extension.
+        """
 
 
 def telling(lines: Iterable[str]) -> set[str]:
@@ -93,12 +96,13 @@ class Trail:
         if self._is_rewrite(taken, fresh):
             self.heirs |= _like(taken, fresh)
             return
-        moved = self._around.moved(edit.commit, taken)
+        moved = self._around.moved(edit.commit, taken, like=file.old_path)
         if 2 * len(moved) >= len(taken):
             self.heirs |= moved
             return
         way: Way = "removed"
-        if fresh:
+        # In a file of another type they may be at work, or only kept in a backup or a note.
+        if fresh or 2 * len(self._around.moved(edit.commit, taken)) >= len(taken):
             way = "replaced"
         elif edit.is_merge or telling(hunk.added):
             way = "rolled_back"
@@ -136,7 +140,10 @@ class Trail:
             return False
         old, new, now = (_found(_TOKEN, lines) for lines in (self._hunk.removed, self._hunk.added, fresh))
         is_old_text = bool(old) and old != new and old <= now and now.isdisjoint(new - old)
-        return not is_old_text
+        # After a rename the old text reads differently, but a step back to it still only drops what the change brought.
+        before = _found(_TOKEN, taken)
+        is_cut_back = now <= before and now.isdisjoint(new - old) and not before.isdisjoint(new - old)
+        return not is_old_text and not is_cut_back
 
 
 def _like(lines: set[str], others: set[str]) -> set[str]:

@@ -126,6 +126,17 @@ TABLE = {
     "the lines that it swapped are swapped back": (SWAP, [{"b.py": FILLER}], "undone"),
     "they are swapped back among other edits": (SWAP, [{"b.py": f"top\n{FILLER}"}], "undone"),
     "they stay swapped among other edits": (SWAP, [{"b.py": f"top\n{SWAPPED}"}], "landed"),
+    "it is undone, and a backup keeps it": (ADDITION, [{"b.py": FILLER, "b.py.orig": FILLER + CHECK}], "unclear"),
+    "it is undone, and a note quotes it": (ADDITION, [{"b.py": FILLER, "NOTES.md": f"Out:\n{CHECK}"}], "unclear"),
+    "its file is given another extension": (ADDITION, [{"b.py": None, "b.pyx": FILLER + CHECK}], "landed"),
+    "a name in its line is changed": (FIX, [{"a.py": NEW.replace("order", "cart")}], "landed"),
+    "a name in its line is changed, and then it is undone": (
+        FIX,
+        [{"a.py": NEW.replace("order", "cart")}, {"a.py": OLD.replace("order", "cart")}],
+        "unclear",
+    ),
+    "its line with no word is removed": ({"b.py": FILLER + "}\n"}, [{"b.py": f"top\n{FILLER}"}], "undone"),
+    "its line with no word stays": ({"b.py": FILLER + "}\n"}, [{"b.py": f"top\n{FILLER}}}\n"}], "landed"),
     "its only file is deleted whole": (FIX, [{"a.py": None}], "unclear"),
 }
 
