@@ -48,6 +48,8 @@ class Failure(Exception):
         """The detail is only ours, and is no sign that two failures are the same."""
         self.is_guess = False
         """Only a message's words name its kind, and they may quote the request."""
+        self.is_servers = False
+        """Its status says that the server is at fault, whatever kind its words name."""
 
     @property
     def names_wait(self) -> bool:
@@ -70,6 +72,8 @@ _CODES = {
 }
 # These say that the request is at fault. Some vendors use them for the account's faults too.
 _BAD_REQUEST = (400, 403, 422)
+# These are about the account or its settings, whatever the message says.
+_OF_THE_ACCOUNT = (401, 402, 404, 429)
 # Vendors send these under 400 and 429, which otherwise mean something else, so the words come before the status.
 _QUOTA = re.compile(
     r"insufficient_quota|credit.balance|spend.limit|usage.limit|billing_error|quota exceeded\. check"
@@ -132,7 +136,8 @@ def from_vendor(
         kind = Kind.RATE_LIMIT
     # "Come back at once" names a wait too.
     failure = Failure(kind, said, 0 if wait_s is None else max(wait_s, 0.001), after_work=after_work)
-    failure.is_guess = not coded and status in (None, 200, *_BAD_REQUEST)
+    failure.is_guess = not coded and status not in _OF_THE_ACCOUNT
+    failure.is_servers = not coded and (status or 0) >= 500
     return failure
 
 

@@ -21,10 +21,12 @@ from orchestrator.core.crashes import crashed
 from orchestrator.core.errors import OrchestratorError, Paused, QuotaSpent, SetupFault, StepFailed
 from orchestrator.core.secrets.redaction import one_line, redact
 from orchestrator.core.settings import AgentSettings, Project
-from orchestrator.core.signatures import signature
+from orchestrator.core.signatures import signature, steady_part
 
 TRIES = 3
 _WITHOUT_PICTURES = "\n\nThe pictures could not be sent after all. Do not guess what they show."
+# A program is told its leaf's number, and may repeat it.
+_ISSUE = re.compile(r"(#|\b(issue|leaf)[ -]#?)(\d+|#)", re.I)
 _RESUME = "This fails no leaf, and all work is kept: run the same command again to carry on."
 
 
@@ -138,7 +140,7 @@ async def _checked(q: OpenCall, job: Job, output: object) -> dict[str, Any]:
 
 async def _give_up_if_due(q: OpenCall, failure: Failure) -> None:
     """Returns if there is to be another try."""
-    said = one_line(redact(str(failure)))[:1000]
+    said = _said(failure)
     q.wait_s = 0
     # Words alone stop no other leaf. If they are true of the account, the next leaf is told the same.
     suspicion = f"{q.endpoint}: {failure.kind}" if failure.is_guess else ""
@@ -158,6 +160,8 @@ async def _give_up_if_due(q: OpenCall, failure: Failure) -> None:
         q.record.log("error", "The issue's pictures were not read: the request is sent again without them.")
         q.call = replace(q.call, pictures=(), own=q.call.own + _WITHOUT_PICTURES)
         return
+    if failure.is_servers and failure.kind in PERMANENT:
+        raise Paused(f"{q.endpoint}: {said}", _RESUME).suspecting(suspicion)
     if failure.kind is Kind.REJECTED:
         await _blame_setup_if_unproven(q, said)
 
@@ -175,6 +179,10 @@ async def _give_up_if_due(q: OpenCall, failure: Failure) -> None:
     how = "cannot go on" if failure.kind in PERMANENT else f"failed {TRIES} tries"
     hint = "Set a `fallback_model` for this role." if failure.kind is Kind.REFUSAL and not q.fallen_back else ""
     raise StepFailed(f"the {q.call.role} agent {how}: {said}", hint, refusal=await _signature(q, failure, said))
+
+
+def _said(failure: Failure) -> str:
+    return one_line(redact(str(failure)))[:1000]
 
 
 def _quota_spent(q: OpenCall, failure: Failure, said: str) -> QuotaSpent:
@@ -227,6 +235,10 @@ async def _signature(q: OpenCall, failure: Failure, said: str) -> str:
     if failure.kind in (Kind.REFUSAL, Kind.REJECTED) or never_fits or is_cut:
         # A vendor names positions and request ids, which differ from leaf to leaf.
         return f"{q.endpoint}: " + re.sub(r"\w*\d\w*", "N", said)
+    if failure.kind is Kind.OVERFLOW and failure.is_guess:
+        # Words spare no failure the comparison. Two prompts that really are too long differ in their counts of tokens.
+        return f"{q.endpoint}: " + re.sub(r"\b(?!\d+\b)\w*\d\w*", "N", said)
     if failure.kind in (Kind.CRASH, Kind.INVALID, Kind.TRESPASS) and not failure.bare:
-        return signature(q.endpoint, said)
+        steady = steady_part([_said(tried) for tried in q.failures if tried.kind is failure.kind])
+        return signature(q.endpoint, _ISSUE.sub("#", steady))
     return ""

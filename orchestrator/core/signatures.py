@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Sequence
 
 _WORKTREE = re.compile(r"(?<![\w/.-])/[\w/.-]*/worktrees/(?:gates|edit|read)-\d+")
 # What differs between two runs of one failure. A small whole number does not: it is what an assertion compared.
@@ -13,9 +14,20 @@ _NOISE = re.compile(
 )
 
 
+def steady_part(tries: Sequence[str]) -> str:
+    """What the last try said, without the words that changed from try to try, such as a request's id."""
+    worded = [_without_noise(said).split() for said in tries]
+    alike = [words for words in worded if len(words) == len(worded[-1])]
+    return " ".join(column[0] if len(set(column)) == 1 else "#" for column in zip(*alike, strict=True))
+
+
+def _without_noise(said: str) -> str:
+    return _NOISE.sub("#", _WORKTREE.sub(".", said))
+
+
 def signature(source: str, said: str) -> str:
     """The same for two runs of one failure. Empty if nothing was said: a bare exit status is like no other."""
-    lines = sorted(_NOISE.sub("#", _WORKTREE.sub(".", said)).strip().splitlines())
+    lines = sorted(_without_noise(said).strip().splitlines())
     if not lines:
         return ""
     return f"{source}: {hashlib.sha256(ascii(lines).encode()).hexdigest()[:16]}"

@@ -7,7 +7,7 @@ import pytest
 from orchestrator.agents.call import Call
 from orchestrator.agents.failures import Kind
 from orchestrator.agents.programs.vendor import silent_exit
-from orchestrator.core.errors import QuotaSpent, SetupFault, StepFailed
+from orchestrator.core.errors import Paused, QuotaSpent, SetupFault, StepFailed
 from orchestrator.engine.executor import Answer
 from orchestrator.sandbox.process import Finished
 from tests.agents.rig import CLEAN, DONE, REVIEW
@@ -108,8 +108,28 @@ def test_an_overflow_is_compared_with_other_leaves_until_some_prompt_has_fitted(
     rig.ask(CLEAN, call=REVIEW)
     rig.transcript().forget_checkpoint()
     with pytest.raises(StepFailed) as failed:
-        rig.ask(too_long, call=REVIEW)
+        rig.ask(Fault(413, "request_too_large", "Too large."), call=REVIEW)
     assert not failed.value.refusal
+
+
+@pytest.mark.parametrize(("counts", "is_same"), [((200_001, 200_001), True), ((200_001, 250_000), False)])
+def test_words_about_an_overflow_spare_no_failure_the_comparison(rig, counts, is_same):
+    rig.on("anthropic").ask(CLEAN, call=REVIEW)
+    rig.transcript().forget_checkpoint()
+    said = [f"prompt is too long: {count} tokens (req_0{n}Xy)" for n, count in enumerate(counts)]
+    rig.script(*(Fault(400, "invalid_request_error", text) for text in said))
+    first, second = rig.ask_all([REVIEW] * 2)
+    assert first.refusal
+    assert (first.refusal == second.refusal) is is_same
+
+
+@pytest.mark.parametrize("words", ["cannot allocate the context size", "near `usage_limit`", "API key not valid"])
+def test_words_in_a_servers_error_neither_fail_a_leaf_nor_stop_the_others(rig, words):
+    rig.on("openai-chat").ask(DONE)
+    rig.transcript().forget_checkpoint()
+    with pytest.raises(Paused) as paused:
+        rig.ask(Fault(500, "server_error", words))
+    assert paused.value.suspicion
 
 
 def test_a_403_for_one_call_is_no_bad_key_once_the_role_has_been_answered(rig):

@@ -130,3 +130,12 @@ def test_trees_that_are_red_only_when_merged_are_clashes_however_alike(three):
     three.wave("--no-merge")
     three.wave(code=1)
     assert three.states() == {2: "landed", 3: "failed", 4: "failed"}
+
+
+@pytest.mark.parametrize("words", ["request req_$(mktemp -u XXXXXXXXXXXX)", "issue #{leaf}"])
+def test_an_agent_programs_failure_is_the_same_whatever_id_it_names(world, words):
+    for leaf in (2, 3):
+        world.leaf(leaf, f"{leaf}.txt")
+        world.script(role="implement", leaf=leaf, shell=f'echo "no licence for {words.format(leaf=leaf)}"', exit=1)
+    assert "met the same failure" in world.wave(code=4).stderr
+    assert set(world.states().values()) == {"waiting"}
