@@ -35,6 +35,8 @@ def init_command(
         return
     keep = (nightly or systemd or scheduled) and file.exists() and not unattended
     files = {} if keep else {file: settings_text(root, unattended=unattended, for_actions=nightly or scheduled)}
+    if nightly:
+        launchers.refuse_nightly_on_gitea(file, files.get(file))
     written = launchers.launchers(root, file, files.get(file), systemd=systemd, scheduled=scheduled)
     files |= {launcher.path: launcher.text for launcher in written}
     write_new(files | ({root / NIGHTLY: nightly_text()} if nightly else {}), force=force)

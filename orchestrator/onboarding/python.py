@@ -62,7 +62,8 @@ class Python(Stack):
             checks.append("ruff check .")
         mypy_ini = text(self.path / "mypy.ini") + text(self.path / ".mypy.ini")
         if "mypy" in self._tools or mypy_ini:
-            names_files = "files" in mapping(self._tools, "mypy") or re.search(r"(?m)^files *=", mypy_ini)
+            keys = {*mapping(self._tools, "mypy"), *re.findall(r"(?m)^(\w+) *=", mypy_ini)}
+            names_files = keys & {"files", "packages", "modules"}
             checks.append("mypy" if names_files else "mypy .")
         return [*checks, "pytest -q"]
 

@@ -4,7 +4,6 @@ import hashlib
 import os
 import re
 import sys
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from string import Template
@@ -16,6 +15,7 @@ from orchestrator.core.errors import UsageError
 from orchestrator.core.loading import read_toml
 from orchestrator.core.resources import BUNDLED
 from orchestrator.core.settings import AgentSettings, Settings
+from orchestrator.core.toml_checks import parse
 from orchestrator.forge.address import parse_remote
 from orchestrator.git.repository import Git
 from orchestrator.service.readiness import agents_of, is_on_this_machine
@@ -41,11 +41,23 @@ def launchers(root: Path, file: Path, new_text: str | None, *, systemd: bool, sc
         return []
     if systemd and scheduled:
         raise UsageError("a repository has one `serve`", "Give --systemd or --scheduled.")
-    with tempfile.TemporaryDirectory() as folder:
-        draft = Path(folder, file.name)
-        draft.write_text(new_text or "", "utf-8")
-        settings = read_toml(draft if new_text else file, Settings)
+    settings = _settings(file, new_text)
     return [_unit(root, file, settings) if systemd else _workflow(root, file, settings)]
+
+
+def refuse_nightly_on_gitea(file: Path, new_text: str | None) -> None:
+    """Its job would have no token. A mistake in the settings is left for `doctor` to name."""
+    try:
+        kind = _settings(file, new_text).forge.kind
+    except UsageError:
+        return
+    if kind == "gitea":
+        hint = "Set `audit_at` under [serve], and use --systemd."
+        raise UsageError("--nightly writes a workflow for GitHub Actions, and the forge is Gitea", hint)
+
+
+def _settings(file: Path, new_text: str | None) -> Settings:
+    return parse(new_text, Settings) if new_text else read_toml(file, Settings)
 
 
 def _unit(root: Path, file: Path, settings: Settings) -> Launcher:

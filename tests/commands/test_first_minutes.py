@@ -140,3 +140,9 @@ def test_the_report_of_a_gate_that_an_agent_ran_does_not_land(world):
     world.script(role="implement", append={"a.txt": "more\n", "junit-test.xml": "<testsuite/>"})
     assert "not committed" not in world.wave().text
     assert world.git("diff", "--name-only", "main", world.target) == "a.txt"
+
+
+def test_no_nightly_workflow_is_written_for_gitea_where_it_would_have_no_token(world):
+    world.configure(forge={"kind": "gitea"})
+    assert "audit_at" in world.run("init", "--nightly", code=2).stderr
+    assert not (world.repo / ".github").exists()

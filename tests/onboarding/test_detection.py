@@ -72,6 +72,13 @@ def gates(proposal):
     return {name: gate.run for name, gate in proposal.gates.items()}
 
 
+@pytest.mark.parametrize(("key", "run"), [("files", "mypy"), ("packages", "mypy"), ("python_version", "mypy .")])
+@pytest.mark.parametrize("file", ["pyproject.toml", "mypy.ini"])
+def test_mypy_checks_what_its_own_settings_name(proposed, file, key, run):
+    table = f'\n[tool.mypy]\n{key} = "a"' if file == "pyproject.toml" else f"[mypy]\n{key} = a"
+    assert gates(proposed(PIP | {file: PIP.get(file, "") + table}))["types"].endswith(run)
+
+
 ROUTES = {
     "a step": workflow("uv run pytest && uv run --group typing mypy src"),
     "a script of several lines": workflow(
