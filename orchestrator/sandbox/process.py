@@ -131,8 +131,15 @@ def _find(variable: str, value: str, sessions: set[int], spare: Collection[int])
         members = {process.pid: process for process, session, _ in living if session in sessions}
         below = {session for _, session, parent in living if parent in members}
         if below <= sessions:
-            return list(members.values())
+            return list(filter(_can_run, members.values()))
         sessions |= below
+
+
+def _can_run(process: psutil.Process) -> bool:
+    """One that has given up its memory is ending. The last of a sandbox with an overlay then waits for the disk."""
+    with suppress(psutil.Error):
+        return process.memory_info().vms > 0 or process.num_threads() > 1
+    return True
 
 
 def _has_variable(pid: int, variable: str, value: str) -> bool:

@@ -1,26 +1,31 @@
 """What the base's set-up installed, kept so that a worktree with the same inputs need not run it. Blocking.
 
-Only plain installs are kept, and only if no file of theirs names the worktree that they were made in.
+Only plain installs are kept, and only if nothing in them names the worktree that they were made in. The exception is
+its full path in a script, as in those that pnpm writes, which is changed for each copy.
 """
 
+import errno
+import json
 import os
 import re
-import shutil
 import stat
+import subprocess
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from orchestrator.core.disk import remove
+from orchestrator.core.disk import is_full, remove, write_whole
 from orchestrator.core.settings import Project
 from orchestrator.workspace.cache_layers import LayeredCaches
 from orchestrator.workspace.caches import INSTALLED, PIN, holding, shared_folder
 from orchestrator.workspace.setup_cache import GIT, SetupCache
 
 # Another command may keep something under a digest of the worktree's path, as Poetry does, and no search finds that.
-_PLAIN_INSTALL = re.compile(r"(cd [\w./-]+ && )?(go mod download|cargo fetch|npm (ci|install))( --[\w=-]+)*")
+_PLAIN_INSTALL = re.compile(r"(cd [\w./-]+ && )?(go mod download|cargo fetch|npm ci|p?npm install)( --[\w=-]+)*")
 _PIECE_BYTES = 2**20
+# Stands for the worktree's path in a kept script.
+_HERE = b"\0"
 
 
 class Installed:
@@ -41,7 +46,8 @@ class Installed:
                 return
             remove(self._folder / "setup.json")
             remove(self._folder)
-            if any(_is_tied(self._worktree / path, self._worktree.name) for path in setup.made):
+            scripts = [path for path in setup.made if _is_tied(self._worktree / path, self._worktree.name)]
+            if not all(map(self._can_move, scripts)):
                 return
             self._folder.mkdir()
             if generation:
@@ -50,6 +56,9 @@ class Installed:
             for path in tops:
                 (self._folder / "made" / path).parent.mkdir(parents=True, exist_ok=True)
                 _copy(self._worktree / path, self._folder / "made" / path)
+            for path in scripts:
+                _substitute(self._folder / "made" / path, bytes(self._worktree), _HERE)
+            write_whole(self._folder / "scripts.json", json.dumps(scripts).encode())
             replace(setup, made=dict.fromkeys(tops, "")).save(self._folder / "setup.json")
 
     def take(self, fits: Callable[[SetupCache], bool]) -> SetupCache | None:
@@ -64,9 +73,18 @@ class Installed:
             self._caches.start_from(pin.readlink() if pin.is_symlink() else None)
             for path in setup.made:
                 _copy(self._folder / "made" / path, self._worktree / path)
+            for path in json.loads((self._folder / "scripts.json").read_bytes()):
+                _substitute(self._worktree / path, _HERE, bytes(self._worktree))
         self._caches.settle()
         self._caches.put_back()
         return setup
+
+    def _can_move(self, path: str) -> bool:
+        file = self._worktree / path
+        if file.is_symlink() or not file.is_file() or file.stat().st_size > _PIECE_BYTES:
+            return False
+        rest = file.read_bytes().replace(bytes(self._worktree), b"")
+        return rest.startswith(b"#!") and _HERE not in rest and self._worktree.name.encode() not in rest
 
     def _has_room(self, path: str) -> bool:
         """A leaf's commit may have a file there, or a link on the way that leads out of the worktree."""
@@ -93,8 +111,12 @@ def _is_tied(path: Path, name: str) -> bool:
     return False
 
 
+def _substitute(script: Path, old: bytes, new: bytes) -> None:
+    script.write_bytes(script.read_bytes().replace(old, new))
+
+
 def _copy(source: Path, target: Path) -> None:
-    if source.is_dir() and not source.is_symlink():
-        shutil.copytree(source, target, symlinks=True)
-    else:
-        shutil.copy2(source, target, follow_symlinks=False)
+    """`cp` is faster than `shutil`, and clones files where the file system can."""
+    done = subprocess.run(["cp", "-a", "--", source, target], capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise OSError(errno.ENOSPC if is_full(target.parent) else errno.EIO, done.stderr[-300:])

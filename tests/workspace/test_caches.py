@@ -162,6 +162,12 @@ def test_an_install_that_is_tied_to_its_worktree_is_not_copied(installed, script
     assert output(installed, "cat deps/id") != installed.run("cat deps/id").stdout.split()
 
 
+def test_a_copied_script_names_its_new_worktree(installed):
+    installed.commit({"install.sh": "printf '#!/bin/sh\\necho %s\\n' $PWD > deps/tool; chmod +x deps/tool"})
+    [made] = output(installed, "cat deps/id")
+    assert installed.run("cat deps/id; deps/tool").stdout.split() == [made, str(installed.path)]
+
+
 def test_an_install_is_never_copied_through_a_leafs_link(installed, tmp_path):
     installed.commit({"install.sh": "touch $(echo crs | rev)/made.log; true"})
     assert output(installed, "ls src") == ["b.txt", "made.log"]
