@@ -7,6 +7,7 @@ import codecs
 import difflib
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 from typing import NoReturn
 
@@ -31,6 +32,13 @@ _MISREAD = re.compile(r"#(?=\d)|\*(?=[*./])|(?<=[:,-])\xa0")
 def encoding_of(data: bytes) -> str:
     """PowerShell's `>` writes UTF-16."""
     return {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}.get(data[:2], "utf-8")
+
+
+@lru_cache(maxsize=256)
+def _composed(front: str) -> yaml.Node | None:
+    """An issue is read afresh several times on its way, and parsing is most of that. Nothing changes the nodes."""
+    root: yaml.Node | None = yaml.compose(front, yaml.BaseLoader)
+    return root
 
 
 class IssueFile:
@@ -122,7 +130,7 @@ class IssueFile:
             for line in lines
         )
         try:
-            root = yaml.compose(hidden.replace("\t", " "), yaml.BaseLoader)
+            root = _composed(hidden.replace("\t", " "))
         except (yaml.YAMLError, RecursionError) as error:
             at = getattr(error, "problem_mark", None)
             line = f" at line {len(self._text[: self._start].splitlines()) + at.line + 1}" if at else ""
