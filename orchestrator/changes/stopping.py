@@ -15,6 +15,7 @@ from orchestrator.leaf.holds import Hold
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.runs.blame import blaming
 from orchestrator.runs.context import RunContext
+from orchestrator.runs.gating import ON_BASE
 from orchestrator.runs.store import Steered
 
 # A reason is read in a table. The whole of it is in the transcript.
@@ -106,7 +107,7 @@ def _reason(why: Exception) -> str:
 
 def _last_transcript(run: RunContext, leaf: int) -> str:
     """That of the last step that failed, else of the last step."""
-    steps = [step for step in run.journal.steps(run.name, leaf) if step.key]
+    steps = [step for step in run.journal.steps(run.name, leaf) if step.key and ON_BASE not in step.name]
     steps.sort(key=lambda step: step.status == "failed")
     paths = (Transcript.of(run.project.state_dir, step).path for step in reversed(steps))
     return str(next((path for path in paths if path.exists()), ""))

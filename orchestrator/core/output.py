@@ -4,7 +4,12 @@ import re
 
 from orchestrator.core.secrets.redaction import redact
 
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m|\x1b\(B")
+
+
+def without_colour(output: str) -> str:
+    """A project may tell its tools to use colour even where there is no terminal."""
+    return _COLOUR.sub("", output)
 
 
 def shortened(output: str, limit: int) -> str:
@@ -12,7 +17,7 @@ def shortened(output: str, limit: int) -> str:
 
     It is redacted before it is cut, since half of a secret would not be found.
     """
-    text = redact(_COLOUR.sub("", output)).strip()
+    text = redact(without_colour(output)).strip()
     if len(text) <= limit:
         return text
     return f"{text[: limit // 3]}\n…\n{text[-2 * limit // 3 :]}"

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import msgspec
 
+from orchestrator.core.output import without_colour
 from orchestrator.gates.junit import CaseOutcome, Report, TestResult
 
-_COLOUR = re.compile(r"\x1b\[[\d;]*m|\x1b\(B")
 _DIED = "a test program died, which hides its other tests"
 _GO_OUTCOMES: dict[str, CaseOutcome] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 _GO_FRAME = re.compile(r"^ *(=== [A-Z]+|--- [A-Z]+:) .*\n", re.MULTILINE)
@@ -38,7 +38,7 @@ class PrintedFailures:
         self._last_line = ""
 
     def hear(self, line: str) -> None:
-        line = _COLOUR.sub("", line).rstrip()
+        line = without_colour(line).rstrip()
         if self._last_line.startswith("test at ") and (failure := _NODE_FAILURE.fullmatch(line)):
             self.names.append(failure[1])
         if errors := _VITEST_ERRORS.fullmatch(line):
@@ -58,7 +58,7 @@ class _GoEvent(msgspec.Struct, rename="pascal"):
 def read_log(content: bytes) -> Report:
     """The output of `go test -json` or of `cargo test`."""
     lines = (line.decode("utf-8-sig", "replace") for line in content.splitlines())
-    text = "".join(f"{_COLOUR.sub('', line).rstrip()}\n" for line in lines)
+    text = "".join(f"{without_colour(line).rstrip()}\n" for line in lines)
     if _CARGO_STARTS.search(text):
         return _from_cargo(text)
     return _from_go(text)

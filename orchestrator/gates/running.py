@@ -6,6 +6,7 @@ import re
 from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import replace
 
+from orchestrator.core.output import without_colour
 from orchestrator.core.settings import Gate, Settings
 from orchestrator.gates.reports import Reported, gate_origin, read_reports, report_stamps
 from orchestrator.gates.results import Expected, combined, deserves_another_try, has_only_known_failures
@@ -121,6 +122,7 @@ class _Suite:
                 self._on_line(line)
 
         done = await self._worktree.run_with_services(prelude + command, limit_s, hear if junit else self._on_line)
+        done = replace(done, stdout=without_colour(done.stdout))
         output, advice = self._worktree.explain(command, done)
         if did_not_start(done.code, done.stdout):
             return GateResult("setup", "[services]", False, output, done.seconds, exit_code=done.code)

@@ -20,6 +20,8 @@ TOLERATE_HINT = 'To go on while some tests fail there, give the gate `junit` and
 _EXPLAINED = 15
 _NAMED = 100
 _ALONE = "/alone"
+ON_BASE = "/base-"
+"""In the name of a step that tries the base again. It shows nothing of the leaf's own change."""
 
 
 class TargetRed(OrchestratorError):
@@ -73,7 +75,7 @@ async def _own_fault(
 ) -> GateResult | None:
     """Try the base again before anyone is paid. Returns what is left for the leaf to mend."""
     tree = await tree_of(run.git, commit)
-    second_look = at._replace(name=f"{at.name}/base-{tree[:12]}")
+    second_look = at._replace(name=f"{at.name}{ON_BASE}{tree[:12]}")
     on_base = await _gates(run, second_look, base, landing=landing, afresh=True, last=_last_gate(run, failure))
     note_flakes(run, at.leaf, flakes(on_base), on_target=True)
     if _is_red_alike(failure, red(on_base)) or _is_red_sooner(run, failure, red(on_base)):

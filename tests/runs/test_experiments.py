@@ -1,6 +1,7 @@
 """Blame by experiment: another leaf, a run alone, a second run. No word in an output decides."""
 
 import asyncio
+from pathlib import Path
 
 import pytest
 
@@ -139,3 +140,13 @@ def test_an_agent_programs_failure_is_the_same_whatever_id_it_names(world, words
         world.script(role="implement", leaf=leaf, shell=f'echo "no licence for {words.format(leaf=leaf)}"', exit=1)
     assert "met the same failure" in world.wave(code=4).stderr
     assert set(world.states().values()) == {"waiting"}
+
+
+def test_a_red_leaf_shows_its_own_run_and_not_the_bases_with_no_colour_codes(world):
+    world.leaf(2, "a.txt")
+    world.configure(gates={"test": r"if grep -q leaf a.txt; then printf 'is \033[31m%s\033[0m' red; false; fi"})
+    world.wave(code=1)
+    row = world.rows()[2]
+    assert "is red" in row["reason"].splitlines()
+    assert "is red" in world.calls(role="fix")[0]["prompt"].splitlines()
+    assert "is red" in Path(row["transcript"]).read_text().replace("gate `test` is red", "")
