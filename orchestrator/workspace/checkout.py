@@ -216,8 +216,8 @@ class Checkout:
         if self._history:
             refs = self._history.lay_out(self.git, self.commit, is_partial=bool(self.promisor))
         else:
-            kinds = ("refs/heads", "refs/tags", "refs/remotes")
-            refs = self.git.run("for-each-ref", "--format=%(objectname) %(refname)", *kinds)
+            kinds = map(self.git.refs, ("refs/heads/", "refs/remotes/", "refs/tags/"))
+            refs = "\n".join(f"{target} {ref}" for kind in kinds for ref, target in kind.items())
         texts = {"HEAD": self.commit, "config": self._config(), "objects/info/alternates": str(self.objects)}
         for name, text in (texts | {"packed-refs": refs}).items():
             (ours / name).write_bytes(os.fsencode(text and f"{text}\n"))
