@@ -22,6 +22,7 @@ from orchestrator.gates.results import GateResult
 from orchestrator.git.repository import Git, GitError
 from orchestrator.steps.worker import open_executor
 from orchestrator.workspace.services import SERVICES_REMEDY, did_not_start
+from orchestrator.workspace.withheld import credentials_in_tests
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,12 @@ async def _build_folders(subject: PreflightSubject) -> AsyncIterator[Check]:
                 yield Check("build folder", "failed", detail, "Name a folder inside the worktree, such as `build`.")
 
 
+async def _variables(subject: PreflightSubject) -> AsyncIterator[Check]:
+    if names := await asyncio.to_thread(credentials_in_tests, subject.project, subject.git):
+        detail = f"tests name {', '.join(sorted(names))}, and gates get no credential, so those tests may be skipped."
+        yield Check("variables", "warning", detail, "If a model's code may have one, add it to `[workspace] pass_env`.")
+
+
 async def _services(subject: PreflightSubject) -> AsyncIterator[Check]:
     services = subject.project.settings.services
     if not subject.head or not services:
@@ -150,6 +157,7 @@ _EXAMINATIONS: list[tuple[str, Examination, bool]] = [
     ("branches", _branch_names, True),
     ("forge", _forges_own, True),
     ("build folder", _build_folders, True),
+    ("variables", _variables, True),
     ("services", _services, True),
     ("tested code", _tested_code, True),
 ]

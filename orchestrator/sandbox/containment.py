@@ -35,7 +35,7 @@ _QUOTED_PATH = re.compile(r"""['"](~?/[^'"\n\0]{1,500})['"]""")
 class Sandbox:
     def __init__(self, project: Project, common_dir: Path, program: str, withheld: Collection[str] = ()) -> None:
         self.withheld = withheld
-        """Variables that its commands are not to get, beside those that look like credentials."""
+        """Variables that its commands are not to get."""
         self.program, self._settings, self._state_dir = program, project.settings.workspace, project.state_dir.resolve()
         self._view = view = View()
         # These stay hidden even inside a folder that is shown.

@@ -117,9 +117,13 @@ class TemporalWorker:
             return
         leaf = job.leaf if isinstance(job, GateJob | EditJob | ReproductionJob) else job.call.leaf
         notes.log("text", f"On {self.name}")
-        if not await transit.receive(leaf, job.commit):
-            receipt.kind, receipt.message = "missing", f"the commit {job.commit} is not on {transit.url}"
-        elif isinstance(job, GateJob):
+        for commit, owner in {order.base: None, job.commit: leaf}.items():
+            if commit and not await transit.receive(owner, commit):
+                receipt.kind, receipt.message = "missing", f"the commit {commit} is not on {transit.url}"
+                return
+        if order.base:
+            await worker.follow_base(order.base)
+        if isinstance(job, GateJob):
             receipt.gates = await worker.gates(job, notes)
         elif isinstance(job, ReproductionJob):
             receipt.trial = await worker.reproduce(job, notes)

@@ -44,10 +44,23 @@ class Worker:
         self._project, self._git = project, git
         self._worktrees = Worktrees(project, git)
         self._team = Team(project)
+        self._base, self._moving_base = "", asyncio.Lock()
 
     async def check(self, roles: Iterable[Role], model: str | None = None) -> None:
         await asyncio.to_thread(require_sandbox, self._project)
         self._team.check(roles, model)
+
+    async def follow_base(self, commit: str) -> None:
+        """For a remote worker's clone, whose base is the newest that a step has named."""
+        ref = f"refs/heads/{self._project.settings.base}"
+        async with self._moving_base:
+            if commit == self._base:
+                return
+            tip = await asyncio.to_thread(self._git.resolve, ref)
+            if not (tip and await asyncio.to_thread(self._git.is_ancestor, commit, tip)):
+                await asyncio.to_thread(self._git.set_ref, ref, commit)
+            await self._worktrees.reread_base()
+            self._base = commit
 
     async def ask(self, job: AgentJob, meter: Meter, record: Record) -> Answer:
         await self._learn_copies()

@@ -13,9 +13,13 @@ from orchestrator.sandbox.traffic import Traffic
 from orchestrator.workspace.caches import drop_shared_caches, holding, shared_folder
 
 
+def base_tips(project: Project, git: Git) -> set[str]:
+    return {tip for ref in _base_refs(project) if (tip := git.resolve(ref))}
+
+
 def base_of(project: Project, git: Git, commit: str) -> str | None:
     """The newest commit of the base in a commit's history. For a commit of the base, that is itself."""
-    tips = {tip for ref in _base_refs(project) if (tip := git.resolve(ref))}
+    tips = base_tips(project, git)
     if commit in tips:
         return commit
     newest = None

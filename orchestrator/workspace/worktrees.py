@@ -5,8 +5,6 @@ Each use has slots of its own, so gates never run where an agent has been. A slo
 
 import asyncio
 import itertools
-import os
-import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
@@ -17,8 +15,7 @@ from orchestrator.core.environment import WORKTREE_MARK
 from orchestrator.core.locks import Lock
 from orchestrator.core.settings import Project
 from orchestrator.core.tooling.hosts import endpoints_in
-from orchestrator.core.tooling.variables import is_ordinary
-from orchestrator.git.repository import Git, GitError
+from orchestrator.git.repository import Git
 from orchestrator.sandbox.containment import Sandbox, find_sandbox
 from orchestrator.sandbox.process import end_processes
 from orchestrator.workspace.base_hosts import known_hosts, note_hosts
@@ -27,6 +24,7 @@ from orchestrator.workspace.checkout import Checkout
 from orchestrator.workspace.history import History
 from orchestrator.workspace.kept import Kept
 from orchestrator.workspace.registries import registry_question
+from orchestrator.workspace.withheld import withheld_variables
 from orchestrator.workspace.worktree import HostsDown, SetupFailed, Use, Worktree, to_the_end
 
 __all__ = ["HostsDown", "SetupFailed", "Worktree", "Worktrees"]
@@ -100,6 +98,11 @@ class Worktrees:
                     del self._shared[commit]
                 await shared.lease.aclose()
 
+    async def reread_base(self) -> None:
+        """The base has moved, and its files may name other variables."""
+        if self._sandbox:
+            self._sandbox = await asyncio.to_thread(self._find_sandbox)
+
     async def keep(self, name: str, branch: str) -> Path:
         """A worktree for a person, with the branch checked out."""
         with pausing_when_full(self._folder):
@@ -129,16 +132,7 @@ class Worktrees:
         await to_the_end(lambda: empty_shared_caches(self.project))
 
     def _find_sandbox(self) -> Sandbox | None:
-        """It withholds each variable that is not ordinary, unless the settings or the base's files name it."""
-        settings = self.project.settings
-        names = {name for name, value in os.environ.items() if not is_ordinary(name, value)}
-        names -= set(re.findall(r"\\.|\w+", repr(settings))) | set(settings.workspace.pass_env)
-        if names:
-            # It also fails when nothing matches, and on a worker, which has no base.
-            with suppress(GitError):
-                search = ["grep", "-IFhow", "--no-line-number", "--no-column", "--no-color", "-f", "-"]
-                names -= set(self._git.run(*search, settings.base, "--", stdin="\n".join(names)).split())
-        return find_sandbox(self.project, self._git.common_dir, names)
+        return find_sandbox(self.project, self._git.common_dir, withheld_variables(self.project, self._git))
 
     async def _study(self, base: str, command: str | None, refused: tuple[str, ...]) -> None:
         """Learn a commit of the base's hosts: from its set-up, its package managers' settings, and a command."""

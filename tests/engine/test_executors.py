@@ -22,6 +22,7 @@ from orchestrator.engine.temporal.sealing import VARIABLE, Seal
 from tests.support import chaos
 from tests.support.agent import TRACE
 from tests.support.audits import fault
+from tests.support.bench import counting_server
 from tests.support.environment import ROOT
 from tests.support.models import ModelServer, answer, use
 from tests.support.needs import need
@@ -338,3 +339,22 @@ def test_a_worker_makes_doctors_trial_call_with_its_own_key_and_a_wave_makes_non
     assert (check.name, check.status) == ("agents (m)", "ok")
     assert f"worker {fleet.workers[0].pid} " in check.detail
     assert "quince" in model.requests[1].results[0]
+
+
+@pytest.mark.long
+def test_a_worker_knows_the_bases_hosts_name_and_variables(world, fleet, bwrap):
+    fleet.hire(sandbox="required", env={"SHOP_HOST": "db.example.test", "ACME_PROD": "correct horse battery"})
+    small_workflow(world)
+    world.git("branch", "-m", "trunk")
+    with counting_server() as registry:
+        check = 'git rev-parse trunk && test -n "$SHOP_HOST" && ! env | grep horse\n'
+        commit(world.repo, {"install.sh": registry.fetch, "check.sh": "true\n"})
+        world.configure(base="trunk", workspace={"setup": ["sh install.sh"]}, gates={"test": "sh check.sh"})
+        world.run("doctor")
+        commit(world.repo, {"check.sh": check})
+        world.leaf(2, "install.sh")
+        world.script(role="implement", write={"install.sh": f"{registry.fetch} # ACME_PROD\n"})
+        world.wave()
+    assert world.landed() == [2]
+    assert not world.calls(role="fix")
+    assert not fleet.refs()

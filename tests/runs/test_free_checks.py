@@ -128,3 +128,13 @@ def test_a_gate_that_changes_to_the_users_checkout_is_refused(world):
     world.leaf(2, "a.txt")
     world.configure(gates={"test": f"cd {world.repo} && grep a a.txt"})
     assert "in your checkout" in world.wave(code=4).stderr
+
+
+def test_tests_that_may_skip_for_want_of_a_credential_are_told_of(world):
+    env = dict.fromkeys(["SHOP_TOKEN", "DEPLOY_TOKEN"], "a-dummy-value")
+    commit(world.repo, {"tests/shop.sh": 'test -n "$SHOP_TOKEN" || exit 0\n', "README.md": "Set DEPLOY_TOKEN.\n"})
+    said = world.run("doctor", env=env).stdout
+    assert "SHOP_TOKEN" in said and "pass_env" in said
+    assert "DEPLOY_TOKEN" not in said
+    world.configure(workspace={"pass_env": ["SHOP_TOKEN"]})
+    assert "SHOP_TOKEN" not in world.run("doctor", env=env).stdout

@@ -96,3 +96,19 @@ def test_contained_code_gets_only_variables_that_tools_or_the_project_name(bench
     got = {line.partition("=")[0] for line in bench.run("env").stdout.splitlines()}
     assert {*names, "SHORT", "A_PLACE"} - got == {"ACME_PROD"}
     assert "does not get ACME_PROD: add that to `[workspace] pass_env`" in bench.advice("echo set ACME_PROD; false")
+
+
+def test_a_gate_that_misses_a_credential_is_told_of_pass_env(bench, bwrap, monkeypatch):
+    monkeypatch.setenv("SHOP_URL", "postgres://shop:a-dummy-password@localhost/shop")
+    monkeypatch.setenv("GITHUB_TOKEN", "a-dummy-token")
+    bench.commit({"check.sh": "echo no GITHUB_TOKEN; : ${SHOP_URL:?}\n"})
+    bench.configure("required")
+    assert "does not get SHOP_URL: add that to `[workspace] pass_env`" in bench.advice("sh check.sh")
+
+
+def test_a_base_that_only_the_remote_has_names_variables_too(bench, bwrap, monkeypatch):
+    monkeypatch.setenv("SHOP_HOST", "db.example.test")
+    git(bench.root, "update-ref", "refs/remotes/origin/main", bench.commit({"check.sh": "echo $SHOP_HOST"}))
+    git(bench.root, "branch", "-m", "other")
+    bench.configure("required")
+    assert bench.run("sh check.sh").stdout == "db.example.test\n"

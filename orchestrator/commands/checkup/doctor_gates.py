@@ -95,7 +95,9 @@ async def _remedy(project: Project, git: Git, base: str, failure: GateResult) ->
     if did_not_start(failure.exit_code, failure.output):
         return SERVICES_REMEDY
     if await _passes_uncontained(project, git, base, failure):
-        return "It fails only inside the sandbox. Look at `network`, `writable` and `readable` in [workspace]."
+        return (
+            "It fails only inside the sandbox. Look at `network`, `writable`, `readable` and `pass_env` in [workspace]."
+        )
     if failure.exit_code == 127:
         return "A program that it starts is not installed. Install it, or have `[workspace] setup` do so."
     # A Temporal worker has a Node of its own.

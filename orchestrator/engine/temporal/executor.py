@@ -25,19 +25,21 @@ from orchestrator.gates.after_edit import Edited, EditJob
 from orchestrator.gates.reproductions import ReproductionJob, ReproductionResult
 from orchestrator.gates.running import GateResult
 from orchestrator.git.repository import Git
+from orchestrator.workspace.base_hosts import base_of
 
 _ERRORS = {"paused": Paused, "setup": SetupFault, "refused": UsageError}
 
 
 class TemporalExecutor:
     def __init__(self, project: Project, git: Git) -> None:
+        self._project, self._git = project, git
         ours = self._settings = project.settings
         if not (url := remote_url(project, git)):
             raise UsageError(
                 "commits reach the workers through a git remote, and there is none", "Set `[engine] remote`."
             )
         sent = Settings(agents=ours.agents, prices=ours.prices, workspace=ours.workspace, gates=ours.gates)
-        self._order = Order(without_login(url), replace(sent, limits=ours.limits))
+        self._order = Order(without_login(url), replace(sent, limits=ours.limits, base=ours.base))
         if without_secrets(plain := msgspec.to_builtins(self._order)) != plain:
             raise UsageError(
                 f"{project.settings_file} holds a password or key, and the settings go to the workers",
@@ -66,11 +68,11 @@ class TemporalExecutor:
             while True:
                 while (wait_s := self._busy_until.get(endpoint, 0) - time.monotonic()) > 0:
                     await asyncio.sleep(wait_s)
-                name, kept = await self._prepare(job.id, job.call.leaf, job.commit, record)
+                name, kept, order = await self._prepare(job.id, job.call.leaf, job.commit, record)
                 await self._dispatcher.find_worker()
                 async with meter.open(agent.backend or "", model) as tab:
                     ceilings = billing.reserve_ceilings(meter, tab.call, read_only=job.call.read_only)
-                    order = replace(self._order, agent=job, ceilings=ceilings, **kept.get("resume", {}))
+                    order = replace(order, agent=job, ceilings=ceilings, **kept.get("resume", {}))
                     unknown = Try(agent.backend or "", model, time.time(), time.time())
                     receipt = await self._dispatch(name, order, hear, lost=[unknown])
                     billing.settle(meter, tab.call, name, receipt.pulse.tries)
@@ -82,15 +84,15 @@ class TemporalExecutor:
 
     async def gates(self, job: GateJob, record: Record) -> list[GateResult]:
         while True:
-            name, kept = await self._prepare(job.id, job.leaf, job.commit, record)
-            receipt = await self._dispatch(name, replace(self._order, gates=job), lambda _: None, lost=[])
+            name, kept, order = await self._prepare(job.id, job.leaf, job.commit, record)
+            receipt = await self._dispatch(name, replace(order, gates=job), lambda _: None, lost=[])
             if _noted(receipt, kept, record).kind == "done":
                 return receipt.gates
 
     async def edit(self, job: EditJob, record: Record) -> Edited:
         while True:
-            name, kept = await self._prepare(job.id, job.leaf, job.commit, record)
-            receipt = await self._dispatch(name, replace(self._order, edit=job), lambda _: None, lost=[])
+            name, kept, order = await self._prepare(job.id, job.leaf, job.commit, record)
+            receipt = await self._dispatch(name, replace(order, edit=job), lambda _: None, lost=[])
             if _noted(receipt, kept, record).kind == "done" and (edited := receipt.edited):
                 if not await self._transit.receive(job.leaf, edited.commit):
                     raise StepFailed(f"the commit {edited.commit} that {receipt.worker} made is not on the remote")
@@ -98,8 +100,8 @@ class TemporalExecutor:
 
     async def reproduce(self, job: ReproductionJob, record: Record) -> ReproductionResult:
         while True:
-            name, kept = await self._prepare(job.id, job.leaf, job.commit, record)
-            receipt = await self._dispatch(name, replace(self._order, trial=job), lambda _: None, lost=[])
+            name, kept, order = await self._prepare(job.id, job.leaf, job.commit, record)
+            receipt = await self._dispatch(name, replace(order, trial=job), lambda _: None, lost=[])
             if _noted(receipt, kept, record).kind == "done" and receipt.trial:
                 return receipt.trial
 
@@ -115,11 +117,15 @@ class TemporalExecutor:
     async def _check(self, order: Order) -> Receipt:
         return _accepted(await self._dispatcher.run(f"check-{uuid.uuid4().hex}", order, lambda _: None))
 
-    async def _prepare(self, job: str, leaf: int | None, commit: str, record: Record) -> tuple[str, dict[str, Any]]:
+    async def _prepare(
+        self, job: str, leaf: int | None, commit: str, record: Record
+    ) -> tuple[str, dict[str, Any], Order]:
         kept = record.load() or {}
         self._used = True
         await self._transit.send(leaf, commit, again=bool(kept.get("missed")))
-        return f"step-{job}-{kept.get('dispatch', 0)}", kept
+        if (base := await asyncio.to_thread(base_of, self._project, self._git, commit)) and base != commit:
+            await self._transit.send(None, base, again=bool(kept.get("missed")))
+        return f"step-{job}-{kept.get('dispatch', 0)}", kept, replace(self._order, base=base)
 
     async def _dispatch(self, name: str, order: Order, hear: Callable[[Pulse], None], lost: list[Try]) -> Receipt:
         """`lost` is billed for a dispatch that gave no receipt."""

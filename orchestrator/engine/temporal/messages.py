@@ -44,6 +44,8 @@ class Order(Struct, frozen=True):
     """By the name of a field of `Usage`."""
     checkpoint: dict[str, Any] | None = None
     snapshot: str | None = None
+    base: str | None = None
+    """The newest commit of the base in the job's history. Set-up's hosts, the caches and the variables go by it."""
     sent: float = 0
     """When, by the coordinator's clock."""
 
