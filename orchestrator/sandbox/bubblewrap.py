@@ -41,9 +41,11 @@ def can_overlay(program: str, folder: Path) -> bool:
     """It takes bubblewrap 0.11, Linux 5.11, and a file system under `folder` that is no overlay itself. Blocking."""
     trial = folder / f"overlay-{uuid.uuid4().hex}"
     try:
-        for name in ("below/old", "top", "work"):
+        for name in ("below/old", "top", "work", "ending"):
             (trial / name).mkdir(parents=True)
-        overlay = _mount(Mount(trial / "top", (trial / "below",), trial / "work"), trial)
+        mount = Mount(trial / "top", (trial / "below",), trial / "work")
+        # A command may start while the last one's overlay is still being unmounted. `overlay.index=on` forbids that.
+        overlay = [*_mount(mount, trial / "ending"), *_mount(mount, trial)]
         command = ["/bin/sh", "-c", "rmdir old && mkdir old"]
         argv = [program, "--ro-bind", "/", "/", *ISOLATION, *overlay, "--chdir", str(trial), "--", *command]
         subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=30, check=True)

@@ -40,6 +40,7 @@ class Checkout:
     def __init__(self, git: Git, path: Path, notes: Path, history: History | None = None) -> None:
         """`notes` is a folder for the index. With no `history`, the folder sees all the user's objects and branches."""
         self.path, self.notes, self.git, self._history = path, notes, git, history
+        self.is_contained = history is not None
         self.objects = git.common_dir / "objects" if history is None else history.objects
         """Where the folder's `.git` borrows from."""
 

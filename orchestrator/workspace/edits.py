@@ -52,7 +52,7 @@ def collect(
     inside = set(_edits_in_submodules(checkout, changes, made))
     unseen = {
         path
-        for path, stamp in leftovers(checkout.path, checkout.tracked).items()
+        for path, stamp in leftovers(checkout.path, checkout.tracked, contained=checkout.is_contained).items()
         if stamp not in ("folder", made.get(path)) and path not in changes
         if not _CACHE.search(path) and not _is_report(path, reports)
     }

@@ -22,16 +22,16 @@ def folders_of(files: Collection[str]) -> set[str]:
     return folders
 
 
-def leftovers(root: Path, tracked: Collection[str]) -> Stamps:
-    return {path: _stamp(entry) for path, entry in _untracked(root, tracked)}
+def leftovers(root: Path, tracked: Collection[str], *, contained: bool) -> Stamps:
+    return {path: _stamp(entry, contained) for path, entry in _untracked(root, tracked)}
 
 
-def sweep(root: Path, tracked: Collection[str], spare: Stamps) -> bool:
+def sweep(root: Path, tracked: Collection[str], spare: Stamps, *, contained: bool) -> bool:
     """Remove every leftover that is not in `spare`. Returns whether all of those are still as they were."""
     intact = 0
     for path, entry in _untracked(root, tracked):
         if path in spare:
-            intact += spare[path] == _stamp(entry)
+            intact += spare[path] == _stamp(entry, contained)
         else:
             remove(Path(entry.path))
     return intact == len(spare)
@@ -59,9 +59,11 @@ def _untracked(root: Path, tracked: Collection[str]) -> Iterator[tuple[str, os.D
                 yield path, entry
 
 
-def _stamp(entry: os.DirEntry[str]) -> str:
+def _stamp(entry: os.DirEntry[str], contained: bool) -> str:
     if entry.is_dir(follow_symlinks=False):
         return "folder"
     stat = entry.stat(follow_symlinks=False)
     # uv and pnpm link files from a cache, and each new link, in any worktree, moves the file's ctime.
-    return f"{stat.st_ino} {stat.st_mode} {stat.st_size} {stat.st_mtime_ns if stat.st_nlink > 1 else stat.st_ctime_ns}"
+    # Contained worktrees share no file, and their code must not hide an edit by setting the mtime back.
+    changed = stat.st_mtime_ns if stat.st_nlink > 1 and not contained else stat.st_ctime_ns
+    return f"{stat.st_ino} {stat.st_mode} {stat.st_size} {changed}"

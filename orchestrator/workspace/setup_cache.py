@@ -21,6 +21,9 @@ from orchestrator.workspace.leftovers import Stamps, folders_of
 _MANIFEST = re.compile(
     r"(^|/)(pyproject\.toml|setup\.(py|cfg)|Pipfile|(requirements|constraints)[^/]*\.(txt|in)|environment\.ya?ml"
     r"|package\.json|pnpm-workspace\.yaml|Cargo\.toml|go\.(mod|sum|work)|Gemfile|composer\.json|mix\.exs|pom\.xml"
+    # A package manager or a dependency's script looks for these, so no file of the repository need mention them.
+    r"|npm-shrinkwrap\.json|package\.(json5|yaml)|binding\.gyp|\.pnpmfile\.[cm]js|\.yarnrc\.yml|[^/]*\.(patch|prisma)"
+    r"|(bunfig|uv|poetry)\.toml|(\.cargo/config|rust-toolchain)(\.toml)?"
     r"|[^/]*([.-]lock(b|\.json|\.yaml)?|\.gradle(\.kts)?|\.gemspec|\.csproj)|\.[\w-]*(rc|-versions?)|\.git(modules|attributes))$"
 )
 _WORD = re.compile(r"[\w./@+-]+")

@@ -104,7 +104,7 @@ class Worktree:
     async def mark(self) -> Stamps:
         """Put the tracked files back, and note the others for `rewind`."""
         await self._blocking(self._checkout.restore)
-        return await self._blocking(lambda: leftovers(self.path, self._checkout.tracked))
+        return await self._blocking(self._leftovers)
 
     async def rewind(self, mark: Stamps | None) -> bool:
         """Go back to a mark, or to the last reset. False if a file from before it has changed, so that we cannot."""
@@ -257,8 +257,11 @@ class Worktree:
         remove(self.path / ".git")
         self._tidy({})
 
+    def _leftovers(self) -> Stamps:
+        return leftovers(self.path, self._checkout.tracked, contained=self._checkout.is_contained)
+
     def _tidy(self, spare: Stamps) -> bool:
-        intact = sweep(self.path, self._checkout.tracked, spare)
+        intact = sweep(self.path, self._checkout.tracked, spare, contained=self._checkout.is_contained)
         self._checkout.restore()
         self._checkout.renew_repository()
         return intact
@@ -306,7 +309,7 @@ class Worktree:
 
     def _note(self, setup: SetupCache) -> None:
         # A copy is never committed, even if set-up has moved it away for now.
-        made = dict.fromkeys(self._copies(), "") | leftovers(self.path, self._checkout.tracked)
+        made = dict.fromkeys(self._copies(), "") | self._leftovers()
         self._cache = replace(setup, made=made)
         self._cache.save(self._cache_file)
 

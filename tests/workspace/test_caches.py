@@ -156,6 +156,34 @@ def test_a_leaf_that_changes_an_input_installs_for_itself_alone(installed, files
     assert installed.run("cat deps/id").stdout.split() == [made]
 
 
+@pytest.mark.parametrize(
+    "path", ["npm-shrinkwrap.json", "binding.gyp", "patches/left-pad.patch", "db/schema.prisma", ".cargo/config.toml"]
+)
+def test_a_leaf_that_adds_a_file_which_installs_look_for_installs_for_itself(installed, path):
+    made = output(installed, "cat deps/id")
+    leaf(installed, "one", {path: "new\n"})
+    assert installed.run("cat deps/id").stdout.split() != made
+
+
+def test_a_leaf_cannot_hide_its_edit_of_an_installed_file_that_has_two_names(installed):
+    installed.commit({"install.sh": "echo sound > deps/tool; ln deps/tool deps/twin"})
+    leaf(installed, "one", {"a.txt": "2\n"})
+    assert installed.gates(test="cp -p deps/tool /tmp/was; echo bogus > deps/tool; touch -r /tmp/was deps/tool")[
+        0
+    ].passed
+    leaf(installed, "two", {"a.txt": "3\n"})
+    assert output(installed, "cat deps/tool") == ["sound"]
+
+
+def test_overlays_are_not_used_where_a_top_layer_must_be_free_first(overlays, tmp_path):
+    """A kernel with `overlay.index=on` refuses one that another mount still has."""
+    program = tmp_path / "bwrap"
+    refuse = """printf '%s\\n' "$@" | grep '/top$' | uniq -d | grep -q . && exit 1"""
+    program.write_text(f'#!/bin/sh\n{refuse}\nexec {shutil.which("bwrap")} "$@"\n')
+    program.chmod(0o755)
+    assert not can_overlay(str(program), tmp_path)
+
+
 @pytest.mark.parametrize("script", ["pwd > deps/place", "ln -s $PWD/a.txt deps/link", "mkfifo deps/pipe"])
 def test_an_install_that_is_tied_to_its_worktree_is_not_copied(installed, script):
     installed.commit({"install.sh": script})
