@@ -57,7 +57,8 @@ class Worker:
             if commit == self._base:
                 return
             tip = await asyncio.to_thread(self._git.resolve, ref)
-            if not (tip and await asyncio.to_thread(self._git.is_ancestor, commit, tip)):
+            has_it = tip is not None and await asyncio.to_thread(self._git.is_ancestor, commit, tip)
+            if not has_it:
                 await asyncio.to_thread(self._git.set_ref, ref, commit)
             await self._worktrees.reread_base()
             self._base = commit
