@@ -16,11 +16,18 @@ def checks(world, code):
 
 def test_every_gate_is_tried_with_what_the_earlier_ones_built(world):
     gates = {"test": None, "build": "touch built", "lint": "false", "types": "no-such-tool", "last": "ls built"}
-    world.configure(gates=gates)
+    world.configure(gates=gates, proof={"gate": "lint"})
     found = checks(world, 1)
     statuses = {name: check["status"] for name, check in found.items() if name.startswith("gate ")}
     assert statuses == {"gate build": "ok", "gate lint": "failed", "gate types": "failed", "gate last": "ok"}
     assert "not installed" in found["gate types"]["remedy"]
+
+
+def test_a_colon_in_the_state_folder_is_named_when_a_program_is_not_found(world):
+    commit(world.repo, {"bin/tool": ""})
+    gate = "chmod +x bin/tool; PATH=$PWD/bin:$PATH tool"
+    world.configure(state_dir=str(world.folder / "a:b"), gates={"test": gate})
+    assert "has a colon. Set `state_dir`" in checks(world, 1)["gate test"]["remedy"]
 
 
 def test_a_failed_setup_shows_the_cause_that_it_names_before_pages_of_help(world):

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from orchestrator.core.errors import UsageError
 from orchestrator.core.output import shortened
-from orchestrator.core.settings import Project
+from orchestrator.core.settings import Project, ProofSettings
 from orchestrator.engine.journal import Journal, Place
 from orchestrator.engine.transcript import Transcript
 from orchestrator.forge.protocol import Check
@@ -47,7 +47,7 @@ async def try_gates(project: Project, git: Git, base: str, progress: Progress) -
         if failure.name not in project.settings.gates:
             return
         others = {name: gate for name, gate in project.settings.gates.items() if name != failure.name}
-        project = replace(project, settings=replace(project.settings, gates=others))
+        project = replace(project, settings=replace(project.settings, gates=others, proof=ProofSettings()))
 
 
 async def _run(project: Project, git: Git, base: str, progress: Progress) -> list[GateResult]:
@@ -98,6 +98,8 @@ async def _remedy(project: Project, git: Git, base: str, failure: GateResult) ->
         return (
             "It fails only inside the sandbox. Look at `network`, `writable`, `readable` and `pass_env` in [workspace]."
         )
+    if failure.exit_code == 127 and ":" in str(project.state_dir):
+        return f"`PATH` cannot hold a worktree's programs, since {project.state_dir} has a colon. Set `state_dir`."
     if failure.exit_code == 127:
         return "A program that it starts is not installed. Install it, or have `[workspace] setup` do so."
     # A Temporal worker has a Node of its own.
