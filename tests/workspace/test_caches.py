@@ -13,8 +13,8 @@ from orchestrator.sandbox.bubblewrap import can_overlay
 from orchestrator.workspace import supplies
 from tests.support.repos import git, write
 
-INSTALL = """cd ~/.cache/pip; for name in $(cat $OLDPWD/wanted); do
-test -e $name/file || { mkdir -p $name; echo sound > $name/file; echo $name >> $OLDPWD/fetched.log; }; done"""
+INSTALL = """cd ~/.cache/pip; for name in $(cat "$OLDPWD/wanted"); do
+test -e $name/file || { mkdir -p $name; echo sound > $name/file; echo $name >> "$OLDPWD/fetched.log"; }; done"""
 
 
 @pytest.fixture
@@ -101,6 +101,13 @@ def test_commands_that_run_at_once_both_have_the_cache(cached):
             return await asyncio.gather(*(worktree.run(command.format(*names), 30) for names in ("ab", "ba")))
 
     assert [done.stdout for done in asyncio.run(both())] == ["sound\n", "sound\n"]
+
+
+def test_the_state_folder_may_have_the_marks_that_separate_mount_options(cached):
+    cached.state = cached.state / "a, b:c"
+    cached.configure("required", workspace={"setup": ["sh install.sh"], "caches": ["~/.cache/pip"]})
+    leaf(cached, "one", {"wanted": "old new\n"})
+    assert output(cached, "cat fetched.log ~/.cache/pip/old/file; git show main:wanted") == ["new", "sound", "old"]
 
 
 def test_a_cache_inside_another_is_no_way_out(cached, tmp_path):
