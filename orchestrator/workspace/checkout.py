@@ -124,13 +124,22 @@ class Checkout:
         status = self._run("status", "--porcelain", "-z", "-uall", "--no-renames", "--ignore-submodules=dirty")
         # The first letter compares the index with the user's HEAD, which is nothing to us.
         changed = {line[3:].rstrip("/"): line[1] for line in status.split("\0") if line and line[1] != " "}
-        untouched = self._as_checked_out([path for path, letter in changed.items() if letter == "M"])
+        modified = [path for path, letter in changed.items() if letter == "M"]
+        untouched = self._as_checked_out(modified) if modified and self._has_attributes(changed) else set()
         return {
             path: letter
             for path, letter in changed.items()
             if path not in untouched
             and (letter != "?" or not (path in never or re.search(r"(^|/)__pycache__/[^/]+\.pyc$", path)))
         }
+
+    def _has_attributes(self, changed: Iterable[str]) -> bool:
+        """Without any, git converts no file."""
+        settings_home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+        outside = (self.git.common_dir / "info/attributes", settings_home / "git/attributes")
+        if self.git.config.get("core.attributesfile") or any(file.exists() for file in outside):
+            return True
+        return any(path.endswith(".gitattributes") for path in (*self.files, *changed))
 
     def _as_checked_out(self, paths: list[str]) -> set[str]:
         """Git calls a file changed if it was committed before its attributes, though nobody has touched it."""
@@ -260,6 +269,7 @@ class Checkout:
             "GIT_DIR": str(self.git.git_dir),
             "GIT_WORK_TREE": str(self.path),
             "GIT_INDEX_FILE": str(index or self._index),
+            "GIT_ATTR_NOSYSTEM": "1",
             WORKTREE_MARK: str(self.path),
             "GIT_CONFIG_COUNT": str(len(self._settings)),
         }

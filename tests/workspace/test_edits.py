@@ -53,6 +53,19 @@ def test_a_file_committed_before_its_attributes_is_changed_only_by_an_edit(bench
     assert bench.edit("echo two >> old.bat") == ["old.bat"]
 
 
+@pytest.mark.parametrize("place", ["info", "home", "setting"])
+def test_attributes_outside_the_tree_make_no_edit_either(bench, place, tmp_path, monkeypatch):
+    bench.commit({"old.bat": b"one\r\n"})
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "settings"))
+    folder = {"info": bench.root / ".git/info", "home": tmp_path / "settings/git", "setting": tmp_path}[place]
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "attributes").write_text("*.bat text eol=lf\n")
+    if place == "setting":
+        git(bench.root, "config", "core.attributesFile", str(folder / "attributes"))
+    bench.configure()
+    assert bench.edit("touch old.bat") == []
+
+
 def test_a_partial_clone_fetches_old_content_or_says_that_it_cannot(bench, bwrap, tmp_path):
     bench.commit({"a.txt": "2\n"})
     git(bench.root, "config", "uploadpack.allowFilter", "true")
