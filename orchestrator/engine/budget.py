@@ -223,8 +223,9 @@ class CallTab:
         self._used = Usage(cost_usd=0.0)
 
     def add(self, usage: Usage) -> None:
+        """The next request or the step's end syncs this. If a power cut is sooner, the reservation is charged."""
         self._used = used = self._used + usage
-        self._meter.journal.db.rows(
+        self._meter.journal.db.write_unsynced(
             "UPDATE calls SET input_tokens = ?, output_tokens = ?, cache_read_tokens = ?, cache_write_tokens = ?,"
             " tokens = ?, cost_usd = ?, next_tokens = ?, next_cost_usd = ? WHERE id = ?",
             *(used.input_tokens, used.output_tokens, used.cache_read_tokens, used.cache_write_tokens),

@@ -23,6 +23,7 @@ from orchestrator.sandbox.availability import require_sandbox
 from orchestrator.steps.acceptance import objection
 from orchestrator.steps.answered import Answered, load_answered, put_back, save_answered, set_aside
 from orchestrator.steps.site import JobSite
+from orchestrator.workspace.worktree import to_the_end
 from orchestrator.workspace.worktrees import Worktrees
 
 _KEPT = "The agent's answer and edits are kept."
@@ -89,7 +90,7 @@ class Worker:
                     save_answered(record, Answered(uncommitted=aside))
                 error.hint = f"{error.hint} {_KEPT if isinstance(error, Paused) else _KEPT_FOR_REPLAY}".strip()
                 raise
-            save_answered(record, Answered(answer))
+            await to_the_end(lambda: save_answered(record, Answered(answer)))
         archive.unlink(missing_ok=True)
         if site.snapshotted:
             await asyncio.to_thread(self._git.delete_refs, [site.snapshot_ref])
