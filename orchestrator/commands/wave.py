@@ -9,7 +9,6 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from orchestrator.branch_review.requests import ReviewRequests, answering
 from orchestrator.bus.lanes import lane_limit
 from orchestrator.changes.issues import read_issue
 from orchestrator.changes.stopping import Held, Withdrawn
@@ -18,6 +17,7 @@ from orchestrator.core.concurrency import gather_all
 from orchestrator.core.errors import OrchestratorError, UsageError
 from orchestrator.core.roles import WAVE_ROLES
 from orchestrator.core.settings import Project
+from orchestrator.forge.local.forge import LocalForge
 from orchestrator.landing.after_landing import post_status
 from orchestrator.leaf.record import LeafRecord
 from orchestrator.pipeline.flow import refuse_untrusted
@@ -122,6 +122,11 @@ async def _merge_ready(run: RunContext, options: RunOptions) -> WaveOutcome:
 
 async def _answering_reviews(run: RunContext, work: Awaitable[WaveOutcome]) -> WaveOutcome:
     """Also answer `/orchestrator review` on people's pull requests: now and then, and at the end."""
+    if isinstance(run.forge, LocalForge):
+        return await work
+    # It loads all the code for pull requests, which the local forge has none of.
+    from orchestrator.branch_review.requests import ReviewRequests, answering
+
     requests = ReviewRequests(run.project, run.git, run.forge)
     look = partial(requests.look, partial(run.tell, None, "warning"))
     async with answering(look):
