@@ -125,7 +125,7 @@ class Crew:
 class Lane:
     """One of the bus's lanes, held until `release` or until this process dies.
 
-    `begin` and `progress` do not block: their news goes with the crew's next call.
+    No method blocks: its news goes with the crew's next call.
     """
 
     def __init__(self, crew: Crew, number: int) -> None:
@@ -146,7 +146,7 @@ class Lane:
             summary = self._crew.about(leaf, f"is ready at {commit}")
             batch.do("handoff", route | {"correlationId": self._crew.thread, "summary": summary})
 
-        self._crew.link.attempt(work)
+        self._crew.link.unsent.append(work)
 
     def release(self) -> None:
         self._crew.free(self.number)

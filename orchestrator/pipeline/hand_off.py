@@ -54,7 +54,7 @@ async def hand_off(work: Work, change: Change, draft: LeafDraft, *, merging: boo
         raise Held(holds, redo=last_fix if needs_fix else "")
     work.apply(events.HandedOff(url, run.journal.owner if merging else None))
     work.tell("ready", url or commit[:12])
-    await asyncio.to_thread(work.lane.handoff, work.leaf, commit)
+    work.lane.handoff(work.leaf, commit)
 
 
 async def _as_offered(work: Work, change: Change) -> Change:

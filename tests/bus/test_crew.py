@@ -76,7 +76,7 @@ def test_a_run_keeps_to_its_own_limit_when_lanes_cannot_be_counted(bus, join, wa
 def test_a_handoff_wakes_every_process_of_its_epic_and_no_other(bus, join):
     runner, merger, other = join(1), join(1), join(2)
     runner.take_lane().handoff(5, "abc")
-    assert [crew.collect("") for crew in (other, runner, merger, merger)] == [False, True, True, False]
+    assert [crew.collect("") for crew in (runner, other, merger, merger)] == [True, False, True, False]
     assert [event["type"] for event in records(bus.log)].count("message.acked") == 1
     assert not merger.changed()
 

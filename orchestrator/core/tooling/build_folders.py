@@ -67,8 +67,8 @@ def _cargo_path(file: Path, value: str, worktree: Path) -> str:
 
 def _cargo_settings(env: Mapping[str, str], worktree: Path, files: Iterable[str]) -> Iterator[Path]:
     """Cargo reads those of its home, and of every folder above the one where it starts."""
-    folders = [Path(env.get("CARGO_HOME") or Path.home() / ".cargo")]
-    folders += [folder / ".cargo" for folder in (worktree, *worktree.parents)]
-    folders += [(worktree / path).parent for path in files if "/.cargo/config" in path]
-    for folder in folders:
-        yield from (file for name in ("config", "config.toml") if os.path.isfile(file := folder / name))
+    folders = [env.get("CARGO_HOME") or os.path.expanduser("~/.cargo")]
+    folders += [os.path.join(folder, ".cargo") for folder in (worktree, *worktree.parents)]
+    folders += [os.path.dirname(f"{worktree}/{path}") for path in files if "/.cargo/config" in path]
+    for folder in filter(os.path.isdir, folders):
+        yield from (file for name in ("config", "config.toml") if os.path.isfile(file := Path(folder, name)))
