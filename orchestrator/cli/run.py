@@ -1,5 +1,6 @@
 """Running an epic: `plan`, `wave` and `merge`."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -64,11 +65,15 @@ def wave_command(
     """Develop and land a whole epic. Run it again to resume."""
     from functools import partial
 
+    # Loading makes no garbage, so none is looked for meanwhile, nor later among what was loaded.
+    gc.disable()
     from orchestrator.cli.audit import holds_after_wave
     from orchestrator.cli.progress import conclude, follow
     from orchestrator.commands.wave import WaveOutcome, wave
     from orchestrator.core.loading import load_project
 
+    gc.freeze()
+    gc.enable()
     if verify and no_merge:
         raise UsageError("--no-merge lands nothing that --verify could check", "Run `orchestrator verify` later.")
     project = load_project()

@@ -6,7 +6,7 @@ Git's own diff comes first. Each file that it calls binary is then judged by its
 import codecs
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from orchestrator.git.blobs import BlobReader, blob_reader
@@ -55,6 +55,13 @@ def readable(output: bytes, root: Path, run: RunGit) -> dict[str, str]:
             for path, (old, new) in withheld.items():
                 patches[path] += _hunks(reader, run, old, new)
     return {path: patch.decode(errors="replace").replace("\0", "␀") for path, patch in patches.items()}
+
+
+def count_lines(patches: Iterable[str]) -> tuple[int, int]:
+    """Added and removed. A file that becomes a link has two patches, each with a heading."""
+    parts = (part for patch in patches for part in patch.split("\ndiff --git "))
+    bodies = [part.partition("\n@@")[2] for part in parts]
+    return sum(body.count("\n+") for body in bodies), sum(body.count("\n-") for body in bodies)
 
 
 def _hunks(reader: BlobReader, run: RunGit, old: str, new: str) -> bytes:

@@ -145,9 +145,7 @@ class Git:
 
     def lines_changed(self, old: str, new: str) -> tuple[int, int]:
         """Added and removed. A binary file has none."""
-        listed = self._about(["diff-tree", "-r", "--numstat", "--no-textconv", "--no-ext-diff"], old, new)
-        counts = [line.split(b"\t")[:2] for line in listed.split(b"\n") if line[:1].isdigit()]
-        return sum(int(added) for added, _ in counts), sum(int(removed) for _, removed in counts)
+        return patches.count_lines(self.diff(old, new).values())
 
     def renames(self, old: str, new: str) -> dict[str, str]:
         """The new path of each file that was moved with at least half of its content."""

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 from typing import Any
 
 from orchestrator.core.secrets.search import Secret, SecretSearch
@@ -50,8 +50,16 @@ def redact(text: str, *, keep_local_logins: bool = False) -> str:
 
     `keep_local_logins` is for commands that are yet to run: they make up a login for a server on their own loopback.
     """
+    return _redacted(text, _search_now(), keep_local_logins)
+
+
+def _search_now() -> SecretSearch:
     variables = frozenset(os.environ.get(name, "") for name in filter(is_secret_name, os.environ))
-    blanked = _search(learned_secrets(), variables).blanked(_as_bytes(text))
+    return _search(learned_secrets(), variables)
+
+
+def _redacted(text: str, search: SecretSearch, keep_local_logins: bool) -> str:
+    blanked = search.blanked(_as_bytes(text))
     logins = _REMOTE_LOGIN if keep_local_logins else _LOGIN
     return _SECRET_SHAPE.sub("[redacted]", logins.sub("[redacted]", blanked.decode(errors="surrogatepass")))
 
@@ -67,12 +75,16 @@ def _as_bytes(text: str) -> bytes:
 
 def without_secrets(value: Any, *, keep_local_logins: bool = False) -> Any:
     """A JSON value with every string in it redacted."""
-    inner = partial(without_secrets, keep_local_logins=keep_local_logins)
-    if isinstance(value, dict):
-        return {key: inner(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return type(value)(map(inner, value))
-    return redact(value, keep_local_logins=keep_local_logins) if isinstance(value, str) else value
+    search = _search_now()
+
+    def clean(part: Any) -> Any:
+        if isinstance(part, dict):
+            return {key: clean(item) for key, item in part.items()}
+        if isinstance(part, list | tuple):
+            return type(part)(map(clean, part))
+        return _redacted(part, search, keep_local_logins) if isinstance(part, str) else part
+
+    return clean(value)
 
 
 def printable(text: str) -> str:
