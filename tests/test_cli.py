@@ -39,11 +39,16 @@ def test_the_demo_lands_its_epic_and_shows_all_that_it_promises(world):
     assert "not an empty folder" in world.run("demo", "--dir", folder, code=2).stderr
 
 
-def test_status_of_a_run_loads_no_slow_library(world):
-    world.leaf(2, "a.txt")
-    world.wave()
-    argv = [sys.executable, "-X", "importtime", "-m", "orchestrator", "status", "1"]
+def loaded_by(world, command):
+    argv = [sys.executable, "-X", "importtime", "-m", "orchestrator", command, "1"]
     done = subprocess.run(argv, cwd=world.repo, capture_output=True, text=True, check=True)
-    loaded = set(re.findall(r"\| +([\w.]+)$", done.stderr, re.M))
+    return set(re.findall(r"\| +([\w.]+)$", done.stderr, re.M))
+
+
+def test_a_plain_wave_and_its_status_load_no_slow_library(world):
+    world.leaf(2, "a.txt")
+    assert "networkx" not in loaded_by(world, "wave")
+    assert world.landed() == [2]
+    loaded = loaded_by(world, "status")
     assert "orchestrator.views.status" in loaded
     assert not loaded & {"asyncio", "jinja2", "git", "networkx"}

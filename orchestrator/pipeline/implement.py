@@ -3,8 +3,6 @@
 import asyncio
 from typing import Any
 
-import networkx as nx
-
 from orchestrator.changes.unfinished import left_in_conflict
 from orchestrator.core.concurrency import gather_all
 from orchestrator.engine.executor import Answer
@@ -42,6 +40,8 @@ async def implement(work: Work) -> tuple[dict[str, Any], str]:
 
 def disjoint(groups: list[Group], tree: Tree) -> list[Group]:
     """The plan, with groups that could touch one file joined into one."""
+    import networkx as nx
+
     footprints = [tree.footprint(group["files"]) for group in groups]
     overlaps: nx.Graph[int] = nx.empty_graph(len(groups))
     overlaps.add_edges_from((a, b) for a in overlaps for b in range(a) if footprints[a].overlap(footprints[b]))

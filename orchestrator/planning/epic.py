@@ -134,7 +134,7 @@ def load_epic(
     `is_vouched` says whether a trusted person stands for the present text of an outsider's issue. Otherwise that text
     brings in only `last_members`, which the epic had for an earlier command.
     """
-    # networkx and markdown-it take longer to import than `status` takes to run.
+    # The grammar and markdown-it take longer to import than `status` takes to run.
     from orchestrator.planning.family import find_family
     from orchestrator.planning.graph import Graph
     from orchestrator.planning.reading import footprint, size

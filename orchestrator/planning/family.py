@@ -6,10 +6,10 @@ An issue with no children is an epic of one leaf: itself, with no umbrella.
 An outsider can edit their issue at any time, so its text names children only as far as someone has vouched for that.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
-
-import networkx as nx
+from graphlib import TopologicalSorter
 
 from orchestrator.core.errors import UsageError
 from orchestrator.core.issues import Issue
@@ -32,8 +32,8 @@ class Family:
     repo: str | None
     issues: dict[int, Issue] = field(default_factory=dict)
     """Every issue that was fetched, members or not."""
-    links: "nx.DiGraph[int]" = field(default_factory=nx.DiGraph)
-    """The members, with an edge from each parent to each child."""
+    children: defaultdict[int, list[int]] = field(default_factory=lambda: defaultdict(list))
+    parents: defaultdict[int, set[int]] = field(default_factory=lambda: defaultdict(set))
     readings: dict[int, ParsedIssue] = field(default_factory=dict)
     foreign: dict[int, list[str]] = field(default_factory=dict)
     """Children in other repositories, by parent."""
@@ -51,12 +51,23 @@ class Family:
         """All the leaves."""
         return sorted(self.leaves.keys() - set(self.umbrellas))
 
+    def link(self, parent: int, child: int) -> None:
+        if parent not in self.parents[child]:
+            self.parents[child].add(parent)
+            self.children[parent].append(child)
+
+    def is_at_or_above(self, upper: int, lower: int) -> bool:
+        level = {lower}
+        while level and upper not in level:
+            level = {parent for number in level for parent in self.parents[number]}
+        return bool(level)
+
     def parent(self, number: int) -> int:
         """Of several parents the native one, else the nearest. A single issue stands in for the parent it lacks."""
-        if not self.links.pred[number]:
+        if not self.parents[number]:
             return self.epic
         native = self.issues[number].parent
-        return max(self.links.predecessors(number), key=lambda n: (n == native, len(self.ancestors[n]), -n))
+        return max(self.parents[number], key=lambda n: (n == native, len(self.ancestors[n]), -n))
 
     def given_up(self, number: int) -> list[int]:
         """The umbrellas above it that are closed as not planned."""
@@ -86,16 +97,15 @@ def find_family(
         raise UsageError(f"epic {number} does not exist" + (f" in {repo}" if repo else ""), "Check its number.")
     if family.issues[number].is_pull_request:
         raise UsageError(f"#{number} is a pull request, not an epic", "Name the issue that lists the work.")
-    family.links.add_node(number)
     follow_ups = _descend(family, fetch, takes_in, may_list)
     if _is_single(family):
         _arrange_single(family, [child for _, child in follow_ups])
         return family
     for parent, child in follow_ups:
         # A follow-up never makes an umbrella of a leaf, or of another follow-up: it goes beside it.
-        while parent != number and not (family.links.succ[parent] or family.foreign[parent]):
-            parent = min(family.links.predecessors(parent))
-        family.links.add_edge(parent, child)
+        while parent != number and not (family.children[parent] or family.foreign[parent]):
+            parent = min(family.parents[parent])
+        family.link(parent, child)
     _arrange(family)
     if not family.leaves[number] and number not in former_umbrellas:
         hint = "Give it sub-issues, or list them in its body as `- [ ] #12` under a heading `## Tasks`."
@@ -117,7 +127,6 @@ def _arrange_single(family: Family, follow_ups: list[int]) -> None:
     issue = replace(family.issues[family.epic], children=())
     family.readings[family.epic] = read(issue, family.repo, is_epic=False)
     for number in (family.epic, *follow_ups):
-        family.links.add_node(number)
         family.ancestors[number] = frozenset()
         family.leaves[number] = frozenset([number])
 
@@ -144,7 +153,7 @@ def _descend(family: Family, fetch: Fetch, takes_in: Callable[[int], bool], may_
                 if family.issues[child.ref].deferred:
                     follow_ups.append((parent, child.ref))
                 else:
-                    family.links.add_edge(parent, child.ref)
+                    family.link(parent, child.ref)
                 if child.ref not in met:
                     met.add(child.ref)
                     level.append(child.ref)
@@ -183,8 +192,7 @@ def _objection(family: Family, parent: int, number: int, certain: bool) -> str:
         return "does not exist"
     if issue.is_pull_request:
         return "is a pull request"
-    links = family.links
-    if number == family.issues[family.epic].parent or (number in links and nx.has_path(links, number, parent)):
+    if number == family.issues[family.epic].parent or family.is_at_or_above(number, parent):
         return "is above it, so it is no child"
     if not certain and parent != family.epic and issue.parent not in (None, parent):
         return f"is a child of #{issue.parent} instead"
@@ -192,18 +200,18 @@ def _objection(family: Family, parent: int, number: int, certain: bool) -> str:
 
 
 def _arrange(family: Family) -> None:
-    links = family.links
-    downwards = list(nx.lexicographical_topological_sort(links))
+    above = {family.epic: set[int]()} | dict(sorted(family.parents.items()))
+    downwards = list(TopologicalSorter(above).static_order())
     for n in downwards:
-        family.ancestors[n] = frozenset(links.pred[n]).union(*(family.ancestors[p] for p in links.pred[n]))
+        family.ancestors[n] = frozenset(above[n]).union(*(family.ancestors[p] for p in above[n]))
     for n in reversed(downwards):
-        if links.succ[n] or family.foreign[n] or n == family.epic:
+        if family.children[n] or family.foreign[n] or n == family.epic:
             family.umbrellas.append(n)
-            family.leaves[n] = frozenset[int]().union(*(family.leaves[child] for child in links.succ[n]))
+            family.leaves[n] = frozenset[int]().union(*(family.leaves[child] for child in family.children[n]))
             if family.issues[n].state == "closed" and any(family.issues[c].state == "open" for c in family.leaves[n]):
                 family.warnings.append(f"#{n} is closed, but has open leaves, and they still run")
         else:
             family.leaves[n] = frozenset([n])
-        further_up = set[int]().union(*(family.ancestors[parent] for parent in links.pred[n]))
-        if len(parents := set(links.pred[n]) - further_up) > 1:
+        further_up = set[int]().union(*(family.ancestors[parent] for parent in above[n]))
+        if len(parents := above[n] - further_up) > 1:
             family.warnings.append(f"#{n} is under {' and '.join(f'#{p}' for p in sorted(parents))}; it runs once")

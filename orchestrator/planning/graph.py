@@ -6,8 +6,7 @@ An edge to or from an umbrella applies to its leaves. A blocker that cannot be s
 import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
-
-import networkx as nx
+from graphlib import CycleError, TopologicalSorter
 
 from orchestrator.core.errors import UsageError
 from orchestrator.core.settings import LeafSettings
@@ -113,10 +112,13 @@ class Graph:
                 else:
                     said = f"#{author} says that {name(edge.blocked)} waits for {name(edge.blocker)}"
                     self.warnings.append(f"{said}; neither is below it, so that is no edge")
-        self._add_implied(implied)
+        if implied:
+            self._add_implied(implied)
 
     def _add_implied(self, edges: list[Edge]) -> None:
         """Add each implied edge that contradicts no other, and warn of the rest."""
+        import networkx as nx
+
         waits: nx.DiGraph[Ref] = nx.DiGraph((n, ref) for n, refs in self._blockers.items() for ref in refs)
         for edge in edges:
             waits.add_nodes_from([edge.blocked, edge.blocker])
@@ -185,14 +187,25 @@ class Graph:
     def _find_cycles(self, refuses: bool) -> None:
         """Each member has a start (-n) and an end (n), and an edge leads from a moment to one that it waits for."""
         family = self.family
-        moments: nx.DiGraph[int] = nx.DiGraph()
+        waits: dict[int, list[int]] = {}
         umbrellas = set(family.umbrellas)
         for n in sorted(family.ancestors):
             if n in umbrellas:
-                moments.add_edges_from((n, child) for child in family.links.succ[n])
+                waits[n] = family.children[n]
             else:
-                moments.add_edge(n, -n)
-                moments.add_edges_from((-n, ref) for _, ref in self._edges(n) if ref in family.leaves)
+                waits[n] = [-n]
+                waits[-n] = [ref for _, ref in self._edges(n) if isinstance(ref, int) and ref in family.leaves]
+        try:
+            TopologicalSorter(waits).prepare()
+        except CycleError:
+            self._name_cycles(waits, refuses)
+
+    def _name_cycles(self, waits: Mapping[int, list[int]], refuses: bool) -> None:
+        # Few epics need it, and it takes longer to load than most take to read.
+        import networkx as nx
+
+        family, umbrellas = self.family, set(self.family.umbrellas)
+        moments: nx.DiGraph[int] = nx.DiGraph((n, other) for n in waits for other in waits[n])
         for knot in [knot for knot in nx.strongly_connected_components(moments) if len(knot) > 1]:
             for n in sorted(n for n in knot if n > 0 and n not in umbrellas and family.issues[n].state != "open"):
                 self.warnings.append(f"#{n} is in a dependency cycle, which does no harm because it is closed")
@@ -227,7 +240,7 @@ class Graph:
         for n in family.umbrellas:
             own = [ref for ref in family.foreign[n] if ref.lower() not in self._completed]
             self.warnings += [f"#{n} lists {ref}, which is in another repository and does not run here" for ref in own]
-            below = (ref for child in family.links.succ[n] for ref in self.elsewhere.get(child, ()))
+            below = (ref for child in family.children[n] for ref in self.elsewhere.get(child, ()))
             self.elsewhere[n] = tuple(sorted({*own, *below}))
         for n, blockers in sorted(self._blockers.items()):
             for ref in (ref for ref in blockers if ref in refs and ref not in family.leaves):
@@ -259,6 +272,6 @@ def _loose_tasks(family: Family) -> dict[int, tuple[str, ...]]:
     found: dict[int, tuple[str, ...]] = {}
     for n in family.umbrellas:
         own = [f'#{n} "{box[:80]}"' for box in family.readings[n].loose_boxes]
-        below = [task for child in family.links.succ[n] for task in found.get(child, ())]
+        below = [task for child in family.children[n] for task in found.get(child, ())]
         found[n] = tuple(dict.fromkeys([*own, *below])) if family.issues[n].state == "open" else ()
     return found

@@ -42,6 +42,16 @@ def test_neither_an_attribute_nor_a_nul_hides_code_from_the_diff(bench):
     assert "+target" in diff["a.txt"] and "+run(this)" in diff["b c.py"] and "Binary files differ" in diff["z"]
 
 
+def test_lines_are_counted_as_git_counts_them(bench):
+    base = bench.commit({"signs.txt": "-- a\n++ b\n@@ c\n", "link.txt": "1\n2\n"})
+    (bench.root / "link.txt").unlink()
+    (bench.root / "link.txt").symlink_to("target")
+    git(bench.root, "add", "link.txt")
+    head = bench.commit({"signs.txt": "++ b\n++ d\ndiff --git e\nno end", "z": b"\0" * 99, "empty": ""})
+    assert git(bench.root, "diff", "--shortstat", base, head).endswith("4 insertions(+), 4 deletions(-)")
+    assert bench.git.lines_changed(base, head) == (4, 4)
+
+
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-32"])
 def test_wide_text_is_shown_as_text(bench, encoding):
     base = bench.commit({"m.sql": "SELECT 1;\r\n".encode(encoding)})

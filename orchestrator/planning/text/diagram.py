@@ -8,8 +8,6 @@ import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass
 
-from networkx.utils import UnionFind
-
 from orchestrator.planning.references import Ref
 from orchestrator.planning.text.labels import topic_of
 from orchestrator.planning.text.marked import Marked
@@ -98,6 +96,8 @@ def _arms(stroke: str) -> str:
 
 
 def _wires(strokes: dict[Cell, str]) -> list[list[Cell]]:
+    from networkx.utils import UnionFind
+
     joined = UnionFind(strokes)
     for (row, column), stroke in strokes.items():
         for neighbour, out, back in (((row, column + 1), "R", "L"), ((row + 1, column), "D", "U")):
