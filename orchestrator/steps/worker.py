@@ -8,6 +8,7 @@ from typing import Any
 
 from orchestrator.agents.call import Meter, Record
 from orchestrator.agents.team import Team
+from orchestrator.core.concurrency import to_the_end
 from orchestrator.core.errors import OrchestratorError, Paused, StepFailed
 from orchestrator.core.extras import require_extra
 from orchestrator.core.roles import Role
@@ -23,7 +24,6 @@ from orchestrator.sandbox.availability import require_sandbox
 from orchestrator.steps.acceptance import objection
 from orchestrator.steps.answered import Answered, load_answered, put_back, save_answered, set_aside
 from orchestrator.steps.site import JobSite
-from orchestrator.workspace.worktree import to_the_end
 from orchestrator.workspace.worktrees import Worktrees
 
 _KEPT = "The agent's answer and edits are kept."

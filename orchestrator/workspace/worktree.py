@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shutil
 from collections.abc import Callable, Collection, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import replace
@@ -10,9 +9,10 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, TypeVar
 
+from orchestrator.core.concurrency import to_the_end
 from orchestrator.core.disk import disk_full, is_full, pausing_when_full, remove
 from orchestrator.core.environment import command_env
-from orchestrator.core.errors import Paused, SetupFault, StepFailed, UsageError
+from orchestrator.core.errors import Paused, SetupFault, StepFailed
 from orchestrator.core.output import shortened
 from orchestrator.core.secrets.redaction import redact
 from orchestrator.core.settings import Project
@@ -24,6 +24,7 @@ from orchestrator.sandbox.process import Finished
 from orchestrator.sandbox.traffic import Traffic
 from orchestrator.workspace.base_hosts import give_up_on
 from orchestrator.workspace.checkout import Checkout
+from orchestrator.workspace.copies import copy_into, files_to_copy
 from orchestrator.workspace.edits import Edits, collect
 from orchestrator.workspace.hints import missing_content
 from orchestrator.workspace.leftovers import Stamps, leftovers, sweep
@@ -273,7 +274,7 @@ class Worktree:
                 await self._blocking(lambda: self._note(copied))
                 return
             await self._blocking(partial(self._supplies.before_setup, cold=cold))
-        await self._blocking(self._copy_in)
+        await self._blocking(lambda: copy_into(self.path, self._copies()))
         watch = await self._blocking(lambda: AccessWatch(self.path, self._checkout.files if self._setup else {}))
         for command in self._setup:
             with watch.during(command):
@@ -327,28 +328,7 @@ class Worktree:
         return key_of(checkout.files, self._setup, inputs, words, conditions)
 
     def _copies(self) -> dict[str, Path]:
-        """The user's file for each path that `[workspace] copy` names. The commit's own files win."""
-        root, sources = self._project.root, []
-        for entry in () if self._use == "read" else self._project.settings.workspace.copy:
-            source = self._project.path(entry)
-            if not source.is_relative_to(root) or {"..", ".git"} & {*source.relative_to(root).parts} or source == root:
-                raise UsageError(f"`[workspace] copy` names `{entry}`, which is not among the repository's files")
-            if not source.exists():
-                raise UsageError(f"`[workspace] copy` names `{entry}`, which does not exist", "Make it, or drop it.")
-            sources += [source, *sorted(source.rglob("*"))]
-        named = {source.relative_to(root).as_posix(): source for source in sources if source.is_file()}
-        return {name: source for name, source in named.items() if name not in self._checkout.tracked}
-
-    def _copy_in(self) -> None:
-        for name, source in self._copies().items():
-            target = self.path / name
-            ways = [target.parents[depth] for depth in range(name.count("/"))]
-            if target.is_dir() or any(way.is_symlink() or way.is_file() for way in ways):
-                raise StepFailed(
-                    f"`{name}` of `[workspace] copy` has no place: the commit has a file or link in the way"
-                )
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(source, target)
+        return {} if self._use == "read" else files_to_copy(self._project, self._checkout.tracked)
 
     async def _blocking(self, action: Callable[[], T]) -> T:
         with pausing_when_full(self.path):
@@ -359,14 +339,3 @@ def _unasked(command: str, output: str, hosts: tuple[str, ...]) -> SetupFault:
     message = f"`{command}` was not let through to {', '.join(hosts)}, and failed:\n{shortened(output, 2000)}"
     hint = "No leaf asked for that: set-up is as on the base. If you trust the host, add it to `[workspace] hosts`."
     return SetupFault(redact(message), hint)
-
-
-async def to_the_end(action: Callable[[], T]) -> T:
-    """Run in a thread. A cancelled caller still waits for it, so no lock is freed while git is at work."""
-    work = asyncio.get_running_loop().run_in_executor(None, action)
-    try:
-        return await asyncio.shield(work)
-    except asyncio.CancelledError:
-        with suppress(Exception):
-            await work
-        raise

@@ -10,6 +10,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from orchestrator.core.concurrency import to_the_end
 from orchestrator.core.disk import pausing_when_full, remove
 from orchestrator.core.environment import WORKTREE_MARK
 from orchestrator.core.locks import Lock
@@ -25,7 +26,7 @@ from orchestrator.workspace.history import History
 from orchestrator.workspace.kept import Kept
 from orchestrator.workspace.registries import registry_question
 from orchestrator.workspace.withheld import withheld_variables
-from orchestrator.workspace.worktree import HostsDown, SetupFailed, Use, Worktree, to_the_end
+from orchestrator.workspace.worktree import HostsDown, SetupFailed, Use, Worktree
 
 __all__ = ["HostsDown", "SetupFailed", "Worktree", "Worktrees"]
 
