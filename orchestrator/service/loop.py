@@ -32,6 +32,7 @@ from orchestrator.service.lanes import LanePool, Seat
 from orchestrator.service.memory import Memory
 from orchestrator.service.readiness import SettingsFile
 from orchestrator.service.sitting import Sitting, name_of, signature_of
+from orchestrator.service.undone import runs_with_undone_work
 from orchestrator.service.voice import Voice
 from orchestrator.views.status import headline
 
@@ -40,6 +41,7 @@ _MOST_OPEN = 16
 # While runs are open, this often it is asked whether there is room for another.
 _BUSY_TICK_S = 0.25
 _LONGEST_POLL_GAP_S = 300
+_UNDONE_LOOK_S = 600
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,7 @@ class Service:
         self._poll_at, self._failed_polls = 0.0, 0
         self._forge_fault: OrchestratorError | None = None
         self._audit_began = 0.0
+        self._undone_look_at = 0.0
 
     async def run(self) -> bool:
         self._begin()
@@ -119,6 +122,7 @@ class Service:
         if time.monotonic() >= self._poll_at or (self._once and not self._open):
             await self._reload()
             await self._poll()
+            await self._look_for_undone_work()
             self._plan_audit()
         if self._may_start_after_pruning() and not self._forge_fault:
             await self._prune_if_due()
@@ -191,6 +195,24 @@ class Service:
             # A new one reads its credential again.
             with suppress(OrchestratorError):
                 self._intake = Intake(self._project)
+
+    async def _look_for_undone_work(self) -> None:
+        now = time.time()
+        if self._forge_fault or now < self._undone_look_at:
+            return
+        self._undone_look_at = now + _UNDONE_LOOK_S
+        landed = self._memory.recently_landed(self._project.settings.base, now)
+        if not landed:
+            return
+        try:
+            epics = await asyncio.to_thread(runs_with_undone_work, self._project, self._intake.forge, landed)
+        except Exception as error:
+            fault = error if isinstance(error, OrchestratorError) else crashed(error)
+            self._voice.say("warning", f"cannot tell whether finished work was undone: {fault.message}")
+            return
+        for number in sorted(epics):
+            self._voice.say("queued", "a change that it landed was undone", name_of(number))
+            self._agenda.wake(self._agenda.add(number, now))
 
     def _follow_label(self, number: int, labelling: Labelling | None) -> None:
         entry, was_ignored = self._agenda.entries.get(number), self._ignored.pop(number, None) is not None

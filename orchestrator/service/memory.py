@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from orchestrator.core.stored.service import Served
 from orchestrator.engine.journal import Journal, encode
 from orchestrator.engine.spending import DAY_S
+from orchestrator.leaf.record import LeafRecord
 from orchestrator.runs import waiting
 from orchestrator.runs.store import Store, epics, run_name
 
 # After a start, commands are looked for on leaves that landed this recently. Later comments are heard on any.
+# A revert by hand is looked for as long.
 _RECENT_S = 7 * DAY_S
 _IN_PASSING = ("start", "stage", "scouted", "plan", "gates", "proof", "lens", "finding", "error", "warning", "waits")
 
@@ -83,6 +85,21 @@ class Memory:
                 found.append(Finished(row["epic"], row["leaf"], pulls))
         epics = {row["epic"] for row in rows} - {row["leaf"] for row in rows}
         return found + [Finished(epic, epic, []) for epic in sorted(epics) if changed is None or epic in changed]
+
+    def recently_landed(self, target: str, now: float) -> list[LeafRecord]:
+        """The leaves that count as landed on this branch, in runs that the service has seen to their end."""
+        rows = self._journal.db.rows(
+            "SELECT epic, leaf FROM leaves JOIN facts ON key = 'served:' || epic AND json_extract(value, '$.is_over')"
+            " WHERE json_extract(record, '$.state') = 'landed' AND json_extract(record, '$.on_target.written_at') > ?",
+            now - _RECENT_S,
+        )
+        found = []
+        for row in rows:
+            store = Store(self._journal, row["epic"])
+            epic, record = store.epic(), store.get(row["leaf"])
+            if epic and epic.target == target and record.member:
+                found.append(record)
+        return found
 
     def queued_pulls(self, epics: Collection[int]) -> set[int]:
         """The pull requests of these runs' leaves that only wait to land."""

@@ -14,6 +14,7 @@ from orchestrator.service.intake import Intake
 from tests.support.gitea.server import ADMIN
 from tests.support.github.faults import LOST_502
 from tests.support.small_workflow import small_workflow
+from tests.support.time_travel import Calendar
 from tests.support.world import wait_until
 
 LABEL = ["orchestrator"]
@@ -65,6 +66,30 @@ def test_an_outage_of_the_forge_is_told_once_and_a_label_from_meanwhile_is_not_l
 
     wait_until(github.calls)
     assert [json.loads(line)["event"] for line in notices.read_text().splitlines()] == ["paused"]
+
+
+@pytest.mark.long
+def test_a_revert_by_hand_of_a_finished_runs_leaf_reopens_its_issue(github):
+    calendar = Calendar(github.folder)
+    github.configure(forge={"poll_s": 0.1}, limits={"daily_budget_usd": 10})
+    github.issue(2, "Small", "Do it.", files=["a.txt"], labels=LABEL)
+    github.issue(3, "Other", "Do it.", files=["b.txt"], labels=LABEL)
+    before = {path: github.read(path) + "\n" for path in ("a.txt", "b.txt")}
+    github.run("serve", "--once")
+    paid = len(github.calls())
+
+    github.hub.push("main", {"a.txt": before["a.txt"]})
+    github.run("serve", "--once", code=1)
+    assert not github.is_closed(2)
+    assert github.is_closed(3)
+
+    asked = len(github.server.requests)
+    github.start("serve", program=calendar.program)
+    wait_until(lambda: sum(request.unchanged for request in github.server.requests[asked:]) > 5)
+    github.hub.push("main", {"b.txt": before["b.txt"]})
+    calendar.move(600)
+    wait_until(lambda: not github.is_closed(3))
+    assert len(github.calls()) == paid
 
 
 @pytest.mark.long
