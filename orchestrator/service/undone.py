@@ -21,5 +21,7 @@ def runs_with_undone_work(project: Project, forge: Forge, landed: Collection[Lea
 
 def _is_undone(history: History, head: str, record: LeafRecord) -> bool:
     landing = history.landing(head, record.id, lambda mark: mark.is_for(record.epic, record.title, record.identity))
+    if not landing and record.on_target.commit:
+        landing = history.landing_of_copy(head, record.id, record.on_target.commit)
     # Finished work goes on being edited, so the loss of a part opens no run.
-    return landing is not None and landing.kind in ("undone", "reverted")
+    return landing is None or landing.kind in ("undone", "reverted")

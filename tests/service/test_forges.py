@@ -93,6 +93,24 @@ def test_a_revert_by_hand_of_a_finished_runs_leaf_reopens_its_issue(github):
 
 
 @pytest.mark.long
+@pytest.mark.parametrize("is_kept", [False, True])
+def test_a_force_push_opens_a_finished_run_once_if_it_took_the_change_out(github, is_kept):
+    github.configure(limits={"daily_budget_usd": 10})
+    github.issue(2, "Small", "Do it.", files=["a.txt"], labels=LABEL)
+    start = github.hub.bare.tip("main")
+    github.run("serve", "--once")
+    paid, landed = len(github.calls()), github.read("a.txt") + "\n"
+
+    github.hub.move("main", start)
+    if is_kept:
+        github.hub.push("main", {"a.txt": landed}, "All in one")
+    said = [github.run("serve", "--once", code=None).stdout for _ in range(2)]
+    assert ["was undone" in text for text in said] == [not is_kept, False]
+    assert (json.loads(github.run("status", 2, "--json").stdout)["leaves"][0]["state"] == "landed") == is_kept
+    assert len(github.calls()) == paid
+
+
+@pytest.mark.long
 def test_on_github_the_end_of_ci_opens_a_run_that_waits_for_a_person(github):
     github.configure(forge={"poll_s": 0.3}, limits={"daily_budget_usd": 10})
     github.hub.protect(approvals=1)
