@@ -8,6 +8,7 @@ import argparse
 import importlib
 import itertools
 import os
+import subprocess
 import sys
 import tempfile
 import traceback
@@ -123,11 +124,15 @@ def main():
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     options = parser.parse_args()
-    names = [options.campaign] if options.campaign else CAMPAIGNS
+    if not options.campaign:
+        # Each has a process of its own, since a pool's workers cannot use the fork server of an earlier campaign.
+        commands = [[sys.executable, "-m", "benchmarks.chaos", name, *sys.argv[1:]] for name in CAMPAIGNS]
+        statuses = [subprocess.run(command).returncode for command in commands]
+        sys.exit(any(statuses))
     # It looks for the runners, which it must do before PATH is emptied.
     importlib.import_module("tests.support.catalogues")
     with scratch() as folder:
-        sys.exit(sum(CAMPAIGNS[name](folder, options) for name in names) > 0)
+        sys.exit(CAMPAIGNS[options.campaign](folder, options) > 0)
 
 
 if __name__ == "__main__":
