@@ -15,8 +15,8 @@ from orchestrator.planning.epic import Epic, Leaf
 from orchestrator.planning.footprint import Footprint, clashes
 
 _NO_FILES = Footprint()
-# A run holds few footprints, so each is tried. `plan` asks with a lane for every leaf, and there an index pays.
-_FEW_LANES = 8
+# So few held footprints are each tried. An index pays for a long merge queue, and for `plan` with its lane a leaf.
+_FEW_HOLDERS = 8
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def schedule(epic: Epic, order: Sequence[int], board: Board) -> Decision:
     stands_on: dict[int, tuple[int, ...]] = {}
     candidates = sorted((n for n in idle if n not in waits), key=lambda n: n not in board.held)
     footprints = {n: reserved_by(epic, board, n) for n in candidates}
-    rivals = _rivals(footprints | held) if board.free_lanes > _FEW_LANES else None
+    rivals = _rivals(footprints | held) if len(held) + board.free_lanes > _FEW_HOLDERS else None
     # Work on a stack may have to be done again. A small leaf that none needs loses nothing by going last.
     needed = frozenset[int]().union(*{epic.leaves[n].needs for n in idle}) if board.firm else frozenset()
     may_yield = {n for n in candidates if n not in needed and n not in board.held and epic.leaves[n].size == "small"}
