@@ -37,6 +37,10 @@ class Verb:
 async def _approve(run: RunContext, order: Order) -> str:
     record = order.record
     if record.state != "held":
+        was_shown = any(stop_posts.subjects_in(posted.comment.body) for posted in order.earlier)
+        if was_shown and record.state not in ("landed", "closed"):
+            # As after a lost state folder. `obeying` finds this approval when the hold is back.
+            return f"#{record.id} is not held now. This approves the last hold above, should it come back unchanged."
         raise UsageError(f"#{record.id} is {record.state}, and only a held leaf can be approved")
     if not stop_posts.is_approvable(record):
         raise UsageError(f"no approval lifts the hold on #{record.id}", stop_posts.way_out(record))

@@ -82,7 +82,10 @@ def test_approve_covers_only_a_hold_that_was_shown_and_outlasts_the_state_folder
     person.lose_state(world)
     world.wave()
     assert world.landed() == [2]
-    assert "- `/orchestrator replay [NOTE]`" in "".join(ours(world, 2, "command"))
+    early, *later = ours(world, 2, "command")
+    assert "Not done" in early
+    assert "Not done" not in "".join(later)
+    assert "- `/orchestrator replay [NOTE]`" in "".join(later)
 
 
 def test_approvals_of_a_finding_and_of_a_later_hold_outlast_the_state_folder_together(world):
