@@ -58,7 +58,7 @@ class Index:
         """The state at the end of the log."""
         self._db.execute("PRAGMA synchronous = NORMAL")
         # Making and deleting SQLite's journal for each command costs more than the command.
-        self._db.execute("PRAGMA journal_mode = PERSIST")
+        self._db.execute("PRAGMA journal_mode = TRUNCATE")
         if self._db.execute("SELECT 1 FROM sqlite_master").fetchone():
             self._db.execute("BEGIN")
             (saved,) = self._db.execute("SELECT body FROM position").fetchone() or [""]
