@@ -120,7 +120,7 @@ class TokenRemote:
             self._upload_large_files(commit)
         push = self._push(ref, commit, "--force" if over is None else f"--force-with-lease={ref}:{over}")
         # A branch that cannot be deleted is only untidy, and worth no long wait.
-        tries = TRIES if commit else 2
+        tries = TRIES if commit else 3
         for tried in range(1, tries + 1):
             if not (refusal := self._refusal_of(push)):
                 return True

@@ -1,0 +1,12 @@
+from tests.support.github import LOST_502
+
+
+def test_a_landed_branch_is_deleted_though_two_pushes_in_a_row_are_lost(desk, hub, server):
+    leaf = desk.propose()
+    desk.settled(leaf)
+    desk.land(leaf)
+    lost = [LOST_502, LOST_502]
+    server.faults.append(lambda request: lost.pop() if lost and request.name == "git/push" else None)
+    desk.target.withdraw(leaf.branch)
+    assert not lost
+    assert hub.bare.branches() == ["main"]
