@@ -125,7 +125,7 @@ class Crew:
 class Lane:
     """One of the bus's lanes, held until `release` or until this process dies.
 
-    No method blocks: its news goes with the crew's next call.
+    A lane never waits for the bus: its news goes with the crew's next call.
     """
 
     def __init__(self, crew: Crew, number: int) -> None:

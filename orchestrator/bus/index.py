@@ -57,7 +57,7 @@ class Index:
     def load(self) -> BusState:
         """The state at the end of the log."""
         self._db.execute("PRAGMA synchronous = NORMAL")
-        # Making and deleting SQLite's journal for each command costs more than the command.
+        # By default SQLite makes and deletes its journal file for each command.
         self._db.execute("PRAGMA journal_mode = TRUNCATE")
         if self._db.execute("SELECT 1 FROM sqlite_master").fetchone():
             self._db.execute("BEGIN")

@@ -65,7 +65,7 @@ def wave_command(
     """Develop and land a whole epic. Run it again to resume."""
     from functools import partial
 
-    # Loading makes no garbage, so none is looked for meanwhile, nor later among what was loaded.
+    # Modules live until the process ends, so the garbage collector need not search them.
     gc.disable()
     from orchestrator.cli.audit import holds_after_wave
     from orchestrator.cli.progress import conclude, follow

@@ -201,10 +201,11 @@ class Graph:
             self._name_cycles(waits, refuses)
 
     def _name_cycles(self, waits: Mapping[int, list[int]], refuses: bool) -> None:
-        # Few epics need it, and it takes longer to load than most take to read.
+        # Few epics need networkx, and it is slow to import.
         import networkx as nx
 
-        family, umbrellas = self.family, set(self.family.umbrellas)
+        family = self.family
+        umbrellas = set(family.umbrellas)
         moments: nx.DiGraph[int] = nx.DiGraph((n, other) for n in waits for other in waits[n])
         for knot in [knot for knot in nx.strongly_connected_components(moments) if len(knot) > 1]:
             for n in sorted(n for n in knot if n > 0 and n not in umbrellas and family.issues[n].state != "open"):

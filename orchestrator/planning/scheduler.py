@@ -15,7 +15,7 @@ from orchestrator.planning.epic import Epic, Leaf
 from orchestrator.planning.footprint import Footprint, clashes
 
 _NO_FILES = Footprint()
-# So few held footprints are each tried. An index pays for a long merge queue, and for `plan` with its lane a leaf.
+# Up to this many held footprints are compared one by one. A long merge queue, or `plan`, needs an index.
 _FEW_HOLDERS = 8
 
 

@@ -39,7 +39,7 @@ async def _approve(run: RunContext, order: Order) -> str:
     if record.state != "held":
         was_shown = any(stop_posts.subjects_in(posted.comment.body) for posted in order.earlier)
         if was_shown and record.state not in ("landed", "closed"):
-            # As after a lost state folder. `obeying` finds this approval when the hold is back.
+            # A lost state folder forgets a hold. When the leaf is held again, `obeying` finds this approval.
             return f"#{record.id} is not held now. This approves the last hold above, should it come back unchanged."
         raise UsageError(f"#{record.id} is {record.state}, and only a held leaf can be approved")
     if not stop_posts.is_approvable(record):

@@ -10,7 +10,7 @@ BASE = {
     "action.yml": "runs: {using: composite, steps: [{run: '${{ github.action_path }}/entry.sh'}]}\n",
     "roles/tasks/action.yml": "- name: No action of CI\n",
     "real/x/Dockerfile": "FROM scratch\n",
-    "shared/lint.yml": "on: push\njobs: {a: {steps: [{uses: ./lint}]}}",
+    "common/lint.yml": "on: push\njobs: {a: {steps: [{uses: ./lint}]}}",
 }
 PROTECTED = [
     ".github/workflows/new.yml",
@@ -22,7 +22,7 @@ PROTECTED = [
     "action.yml",
     "entry.sh",
     "real/x/Dockerfile",
-    "shared/lint.yml",
+    "common/lint.yml",
     "lint/Dockerfile",
 ]
 FREE = ["a.txt", ".github/CODEOWNERS", "tools/other.sh", "dist/other.js", "roles/tasks/main.yml", "real/y"]
@@ -32,7 +32,7 @@ FREE = ["a.txt", ".github/CODEOWNERS", "tools/other.sh", "dist/other.js", "roles
 def base(bench):
     bench.commit(BASE)
     (bench.root / "linked").symlink_to("real")
-    (bench.root / ".gitea/workflows/lint.yml").symlink_to("../../shared/lint.yml")
+    (bench.root / ".gitea/workflows/lint.yml").symlink_to("../../common/lint.yml")
     git(bench.root, "add", "--all")
     return bench.commit({"c.txt": "c\n"})
 
