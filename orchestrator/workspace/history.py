@@ -24,6 +24,8 @@ _CUTS = (4096, 256, 16, 1, 0)
 _LONGEST_CHAIN = 24
 _NEARBY_COMMITS = 64
 _REF_FIELDS = "%(objectname) %(refname) %(objecttype) %(type) %(object) %(symref)"
+# Unlike `cat-file`, this never asks a partial clone's remote for what is missing.
+_PRESENT = ("rev-list", "--no-walk", "--ignore-missing", "--missing=allow-any", "--stdin")
 
 Chain = list[Path]
 """Packs, oldest first. Each is named `chain-POSITION-COMMIT-HASH.pack`."""
@@ -53,10 +55,10 @@ class History:
             patterns += [f"refs/{kind}/{self.base}" for kind in ("heads", "remotes", "remotes/*")]
             patterns.append("refs/remotes/*/HEAD")
         listing = git.run("for-each-ref", f"--format={_REF_FIELDS}", *patterns)
-        source = _source(git, is_partial)
+        source = _source(git)
         wanted = _digest([source, commit, self.base, list(self.also), listing])
         last = _read_note(self.objects)
-        if last.get("wanted") == wanted:
+        if last.get("wanted") == wanted and _is_current(git, last, source):
             return last["refs"]
         draft = self.slot / f"{self.name}.draft"
         remove(draft)
@@ -64,18 +66,19 @@ class History:
         # One slot at a time, so that the others find the first one's packs.
         with open(self.slot.parent / "history.turn", "w") as turn:
             fcntl.flock(turn, fcntl.LOCK_EX)
-            self._pack_chain(git, commit, source, draft)
+            lacks = self._pack_chain(git, commit, source, draft, is_partial=is_partial)
             if self.also:
-                _pack(git, draft, "own", [*self.also, f"^{commit}"], "--revs")
+                _pack_range(git, draft, "own", [*self.also, f"^{commit}"], is_partial)
             rows = [line.split(" ") for line in listing.split("\n") if line]
             refs = "\n".join([*self._branches(git, commit, rows), *_tags(git, draft, rows)])
-            note = {"source": source, "wanted": wanted, "refs": refs, "files": _files(draft)}
+            note = {"source": source, "wanted": wanted, "lacks": lacks, "refs": refs, "files": _files(draft)}
             write_whole(draft / "note.json", json.dumps(note).encode())
             remove(self.objects)
             draft.rename(self.objects)
         return refs
 
-    def _pack_chain(self, git: Git, commit: str, source: str, draft: Path) -> None:
+    def _pack_chain(self, git: Git, commit: str, source: str, draft: Path, *, is_partial: bool) -> str:
+        """Returns one object that a partial clone lacks, if the chain needs any."""
         chain = _without_crowded_end(self._longest_start(git, commit, source))
         try:
             for pack in chain:
@@ -86,17 +89,20 @@ class History:
             (draft / "pack").mkdir()
             chain = []
         below = [f"^{_tip(chain[-1])}"] if chain else []
+        lacks = _read_note(chain[0].parents[1]).get("lacks", "") if chain else ""
         rest = git.run("rev-list", "--first-parent", f"--max-count={_CUTS[0] + 1}", commit, *below, "--").split()
         tips = [rest[back] for back in _CUTS if back < len(rest)]
         for position, tip in enumerate(tips, len(chain)):
-            _pack(git, draft, f"chain-{position:03}-{tip}", [tip, *below], "--revs")
+            missing = _pack_range(git, draft, f"chain-{position:03}-{tip}", [tip, *below], is_partial)
+            lacks = lacks or missing
             below = [f"^{tip}"]
+        return lacks
 
     def _longest_start(self, git: Git, commit: str, source: str) -> Chain:
         """Of all slots' chains, the part that reaches furthest and holds nothing but the commit's history."""
         starts: dict[str, Chain] = {}
         for objects in self.slot.parent.glob(f"*/{self.name}"):
-            if _read_note(objects).get("source") == source:
+            if _is_current(git, _read_note(objects), source):
                 chain = sorted(objects.glob("pack/chain-*.pack"))
                 for length, pack in enumerate(chain, 1):
                     starts[_tip(pack)] = min(starts.get(_tip(pack), chain[:length]), chain[:length], key=len)
@@ -124,13 +130,22 @@ def _tags(git: Git, objects: Path, rows: list[list[str]]) -> list[str]:
     ]
     if not tags:
         return []
-    # Unlike `cat-file`, this never asks a partial clone's remote for what is missing.
-    asking = ["rev-list", "--no-walk", "--ignore-missing", "--missing=allow-any", "--stdin"]
     only_there = {"GIT_OBJECT_DIRECTORY": str(objects), "GIT_ALTERNATE_OBJECT_DIRECTORIES": ""}
-    present = set(git.run(*asking, stdin="".join(f"{commit}\n" for *_, commit in tags), env=only_there).split())
+    present = set(git.run(*_PRESENT, stdin="".join(f"{commit}\n" for *_, commit in tags), env=only_there).split())
     if annotated := [tag for tag, _, commit in tags if commit in present and tag != commit]:
         _pack(git, objects, "tags", annotated)
     return [f"{tag} {name}" for tag, name, commit in tags if commit in present]
+
+
+def _pack_range(git: Git, objects: Path, name: str, commits: Sequence[str], is_partial: bool) -> str:
+    """Returns one object of the range that the user lacks, if there is any."""
+    if not is_partial:
+        _pack(git, objects, name, commits, "--revs")
+        return ""
+    # The walk of `pack-objects` dies on a missing tree.
+    lines = git.run("rev-list", "--objects", "--missing=print", *commits, "--").split("\n")
+    _pack(git, objects, name, [line for line in lines if line and not line.startswith("?")])
+    return next((line.removeprefix("?") for line in lines if line.startswith("?")), "")
 
 
 def _pack(git: Git, objects: Path, name: str, lines: Sequence[str], *options: str) -> None:
@@ -151,16 +166,19 @@ def _without_crowded_end(chain: Chain) -> Chain:
     return kept
 
 
-def _source(git: Git, is_partial: bool) -> str:
-    """Changes when the same commit's history may have gained objects: after `--unshallow`, or `--refetch`."""
+def _source(git: Git) -> str:
+    """Changes when the same commit may have gained ancestors, as after `--unshallow`."""
     parts = [str(git.common_dir)]
     with suppress(OSError):
         parts.append((git.common_dir / "shallow").read_text())
-
-    if is_partial:
-        with suppress(OSError, ValueError):
-            parts.append(max(git.common_dir.glob("objects/pack/*.pack"), key=os.path.getsize).name)
     return _digest(parts)
+
+
+def _is_current(git: Git, note: dict[str, str], source: str) -> bool:
+    """Whether the user has no more of this history than its packs. `--refetch` brings all, so one object tells."""
+    if note.get("source") != source:
+        return False
+    return not (note.get("lacks") and git.run(*_PRESENT, "--objects", stdin=f"{note['lacks']}\n"))
 
 
 def _tip(pack: Path) -> str:

@@ -66,17 +66,49 @@ def test_attributes_outside_the_tree_make_no_edit_either(bench, place, tmp_path,
     assert bench.edit("touch old.bat") == []
 
 
-def test_a_partial_clone_fetches_old_content_or_says_that_it_cannot(bench, bwrap, tmp_path):
+def clone_partly(bench, folder, left_out="blob:none"):
     bench.commit({"a.txt": "2\n"})
     git(bench.root, "config", "uploadpack.allowFilter", "true")
-    git(tmp_path, "clone", "--filter=blob:none", bench.root.as_uri(), "partial")
-    bench.root = tmp_path / "partial"
+    git(folder, "clone", f"--filter={left_out}", "-c", "maintenance.auto=false", bench.root.as_uri(), "partial")
+    bench.root = folder / "partial"
+
+
+@pytest.mark.parametrize("left_out", ["blob:none", "tree:0"])
+@pytest.mark.parametrize("is_repacked", [False, True])
+def test_a_partial_clone_fetches_old_content_or_says_that_it_cannot(bench, bwrap, tmp_path, left_out, is_repacked):
+    clone_partly(bench, tmp_path, left_out)
     bench.configure()
     assert bench.run("git log -p").ok
     bench.configure("required")
     remedy = bench.advice("git log -p").split("`")[1]
     git(bench.root, *remedy.split()[1:])
+    if is_repacked:
+        git(bench.root, "gc")
     assert bench.run("git log -p").ok
+    assert bench.run("git log -p", use="gates").ok
+
+
+def test_old_content_that_the_user_has_looked_at_since_reaches_the_sandbox(bench, bwrap, tmp_path):
+    clone_partly(bench, tmp_path)
+    bench.configure("required")
+    assert not bench.run("git log -p").ok
+    bench.commit({"a.txt": "3\n"})
+    assert not bench.run("git log -p").ok
+    git(bench.root, "log", "-p")
+    assert bench.run("git log -p").ok
+
+
+def test_a_partial_clones_history_is_not_packed_again_for_a_new_commit_or_a_repack(bench, bwrap, tmp_path):
+    clone_partly(bench, tmp_path)
+    bench.configure("required")
+    assert bench.run("true").ok
+    (first,) = bench.state.glob("**/chain-000-*.pack")
+    held = tmp_path / "held.pack"
+    held.hardlink_to(first)
+    bench.commit({"a.txt": "3\n"})
+    git(bench.root, "gc")
+    assert bench.run("true").ok
+    assert first.samefile(held)
 
 
 @pytest.mark.parametrize(
