@@ -1,18 +1,15 @@
 """The service's loop: read the settings, poll the forge, end and start runs, and note where things stand."""
 
 import asyncio
-import gc
 import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 
 from msgspec.structs import replace
 
 from orchestrator.branch_review.requests import answering
-from orchestrator.commands.interruption import renew_threads
 from orchestrator.core.crashes import crashed
 from orchestrator.core.disk import pausing_when_full
 from orchestrator.core.errors import OrchestratorError, Paused, PausedUntil
@@ -23,31 +20,23 @@ from orchestrator.engine.budget import RunOverBudget
 from orchestrator.engine.database import Damaged
 from orchestrator.engine.journal import Event, Journal
 from orchestrator.engine.spending import DAY_S
-from orchestrator.forge.labels import Labelling
 from orchestrator.runs.recorded import recorded
 from orchestrator.service import pruning
 from orchestrator.service.agenda import AUDIT, Agenda, Ending, Entry, audit_is_due, wait_after
+from orchestrator.service.following import Following
 from orchestrator.service.intake import Intake
-from orchestrator.service.lanes import LanePool, Seat
 from orchestrator.service.memory import Memory
+from orchestrator.service.open_runs import OpenRuns, ending_of
 from orchestrator.service.readiness import SettingsFile
 from orchestrator.service.sitting import Sitting, name_of, signature_of
 from orchestrator.service.undone import runs_with_undone_work
 from orchestrator.service.voice import Voice
 from orchestrator.views.status import headline
 
-# Each open run has a connection, some files and a poll of its own. Past this many, only news opens one, up to twice.
-_MOST_OPEN = 16
 # While runs are open, this often it is asked whether there is room for another.
 _BUSY_TICK_S = 0.25
 _LONGEST_POLL_GAP_S = 300
 _UNDONE_LOOK_S = 600
-
-
-@dataclass(frozen=True)
-class OpenRun:
-    task: asyncio.Task[Ending]
-    seat: Seat
 
 
 class Service:
@@ -55,15 +44,13 @@ class Service:
         self._project, self._journal, self._lock, self._once = project, journal, lock, once
         self._saved = journal.fact(SERVICE, ServiceRecord) or ServiceRecord(pruned_at=time.time())
         self._audited_at, self._pruned_at = self._saved.audited_at, self._saved.pruned_at
-        self._stopped = set(self._saved.stopped)
-        self._ignored = dict(self._saved.ignored)
         self._voice = Voice(project, log, dict(self._saved.troubles))
         self._memory, self._file = Memory(journal), SettingsFile(project)
         self._intake = Intake(project)
         self._agenda = Agenda(project.settings.forge.poll_s, time.time())
-        self._pool = LanePool(project.settings.limits.lanes)
-        self._open: dict[int, OpenRun] = {}
         self._wake = asyncio.Event()
+        self._open = OpenRuns(project.settings.limits.lanes, self._wake.set)
+        self._following = Following(self._saved, self._agenda, self._memory, self._voice, self._open.cancel)
         self._poll_at, self._failed_polls = 0.0, 0
         self._forge_fault: OrchestratorError | None = None
         self._audit_began = 0.0
@@ -77,9 +64,7 @@ class Service:
                     await self._sleep()
                 await self._answer_review_requests()
         finally:
-            for run in self._open.values():
-                run.task.cancel()
-            await asyncio.gather(*(run.task for run in self._open.values()), return_exceptions=True)
+            await self._open.close()
         await asyncio.to_thread(self._voice.close)
         return self._conclude()
 
@@ -91,15 +76,7 @@ class Service:
         self._voice.say("start", f"serving issues labelled `{self._project.settings.serve.label}`")
         for warning in self._intake.warnings:
             self._voice.say("warning", warning)
-        for number in self._memory.unfinished():
-            self._carry_on(number)
-        self._stopped -= {number for number in self._stopped if not self._memory.is_unfinished(number)}
-
-    def _carry_on(self, number: int) -> None:
-        if number not in self._stopped:
-            entry = self._agenda.add(number, time.time())
-            entry.by_label = entry.by_label or self._memory.served(number).by_label
-            self._agenda.wake(entry)
+        self._following.carry_on_unfinished()
 
     async def _turn(self) -> bool:
         """False once `--once` has nothing more to do."""
@@ -114,12 +91,12 @@ class Service:
                 raise
             self._voice.trouble(SERVICE, None, error, signature_of(error), None)
             await asyncio.sleep(self._intake.gap_s)
-        return bool(self._open) or not self._once
+        return bool(self._open.numbers) or not self._once
 
     async def _move(self) -> None:
         self._hear_journal()
         self._reap()
-        if time.monotonic() >= self._poll_at or (self._once and not self._open):
+        if time.monotonic() >= self._poll_at or (self._once and not self._open.numbers):
             await self._reload()
             await self._poll()
             await self._look_for_undone_work()
@@ -131,7 +108,7 @@ class Service:
     async def _sleep(self) -> None:
         wait_s = self._poll_at - time.monotonic()
         with suppress(TimeoutError):
-            async with asyncio.timeout(min(wait_s, _BUSY_TICK_S) if self._open else wait_s):
+            async with asyncio.timeout(min(wait_s, _BUSY_TICK_S) if self._open.numbers else wait_s):
                 await self._wake.wait()
 
     async def _reload(self) -> None:
@@ -152,19 +129,15 @@ class Service:
             return
         self._project = self._voice.project = project
         self._intake = intake
-        self._pool.size, self._agenda.poll_s = project.settings.limits.lanes, project.settings.forge.poll_s
+        self._open.pool.size = project.settings.limits.lanes
+        self._agenda.poll_s = project.settings.forge.poll_s
         self._agenda.try_faults_again()
-        self._let_runs_leave()
+        self._open.let_leave()
         self._voice.say("settings", "the new settings are in force for each leaf that starts from now on")
 
-    def _let_runs_leave(self) -> None:
-        for seat in self._pool.seats:
-            seat.is_leaving = True
-
     async def _poll(self) -> None:
-        taken = {entry.number for entry in self._agenda.entries.values() if entry.by_label}
         try:
-            news = await asyncio.to_thread(self._intake.poll, taken | self._ignored.keys())
+            news = await asyncio.to_thread(self._intake.poll, self._following.labelled)
             finished = [] if news.changed == frozenset() else self._memory.finished_leaves(news.changed, time.time())
             commanded = await asyncio.to_thread(self._intake.commanded, {each.leaf: each.pulls for each in finished})
             ci_news = await asyncio.to_thread(self._intake.ci_news, self._memory.queued_pulls(self._agenda.entries))
@@ -180,7 +153,7 @@ class Service:
             os.utime(self._lock.path)
         self._agenda.hear(None if news.changed is None else news.changed | ci_news)
         for number, labelling in news.labels.items():
-            self._follow_label(number, labelling)
+            self._following.hear_of_label(number, labelling)
         for each in finished:
             if each.leaf in commanded:
                 self._agenda.wake(self._agenda.add(each.epic, time.time()))
@@ -214,72 +187,32 @@ class Service:
             self._voice.say("queued", "a change that it landed was undone", name_of(number))
             self._agenda.wake(self._agenda.add(number, now))
 
-    def _follow_label(self, number: int, labelling: Labelling | None) -> None:
-        entry, was_ignored = self._agenda.entries.get(number), self._ignored.pop(number, None) is not None
-        if labelling and labelling.trusted:
-            if labelling.is_open:
-                self._take(number, labelling)
-            elif entry and not entry.is_running and not entry.has_news:
-                self._drop_if_closed(entry)
-            return
-        if labelling and labelling.is_open:
-            self._ignored[number] = who = labelling.by or "someone whom the forge does not name"
-            if not was_ignored:
-                self._voice.say("warning", f"#{number} was labelled by {who}, who is not trusted")
-        if entry and entry.by_label:
-            self._stop(entry)
-
-    def _take(self, number: int, labelling: Labelling) -> None:
-        if number not in self._agenda.entries:
-            self._voice.say("queued", f"labelled by {labelling.by}", name_of(number))
-        self._stopped.discard(number)
-        self._agenda.add(number, time.time()).by_label = True
-
-    def _drop_if_closed(self, entry: Entry) -> None:
-        if entry.ending is None and not self._memory.is_unfinished(entry.number):
-            self._drop(entry)
-
-    def _stop(self, entry: Entry) -> None:
-        if run := self._open.get(entry.number):
-            run.task.cancel()
-        self._drop(entry)
-        if entry.is_running or self._memory.is_unfinished(entry.number):
-            self._stopped.add(entry.number)
-        else:
-            self._memory.note(entry.number, replace(self._memory.served(entry.number), is_over=True))
-        self._agenda.hear_of_leaves(None)
-        self._voice.say("stopped", "its label is off. All work is kept", name_of(entry.number))
-
-    def _drop(self, entry: Entry) -> None:
-        del self._agenda.entries[entry.number]
-        self._voice.forget(name_of(entry.number))
-
     def _hear_journal(self) -> None:
         activity = self._memory.activity()
         self._agenda.hear_of_leaves(activity.leaves)
-        for number in activity.epics - self._open.keys():
+        for number in activity.epics.difference(self._open.numbers):
             if number in self._agenda.entries or self._memory.is_unfinished(number):
-                self._carry_on(number)
+                self._following.carry_on(number)
 
     def _plan_audit(self) -> None:
         audit_at, now = self._project.settings.serve.audit_at, time.time()
         entry = self._agenda.entries.get(AUDIT)
         if not audit_at:
             if entry and not entry.is_running:
-                self._drop(entry)
+                self._following.drop(entry)
             return
         if audit_is_due(audit_at, max(self._audited_at, self._audit_began), now):
             self._agenda.wake(self._agenda.add(AUDIT, now))
 
     def _may_start_after_pruning(self) -> bool:
         """Pruning waits for a moment with no run open. After a day, it makes one."""
-        if self._open and time.time() > self._pruned_at + pruning.EVERY_S + DAY_S:
-            self._let_runs_leave()
+        if self._open.numbers and time.time() > self._pruned_at + pruning.EVERY_S + DAY_S:
+            self._open.let_leave()
             return False
         return True
 
     async def _prune_if_due(self) -> None:
-        if self._open or time.time() < self._pruned_at + pruning.EVERY_S:
+        if self._open.numbers or time.time() < self._pruned_at + pruning.EVERY_S:
             return
         self._pruned_at = time.time()
         try:
@@ -293,58 +226,30 @@ class Service:
 
     def _start_due(self) -> None:
         for entry in self._agenda.due(time.time()):
-            is_free = entry.number not in self._open and not self._memory.is_run_by_hand(entry.number)
-            if self._has_room_for(entry) and is_free:
+            is_free = entry.number not in self._open.numbers and not self._memory.is_run_by_hand(entry.number)
+            if self._open.has_room_for(entry) and is_free:
                 self._start(entry)
 
-    def _has_room_for(self, entry: Entry) -> bool:
-        """Only a few runs stand in line for a lane. One with news may need none, so it does not wait for those."""
-        seats = self._pool.seats
-        if entry.has_news:
-            return len(seats) < 2 * _MOST_OPEN and sum(not seat.has_joined for seat in seats) <= self._pool.size
-        return len(seats) < _MOST_OPEN and sum(seat.is_queueing for seat in seats) < self._pool.size
-
     def _start(self, entry: Entry) -> None:
-        number, seat = entry.number, Seat()
+        number = entry.number
         sitting = Sitting(self._project, self._journal, self._voice, number)
         if number == AUDIT:
             self._audit_began = time.time()
-            task = asyncio.create_task(sitting.of_audit())
         else:
             self._memory.note(number, replace(self._memory.served(number), by_label=entry.by_label))
-            self._pool.seats.append(seat)
-            task = asyncio.create_task(sitting.of_epic(self._pool, seat, self._is_followed))
         # Only now, since a full disk may refuse the note above.
         self._agenda.begin(entry)
-        task.add_done_callback(lambda _: self._wake.set())
-        self._open[number] = OpenRun(task, seat)
-
-    def _is_followed(self, epic: int) -> bool:
-        return epic in self._agenda.entries
+        self._open.start(number, sitting, self._following.includes)
 
     def _reap(self) -> None:
-        for number, run in list(self._open.items()):
-            if run.seat.is_leaving and not run.seat.held and not run.task.cancelling():
-                run.task.cancel()
-            if not run.task.done():
-                continue
-            del self._open[number]
-            if number != AUDIT:
-                self._pool.seats.remove(run.seat)
-            # A run's connections and git processes go only when its cycles of references do.
-            gc.collect()
-            if not self._open:
-                renew_threads(asyncio.get_running_loop())
+        for number, task in self._open.reap():
             entry = self._agenda.entries.get(number)
             if not entry or not entry.is_running:
                 continue
-            if run.task.cancelled():
+            if task.cancelled():
                 entry.is_running, entry.has_news = False, True
-            elif error := run.task.exception():
-                halt = error if isinstance(error, OrchestratorError) else crashed(error)
-                self._end(entry, Ending(halt=halt, signature=f"{name_of(number)}: {signature_of(halt)}"))
             else:
-                self._end(entry, run.task.result())
+                self._end(entry, ending_of(number, task))
 
     def _end(self, entry: Entry, ending: Ending) -> None:
         if isinstance(ending.halt, Damaged):
@@ -365,7 +270,7 @@ class Service:
         self._memory.note(number, Served(entry.by_label, is_over, is_cancelled=ending.cancelled and not ending.done))
         if is_over:
             self._agenda.hear_of_leaves(None if ending.cancelled else ending.watched)
-            self._drop(entry)
+            self._following.drop(entry)
             if not was_over and (status := recorded(self._journal, number)):
                 self._voice.finished(name, number, headline(status))
 
@@ -378,8 +283,8 @@ class Service:
         record = ServiceRecord(
             label=self._project.settings.serve.label,
             queued=tuple(entry.number for entry in unbegun if entry.number != AUDIT),
-            stopped=tuple(sorted(self._stopped)),
-            ignored=dict(self._ignored),
+            stopped=tuple(sorted(self._following.stopped)),
+            ignored=dict(self._following.ignored),
             troubles=dict(self._voice.troubles),
             audited_at=self._audited_at,
             pruned_at=self._pruned_at,
