@@ -125,7 +125,7 @@ class TokenRemote:
             if not (refusal := self._refusal_of(push)):
                 return True
             now = self._advertised(ref)
-            if commit and now == commit:
+            if now == commit:
                 return True
             if over is not None and over != (now or ""):
                 return False
