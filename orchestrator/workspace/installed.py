@@ -35,6 +35,8 @@ class Installed:
         settings = project.settings.workspace
         self._is_plain = bool(settings.setup) and all(map(_PLAIN_INSTALL.fullmatch, settings.setup))
         self._is_plain &= not settings.writable
+        self.can_carry_on = self._is_plain and not any("npm ci" in command for command in settings.setup)
+        """Whether the install keeps the packages that it finds."""
 
     def keep(self, setup: SetupCache) -> None:
         """Call it only straight after set-up on a commit of the base."""
@@ -90,6 +92,11 @@ class Installed:
         """A leaf's commit may have a file there, or a link on the way that leads out of the worktree."""
         target = self._worktree / path
         return not os.path.lexists(target) and target.parent.is_dir() and target.parent.resolve() == target.parent
+
+
+def is_only_packages(setup: SetupCache) -> bool:
+    """What the repository's own scripts made, they might not make again."""
+    return all(Path(path).name == "node_modules" for path in setup.made)
 
 
 def _tops(paths: Collection[str]) -> list[str]:

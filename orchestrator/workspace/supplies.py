@@ -23,7 +23,7 @@ from orchestrator.workspace.base_hosts import base_of, cool_unexplained_caches, 
 from orchestrator.workspace.cache_layers import LayeredCaches
 from orchestrator.workspace.caches import Caches, CopiedCaches
 from orchestrator.workspace.checkout import Checkout
-from orchestrator.workspace.installed import Installed
+from orchestrator.workspace.installed import Installed, is_only_packages
 from orchestrator.workspace.registries import mirrors_in, public_registries
 from orchestrator.workspace.setup_cache import GIT, SetupCache, key_of, words_in
 
@@ -108,6 +108,17 @@ class Supplies:
         if self._installed and known_hosts(self._project) is not None:
             return self._installed.take(fits)
         return None
+
+    def begin_from_base(self, key: Callable[[Mapping[str, str], list[str], list[str]], str]) -> SetupCache | None:
+        """Give a leaf that only adds to folders which the install listed the base's packages. Set-up must still run."""
+
+        def fits(setup: SetupCache) -> bool:
+            files_read = [path for path in setup.inputs if not path.endswith("/")]
+            if not (self._base and setup.made and is_only_packages(setup) and self.is_set_up_as_the_base(files_read)):
+                return False
+            return setup.key == key(self._checkout.git.entries(self._base), setup.inputs, setup.words)
+
+        return self.copy_setup(fits) if self._installed and self._installed.can_carry_on else None
 
     def before_setup(self, *, cold: bool) -> None:
         cool_unexplained_caches(self._project)

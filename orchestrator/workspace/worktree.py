@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
@@ -270,9 +270,20 @@ class Worktree:
     async def _set_up(self, *, cold: bool = False) -> None:
         if self._supplies:
             await self._supplies.study_base()
-            if not cold and (copied := await self._blocking(partial(self._supplies.copy_setup, self._fits))):
+        if self._supplies and not cold:
+            if copied := await self._blocking(partial(self._supplies.copy_setup, self._fits)):
                 await self._blocking(lambda: self._note(copied))
                 return
+            if begun := await self._blocking(partial(self._supplies.begin_from_base, self._key)):
+                with suppress(SetupFailed):
+                    # An install that finds its work done reads less than it depends on.
+                    await self._run_setup(also_read=begun.inputs)
+                    return
+                await self._blocking(self._forget_setup)
+        await self._run_setup(cold=cold)
+
+    async def _run_setup(self, *, cold: bool = False, also_read: Sequence[str] = ()) -> None:
+        if self._supplies:
             await self._blocking(partial(self._supplies.before_setup, cold=cold))
         await self._blocking(lambda: copy_into(self.path, self._copies()))
         watch = await self._blocking(lambda: AccessWatch(self.path, self._checkout.files if self._setup else {}))
@@ -288,7 +299,7 @@ class Worktree:
                 raise SetupFailed(command, output, done.seconds, advice, done.traffic)
         if self._supplies:
             await self._blocking(self._supplies.after_setup)
-        await self._blocking(lambda: self._settle(watch.inputs()))
+        await self._blocking(lambda: self._settle(sorted({*watch.inputs(), *also_read})))
         if self._supplies:
             await self._blocking(partial(self._supplies.offer_setup, self._cache))
 
@@ -306,7 +317,7 @@ class Worktree:
             self._note(SetupCache())
         else:
             words = words_in(self.path, inputs)
-            self._note(SetupCache({}, inputs, self._key(inputs, words), words))
+            self._note(SetupCache({}, inputs, self._key(self._checkout.files, inputs, words), words))
 
     def _note(self, setup: SetupCache) -> None:
         # A copy is never committed, even if set-up has moved it away for now.
@@ -315,9 +326,9 @@ class Worktree:
         self._cache.save(self._cache_file)
 
     def _fits(self, setup: SetupCache) -> bool:
-        return setup.key == self._key(setup.inputs, setup.words)
+        return setup.key == self._key(self._checkout.files, setup.inputs, setup.words)
 
-    def _key(self, inputs: list[str], words: list[str]) -> str:
+    def _key(self, files: Mapping[str, str], inputs: list[str], words: list[str]) -> str:
         checkout, settings = self._checkout, self._project.settings.workspace
         copies = [(name, source.stat().st_ctime_ns) for name, source in self._copies().items()]
         variables = [os.environ.get(name) for name in ("PATH", *settings.pass_env)]
@@ -325,7 +336,7 @@ class Worktree:
         # What model-written code made inside the sandbox must never be run outside it.
         sandbox = self._sandbox and self._sandbox.program
         conditions = [copies, sandbox, settings, variables, history, sorted(checkout.submodules)]
-        return key_of(checkout.files, self._setup, inputs, words, conditions)
+        return key_of(files, self._setup, inputs, words, conditions)
 
     def _copies(self) -> dict[str, Path]:
         return {} if self._use == "read" else files_to_copy(self._project, self._checkout.tracked)

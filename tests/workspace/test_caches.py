@@ -172,6 +172,48 @@ def test_a_leaf_that_adds_a_file_which_installs_look_for_installs_for_itself(ins
     assert installed.run("cat deps/id").stdout.split() != made
 
 
+@pytest.fixture
+def listing(bench, overlays):
+    """A stand-in for pnpm, which lists the top folder, and reads `wanted` only if it has to install."""
+    pnpm = Path.home() / "bin/pnpm"
+    pnpm.write_text(
+        "#!/bin/sh\nset -e\n"
+        "test -d node_modules || { mkdir node_modules; cat wanted /proc/sys/kernel/random/uuid > node_modules/id; }\n"
+        "ls > node_modules/seen; sh prepare.sh\n"
+    )
+    pnpm.chmod(0o755)
+    bench.commit({"wanted": "old\n", "prepare.sh": "true"})
+    bench.configure("required", workspace={"setup": ["pnpm install"], "caches": ["~/.cache/pip"]})
+    return bench
+
+
+def test_an_install_that_would_list_a_leafs_new_file_runs_again_on_the_bases_packages(listing):
+    made = output(listing, "cat node_modules/id")
+    leaf(listing, "one", {"NOTE.md": "new\n"})
+    assert listing.run("cat node_modules/id").stdout.split() == made
+    assert listing.run("grep NOTE.md node_modules/seen").ok
+    listing.commit({"wanted": "new\n"})
+    assert listing.run("head -1 node_modules/id").stdout.split() == ["new"]
+
+
+@pytest.mark.parametrize(
+    ("script", "change"),
+    [
+        ("true", {"wanted": "old\n\n"}),
+        ("true", {"a.txt": None}),
+        ("test -e made.log || ls > made.log", {}),
+        ("mkdir node_modules/once", {}),
+    ],
+)
+def test_an_install_starts_from_nothing_where_the_bases_packages_could_change_its_result(listing, script, change):
+    listing.commit({"prepare.sh": script})
+    made = output(listing, "cat node_modules/id")
+    leaf(listing, "one", {"NOTE.md": "new\n", **change})
+    said = listing.run("cat node_modules/id").stdout.split()
+    assert said[0] == "old"
+    assert said != made
+
+
 def test_a_leaf_cannot_hide_its_edit_of_an_installed_file_that_has_two_names(installed):
     installed.commit({"install.sh": "echo sound > deps/tool; ln deps/tool deps/twin"})
     leaf(installed, "one", {"a.txt": "2\n"})
