@@ -25,8 +25,9 @@ from orchestrator.workspace.checkout import Checkout
 from orchestrator.workspace.history import History
 from orchestrator.workspace.kept import Kept
 from orchestrator.workspace.registries import registry_question
+from orchestrator.workspace.shell import HostsDown, Use
 from orchestrator.workspace.withheld import withheld_variables
-from orchestrator.workspace.worktree import HostsDown, SetupFailed, Use, Worktree
+from orchestrator.workspace.worktree import SetupFailed, Worktree
 
 __all__ = ["HostsDown", "SetupFailed", "Worktree", "Worktrees"]
 
