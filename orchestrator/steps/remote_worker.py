@@ -117,12 +117,12 @@ class TemporalWorker:
             return
         leaf = job.leaf if isinstance(job, GateJob | EditJob | ReproductionJob) else job.call.leaf
         notes.log("text", f"On {self.name}")
-        for commit, owner in {order.base: None, job.commit: leaf}.items():
+        for commit, owner in {order.base: None, order.names: None, job.commit: leaf}.items():
             if commit and not await transit.receive(owner, commit):
                 receipt.kind, receipt.message = "missing", f"the commit {commit} is not on {transit.url}"
                 return
         if order.base:
-            await worker.follow_base(order.base)
+            await worker.follow_base(order.base, order.names)
         if isinstance(job, GateJob):
             receipt.gates = await worker.gates(job, notes)
         elif isinstance(job, ReproductionJob):

@@ -18,6 +18,7 @@ from orchestrator.engine.home_budget import HomeMeter
 from orchestrator.gates.after_edit import Edited, EditJob, run_edit
 from orchestrator.gates.reproductions import ReproductionJob, ReproductionResult, run_trial
 from orchestrator.gates.running import GateResult, run_gates, run_once
+from orchestrator.git.history_names import unpack_names
 from orchestrator.git.leaks import learn_copies
 from orchestrator.git.repository import Git, GitError
 from orchestrator.sandbox.availability import require_sandbox
@@ -45,24 +46,26 @@ class Worker:
         self._project, self._git = project, git
         self._worktrees = Worktrees(project, git)
         self._team = Team(project)
-        self._base, self._moving_base = "", asyncio.Lock()
+        self._base: tuple[str, str | None] | None = None
+        self._moving_base = asyncio.Lock()
 
     async def check(self, roles: Iterable[Role], model: str | None = None) -> None:
         await asyncio.to_thread(require_sandbox, self._project)
         self._team.check(roles, model)
 
-    async def follow_base(self, commit: str) -> None:
+    async def follow_base(self, commit: str, names: str | None) -> None:
         """For a remote worker's clone, whose base is the newest that a step has named."""
         ref = f"refs/heads/{self._project.settings.base}"
         async with self._moving_base:
-            if commit == self._base:
+            if (commit, names) == self._base:
                 return
             tip = await asyncio.to_thread(self._git.resolve, ref)
             has_it = tip is not None and await asyncio.to_thread(self._git.is_ancestor, commit, tip)
             if not has_it:
                 await asyncio.to_thread(self._git.set_ref, ref, commit)
+            await asyncio.to_thread(unpack_names, self._git, names, commit)
             await self._worktrees.reread_base()
-            self._base = commit
+            self._base = commit, names
 
     async def ask(self, job: AgentJob, meter: Meter, record: Record) -> Answer:
         await self._learn_copies()

@@ -342,6 +342,19 @@ def test_a_worker_makes_doctors_trial_call_with_its_own_key_and_a_wave_makes_non
 
 
 @pytest.mark.long
+def test_gates_on_a_worker_see_the_bases_tags_and_remote_branch(world, fleet, bwrap):
+    fleet.hire(sandbox="required")
+    small_workflow(world)
+    world.git("tag", "-a", "v1", "-m", "One")
+    world.git("update-ref", "refs/remotes/origin/main", "HEAD")
+    world.configure(gates={"test": "git describe | grep ^v1 && git diff --stat origin/main"})
+    world.leaf(2, "a.txt")
+    world.wave()
+    assert world.landed() == [2]
+    assert not fleet.refs()
+
+
+@pytest.mark.long
 def test_a_worker_knows_the_bases_hosts_name_and_variables(world, fleet, bwrap):
     fleet.hire(sandbox="required", env={"SHOP_HOST": "db.example.test", "ACME_PROD": "correct horse battery"})
     small_workflow(world)

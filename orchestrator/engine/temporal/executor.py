@@ -24,6 +24,7 @@ from orchestrator.engine.temporal.transit import Transit, remote_url, without_lo
 from orchestrator.gates.after_edit import Edited, EditJob
 from orchestrator.gates.reproductions import ReproductionJob, ReproductionResult
 from orchestrator.gates.running import GateResult
+from orchestrator.git.history_names import NamePacker
 from orchestrator.git.repository import Git
 from orchestrator.workspace.base_hosts import base_of
 
@@ -46,6 +47,7 @@ class TemporalExecutor:
                 "Put it in each worker's environment, and name it in `[workspace] pass_env` or `api_key_env`.",
             )
         self._dispatcher, self._transit = Dispatcher(project), Transit(git, url, ours.base)
+        self._names = NamePacker(git, ours.base)
         self._in_flight = asyncio.Semaphore(ours.limits.calls_at_once)
         self._busy_until: dict[object, float] = {}
         self._used = False
@@ -125,7 +127,9 @@ class TemporalExecutor:
         await self._transit.send(leaf, commit, again=bool(kept.get("missed")))
         if (base := await asyncio.to_thread(base_of, self._project, self._git, commit)) and base != commit:
             await self._transit.send(None, base, again=bool(kept.get("missed")))
-        return f"step-{job}-{kept.get('dispatch', 0)}", kept, replace(self._order, base=base)
+        if names := base and await asyncio.to_thread(self._names.pack, base):
+            await self._transit.send(None, names, again=bool(kept.get("missed")))
+        return f"step-{job}-{kept.get('dispatch', 0)}", kept, replace(self._order, base=base, names=names)
 
     async def _dispatch(self, name: str, order: Order, hear: Callable[[Pulse], None], lost: list[Try]) -> Receipt:
         """`lost` is billed for a dispatch that gave no receipt."""

@@ -46,6 +46,8 @@ class Order(Struct, frozen=True):
     snapshot: str | None = None
     base: str | None = None
     """The newest commit of the base in the job's history. Set-up's hosts, the caches and the variables go by it."""
+    names: str | None = None
+    """The commit that carries the tags and remote branches in the history of `base`."""
     sent: float = 0
     """When, by the coordinator's clock."""
 
