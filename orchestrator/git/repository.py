@@ -65,6 +65,12 @@ class Git:
         self._ref_files = RefFiles(self.common_dir)
         self._submodules: dict[str, Git] = {}
 
+    @property
+    def promisor(self) -> str | None:
+        """In a partial clone, the remote that has the rest."""
+        is_origin = self.config.get("remote.origin.promisor") == "true"
+        return "origin" if is_origin else self.config.get("extensions.partialclone")
+
     def run(self, *args: str, stdin: str | bytes | None = None, env: Mapping[str, str] | None = None) -> str:
         """A command's output, without its last newline."""
         return os.fsdecode(self._guarded(args, stdin, env)).removesuffix("\n")

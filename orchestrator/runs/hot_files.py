@@ -6,7 +6,7 @@ from collections.abc import Collection
 from orchestrator.core.settings import Settings
 from orchestrator.gates.made_files import made_by
 from orchestrator.git.merging import merge_attributes, merging_by_entries
-from orchestrator.git.repository import Git
+from orchestrator.git.repository import Git, GitError
 
 _RECENT = 50
 # Fewer commits than this show no habit.
@@ -43,9 +43,19 @@ def _merging_by_themselves(git: Git, paths: Collection[str]) -> set[str]:
     return by_union.union(merging_by_entries(git, paths))
 
 
+def _log(git: Git, *args: str) -> str:
+    """Empty for a partial clone that cannot fetch its old content. Habits only make the order of leaves better."""
+    try:
+        return git.run(*_LOG, *args)
+    except GitError:
+        if not git.promisor:
+            raise
+        return ""
+
+
 def _recent_commits(git: Git, head: str) -> dict[str, list[str]]:
     """The files of each. Nothing, if there are too few."""
-    log = git.run(*_LOG, f"-{_RECENT}", "--name-only", "--format=%x01%H", head, "--")
+    log = _log(git, f"-{_RECENT}", "--name-only", "--format=%x01%H", head, "--")
     entries = [entry.partition("\0") for entry in log.split("\x01")[1:]]
     if len(entries) < _ENOUGH:
         return {}
@@ -58,5 +68,5 @@ def _counts(commits: dict[str, list[str]], files: frozenset[str]) -> list[tuple[
 
 def _times_only_added_to(git: Git, commits: Collection[str], path: str) -> int:
     options = ["--no-walk", "--numstat", "--no-ext-diff", "--no-textconv", "--format="]
-    rows = git.run(*_LOG, *options, *commits, "--", f":(literal){path}").split("\0")
+    rows = _log(git, *options, *commits, "--", f":(literal){path}").split("\0")
     return sum(row.split("\t")[1:2] == ["0"] for row in rows)

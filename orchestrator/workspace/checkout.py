@@ -44,12 +44,6 @@ class Checkout:
         self.objects = git.common_dir / "objects" if history is None else history.objects
         """Where the folder's `.git` borrows from."""
 
-    @property
-    def promisor(self) -> str | None:
-        """In a partial clone, the remote that has the rest."""
-        is_origin = self.git.config.get("remote.origin.promisor") == "true"
-        return "origin" if is_origin else self.git.config.get("extensions.partialclone")
-
     def aim(self, commit: str) -> None:
         """Choose the commit, and mend what a killed process or a person may have broken."""
         self._choose(commit)
@@ -101,8 +95,10 @@ class Checkout:
         try:
             self._run("read-tree", "--reset", "-u", self.commit)
         except GitError as error:
-            if self.promisor and "\n?" in self.git.run("rev-list", "--objects", "--missing=print", "-1", self.commit):
-                remedy = f"See that `git fetch --refetch --no-filter {self.promisor}` works in {self.git.root}."
+            if self.git.promisor and "\n?" in self.git.run(
+                "rev-list", "--objects", "--missing=print", "-1", self.commit
+            ):
+                remedy = f"See that `git fetch --refetch --no-filter {self.git.promisor}` works in {self.git.root}."
                 raise SetupFault(f"this partial clone cannot fetch what it lacks: {error.message}", remedy) from None
             if lfs.is_used(self.git, self.commit) and not lfs.can_fill(self.git, self.commit):
                 remedy = f"Install git-lfs, and see that `git lfs fetch origin {self.commit}` works in {self.git.root}."
@@ -224,7 +220,7 @@ class Checkout:
         for folder in ("objects/info", "refs", "info", "hooks"):
             (ours / folder).mkdir(parents=True)
         if self._history:
-            refs = self._history.lay_out(self.git, self.commit, is_partial=bool(self.promisor))
+            refs = self._history.lay_out(self.git, self.commit, is_partial=bool(self.git.promisor))
         else:
             kinds = map(self.git.refs, ("refs/heads/", "refs/remotes/", "refs/tags/"))
             refs = "\n".join(f"{target} {ref}" for kind in kinds for ref, target in kind.items())
@@ -258,7 +254,7 @@ class Checkout:
             # Submodules' relative addresses start here. A login in it is left out.
             url = json.dumps(re.sub(r"^(https?://)[^/]*@", r"\1", url), ensure_ascii=False)
             lines.append(f'[remote "origin"]\nurl = {url}\npushurl = {os.devnull}')
-            if self.promisor == "origin":
+            if self.git.promisor == "origin":
                 lines.append("promisor = true\npartialclonefilter = blob:none")
         for path in self.submodules:
             lines.append(f"[submodule]\nactive = {json.dumps(path, ensure_ascii=False)}")

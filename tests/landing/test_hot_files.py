@@ -6,7 +6,7 @@ import pytest
 
 from orchestrator.git.repository import Git
 from orchestrator.runs.hot_files import unreserved_files
-from tests.support.repos import commit
+from tests.support.repos import commit, git
 from tests.support.small_workflow import small_workflow
 from tests.support.world import wait_until
 
@@ -126,6 +126,16 @@ def test_a_file_reserves_nothing_if_it_merges_by_union_or_nearly_every_commit_ad
     for number in range(1, 7):
         head = commit(world.repo, {"grows.py": "x\n" * number, "rewritten.py": f"{number}\n"})
     assert unreserved_files(Git(world.repo), head) == {"ids", "grows.py"}
+
+
+@pytest.mark.parametrize("left_out", ["blob:none", "tree:0"])
+def test_a_partial_clone_whose_remote_is_away_shows_no_habit(world, tmp_path, left_out):
+    for number in range(1, 7):
+        head = commit(world.repo, {"grows.py": "x\n" * number})
+    world.git("config", "uploadpack.allowFilter", "true")
+    git(tmp_path, "clone", f"--filter={left_out}", world.repo.as_uri(), "partial")
+    git(tmp_path / "partial", "remote", "set-url", "origin", (tmp_path / "away").as_uri())
+    assert unreserved_files(Git(tmp_path / "partial"), head) == set()
 
 
 def number_migrations(world, *leaves):

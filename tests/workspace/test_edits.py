@@ -88,6 +88,16 @@ def test_a_partial_clone_fetches_old_content_or_says_that_it_cannot(bench, bwrap
     assert bench.run("git log -p", use="gates").ok
 
 
+def test_a_shallow_clone_says_how_to_get_the_commits_that_a_command_lacks(bench, bwrap, tmp_path):
+    bench.commit({"a.txt": "2\n"})
+    git(tmp_path, "clone", "--depth=1", bench.root.as_uri(), "shallow")
+    bench.root = tmp_path / "shallow"
+    bench.configure("required")
+    remedy = bench.advice("git show HEAD~1:a.txt").split("`")[1]
+    git(bench.root, *remedy.split()[1:])
+    assert bench.run("git show HEAD~1:a.txt").ok
+
+
 def test_old_content_that_the_user_has_looked_at_since_reaches_the_sandbox(bench, bwrap, tmp_path):
     clone_partly(bench, tmp_path)
     bench.configure("required")

@@ -19,6 +19,7 @@ from orchestrator.onboarding.node_versions import version_advice
 from orchestrator.runs.gating import describe
 from orchestrator.steps.gate_steps import GateSteps
 from orchestrator.steps.worker import open_executor
+from orchestrator.workspace.hints import fetch_of_the_rest
 from orchestrator.workspace.services import SERVICES_REMEDY, did_not_start
 from orchestrator.workspace.worktrees import Worktrees
 
@@ -95,9 +96,10 @@ async def _remedy(project: Project, git: Git, base: str, failure: GateResult) ->
     if did_not_start(failure.exit_code, failure.output):
         return SERVICES_REMEDY
     if await _passes_uncontained(project, git, base, failure):
-        return (
-            "It fails only inside the sandbox. Look at `network`, `writable`, `readable` and `pass_env` in [workspace]."
-        )
+        where = "at `network`, `writable`, `readable` and `pass_env` in [workspace]"
+        if fetch := fetch_of_the_rest(git):
+            return f"It fails only inside the sandbox. If it reads old commits, run `{fetch}`. If not, look {where}."
+        return f"It fails only inside the sandbox. Look {where}."
     if failure.exit_code == 127 and ":" in str(project.state_dir):
         return f"`PATH` cannot hold a worktree's programs, since {project.state_dir} has a colon. Set `state_dir`."
     if failure.exit_code == 127:
