@@ -51,7 +51,7 @@ TRANSITIONS: dict[type[events.LeafEvent], Moves] = {
     events.Paused: {"running": ("waiting",)},
     events.Proved: _stay("running"),
     events.FindingsNoted: _stay("running"),
-    events.FindingsOwed: _stay(*_IN_HAND),
+    events.FindingsOwed: _stay(*STATES),
     events.Reviewed: _stay("running"),
     events.HandedOff: {"running": ("ready",)},
     events.Replied: _stay(*_IN_HAND),

@@ -113,6 +113,10 @@ class _Recorder(Watcher):
     def vote_discounted(self, finding: Finding) -> None:
         self._work.tell("proof", f"a skeptic's reproduction passes, so its vote confirms nothing: {finding.title}")
 
+    def confirmed(self, finding: Finding) -> None:
+        """It is owed even if a person has just taken the leaf from this lane."""
+        self._work.run.store.apply(self._work.leaf, events.FindingsOwed((finding,)))
+
     def decided(self, finding: Finding) -> None:
         fate = "still open" if finding.fate == "confirmed" and finding.proof else finding.fate
         self._work.tell("finding", f"{fate}: {finding.title} ({finding.severity})")

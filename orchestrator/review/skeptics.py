@@ -41,6 +41,7 @@ async def poll(
     ask: Callable[[Ballot], Awaitable[Mapping[str, Any]]],
     *,
     lazy: bool,
+    on_vote: Callable[[Vote], None] = lambda _: None,
 ) -> tuple[Vote, ...]:
     """The skeptics' votes, one after the other until a run shows the fault, or if `lazy` until one confirms it."""
 
@@ -65,6 +66,7 @@ async def poll(
     votes: list[Vote] = []
     for ballot in ballots(at.name, claim, stances):
         votes.append(await vote(ballot))
+        on_vote(votes[-1])
         if votes[-1].reproduction or (lazy and votes[-1].real):
             break
     return tuple(votes)

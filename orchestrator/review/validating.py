@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from orchestrator.core.errors import StepFailed
-from orchestrator.core.stored.findings import Finding
+from orchestrator.core.stored.findings import Finding, Vote
 from orchestrator.review.diff_parts import DiffPart, about
 from orchestrator.review.lenses import lens_of
 from orchestrator.review.plans import Scope
@@ -25,8 +25,13 @@ async def validate(
         values["is_whole"] = scope.old == inquiry.base
         return await inquiry.ask(ballot.step, "skeptic", scope.new, context, finding.claim, **values)
 
+    def hear(vote: Vote) -> None:
+        if vote.real:
+            watcher.confirmed(replace(finding, fate="confirmed", votes=(vote,), reproduction=vote.reproduction))
+
+    lazy = inquiry.settings.lazy_skeptics
     at, stances = inquiry.place(_step(scope, finding)), inquiry.workflow.skeptics
-    votes = await poll(inquiry.steps, at, scope.new, finding.told, stances, ask, lazy=inquiry.settings.lazy_skeptics)
+    votes = await poll(inquiry.steps, at, scope.new, finding.told, stances, ask, lazy=lazy, on_vote=hear)
     if any(vote.discounted for vote in votes):
         watcher.vote_discounted(finding)
     judged = replace(finding, votes=votes, reproduction=reproduction_among(votes))

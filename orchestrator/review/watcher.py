@@ -18,6 +18,9 @@ class Watcher:
     def vote_discounted(self, finding: Finding) -> None:
         """A skeptic's vote on it rested on a reproduction that passes."""
 
+    def confirmed(self, finding: Finding) -> None:
+        """One skeptic has confirmed it, so it stands, whatever comes of the others."""
+
     def decided(self, finding: Finding) -> None:
         """It has a new fate."""
 

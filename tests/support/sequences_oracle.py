@@ -232,7 +232,9 @@ class Oracle:
                 self.answered[leaf].clear()
             question = role if role == "implement" else repr((call["prompt"], call["found"]))
             assert question not in self.answered[leaf], f"invariant 8: `{role}` of #{leaf} was paid for twice"
-            may_be_unrecorded = was_killed and call is last[leaf]
+            # A skip or a closed issue ends the leaf's agent, maybe between its line in the log and its answer.
+            was_stopped = leaf in self.to_skip | self.dropped | self.closed_by_person
+            may_be_unrecorded = (was_killed or was_stopped) and call is last[leaf]
             if not may_be_unrecorded:
                 self.answered[leaf].add(question)
                 self.with_finding |= {leaf} if role == "skeptic" else set()
