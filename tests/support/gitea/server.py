@@ -44,6 +44,9 @@ DEFAULT_ACTIONS_URL = self
 ISSUE_INDEXER_TYPE = db
 [queue]
 TYPE = channel
+; A channel can note an item as queued after it was taken out. That pull request is then never checked again.
+[queue.pr_patch_checker]
+TYPE = level
 [log]
 LEVEL = Warn
 """
