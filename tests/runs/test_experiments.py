@@ -104,10 +104,10 @@ def test_a_suite_that_asks_to_be_alone_has_no_company(bench, tmp_path):
 @pytest.mark.parametrize("when", ["always", "landing"])
 def test_suites_that_fail_each_other_cost_no_fix(three, when):
     port, refused = three.folder / "port", three.folder / "refused"
-    # The first to take the port holds it until another has been turned away twice.
+    # The first to take the port holds it until another has been turned away twice. A kill frees it too.
     gate = f"""ls *.sh || exit 0
-        mkdir {port} || {{ echo >> {refused}; exit 1; }}
-        until test $(cat {refused} | wc -l) -ge 2; do sleep 0.05; done; rmdir {port}"""
+        exec 9> {port}; flock -n 9 || {{ echo the port is taken | tee -a {refused}; exit 1; }}
+        until test $(cat {refused} | wc -l) -ge 2; do sleep 0.05; done"""
     three.configure(gates={"port": {"run": gate, "when": when}}, limits={"lanes": 3})
     three.wave()
     assert not three.calls(role="fix")
