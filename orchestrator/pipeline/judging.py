@@ -114,7 +114,7 @@ class _Recorder(Watcher):
         self._work.tell("proof", f"a skeptic's reproduction passes, so its vote confirms nothing: {finding.title}")
 
     def confirmed(self, finding: Finding) -> None:
-        """It is owed even if a person has just taken the leaf from this lane."""
+        """The finding is owed even if a person has just taken the leaf from this lane."""
         self._work.run.store.apply(self._work.leaf, events.FindingsOwed((finding,)))
 
     def decided(self, finding: Finding) -> None:

@@ -19,7 +19,7 @@ class Watcher:
         """A skeptic's vote on it rested on a reproduction that passes."""
 
     def confirmed(self, finding: Finding) -> None:
-        """One skeptic has confirmed it, so it stands, whatever comes of the others."""
+        """One skeptic has confirmed the finding, so it stands whatever the others say."""
 
     def decided(self, finding: Finding) -> None:
         """It has a new fate."""

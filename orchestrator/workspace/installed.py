@@ -95,7 +95,7 @@ class Installed:
 
 
 def is_only_packages(setup: SetupCache) -> bool:
-    """What the repository's own scripts made, they might not make again."""
+    """Whether set-up made only `node_modules`. A script may skip its work when it finds its other output."""
     return all(Path(path).name == "node_modules" for path in setup.made)
 
 

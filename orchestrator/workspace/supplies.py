@@ -110,7 +110,7 @@ class Supplies:
         return None
 
     def begin_from_base(self, key: Callable[[Mapping[str, str], list[str], list[str]], str]) -> SetupCache | None:
-        """Give a leaf that only adds to folders which the install listed the base's packages. Set-up must still run."""
+        """Copy the base's packages if the leaf only adds files to folders that set-up lists. Set-up still runs."""
 
         def fits(setup: SetupCache) -> bool:
             files_read = [path for path in setup.inputs if not path.endswith("/")]
